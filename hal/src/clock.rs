@@ -1,0 +1,132 @@
+//! Ticks and deadlines.
+
+use core::time::Duration;
+
+use embedded_hal::delay::DelayNs;
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// A counter that rises steadily.
+pub trait Clock {
+    /// The count now. It may wrap only at 2<sup>64</sup>, so extend a narrower timer.
+    fn now(&self) -> u64;
+
+    /// How fast the count rises. Not zero.
+    fn ticks_per_second(&self) -> u32;
+
+    /// The deadline that is at least `wait` from now.
+    fn after(&self, wait: Duration) -> Deadline {
+        let rate = u64::from(self.ticks_per_second());
+        let fraction = (u64::from(wait.subsec_nanos()) * rate).div_ceil(NANOS_PER_SECOND);
+        let ticks = wait.as_secs().saturating_mul(rate).saturating_add(fraction);
+        // A wrapping comparison cannot tell half the range ahead from the past.
+        if ticks > i64::MAX as u64 {
+            return Deadline::NEVER;
+        }
+        Deadline::at(self.now().wrapping_add(ticks))
+    }
+
+    /// The time that `ticks` take, rounded down.
+    fn duration(&self, ticks: u64) -> Duration {
+        let rate = u64::from(self.ticks_per_second().max(1));
+        Duration::new(ticks / rate, (ticks % rate * NANOS_PER_SECOND / rate) as u32)
+    }
+}
+
+/// The tick at which a wait gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Deadline(u64);
+
+impl Deadline {
+    /// Wait for as long as it takes.
+    pub const NEVER: Self = Self(u64::MAX);
+
+    /// The deadline at `tick` of the core's [`Clock`].
+    pub const fn at(tick: u64) -> Self {
+        // The last tick spells "never", so a real deadline there moves one tick on.
+        Self(if tick == u64::MAX { 0 } else { tick })
+    }
+
+    /// The ticks left at `now`: zero once it has passed, and `None` for [`Deadline::NEVER`].
+    #[inline]
+    pub fn ticks_left(self, now: u64) -> Option<u64> {
+        (self != Self::NEVER).then(|| (self.0.wrapping_sub(now) as i64).max(0) as u64)
+    }
+
+    /// Whether the time is up. [`Deadline::NEVER`] does not read the clock.
+    #[inline]
+    pub fn has_passed(self, clock: &(impl Clock + ?Sized)) -> bool {
+        self != Self::NEVER && self.ticks_left(clock.now()) == Some(0)
+    }
+}
+
+/// A busy-waiting [`DelayNs`] over any [`Clock`].
+#[derive(Debug)]
+pub struct ClockDelay<'a, C>(pub &'a C);
+
+impl<C: Clock> DelayNs for ClockDelay<'_, C> {
+    fn delay_ns(&mut self, ns: u32) {
+        // The tick under way may be nearly over, so it does not count.
+        let first = self.0.now();
+        while self.0.now() == first {}
+        let deadline = self.0.after(Duration::from_nanos(ns.into()));
+        while !deadline.has_passed(self.0) {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use core::cell::Cell;
+
+    use super::*;
+
+    /// A 32,768 Hz clock that moves `step` ticks each time it is read.
+    struct Watch {
+        count: Cell<u64>,
+        step: u64,
+    }
+
+    fn watch(count: u64, step: u64) -> Watch {
+        Watch { count: Cell::new(count), step }
+    }
+
+    impl Clock for Watch {
+        fn now(&self) -> u64 {
+            self.count.replace(self.count.get().wrapping_add(self.step))
+        }
+
+        fn ticks_per_second(&self) -> u32 {
+            32_768
+        }
+    }
+
+    #[test]
+    fn a_wait_is_rounded_up_to_whole_ticks() {
+        assert_eq!(watch(10, 0).after(Duration::from_nanos(1)), Deadline::at(11));
+        assert_eq!(watch(0, 0).after(Duration::from_millis(1500)), Deadline::at(49_152));
+        assert_eq!(watch(0, 0).duration(49_152), Duration::from_millis(1500));
+    }
+
+    #[test]
+    fn a_deadline_holds_across_the_wrap_of_the_clock() {
+        let deadline = watch(u64::MAX - 5, 0).after(Duration::from_secs(1));
+        assert!(!deadline.has_passed(&watch(u64::MAX, 0)));
+        assert!(!deadline.has_passed(&watch(32_761, 0)));
+        assert!(deadline.has_passed(&watch(32_762, 0)));
+    }
+
+    #[test]
+    fn only_an_unreachable_wait_means_never() {
+        assert_eq!(watch(7, 0).after(Duration::MAX), Deadline::NEVER);
+        assert!(Deadline::at(u64::MAX).has_passed(&watch(0, 0)));
+        assert!(!Deadline::NEVER.has_passed(&watch(u64::MAX, 0)));
+    }
+
+    #[test]
+    fn a_delay_lasts_at_least_its_time() {
+        let clock = watch(0, 1);
+        ClockDelay(&clock).delay_ms(1000);
+        assert!((32_769..33_000).contains(&clock.count.get()));
+    }
+}

@@ -1,0 +1,187 @@
+//! Copies that touch shared memory only by aligned words.
+//!
+//! The compiler's `memcpy` may use byte or unaligned accesses, and on small cores it costs more
+//! than twice these loops. They are generic over nothing, so an image holds them once.
+
+/// Words in one pass of the widest unrolled loop.
+const BLOCK: usize = 32;
+
+/// Copies `WORDS` words. An optimiser unrolls it unless it builds for size.
+#[inline(always)]
+unsafe fn copy_block<const WORDS: usize>(from: &mut *const u32, to: &mut *mut u32) {
+    // SAFETY: the caller has `WORDS` aligned words at both ends.
+    unsafe {
+        for word in 0..WORDS {
+            to.add(word).write_volatile(from.add(word).read_volatile());
+        }
+        *from = from.add(WORDS);
+        *to = to.add(WORDS);
+    }
+}
+
+/// Copies `words` aligned words.
+#[inline(never)]
+unsafe fn copy_words(mut from: *const u32, mut to: *mut u32, words: usize) {
+    // SAFETY: the caller has `words` aligned words at both ends, and the blocks add up to that.
+    unsafe {
+        let blocks_end = from.add(words & !(BLOCK - 1));
+        while from != blocks_end {
+            copy_block::<BLOCK>(&mut from, &mut to);
+        }
+        if words & 16 != 0 {
+            copy_block::<16>(&mut from, &mut to);
+        }
+        if words & 8 != 0 {
+            copy_block::<8>(&mut from, &mut to);
+        }
+        if words & 4 != 0 {
+            copy_block::<4>(&mut from, &mut to);
+        }
+        let end = from.add(words & 3);
+        while from != end {
+            copy_block::<1>(&mut from, &mut to);
+        }
+    }
+}
+
+/// Fills `words` aligned words from the misaligned `from`. It loads `words + 1` aligned words.
+#[inline(never)]
+unsafe fn shift_words(from: usize, mut to: *mut u32, words: usize) {
+    let down = (from & 3) as u32 * 8;
+    let mut from = (from & !3) as *const u32;
+    // SAFETY: the caller has the words at both ends, and each step moves one.
+    unsafe {
+        let mut carry = from.read_volatile() >> down;
+        let mut step = || {
+            from = from.add(1);
+            let next = from.read_volatile();
+            to.write_volatile(carry | next.wrapping_shl(32 - down));
+            to = to.add(1);
+            carry = next >> down;
+        };
+        for _ in 0..words / 8 {
+            for _ in 0..8 {
+                step();
+            }
+        }
+        for _ in 0..words % 8 {
+            step();
+        }
+    }
+}
+
+/// See [`Hal::read`](crate::Hal::read).
+#[inline]
+pub(crate) unsafe fn read_shared(from: usize, into: *mut u8, len: usize) {
+    // SAFETY: the caller's promise, and the test shows that both ends are whole aligned words.
+    unsafe {
+        if (from | into as usize | len) & 3 == 0 {
+            copy_words(from as *const u32, into.cast(), len / 4);
+        } else {
+            read_ragged(from, into, len);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn read_ragged(from: usize, into: *mut u8, len: usize) {
+    let mut done = 0;
+    // SAFETY: every word loaded holds one of the caller's bytes, and `done` stays within `len`.
+    unsafe {
+        while done < len {
+            let (from, into, words) = (from + done, into.add(done), (len - done) / 4);
+            if words == 0 || into as usize & 3 != 0 {
+                let word = ((from & !3) as *const u32).read_volatile();
+                into.write((word >> ((from & 3) * 8)) as u8);
+                done += 1;
+                continue;
+            }
+            if from & 3 == 0 {
+                copy_words(from as *const u32, into.cast(), words);
+            } else {
+                shift_words(from, into.cast(), words);
+            }
+            done += words * 4;
+        }
+    }
+}
+
+/// See [`Hal::write`](crate::Hal::write).
+#[inline]
+pub(crate) unsafe fn write_shared(to: usize, from: *const u8, len: usize) {
+    // SAFETY: the caller's promise, and the test shows that `from` is whole aligned words.
+    unsafe {
+        if (from as usize | len) & 3 == 0 {
+            copy_words(from.cast(), to as *mut u32, len / 4);
+        } else {
+            write_ragged(to as *mut u32, from, len);
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn write_ragged(to: *mut u32, from: *const u8, len: usize) {
+    let mut done = 0;
+    // SAFETY: only the caller's bytes are loaded: shifting leaves out the first and the last
+    // whole word, whose aligned neighbours would lie outside them.
+    unsafe {
+        while done < len {
+            let (from, to, left) = (from.add(done), to.add(done / 4), len - done);
+            let mut words = left / 4;
+            if words > 0 && from as usize & 3 == 0 {
+                copy_words(from.cast(), to, words);
+            } else if words > 1 && done > 0 {
+                words -= 1;
+                shift_words(from as usize, to, words);
+            } else {
+                words = 1;
+                let bytes = (0..left.min(4)).rev();
+                to.write_volatile(bytes.fold(0, |word, at| word << 8 | u32::from(*from.add(at))));
+            }
+            done += words * 4;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[repr(align(4))]
+    struct Bytes([u8; 320]);
+
+    fn counting() -> Bytes {
+        Bytes(core::array::from_fn(|at| (at % 251) as u8 + 1))
+    }
+
+    #[test]
+    fn a_read_moves_exactly_its_bytes_at_every_alignment() {
+        let shared = counting();
+        for (from, into) in (0..16).map(|both| (both / 4, both % 4)) {
+            for len in 0..300 {
+                let (mut private, mut expected) = (Bytes([0; 320]), [0; 320]);
+                expected[into..][..len].copy_from_slice(&shared.0[from..][..len]);
+                let source = shared.0.as_ptr() as usize + from;
+                // SAFETY: both ranges, and the words round the source, lie in the arrays.
+                unsafe { read_shared(source, private.0[into..].as_mut_ptr(), len) };
+                assert_eq!(private.0, expected, "{len} bytes from {from} to {into}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_write_pads_its_last_word_with_zeros_and_goes_no_further() {
+        let private = counting();
+        for from in 0..4 {
+            for len in 0..300usize {
+                let (mut shared, mut expected) = (Bytes([255; 320]), [255; 320]);
+                expected[..len.next_multiple_of(4)].fill(0);
+                expected[..len].copy_from_slice(&private.0[from..][..len]);
+                let target = shared.0.as_mut_ptr() as usize;
+                // SAFETY: both ranges lie in the arrays, and the target is aligned.
+                unsafe { write_shared(target, private.0[from..].as_ptr(), len) };
+                assert_eq!(shared.0, expected, "{len} bytes from {from}");
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A DMA engine between this core's memory and a peer's.
+
+/// What an engine can do, and when it is worth using.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DmaLimits {
+    /// Both addresses and the length are multiples of this power of two. At most the kernel's
+    /// `LINE` setting; regions start and end on it.
+    pub align: usize,
+    /// The longest transfer in bytes: a multiple of `align` and of the cache line.
+    pub longest: usize,
+    /// Above this many bytes, a get beats a copy by the CPU.
+    pub get_above: usize,
+    /// Above this many bytes, a put beats a copy by the CPU.
+    pub put_above: usize,
+}
+
+/// The kernel keeps at most one transfer going on each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    /// Short transfers, which the kernel waits for on the spot.
+    Control,
+    /// Gets into a user's buffer, which run while the core computes or sleeps.
+    Bulk,
+}
+
+/// Which way a transfer goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// From the peer to this core.
+    Get,
+    /// From this core to the peer.
+    Put,
+}
+
+/// One copy, within the engine's [`DmaLimits`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    /// Which way it goes.
+    pub direction: Direction,
+    /// The rank that owns the far end.
+    pub peer: usize,
+    /// The far end: a [`Region`](crate::Region)'s base plus an offset.
+    pub remote: usize,
+    /// The near end, as this core's CPU sees it.
+    pub local: *mut u8,
+    /// Its length in bytes. Not zero.
+    pub len: usize,
+}
+
+/// How a channel's last transfer stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DmaState {
+    /// Some words have yet to land.
+    Busy,
+    /// Every word has landed.
+    Done,
+    /// It has ended, and some words may not have landed.
+    Failed,
+}
+
+/// A DMA engine. Words may land in any order. The kernel does the cache maintenance.
+///
+/// # Safety
+///
+/// 1. A transfer touches only its two ends, and neither once [`poll`](Self::poll) has reported
+///    its end or [`stop`](Self::stop) has returned.
+/// 2. A transfer sees the stores before [`start`](Self::start), and the accesses after a
+///    [`DmaState::Done`] see the transfer.
+/// 3. [`bounce`](Self::bounce) is memory that nothing but this kernel uses.
+pub unsafe trait Dma {
+    /// The engine's limits, which never change.
+    fn limits(&self) -> DmaLimits;
+
+    /// Local memory that the engine reaches, for data that is misaligned or out of its reach. It
+    /// is not empty, and starts and ends on a multiple of 4, of the alignment and of the cache
+    /// line. It may be empty if the CPU reaches every window and the engine needs no alignment
+    /// and reaches all local memory.
+    fn bounce(&self) -> *mut [u8];
+
+    /// Whether the engine reaches these local bytes.
+    fn reaches(&self, local: *const u8, len: usize) -> bool;
+
+    /// Starts a transfer on an idle channel. A driver with one hardware channel first lets the
+    /// other transfer finish. The end of a [`Channel::Bulk`] transfer must wake this core as a
+    /// ring does, unless it has already ended when this call returns.
+    ///
+    /// # Safety
+    ///
+    /// Both ends stay valid, and this core leaves the near end alone, until the transfer ends.
+    unsafe fn start(&self, channel: Channel, transfer: Transfer);
+
+    /// How the channel's last transfer stands. It is [`DmaState::Busy`] for a bounded time,
+    /// whatever other cores do.
+    fn poll(&self, channel: Channel) -> DmaState;
+
+    /// Ends the channel's transfer, finished or not, in bounded time.
+    fn stop(&self, channel: Channel);
+}
+
+/// The engine of a core that has none.
+#[derive(Debug)]
+pub enum NoDma {}
+
+// SAFETY: there is no value of this type, so no method can run.
+unsafe impl Dma for NoDma {
+    fn limits(&self) -> DmaLimits {
+        match *self {}
+    }
+
+    fn bounce(&self) -> *mut [u8] {
+        match *self {}
+    }
+
+    fn reaches(&self, _: *const u8, _: usize) -> bool {
+        match *self {}
+    }
+
+    unsafe fn start(&self, _: Channel, _: Transfer) {}
+
+    fn poll(&self, _: Channel) -> DmaState {
+        match *self {}
+    }
+
+    fn stop(&self, _: Channel) {}
+}

@@ -1,0 +1,76 @@
+//! Waking another core, and sleeping until woken.
+
+use core::cell::RefCell;
+use core::task::Waker;
+
+use embedded_hal::delay::DelayNs;
+
+use crate::{Clock, Deadline};
+
+/// A hint from one core to another that shared memory has changed.
+///
+/// Rings may merge, and a ring before the peer has started may be lost. The kernel waits by
+/// repeating [`arm`](Self::arm), a look at shared memory, and [`sleep`](Self::sleep).
+pub trait Doorbell {
+    /// Wakes `peer`, which may be this core. It never blocks, and the ring must not overtake this
+    /// core's earlier stores.
+    fn ring(&self, peer: usize);
+
+    /// Sleeps until the deadline, or until a ring that came after the last [`arm`](Self::arm) or
+    /// the last sleep. It may return early. The loads that follow must not overtake the clearing
+    /// of the bell.
+    fn sleep(&self, deadline: Deadline);
+
+    /// Called before the last look ahead of a sleep. A bell that latches needs nothing here.
+    #[inline]
+    fn arm(&self) {}
+
+    /// Whether to look again without sleeping, after `round` looks that found nothing.
+    #[inline]
+    fn spin(&self, round: u32) -> bool {
+        let _ = round;
+        false
+    }
+
+    /// Has the next ring wake `waker`, along with every other waker registered since the last
+    /// ring, even if a [`sleep`](Self::sleep) takes that ring. The default wakes it at once, so
+    /// futures work, by polling, on a board that has no doorbell interrupt.
+    fn register_waker(&self, waker: &Waker) {
+        waker.wake_by_ref();
+    }
+}
+
+/// The doorbell of a board that has none: a waiting core looks again after a delay.
+#[derive(Debug)]
+pub struct Polled<C, D> {
+    clock: C,
+    delay: RefCell<D>,
+    period_ns: u32,
+}
+
+impl<C: Clock, D: DelayNs> Polled<C, D> {
+    /// Looks at shared memory every `period_ns` nanoseconds.
+    pub const fn new(clock: C, delay: D, period_ns: u32) -> Self {
+        Self { clock, delay: RefCell::new(delay), period_ns }
+    }
+}
+
+impl<C, D: DelayNs> Doorbell for Polled<C, D> {
+    fn ring(&self, _peer: usize) {}
+
+    fn sleep(&self, _deadline: Deadline) {
+        if let Ok(mut delay) = self.delay.try_borrow_mut() {
+            delay.delay_ns(self.period_ns);
+        }
+    }
+}
+
+impl<C: Clock, D> Clock for Polled<C, D> {
+    fn now(&self) -> u64 {
+        self.clock.now()
+    }
+
+    fn ticks_per_second(&self) -> u32 {
+        self.clock.ticks_per_second()
+    }
+}

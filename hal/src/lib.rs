@@ -1,0 +1,27 @@
+//! What the MOC kernel needs from a chip: memory, a doorbell, a clock and perhaps a DMA engine.
+//!
+//! For cores that share plain RAM, implement [`Doorbell`] and [`Clock`] and wrap them in
+//! [`SharedRam`]. Chips with caches, local stores or DMA implement [`Hal`] themselves.
+#![no_std]
+
+mod clock;
+#[allow(unsafe_code)]
+mod copy;
+#[allow(unsafe_code)]
+mod dma;
+mod doorbell;
+mod event;
+#[allow(unsafe_code)]
+mod memory;
+#[allow(unsafe_code)]
+mod shared_ram;
+
+pub use clock::{Clock, ClockDelay, Deadline};
+pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
+pub use doorbell::{Doorbell, Polled};
+pub use event::{Counters, Event, Table, Wait};
+pub use memory::{Fence, Hal, Interrupts, Reach, Region, void_incarnation};
+pub use shared_ram::SharedRam;
+
+/// The most ranks that one chip can have.
+pub const MAX_RANKS: usize = 32;

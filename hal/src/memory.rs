@@ -1,0 +1,204 @@
+//! Shared memory, and the trait that ties a port together.
+
+use core::sync::atomic::{self, Ordering};
+
+use crate::{Clock, Dma, Doorbell, Event, copy};
+
+bitflags::bitflags! {
+    /// How this core can get at a region.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Reach: u8 {
+        /// By loads and stores.
+        const CPU = 1;
+        /// By its DMA engine.
+        const DMA = 2;
+    }
+}
+
+/// Some rank's memory, as this core sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// Its address for this core. Other cores may see it elsewhere.
+    pub base: usize,
+    /// Its length in bytes.
+    pub len: usize,
+    /// How this core gets at it.
+    pub reach: Reach,
+}
+
+/// An order between this core's accesses, as other cores see them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fence {
+    /// Earlier loads come before later loads and stores.
+    Acquire,
+    /// Earlier loads and stores come before later stores.
+    Release,
+    /// Everything earlier comes before everything later.
+    Full,
+}
+
+/// One core's view of the chip. The kernel reaches shared memory only through it.
+///
+/// Each rank owns a *window*, which holds its queues. It may also declare *regions*: memory from
+/// which peers fetch large messages directly. Messages from elsewhere go through the window.
+///
+/// # Safety
+///
+/// 1. [`rank`](Self::rank), [`ranks`](Self::ranks), [`window`](Self::window) and
+///    [`region`](Self::region) never change, and only one kernel at a time runs as this rank.
+/// 2. Windows can be read and written, and regions read, by the means that they state, for as
+///    long as the kernel is used. Both start and end on a word boundary. Nothing but kernels
+///    writes a window, and no Rust reference covers one.
+/// 3. This core's CPU reaches its own window and regions.
+/// 4. An aligned 32-bit store, by CPU or DMA, is never torn.
+/// 5. No method, those of [`Doorbell`], [`Clock`] and [`Dma`] included, calls into the kernel,
+///    except that other tasks may use it during [`Doorbell::sleep`] and [`Doorbell::spin`].
+/// 6. Before this rank's RAM is initialised or reloaded, its DMA is stopped, its cache dropped
+///    and [`void_incarnation`] called. Otherwise a peer could fetch zeroed memory as a message.
+pub unsafe trait Hal: Doorbell + Clock {
+    /// The DMA engine, or [`NoDma`](crate::NoDma).
+    type Dma: Dma;
+
+    /// This core's rank.
+    fn rank(&self) -> usize;
+
+    /// How many ranks the chip has.
+    fn ranks(&self) -> usize;
+
+    /// The window of `owner`. Inline it: the kernel drops the code for a reach that never occurs.
+    fn window(&self, owner: usize) -> Region;
+
+    /// Region `index` of `owner`, numbered from 0 without gaps, in the same order on every core.
+    /// At most 250 count.
+    #[inline]
+    fn region(&self, owner: usize, index: usize) -> Option<Region> {
+        let _ = (owner, index);
+        None
+    }
+
+    /// This core's DMA engine.
+    #[inline]
+    fn dma(&self) -> Option<&Self::Dma> {
+        None
+    }
+
+    /// A number that differs at each start. Needed only if the window does not survive a reset.
+    #[inline]
+    fn boot_count(&self) -> Option<u32> {
+        None
+    }
+
+    /// Loads a shared word.
+    ///
+    /// # Safety
+    ///
+    /// `address` is an aligned word that the CPU reaches.
+    #[inline(always)]
+    unsafe fn load(&self, address: usize) -> u32 {
+        // SAFETY: the caller's promise.
+        unsafe { (address as *const u32).read_volatile() }
+    }
+
+    /// Stores a shared word.
+    ///
+    /// # Safety
+    ///
+    /// `address` is an aligned word of a window that the CPU reaches.
+    #[inline(always)]
+    unsafe fn store(&self, address: usize, value: u32) {
+        // SAFETY: the caller's promise.
+        unsafe { (address as *mut u32).write_volatile(value) }
+    }
+
+    /// Copies `len` shared bytes to private memory, loading only aligned words.
+    ///
+    /// # Safety
+    ///
+    /// The CPU reaches the words that hold the bytes at `from`, and `into` is valid for writes.
+    #[inline(always)]
+    unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { copy::read_shared(from, into, len) }
+    }
+
+    /// Copies `len` private bytes to a window, storing only aligned words. The rest of the last
+    /// word may be overwritten.
+    ///
+    /// # Safety
+    ///
+    /// `to` is word-aligned, the CPU reaches its words, and `from` is valid for reads.
+    #[inline(always)]
+    unsafe fn write(&self, to: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { copy::write_shared(to, from, len) }
+    }
+
+    /// Orders this core's accesses and cache operations.
+    #[inline(always)]
+    fn fence(&self, fence: Fence) {
+        atomic::fence(match fence {
+            Fence::Acquire => Ordering::Acquire,
+            Fence::Release => Ordering::Release,
+            Fence::Full => Ordering::SeqCst,
+        });
+    }
+
+    /// The line size of a cache that nobody keeps coherent: a power of two, or 1 if there is none.
+    #[inline(always)]
+    fn cache_line(&self) -> usize {
+        1
+    }
+
+    /// Writes back the dirty cache lines that hold any of these bytes. To a [`Fence`], the
+    /// write-back is a store.
+    #[inline(always)]
+    fn clean(&self, address: usize, len: usize) {
+        let _ = (address, len);
+    }
+
+    /// Drops the cache lines that hold any of these bytes, so that later loads come from memory.
+    /// A peer's window and regions and this core's window are only ever cached clean.
+    ///
+    /// # Safety
+    ///
+    /// None of the lines holds a store that has yet to be cleaned and is still needed.
+    #[inline(always)]
+    unsafe fn invalidate(&self, address: usize, len: usize) {
+        let _ = (address, len);
+    }
+
+    /// Whether [`trace`](Self::trace) listens. If not, the kernel works out no events.
+    const TRACES: bool = false;
+
+    /// Hears what the kernel does.
+    #[inline(always)]
+    fn trace(&self, event: Event) {
+        let _ = event;
+    }
+}
+
+/// The core-local lock of a port whose interrupt handlers may send.
+///
+/// # Safety
+///
+/// Any code that can get at this value may call [`masked`](Self::masked), and while `run` runs,
+/// no other code that can get at it does. Masking interrupts meets that where each core has its
+/// own image. Where cores share one, `masked` must also refuse to run on another core.
+pub unsafe trait Interrupts: Hal {
+    /// Calls `run` with this core's interrupts masked.
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R;
+}
+
+/// Tells peers that the rank whose window is at `window` is gone. Call it before that rank's RAM
+/// is initialised or reloaded, then clean the word if it is cached.
+///
+/// # Safety
+///
+/// `window` is the base of a window that the CPU reaches, whose owner's kernel will not run again
+/// before it is started anew.
+#[inline(always)]
+pub unsafe fn void_incarnation(window: usize) {
+    // SAFETY: the caller's promise; every wire version keeps the incarnation in the first word.
+    unsafe { (window as *mut u32).write_volatile(0) };
+    atomic::fence(Ordering::SeqCst);
+}

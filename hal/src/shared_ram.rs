@@ -1,0 +1,118 @@
+//! The ready port for cores that share plain, coherent RAM.
+
+use core::task::Waker;
+
+use crate::{Clock, Deadline, Doorbell, Hal, NoDma, Reach, Region};
+
+/// A [`Hal`] over one block of shared RAM, cut into equal windows, and a doorbell and clock `P`.
+#[derive(Debug)]
+pub struct SharedRam<P> {
+    port: P,
+    rank: u8,
+    ranks: u8,
+    base: usize,
+    window_len: usize,
+    lendable: (usize, usize),
+}
+
+impl<P: Doorbell + Clock> SharedRam<P> {
+    /// The port for `rank` of `ranks`. Every core passes the same block, wherever it sees it.
+    ///
+    /// # Safety
+    ///
+    /// 1. `memory` is uncached or coherent RAM that only these ranks' kernels use, for good.
+    /// 2. No other live kernel is this rank.
+    /// 3. `port` never calls into the kernel.
+    /// 4. No start-up code clears `memory` while another core's kernel runs.
+    pub unsafe fn new(memory: *mut [u8], rank: u8, ranks: u8, port: P) -> Self {
+        let share = memory.len().checked_div(ranks.into()).unwrap_or(0);
+        Self {
+            port,
+            rank,
+            ranks,
+            base: memory.cast::<u8>() as usize,
+            // A block of the size that the kernel asks for divides into aligned windows.
+            window_len: share & !3,
+            lendable: (0, 0),
+        }
+    }
+
+    /// Lets peers fetch a large message that lies in `ram` with one copy, not in pieces. Every
+    /// core passes the same RAM, wherever it sees it.
+    ///
+    /// # Safety
+    ///
+    /// `ram` is whole words of uncached or coherent RAM that this core may read for good, and a
+    /// core that restarts calls [`void_incarnation`](crate::void_incarnation) first.
+    pub unsafe fn lending(self, ram: *const [u8]) -> Self {
+        Self { lendable: (ram.cast::<u8>() as usize, ram.len()), ..self }
+    }
+
+    /// The doorbell and clock.
+    pub fn port(&self) -> &P {
+        &self.port
+    }
+}
+
+// SAFETY: the fields never change, and the rest is what `new` and `lending` were promised.
+unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
+    type Dma = NoDma;
+
+    #[inline(always)]
+    fn rank(&self) -> usize {
+        self.rank.into()
+    }
+
+    #[inline(always)]
+    fn ranks(&self) -> usize {
+        self.ranks.into()
+    }
+
+    #[inline(always)]
+    fn window(&self, owner: usize) -> Region {
+        Region {
+            base: self.base + owner * self.window_len,
+            len: self.window_len,
+            reach: Reach::CPU,
+        }
+    }
+
+    #[inline(always)]
+    fn region(&self, _owner: usize, index: usize) -> Option<Region> {
+        let (base, len) = self.lendable;
+        (index == 0 && len != 0).then_some(Region { base, len, reach: Reach::CPU })
+    }
+}
+
+impl<P: Doorbell> Doorbell for SharedRam<P> {
+    #[inline(always)]
+    fn ring(&self, peer: usize) {
+        self.port.ring(peer);
+    }
+
+    fn sleep(&self, deadline: Deadline) {
+        self.port.sleep(deadline);
+    }
+
+    fn arm(&self) {
+        self.port.arm();
+    }
+
+    fn spin(&self, round: u32) -> bool {
+        self.port.spin(round)
+    }
+
+    fn register_waker(&self, waker: &Waker) {
+        self.port.register_waker(waker);
+    }
+}
+
+impl<P: Clock> Clock for SharedRam<P> {
+    fn now(&self) -> u64 {
+        self.port.now()
+    }
+
+    fn ticks_per_second(&self) -> u32 {
+        self.port.ticks_per_second()
+    }
+}
