@@ -1,0 +1,299 @@
+//! The whole chip's state, and what happens to it as time passes.
+
+mod access;
+
+use std::task::Waker;
+
+use moc_hal::Wait;
+
+use crate::cache::Cache;
+use crate::dma::DmaChannel;
+use crate::memory::{Memory, Place};
+use crate::ordering::Reordering;
+use crate::{Chip, Failure, Fault, Random, When};
+
+pub(crate) const NEVER: u64 = u64::MAX;
+
+/// What lies between a core and RAM.
+#[derive(Debug)]
+pub(crate) enum Path {
+    Direct(Reordering),
+    Cached(Cache),
+}
+
+impl Path {
+    fn new(chip: &Chip, rank: usize, memory: &Memory) -> Self {
+        if chip.cores[rank].cached {
+            Self::Cached(Cache::new(rank, memory))
+        } else {
+            Self::Direct(Reordering::new(rank))
+        }
+    }
+}
+
+/// A core's state. Each lasts until the core's `until` tick at most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// Waiting to start.
+    Off,
+    Running,
+    /// Waiting for a ring or an interrupt.
+    Asleep,
+    /// Deaf to both.
+    Frozen,
+    /// Stopped, and waiting for its reset.
+    Halted {
+        boot_after: u64,
+    },
+    Finished,
+}
+
+#[derive(Debug)]
+pub(crate) struct CoreState {
+    pub state: State,
+    pub until: u64,
+    pub boots: u32,
+    /// Whether the scheduler has yet to make the coroutine for this boot.
+    pub is_fresh: bool,
+    pub steps: u64,
+    pub writes: u64,
+    pub path: Path,
+    pub channels: [DmaChannel; 2],
+    pub bell: bool,
+    pub wakers: Vec<Waker>,
+    pub rung_wakers: Vec<Waker>,
+    pub interrupts_pending: u32,
+    pub masked: bool,
+    pub waits: Vec<Wait>,
+    /// Faults to come, each with the count at which it strikes.
+    faults: Vec<(When, Fault)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Machine {
+    pub chip: Chip,
+    pub random: Random,
+    pub memory: Memory,
+    pub cores: Vec<CoreState>,
+    pub failure: Option<Failure>,
+    pub steps: u64,
+    pub faults_struck: u64,
+    pub fingerprint: u64,
+    pub scratch: Vec<u8>,
+    /// The steps left before the scheduler picks again.
+    pub burst: usize,
+    /// Nothing timed happens before this tick.
+    next_due: u64,
+    /// One step in this many stirs a store buffer or cache.
+    calm: usize,
+}
+
+impl Machine {
+    pub fn new(chip: &Chip, seed: u64) -> Self {
+        let mut random = Random::new(Random::new(!seed).bits());
+        let memory = Memory::new(chip, &mut random);
+        let core = |rank: usize| CoreState {
+            state: State::Off,
+            until: chip.cores[rank].boots_at.unwrap_or(NEVER),
+            boots: 0,
+            is_fresh: false,
+            steps: 0,
+            writes: 0,
+            path: Path::new(chip, rank, &memory),
+            channels: Default::default(),
+            bell: false,
+            wakers: Vec::new(),
+            rung_wakers: Vec::new(),
+            interrupts_pending: 0,
+            masked: false,
+            waits: Vec::new(),
+            faults: Vec::new(),
+        };
+        Self {
+            chip: chip.clone(),
+            cores: (0..chip.cores.len()).map(core).collect(),
+            calm: random.pick(&[1, 3, 10, 50]),
+            random,
+            memory,
+            failure: None,
+            steps: 0,
+            faults_struck: 0,
+            fingerprint: 0,
+            scratch: Vec::new(),
+            burst: 0,
+            next_due: 0,
+        }
+    }
+
+    pub fn forbid(&mut self, rank: usize, what: String) {
+        self.failure.get_or_insert(Failure::Forbidden { rank, what });
+    }
+
+    pub fn wake_by(&mut self, tick: u64) {
+        self.next_due = self.next_due.min(tick);
+    }
+
+    pub fn enter(&mut self, rank: usize, state: State, ticks: u64) {
+        let until = self.memory.now.saturating_add(ticks);
+        (self.cores[rank].state, self.cores[rank].until) = (state, until);
+        self.wake_by(until);
+    }
+
+    /// Lets a tick pass before a step of `rank`, and says whether that rank may go straight on.
+    #[inline]
+    pub fn tick(&mut self, rank: usize) -> bool {
+        if !self.cores[rank].faults.is_empty() {
+            self.strike_due(rank);
+        }
+        self.cores[rank].steps += 1;
+        self.steps += 1;
+        self.memory.now += 1;
+        self.fingerprint = (self.fingerprint ^ rank as u64 ^ self.memory.order << 5)
+            .wrapping_mul(0x0000_0100_0000_01b3)
+            .rotate_left(17);
+        if self.random.one_in(self.calm) {
+            let victim = self.random.below(self.cores.len());
+            match &mut self.cores[victim].path {
+                Path::Direct(path) => path.land_one(&mut self.memory, &mut self.random),
+                Path::Cached(cache) => cache.stir(&mut self.memory, &mut self.random),
+            }
+        }
+        if self.memory.now >= self.next_due {
+            self.run_due(Some(rank));
+        }
+        self.burst = self.burst.saturating_sub(1);
+        self.burst > 0 && self.cores[rank].state == State::Running && self.failure.is_none()
+    }
+
+    /// With no core running, moves on to the next thing that happens, if there is one.
+    pub fn skip_idle_time(&mut self) -> bool {
+        if self.next_due == NEVER {
+            return false;
+        }
+        if self.next_due > self.memory.now + 100 {
+            (0..self.cores.len()).for_each(|rank| self.release(rank));
+        }
+        self.memory.now = self.memory.now.max(self.next_due);
+        self.run_due(None);
+        true
+    }
+
+    /// Does what is due, except to the core that is `running`: its reset would wipe this stack.
+    fn run_due(&mut self, running: Option<usize>) {
+        self.next_due = NEVER;
+        for rank in 0..self.cores.len() {
+            for channel in 0..2 {
+                if let Err(what) = self.advance_transfer(rank, channel) {
+                    self.forbid(rank, what);
+                }
+            }
+            self.strike_due(rank);
+            while self.cores[rank].until <= self.memory.now && running != Some(rank) {
+                self.time_out(rank);
+            }
+            let core = &self.cores[rank];
+            let transfers = core.channels.iter().filter_map(|channel| Some(channel.flight?.due));
+            let faults = core.faults.iter().filter_map(|(when, _)| match when {
+                When::Ticks(tick) => Some(*tick),
+                _ => None,
+            });
+            self.wake_by(transfers.chain(faults).fold(core.until, u64::min));
+        }
+    }
+
+    fn time_out(&mut self, rank: usize) {
+        match self.cores[rank].state {
+            State::Halted { boot_after } => {
+                self.reset(rank);
+                return self.enter(rank, State::Off, boot_after);
+            }
+            State::Off => {
+                let core = &mut self.cores[rank];
+                (core.is_fresh, core.bell) = (true, false);
+                core.boots += 1;
+            }
+            _ => {}
+        }
+        self.catch_up(rank);
+        self.enter(rank, State::Running, NEVER);
+    }
+
+    fn reset(&mut self, rank: usize) {
+        self.memory.reset(rank, self.chip.cores[rank].keeps_window, &mut self.random);
+        let core = &mut self.cores[rank];
+        core.path = Path::new(&self.chip, rank, &self.memory);
+        if self.chip.reset_stops_dma {
+            core.channels = Default::default();
+        }
+        core.forget_wakers();
+        (core.interrupts_pending, core.masked) = (0, false);
+        core.waits.clear();
+    }
+
+    pub fn ring(&mut self, rank: usize) {
+        let core = &mut self.cores[rank];
+        core.bell = true;
+        core.rung_wakers.append(&mut core.wakers);
+        self.rouse(rank);
+    }
+
+    fn rouse(&mut self, rank: usize) {
+        if self.cores[rank].state == State::Asleep {
+            self.enter(rank, State::Running, NEVER);
+        }
+    }
+
+    pub fn inject(&mut self, rank: usize, when: When, fault: Fault) {
+        let core = &self.cores[rank];
+        let when = match when {
+            When::Steps(more) => When::Steps(core.steps.saturating_add(more)),
+            When::Writes(more) => When::Writes(core.writes.saturating_add(more)),
+            When::Ticks(more) => When::Ticks(self.memory.now.saturating_add(more)),
+        };
+        self.cores[rank].faults.push((when, fault));
+        self.wake_by(self.memory.now);
+    }
+
+    fn strike_due(&mut self, rank: usize) {
+        loop {
+            let core = &mut self.cores[rank];
+            let due = core.faults.iter().position(|(when, _)| match *when {
+                When::Steps(count) => core.steps >= count,
+                When::Writes(count) => core.writes >= count,
+                When::Ticks(tick) => self.memory.now >= tick,
+            });
+            let Some(due) = due else { return };
+            let (_, fault) = core.faults.remove(due);
+            self.strike(rank, fault);
+        }
+    }
+
+    fn strike(&mut self, rank: usize, fault: Fault) {
+        let is_up =
+            matches!(self.cores[rank].state, State::Running | State::Asleep | State::Frozen);
+        match fault {
+            Fault::Halt => self.enter(rank, State::Halted { boot_after: 0 }, NEVER),
+            Fault::Restart { reset_after, boot_after } => {
+                self.enter(rank, State::Halted { boot_after }, reset_after);
+            }
+            Fault::Freeze { ticks } if is_up => self.enter(rank, State::Frozen, ticks),
+            Fault::Interrupt if is_up => {
+                self.cores[rank].interrupts_pending += 1;
+                self.rouse(rank);
+            }
+            Fault::Freeze { .. } | Fault::Interrupt => return,
+            Fault::Corrupt { owner, offset, keep, flip } => {
+                let word = self.memory.ram(owner).word(offset);
+                self.memory.land(rank, Place { owner, offset }, word & keep ^ flip);
+            }
+        }
+        self.faults_struck += 1;
+    }
+}
+
+impl CoreState {
+    /// A waker may point into a stack that is gone, so it is not dropped.
+    pub fn forget_wakers(&mut self) {
+        self.wakers.drain(..).chain(self.rung_wakers.drain(..)).for_each(std::mem::forget);
+    }
+}
