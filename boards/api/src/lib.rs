@@ -1,0 +1,96 @@
+//! What a board gives `moc-rt`, and what a rank tells the tool that runs it.
+//!
+//! Firmware with its own start-up code needs none of this: it implements [`moc_hal::Hal`] alone.
+#![no_std]
+
+#[cfg(target_os = "none")]
+#[allow(unsafe_code)]
+pub mod linked;
+pub mod report;
+
+use core::time::Duration;
+
+/// The shared memory that a program's configuration asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Needs {
+    /// The length of each rank's window.
+    pub window_bytes: usize,
+    /// The alignment of each window.
+    pub line: usize,
+}
+
+/// Everything that `moc-rt` asks of a board. Each function acts for the rank that calls it.
+///
+/// # Safety
+///
+/// Between [`mask`](Self::mask) and its [`unmask`](Self::unmask), no other code that shares this
+/// rank's statics is between such a pair.
+#[allow(unsafe_code)]
+pub unsafe trait Board {
+    /// The board's port of the kernel.
+    type Hal: moc_hal::Hal + 'static;
+
+    /// The name that `--board` takes.
+    const NAME: &str;
+
+    /// The most ranks that it can run.
+    const MOST_RANKS: usize;
+
+    /// Called by `main`. A board that has all its ranks in one image runs `rank_main` for each.
+    fn launch(rank_main: fn() -> !) -> ! {
+        rank_main()
+    }
+
+    /// This rank.
+    fn rank() -> usize;
+
+    /// How many ranks run.
+    fn ranks() -> usize;
+
+    /// The program's name and then its arguments, each in UTF-8 and ended by a zero byte.
+    fn arguments() -> &'static [u8];
+
+    /// Makes this rank's HAL. On bare metal, the section `.moc.window` reserves room for one
+    /// window at [`MOST_RANKS`](Self::MOST_RANKS).
+    ///
+    /// # Safety
+    ///
+    /// Called at most once for each boot.
+    unsafe fn start(needs: Needs) -> Self::Hal;
+
+    /// Hands one [`report`] record to the tool, in one piece. Interrupt handlers call it too.
+    fn report(record: &[u8]);
+
+    /// Reads the tool's standard input, and gives the count: 0 at its end. Only rank 0 calls it.
+    fn read_input(into: &mut [u8]) -> usize;
+
+    /// Stops this rank for good. Its window stays readable, and its status has been reported.
+    fn halt(status: u8) -> !;
+
+    /// Starts this rank again with fresh statics, by the reset contract of [`moc_hal::Hal`].
+    fn reboot() -> !;
+
+    /// How often this rank has rebooted.
+    fn boot_count() -> u32;
+
+    /// Masks interrupts, and says whether they were unmasked.
+    fn mask() -> bool;
+
+    /// Undoes a [`mask`](Self::mask) that returned `true`.
+    ///
+    /// # Safety
+    ///
+    /// Every `mask` since that one has been left.
+    unsafe fn unmask();
+
+    /// Calls the handler from a timer interrupt once a period, or stops doing so. A sleep of the
+    /// kernel ends after each call, also one that was about to begin.
+    fn set_timer(timer: Option<(Duration, fn())>);
+
+    /// Sleeps until [`wake`](Self::wake), unless that was called since the last `idle`. Wakers
+    /// and the timer are served meanwhile. It may return early.
+    fn idle();
+
+    /// Ends the current or the next [`idle`](Self::idle).
+    fn wake();
+}

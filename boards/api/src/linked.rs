@@ -1,0 +1,31 @@
+//! What the tool links into a bare-metal image. The board's `moc.x` has `INCLUDE launch.x` among
+//! its read-only data.
+
+#[repr(C)]
+struct Launch {
+    rank: u32,
+    ranks: u32,
+    arguments_len: u32,
+}
+
+unsafe extern "C" {
+    safe static _moc_launch: Launch;
+    static _moc_arguments: u8;
+}
+
+/// The rank that this image was linked for.
+pub fn rank() -> usize {
+    _moc_launch.rank as usize
+}
+
+/// How many ranks run.
+pub fn ranks() -> usize {
+    _moc_launch.ranks as usize
+}
+
+/// See [`Board::arguments`](crate::Board::arguments).
+pub fn arguments() -> &'static [u8] {
+    let len = _moc_launch.arguments_len as usize;
+    // SAFETY: `launch.x` puts that many read-only bytes at the symbol.
+    unsafe { core::slice::from_raw_parts(&raw const _moc_arguments, len) }
+}

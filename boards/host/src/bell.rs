@@ -1,0 +1,167 @@
+//! Doorbells made of futexes.
+//!
+//! A ring is one load unless the peer listens. The fence that belongs between the ringer's stores
+//! and that load is paid by the listener, with `membarrier`. Where that is forbidden, or where
+//! ranks outnumber CPUs and so sleep often, ringers fence for themselves.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{self, AtomicBool, AtomicI32, AtomicU32};
+use std::task::Waker;
+use std::thread;
+
+use moc_hal::{Deadline, MAX_RANKS};
+
+use crate::system;
+
+/// The rank wants to hear of the next ring.
+const LISTENING: u32 = 1;
+/// Ringers must fence.
+const FENCED: u32 = 2;
+
+/// Looks with no pause, then with one, then with a yield, before a sleep.
+const TIGHT_LOOKS: u32 = 128;
+const PAUSED_LOOKS: u32 = 4096;
+const YIELDING_LOOKS: u32 = PAUSED_LOOKS + 64;
+
+/// What the others know of one rank. It has a pair of cache lines to itself, and starts as zeros.
+#[derive(Debug, Default)]
+#[repr(C, align(128))]
+pub(crate) struct Seat {
+    flags: AtomicU32,
+    rings: AtomicU32,
+    pub(crate) process: AtomicI32,
+    pub(crate) boots: AtomicU32,
+}
+
+pub(crate) type Seats = [Seat; MAX_RANKS];
+
+impl Seat {
+    #[inline(always)]
+    pub(crate) fn ring(&self) {
+        atomic::compiler_fence(SeqCst);
+        if self.flags.load(Relaxed) != 0 {
+            self.ring_listener();
+        }
+    }
+
+    #[cold]
+    fn ring_listener(&self) {
+        atomic::fence(SeqCst);
+        if self.flags.load(Relaxed) & LISTENING != 0
+            && self.flags.fetch_and(!LISTENING, SeqCst) & LISTENING != 0
+        {
+            self.wake();
+        }
+    }
+
+    fn wake(&self) {
+        self.rings.fetch_add(1, SeqCst);
+        system::wake_all(&self.rings);
+    }
+
+    /// From here on, either a ring is counted or the stores before it can be seen.
+    fn listen(&self) {
+        let before = self.flags.fetch_or(LISTENING, SeqCst);
+        if before == 0 && !system::fence_everyone() {
+            // It worked at start-up. Without it a ring could be lost, so count one.
+            self.ring_listener();
+        }
+        atomic::fence(SeqCst);
+    }
+}
+
+/// The wakers of one rank, which a thread wakes in place of an interrupt handler.
+#[derive(Debug, Default)]
+pub(crate) struct Wakers {
+    waiting: spin::Mutex<Vec<Waker>>,
+    closed: AtomicBool,
+}
+
+impl Wakers {
+    fn serve(&self, seat: &Seat, mut seen: u32) {
+        while !self.closed.load(SeqCst) {
+            system::wait(&seat.rings, seen, None);
+            seen = seat.rings.load(SeqCst);
+            let waiting = std::mem::take(&mut *self.waiting.lock());
+            waiting.into_iter().for_each(Waker::wake);
+        }
+    }
+
+    /// Ends the thread.
+    pub(crate) fn close(&self, seat: &Seat) {
+        self.closed.store(true, SeqCst);
+        seat.wake();
+    }
+}
+
+/// One rank's own end of its doorbell.
+#[derive(Debug)]
+pub(crate) struct Bell {
+    pub(crate) seat: &'static Seat,
+    pub(crate) wakers: Arc<Wakers>,
+    /// Whether the wakers' thread could be started, once that has been tried.
+    served: OnceCell<bool>,
+    /// The count of rings at the last `arm`, until a sleep uses it.
+    armed: Cell<Option<u32>>,
+    crowded: bool,
+}
+
+impl Bell {
+    pub(crate) fn new(seats: &'static Seats, rank: usize, ranks: usize) -> Self {
+        let crowded = ranks > thread::available_parallelism().map_or(1, usize::from);
+        if crowded || crate::is_refused("membarrier") || !system::accept_fences() {
+            for seat in seats {
+                seat.flags.fetch_or(FENCED, SeqCst);
+            }
+        }
+        let seat = &seats[rank];
+        // An earlier boot may have left it set.
+        seat.flags.fetch_and(!LISTENING, SeqCst);
+        Self { seat, wakers: Arc::default(), served: OnceCell::new(), armed: None.into(), crowded }
+    }
+
+    pub(crate) fn arm(&self) {
+        self.armed.set(Some(self.seat.rings.load(SeqCst)));
+        self.seat.listen();
+    }
+
+    pub(crate) fn sleep(&self, deadline: Deadline) {
+        match self.armed.take() {
+            Some(seen) => system::wait(&self.seat.rings, seen, deadline.ticks_left(system::now())),
+            // Rings since the last sleep went unheard, so the caller has to look again.
+            None => self.arm(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn spin(&self, round: u32) -> bool {
+        match round {
+            _ if self.crowded => return false,
+            0..TIGHT_LOOKS => {}
+            TIGHT_LOOKS..PAUSED_LOOKS => std::hint::spin_loop(),
+            PAUSED_LOOKS..YIELDING_LOOKS => thread::yield_now(),
+            _ => return false,
+        }
+        true
+    }
+
+    pub(crate) fn register_waker(&self, waker: &Waker) {
+        let served = self.served.get_or_init(|| {
+            let (wakers, seat) = (Arc::clone(&self.wakers), self.seat);
+            let seen = seat.rings.load(SeqCst);
+            let serve = move || wakers.serve(seat, seen);
+            thread::Builder::new().name("doorbell".into()).spawn(serve).is_ok()
+        });
+        if !served {
+            return waker.wake_by_ref();
+        }
+        let mut waiting = self.wakers.waiting.lock();
+        if !waiting.iter().any(|known| known.will_wake(waker)) {
+            waiting.push(waker.clone());
+        }
+        drop(waiting);
+        self.seat.listen();
+    }
+}

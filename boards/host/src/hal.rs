@@ -1,0 +1,148 @@
+//! The kernel's port.
+
+use std::io;
+use std::os::fd::RawFd;
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, MAX_RANKS, Reach, Region};
+
+use crate::bell::{Bell, Seats};
+use crate::{Reader, interrupts, system};
+
+const PAGE: usize = 4096;
+
+/// All that a process can map, unless it asks for addresses beyond the usual.
+const ADDRESS_SPACE: usize = (1u64 << 48).wrapping_sub(PAGE as u64) as usize;
+
+/// The memory that the ranks share: their seats, and then their windows.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chip {
+    pub(crate) seats: &'static Seats,
+    ranks: usize,
+    windows: usize,
+    stride: usize,
+}
+
+impl Chip {
+    /// Maps it from the file that the ranks share, or afresh. It is never unmapped.
+    pub(crate) fn map(file: Option<RawFd>, ranks: usize, window_len: usize) -> io::Result<Self> {
+        let (head, stride) = (size_of::<Seats>(), window_len.next_multiple_of(PAGE));
+        let base = system::map(file, head + ranks * stride)?;
+        // SAFETY: the mapping is aligned and lasts, and seats are atomics, valid for any bits.
+        let seats = unsafe { &*(base as *const Seats) };
+        Ok(Self { seats, ranks, windows: base + head, stride })
+    }
+
+    #[inline(always)]
+    pub(crate) fn window(&self, owner: usize) -> usize {
+        self.windows + owner * self.stride
+    }
+}
+
+/// One rank's view of the machine.
+#[derive(Debug)]
+pub struct Host {
+    chip: Chip,
+    rank: usize,
+    pub(crate) bell: Bell,
+    reader: Reader,
+}
+
+impl Host {
+    /// # Safety
+    ///
+    /// `rank` is one of the chip's, and no other live kernel is this rank.
+    pub(crate) unsafe fn new(chip: Chip, rank: usize) -> Self {
+        chip.seats[rank].process.store(std::process::id().cast_signed(), Ordering::Release);
+        let bell = Bell::new(chip.seats, rank, chip.ranks);
+        Self { chip, rank, bell, reader: Reader::new(chip.seats) }
+    }
+}
+
+// SAFETY: the windows are a coherent mapping that lasts and has no other use. A peer's region is
+// read by a system call, which fails where nothing is mapped. A reboot voids the incarnation first.
+unsafe impl Hal for Host {
+    type Dma = Reader;
+
+    #[inline(always)]
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline(always)]
+    fn ranks(&self) -> usize {
+        self.chip.ranks
+    }
+
+    #[inline(always)]
+    fn window(&self, owner: usize) -> Region {
+        Region { base: self.chip.window(owner), len: self.chip.stride, reach: Reach::CPU }
+    }
+
+    #[inline(always)]
+    fn region(&self, owner: usize, index: usize) -> Option<Region> {
+        let reach = if owner == self.rank { Reach::CPU } else { Reach::DMA };
+        (index == 0).then_some(Region { base: 0, len: ADDRESS_SPACE, reach })
+    }
+
+    #[inline(always)]
+    fn dma(&self) -> Option<&Reader> {
+        Some(&self.reader)
+    }
+
+    #[inline(always)]
+    unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
+        // SAFETY: the caller's promise. This memory takes accesses of any width.
+        unsafe { into.copy_from_nonoverlapping(from as *const u8, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn write(&self, to: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise. This memory takes accesses of any width.
+        unsafe { from.copy_to_nonoverlapping(to as *mut u8, len) }
+    }
+}
+
+// SAFETY: the mask holds off the timer's signal, and is a lock against other threads.
+unsafe impl Interrupts for Host {
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        interrupts::masked(run)
+    }
+}
+
+impl Doorbell for Host {
+    #[inline(always)]
+    fn ring(&self, peer: usize) {
+        self.chip.seats[peer % MAX_RANKS].ring();
+    }
+
+    fn sleep(&self, deadline: Deadline) {
+        self.bell.sleep(deadline);
+    }
+
+    fn arm(&self) {
+        self.bell.arm();
+    }
+
+    #[inline]
+    fn spin(&self, round: u32) -> bool {
+        self.bell.spin(round)
+    }
+
+    fn register_waker(&self, waker: &Waker) {
+        self.bell.register_waker(waker);
+    }
+}
+
+impl Clock for Host {
+    #[inline]
+    fn now(&self) -> u64 {
+        system::now()
+    }
+
+    #[inline]
+    fn ticks_per_second(&self) -> u32 {
+        1_000_000_000
+    }
+}

@@ -1,0 +1,174 @@
+//! A rank as a process that the tool has started.
+
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::process::CommandExt;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+use std::{env, fmt, io, process};
+
+use moc_board::{Needs, report};
+use moc_hal::MAX_RANKS;
+
+use crate::bell::Seat;
+use crate::hal::Chip;
+use crate::{Host, interrupts, system};
+
+/// What the tool puts in `MOC_LAUNCH`: these four numbers, with commas.
+struct Launch {
+    rank: usize,
+    ranks: usize,
+    memory: RawFd,
+    report: RawFd,
+}
+
+static LAUNCH: spin::Once<Option<Launch>> = spin::Once::new();
+static CHIP: spin::Once<Chip> = spin::Once::new();
+static WOKEN: AtomicU32 = AtomicU32::new(0);
+
+impl Launch {
+    fn parse(text: &str) -> Option<Self> {
+        let numbers: Option<Vec<u16>> = text.split(',').map(|part| part.parse().ok()).collect();
+        let [rank, ranks, memory, report] = numbers?.try_into().ok()?;
+        (rank < ranks && usize::from(ranks) <= MAX_RANKS).then(|| Self {
+            rank: rank.into(),
+            ranks: ranks.into(),
+            memory: memory.into(),
+            report: report.into(),
+        })
+    }
+
+    /// `None` in a process that the tool did not start, such as a unit test.
+    fn find() -> Option<&'static Self> {
+        LAUNCH.call_once(|| Self::parse(&env::var("MOC_LAUNCH").ok()?)).as_ref()
+    }
+
+    fn get() -> &'static Self {
+        Self::find().unwrap_or_else(|| {
+            eprintln!("This is one rank of a MOC program: start it with `cargo moc run`.");
+            process::exit(2)
+        })
+    }
+
+    fn map(&self, window_len: usize) -> Chip {
+        Chip::map(Some(self.memory), self.ranks, window_len)
+            .unwrap_or_else(|error| fail(format_args!("cannot map its shared memory: {error}")))
+    }
+}
+
+fn seat() -> &'static Seat {
+    static SEAT: spin::Once<&Seat> = spin::Once::new();
+    SEAT.call_once(|| &Launch::get().map(0).seats[Launch::get().rank])
+}
+
+fn fail(cause: fmt::Arguments<'_>) -> ! {
+    use moc_board::Board as _;
+    report::abort(Board::rank(), 1, cause, Board::report);
+    Board::halt(1)
+}
+
+/// The board, for `moc-rt`.
+#[derive(Debug)]
+pub struct Board;
+
+// SAFETY: the mask holds off the timer's signal, and is a lock against other threads.
+unsafe impl moc_board::Board for Board {
+    type Hal = Host;
+
+    const NAME: &str = "host";
+    const MOST_RANKS: usize = MAX_RANKS;
+
+    fn launch(rank_main: fn() -> !) -> ! {
+        Launch::get();
+        rank_main()
+    }
+
+    fn rank() -> usize {
+        Launch::find().map_or(0, |launch| launch.rank)
+    }
+
+    fn ranks() -> usize {
+        Launch::get().ranks
+    }
+
+    fn arguments() -> &'static [u8] {
+        static ARGUMENTS: spin::Once<Vec<u8>> = spin::Once::new();
+        let ended = |argument: OsString| argument.into_vec().into_iter().chain([0]);
+        ARGUMENTS.call_once(|| env::args_os().flat_map(ended).collect())
+    }
+
+    unsafe fn start(needs: Needs) -> Host {
+        let launch = Launch::get();
+        let chip = *CHIP.call_once(|| launch.map(needs.window_bytes));
+        // SAFETY: the tool starts one process for each rank, and the caller comes here once.
+        // Under Yama, the `prctl` lets the tool's other children read this process.
+        unsafe {
+            libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong, 0, 0, 0);
+            Host::new(chip, launch.rank)
+        }
+    }
+
+    fn report(record: &[u8]) {
+        let Some(launch) = Launch::find() else { return };
+        // SAFETY: the call only reads the record. A pipe takes all of it or none.
+        while unsafe { libc::write(launch.report, record.as_ptr().cast(), record.len()) } < 0
+            && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+        {}
+    }
+
+    fn read_input(into: &mut [u8]) -> usize {
+        io::Read::read(&mut io::stdin(), into).unwrap_or(0)
+    }
+
+    fn halt(status: u8) -> ! {
+        interrupts::mask();
+        // SAFETY: ending the process is always sound. It may be inside `exit` or a signal handler.
+        unsafe { libc::_exit(status.into()) }
+    }
+
+    fn reboot() -> ! {
+        interrupts::mask();
+        Self::set_timer(None);
+        seat().boots.fetch_add(1, Ordering::Relaxed);
+        if let Some(chip) = CHIP.get() {
+            // SAFETY: it is this rank's window, and its kernel ends with this image.
+            unsafe { moc_hal::void_incarnation(chip.window(Self::rank())) };
+        }
+        let mut arguments = env::args_os();
+        let name = arguments.next().unwrap_or_default();
+        let error = process::Command::new("/proc/self/exe").arg0(name).args(arguments).exec();
+        fail(format_args!("cannot reboot: {error}"))
+    }
+
+    fn boot_count() -> u32 {
+        seat().boots.load(Ordering::Relaxed)
+    }
+
+    fn mask() -> bool {
+        interrupts::mask()
+    }
+
+    unsafe fn unmask() {
+        interrupts::unmask();
+    }
+
+    fn set_timer(timer: Option<(Duration, fn())>) {
+        // Mapped now, so that the signal handler does not have to.
+        seat();
+        if let Err(error) = interrupts::set_timer(timer, || seat().ring()) {
+            fail(format_args!("cannot start its timer: {error}"));
+        }
+    }
+
+    fn idle() {
+        system::wait(&WOKEN, 0, None);
+        WOKEN.swap(0, Ordering::SeqCst);
+    }
+
+    fn wake() {
+        if WOKEN.swap(1, Ordering::SeqCst) == 0 {
+            system::wake_all(&WOKEN);
+        }
+    }
+}

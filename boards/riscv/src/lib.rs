@@ -1,0 +1,21 @@
+//! Start-up, doorbells and timers shared by MOC's RISC-V boards. It is empty on other targets.
+#![no_std]
+#![cfg(all(target_os = "none", any(target_arch = "riscv32", target_arch = "riscv64")))]
+
+#[allow(unsafe_code)]
+mod board;
+#[allow(unsafe_code)]
+pub mod clint;
+#[allow(unsafe_code)]
+mod console;
+#[allow(unsafe_code)]
+pub mod hart;
+#[allow(unsafe_code)]
+mod image;
+#[allow(unsafe_code)]
+pub mod pmp;
+#[allow(unsafe_code)]
+mod trap;
+
+pub use board::{Chip, Riscv};
+pub use image::own_memory;

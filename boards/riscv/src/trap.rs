@@ -1,0 +1,79 @@
+//! The first Rust code after reset, and the trap handlers.
+
+use core::arch::global_asm;
+
+use moc_board::{linked, report};
+use riscv::register::{mcause, mepc, mtval};
+
+use crate::{console, hart, image, pmp};
+
+const SOFTWARE_INTERRUPT: usize = 3;
+const TIMER_INTERRUPT: usize = 7;
+
+// An exception never returns and may come from a full stack, so its handler starts a fresh one.
+global_asm!(
+    ".section .trap.moc, \"ax\"
+    .balign 4
+    .global _start_trap
+_start_trap:
+    csrw mscratch, t0
+    csrr t0, mcause
+    bgez t0, 1f
+    csrr t0, mscratch
+    j _default_start_trap
+1:  mv a0, sp
+    la sp, _stack_start
+    tail {exception}",
+    exception = sym exception,
+);
+
+#[unsafe(no_mangle)]
+fn _moc_boot() -> ! {
+    unsafe extern "C" {
+        fn main() -> !;
+    }
+    pmp::protect_code(image::code());
+    // SAFETY: every interrupt source is still disabled, and `moc_rt::main!` defines `main` so.
+    unsafe {
+        hart::unmask();
+        main()
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn _dispatch_core_interrupt(code: usize) {
+    match code {
+        SOFTWARE_INTERRUPT => hart::take_ring(),
+        TIMER_INTERRUPT => hart::take_tick(),
+        _ => fail(format_args!("took interrupt {code}, which has no handler")),
+    }
+}
+
+/// `riscv-rt` links against this, though `_start_trap` takes exceptions first.
+#[unsafe(no_mangle)]
+extern "C" fn _dispatch_exception(frame: &riscv_rt::TrapFrame, _code: usize) {
+    exception(core::ptr::from_ref(frame) as usize)
+}
+
+extern "C" fn exception(stack: usize) -> ! {
+    let (code, at, address) = (mcause::read().code(), mepc::read(), mtval::read());
+    let what = match code {
+        _ if stack < image::code().end => "stack overflow",
+        0 | 1 => "instruction fetch fault",
+        2 => "illegal instruction",
+        3 => "breakpoint",
+        4 => "misaligned load",
+        5 => "load access fault",
+        6 => "misaligned store",
+        7 => "store access fault",
+        _ => "exception",
+    };
+    fail(format_args!("trapped: {what} (mcause {code}, mtval {address:#x}, mepc {at:#x})"))
+}
+
+fn fail(cause: core::fmt::Arguments<'_>) -> ! {
+    // The fault may have overwritten any static.
+    console::forget_handles();
+    report::abort(linked::rank(), report::TRAPPED, cause, console::write);
+    hart::halt()
+}

@@ -1,0 +1,150 @@
+//! The small runtime that lets one MOC program run unchanged on every board.
+//!
+//! A program is a `#![no_std]`, `#![no_main]` binary that names its entry with [`main!`] and logs
+//! with `defmt`. `cargo moc run` builds it for a board and starts it as every rank.
+#![no_std]
+
+#[cfg(not(target_os = "none"))]
+extern crate std;
+
+mod board;
+#[allow(unsafe_code)]
+mod life;
+#[allow(unsafe_code)]
+mod log;
+mod panic;
+
+use core::time::Duration;
+
+use moc_board::Board;
+use moc_board::report::{self, Kind};
+
+use crate::board::Current;
+pub use crate::life::{Outcome, abort, exit, reboot};
+
+/// The board's name, as `--board` takes it.
+pub const BOARD: &str = Current::NAME;
+
+/// The most ranks that the board can run.
+pub const MOST_RANKS: usize = Current::MOST_RANKS;
+
+/// The board's port of the kernel.
+pub type Hal = <Current as Board>::Hal;
+
+/// The configuration of a program that names none.
+pub type DefaultConfig = moc_kernel::Standard<MOST_RANKS>;
+
+/// The communicator of all ranks.
+pub type World<C = DefaultConfig> = moc_kernel::Communicator<C, Hal>;
+
+/// Makes a function the program that every rank runs.
+///
+/// It takes a `&'static` [`World`] and returns an [`Outcome`], such as `Result<(), Error>`.
+/// `main!(run, config = MyConfig)` picks the kernel's table sizes; `run` then takes a
+/// `&'static World<MyConfig>`.
+#[macro_export]
+macro_rules! main {
+    ($run:expr $(,)?) => {
+        $crate::main!($run, config = $crate::DefaultConfig);
+    };
+    ($run:expr, config = $config:ty $(,)?) => {
+        const _: () = {
+            #[cfg_attr(not(test), unsafe(export_name = "main"))]
+            #[allow(dead_code)]
+            extern "C" fn __moc_main() -> ! {
+                $crate::__private::launch(|| {
+                    $crate::exit($crate::Outcome::status($run($crate::start!($config))))
+                })
+            }
+        };
+    };
+}
+
+/// Starts this rank's kernel with a configuration, and gives its `&'static` [`World`].
+///
+/// [`main!`] does this. It is for a program whose `main` is elsewhere, such as in C, and which
+/// ends with [`exit`]. It may appear once in a program; running it twice ends the run.
+#[macro_export]
+macro_rules! start {
+    ($config:ty) => {{
+        #[cfg(target_os = "none")]
+        #[unsafe(link_section = ".moc.window")]
+        #[used]
+        static mut __MOC_WINDOW: ::core::mem::MaybeUninit<
+            [u8; $crate::__private::window_bytes::<$config>($crate::MOST_RANKS)],
+        > = ::core::mem::MaybeUninit::uninit();
+        static __MOC_STORAGE: $crate::__private::Storage<$config> =
+            $crate::__private::Storage::new();
+        __MOC_STORAGE.start()
+    }};
+}
+
+#[doc(hidden)]
+pub mod __private {
+    pub use moc_kernel::window_bytes;
+
+    pub use crate::life::{Storage, launch};
+}
+
+/// The program's name and then its arguments, each ended by a zero byte, as C wants them.
+pub fn command_line() -> &'static [u8] {
+    Current::arguments()
+}
+
+/// The arguments that followed `--` on the tool's command line.
+pub fn args() -> impl Iterator<Item = &'static str> + Clone {
+    let text = core::str::from_utf8(command_line()).unwrap_or_default();
+    text.split_terminator('\0').skip(1)
+}
+
+/// Reads the tool's standard input, and gives the count: 0 at its end, and on any rank but 0.
+pub fn read_stdin(into: &mut [u8]) -> usize {
+    if Current::rank() == 0 { Current::read_input(into) } else { 0 }
+}
+
+/// Writes to the tool's standard output, which passes on each rank's lines whole and unmarked.
+pub fn write_stdout(bytes: &[u8]) {
+    tell(Kind::Stdout, bytes);
+}
+
+/// Writes to the tool's standard error, as [`write_stdout`] does to its output.
+pub fn write_stderr(bytes: &[u8]) {
+    tell(Kind::Stderr, bytes);
+}
+
+/// How often this rank has called [`reboot`].
+pub fn boot_count() -> u32 {
+    Current::boot_count()
+}
+
+/// Calls `handler` from a timer interrupt once every `period`, in place of any earlier handler.
+/// Ticks that come while it is still running are dropped.
+pub fn start_timer(period: Duration, handler: fn()) {
+    Current::set_timer(Some((period, handler)));
+}
+
+/// Stops the timer. Its handler may call this.
+pub fn stop_timer() {
+    Current::set_timer(None);
+}
+
+/// Calls `run` with this rank's interrupts masked.
+pub fn masked<R>(run: impl FnOnce() -> R) -> R {
+    let _mask = log::Mask::new();
+    run()
+}
+
+/// An executor's sleep: it lasts until [`wake`], unless that was called since the last `idle`.
+/// It may return early.
+pub fn idle() {
+    Current::idle();
+}
+
+/// Ends the current or the next [`idle`]. Wakers and interrupt handlers may call it.
+pub fn wake() {
+    Current::wake();
+}
+
+fn tell(kind: Kind, payload: &[u8]) {
+    report::encode(Current::rank(), kind, payload, Current::report);
+}

@@ -1,0 +1,159 @@
+//! A rank's start and end.
+
+use core::cell::{Cell, UnsafeCell};
+use core::fmt;
+use core::mem::MaybeUninit;
+
+use moc_board::report::{self, Kind};
+use moc_board::{Board, Needs};
+use moc_kernel::{Config, Deadline, Error, Kernel};
+
+use crate::board::Current;
+use crate::{Hal, World, masked, tell};
+
+/// What a program may return.
+pub trait Outcome {
+    /// The rank's exit status: 0 for success.
+    fn status(self) -> u8;
+}
+
+impl Outcome for () {
+    fn status(self) -> u8 {
+        0
+    }
+}
+
+impl Outcome for u8 {
+    fn status(self) -> u8 {
+        self
+    }
+}
+
+/// An error ends the run with its text and status 1.
+impl<T: Outcome, E: fmt::Display> Outcome for Result<T, E> {
+    fn status(self) -> u8 {
+        self.map_or_else(|error| fail(1, format_args!("failed: {error}")), T::status)
+    }
+}
+
+trait Flush {
+    fn flush(&self) -> Result<(), Error>;
+}
+
+impl<C: Config> Flush for World<C> {
+    fn flush(&self) -> Result<(), Error> {
+        self.kernel().flush(Deadline::NEVER)
+    }
+}
+
+/// The rank's kernel, and the context that may use it.
+struct Started {
+    claimed: Cell<bool>,
+    world: Cell<Option<(&'static dyn Flush, Context)>>,
+}
+
+// SAFETY: the cells are used under the mask, and `exit` uses the world only in its own context.
+unsafe impl Sync for Started {}
+
+static STARTED: Started = Started { claimed: Cell::new(false), world: Cell::new(None) };
+
+/// Tells the main code from an interrupt handler, which runs masked, and from another thread.
+#[derive(Clone, Copy, PartialEq)]
+struct Context {
+    unmasked: bool,
+    thread: usize,
+}
+
+impl Context {
+    fn current() -> Self {
+        #[cfg(not(target_os = "none"))]
+        let thread = {
+            std::thread_local!(static PLACE: u8 = const { 0 });
+            PLACE.with(|place| core::ptr::from_ref(place) as usize)
+        };
+        #[cfg(target_os = "none")]
+        let thread = 0;
+        Self { unmasked: crate::log::Mask::new().outermost, thread }
+    }
+}
+
+/// The static home of a rank's kernel.
+pub struct Storage<C: Config + 'static> {
+    kernel: UnsafeCell<MaybeUninit<Kernel<C, Hal>>>,
+    world: UnsafeCell<MaybeUninit<World<C>>>,
+}
+
+// SAFETY: only the first call of `start` gets at the fields.
+unsafe impl<C: Config> Sync for Storage<C> {}
+
+impl<C: Config> Storage<C> {
+    /// Storage that takes no room in the image.
+    #[allow(clippy::new_without_default, reason = "it is only ever a static")]
+    pub const fn new() -> Self {
+        Self {
+            kernel: UnsafeCell::new(MaybeUninit::uninit()),
+            world: UnsafeCell::new(MaybeUninit::uninit()),
+        }
+    }
+
+    /// Starts the kernel, or ends the run.
+    pub fn start(&'static self) -> &'static World<C> {
+        if masked(|| STARTED.claimed.replace(true)) {
+            fail(1, format_args!("started its kernel twice"));
+        }
+        let window_bytes = moc_kernel::window_bytes::<C>(Current::ranks());
+        // SAFETY: the claim lets only one call come here in each boot.
+        let (hal, kernel, world) = unsafe {
+            let hal = Current::start(Needs { window_bytes, line: C::LINE });
+            (hal, &mut *self.kernel.get(), &mut *self.world.get())
+        };
+        let world = match Kernel::start(kernel, hal) {
+            Ok(started) => &*world.write(started),
+            Err(error) => fail(1, format_args!("cannot start its kernel: {error}")),
+        };
+        let context = Context::current();
+        masked(|| STARTED.world.set(Some((world, context))));
+        world
+    }
+}
+
+/// The body of `main`.
+pub fn launch(rank_main: fn() -> !) -> ! {
+    crate::panic::report_panics();
+    Current::launch(rank_main)
+}
+
+/// Ends this rank. With status 0 it first waits until its messages have been received, unless it
+/// is called from an interrupt handler; any other status fails the run.
+pub fn exit(status: u8) -> ! {
+    if let Some((world, context)) = masked(|| STARTED.world.take())
+        && status == 0
+        && context == Context::current()
+    {
+        tell(Kind::Flushing, &[]);
+        if let Err(error) = world.flush() {
+            fail(1, format_args!("could not deliver its last messages: {error}"));
+        }
+    }
+    tell(Kind::Exit, &[status]);
+    Current::halt(status)
+}
+
+/// Ends every rank at once, and makes `status` the tool's own.
+pub fn abort(status: u8) -> ! {
+    tell(Kind::Abort, &[status]);
+    Current::halt(status)
+}
+
+/// Starts this rank's program again with fresh statics, as a watchdog would. Nothing is flushed,
+/// and the other ranks run on.
+pub fn reboot() -> ! {
+    Current::reboot()
+}
+
+/// Ends the run. The cause goes on from "rank 3 ".
+pub(crate) fn fail(status: u8, cause: fmt::Arguments<'_>) -> ! {
+    Current::mask();
+    report::abort(Current::rank(), status, cause, Current::report);
+    Current::halt(status)
+}

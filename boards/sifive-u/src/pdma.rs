@@ -1,0 +1,146 @@
+//! One channel of the FU540's platform DMA engine.
+
+use core::arch::asm;
+use core::cell::Cell;
+
+use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
+use moc_riscv::clint;
+
+const CHANNELS: usize = 0x300_0000;
+const CHANNEL_STRIDE: usize = 0x1000;
+
+const NEXT_BYTES: usize = 0x08;
+const NEXT_DESTINATION: usize = 0x10;
+const NEXT_SOURCE: usize = 0x18;
+
+const CLAIM: u32 = 1;
+const RUN: u32 = 1 << 1;
+const ERROR: u32 = 1 << 31;
+
+/// The hardware channel of one accelerator core. It serves both of the kernel's channels in turn.
+#[derive(Debug)]
+pub struct Pdma {
+    registers: usize,
+    rank: usize,
+    bounce: *mut [u8],
+    /// The kernel's channel whose transfer the hardware ran last.
+    last: Cell<Channel>,
+    /// How the other one's last transfer ended.
+    other: Cell<DmaState>,
+}
+
+fn registers(rank: usize) -> usize {
+    CHANNELS + CHANNEL_STRIDE * ((rank - 1) % 4)
+}
+
+#[inline(always)]
+fn control(registers: usize) -> u32 {
+    // SAFETY: reading a channel's control register has no effect.
+    unsafe { (registers as *const u32).read_volatile() }
+}
+
+/// Lets the transfer of accelerator `rank` end. The engine has no abort, but a transfer is short.
+pub(crate) fn finish(rank: usize) {
+    while control(registers(rank)) & RUN != 0 {}
+}
+
+impl Pdma {
+    /// Claims the channel of accelerator `rank`.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else uses that channel or `bounce`.
+    pub(crate) unsafe fn claim(rank: usize, bounce: *mut [u8]) -> Self {
+        let registers = registers(rank);
+        finish(rank);
+        // SAFETY: the channel is ours and idle. A fresh claim resets its configuration.
+        unsafe {
+            (registers as *mut u32).write_volatile(0);
+            (registers as *mut u32).write_volatile(CLAIM);
+        }
+        let (last, other) = (Cell::new(Channel::Control), Cell::new(DmaState::Done));
+        Self { registers, rank, bounce, last, other }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_running(&self) -> bool {
+        control(self.registers) & RUN != 0
+    }
+
+    #[inline(always)]
+    fn state(&self) -> DmaState {
+        let control = control(self.registers);
+        // SAFETY: a fence only orders the accesses that follow after that read.
+        unsafe { asm!("fence i, rw", options(nostack, preserves_flags)) };
+        match control & (RUN | ERROR) {
+            0 => DmaState::Done,
+            ERROR => DmaState::Failed,
+            _ => DmaState::Busy,
+        }
+    }
+
+    #[inline(always)]
+    fn wait(&self) -> DmaState {
+        loop {
+            match self.state() {
+                DmaState::Busy => {}
+                ended => return ended,
+            }
+        }
+    }
+}
+
+// SAFETY: the engine copies just the bytes that it is given, and is coherent with the harts. The
+// fences in `start` and `state` order it with them, and `claim` was promised the bounce buffer.
+unsafe impl Dma for Pdma {
+    #[inline(always)]
+    fn limits(&self) -> DmaLimits {
+        // These cores cannot copy from a peer by CPU, so there is no threshold to choose.
+        DmaLimits { align: 1, longest: 256 * 1024, get_above: 0, put_above: 0 }
+    }
+
+    #[inline(always)]
+    fn bounce(&self) -> *mut [u8] {
+        self.bounce
+    }
+
+    #[inline(always)]
+    fn reaches(&self, _local: *const u8, _len: usize) -> bool {
+        true
+    }
+
+    #[inline]
+    unsafe fn start(&self, channel: Channel, transfer: Transfer) {
+        if self.last.replace(channel) != channel {
+            self.other.set(self.wait());
+        }
+        let (to, from) = match transfer.direction {
+            Direction::Get => (transfer.local as usize, transfer.remote),
+            Direction::Put => (transfer.remote, transfer.local as usize),
+        };
+        // SAFETY: the channel is ours and idle, and the caller keeps both ends valid.
+        unsafe {
+            ((self.registers + NEXT_BYTES) as *mut usize).write_volatile(transfer.len);
+            ((self.registers + NEXT_DESTINATION) as *mut usize).write_volatile(to);
+            ((self.registers + NEXT_SOURCE) as *mut usize).write_volatile(from);
+            asm!("fence rw, o", options(nostack, preserves_flags));
+            (self.registers as *mut u32).write_volatile(CLAIM | RUN);
+        }
+        // The engine's interrupt is not used: the core stays awake while it runs. This ring
+        // tells the tasks that were already waiting.
+        if channel == Channel::Bulk && self.is_running() {
+            clint::ring(self.rank);
+        }
+    }
+
+    #[inline]
+    fn poll(&self, channel: Channel) -> DmaState {
+        if self.last.get() == channel { self.state() } else { self.other.get() }
+    }
+
+    fn stop(&self, channel: Channel) {
+        if self.last.get() == channel {
+            self.wait();
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A Linux process for each rank.
+
+use std::ops::RangeInclusive;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use super::{Board, Target};
+use crate::os;
+use crate::run::{Launch, Machine};
+
+pub struct Host;
+
+impl Board for Host {
+    fn name(&self) -> &'static str {
+        "host"
+    }
+
+    fn ranks(&self) -> RangeInclusive<usize> {
+        1..=moc_hal::MAX_RANKS
+    }
+
+    fn target(&self) -> Target {
+        Target::Hosted
+    }
+
+    fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
+        let memory = os::memory_file(c"moc").context("cannot make the ranks' shared memory")?;
+        let ranks = launch.images.len();
+        for (rank, image) in launch.images.iter().enumerate() {
+            let mut command = Command::new(image);
+            let memory = os::pass(&mut command, memory.as_fd())?;
+            let reports = os::pass(&mut command, machine.reports()?.as_fd())?;
+            command
+                .arg0(launch.name)
+                .args(&launch.job.arguments)
+                .env("MOC_LAUNCH", format!("{rank},{ranks},{memory},{reports}"))
+                .stdin(if rank == 0 { launch.input()? } else { Stdio::null() });
+            machine.spawn_rank(rank, &mut command)?;
+        }
+        Ok(())
+    }
+}

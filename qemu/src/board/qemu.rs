@@ -1,0 +1,25 @@
+//! What all QEMU machines are started with.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::run::{Launch, Machine};
+
+/// The emulator `program`, with no devices of its own choosing.
+///
+/// It runs in the images' folder and is given only their plain names, since QEMU would split a
+/// path at its commas.
+pub fn command(program: &str, launch: &Launch<'_>) -> Command {
+    let mut command = Command::new(program);
+    command
+        .current_dir(launch.folder)
+        .args(["-nodefaults", "-display", "none", "-accel", "tcg,thread=multi"])
+        .args(["-semihosting-config", "enable=on,target=native"]);
+    command
+}
+
+/// Starts it. Ranks write their records to the semihosting console `:tt`, which is its output.
+pub fn start(mut command: Command, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
+    machine.spawn(command.stdin(launch.input()?).stdout(machine.reports()?))
+}

@@ -1,0 +1,59 @@
+//! `moc run`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::board;
+use crate::program::Program;
+use crate::run::{Console, Job};
+
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    /// The board [default: the package's own, or else host]
+    #[arg(long, short)]
+    board: Option<String>,
+
+    /// How many ranks to run [default: the package's own, or else 2]
+    #[arg(long, short = 'n')]
+    ranks: Option<usize>,
+
+    /// End the run if it lasts longer than this, building not included
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+
+    /// The seed of a simulated board
+    #[arg(long)]
+    seed: Option<u64>,
+
+    /// An example's name, or the path of a Cargo package
+    #[arg(default_value = ".")]
+    program: PathBuf,
+
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.filter(|seconds| !seconds.is_zero()).ok_or("it is not a number of seconds above 0")
+}
+
+impl Run {
+    pub fn execute(self) -> Result<()> {
+        let named = self.board.as_deref().map(board::find).transpose()?;
+        let program = Program::find(&self.program)?;
+        let board =
+            named.map_or_else(|| board::find(program.default_board()?.unwrap_or("host")), Ok)?;
+        let ranks = self.ranks.map_or_else(|| program.default_ranks(), |ranks| Ok(Some(ranks)))?;
+        let job = Job {
+            arguments: self.arguments,
+            timeout: self.timeout,
+            seed: self.seed,
+            ..Job::new(board, ranks.unwrap_or(2))
+        };
+        job.run(&program, &mut Console)
+    }
+}

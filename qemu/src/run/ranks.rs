@@ -1,0 +1,181 @@
+//! What each rank has said so far.
+
+use std::io::{self, Write};
+use std::rc::Rc;
+
+use anyhow::{Result, anyhow};
+use defmt_decoder::{DecodeError, StreamDecoder, Table};
+use moc_board::report::{self, Kind, Record};
+
+use super::Observer;
+use super::machine::Source;
+use crate::Failure;
+
+/// Output with no line's end is passed on once there is this much of it.
+const LONGEST_LINE: usize = 1 << 20;
+
+/// How far a rank has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Running,
+    Flushing,
+    Ended,
+}
+
+struct Rank<'a> {
+    stage: Stage,
+    decoder: Option<Box<dyn StreamDecoder + Send + Sync + 'a>>,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    cause: Vec<u8>,
+}
+
+/// All the ranks of a run.
+pub struct Ranks<'a> {
+    ranks: Vec<Rank<'a>>,
+    observer: &'a mut dyn Observer,
+    /// The start of a record whose end has not come yet.
+    partial: Vec<u8>,
+    /// The start of a line from the machine itself.
+    remarks: Vec<u8>,
+    /// The first thing that went wrong.
+    pub failure: Option<Failure>,
+    /// Whether the run is to end without waiting for anyone.
+    pub aborted: bool,
+}
+
+impl<'a> Ranks<'a> {
+    pub fn new(tables: &'a [Rc<Option<Table>>], observer: &'a mut dyn Observer) -> Self {
+        let rank = |table: &'a Rc<Option<Table>>| Rank {
+            stage: Stage::Running,
+            decoder: Option::as_ref(table).map(Table::new_stream_decoder),
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            cause: Vec::new(),
+        };
+        let ranks = tables.iter().map(rank).collect();
+        Self {
+            ranks,
+            observer,
+            partial: Vec::new(),
+            remarks: Vec::new(),
+            failure: None,
+            aborted: false,
+        }
+    }
+
+    /// The ranks that are at `stage`.
+    pub fn at(&self, stage: Stage) -> Vec<usize> {
+        (0..self.ranks.len()).filter(|&rank| self.ranks[rank].stage == stage).collect()
+    }
+
+    /// Notes a rank's end, unless it has ended already.
+    pub fn end(&mut self, rank: usize, status: u8) {
+        if std::mem::replace(&mut self.ranks[rank].stage, Stage::Ended) != Stage::Ended
+            && status != 0
+        {
+            let sentence = format!("rank {rank} exited with status {status}");
+            self.failure.get_or_insert(Failure { status, sentence });
+        }
+    }
+
+    /// Ends the run.
+    pub fn abort(&mut self, status: u8, sentence: String) {
+        self.failure.get_or_insert(Failure { status, sentence });
+        self.aborted = true;
+    }
+
+    /// Takes in what came from a pipe.
+    pub fn hear(&mut self, source: Source, bytes: &[u8]) -> Result<()> {
+        let (rank, kind) = match source {
+            Source::Stdout(rank) => (rank, Kind::Stdout),
+            Source::Stderr(rank) => (rank, Kind::Stderr),
+            Source::Reports => return self.hear_reports(bytes),
+            Source::Machine => return Ok(self.hear_machine(bytes)?),
+        };
+        Ok(self.take(Record { rank, kind, payload: bytes })?)
+    }
+
+    fn hear_machine(&mut self, bytes: &[u8]) -> io::Result<()> {
+        // QEMU warns of a machine's built-in network device, which is unplugged on purpose.
+        whole_lines(&mut self.remarks, bytes)
+            .split_inclusive(|&byte| byte == b'\n')
+            .filter(|line| !line.ends_with(b"has no peer\n"))
+            .try_for_each(|line| io::stderr().write_all(line))
+    }
+
+    fn hear_reports(&mut self, bytes: &[u8]) -> Result<()> {
+        let garbled = || anyhow!("the machine wrote something that is not a rank's report");
+        let mut all = std::mem::take(&mut self.partial);
+        all.extend(bytes);
+        let mut stream = &all[..];
+        while let Some(record) = report::decode(&mut stream).map_err(|_| garbled())? {
+            self.ranks.get(record.rank).ok_or_else(garbled)?;
+            self.take(record)?;
+        }
+        self.partial = stream.to_vec();
+        Ok(())
+    }
+
+    fn take(&mut self, Record { rank, kind, payload }: Record<'_>) -> io::Result<()> {
+        let state = &mut self.ranks[rank];
+        let status = payload.first().copied().unwrap_or(1);
+        match kind {
+            Kind::Log => return self.take_log(rank, payload),
+            Kind::Stdout => {
+                return self.observer.stdout(rank, &whole_lines(&mut state.stdout, payload));
+            }
+            Kind::Stderr => {
+                return self.observer.stderr(rank, &whole_lines(&mut state.stderr, payload));
+            }
+            Kind::Flushing => state.stage = Stage::Flushing,
+            Kind::Exit => self.end(rank, status),
+            Kind::Cause => state.cause.extend(payload),
+            Kind::Abort => {
+                let sentence = match String::from_utf8_lossy(&state.cause) {
+                    cause if cause.is_empty() => {
+                        format!("rank {rank} aborted the run with status {status}")
+                    }
+                    cause => format!("rank {rank} {cause}"),
+                };
+                self.abort(status, sentence);
+            }
+            Kind::Totals | Kind::HighWater | Kind::Trace => {}
+        }
+        Ok(())
+    }
+
+    fn take_log(&mut self, rank: usize, bytes: &[u8]) -> io::Result<()> {
+        let Some(decoder) = &mut self.ranks[rank].decoder else { return Ok(()) };
+        decoder.received(bytes);
+        loop {
+            let frame = match decoder.decode() {
+                Ok(frame) => frame,
+                Err(DecodeError::UnexpectedEof) => return Ok(()),
+                Err(DecodeError::Malformed) => {
+                    return self.observer.log(rank, "(a damaged log line)");
+                }
+            };
+            let level = frame.level().map(|level| format!("{:5} ", level.as_str().to_uppercase()));
+            let text = level.unwrap_or_default() + &frame.display_message().to_string();
+            text.split('\n').try_for_each(|line| self.observer.log(rank, line))?;
+        }
+    }
+
+    /// Passes on the output that never got its line's end.
+    pub fn finish(&mut self) -> io::Result<()> {
+        io::stderr().write_all(&self.remarks)?;
+        self.ranks.iter().enumerate().try_for_each(|(rank, state)| {
+            self.observer.stdout(rank, &state.stdout)?;
+            self.observer.stderr(rank, &state.stderr)
+        })
+    }
+}
+
+/// Adds `bytes` to `held`, and takes out all whole lines.
+fn whole_lines(held: &mut Vec<u8>, bytes: &[u8]) -> Vec<u8> {
+    let line_end = bytes.iter().rposition(|&byte| byte == b'\n').map(|at| held.len() + at + 1);
+    held.extend(bytes);
+    let end = line_end.unwrap_or(if held.len() < LONGEST_LINE { 0 } else { held.len() });
+    held.drain(..end).collect()
+}
