@@ -1,0 +1,186 @@
+//! A message's bytes in private memory: one run, or a list of runs.
+
+use core::ptr;
+
+use bytemuck::{NoUninit, Pod};
+
+/// Bytes that lie in several runs, such as a strided tile.
+///
+/// # Safety
+///
+/// [`runs`](Self::runs) gives runs that add up to exactly the length asked for, never unwinds, and
+/// never calls into the kernel.
+pub unsafe trait Walk {
+    /// Calls `visit` with the address and length of each run of the bytes from `offset` to
+    /// `offset + len`, in order. The kernel asks only for bytes within the [`Buffer`]'s length.
+    fn runs(&self, offset: usize, len: usize, visit: &mut dyn FnMut(*mut u8, usize));
+}
+
+type Runs = unsafe fn(*const u8, usize, usize, &mut dyn FnMut(*mut u8, usize));
+
+/// A [`Walk`] that a [`Buffer`] can name with one word.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Listed<W> {
+    runs: Runs,
+    walk: W,
+}
+
+impl<W: Walk> Listed<W> {
+    /// Wraps `walk`.
+    pub const fn new(walk: W) -> Self {
+        Self { runs: Self::runs, walk }
+    }
+
+    /// What was wrapped.
+    pub const fn walk(&self) -> &W {
+        &self.walk
+    }
+
+    unsafe fn runs(
+        this: *const u8,
+        offset: usize,
+        len: usize,
+        visit: &mut dyn FnMut(*mut u8, usize),
+    ) {
+        // SAFETY: the caller found this function at the start of `this`, so it is a `Self`.
+        unsafe { &*this.cast::<Self>() }.walk.runs(offset, len, visit);
+    }
+}
+
+/// Where a message's bytes are. It borrows nothing: the call that takes it says how long the bytes,
+/// and the list if there is one, must stay valid.
+#[derive(Clone, Copy, Debug)]
+pub struct Buffer {
+    pub(crate) address: *mut u8,
+    pub(crate) len: usize,
+    pub(crate) listed: bool,
+}
+
+impl Buffer {
+    /// No bytes.
+    pub const EMPTY: Self = Self::new(ptr::null(), 0);
+
+    /// One run. The address may be null if `len` is 0.
+    #[inline(always)]
+    pub const fn new(address: *const u8, len: usize) -> Self {
+        Self { address: address.cast_mut(), len, listed: false }
+    }
+
+    /// The first `len` bytes of a list.
+    #[inline(always)]
+    pub const fn listed<W: Walk>(list: &Listed<W>, len: usize) -> Self {
+        Self { address: ptr::from_ref(list).cast_mut().cast(), len, listed: true }
+    }
+
+    /// Its length in bytes.
+    #[inline(always)]
+    pub const fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no bytes.
+    pub const fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Calls `visit` for each run of the `len` bytes from `offset`, with how many came before it.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid, and the range lies in it.
+    #[inline(always)]
+    pub(crate) unsafe fn runs(
+        self,
+        offset: usize,
+        len: usize,
+        mut visit: impl FnMut(usize, *mut u8, usize),
+    ) {
+        if !self.listed {
+            return visit(0, self.address.wrapping_add(offset), len);
+        }
+        let mut done = 0;
+        let mut counting = |run, len| {
+            visit(done, run, len);
+            done += len;
+        };
+        // SAFETY: the address is that of a live `Listed`, which starts with its own function.
+        unsafe { (*self.address.cast::<Runs>())(self.address, offset, len, &mut counting) };
+    }
+
+    /// Copies `len` private bytes from `from` into the buffer at `offset`.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid for writes and holds the range, and `from` is valid and apart from it.
+    pub(crate) unsafe fn fill(self, offset: usize, from: *const u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.runs(offset, len, |done, run, len| copy(from.add(done), run, len)) }
+    }
+
+    /// Copies `len` bytes of the buffer from `offset` to `into`.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid and holds the range, and `into` is valid for writes and apart from it.
+    pub(crate) unsafe fn drain(self, offset: usize, into: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.runs(offset, len, |done, run, len| copy(run, into.add(done), len)) }
+    }
+}
+
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::copy_nonoverlapping(from, to, len) }
+}
+
+pub(crate) mod sealed {
+    /// Gives a buffer that is valid for reads while `self` is borrowed.
+    pub trait Read {
+        fn buffer(&self) -> super::Buffer;
+    }
+
+    /// Gives a buffer that is valid for writes of any bytes while `self` is borrowed.
+    pub trait Write {
+        fn buffer_mut(&mut self) -> super::Buffer;
+    }
+}
+
+/// What can be sent: a slice or array of plain data, or a [`list`](crate::list).
+pub trait Data: sealed::Read {}
+
+/// What can be received into: a slice or array of plain data, or a [`list`](crate::list).
+pub trait DataMut: sealed::Write {}
+
+impl<D: sealed::Read + ?Sized> Data for D {}
+impl<D: sealed::Write + ?Sized> DataMut for D {}
+
+impl<T: NoUninit> sealed::Read for [T] {
+    #[inline(always)]
+    fn buffer(&self) -> Buffer {
+        Buffer::new(self.as_ptr().cast(), size_of_val(self))
+    }
+}
+
+impl<T: NoUninit, const N: usize> sealed::Read for [T; N] {
+    #[inline(always)]
+    fn buffer(&self) -> Buffer {
+        self.as_slice().buffer()
+    }
+}
+
+impl<T: Pod> sealed::Write for [T] {
+    #[inline(always)]
+    fn buffer_mut(&mut self) -> Buffer {
+        let len = size_of_val(self);
+        Buffer::new(self.as_mut_ptr().cast(), len)
+    }
+}
+
+impl<T: Pod, const N: usize> sealed::Write for [T; N] {
+    #[inline(always)]
+    fn buffer_mut(&mut self) -> Buffer {
+        self.as_mut_slice().buffer_mut()
+    }
+}

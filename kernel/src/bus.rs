@@ -1,0 +1,343 @@
+//! Getting at a peer's memory, by CPU or DMA, through whatever caches there are.
+
+use moc_hal::{Channel, Direction, Dma, DmaState, Event, Fence, Hal, Reach, Transfer};
+
+use crate::buffer::Buffer;
+
+/// A DMA transfer failed, or none was possible.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Unreached;
+
+/// What became of the first part of a fetch.
+pub(crate) enum Fetched {
+    Copied(usize),
+    /// This many bytes are on their way on the bulk channel.
+    Started(usize),
+    /// It needs the bulk channel, which is busy.
+    Later,
+}
+
+#[inline(always)]
+pub(crate) fn trace<H: Hal>(hal: &H, event: impl FnOnce() -> Event) {
+    if H::TRACES {
+        hal.trace(event());
+    }
+}
+
+/// The way from this core to one rank's memory.
+pub(crate) struct Bus<'a, H> {
+    pub hal: &'a H,
+    pub peer: usize,
+    pub reach: Reach,
+}
+
+impl<'a, H: Hal> Bus<'a, H> {
+    /// The way to the window of `peer`.
+    #[inline(always)]
+    pub fn to_window(hal: &'a H, peer: usize) -> Self {
+        Self { hal, peer, reach: hal.window(peer).reach }
+    }
+
+    #[inline(always)]
+    pub fn by_cpu(&self) -> bool {
+        self.reach.contains(Reach::CPU)
+    }
+
+    /// The engine, if it is the only way or the faster one for `len` bytes.
+    #[inline(always)]
+    fn engine(&self, len: usize, direction: Direction) -> Option<&'a H::Dma> {
+        let dma = self.hal.dma().filter(|_| self.reach.contains(Reach::DMA))?;
+        let limits = dma.limits();
+        let above = if direction == Direction::Get { limits.get_above } else { limits.put_above };
+        (!self.by_cpu() || len > above).then_some(dma)
+    }
+
+    /// Loads the word at `from`.
+    ///
+    /// # Safety
+    ///
+    /// `from` is an aligned word of the peer's window.
+    #[inline(always)]
+    pub unsafe fn get_word(&self, from: usize) -> Result<u32, Unreached> {
+        let mut word = 0u32;
+        // SAFETY: the caller's promise; no line of a window is left dirty.
+        unsafe {
+            if self.by_cpu() {
+                self.hal.invalidate(from, 4);
+                return Ok(self.hal.load(from));
+            }
+            self.get_bounced(from, (&raw mut word).cast(), 4)?;
+        }
+        Ok(word)
+    }
+
+    /// Stores `word` at `to`. It has landed by the next release fence.
+    ///
+    /// # Safety
+    ///
+    /// `to` is an aligned word of a cache line that only this core writes.
+    #[inline(always)]
+    pub unsafe fn put_word(&self, to: usize, word: u32) -> Result<(), Unreached> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.by_cpu() {
+                return self.put_bounced(to, (&raw const word).cast(), 4);
+            }
+            self.hal.store(to, word);
+        }
+        self.hal.clean(to, 4);
+        Ok(())
+    }
+
+    /// Copies the bytes at `from` to `into`, and waits for them.
+    ///
+    /// # Safety
+    ///
+    /// The source lies in the memory that this bus reaches, and `into` is valid for writes.
+    #[inline]
+    pub unsafe fn get(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
+        // SAFETY: the caller's promise. This core's own buffers are spared the invalidation, and
+        // it never dirties a peer's.
+        unsafe {
+            if !self.by_cpu() {
+                return self.get_bounced(from, into, len);
+            }
+            if self.peer != self.hal.rank() {
+                self.hal.invalidate(from, len);
+            }
+            self.hal.read(from, into, len);
+        }
+        Ok(())
+    }
+
+    /// Copies `len` bytes to `to`, padded to whole words. They have landed by the next release fence.
+    ///
+    /// # Safety
+    ///
+    /// `to` is word-aligned, in cache lines that only this core writes, and `from` is valid.
+    #[inline]
+    pub unsafe fn put(&self, to: usize, from: *const u8, len: usize) -> Result<(), Unreached> {
+        if let Some(dma) = self.engine(len, Direction::Put) {
+            let limits = dma.limits();
+            let aligned = (to | from as usize | len) & (limits.align - 1) == 0 && len & 3 == 0;
+            // A line that the CPU also writes could be evicted over what the engine put there.
+            let uncached = !self.by_cpu() || self.hal.cache_line() == 1;
+            if aligned && uncached && (1..=limits.longest).contains(&len) && dma.reaches(from, len)
+            {
+                // SAFETY: the caller's promise, and the limits were just checked.
+                return unsafe { self.transfer(dma, Direction::Put, to, from.cast_mut(), len) };
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.by_cpu() {
+                return self.put_bounced(to, from, len);
+            }
+            self.hal.write(to, from, len);
+        }
+        self.hal.clean(to, len);
+        Ok(())
+    }
+
+    /// [`put`](Self::put) for `len` bytes of `buffer` from `offset`.
+    ///
+    /// # Safety
+    ///
+    /// As for `put`, and the buffer is valid and holds the range.
+    pub unsafe fn put_buffer(
+        &self,
+        mut to: usize,
+        buffer: Buffer,
+        offset: usize,
+        len: usize,
+    ) -> Result<(), Unreached> {
+        if !buffer.listed {
+            // SAFETY: the caller's promise.
+            return unsafe { self.put(to, buffer.address.wrapping_add(offset), len) };
+        }
+        // Shared memory takes whole words, so bytes at the ends of runs gather in `carry`.
+        let (mut carry, mut result) = (0u32, Ok(()));
+        // SAFETY: the caller's promise; the runs add up to `len`.
+        unsafe {
+            buffer.runs(offset, len, |before, run, run_len| {
+                let mut at = 0;
+                while at < run_len {
+                    let (sent, words) = (before + at, (run_len - at) & !3);
+                    if sent & 3 == 0 && words != 0 {
+                        result = result.and(self.put(to, run.add(at), words));
+                        (to, at) = (to + words, at + words);
+                        continue;
+                    }
+                    carry |= u32::from(*run.add(at)) << (8 * (sent & 3));
+                    at += 1;
+                    if sent & 3 == 3 || sent + 1 == len {
+                        result = result.and(self.put_word(to, carry));
+                        (to, carry) = (to + 4, 0);
+                    }
+                }
+            });
+        }
+        result
+    }
+
+    /// Moves the first part of the bytes at `from` to `into`: as many as the engine takes at once,
+    /// or up to `budget` by other means.
+    ///
+    /// # Safety
+    ///
+    /// As for [`get`](Self::get). After [`Fetched::Started`], the caller leaves those bytes alone
+    /// until [`end_bulk`].
+    #[inline]
+    pub unsafe fn fetch(
+        &self,
+        from: usize,
+        into: *mut u8,
+        len: usize,
+        budget: usize,
+        bulk_is_free: bool,
+    ) -> Result<Fetched, Unreached> {
+        let mut now = len.min(budget);
+        if let Some(dma) = self.engine(len, Direction::Get) {
+            let limits = dma.limits();
+            // The engine writes whole cache lines only, so the ragged ends go the other way.
+            let unit = limits.align.max(self.hal.cache_line());
+            let head = (into as usize).wrapping_neg() & (unit - 1);
+            let body = (len.saturating_sub(head) & !(unit - 1)).min(limits.longest);
+            if body != 0 && (from + head) & (limits.align - 1) == 0 && dma.reaches(into, len) {
+                if head == 0 {
+                    if !bulk_is_free {
+                        return Ok(Fetched::Later);
+                    }
+                    // SAFETY: the caller's promise, and the limits were just checked.
+                    unsafe { self.start(dma, Channel::Bulk, Direction::Get, from, into, body) };
+                    return Ok(Fetched::Started(body));
+                }
+                now = head;
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.get(from, into, now) }.map(|()| Fetched::Copied(now))
+    }
+
+    /// The engine, its bounce buffer, and the most to move through that at once.
+    #[inline(always)]
+    fn bounce(&self) -> Result<(&'a H::Dma, *mut u8, usize), Unreached> {
+        let dma = self.hal.dma().ok_or(Unreached)?;
+        let (bounce, limits) = (dma.bounce(), dma.limits());
+        let most = bounce.len().min(limits.longest) & !3;
+        if most == 0 { Err(Unreached) } else { Ok((dma, bounce.cast(), most)) }
+    }
+
+    unsafe fn get_bounced(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
+        let (dma, bounce, most) = self.bounce()?;
+        let mask = dma.limits().align.max(4) - 1;
+        let mut done = 0;
+        while done < len {
+            let skip = (from + done) & mask;
+            let now = (len - done).min(most - skip);
+            // SAFETY: regions start and end on the alignment, so the widened source lies in the
+            // caller's; `skip + now` fits the bounce buffer.
+            unsafe {
+                let widened = (skip + now + mask) & !mask;
+                self.transfer(dma, Direction::Get, from + done - skip, bounce, widened)?;
+                copy_small(bounce.add(skip), into.add(done), now);
+            }
+            done += now;
+        }
+        Ok(())
+    }
+
+    unsafe fn put_bounced(&self, to: usize, from: *const u8, len: usize) -> Result<(), Unreached> {
+        let (dma, bounce, most) = self.bounce()?;
+        let mask = dma.limits().align.max(4) - 1;
+        let mut done = 0;
+        while done < len {
+            let skip = (to + done) & mask;
+            let now = (len - done).min(most - skip);
+            let (start, widened) = (to + done - skip, (skip + now + mask) & !mask);
+            // SAFETY: the alignment divides a cache line, so only this core writes the widened
+            // target; `widened` fits the bounce buffer.
+            unsafe {
+                // The neighbouring words must be written back as they were.
+                if widened - now > 3 {
+                    self.transfer(dma, Direction::Get, start, bounce, widened)?;
+                }
+                copy_small(from.add(done), bounce.add(skip), now);
+                self.transfer(dma, Direction::Put, start, bounce, widened)?;
+            }
+            done += now;
+        }
+        Ok(())
+    }
+
+    /// One transfer on the control channel, waited for.
+    #[inline]
+    unsafe fn transfer(
+        &self,
+        dma: &H::Dma,
+        direction: Direction,
+        remote: usize,
+        local: *mut u8,
+        len: usize,
+    ) -> Result<(), Unreached> {
+        // SAFETY: the caller's promise, and the transfer ends before this returns.
+        unsafe { self.start(dma, Channel::Control, direction, remote, local, len) };
+        let state = loop {
+            match dma.poll(Channel::Control) {
+                DmaState::Busy => core::hint::spin_loop(),
+                ended => break ended,
+            }
+        };
+        trace(self.hal, || Event::DmaEnded { bulk: false });
+        if direction == Direction::Get {
+            // SAFETY: these lines of the bounce buffer were cleaned before the transfer.
+            unsafe { self.hal.invalidate(local as usize, len) };
+        }
+        if state == DmaState::Done { Ok(()) } else { Err(Unreached) }
+    }
+
+    #[inline(always)]
+    unsafe fn start(
+        &self,
+        dma: &H::Dma,
+        channel: Channel,
+        direction: Direction,
+        remote: usize,
+        local: *mut u8,
+        len: usize,
+    ) {
+        // A put must read what the CPU wrote, and no dirty line may be evicted over a get.
+        self.hal.clean(local as usize, len);
+        if self.hal.cache_line() > 1 {
+            self.hal.fence(Fence::Full);
+        }
+        let (peer, bulk) = (self.peer, channel == Channel::Bulk);
+        trace(self.hal, || Event::DmaStarted { peer, len, bulk });
+        // SAFETY: the caller's promise.
+        unsafe { dma.start(channel, Transfer { direction, peer, remote, local, len }) };
+    }
+}
+
+/// Makes visible what an ended bulk get wrote.
+///
+/// # Safety
+///
+/// These are the bytes of a [`Fetched::Started`], and the engine has stopped.
+pub(crate) unsafe fn end_bulk<H: Hal>(hal: &H, into: *mut u8, len: usize) {
+    trace(hal, || Event::DmaEnded { bulk: true });
+    // SAFETY: they are whole lines, cleaned before the transfer and left alone since.
+    unsafe { hal.invalidate(into as usize, len) };
+}
+
+/// A private copy that is cheap for the single words that make up most bounces.
+#[inline(always)]
+unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise, and the test shows that both ends are one aligned word.
+    unsafe {
+        if len == 4 && (from as usize | to as usize) & 3 == 0 {
+            to.cast::<u32>().write(from.cast::<u32>().read());
+        } else {
+            core::ptr::copy_nonoverlapping(from, to, len);
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Reductions and scans. Operands always combine in rank order, and long vectors go through the
+//! scratch space a run of whole elements at a time.
+
+use core::ops::Range;
+
+use moc_hal::Hal;
+
+use super::parts::{Part, copy, steps};
+use super::{Driver, Run};
+use crate::buffer::Buffer;
+use crate::config::Config;
+use crate::error::Error;
+
+/// How to combine elements, and where.
+#[derive(Clone, Copy)]
+pub struct Reduction<'a> {
+    /// The bytes of one element. Every buffer holds a whole number of them.
+    pub element: usize,
+    /// Given `left`, `right` and a count, sets each element of `right` to `left` ⊕ `right`, where
+    /// `left` comes from the lower ranks. Both lie in `scratch`, a whole number of elements from
+    /// its start. It runs outside the kernel.
+    pub combine: &'a dyn Fn(*const u8, *mut u8, usize),
+    /// Room for at least two elements, of the same length on every rank.
+    pub scratch: *mut [u8],
+}
+
+/// The two halves of the scratch space: this rank's partial result, and a peer's.
+struct Halves<'a> {
+    reduction: Reduction<'a>,
+    ours: *mut u8,
+    theirs: *mut u8,
+    /// The bytes of whole elements that fit a half.
+    step: usize,
+}
+
+impl<'a> Halves<'a> {
+    #[inline]
+    fn new(reduction: Reduction<'a>) -> Result<Self, Error> {
+        let elements = (reduction.scratch.len() / 2).checked_div(reduction.element);
+        let step = elements.map_or(1, |elements| elements * reduction.element);
+        let ours = reduction.scratch.cast::<u8>();
+        if step == 0 {
+            Err(Error::TooLong)
+        } else {
+            Ok(Self { reduction, ours, theirs: ours.wrapping_add(step), step })
+        }
+    }
+
+    /// Combines their `len` bytes into ours.
+    #[inline]
+    fn merge(&mut self, theirs_first: bool, len: usize) {
+        if !theirs_first {
+            core::mem::swap(&mut self.ours, &mut self.theirs);
+        }
+        if let Some(count @ 1..) = len.checked_div(self.reduction.element) {
+            (self.reduction.combine)(self.theirs, self.ours, count);
+        }
+    }
+}
+
+impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
+    /// Up a tree whose every node covers neighbouring ranks, with the root leading each that it is
+    /// in. Only the root's `output` is used; it may overlap the input if it starts no later.
+    pub async unsafe fn reduce(
+        &self,
+        root: usize,
+        input: Buffer,
+        output: Buffer,
+        reduction: Reduction<'_>,
+    ) -> Result<(), Error> {
+        let (rank, mut halves) = (self.rank(), Halves::new(reduction)?);
+        let leader = |first: usize, width: usize| {
+            if (first..first + width).contains(&root) { root } else { first }
+        };
+        // SAFETY: the module's promise, and each step fits the buffers and a half.
+        unsafe {
+            'steps: for Range { start, end } in steps(0..input.len, halves.step) {
+                let len = end - start;
+                input.drain(start, halves.ours, len);
+                for width in (0..5).map(|level| 1 << level).filter(|width| *width < self.size()) {
+                    let other = (rank ^ width) & !(width - 1);
+                    if other >= self.size() {
+                        continue;
+                    }
+                    if leader(rank & !(2 * width - 1), 2 * width) != rank {
+                        self.send(leader(other, width), Buffer::new(halves.ours, len)).await?;
+                        continue 'steps;
+                    }
+                    self.receive(leader(other, width), Buffer::new(halves.theirs, len)).await?;
+                    halves.merge(other < rank, len);
+                }
+                output.fill(start, halves.ours, len);
+            }
+        }
+        Ok(())
+    }
+
+    /// Recursive doubling. A long vector is halved at each round and gathered back afterwards
+    /// (Rabenseifner's method), so that a rank moves only twice its length. Either way, every rank
+    /// ends with the same bits.
+    #[inline]
+    pub async unsafe fn all_reduce(
+        &self,
+        input: Option<Buffer>,
+        output: Buffer,
+        reduction: Reduction<'_>,
+    ) -> Result<(), Error> {
+        let (rank, mut halves, whole) = (self.rank(), Halves::new(reduction)?, 0..output.len);
+        let levels = (self.size() | 1).ilog2() as usize;
+        // Past a power of two, the first ranks pair up, and the odd one of a pair plays for both.
+        let pairs = self.size() - (1 << levels);
+        let (paired, player) =
+            if rank < 2 * pairs { (true, rank / 2) } else { (false, rank - pairs) };
+        let partner = |level: usize| {
+            let other = player ^ (1 << level);
+            if other < pairs { 2 * other + 1 } else { other + pairs }
+        };
+        let long = output.len > halves.step && levels > 0;
+        // The bytes that `player` answers for after `rounds` rounds.
+        let share = |player: usize, rounds: usize| {
+            (0..if long { rounds } else { 0 }).fold(0..output.len, |bytes, level| {
+                let half = (bytes.len() / 2).checked_div(reduction.element).unwrap_or(0)
+                    * reduction.element;
+                if player >> level & 1 == 0 {
+                    bytes.start..bytes.start + half
+                } else {
+                    bytes.start + half..bytes.end
+                }
+            })
+        };
+        // SAFETY: the module's promise, and every share lies in the output.
+        unsafe {
+            input.map_or(Ok(()), |input| copy(input, output))?;
+            if paired && rank % 2 == 0 {
+                self.trade(rank + 1, output, whole, 0..0, &mut halves).await?;
+                return self.receive(rank + 1, output).await;
+            }
+            if paired {
+                self.trade(rank - 1, output, 0..0, whole, &mut halves).await?;
+            }
+            for level in 0..levels {
+                let (give, keep) =
+                    (share(player ^ (1 << level), level + 1), share(player, level + 1));
+                self.trade(partner(level), output, give, keep, &mut halves).await?;
+            }
+            for level in (0..levels).rev().filter(|_| long) {
+                let [ours, theirs] = [player, player ^ (1 << level)]
+                    .map(|player| Part::new(output, share(player, level + 1)));
+                let other = partner(level);
+                self.exchange(Some((other, ours.buffer())), Some((other, theirs.buffer()))).await?;
+            }
+            if paired { self.send(rank - 1, output).await } else { Ok(()) }
+        }
+    }
+
+    /// Sends the bytes `give` of `vector` to `partner`, and combines its into the bytes `keep`.
+    #[inline]
+    async unsafe fn trade(
+        &self,
+        partner: usize,
+        vector: Buffer,
+        give: Range<usize>,
+        keep: Range<usize>,
+        halves: &mut Halves<'_>,
+    ) -> Result<(), Error> {
+        let (mut give, mut keep) = (steps(give, halves.step), steps(keep, halves.step));
+        loop {
+            let (giving, keeping) =
+                (give.next().map(|bytes| Part::new(vector, bytes)), keep.next());
+            if giving.is_none() && keeping.is_none() {
+                return Ok(());
+            }
+            let send = giving.as_ref().map(|part| (partner, part.buffer()));
+            let receive =
+                keeping.as_ref().map(|bytes| (partner, Buffer::new(halves.theirs, bytes.len())));
+            // SAFETY: the module's promise, and each step fits the vector and a half.
+            unsafe {
+                self.exchange(send, receive).await?;
+                if let Some(bytes) = keeping {
+                    vector.drain(bytes.start, halves.ours, bytes.len());
+                    halves.merge(partner < self.rank(), bytes.len());
+                    vector.fill(bytes.start, halves.ours, bytes.len());
+                }
+            }
+        }
+    }
+
+    /// Reduces `input`, and leaves each rank `len(rank)` bytes of the result, in order. `output`
+    /// may be the start of `input`.
+    pub async unsafe fn reduce_scatter(
+        &self,
+        input: Buffer,
+        output: Buffer,
+        len: &dyn Fn(usize) -> usize,
+        reduction: Reduction<'_>,
+    ) -> Result<(), Error> {
+        let start = |rank: usize| (0..rank).map(len).sum::<usize>();
+        let Halves { ours, theirs, step, .. } = Halves::new(reduction)?;
+        // SAFETY: the module's promise. A short vector takes one half, and its reduction the other.
+        unsafe {
+            if input.len <= step && step / 2 >= reduction.element {
+                let scratch = core::ptr::slice_from_raw_parts_mut(theirs, step);
+                self.all_reduce(
+                    Some(input),
+                    Buffer::new(ours, input.len),
+                    Reduction { scratch, ..reduction },
+                )
+                .await?;
+                output.fill(0, ours.add(start(self.rank())), len(self.rank()));
+                return Ok(());
+            }
+            for root in 0..self.size() {
+                let block = Part::new(input, start(root)..start(root + 1));
+                self.reduce(root, block.buffer(), output, reduction).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// After round k a rank holds the reduction of the 2<sup>k</sup> ranks up to it. An exclusive
+    /// scan then moves each result one rank up. `output` may be `input`.
+    pub async unsafe fn scan(
+        &self,
+        input: Buffer,
+        output: Buffer,
+        exclusive: bool,
+        reduction: Reduction<'_>,
+    ) -> Result<(), Error> {
+        let (rank, mut halves) = (self.rank(), Halves::new(reduction)?);
+        // SAFETY: the module's promise, and each step fits the buffers and a half.
+        unsafe {
+            for Range { start, end } in steps(0..input.len, halves.step) {
+                let len = end - start;
+                input.drain(start, halves.ours, len);
+                let doubling =
+                    (0..5).map(|level| (1 << level, true)).filter(|(far, _)| *far < self.size());
+                for (distance, merges) in doubling.chain(exclusive.then_some((1, false))) {
+                    let send = (rank + distance < self.size())
+                        .then(|| (rank + distance, Buffer::new(halves.ours, len)));
+                    let receive = rank
+                        .checked_sub(distance)
+                        .map(|from| (from, Buffer::new(halves.theirs, len)));
+                    self.exchange(send, receive).await?;
+                    if merges && receive.is_some() {
+                        halves.merge(true, len);
+                    }
+                }
+                if !exclusive || rank != 0 {
+                    output.fill(start, if exclusive { halves.theirs } else { halves.ours }, len);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! Sending and receiving as futures.
+
+use moc_hal::Hal;
+
+use super::Communicator;
+use crate::buffer::{Data, DataMut};
+use crate::config::Config;
+use crate::engine::{Engine, Flags};
+use crate::error::Error;
+use crate::names::{Pattern, Rank, Status, Tag};
+use crate::operation::Operation;
+
+impl<C: Config, H: Hal> Communicator<C, H> {
+    /// [`send`](Self::send) as a future, which any executor can drive. The send starts at the first
+    /// poll. If the future is dropped, the message arrives whole or not at all.
+    ///
+    /// The buffer is read only during polls, so a large message goes in pieces. For one copy or
+    /// DMA, use [`send_owned`](Self::send_owned).
+    pub async fn send_async(
+        &self,
+        to: Rank,
+        tag: Tag,
+        data: &(impl Data + ?Sized),
+    ) -> Result<(), Error> {
+        let (call, mut ignored) =
+            (self.group.sending(to, tag, data.buffer(), Flags::POLLED)?, Status::EMPTY);
+        // SAFETY: the buffer is borrowed whenever this future is polled.
+        unsafe { Operation::new(self.kernel, Engine::start_polled_send, &call) }
+            .run(&mut ignored)
+            .await
+    }
+
+    /// [`receive`](Self::receive) as a future. If the future is dropped, as the loser of a `select`
+    /// is, its message stays to be received.
+    ///
+    /// ```
+    /// # use moc_kernel::{Any, Rank, Tag};
+    /// # moc_host::run_threads(1, |world| embassy_futures::block_on(async {
+    /// let mut word = [0u32];
+    /// let receive = world.receive_async(Any, Tag::new(1), &mut word);
+    /// let send = world.send_async(Rank::new(0), Tag::new(1), &[42u32]);
+    /// let (received, sent) = embassy_futures::join::join(receive, send).await;
+    /// assert!(received.is_ok() && sent.is_ok() && word == [42]);
+    /// # }));
+    /// ```
+    pub async fn receive_async(
+        &self,
+        from: impl Pattern<Rank>,
+        tag: impl Pattern<Tag>,
+        into: &mut (impl DataMut + ?Sized),
+    ) -> Result<Status, Error> {
+        let call = self.group.receiving(
+            from.exactly(),
+            tag.exactly(),
+            into.buffer_mut(),
+            Flags::POLLED,
+        )?;
+        let mut status = Status::EMPTY;
+        // SAFETY: the buffer is borrowed whenever this future is polled.
+        unsafe { Operation::new(self.kernel, Engine::start_receive, &call) }
+            .run(&mut status)
+            .await?;
+        Ok(self.group.localise(status))
+    }
+}

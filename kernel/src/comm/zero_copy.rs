@@ -1,0 +1,310 @@
+//! Writing a message where it will be read, and reading it where it was written.
+
+use core::mem::ManuallyDrop;
+
+use bytemuck::{NoUninit, Pod};
+use moc_hal::{Deadline, Hal, Reach};
+
+use super::Communicator;
+use crate::buffer::Buffer;
+use crate::bus::Bus;
+use crate::config::Config;
+use crate::engine::{Call, Engine, Flags, Stage, Ticket};
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::names::{Pattern, Rank, Status, Tag};
+use crate::operation::Operation;
+use crate::wire::envelope;
+use crate::wire::lane::Layout;
+
+/// A message being written in its envelope slot or staging block. Shared memory takes whole words,
+/// so it is written through methods, not as a slice. Bytes left unwritten keep older contents.
+pub struct Draft<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    address: usize,
+    len: usize,
+    peer: u8,
+    /// The send that holds the block, or `None` in a slot.
+    id: Option<u16>,
+}
+
+impl<C: Config, H: Hal> Draft<'_, C, H> {
+    /// Sets word `index` of the message.
+    #[inline(always)]
+    pub fn set_word(&mut self, index: usize, word: u32) -> Result<(), Error> {
+        if index >= self.len.div_ceil(4) {
+            return Err(Error::TooLong);
+        }
+        let (hal, address) = (self.kernel.hal(), self.address + 4 * index);
+        // SAFETY: the word lies in the slot or block, which the CPU reaches and only this fills.
+        unsafe { hal.store(address, word) };
+        hal.clean(address, 4);
+        Ok(())
+    }
+
+    /// Writes `data` from word `index` on, padded to a whole word.
+    pub fn write<T: NoUninit>(&mut self, index: usize, data: &[T]) -> Result<(), Error> {
+        let (hal, len) = (self.kernel.hal(), size_of_val(data));
+        let offset = index.checked_mul(4).filter(|offset| fits(*offset, len, self.len));
+        let bus = Bus { hal, peer: self.peer.into(), reach: Reach::CPU };
+        // SAFETY: the range lies in the slot or block, which the CPU reaches and only this fills.
+        // A copy by the CPU cannot fail.
+        let _ = unsafe {
+            bus.put(self.address + offset.ok_or(Error::TooLong)?, data.as_ptr().cast(), len)
+        };
+        Ok(())
+    }
+}
+
+impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
+    fn drop(&mut self) {
+        self.kernel.with(|engine| {
+            match self.id {
+                Some(id) => engine.free_id(self.peer, id),
+                None => engine.links[self.peer].filling = false,
+            }
+            engine.step(self.peer);
+            engine.wake_tasks();
+        });
+    }
+}
+
+fn fits(offset: usize, len: usize, whole: usize) -> bool {
+    offset <= whole && len <= whole - offset
+}
+
+/// A received message that is read where it lies, part by part.
+pub struct View<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    status: Status,
+    place: Place,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    /// In the envelope queue from `peer`.
+    Slot { peer: u8, payload: usize },
+    /// Wherever the receive `index` finds it.
+    Held { index: u16, deadline: Deadline },
+}
+
+impl<C: Config, H: Hal> View<'_, C, H> {
+    /// The message's source, tag and length.
+    #[inline(always)]
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Whole word `index` of the message.
+    #[inline(always)]
+    pub fn word(&mut self, index: usize) -> Result<u32, Error> {
+        if index >= self.status.len / 4 {
+            return Err(Error::TooLong);
+        }
+        if let Place::Slot { payload, .. } = self.place {
+            // SAFETY: the word lies in the slot, which is not yet given back.
+            return Ok(unsafe { self.kernel.hal().load(payload + 4 * index) });
+        }
+        let mut word = [0];
+        self.read(4 * index, &mut word).map(|()| word[0])
+    }
+
+    /// Fills `into` from byte `offset` of the message on. Only those bytes move.
+    #[inline(always)]
+    pub fn read<T: Pod>(&mut self, offset: usize, into: &mut [T]) -> Result<(), Error> {
+        let (len, into) = (size_of_val(into), into.as_mut_ptr().cast::<u8>());
+        if !fits(offset, len, self.status.len) {
+            return Err(Error::TooLong);
+        }
+        // SAFETY: the range lies in the message, and `into` is borrowed until this returns.
+        unsafe {
+            match self.place {
+                Place::Slot { payload, .. } => self.kernel.hal().read(payload + offset, into, len),
+                Place::Held { index, deadline } => {
+                    return self.kernel.read_held(index, offset, Buffer::new(into, len), deadline);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<C: Config, H: Hal> Drop for View<'_, C, H> {
+    /// Runs only on unwinding, and leaves the message to be received.
+    fn drop(&mut self) {
+        match self.place {
+            Place::Slot { peer, .. } => self.kernel.with(|engine| {
+                engine.links[peer].reading = false;
+                engine.links[peer].update_clear();
+            }),
+            Place::Held { index, .. } => self.kernel.give_up(Ticket::receive(index)),
+        }
+    }
+}
+
+impl<C: Config, H: Hal> Kernel<C, H> {
+    /// # Safety
+    ///
+    /// `into` is valid for writes, and the range lies in the message that the receive holds.
+    unsafe fn read_held(
+        &self,
+        index: u16,
+        offset: usize,
+        into: Buffer,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        /// Stops the fetch, also on unwinding, since `into` is about to be released.
+        struct Fetching<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, u16);
+        impl<C: Config, H: Hal> Drop for Fetching<'_, C, H> {
+            fn drop(&mut self) {
+                self.0.with(|engine| engine.hold(self.1));
+            }
+        }
+        let _fetching = Fetching(self, index);
+        // SAFETY: the caller's promise, and the guard above.
+        self.with(|engine| unsafe {
+            engine.refetch(index, offset as u32, into.address, into.len as u32, false)
+        });
+        self.wait(deadline, None, &mut || {
+            self.with(|engine| engine.is_finished(Ticket::receive(index)))
+        });
+        self.with(|engine| match engine.receives[index].stage {
+            Stage::Holding => Ok(()),
+            Stage::Moving => Err(Error::TimedOut),
+            stage => Err(engine.explain(engine.receives[index].peer, stage)),
+        })
+    }
+}
+
+impl<C: Config, H: Hal> Communicator<C, H> {
+    /// Sends a message of `len` bytes that `fill` writes in place: in the envelope slot if it fits
+    /// and this core's CPU reaches that, and otherwise in the staging arena. It waits only for room.
+    /// If `fill` fails, nothing is sent.
+    ///
+    /// While `fill` holds a slot, other sends to that peer queue behind it.
+    ///
+    /// ```
+    /// # use moc_kernel::{Deadline, Rank, Tag};
+    /// # moc_host::run_threads(1, |world| {
+    /// let (me, tag, never) = (Rank::new(0), Tag::new(0), Deadline::NEVER);
+    /// world.send_in_place(me, tag, 400, never, |draft| {
+    ///     (0..100).try_for_each(|index| draft.set_word(index, index as u32))
+    /// }).unwrap();
+    /// assert_eq!(world.receive_in_place(me, tag, never, |view| view.word(57)), Ok(57));
+    /// # });
+    /// ```
+    #[inline(always)]
+    pub fn send_in_place(
+        &self,
+        to: Rank,
+        tag: Tag,
+        len: usize,
+        deadline: Deadline,
+        fill: impl FnOnce(&mut Draft<'_, C, H>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (kernel, peer, context) = (self.kernel, self.group.peer(to)?, self.group.context);
+        let lent =
+            kernel.with(|engine| (engine.pending == 0).then(|| engine.lend_slot(peer, len))?);
+        let (address, id) = match lent {
+            Some(slot) => (slot + envelope::PAYLOAD, None),
+            None => self.wait_for_place(to, tag, len, deadline)?,
+        };
+        let mut draft = Draft { kernel, address, len, peer, id };
+        fill(&mut draft)?;
+        core::mem::forget(draft);
+        kernel.with(|engine| match id {
+            None => engine.send_lent_slot(peer, context, tag.0, len),
+            Some(id) => engine.launch_buffered(peer, id),
+        })
+    }
+
+    #[inline(never)]
+    fn wait_for_place(
+        &self,
+        to: Rank,
+        tag: Tag,
+        len: usize,
+        deadline: Deadline,
+    ) -> Result<(usize, Option<u16>), Error> {
+        let call =
+            self.group.sending(to, tag, Buffer::new(core::ptr::null(), len), Flags::empty())?;
+        if len > C::ARENA.max(Layout::<C>::INLINE) {
+            return Err(Error::TooLong);
+        }
+        let mut place = Err(Error::TimedOut);
+        let found = self.kernel.wait(deadline, None, &mut || {
+            place = self.kernel.with(|engine| engine.find_place(&call));
+            !matches!(place, Err(Error::Full(_)))
+        });
+        if found { place } else { Err(Error::TimedOut) }
+    }
+
+    /// Receives a message without copying it: `read` looks at the parts that it wants. The message
+    /// is consumed when `read` returns, whatever it returns.
+    ///
+    /// While `read` holds a message in its envelope slot, later ones from that peer wait.
+    #[inline(always)]
+    pub fn receive_in_place<R>(
+        &self,
+        from: impl Pattern<Rank>,
+        tag: impl Pattern<Tag>,
+        deadline: Deadline,
+        read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let (kernel, from, tag) = (self.kernel, from.exactly(), tag.exactly());
+        let in_slot = from.and_then(|source| {
+            let peer = self.group.peer(source).ok()?;
+            let found = kernel
+                .with(|engine| engine.borrow_slot(peer, self.group.context, tag.map(Tag::value)))?;
+            let status = Status { source, tag: Tag(found.tag), len: found.len };
+            Some((status, Place::Slot { peer, payload: found.payload }))
+        });
+        let (status, place) = match in_slot {
+            Some(found) => found,
+            None => self.hold_message(from, tag, deadline)?,
+        };
+        let mut view = View { kernel, status, place };
+        let result = read(&mut view);
+        core::mem::forget(view);
+        match place {
+            Place::Slot { peer, .. } => kernel.with(|engine| engine.return_slot(peer)),
+            Place::Held { index, .. } => kernel.with(|engine| consume_held(engine, index)),
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn hold_message(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        deadline: Deadline,
+    ) -> Result<(Status, Place), Error> {
+        let kernel = self.kernel;
+        let call: Call = self.group.receiving(from, tag, Buffer::EMPTY, Flags::VIEWING)?;
+        // SAFETY: the buffer is empty.
+        let mut receive = unsafe { Operation::new(kernel, Engine::start_receive, &call) };
+        kernel.wait(deadline, None, &mut || kernel.with(|engine| receive.advance(engine)));
+        let held = |ticket: &Ticket| {
+            kernel.with(|engine| engine.receives[ticket.index].stage == Stage::Holding)
+        };
+        let Some(Ticket { index, .. }) = receive.ticket().filter(held) else {
+            let mut ignored = Status::EMPTY;
+            return kernel
+                .with(|engine| receive.finish(engine, &mut ignored))
+                .and(Err(Error::TimedOut));
+        };
+        // The view answers for the ticket from here on.
+        let _ = ManuallyDrop::new(receive);
+        let status = kernel.with(|engine| engine.matched_status(index));
+        Ok((self.group.localise(status), Place::Held { index, deadline }))
+    }
+}
+
+/// Every part read was confirmed then, so how the message ends no longer matters.
+fn consume_held<C: Config, H: Hal>(engine: &mut Engine<C, H>, index: u16) {
+    let mut ignored = Status::EMPTY;
+    // SAFETY: no bytes are asked for.
+    unsafe { engine.refetch(index, 0, core::ptr::null_mut(), 0, true) };
+    let _ = engine.finish(Ticket::receive(index), &mut ignored);
+}

@@ -1,0 +1,201 @@
+//! The entries of the private tables. All-zero bytes are a vacant entry of each.
+
+use moc_hal::Reach;
+
+use crate::buffer::Buffer;
+use crate::pool::Linked;
+use crate::wire::envelope::Context;
+
+/// In place of a peer: any peer.
+pub(crate) const ANY_PEER: u8 = u8::MAX;
+
+bitflags::bitflags! {
+    /// How a send or a receive is to be treated.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Flags: u8 {
+        /// The address is that of a list of runs.
+        const LISTED = 1;
+        /// A future owns the buffer, which may be touched only while that future is polled.
+        const POLLED = 1 << 1;
+        /// A send that ends only once it has been received.
+        const SYNCHRONOUS = 1 << 2;
+        /// A send whose bytes are in the arena, at the offset in its address.
+        const STAGED = 1 << 3;
+        /// A send that nobody waits for, though it has yet to leave.
+        const BUFFERED = 1 << 4;
+        /// A send that has left and that nobody waits for.
+        const DETACHED = 1 << 5;
+        /// A send that the receiver has been asked to drop.
+        const MARKED = 1 << 6;
+        /// A send whose buffer has gone back to its owner.
+        const GONE = 1 << 7;
+        /// A receive that takes any tag.
+        const ANY_TAG = 1 << 2;
+        /// A receive that keeps its message after filling its buffer.
+        const VIEWING = 1 << 3;
+    }
+}
+
+/// Where a send or a receive stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u8)]
+pub(crate) enum Stage {
+    Vacant,
+    /// A send that is not yet in the backlog, or a receive that is not yet matched.
+    New,
+    /// A send in its link's backlog.
+    Queued,
+    /// A send whose offer has left, or a receive that is fetching its message.
+    Moving,
+    /// A viewing receive whose buffer is full.
+    Holding,
+    Done,
+    Cancelled,
+    Withdrawn,
+    Lost,
+}
+
+/// Whom a call addresses and with what: all that is needed to start it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Call {
+    pub buffer: Buffer,
+    pub tag: u32,
+    pub context: Context,
+    /// A rank in the world, or for a receive [`ANY_PEER`].
+    pub peer: u8,
+    pub flags: Flags,
+    /// The scope that answers for the request, or 0.
+    pub scope: u8,
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn record_flags(&self) -> Flags {
+        if self.buffer.listed { self.flags | Flags::LISTED } else { self.flags }
+    }
+}
+
+/// An entry of the message-ID table.
+pub(crate) struct Outgoing {
+    pub address: *mut u8,
+    pub len: u32,
+    pub tag: u32,
+    pub context: Context,
+    next: u16,
+    pub stage: Stage,
+    pub flags: Flags,
+    pub generation: u8,
+    pub scope: u8,
+}
+
+impl Outgoing {
+    #[inline(always)]
+    pub fn buffer(&self) -> Buffer {
+        let listed = self.flags.contains(Flags::LISTED);
+        Buffer { address: self.address, len: self.len as usize, listed }
+    }
+}
+
+/// A receive.
+pub(crate) struct Incoming {
+    pub address: *mut u8,
+    pub capacity: u32,
+    /// The bytes fetched so far, and at the end the message's length.
+    pub done: u32,
+    /// Once matched, the tag and the peer are the message's.
+    pub tag: u32,
+    pub context: Context,
+    next: u16,
+    /// Once matched, the message's index among the peer's arrivals.
+    pub arrival: u16,
+    pub peer: u8,
+    pub stage: Stage,
+    pub flags: Flags,
+    pub scope: u8,
+}
+
+impl Incoming {
+    #[inline(always)]
+    pub fn buffer(&self) -> Buffer {
+        let listed = self.flags.contains(Flags::LISTED);
+        Buffer { address: self.address, len: self.capacity as usize, listed }
+    }
+
+    #[inline(always)]
+    pub fn matches(&self, peer: u8, context: Context, tag: u32) -> bool {
+        self.stage == Stage::New
+            && self.context == context
+            && (self.peer == peer || self.peer == ANY_PEER)
+            && (self.tag == tag || self.flags.contains(Flags::ANY_TAG))
+    }
+}
+
+/// A message that has left the envelope queue and is not yet consumed.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    /// Where an offered message can be fetched, if `reach` is not empty.
+    pub from: usize,
+    pub len: u32,
+    pub tag: u32,
+    pub context: Context,
+    next: u16,
+    pub generation: u8,
+    pub reach: Reach,
+    /// It is in the sender's window, so the sender will not send it in pieces.
+    pub staged: bool,
+    /// [`Stage::Vacant`], [`Stage::New`], or [`Stage::Moving`] while a receive has it.
+    pub stage: Stage,
+}
+
+impl Linked for Outgoing {
+    #[inline(always)]
+    fn next(&mut self) -> &mut u16 {
+        &mut self.next
+    }
+}
+
+impl Linked for Incoming {
+    #[inline(always)]
+    fn next(&mut self) -> &mut u16 {
+        &mut self.next
+    }
+}
+
+impl Linked for Arrival {
+    #[inline(always)]
+    fn next(&mut self) -> &mut u16 {
+        &mut self.next
+    }
+}
+
+/// Names a started send or receive until it is finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(4))]
+pub(crate) struct Ticket {
+    pub kind: Kind,
+    /// A send's peer.
+    pub peer: u8,
+    /// A send's message ID, or a receive's index.
+    pub index: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Kind {
+    /// A send that finished as it started, and holds nothing.
+    Sent,
+    Send,
+    Receive,
+}
+
+impl Ticket {
+    pub const SENT: Self = Self { kind: Kind::Sent, peer: 0, index: 0 };
+
+    pub const fn send(peer: u8, index: u16) -> Self {
+        Self { kind: Kind::Send, peer, index }
+    }
+
+    pub const fn receive(index: u16) -> Self {
+        Self { kind: Kind::Receive, peer: 0, index }
+    }
+}

@@ -1,0 +1,169 @@
+//! Sends whose bytes are copied to the arena, so that their buffers are free at once.
+
+use moc_hal::{Event, Hal, Table};
+
+use super::{Call, Engine, Flags, Stage, Ticket};
+use crate::bmalloc::Arena;
+use crate::bus::{Bus, trace};
+use crate::capacity::sealed::Storage;
+use crate::config::Config;
+use crate::error::Error;
+use crate::names::Rank;
+use crate::wire::{self, lane::Layout};
+
+/// Nobody waits for a staged send, so such sends leave one ID for a send that somebody does wait
+/// for, and one for collectives.
+pub(super) const IDS_KEPT_FREE: usize = 2;
+
+impl<C: Config, H: Hal> Engine<C, H> {
+    /// Finds room in the arena for a send, and gives its address.
+    fn allocate(&mut self, peer: u8, id: u16) -> Result<usize, Table> {
+        if self.links[peer].sends.free() < IDS_KEPT_FREE {
+            return Err(Table::Ids);
+        }
+        let mut position = 0;
+        while let Some(block) = C::Blocks::view(&mut self.blocks).get(position).copied() {
+            self.settle(block.peer, block.id);
+            position += 1;
+        }
+        // An ID that was freed and taken again is not yet staged, so its old block goes too.
+        let blocks = C::Blocks::view(&mut self.blocks);
+        let mut kept = 0;
+        for position in 0..blocks.len() {
+            let block = blocks[position];
+            if let Some(place) = blocks.get_mut(kept) {
+                *place = block;
+            }
+            kept +=
+                usize::from(self.links[block.peer].sends[block.id].flags.contains(Flags::STAGED));
+        }
+        blocks.truncate(kept);
+        let shared = self.hal.ranks() > 2;
+        let mut arena = Arena { blocks, len: C::ARENA, align: C::LINE.max(16), shared };
+        let send = &mut self.links[peer].sends[id];
+        let offset = arena.allocate(peer, id, send.len as usize).ok_or(Table::Arena)?;
+        trace(self.hal, || Event::Level {
+            table: Table::Arena,
+            used: arena.used(),
+            capacity: C::ARENA,
+        });
+        let offset = wire::arena_offset::<C>(self.hal.ranks()) + offset;
+        (send.address, send.flags) = (offset as *mut u8, send.flags | Flags::STAGED);
+        Ok(self.hal.window(self.hal.rank()).base + offset)
+    }
+
+    /// Copies a send's bytes to the arena.
+    ///
+    /// # Safety
+    ///
+    /// The record's buffer is valid.
+    pub(super) unsafe fn stage(&mut self, peer: u8, id: u16) -> Result<(), Table> {
+        let buffer = self.links[peer].sends[id].buffer();
+        let to = self.allocate(peer, id)?;
+        let own = Bus { hal: self.hal, peer: self.hal.rank(), reach: moc_hal::Reach::CPU };
+        // SAFETY: the caller's promise; the block is aligned, long enough and in this rank's arena.
+        // A copy by the CPU cannot fail.
+        let _ = unsafe { own.put_buffer(to, buffer, 0, buffer.len) };
+        Ok(())
+    }
+
+    /// Starts a send that needs neither its buffer nor a ticket afterwards.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffer is valid.
+    pub unsafe fn start_buffered(&mut self, call: &Call) -> Result<Ticket, Error> {
+        if call.buffer.len > C::ARENA.max(Layout::<C>::INLINE) {
+            return Err(Error::TooLong);
+        }
+        // SAFETY: the caller's promise.
+        let Some(id) = unsafe { self.prepare_send(call) }? else { return Ok(Ticket::SENT) };
+        // SAFETY: the caller's promise.
+        if let Err(table) = unsafe { self.stage(call.peer, id) } {
+            self.free_id(call.peer, id);
+            return Err(self.full(table));
+        }
+        self.launch_buffered(call.peer, id).map(|()| Ticket::SENT)
+    }
+
+    /// Lets a staged send go its own way.
+    pub fn launch_buffered(&mut self, peer: u8, id: u16) -> Result<(), Error> {
+        let send = &mut self.links[peer].sends[id];
+        if send.stage != Stage::New {
+            self.free_id(peer, id);
+            return Err(self.links[peer].loss());
+        }
+        send.flags |= Flags::BUFFERED;
+        self.launch(peer, id);
+        self.require_link(peer)
+    }
+
+    /// A buffered send that leaves at once, or not at all.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffer is valid.
+    pub unsafe fn try_send(&mut self, call: &Call) -> Result<(), Error> {
+        self.require_slot(call.peer)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.start_buffered(call) }.map(drop)
+    }
+
+    /// Fails unless the next envelope to the peer can leave at once.
+    pub fn require_slot(&mut self, peer: u8) -> Result<(), Error> {
+        self.require_link(peer)?;
+        if !self.links[peer].is_up() {
+            return Err(match self.explain(peer, Stage::New) {
+                Error::TimedOut => Error::PeerAbsent { peer: Rank(peer) },
+                refusal => refusal,
+            });
+        }
+        // What remains of the backlog after this has no room.
+        let room = self.send_backlog(peer).and_then(|_| self.links[peer].has_room());
+        if self.guard(peer, room) {
+            return Ok(());
+        }
+        self.require_link(peer).and(Err(Error::Full(Table::Envelopes)))
+    }
+
+    /// Starts a send for a future. One that a blocking call would not wait for is staged now,
+    /// since the buffer may be out of reach when its turn comes.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffer is valid now and whenever the ticket is present.
+    pub unsafe fn start_polled_send(&mut self, call: &Call) -> Result<Ticket, Error> {
+        // SAFETY: the caller's promise.
+        let Some(id) = unsafe { self.prepare_send(call) }? else { return Ok(Ticket::SENT) };
+        if call.buffer.len <= C::STAGED.max(Layout::<C>::INLINE) {
+            // Without room in the arena, it goes in pieces instead.
+            // SAFETY: the caller's promise.
+            let _ = unsafe { self.stage(call.peer, id) };
+        }
+        Ok(self.launch(call.peer, id))
+    }
+
+    /// Takes an ID and a block of the call's length for the caller to fill, and gives both.
+    pub fn reserve_block(&mut self, call: &Call) -> Result<(u16, usize), Error> {
+        self.require_link(call.peer)?;
+        let id = self.take_id(call, call.buffer.len as u32)?;
+        self.allocate(call.peer, id).map(|address| (id, address)).map_err(|table| {
+            self.free_id(call.peer, id);
+            self.full(table)
+        })
+    }
+
+    /// Whether every send that nobody waits for has been received. Withdrawn ones do not count.
+    pub fn is_flushed(&mut self) -> bool {
+        (0..self.ranks()).all(|peer| {
+            self.reclaim_ids(peer);
+            let sends = &mut self.links[peer].sends;
+            let unowned = |flags: Flags| flags.intersects(Flags::BUFFERED | Flags::DETACHED);
+            sends.used() == 0
+                || !sends
+                    .entries()
+                    .iter()
+                    .any(|send| unowned(send.flags) && send.flags.contains(Flags::STAGED))
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! One rank's kernel: its storage, the way in, and waiting.
+
+use core::cell::{Cell, UnsafeCell};
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicBool, Ordering, compiler_fence};
+use core::task::{Context, Poll};
+use core::time::Duration;
+
+use moc_hal::{Deadline, Event, Hal, Wait};
+
+use crate::comm::{Communicator, Drain};
+use crate::config::{self, Config};
+use crate::engine::Engine;
+use crate::error::{Error, StartError};
+
+/// The state of one rank, for configuration `C` on the port `H`.
+///
+/// It is neither `Send` nor `Sync`: tasks that take turns on one core share it through `&self`,
+/// and interrupt handlers use an [`InterruptSender`](crate::InterruptSender).
+#[repr(C)]
+pub struct Kernel<C: Config, H: Hal + 'static> {
+    /// The engine is in use, so an interrupt handler must leave it alone.
+    pub(crate) busy: AtomicBool,
+    /// An interrupt handler has left messages in the outbox.
+    pub(crate) outbox_waiting: AtomicBool,
+    pub(crate) outbox: Cell<Option<&'static dyn Drain<C, H>>>,
+    /// A bit for each open scope.
+    pub(crate) scopes: Cell<u32>,
+    hal: H,
+    pub(crate) engine: UnsafeCell<Engine<C, H>>,
+}
+
+impl<C: Config, H: Hal> Kernel<C, H> {
+    /// Starts this rank in `storage`, and gives the communicator of all ranks.
+    ///
+    /// It waits for nobody, and shared memory may hold anything. A peer that starts later is
+    /// greeted by this rank's next call that waits or makes [`progress`](Self::progress).
+    pub fn start(
+        storage: &'static mut MaybeUninit<Self>,
+        hal: H,
+    ) -> Result<Communicator<C, H>, StartError> {
+        const { config::validate::<C>() };
+        Engine::<C, H>::admit(&hal)?;
+        let this = storage.as_mut_ptr();
+        // SAFETY: the storage is ours for good. Zeros are valid for the flags, the other fields are
+        // written here, and the HAL has been admitted.
+        let kernel = unsafe {
+            this.write_bytes(0, 1);
+            (&raw mut (*this).outbox).write(Cell::new(None));
+            (&raw mut (*this).hal).write(hal);
+            Engine::start(UnsafeCell::raw_get(&raw const (*this).engine), &(*this).hal);
+            &*this
+        };
+        Ok(Communicator::world(kernel))
+    }
+
+    /// The port.
+    #[inline(always)]
+    pub fn hal(&self) -> &H {
+        &self.hal
+    }
+
+    /// The deadline that is `wait` from now.
+    pub fn after(&self, wait: Duration) -> Deadline {
+        self.hal.after(wait)
+    }
+
+    /// Does a bounded amount of pending work with every peer, without waiting, and says whether
+    /// there was any. Call it now and then from a long computation if requests are under way.
+    pub fn progress(&self) -> bool {
+        self.with(|engine| engine.round(false))
+    }
+
+    /// Waits until every staged or buffered message has been received. Call it before this rank
+    /// stops or restarts. It fails if such a message may have been lost with its peer, unless that
+    /// peer's restart has been acknowledged.
+    pub fn flush(&self, deadline: Deadline) -> Result<(), Error> {
+        let waiting = || self.outbox_waiting.load(Ordering::Relaxed);
+        if !self.wait(deadline, None, &mut || self.with(Engine::is_flushed) && !waiting()) {
+            return Err(Error::TimedOut);
+        }
+        self.with(|engine| match core::mem::take(&mut engine.undelivered).checked_sub(1) {
+            Some(peer) => Err(engine.links[peer].loss()),
+            None => Ok(()),
+        })
+    }
+
+    /// Runs `work` on the engine, then sends what interrupt handlers left meanwhile.
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
+        let result = self.enter(work);
+        if self.outbox_waiting.load(Ordering::Relaxed) {
+            self.drain_outbox();
+        }
+        result
+    }
+
+    /// Runs `work` on the engine. It must run no code of the user's.
+    #[inline(always)]
+    pub(crate) fn enter<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
+        self.busy.store(true, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: the kernel is not `Sync`, neither `work` nor the HAL calls back into it, and an
+        // interrupt handler stays out while it is busy.
+        let result = work(unsafe { &mut *self.engine.get() });
+        compiler_fence(Ordering::SeqCst);
+        self.busy.store(false, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        result
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn drain_outbox(&self) {
+        if let Some(outbox) = self.outbox.get() {
+            outbox.drain(self);
+        }
+    }
+
+    /// Makes progress, sleeping when there is none to make, until `ready` or the deadline.
+    pub(crate) fn wait(
+        &self,
+        deadline: Deadline,
+        why: Option<Wait>,
+        ready: &mut dyn FnMut() -> bool,
+    ) -> bool {
+        let (mut idle, mut armed, mut looked) = (0u32, false, false);
+        loop {
+            if ready() {
+                return true;
+            }
+            // A deadline that has already passed still allows one look.
+            if looked && deadline.has_passed(&self.hal) {
+                return false;
+            }
+            if armed && idle != 0 {
+                self.sleep(deadline, why);
+                idle = 0;
+            }
+            armed = idle != 0 && !self.hal.spin(idle);
+            if armed {
+                self.hal.arm();
+            }
+            let moved = self.with(|engine| {
+                let moved = engine.round(armed);
+                if let Some(unclog) = engine.unclog.filter(|_| armed) {
+                    unclog(engine);
+                }
+                moved
+            });
+            (idle, looked) = (if moved { 0 } else { idle.saturating_add(1) }, true);
+        }
+    }
+
+    #[inline(always)]
+    fn sleep(&self, deadline: Deadline, why: Option<Wait>) {
+        if H::TRACES {
+            self.with(|engine| {
+                why.into_iter().for_each(|why| self.hal.trace(Event::Waiting(why)));
+                engine.trace_waits();
+                self.hal.trace(Event::Sleeping);
+            });
+        }
+        self.hal.sleep(deadline);
+        if H::TRACES {
+            self.with(|_| self.hal.trace(Event::Woke));
+        }
+    }
+
+    /// One poll of a future. `ready` sets its second argument if it has more to do at once.
+    pub(crate) fn poll(
+        &self,
+        task: &Context<'_>,
+        ready: &mut dyn FnMut(&mut Engine<C, H>, &mut bool) -> bool,
+    ) -> Poll<()> {
+        // From here on every ring wakes the task, so nothing after the look below is missed.
+        self.hal.register_waker(task.waker());
+        let mut again = self.with(|engine| engine.round(true));
+        if self.with(|engine| ready(engine, &mut again)) {
+            return Poll::Ready(());
+        }
+        if again {
+            task.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+}

@@ -1,0 +1,64 @@
+//! Messages between the cores of one chip: any core to any core, any size, any boot order.
+//!
+//! Each core starts a [`Kernel`] over its [`Hal`](moc_hal::Hal) and gets the world's
+//! [`Communicator`], whose methods send, receive and run collectives. Nothing allocates, panics or
+//! uses a static.
+//!
+//! ```
+//! use moc_kernel::{Any, Deadline, Rank, Tag};
+//!
+//! # moc_host::run_threads(2, |world| {
+//! if world.rank() == Rank::new(0) {
+//!     world.send(Rank::new(1), Tag::new(7), &[1u32, 2, 3], Deadline::NEVER).unwrap();
+//! } else {
+//!     let mut numbers = [0u32; 8];
+//!     let status = world.receive(Any, Any, &mut numbers, Deadline::NEVER).unwrap();
+//!     assert_eq!(numbers[..status.count::<u32>()], [1, 2, 3]);
+//! }
+//! # });
+//! ```
+#![cfg_attr(not(test), no_std)]
+
+mod bmalloc;
+#[allow(unsafe_code)]
+mod buffer;
+#[allow(unsafe_code)]
+mod bus;
+#[allow(unsafe_code)]
+mod capacity;
+#[allow(unsafe_code)]
+mod collective;
+#[allow(unsafe_code)]
+mod comm;
+mod config;
+#[allow(unsafe_code)]
+mod engine;
+mod error;
+#[allow(unsafe_code)]
+mod kernel;
+#[allow(unsafe_code)]
+pub mod list;
+mod names;
+pub mod op;
+#[allow(unsafe_code)]
+mod operation;
+mod peers;
+mod pool;
+#[allow(unsafe_code)]
+pub mod raw;
+mod wire;
+
+pub use moc_hal::{Deadline, Table};
+
+pub use crate::buffer::{Data, DataMut};
+pub use crate::capacity::{Capacity, Count};
+pub use crate::collective::{InPlace, Input};
+pub use crate::comm::{
+    Communicator, Draft, InterruptSender, Outbox, Pending, Request, Scope, Stream, View,
+};
+pub use crate::config::{Config, Large, Small, Standard};
+pub use crate::error::{Blame, Error, Failed, Fault, StartError};
+pub use crate::kernel::Kernel;
+pub use crate::names::{Any, Pattern, Rank, Status, Tag};
+pub use crate::peers::PeerState;
+pub use crate::wire::{shared_bytes, window_bytes};

@@ -1,0 +1,107 @@
+//! Ranks, tags, wildcards, and what a receive reports.
+
+use core::fmt;
+
+/// A core's number within a communicator, from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Rank(pub(crate) u8);
+
+impl Rank {
+    /// The rank with this number. The call that uses it checks that it exists.
+    pub const fn new(number: u8) -> Self {
+        Self(number)
+    }
+
+    /// Its number, for indexing and arithmetic.
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for Rank {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The application's label on a message. Every value is allowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Tag(pub(crate) u32);
+
+impl Tag {
+    /// The tag with this value.
+    pub const fn new(value: u32) -> Self {
+        Self(value)
+    }
+
+    /// Its value.
+    pub const fn value(self) -> u32 {
+        self.0
+    }
+}
+
+/// The wildcard for a receive's source or tag.
+#[derive(Clone, Copy, Debug)]
+pub struct Any;
+
+/// What a receive asks of a source or a tag: one value, [`Any`], or an `Option` whose `None` is
+/// the wildcard.
+pub trait Pattern<T>: Copy {
+    /// The one value asked for, if there is one.
+    fn exactly(self) -> Option<T>;
+}
+
+impl<T> Pattern<T> for Any {
+    #[inline(always)]
+    fn exactly(self) -> Option<T> {
+        None
+    }
+}
+
+impl<T: Copy> Pattern<T> for Option<T> {
+    #[inline(always)]
+    fn exactly(self) -> Self {
+        self
+    }
+}
+
+impl Pattern<Rank> for Rank {
+    #[inline(always)]
+    fn exactly(self) -> Option<Self> {
+        Some(self)
+    }
+}
+
+impl Pattern<Tag> for Tag {
+    #[inline(always)]
+    fn exactly(self) -> Option<Self> {
+        Some(self)
+    }
+}
+
+/// A message's particulars.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Status {
+    /// Who sent it.
+    pub source: Rank,
+    /// Its tag.
+    pub tag: Tag,
+    /// Its length in bytes.
+    pub len: usize,
+}
+
+impl Status {
+    pub(crate) const EMPTY: Self = Self { source: Rank(0), tag: Tag(0), len: 0 };
+
+    /// Its length in whole elements of `T`.
+    pub const fn count<T>(&self) -> usize {
+        match self.len.checked_div(size_of::<T>()) {
+            Some(count) => count,
+            None => 0,
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! A send or receive that somebody waits for, from before it has room until its end.
+
+use core::future::poll_fn;
+
+use moc_hal::{Deadline, Hal};
+
+use crate::config::Config;
+use crate::engine::{Call, Engine, Stage, Ticket};
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::names::Status;
+
+/// One of the engine's ways to start a call. Passing it as a value keeps the others unlinked.
+pub(crate) type Start<C, H> = unsafe fn(&mut Engine<C, H>, &Call) -> Result<Ticket, Error>;
+
+#[derive(Clone, Copy)]
+enum State {
+    /// Not started: it has not been tried, or a table was full.
+    Waiting,
+    Running(Ticket),
+    Ended(Error),
+}
+
+/// Dropping it gives the call up, so the buffer is free afterwards even on unwinding.
+pub(crate) struct Operation<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    start: Start<C, H>,
+    call: &'a Call,
+    state: State,
+    patience: Option<u8>,
+}
+
+impl<'a, C: Config, H: Hal> Operation<'a, C, H> {
+    /// # Safety
+    ///
+    /// The call's buffer is valid, for writes if `start` receives, until this is finished or
+    /// dropped. For a polled call it need be valid only during [`attend`](Self::attend).
+    #[inline(always)]
+    pub unsafe fn new(kernel: &'a Kernel<C, H>, start: Start<C, H>, call: &'a Call) -> Self {
+        Self { kernel, start, call, state: State::Waiting, patience: None }
+    }
+
+    /// Starts the call if it has room by now, and says whether it has ended.
+    #[inline]
+    pub fn advance(&mut self, engine: &mut Engine<C, H>) -> bool {
+        if let State::Waiting = self.state {
+            // SAFETY: what `new` was promised.
+            self.state = match unsafe { (self.start)(engine, self.call) } {
+                Ok(ticket) => State::Running(ticket),
+                Err(Error::Full(_)) => return false,
+                Err(error) => State::Ended(error),
+            };
+        }
+        self.ticket().is_none_or(|ticket| engine.is_finished(ticket))
+    }
+
+    /// [`advance`](Self::advance), from the poll of the future that owns the buffer.
+    pub fn attend(&mut self, engine: &mut Engine<C, H>, again: &mut bool) -> bool {
+        if self.advance(engine) {
+            return true;
+        }
+        self.ticket().is_some_and(|ticket| {
+            *again |= engine.attend(ticket, &mut self.patience);
+            engine.is_finished(ticket)
+        })
+    }
+
+    #[inline(always)]
+    pub fn ticket(&self) -> Option<Ticket> {
+        if let State::Running(ticket) = self.state { Some(ticket) } else { None }
+    }
+
+    /// Ends the call, giving it up if need be.
+    #[inline]
+    pub fn finish(&mut self, engine: &mut Engine<C, H>, status: &mut Status) -> Result<(), Error> {
+        match core::mem::replace(&mut self.state, State::Ended(Error::Cancelled)) {
+            State::Waiting => Err(engine.explain(self.call.peer, Stage::New)),
+            State::Running(ticket) => engine.finish(ticket, status),
+            State::Ended(error) => Err(error),
+        }
+    }
+
+    /// Waits for the call's end, or gives it up at the deadline.
+    #[inline]
+    pub fn block(mut self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
+        let kernel = self.kernel;
+        kernel.wait(deadline, None, &mut || kernel.with(|engine| self.advance(engine)));
+        kernel.with(|engine| self.finish(engine, status))
+    }
+
+    /// Waits for the call's end as a future.
+    pub async fn run(mut self, status: &mut Status) -> Result<(), Error> {
+        let kernel = self.kernel;
+        // A call that ends at once need not look at other lanes.
+        if !kernel.with(|engine| self.attend(engine, &mut false)) {
+            poll_fn(|task| kernel.poll(task, &mut |engine, again| self.attend(engine, again)))
+                .await;
+        }
+        kernel.with(|engine| self.finish(engine, status))
+    }
+}
+
+impl<C: Config, H: Hal> Drop for Operation<'_, C, H> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket() {
+            self.kernel.give_up(ticket);
+        }
+    }
+}
+
+impl<C: Config, H: Hal> Kernel<C, H> {
+    /// Waits for a request's end, or gives it up at the deadline.
+    pub(crate) fn wait_for(
+        &self,
+        ticket: Ticket,
+        deadline: Deadline,
+        status: &mut Status,
+    ) -> Result<(), Error> {
+        self.wait(deadline, None, &mut || self.with(|engine| engine.is_finished(ticket)));
+        self.with(|engine| engine.finish(ticket, status))
+    }
+
+    /// Ends a request whose result nobody wants.
+    #[cold]
+    pub(crate) fn give_up(&self, ticket: Ticket) {
+        let mut ignored = Status::EMPTY;
+        let _ = self.with(|engine| {
+            engine.is_finished(ticket);
+            engine.finish(ticket, &mut ignored)
+        });
+    }
+}

@@ -1,0 +1,30 @@
+//! The wire format: where each shared word is and what it means. `docs/wire-format.md` is the
+//! reference. Nothing here touches memory.
+
+pub(crate) mod envelope;
+pub(crate) mod header;
+pub(crate) mod lane;
+
+use crate::config::Config;
+
+/// Where the lane that `writer` writes starts in a window.
+pub(crate) const fn lane_offset<C: Config>(ranks: usize, writer: usize) -> usize {
+    (header::SEEN + 4 * ranks).next_multiple_of(C::LINE) + writer * lane::Layout::<C>::BYTES
+}
+
+/// Where the staging arena starts in a window.
+pub(crate) const fn arena_offset<C: Config>(ranks: usize) -> usize {
+    lane_offset::<C>(ranks, ranks)
+}
+
+/// The bytes of shared memory that each of `ranks` ranks needs for its window, which must be
+/// aligned to [`Config::LINE`].
+pub const fn window_bytes<C: Config>(ranks: usize) -> usize {
+    arena_offset::<C>(ranks) + C::ARENA.next_multiple_of(C::LINE)
+}
+
+/// The bytes of shared memory that `ranks` ranks need in all, as
+/// [`SharedRam`](moc_hal::SharedRam) takes them.
+pub const fn shared_bytes<C: Config>(ranks: usize) -> usize {
+    ranks * window_bytes::<C>(ranks)
+}
