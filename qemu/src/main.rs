@@ -5,10 +5,14 @@ mod cleanup;
 mod command;
 #[allow(unsafe_code)]
 mod os;
+mod output;
+mod picture;
 mod program;
 mod run;
 mod setup;
 mod sources;
+mod stats;
+mod timeline;
 
 use std::fmt;
 use std::io::Write;

@@ -1,32 +1,213 @@
-//! Where MOC's own sources are.
+//! Where MOC's own sources are: in a checkout, in Cargo's copy of a git repository, or only in a
+//! registry, depending on how this tool was installed.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::setup::toolchain;
+use crate::{cleanup, output};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// The folders whose packages can be run by name.
 const PROGRAM_FOLDERS: [&str; 2] = ["examples", "tests"];
 
-/// The workspace that this tool was built from, if it is still there.
-pub fn checkout() -> Result<&'static Path> {
+/// The examples that the tool carries, for when there is no workspace.
+const BUNDLED: [(&str, &str); 2] =
+    [("edges", include_str!("../bundled/edges.rs")), ("ring", include_str!("../bundled/ring.rs"))];
+
+/// The crates that programs depend on, and their folders in the workspace.
+const CRATES: [(&str, &str); 3] =
+    [("moc-kernel", "kernel"), ("moc-rt", "boards/rt"), ("moc-host", "boards/host")];
+
+#[derive(Debug, Hash, PartialEq)]
+enum Origin {
+    Checkout(&'static Path),
+    Git { url: String, commit: String },
+    Registry,
+}
+
+/// The workspace that this tool was compiled in, if it is still there.
+fn birthplace() -> Option<&'static Path> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
     root.filter(|root| root.join("kernel/Cargo.toml").is_file())
-        .context("this command needs a checkout of MOC: run `./moc` there")
+}
+
+/// Reads a source as Cargo spells it: `cargo-moc 0.1.0 (git+URL?branch=main#COMMIT)`.
+fn git_origin(package: &str) -> Option<Origin> {
+    let (_, source) =
+        package.strip_prefix("cargo-moc ")?.strip_suffix(')')?.split_once(" (git+")?;
+    let (url, commit) = source.rsplit_once('#')?;
+    Some(Origin::Git { url: url.split('?').next()?.to_owned(), commit: commit.to_owned() })
+}
+
+fn origin() -> Origin {
+    // `cargo install` lists what it has installed, and from where, beside its `bin`.
+    let installed = || {
+        let list = env::current_exe().ok()?.parent()?.with_file_name(".crates2.json");
+        let list: Value = serde_json::from_slice(&fs::read(list).ok()?).ok()?;
+        list["installs"].as_object()?.keys().find_map(|package| git_origin(package))
+    };
+    installed().or(birthplace().map(Origin::Checkout)).unwrap_or(Origin::Registry)
+}
+
+/// A folder for what an installed tool builds of MOC's own.
+fn cache() -> Result<PathBuf> {
+    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let root = chosen
+        .or_else(|| Some(env::home_dir()?.join(".cache")))
+        .context("there is no home folder")?;
+    let mut hasher = DefaultHasher::new();
+    (origin(), env!("CARGO_MANIFEST_DIR")).hash(&mut hasher);
+    Ok(root.join(format!("moc/{VERSION}-{:08x}", hasher.finish() as u32)))
+}
+
+/// MOC's workspace. Where Cargo has thrown its copy of the repository away, it is fetched again.
+pub fn checkout() -> Result<PathBuf> {
+    if let Some(root) = birthplace() {
+        return Ok(root.to_owned());
+    }
+    ensure!(
+        origin() != Origin::Registry,
+        "this needs all of MOC's sources: run `./moc` in a checkout, or install the tool with `--git`"
+    );
+    let mut cargo = toolchain::cargo();
+    cargo.args(["metadata", "--format-version=1"]).current_dir(unpack(BUNDLED[0])?);
+    let output = cleanup::output(&mut cargo)?;
+    ensure!(
+        output.status.success(),
+        "cannot fetch MOC's sources:\n{}",
+        String::from_utf8_lossy(&output.stderr).trim_end()
+    );
+    let metadata: Value = serde_json::from_slice(&output.stdout)?;
+    let kernel = metadata["packages"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|package| package["name"] == "moc-kernel");
+    let root =
+        kernel.and_then(|kernel| Path::new(kernel["manifest_path"].as_str()?).ancestors().nth(2));
+    root.map(Path::to_owned).context("Cargo does not say where MOC's sources are")
 }
 
 /// The names of the programs that come with MOC, and their packages, in order.
-pub fn programs() -> Vec<(String, PathBuf)> {
-    let folders =
-        checkout().into_iter().flat_map(|root| PROGRAM_FOLDERS.map(|name| root.join(name)));
-    let mut programs: Vec<_> = folders
-        .filter_map(|folder| folder.read_dir().ok())
+pub fn programs() -> Result<Vec<(String, PathBuf)>> {
+    if origin() == Origin::Registry {
+        return BUNDLED
+            .into_iter()
+            .map(|example| Ok((example.0.to_owned(), unpack(example)?)))
+            .collect();
+    }
+    let root = checkout()?;
+    let mut programs: Vec<_> = PROGRAM_FOLDERS
+        .iter()
+        .filter_map(|folder| root.join(folder).read_dir().ok())
         .flatten()
         .filter_map(|entry| Some(entry.ok()?.path()))
+        .filter(|package| package.join("src/main.rs").is_file())
         .filter(|package| {
-            package.join("Cargo.toml").is_file() && package.join("src/main.rs").is_file()
+            fs::read_to_string(package.join("Cargo.toml"))
+                .is_ok_and(|text| text.contains("\nmoc-rt"))
         })
         .filter_map(|package| Some((package.file_name()?.to_str()?.to_owned(), package)))
         .collect();
     programs.sort();
-    programs
+    Ok(programs)
+}
+
+/// The environment in which Cargo is to build the package at `path`, from any folder. Cargo's
+/// copy of a repository is not to be written to.
+pub fn build_settings(path: &Path) -> Result<Option<(&'static str, PathBuf)>> {
+    const TARGET: &str = "CARGO_TARGET_DIR";
+    if let Some(chosen) = env::var_os(TARGET).filter(|chosen| !chosen.is_empty()) {
+        return Ok(Some((TARGET, std::path::absolute(chosen)?)));
+    }
+    let is_cargos = matches!(origin(), Origin::Git { .. })
+        && birthplace()
+            .is_some_and(|root| fs::canonicalize(root).is_ok_and(|root| path.starts_with(root)));
+    Ok(if is_cargos { Some((TARGET, cache()?.join("target"))) } else { None })
+}
+
+/// A TOML string. JSON's escapes mean the same there.
+fn toml_string(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+/// The manifest of a program that depends on the MOC that this tool came with. `extra` goes at
+/// the end of its `[package]`.
+pub fn manifest(name: &str, extra: &str) -> String {
+    let origin = origin();
+    let [kernel, runtime, host] = CRATES.map(|(name, folder)| match &origin {
+        Origin::Checkout(root) => {
+            format!("{name} = {{ path = {} }}", toml_string(&root.join(folder).to_string_lossy()))
+        }
+        Origin::Git { url, commit } => {
+            format!("{name} = {{ git = {}, rev = \"{commit}\" }}", toml_string(url))
+        }
+        Origin::Registry => format!("{name} = \"={VERSION}\""),
+    });
+    let patches = if origin == Origin::Registry { unpacked_neighbours() } else { String::new() };
+    format!(
+        "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n{extra}\n\
+         [dependencies]\ndefmt = \"1\"\n{kernel}\n{runtime}\n\n\
+         [dev-dependencies]\n{host}\n\n\
+         [profile.release]\ncodegen-units = 1\nlto = true\n\n\
+         [workspace]\n{patches}"
+    )
+}
+
+/// A tool that was installed from packages unpacked side by side uses those, not a registry's.
+fn unpacked_neighbours() -> String {
+    let own = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // Cargo leaves one of these in each package that it got from a registry.
+    if [".cargo-ok", ".cargo-checksum.json"].iter().any(|mark| own.join(mark).exists()) {
+        return String::new();
+    }
+    let patch = |folder: PathBuf| {
+        let name = folder.file_name()?.to_str()?.strip_suffix(VERSION)?.strip_suffix('-')?;
+        let is_ours = name.starts_with("moc-") && folder.join("src/lib.rs").is_file();
+        is_ours
+            .then(|| format!("{name} = {{ path = {} }}\n", toml_string(&folder.to_string_lossy())))
+    };
+    let neighbours = own.with_file_name("").read_dir().into_iter().flatten().flatten();
+    let mut patches: Vec<_> = neighbours.filter_map(|entry| patch(entry.path())).collect();
+    patches.sort();
+    if patches.is_empty() {
+        String::new()
+    } else {
+        format!("\n[patch.crates-io]\n{}", patches.concat())
+    }
+}
+
+/// Writes a bundled example into the cache, leaving files that are right as they are.
+fn unpack((name, source): (&str, &str)) -> Result<PathBuf> {
+    let package = cache()?.join(name);
+    fs::create_dir_all(package.join("src"))
+        .with_context(|| format!("cannot make {}", package.display()))?;
+    for (file, text) in [("Cargo.toml", manifest(name, "").as_str()), ("src/main.rs", source)] {
+        if fs::read_to_string(package.join(file)).ok().as_deref() != Some(text) {
+            output::write(&package.join(file), |file| Ok(file.write_all(text.as_bytes())?))?;
+        }
+    }
+    Ok(package)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_git_installation_is_traced_to_its_repository_and_commit() {
+        let found = git_origin("cargo-moc 0.1.0 (git+file:///a%20b/moc?branch=next#0123abc)");
+        assert_eq!(
+            found,
+            Some(Origin::Git { url: "file:///a%20b/moc".into(), commit: "0123abc".into() })
+        );
+        assert_eq!(git_origin("cargo-moc 0.1.0 (path+file:///moc/qemu)"), None);
+        assert_eq!(git_origin("another 0.1.0 (git+file:///moc#0123abc)"), None);
+    }
 }

@@ -7,6 +7,7 @@
 #[allow(unsafe_code)]
 pub mod linked;
 pub mod report;
+pub mod trace;
 
 use core::time::Duration;
 

@@ -29,7 +29,7 @@ pub enum Kind {
     Abort,
     /// Part of a sentence that goes on from "rank 3 " and says why it is about to abort.
     Cause,
-    /// Three 64-bit totals since boot: messages sent, messages arrived, and DMA bytes.
+    /// Three 64-bit totals since the last such record: messages sent, messages arrived, and DMA bytes.
     Totals,
     /// A table's place in `moc_hal::Table::ALL`, its high-water mark and its capacity, in 64 bits.
     HighWater,

@@ -68,6 +68,15 @@ fn fail(cause: fmt::Arguments<'_>) -> ! {
     Board::halt(1)
 }
 
+fn wait_for_debugger() {
+    // SAFETY: the call only says who may attach; under Yama, a debugger otherwise may not.
+    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
+    let is_alone = |status: String| status.contains("\nTracerPid:\t0\n");
+    while std::fs::read_to_string("/proc/self/status").is_ok_and(is_alone) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
 /// The board, for `moc-rt`.
 #[derive(Debug)]
 pub struct Board;
@@ -101,6 +110,9 @@ unsafe impl moc_board::Board for Board {
     unsafe fn start(needs: Needs) -> Host {
         let launch = Launch::get();
         let chip = *CHIP.call_once(|| launch.map(needs.window_bytes));
+        if env::var_os("MOC_GDB").is_some() && Self::boot_count() == 0 {
+            wait_for_debugger();
+        }
         // SAFETY: the tool starts one process for each rank, and the caller comes here once.
         // Under Yama, the `prctl` lets the tool's other children read this process.
         unsafe {

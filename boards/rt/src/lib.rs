@@ -12,6 +12,9 @@ mod board;
 mod life;
 #[allow(unsafe_code)]
 mod log;
+#[cfg(feature = "stats")]
+#[allow(unsafe_code)]
+mod observe;
 mod panic;
 
 use core::time::Duration;
@@ -29,7 +32,12 @@ pub const BOARD: &str = Current::NAME;
 pub const MOST_RANKS: usize = Current::MOST_RANKS;
 
 /// The board's port of the kernel.
+#[cfg(not(feature = "stats"))]
 pub type Hal = <Current as Board>::Hal;
+
+/// The board's port of the kernel, with a listener for the kernel's events.
+#[cfg(feature = "stats")]
+pub type Hal = observe::Observed<<Current as Board>::Hal>;
 
 /// The configuration of a program that names none.
 pub type DefaultConfig = moc_kernel::Standard<MOST_RANKS>;

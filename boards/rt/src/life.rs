@@ -107,6 +107,8 @@ impl<C: Config> Storage<C> {
             let hal = Current::start(Needs { window_bytes, line: C::LINE });
             (hal, &mut *self.kernel.get(), &mut *self.world.get())
         };
+        #[cfg(feature = "stats")]
+        let hal = crate::observe::Observed(hal);
         let world = match Kernel::start(kernel, hal) {
             Ok(started) => &*world.write(started),
             Err(error) => fail(1, format_args!("cannot start its kernel: {error}")),
@@ -130,17 +132,20 @@ pub fn exit(status: u8) -> ! {
         && status == 0
         && context == Context::current()
     {
+        report_observations();
         tell(Kind::Flushing, &[]);
         if let Err(error) = world.flush() {
             fail(1, format_args!("could not deliver its last messages: {error}"));
         }
     }
+    report_observations();
     tell(Kind::Exit, &[status]);
     Current::halt(status)
 }
 
 /// Ends every rank at once, and makes `status` the tool's own.
 pub fn abort(status: u8) -> ! {
+    report_observations();
     tell(Kind::Abort, &[status]);
     Current::halt(status)
 }
@@ -148,12 +153,19 @@ pub fn abort(status: u8) -> ! {
 /// Starts this rank's program again with fresh statics, as a watchdog would. Nothing is flushed,
 /// and the other ranks run on.
 pub fn reboot() -> ! {
+    report_observations();
     Current::reboot()
+}
+
+fn report_observations() {
+    #[cfg(feature = "stats")]
+    crate::observe::report();
 }
 
 /// Ends the run. The cause goes on from "rank 3 ".
 pub(crate) fn fail(status: u8, cause: fmt::Arguments<'_>) -> ! {
     Current::mask();
+    report_observations();
     report::abort(Current::rank(), status, cause, Current::report);
     Current::halt(status)
 }

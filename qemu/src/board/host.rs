@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::{Board, Target};
+use super::{Board, Target, gdb};
 use crate::os;
 use crate::run::{Launch, Machine};
 
@@ -26,9 +26,14 @@ impl Board for Host {
         Target::Hosted
     }
 
+    fn has_debugger(&self) -> bool {
+        true
+    }
+
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
         let memory = os::memory_file(c"moc").context("cannot make the ranks' shared memory")?;
         let ranks = launch.images.len();
+        let mut processes = Vec::new();
         for (rank, image) in launch.images.iter().enumerate() {
             let mut command = Command::new(image);
             let memory = os::pass(&mut command, memory.as_fd())?;
@@ -38,7 +43,11 @@ impl Board for Host {
                 .args(&launch.job.arguments)
                 .env("MOC_LAUNCH", format!("{rank},{ranks},{memory},{reports}"))
                 .stdin(if rank == 0 { launch.input()? } else { Stdio::null() });
-            machine.spawn_rank(rank, &mut command)?;
+            command.envs(launch.job.gdb.then_some(("MOC_GDB", "1")));
+            processes.push(machine.spawn_rank(rank, &mut command)?);
+        }
+        if launch.job.gdb {
+            gdb::invite_to_processes(launch, &processes)?;
         }
         Ok(())
     }

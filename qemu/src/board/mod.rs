@@ -1,6 +1,7 @@
 //! The boards: what each needs, and how it is started. To add one, write a file here and list it
 //! in [`ALL`].
 
+mod gdb;
 mod host;
 mod qemu;
 mod riscv;
@@ -47,6 +48,11 @@ pub trait Board: Sync {
 
     /// Whether `--seed` means anything to it.
     fn takes_seed(&self) -> bool {
+        false
+    }
+
+    /// Whether it heeds `--gdb`. A board that is started by [`qemu::start`] does.
+    fn has_debugger(&self) -> bool {
         false
     }
 

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::gdb;
 use crate::run::{Launch, Machine};
 
 /// The emulator `program`, with no devices of its own choosing.
@@ -20,6 +21,15 @@ pub fn command(program: &str, launch: &Launch<'_>) -> Command {
 }
 
 /// Starts it. Ranks write their records to the semihosting console `:tt`, which is its output.
-pub fn start(mut command: Command, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
+/// `clusters` has the first rank of each group of cores that a debugger sees as one process.
+pub fn start(
+    mut command: Command,
+    clusters: &[usize],
+    launch: &Launch<'_>,
+    machine: &mut Machine,
+) -> Result<()> {
+    if launch.job.gdb {
+        gdb::invite_to_qemu(&mut command, clusters, launch)?;
+    }
     machine.spawn(command.stdin(launch.input()?).stdout(machine.reports()?))
 }

@@ -17,6 +17,8 @@ pub struct Riscv {
     machine: &'static str,
     /// Enough for the board's `board.x`. Pages that are never touched cost nothing.
     memory: &'static str,
+    /// The first hart of each group that QEMU shows to a debugger as one process.
+    clusters: &'static [usize],
 }
 
 pub static VIRT_RV32: Riscv = Riscv {
@@ -26,6 +28,7 @@ pub static VIRT_RV32: Riscv = Riscv {
     emulator: Need::program("qemu-system-riscv32", PACKAGES),
     machine: "virt",
     memory: "1920M",
+    clusters: &[0],
 };
 
 pub static SIFIVE_U: Riscv = Riscv {
@@ -35,6 +38,7 @@ pub static SIFIVE_U: Riscv = Riscv {
     emulator: Need::program("qemu-system-riscv64", PACKAGES),
     machine: "sifive_u",
     memory: "272M",
+    clusters: &[0, 1],
 };
 
 /// Debian 13 moved the RISC-V emulators to a package of their own.
@@ -57,6 +61,10 @@ impl Board for Riscv {
         std::slice::from_ref(&self.emulator)
     }
 
+    fn has_debugger(&self) -> bool {
+        true
+    }
+
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
         let ranks = launch.images.len();
         let mut command = qemu::command(self.emulator.what, launch);
@@ -65,6 +73,6 @@ impl Board for Riscv {
         for rank in 0..ranks {
             command.args(["-device", &format!("loader,file={},cpu-num={rank}", image_name(rank))]);
         }
-        qemu::start(command, launch, machine)
+        qemu::start(command, self.clusters, launch, machine)
     }
 }

@@ -1,6 +1,9 @@
 //! The command line. A command is a file here, with a variant of [`Command`].
 
+mod demo;
+mod new;
 mod run;
+mod test;
 
 use anyhow::Result;
 use clap::Parser;
@@ -11,6 +14,12 @@ use clap::Parser;
 pub enum Command {
     /// Run a program as every rank of a board
     Run(run::Run),
+    /// Find a picture's edges on four accelerator cores that have only DMA
+    Demo(demo::Demo),
+    /// Write a small project that is ready to run
+    New(new::New),
+    /// Run MOC's own tests
+    Test(test::Test),
 }
 
 impl Command {
@@ -18,6 +27,9 @@ impl Command {
     pub fn execute(self) -> Result<()> {
         match self {
             Self::Run(command) => command.execute(),
+            Self::Demo(command) => command.execute(),
+            Self::New(command) => command.execute(),
+            Self::Test(command) => command.execute(),
         }
     }
 }

@@ -27,6 +27,18 @@ pub struct Run {
     #[arg(long)]
     seed: Option<u64>,
 
+    /// Write a timeline: JSON for Perfetto, or a drawing if the name ends in .svg
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+
+    /// Print each rank's traffic, and the most that each of its tables held
+    #[arg(long)]
+    stats: bool,
+
+    /// Start the ranks stopped, and print how to attach a debugger
+    #[arg(long)]
+    gdb: bool,
+
     /// An example's name, or the path of a Cargo package
     #[arg(default_value = ".")]
     program: PathBuf,
@@ -36,7 +48,7 @@ pub struct Run {
     arguments: Vec<String>,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.filter(|seconds| !seconds.is_zero()).ok_or("it is not a number of seconds above 0")
 }
@@ -52,6 +64,9 @@ impl Run {
             arguments: self.arguments,
             timeout: self.timeout,
             seed: self.seed,
+            trace: self.trace,
+            stats: self.stats,
+            gdb: self.gdb,
             ..Job::new(board, ranks.unwrap_or(2))
         };
         job.run(&program, &mut Console)

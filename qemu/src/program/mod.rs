@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 pub use self::link::{image_name, link};
-pub use self::rust::Package;
+pub use self::rust::{Package, cargo_for};
 use crate::run::Job;
 use crate::sources;
 
@@ -36,7 +36,7 @@ pub struct Compiled {
 impl Program {
     /// The program that comes with MOC under this name, or else the one at this path.
     pub fn find(name: &Path) -> Result<Self> {
-        let programs = sources::programs();
+        let programs = sources::programs()?;
         let known = programs.iter().find(|(known, _)| name.as_os_str() == known.as_str());
         let path = known.map_or(name, |(_, package)| package);
         if path.is_dir() {
@@ -45,7 +45,7 @@ impl Program {
             Package::read(path).map(Self::Rust)
         } else if path.exists() {
             bail!("{} is not a Cargo package: name its folder", path.display())
-        } else if programs.is_empty() || name.components().count() > 1 {
+        } else if name.components().count() > 1 {
             bail!("there is no program at {}", name.display())
         } else {
             let names: Vec<_> = programs.iter().map(|(name, _)| name.as_str()).collect();

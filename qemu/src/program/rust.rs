@@ -15,7 +15,7 @@ use crate::board::{Board, Target};
 use crate::cleanup::{self, Process};
 use crate::run::Job;
 use crate::setup::toolchain;
-use crate::{os, say};
+use crate::{os, say, sources};
 
 /// A package with one binary that uses `moc-rt`.
 #[derive(Debug)]
@@ -76,6 +76,17 @@ impl Package {
         cargo.arg("--manifest-path").arg(&self.manifest).args(["--bin", &self.binary]);
         // Cargo takes its settings from the folder that it runs in.
         cargo.current_dir(self.manifest.parent().unwrap_or(&self.manifest));
+        cargo.envs(sources::build_settings(&self.manifest)?);
+        if job.trace.is_some() || job.stats {
+            cargo.arg(if job.trace.is_some() {
+                "--features=moc-rt/trace"
+            } else {
+                "--features=moc-rt/stats"
+            });
+        }
+        if job.gdb {
+            cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "true");
+        }
         cargo.arg("--").args(link_flags(job.board.target()));
 
         // Every build of a package for one target ends in the same file, so they take turns.

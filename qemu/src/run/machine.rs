@@ -57,13 +57,15 @@ impl Machine {
     }
 
     /// Starts a process that is one rank. Its output and its exit status count as the rank's.
-    pub fn spawn_rank(&mut self, rank: usize, command: &mut Command) -> Result<()> {
+    /// It gives the process's number.
+    pub fn spawn_rank(&mut self, rank: usize, command: &mut Command) -> Result<u32> {
         let mut process = Process::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
         let stdout = process.take_stdout().map(|pipe| (Source::Stdout(rank), OwnedFd::from(pipe)));
         let stderr = process.take_stderr().map(|pipe| (Source::Stderr(rank), OwnedFd::from(pipe)));
         self.pipes.extend(stdout.into_iter().chain(stderr).map(|(source, fd)| (source, fd.into())));
+        let id = process.id();
         self.processes.push((Some(rank), process));
-        Ok(())
+        Ok(id)
     }
 
     /// The processes that have ended since the last call.

@@ -17,7 +17,8 @@ pub use self::machine::Machine;
 use crate::board::{self, Board};
 use crate::cleanup::Scratch;
 use crate::program::{self, Compiled, Program};
-use crate::setup;
+use crate::stats::Stats;
+use crate::{output, setup};
 
 /// How a program is to be run.
 pub struct Job {
@@ -30,12 +31,28 @@ pub struct Job {
     pub seed: Option<u64>,
     /// A file for rank 0 to read in place of the tool's standard input.
     pub input: Option<PathBuf>,
+    /// Whether to count what the kernel does, for [`Observer::stats`].
+    pub stats: bool,
+    /// Where to write a timeline, also of a run that fails.
+    pub trace: Option<PathBuf>,
+    /// Whether to wait for a debugger, on a board that [has one](Board::has_debugger).
+    pub gdb: bool,
 }
 
 impl Job {
     /// A job with no arguments and no time limit.
     pub fn new(board: &'static dyn Board, ranks: usize) -> Self {
-        Self { board, ranks, arguments: Vec::new(), timeout: None, seed: None, input: None }
+        Self {
+            board,
+            ranks,
+            arguments: Vec::new(),
+            timeout: None,
+            seed: None,
+            input: None,
+            stats: false,
+            trace: None,
+            gdb: false,
+        }
     }
 
     /// Installs what the board lacks, builds the program and runs it. It succeeds if every rank does.
@@ -46,6 +63,11 @@ impl Job {
             self.seed.is_none() || self.board.takes_seed(),
             "{name} has no use for a seed"
         );
+        anyhow::ensure!(
+            !self.gdb || self.board.has_debugger(),
+            "{name} cannot wait for a debugger"
+        );
+        self.trace.as_deref().map(output::check).transpose()?;
         setup::boards(&[self.board])?;
         let scratch = Scratch::new()?;
         self.run_compiled(&program.compile(self, scratch.path())?, observer)
@@ -61,7 +83,15 @@ impl Job {
         let launch =
             Launch { job: self, name: &compiled.name, images: &images, folder: scratch.path() };
         self.board.start(&launch, &mut machine)?;
-        watch::watch(machine, &mut ranks, self.timeout)
+        let outcome = watch::watch(machine, &mut ranks, self.timeout);
+        let (stats, recording) = ranks.into_observations();
+        if let Some(path) = &self.trace {
+            recording.write(path)?;
+        }
+        if self.stats {
+            observer.stats(&stats)?;
+        }
+        outcome
     }
 }
 
@@ -101,6 +131,11 @@ pub trait Observer {
     /// The same for its standard error.
     fn stderr(&mut self, _rank: usize, bytes: &[u8]) -> io::Result<()> {
         io::stderr().write_all(bytes)
+    }
+
+    /// Each rank's counters, at the end of a job that asks for them.
+    fn stats(&mut self, stats: &Stats) -> io::Result<()> {
+        write!(io::stdout(), "\n{}\n{}", stats.traffic(), stats.high_water())
     }
 }
 

@@ -10,6 +10,8 @@ use moc_board::report::{self, Kind, Record};
 use super::Observer;
 use super::machine::Source;
 use crate::Failure;
+use crate::stats::Stats;
+use crate::timeline::Recording;
 
 /// Output with no line's end is passed on once there is this much of it.
 const LONGEST_LINE: usize = 1 << 20;
@@ -38,6 +40,8 @@ pub struct Ranks<'a> {
     partial: Vec<u8>,
     /// The start of a line from the machine itself.
     remarks: Vec<u8>,
+    stats: Stats,
+    recording: Recording,
     /// The first thing that went wrong.
     pub failure: Option<Failure>,
     /// Whether the run is to end without waiting for anyone.
@@ -59,9 +63,16 @@ impl<'a> Ranks<'a> {
             observer,
             partial: Vec::new(),
             remarks: Vec::new(),
+            stats: Stats::new(tables.len()),
+            recording: Recording::new(tables.len()),
             failure: None,
             aborted: false,
         }
+    }
+
+    /// What the ranks have counted and traced.
+    pub fn into_observations(self) -> (Stats, Recording) {
+        (self.stats, self.recording)
     }
 
     /// The ranks that are at `stage`.
@@ -140,7 +151,9 @@ impl<'a> Ranks<'a> {
                 };
                 self.abort(status, sentence);
             }
-            Kind::Totals | Kind::HighWater | Kind::Trace => {}
+            Kind::Totals => self.stats.add_totals(rank, payload),
+            Kind::HighWater => self.stats.add_high_water(rank, payload),
+            Kind::Trace => self.recording.add(rank, payload),
         }
         Ok(())
     }

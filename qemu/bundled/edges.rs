@@ -1,0 +1,1 @@
+../../examples/edges/src/main.rs

@@ -1,0 +1,1 @@
+../../examples/ring/src/main.rs

@@ -1,0 +1,88 @@
+//! `moc new`.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::output::shell_word;
+use crate::{board, say, sources};
+
+const PROGRAM: &str = include_str!("../../bundled/new.rs");
+
+/// Names that Cargo keeps for itself, or that the project's dependencies have.
+const TAKEN: [&str; 6] = ["build", "deps", "examples", "incremental", "test", "defmt"];
+
+#[derive(Debug, clap::Args)]
+pub struct New {
+    /// A folder that is new or empty
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+
+    /// The board that `cargo moc run` is to use there
+    #[arg(long, short, default_value = "host")]
+    board: String,
+}
+
+/// The nearest name to the folder's that Cargo takes.
+fn package_name(folder: &str) -> String {
+    let words = folder.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").to_lowercase();
+    let is_ours = name.starts_with("moc-") || name.starts_with("moc_");
+    if name.is_empty() {
+        "app".to_owned()
+    } else if name.starts_with(|letter: char| letter.is_ascii_digit())
+        || is_ours
+        || TAKEN.contains(&&*name)
+    {
+        format!("app-{name}")
+    } else {
+        name
+    }
+}
+
+impl New {
+    pub fn execute(self) -> Result<()> {
+        let board = board::find(&self.board)?;
+        let (folder, shown) = (&self.folder, self.folder.display());
+        ensure!(!folder.exists() || folder.is_dir(), "{shown} is a file, not a folder");
+        let mut entries = folder.read_dir().into_iter().flatten().flatten();
+        ensure!(entries.all(|entry| entry.file_name() == ".git"), "{shown} is not empty");
+
+        let ranks = 4.min(*board.ranks().end());
+        let settings = format!(
+            "\n# What `cargo moc run` uses unless it is told otherwise.\n[package.metadata.moc]\nboard = \"{}\"\nranks = {ranks}\n",
+            board.name()
+        );
+        let write = || {
+            fs::create_dir_all(folder.join("src"))?;
+            let name = package_name(
+                &folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy(),
+            );
+            fs::write(folder.join("Cargo.toml"), sources::manifest(&name, &settings))?;
+            fs::write(folder.join("src/main.rs"), PROGRAM)?;
+            fs::write(folder.join(".gitignore"), "/target\n")
+        };
+        write().with_context(|| format!("cannot write a project in {shown}"))?;
+        let place = shell_word(&folder.to_string_lossy());
+        say(format_args!(
+            "wrote a project for {}. Try:\n    cd {place}\n    cargo moc run\n    cargo test",
+            board.name()
+        ));
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::package_name;
+
+    #[test]
+    fn any_folder_gives_a_name_that_cargo_takes() {
+        let folders = ["blinky", "My App, v2", "3d", "test", "moc-rt", "ééé"];
+        assert_eq!(
+            folders.map(package_name),
+            ["blinky", "my-app-v2", "app-3d", "app-test", "app-moc-rt", "app"]
+        );
+    }
+}

@@ -1,0 +1,30 @@
+//! Formatting, and lints for every board.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{cargo_in, succeed};
+use crate::program::cargo_for;
+use crate::{board, sources};
+
+pub fn format(root: &Path) -> Result<()> {
+    succeed(cargo_in(root)?.args(["fmt", "--all", "--check"]))
+}
+
+pub fn clippy(root: &Path) -> Result<()> {
+    const STRICT: [&str; 3] = ["--", "-D", "warnings"];
+    succeed(
+        cargo_in(root)?.args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(STRICT),
+    )?;
+    // The programs bring in the runtime, the board and the kernel, which are linted with them.
+    for &board in board::ALL {
+        let mut cargo = cargo_for(board, "clippy")?;
+        cargo.current_dir(root).envs(sources::build_settings(root)?);
+        cargo.args(["--quiet", "--features=moc-rt/trace", "--package=moc-rt", "--package=edges"]);
+        cargo
+            .args(super::programs::for_board(board.name()).map(|name| format!("--package={name}")));
+        succeed(cargo.args(STRICT))?;
+    }
+    Ok(())
+}

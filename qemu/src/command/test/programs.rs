@@ -1,0 +1,50 @@
+//! The programs that check themselves, and where they are run.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::moc;
+use crate::{cleanup, say};
+
+/// Each run's limit in seconds, far above what it needs.
+const TIMEOUT: &str = "300";
+
+/// A program, a board, and the numbers of ranks. The program's package has the program's name.
+const RUNS: &[(&str, &str, &[usize])] = &[
+    ("ring", "host", &[1, 2, 8]),
+    ("ring", "virt-rv32", &[2, 7, 32]),
+    ("ring", "sifive-u", &[5]),
+    ("runtime", "host", &[2, 8]),
+    ("runtime", "virt-rv32", &[3]),
+    ("runtime", "sifive-u", &[5]),
+];
+
+/// The programs that are run on `board`.
+pub fn for_board(board: &str) -> impl Iterator<Item = &'static str> {
+    RUNS.iter().filter(move |run| run.1 == board).map(|run| run.0)
+}
+
+pub fn run_all(_root: &Path) -> Result<()> {
+    let mut failures = 0;
+    for &(program, board, counts) in RUNS {
+        for ranks in counts {
+            let (words, started) =
+                (format!("run --board {board} -n {ranks} {program}"), Instant::now());
+            let output =
+                cleanup::output(moc().args(words.split(' ')).args(["--timeout", TIMEOUT]))?;
+            if output.status.success() {
+                say(format_args!("ok: {words} ({:.1} s)", started.elapsed().as_secs_f64()));
+            } else {
+                cleanup::yield_to_signal();
+                let said =
+                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+                say(format_args!("FAILED: {words}\n{said}"));
+                failures += 1;
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of the runs failed");
+    Ok(())
+}

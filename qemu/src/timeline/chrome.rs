@@ -1,0 +1,78 @@
+//! Chrome's trace format, which Perfetto opens. A core is a process, and its tracks are threads.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use super::{Activity, Timeline};
+
+/// A send or an arrival is a slice this many nanoseconds long, for an arrow to hold on to.
+const MARK: u64 = super::STEP - 1;
+
+fn micros(nanos: u64) -> f64 {
+    nanos as f64 / 1000.0
+}
+
+/// An event on a track. Viewers give process and thread 0 a meaning, so neither is used.
+fn on_track(rank: usize, activity: Activity, mut event: Value) -> Value {
+    event["pid"] = ((rank + 1) * 10).into();
+    event["tid"] = ((rank + 1) * 10 + activity as usize).into();
+    event
+}
+
+pub(super) fn write(timeline: &Timeline, file: &mut dyn Write) -> io::Result<()> {
+    write!(file, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
+    let mut separator = "";
+    let mut emit = |rank, activity, event| {
+        let separator = std::mem::replace(&mut separator, ",");
+        write!(file, "{separator}\n{}", on_track(rank, activity, event))
+    };
+    let cores = (0..timeline.ranks).map(|rank| (rank, Activity::Wait));
+    let tracks: BTreeSet<_> =
+        timeline.spans.iter().map(|span| (span.rank, span.activity)).chain(cores).collect();
+    for (rank, activity) in tracks {
+        let name = match activity {
+            Activity::Wait => format!("rank {rank}"),
+            Activity::ControlDma => format!("rank {rank} control DMA"),
+            Activity::BulkDma => format!("rank {rank} bulk DMA"),
+        };
+        if activity == Activity::Wait {
+            emit(
+                rank,
+                activity,
+                json!({"ph": "M", "name": "process_name", "args": {"name": name}}),
+            )?;
+        }
+        emit(rank, activity, json!({"ph": "M", "name": "thread_name", "args": {"name": name}}))?;
+    }
+    for span in &timeline.spans {
+        let category = if span.activity == Activity::Wait { "wait" } else { "dma" };
+        let (ts, dur) = (micros(span.start), micros(span.end - span.start));
+        emit(
+            span.rank,
+            span.activity,
+            json!({"ph": "X", "cat": category, "name": span.name, "ts": ts, "dur": dur}),
+        )?;
+    }
+    for (id, message) in timeline.messages.iter().enumerate() {
+        let details = json!({"bytes": message.len, "tag": message.tag.map_or(json!("collective"), Value::from)});
+        let mark = |name: String, time| json!({"ph": "X", "cat": "message", "name": name, "ts": micros(time), "dur": micros(MARK), "args": details});
+        let arrow = |phase: &str, time| json!({"ph": phase, "bp": "e", "cat": "message", "name": "message", "id": id + 1, "ts": micros(time)});
+        // An arrow cannot point backwards, as it would where a send was noted late.
+        let sent = message
+            .arrived
+            .map_or(message.sent, |arrived| message.sent.min(arrived.saturating_sub(MARK)));
+        emit(message.from, Activity::Wait, mark(format!("send to rank {}", message.to), sent))?;
+        if let Some(arrived) = message.arrived {
+            emit(message.from, Activity::Wait, arrow("s", sent))?;
+            emit(
+                message.to,
+                Activity::Wait,
+                mark(format!("arrival from rank {}", message.from), arrived),
+            )?;
+            emit(message.to, Activity::Wait, arrow("f", arrived))?;
+        }
+    }
+    writeln!(file, "\n]}}")
+}

@@ -1,0 +1,58 @@
+//! Bad input gets one sentence, and nothing is lost.
+
+use std::fs;
+
+use crate::Desk;
+
+#[test]
+fn a_bad_command_line_gets_one_sentence() {
+    let desk = Desk::new();
+    fs::write(desk.path("notes.txt"), "keep").unwrap();
+    for (words, sentence) in [
+        ("run --board pdp11 ring", "there is no board called \"pdp11\"; the boards are host, "),
+        ("run --board sifive-u -n 6 ring", "sifive-u runs 2 to 5 ranks, not 6"),
+        ("run --board virt-rv32 -n 33 ring", "virt-rv32 runs 1 to 32 ranks, not 33"),
+        ("run -n 0 ring", "host runs 1 to 32 ranks, not 0"),
+        ("run rign", "there is no program or folder called \"rign\"; MOC comes with "),
+        ("run ./ring", "there is no program at ./ring"),
+        ("run tmp", "tmp is not a Cargo package"),
+        ("run notes.txt", "notes.txt is not a"),
+        ("run --seed 1 ring", "host has no use for a seed"),
+        (
+            "run --trace missing/t.json ring",
+            "cannot write missing/t.json: its folder does not exist",
+        ),
+        ("demo notes.txt", "cannot read notes.txt: it is neither a PNG nor a JPEG"),
+        ("demo absent.png", "cannot read absent.png"),
+        ("demo --out tmp", "cannot write tmp: it is a folder"),
+        ("new .", ". is not empty"),
+        ("new notes.txt", "notes.txt is a file"),
+        ("new app --board pdp11", "there is no board called"),
+    ] {
+        desk.hear(&mut desk.moc(words.split(' '))).refused(sentence);
+    }
+    assert_eq!(fs::read_to_string(desk.path("notes.txt")).unwrap(), "keep");
+    assert_eq!(fs::read_dir(desk.path("")).unwrap().count(), 2);
+}
+
+#[test]
+fn a_package_that_is_no_moc_program_is_told_so() {
+    let desk = Desk::new();
+    let tool = env!("CARGO_MANIFEST_DIR");
+    desk.hear(&mut desk.moc(["run", tool])).refused("does not depend on moc-rt");
+    desk.hear(&mut desk.moc(["run", &format!("{tool}/../hal")])).refused("has no binary to run");
+    desk.hear(&mut desk.moc(["run", &format!("{tool}/..")])).refused("is a workspace");
+}
+
+#[test]
+fn an_image_that_does_not_fit_is_refused_with_the_numbers() {
+    let desk = Desk::new();
+    let program = "#![no_std]
+        #![no_main]
+        static TABLE: [u8; 300_000] = [1; 300_000];
+        moc_rt::main!(|_| { core::hint::black_box(&TABLE); });";
+    fs::write(desk.project("heavy", "sifive-u").join("src/main.rs"), program).unwrap();
+    let said = desk.hear(&mut desk.moc(["run", "heavy"]));
+    said.refused("heavy does not fit in the memory of rank 1 on sifive-u: it needs 3");
+    said.refused("KiB, and there are 256 KiB");
+}
