@@ -16,6 +16,9 @@ mod log;
 #[allow(unsafe_code)]
 mod observe;
 mod panic;
+#[cfg(feature = "critical-section")]
+#[allow(unsafe_code)]
+mod section;
 
 use core::time::Duration;
 

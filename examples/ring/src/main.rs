@@ -2,7 +2,7 @@
 #![no_std]
 #![no_main]
 
-use moc_kernel::{Deadline, Error, Rank, Tag};
+use moc_kernel::{Deadline, Error, Tag};
 
 moc_rt::main!(run);
 
@@ -12,8 +12,7 @@ fn run(world: &'static moc_rt::World) -> Result<(), Error> {
     let laps = moc_rt::args().next().map_or(Ok(100), str::parse::<u32>);
     let laps = laps.expect("the argument is a number of laps");
     let (me, size) = (world.rank().index(), world.size());
-    let next = Rank::new(((me + 1) % size) as u8);
-    let previous = Rank::new(((me + size - 1) % size) as u8);
+    let (previous, next) = (world.neighbour(-1), world.neighbour(1));
 
     let mut token = [0u64];
     for lap in 0..u64::from(laps) {

@@ -19,6 +19,9 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("runtime", "host", &[2, 8]),
     ("runtime", "virt-rv32", &[3]),
     ("runtime", "sifive-u", &[5]),
+    ("async-tasks", "host", &[2, 5]),
+    ("async-tasks", "virt-rv32", &[1, 4]),
+    ("async-tasks", "sifive-u", &[5]),
 ];
 
 /// The programs that are run on `board`.
