@@ -73,7 +73,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// Waits until every staged or buffered message has been received. Call it before this rank
     /// stops or restarts. It fails if such a message may have been lost with its peer, unless that
-    /// peer's restart has been acknowledged.
+    /// peer's restart has been acknowledged. What a failed collective sent counts as unreceived
+    /// until its receiver calls [`recover`](Communicator::recover).
     pub fn flush(&self, deadline: Deadline) -> Result<(), Error> {
         let waiting = || self.outbox_waiting.load(Ordering::Relaxed);
         if !self.wait(deadline, None, &mut || self.with(Engine::is_flushed) && !waiting()) {

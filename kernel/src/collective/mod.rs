@@ -45,11 +45,25 @@ pub(crate) struct History {
     /// Every member has been up, so none can restart unnoticed.
     linked: bool,
     broken: bool,
+    /// A recovery ran out of time, and the next may go on from [`Self::told`] and [`Self::heard`].
+    resumable: bool,
+    /// Sets of ranks in the world: those that have this epoch from us, and have given it to us.
+    told: u32,
+    heard: u32,
 }
 
 impl History {
     pub const fn new(losses_seen: u32) -> Self {
-        Self { epoch: 0, sequence: FIRST_SEQUENCE, losses_seen, linked: false, broken: false }
+        Self {
+            epoch: 0,
+            sequence: FIRST_SEQUENCE,
+            losses_seen,
+            linked: false,
+            broken: false,
+            resumable: false,
+            told: 0,
+            heard: 0,
+        }
     }
 
     pub fn losses_seen(self) -> u32 {
@@ -83,6 +97,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             let lost = self.group.members().any(|peer| is_recent(engine.links[peer].lost_at));
             update(&self.history, |history| {
                 (history.losses_seen, history.broken) = (engine.losses, history.broken || lost);
+                history.resumable &= !lost;
             });
         }
         !self.history.get().broken

@@ -2,7 +2,7 @@
 
 use moc_hal::{Deadline, Hal};
 
-use super::{FIRST_SEQUENCE, RECOVERY, TAG_BODY, update};
+use super::{FIRST_SEQUENCE, History, RECOVERY, TAG_BODY, update};
 use crate::buffer::Buffer;
 use crate::comm::Communicator;
 use crate::config::Config;
@@ -26,11 +26,7 @@ struct Recovery<'a, C: Config, H: Hal + 'static> {
 impl<C: Config, H: Hal> Recovery<'_, C, H> {
     fn advance(&mut self, engine: &mut Engine<C, H>) -> Result<bool, Error> {
         let (comm, context) = (self.comm, self.comm.group.context.collective());
-        if let Some(peer) =
-            comm.group.members().find(|peer| engine.links[*peer].phase == Phase::Down)
-        {
-            return Err(engine.links[peer].loss());
-        }
+        // Leftovers go even if a member is down, since they hold their senders' room.
         engine.purge(&mut |peer, found, tag| {
             if found != context {
                 return false;
@@ -46,6 +42,11 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
             self.heard |= u32::from(tag & TAG_BODY == comm.history.get().epoch) << peer;
             true
         });
+        if let Some(peer) =
+            comm.group.members().find(|peer| engine.links[*peer].phase == Phase::Down)
+        {
+            return Err(engine.links[peer].loss());
+        }
         loop {
             if let Some(ticket) = self.sending {
                 if !engine.is_finished(ticket) {
@@ -88,25 +89,34 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// A restarted rank has only the world, so make other communicators anew.
     pub fn recover(&self, deadline: Deadline) -> Result<(), Error> {
         let kernel = self.kernel;
-        let losses = kernel.with(|engine| engine.losses);
-        update(&self.history, |history| {
-            (history.epoch, history.broken) = ((history.epoch + 1).min(TAG_BODY), true);
+        // A restart that is noticed only after some members were told would cost a second epoch.
+        kernel.with(|engine| {
+            self.group.members().for_each(|peer| _ = engine.audit(peer));
+            self.is_intact(engine);
         });
+        let mut history = self.history.get();
+        if !history.resumable {
+            (history.epoch, history.told, history.heard) =
+                ((history.epoch + 1).min(TAG_BODY), 0, 0);
+        }
+        self.history.set(History { broken: true, resumable: false, ..history });
+        let History { told, heard, .. } = history;
         let members = self.group.members().fold(0, |set, peer| set | 1 << peer);
         let others = members & !(1 << kernel.hal().rank());
-        let mut recovery = Recovery { comm: self, others, told: 0, heard: 0, sending: None };
+        let mut recovery = Recovery { comm: self, others, told, heard, sending: None };
         let mut agreed = Ok(false);
         kernel.wait(deadline, None, &mut || {
             agreed = kernel.with(|engine| recovery.advance(engine));
             agreed != Ok(false)
         });
-        if !agreed? {
-            return Err(Error::TimedOut);
-        }
-        update(&self.history, |history| {
-            (history.sequence, history.losses_seen, history.broken) =
-                (FIRST_SEQUENCE, losses, false);
+        update(&self.history, |history| match agreed {
+            Ok(true) => (history.sequence, history.broken) = (FIRST_SEQUENCE, false),
+            // Others may have finished on what this rank told them, so it keeps to that epoch.
+            _ => {
+                (history.told, history.heard) = (recovery.told, recovery.heard);
+                history.resumable = recovery.sending.is_none();
+            }
         });
-        Ok(())
+        if agreed? { Ok(()) } else { Err(Error::TimedOut) }
     }
 }

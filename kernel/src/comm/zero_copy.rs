@@ -86,6 +86,8 @@ enum Place {
     Slot { peer: u8, payload: usize },
     /// Wherever the receive `index` finds it.
     Held { index: u16, deadline: Deadline },
+    /// The same, after a read that missed its deadline.
+    Late { index: u16 },
 }
 
 impl<C: Config, H: Hal> View<'_, C, H> {
@@ -121,8 +123,14 @@ impl<C: Config, H: Hal> View<'_, C, H> {
             match self.place {
                 Place::Slot { payload, .. } => self.kernel.hal().read(payload + offset, into, len),
                 Place::Held { index, deadline } => {
-                    return self.kernel.read_held(index, offset, Buffer::new(into, len), deadline);
+                    let result =
+                        self.kernel.read_held(index, offset, Buffer::new(into, len), deadline);
+                    if result == Err(Error::TimedOut) {
+                        self.place = Place::Late { index };
+                    }
+                    return result;
                 }
+                Place::Late { .. } => return Err(Error::TimedOut),
             }
         }
         Ok(())
@@ -137,7 +145,9 @@ impl<C: Config, H: Hal> Drop for View<'_, C, H> {
                 engine.links[peer].reading = false;
                 engine.links[peer].update_clear();
             }),
-            Place::Held { index, .. } => self.kernel.give_up(Ticket::receive(index)),
+            Place::Held { index, .. } | Place::Late { index } => {
+                self.kernel.give_up(Ticket::receive(index));
+            }
         }
     }
 }
@@ -240,7 +250,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// Receives a message without copying it: `read` looks at the parts that it wants. The message
-    /// is consumed when `read` returns, whatever it returns.
+    /// is consumed when `read` returns, whatever it returns, unless reading a part missed the
+    /// deadline: then it stays to be received.
     ///
     /// While `read` holds a message in its envelope slot, later ones from that peer wait.
     #[inline(always)]
@@ -265,10 +276,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         };
         let mut view = View { kernel, status, place };
         let result = read(&mut view);
-        core::mem::forget(view);
-        match place {
+        match ManuallyDrop::new(view).place {
             Place::Slot { peer, .. } => kernel.with(|engine| engine.return_slot(peer)),
             Place::Held { index, .. } => kernel.with(|engine| consume_held(engine, index)),
+            Place::Late { index } => kernel.give_up(Ticket::receive(index)),
         }
         result
     }

@@ -130,7 +130,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// A number that no peer can take for an earlier run of this rank.
     fn next_incarnation(&self) -> u32 {
         let latest = || self.links[self.hal.rank()].lanes.header(header::LATEST).unwrap_or(0);
-        let mut next = self.hal.boot_count().unwrap_or_else(|| latest().wrapping_add(1));
+        // Counts are spread out, so that no skip below reaches the number of a later boot.
+        let counted = self.hal.boot_count().map(|count| count.rotate_left(7));
+        let mut next = counted.unwrap_or_else(latest).wrapping_add(1);
         // Each echo rules out two numbers. The bound holds even if a peer keeps changing its echo.
         let (mut peer, mut skips) = (0, 2 * moc_hal::MAX_RANKS);
         while peer < self.ranks() {
