@@ -38,7 +38,9 @@ pub unsafe trait Board {
     const MOST_RANKS: usize;
 
     /// Called by `main`. A board that has all its ranks in one image runs `rank_main` for each.
-    fn launch(rank_main: fn() -> !) -> ! {
+    /// `needs` gives what [`start`](Self::start) will be asked for, from the number of ranks.
+    fn launch(rank_main: fn() -> !, needs: fn(usize) -> Needs) -> ! {
+        let _ = needs;
         rank_main()
     }
 

@@ -88,7 +88,7 @@ unsafe impl moc_board::Board for Board {
     const NAME: &str = "host";
     const MOST_RANKS: usize = MAX_RANKS;
 
-    fn launch(rank_main: fn() -> !) -> ! {
+    fn launch(rank_main: fn() -> !, _: fn(usize) -> Needs) -> ! {
         Launch::get();
         rank_main()
     }

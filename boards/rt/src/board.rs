@@ -5,5 +5,7 @@
 pub use moc_host::Board as Current;
 #[cfg(all(target_os = "none", target_arch = "riscv64"))]
 pub use moc_sifive_u::Board as Current;
+#[cfg(all(target_os = "linux", moc_board = "sim"))]
+pub use moc_sim::Board as Current;
 #[cfg(all(target_os = "none", target_arch = "riscv32"))]
 pub use moc_virt_rv32::Board as Current;

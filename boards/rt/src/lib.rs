@@ -63,7 +63,7 @@ macro_rules! main {
             #[cfg_attr(not(test), unsafe(export_name = "main"))]
             #[allow(dead_code)]
             extern "C" fn __moc_main() -> ! {
-                $crate::__private::launch(|| {
+                $crate::__private::launch::<$config>(|| {
                     $crate::exit($crate::Outcome::status($run($crate::start!($config))))
                 })
             }

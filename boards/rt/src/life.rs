@@ -101,10 +101,9 @@ impl<C: Config> Storage<C> {
         if masked(|| STARTED.claimed.replace(true)) {
             fail(1, format_args!("started its kernel twice"));
         }
-        let window_bytes = moc_kernel::window_bytes::<C>(Current::ranks());
         // SAFETY: the claim lets only one call come here in each boot.
         let (hal, kernel, world) = unsafe {
-            let hal = Current::start(Needs { window_bytes, line: C::LINE });
+            let hal = Current::start(needs::<C>(Current::ranks()));
             (hal, &mut *self.kernel.get(), &mut *self.world.get())
         };
         #[cfg(feature = "stats")]
@@ -120,9 +119,13 @@ impl<C: Config> Storage<C> {
 }
 
 /// The body of `main`.
-pub fn launch(rank_main: fn() -> !) -> ! {
+pub fn launch<C: Config>(rank_main: fn() -> !) -> ! {
     crate::panic::report_panics();
-    Current::launch(rank_main)
+    Current::launch(rank_main, needs::<C>)
+}
+
+fn needs<C: Config>(ranks: usize) -> Needs {
+    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks), line: C::LINE }
 }
 
 /// Ends this rank. With status 0 it first waits until its messages have been received, unless it

@@ -119,6 +119,9 @@ pub struct Chip {
     /// Whether a reset stops the core's DMA, as a board must. Until the reset, the transfers of a
     /// halted core go on in any case.
     pub reset_stops_dma: bool,
+    /// The most steps that a core usually takes before the scheduler picks again, or 0 for the
+    /// seed to say.
+    pub longest_turn: usize,
     /// The steps after which the run counts as endless.
     pub most_steps: u64,
 }
@@ -137,6 +140,7 @@ impl Chip {
             first_tick: 0,
             dma_fails_one_in: 0,
             reset_stops_dma: true,
+            longest_turn: 0,
             most_steps: u64::MAX,
         }
     }

@@ -49,9 +49,20 @@ impl Core {
     /// Ends the run, with a sentence that goes on from "rank N".
     pub fn fail(&self, what: String) -> ! {
         self.machine().forbid(self.rank, what);
+        self.stop_as(State::Finished, NEVER)
+    }
+
+    /// Leaves this boot for good.
+    pub(crate) fn stop_as(&self, state: State, ticks: u64) -> ! {
+        self.machine().enter(self.rank, state, ticks);
         loop {
             self.shared().suspend(self.rank);
         }
+    }
+
+    /// Masks or unmasks interrupts, and says whether they were masked.
+    pub(crate) fn set_masked(&self, masked: bool) -> bool {
+        std::mem::replace(&mut self.machine().cores[self.rank].masked, masked)
     }
 
     #[inline]
@@ -82,7 +93,7 @@ impl Core {
             Some(waker) => waker.wake(),
             None => self.shared().interrupt(self.rank),
         }
-        self.machine().cores[self.rank].masked = false;
+        self.set_masked(false);
     }
 
     pub(crate) fn part(&self, part: impl FnOnce(&Layout) -> &Range<usize>) -> *mut [u8] {
@@ -134,6 +145,17 @@ impl Core {
     /// Has `fault` befall `victim`, which may be this core.
     pub fn inject(&self, victim: usize, when: When, fault: Fault) {
         self.machine().inject(victim, when, fault);
+    }
+
+    /// Calls off every fault that has yet to strike, failures of DMA among them.
+    pub fn call_off_faults(&self) {
+        self.machine().call_off_faults();
+    }
+
+    /// Whether `rank` is absent, or has halted for good.
+    pub fn is_gone(&self, rank: usize) -> bool {
+        let core = &self.machine().cores[rank];
+        matches!(core.state, State::Off | State::Halted { .. }) && core.until == NEVER
     }
 
     /// Computes for `ticks`, deaf to doorbells.
@@ -284,12 +306,10 @@ unsafe impl Hal for Core {
 // SAFETY: a core's only other code is its handler and its wakers, which wait while it is masked.
 unsafe impl Interrupts for Core {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        let mask = |machine: &mut Machine, masked| {
-            std::mem::replace(&mut machine.cores[self.rank].masked, masked)
-        };
-        let before = self.step(|machine| Ok(mask(machine, true)));
+        self.step(|_| Ok(()));
+        let before = self.set_masked(true);
         let result = run();
-        mask(&mut self.machine(), before);
+        self.set_masked(before);
         self.step(|_| Ok(result))
     }
 }

@@ -125,6 +125,7 @@ impl Machine {
         if ended {
             self.check_target(&flight)?;
         }
+        flight.fails &= self.chip.dma_fails_one_in != 0;
         if !(ended && flight.fails) {
             self.land_part(&flight, part * flight.part_len);
         }

@@ -5,6 +5,9 @@
 //! DMA engine may move some words or a [`Fault`] may strike. The same [`Chip`] and seed give the
 //! same run.
 
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod board;
 mod cache;
 mod chip;
 #[allow(unsafe_code)]
@@ -19,9 +22,14 @@ mod ordering;
 mod random;
 #[allow(unsafe_code)]
 mod run;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod statics;
 #[allow(unsafe_code)]
 mod store;
 
+#[cfg(target_os = "linux")]
+pub use board::Board;
 pub use chip::{Chip, CoreKind, Fill};
 pub use failure::Failure;
 pub use fault::{Fault, When};

@@ -81,7 +81,7 @@ pub(crate) struct Machine {
     pub fingerprint: u64,
     pub scratch: Vec<u8>,
     /// The steps left before the scheduler picks again.
-    pub burst: usize,
+    pub turn_left: usize,
     /// Nothing timed happens before this tick.
     next_due: u64,
     /// One step in this many stirs a store buffer or cache.
@@ -120,7 +120,7 @@ impl Machine {
             faults_struck: 0,
             fingerprint: 0,
             scratch: Vec::new(),
-            burst: 0,
+            turn_left: 0,
             next_due: 0,
         }
     }
@@ -161,8 +161,8 @@ impl Machine {
         if self.memory.now >= self.next_due {
             self.run_due(Some(rank));
         }
-        self.burst = self.burst.saturating_sub(1);
-        self.burst > 0 && self.cores[rank].state == State::Running && self.failure.is_none()
+        self.turn_left = self.turn_left.saturating_sub(1);
+        self.turn_left > 0 && self.cores[rank].state == State::Running && self.failure.is_none()
     }
 
     /// With no core running, moves on to the next thing that happens, if there is one.
@@ -252,6 +252,16 @@ impl Machine {
         };
         self.cores[rank].faults.push((when, fault));
         self.wake_by(self.memory.now);
+    }
+
+    pub fn call_off_faults(&mut self) {
+        self.chip.dma_fails_one_in = 0;
+        self.cores.iter_mut().for_each(|core| core.faults.clear());
+    }
+
+    pub fn cancel_interrupts(&mut self, rank: usize) {
+        self.cores[rank].faults.retain(|(_, fault)| *fault != Fault::Interrupt);
+        self.cores[rank].interrupts_pending = 0;
     }
 
     fn strike_due(&mut self, rank: usize) {

@@ -91,6 +91,21 @@ type Life = ManuallyDrop<Coroutine<(), (), (), StoreStack>>;
 /// 2. A core that stops loses its stack without running destructors, so nothing outside a core
 ///    points into its stack.
 pub unsafe fn run(chip: &Chip, seed: u64, program: &dyn Fn(Core)) -> Report {
+    // SAFETY: the caller's promise.
+    unsafe { run_switching(chip, seed, program, &mut |_, _| ()) }
+}
+
+/// [`run`], telling `switch` of each rank that is about to have a turn, and whether it is booting.
+///
+/// # Safety
+///
+/// As for `run`.
+pub(crate) unsafe fn run_switching(
+    chip: &Chip,
+    seed: u64,
+    program: &dyn Fn(Core),
+    switch: &mut dyn FnMut(usize, bool),
+) -> Report {
     let ranks = chip.cores.len();
     assert!((1..=MAX_RANKS).contains(&ranks), "a chip has 1 to {MAX_RANKS} cores");
     assert!(
@@ -105,10 +120,13 @@ pub unsafe fn run(chip: &Chip, seed: u64, program: &dyn Fn(Core)) -> Report {
         yielders: vec![Cell::new(ptr::null()); ranks],
     };
     let mut lives: Vec<Option<Life>> = (0..ranks).map(|_| None).collect();
-    let longest_burst = shared.machine.borrow_mut().random.pick(&[2, 6, 20, 100, 500]);
+    let seeded_turn = shared.machine.borrow_mut().random.pick(&[2, 6, 20, 100, 500]);
+    let longest_turn = if chip.longest_turn == 0 { seeded_turn } else { chip.longest_turn };
     loop {
-        let Some(rank) = pick(&mut shared.machine.borrow_mut(), longest_burst) else { break };
-        if std::mem::take(&mut shared.machine.borrow_mut().cores[rank].is_fresh) {
+        let Some(rank) = pick(&mut shared.machine.borrow_mut(), longest_turn) else { break };
+        let is_booting = std::mem::take(&mut shared.machine.borrow_mut().cores[rank].is_fresh);
+        switch(rank, is_booting);
+        if is_booting {
             // SAFETY: the coroutine is resumed only below, while both references live.
             lives[rank] = Some(unsafe { boot(&shared, rank, program) });
         }
@@ -159,7 +177,7 @@ unsafe fn boot(shared: &Shared, rank: usize, program: &dyn Fn(Core)) -> Life {
 }
 
 /// The rank to run next, or `None` at the end of the run.
-fn pick(machine: &mut Machine, longest_burst: usize) -> Option<usize> {
+fn pick(machine: &mut Machine, longest_turn: usize) -> Option<usize> {
     if machine.steps >= machine.chip.most_steps {
         machine.failure.get_or_insert(Failure::Endless);
     }
@@ -169,7 +187,7 @@ fn pick(machine: &mut Machine, longest_burst: usize) -> Option<usize> {
         if count > 0 {
             let choice = machine.random.below(count);
             let stretch = if machine.random.one_in(32) { 16 } else { 1 };
-            machine.burst = 1 + machine.random.below(longest_burst * stretch);
+            machine.turn_left = 1 + machine.random.below(longest_turn * stretch);
             return (0..machine.cores.len()).filter(|&rank| is_running(machine, rank)).nth(choice);
         }
         let sleepers = machine.cores.iter().enumerate();

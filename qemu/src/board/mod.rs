@@ -5,6 +5,7 @@ mod gdb;
 mod host;
 mod qemu;
 mod riscv;
+pub mod sim;
 
 use std::ops::RangeInclusive;
 
@@ -14,7 +15,7 @@ use crate::run::{Launch, Machine};
 use crate::setup::Need;
 
 /// Every board.
-pub const ALL: &[&dyn Board] = &[&host::Host, &riscv::VIRT_RV32, &riscv::SIFIVE_U];
+pub const ALL: &[&dyn Board] = &[&host::Host, &sim::Sim, &riscv::VIRT_RV32, &riscv::SIFIVE_U];
 
 /// What a board's programs are compiled for.
 #[derive(Clone, Copy, Debug)]

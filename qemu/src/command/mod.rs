@@ -3,6 +3,7 @@
 mod demo;
 mod new;
 mod run;
+mod soak;
 mod test;
 
 use anyhow::Result;
@@ -20,6 +21,8 @@ pub enum Command {
     New(new::New),
     /// Run MOC's own tests
     Test(test::Test),
+    /// Run random workloads with random faults in the simulator, against a model
+    Soak(soak::Soak),
 }
 
 impl Command {
@@ -30,6 +33,7 @@ impl Command {
             Self::Demo(command) => command.execute(),
             Self::New(command) => command.execute(),
             Self::Test(command) => command.execute(),
+            Self::Soak(command) => command.execute(),
         }
     }
 }

@@ -39,6 +39,10 @@ pub struct Run {
     #[arg(long)]
     gdb: bool,
 
+    /// Halt or restart a rank of a simulated board at one of its steps, as in restart:1@500
+    #[arg(long = "fault", value_name = "KIND:RANK@STEP")]
+    faults: Vec<board::sim::Fault>,
+
     /// An example's name, or the path of a Cargo package
     #[arg(default_value = ".")]
     program: PathBuf,
@@ -67,6 +71,7 @@ impl Run {
             trace: self.trace,
             stats: self.stats,
             gdb: self.gdb,
+            faults: self.faults,
             ..Job::new(board, ranks.unwrap_or(2))
         };
         job.run(&program, &mut Console)

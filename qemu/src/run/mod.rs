@@ -29,6 +29,8 @@ pub struct Job {
     pub timeout: Option<Duration>,
     /// For a board that [takes one](Board::takes_seed).
     pub seed: Option<u64>,
+    /// For such a board, too.
+    pub faults: Vec<board::sim::Fault>,
     /// A file for rank 0 to read in place of the tool's standard input.
     pub input: Option<PathBuf>,
     /// Whether to count what the kernel does, for [`Observer::stats`].
@@ -52,6 +54,7 @@ impl Job {
             stats: false,
             trace: None,
             gdb: false,
+            faults: Vec::new(),
         }
     }
 
@@ -68,6 +71,10 @@ impl Job {
             "{name} cannot wait for a debugger"
         );
         self.trace.as_deref().map(output::check).transpose()?;
+        anyhow::ensure!(
+            self.faults.is_empty() || self.board.takes_seed(),
+            "only a simulated board takes --fault, and {name} is not one"
+        );
         setup::boards(&[self.board])?;
         let scratch = Scratch::new()?;
         self.run_compiled(&program.compile(self, scratch.path())?, observer)

@@ -1,0 +1,232 @@
+//! The simulator as a board for `moc-rt`: one process that runs every rank of a program.
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
+use std::{env, fmt, process};
+
+use moc_board::{Needs, report};
+use moc_hal::{Deadline, Doorbell, MAX_RANKS};
+
+use crate::machine::{NEVER, State};
+use crate::run::run_switching;
+use crate::statics::Statics;
+use crate::{Chip, Core, Failure, Fault, Random, TICKS_PER_SECOND, When};
+
+/// What the tool puts in `MOC_SIM`: the ranks, the seed, the descriptor for reports and then any
+/// faults, each as `halt` or `restart`, a rank and a step. Commas come between them all.
+struct Launch {
+    ranks: usize,
+    seed: u64,
+    reports: RawFd,
+    faults: Vec<(Fault, usize, u64)>,
+    arguments: Vec<u8>,
+}
+
+impl Launch {
+    fn parse(text: &str) -> Option<Self> {
+        let words: Vec<_> = text.split(',').collect();
+        let ([ranks, seed, reports], faults) = words.split_first_chunk()?;
+        let ranks = ranks.parse().ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks))?;
+        let fault = |words: &[&str]| {
+            let (fault, rank, step) = match words {
+                ["halt", rank, step] => (Fault::Halt, rank, step),
+                ["restart", rank, step] => (Fault::RESTART, rank, step),
+                _ => return None,
+            };
+            Some((fault, rank.parse().ok().filter(|&rank| rank < ranks)?, step.parse().ok()?))
+        };
+        let ended = |argument: OsString| argument.into_vec().into_iter().chain([0]);
+        Some(Self {
+            ranks,
+            seed: seed.parse().ok()?,
+            reports: reports.parse().ok()?,
+            faults: faults.chunks(3).map(fault).collect::<Option<_>>()?,
+            arguments: env::args_os().flat_map(ended).collect(),
+        })
+    }
+}
+
+/// The board's state. Like every static, each rank has its own.
+struct Local {
+    launch: Cell<Option<&'static Launch>>,
+    core: Cell<Option<Core>>,
+    woken: Cell<bool>,
+}
+
+// SAFETY: a simulated program has one thread.
+unsafe impl Sync for Local {}
+
+static LOCAL: Local =
+    Local { launch: Cell::new(None), core: Cell::new(None), woken: Cell::new(false) };
+
+fn launch() -> &'static Launch {
+    LOCAL.launch.get().expect("a program on the sim board starts with `moc_rt::main!`")
+}
+
+fn core() -> Core {
+    LOCAL.core.get().expect("a program on the sim board starts with `moc_rt::main!`")
+}
+
+fn abort(rank: usize, cause: fmt::Arguments<'_>) -> ! {
+    report::abort(rank, 1, cause, <Board as moc_board::Board>::report);
+    process::exit(1)
+}
+
+/// The chip that `seed` names.
+fn chip(seed: u64, ranks: usize, needs: Needs) -> Chip {
+    let line = needs.line.min(crate::cache::LONGEST_LINE);
+    let mut chip = Chip::random(&mut Random::new(seed), ranks, needs.window_bytes, line);
+    (chip.stack, chip.data) = (8 << 20, 0);
+    chip.bounce = chip.bounce.max(512);
+    // A switch swaps the statics, so turns are longer than in the library's own runs.
+    chip.longest_turn = Random::new(seed).pick(&[100, 400, 2_000]);
+    chip
+}
+
+/// The board, for `moc-rt`.
+#[derive(Debug)]
+pub struct Board;
+
+// SAFETY: a rank's statics are its own, and its handler and wakers wait while it is masked.
+unsafe impl moc_board::Board for Board {
+    type Hal = Core;
+
+    const NAME: &str = "sim";
+    const MOST_RANKS: usize = MAX_RANKS;
+
+    fn launch(rank_main: fn() -> !, needs: fn(usize) -> Needs) -> ! {
+        let Some(launch) = env::var("MOC_SIM").ok().and_then(|text| Launch::parse(&text)) else {
+            eprintln!("This is a simulated MOC program: start it with `cargo moc run`.");
+            process::exit(2)
+        };
+        let launch = &*Box::leak(Box::new(launch));
+        LOCAL.launch.set(Some(launch));
+        let chip = chip(launch.seed, launch.ranks, needs(launch.ranks));
+        let no_statics = |error| abort(0, format_args!("cannot have statics of its own: {error}"));
+        // SAFETY: `main` has only set a panic hook, which is never dropped.
+        let mut statics = unsafe { Statics::capture(launch.ranks) }.unwrap_or_else(no_statics);
+        let program = |core: Core| {
+            LOCAL.core.set(Some(core));
+            for &(fault, rank, step) in &launch.faults {
+                if rank == core.rank && core.restarts() == 0 {
+                    core.inject(rank, When::Steps(step), fault);
+                }
+            }
+            rank_main()
+        };
+        let mut switch = |rank, is_booting| {
+            if let Err(error) = statics.switch_to(rank, is_booting) {
+                no_statics(error);
+            }
+        };
+        // SAFETY: all that a rank has lies in its stack and its statics, which it loses together.
+        let outcome = unsafe { run_switching(&chip, launch.seed, &program, &mut switch) };
+        match outcome.failure {
+            Some(Failure::Forbidden { rank, what }) => {
+                abort(rank, format_args!("({}) {what}", chip.cores[rank]))
+            }
+            Some(ref failure @ Failure::Deadlock(ref sleepers)) => {
+                abort(sleepers[0].0, format_args!("is in a {failure}"))
+            }
+            Some(failure) => abort(0, format_args!("was stopped: {failure}")),
+            None => {}
+        }
+        // A rank that was halted on purpose has not failed.
+        for &(fault, rank, _) in &launch.faults {
+            if fault == Fault::Halt {
+                report::encode(rank, report::Kind::Exit, &[0], Self::report);
+            }
+        }
+        process::exit(0)
+    }
+
+    fn rank() -> usize {
+        LOCAL.core.get().map_or(0, |core| core.rank)
+    }
+
+    fn ranks() -> usize {
+        launch().ranks
+    }
+
+    fn arguments() -> &'static [u8] {
+        &launch().arguments
+    }
+
+    unsafe fn start(_: Needs) -> Core {
+        core()
+    }
+
+    fn report(record: &[u8]) {
+        let Some(launch) = LOCAL.launch.get() else { return };
+        // SAFETY: the tool passed this descriptor, and it is never closed.
+        let mut pipe = ManuallyDrop::new(unsafe { File::from_raw_fd(launch.reports) });
+        if pipe.write_all(record).is_err() {
+            process::exit(1);
+        }
+    }
+
+    fn read_input(into: &mut [u8]) -> usize {
+        // Short reads depend on the writer's timing, and would keep a run from repeating.
+        io::copy(&mut io::stdin().take(into.len() as u64), &mut &mut *into).unwrap_or(0) as usize
+    }
+
+    fn halt(status: u8) -> ! {
+        if status != 0 {
+            process::exit(status.into());
+        }
+        core().stop_as(State::Finished, NEVER)
+    }
+
+    fn reboot() -> ! {
+        core().stop_as(State::Halted { boot_after: 100 }, 100)
+    }
+
+    fn boot_count() -> u32 {
+        core().restarts()
+    }
+
+    fn mask() -> bool {
+        LOCAL.core.get().is_some_and(|core| !core.set_masked(true))
+    }
+
+    unsafe fn unmask() {
+        core().set_masked(false);
+        core().step(|_| Ok(()));
+    }
+
+    fn set_timer(timer: Option<(Duration, fn())>) {
+        let core = core();
+        core.machine().cancel_interrupts(core.rank);
+        let Some((period, handler)) = timer else { return };
+        let ticks = period.as_nanos() * u128::from(TICKS_PER_SECOND) / 1_000_000_000;
+        let period = When::Ticks(u64::try_from(ticks).unwrap_or(u64::MAX).max(100));
+        core.inject(core.rank, period, Fault::Interrupt);
+        core.on_interrupt(move || {
+            // Set first, so that the handler may stop the timer.
+            core.inject(core.rank, period, Fault::Interrupt);
+            handler();
+            if core.machine().cores[core.rank].interrupts_pending > 0 {
+                core.machine().cancel_interrupts(core.rank);
+                core.inject(core.rank, period, Fault::Interrupt);
+            }
+            core.ring(core.rank);
+        });
+    }
+
+    fn idle() {
+        if !LOCAL.woken.replace(false) {
+            core().sleep(Deadline::NEVER);
+            LOCAL.woken.set(false);
+        }
+    }
+
+    fn wake() {
+        LOCAL.woken.set(true);
+    }
+}

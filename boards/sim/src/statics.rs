@@ -1,0 +1,103 @@
+//! Gives each rank of one executable statics of its own, by swapping them at every switch.
+//!
+//! The simulator keeps its state on the heap and on the scheduler's stack, and the C library is
+//! linked dynamically, so neither is among them.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::slice;
+
+/// A multiple of every host's page size.
+const PAGE: usize = 64 << 10;
+/// Above this many bytes, mapping a rank's pages costs less than copying them.
+const MOST_COPIED: usize = 256 << 10;
+
+unsafe extern "C" {
+    static mut __data_start: u8;
+    static mut _end: u8;
+}
+
+pub(crate) struct Statics {
+    /// The bytes before and after `mapped`.
+    copied: [Range<usize>; 2],
+    mapped: Range<usize>,
+    /// A copy of `mapped` for each rank.
+    pages: File,
+    pristine: Vec<u8>,
+    /// The `copied` bytes of each rank.
+    saved: Vec<[Vec<u8>; 2]>,
+    present: Option<usize>,
+}
+
+/// # Safety
+///
+/// `range` lies in the statics, which nothing else uses while the result lives.
+unsafe fn bytes<'a>(range: &Range<usize>) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(range.start as *mut u8, range.len()) }
+}
+
+impl Statics {
+    /// Takes the statics as they are now for what every boot starts with.
+    ///
+    /// # Safety
+    ///
+    /// The process has one thread, no static owns heap memory that its users would free, and
+    /// nothing that outlives a call of [`switch_to`](Self::switch_to) keeps its state in one.
+    pub unsafe fn capture(ranks: usize) -> io::Result<Self> {
+        let all = &raw mut __data_start as usize..&raw mut _end as usize;
+        let mapped = if all.len() > MOST_COPIED {
+            all.start.next_multiple_of(PAGE)..all.end / PAGE * PAGE
+        } else {
+            all.end..all.end
+        };
+        // SAFETY: the call reads only the name.
+        let descriptor = unsafe { libc::memfd_create(c"statics".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, and the linker's symbols bound the statics.
+        let (pages, pristine) = unsafe { (File::from_raw_fd(descriptor), bytes(&all).to_vec()) };
+        pages.set_len((ranks * mapped.len()) as u64)?;
+        let copied = [all.start..mapped.start, mapped.end..all.end];
+        let saved = vec![copied.clone().map(|range| vec![0; range.len()]); ranks];
+        Ok(Self { copied, mapped, pages, pristine, saved, present: None })
+    }
+
+    /// Puts the statics of `rank` in place: pristine ones if it is booting.
+    pub fn switch_to(&mut self, rank: usize, is_booting: bool) -> io::Result<()> {
+        let leaving = self.present.replace(rank);
+        if leaving == Some(rank) && !is_booting {
+            return Ok(());
+        }
+        let (origin, place) = (self.copied[0].start, rank * self.mapped.len());
+        let pristine = |range: &Range<usize>| &self.pristine[range.start - origin..][..range.len()];
+        for (part, range) in self.copied.iter().enumerate() {
+            // SAFETY: `capture` was promised that only the ranks, all suspended, use the statics.
+            let live = unsafe { bytes(range) };
+            if let Some(leaving) = leaving {
+                self.saved[leaving][part].copy_from_slice(live);
+            }
+            live.copy_from_slice(if is_booting {
+                pristine(range)
+            } else {
+                &self.saved[rank][part]
+            });
+        }
+        if self.mapped.is_empty() {
+            return Ok(());
+        }
+        if is_booting {
+            self.pages.write_all_at(pristine(&self.mapped), place as u64)?;
+        }
+        let (protection, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+        let (start, len, pages) = (self.mapped.start, self.mapped.len(), self.pages.as_raw_fd());
+        // SAFETY: as above; these are whole pages of statics.
+        let mapped = unsafe { libc::mmap(start as _, len, protection, flags, pages, place as _) };
+        if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+}

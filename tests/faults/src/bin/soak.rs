@@ -1,0 +1,31 @@
+//! What `moc soak` runs. Its arguments are the first seed, the count, and 1 to show every call.
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use moc_faults::soak::{self, Totals};
+
+fn main() -> ExitCode {
+    let numbers: Option<Vec<u64>> =
+        std::env::args().skip(1).map(|word| word.parse().ok()).collect();
+    let Some(&[from, count, verbose]) = numbers.as_deref() else {
+        eprintln!("This is part of `./moc soak`: run that.");
+        return ExitCode::from(2);
+    };
+    let mut totals = Totals::default();
+    for seed in (0..count).map(|done| from.wrapping_add(done)) {
+        match soak::run(seed, verbose != 0) {
+            Ok(more) => totals += more,
+            Err(failure) => {
+                println!("{totals}\nseed {seed} failed: {failure}");
+                println!("replay it with: ./moc soak --seeds 1 --from {seed} --verbose");
+                return ExitCode::FAILURE;
+            }
+        }
+        if totals.seeds % 500 == 0 && io::stderr().is_terminal() {
+            eprint!("{} of {count} seeds\r", totals.seeds);
+        }
+    }
+    println!("{totals}");
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,116 @@
+//! Collectives whose results can be worked out by each rank alone.
+
+use std::cell::Cell;
+
+use moc_kernel::{Config, Deadline, Error, InPlace, Rank, op};
+use moc_sim::Random;
+
+use super::actor::Actor;
+use crate::{Task, World, run_tasks, ticks};
+
+/// Composes two maps `x -> ax + b` of 16-bit numbers, so the order of the ranks shows.
+fn compose(left: u32, right: u32) -> u32 {
+    let (scale, shift) = (right >> 16 | 1, right & 0xffff);
+    ((left >> 16 | 1) * scale) << 16
+        | (left & 0xffff).wrapping_mul(scale).wrapping_add(shift) & 0xffff
+}
+
+/// Word `index` of what `rank` puts into collective `number`.
+fn word(number: u32, rank: usize, index: usize) -> u32 {
+    Random::new(u64::from(number) << 32 | (rank << 16 | index) as u64).bits() as u32 | 1 << 16
+}
+
+impl<C: Config> Actor<'_, C> {
+    /// The storm's way: one collective, or after a failure the recovery that must come first.
+    pub fn try_collective(&self) {
+        let deadline = ticks(self.world, self.below(30 * self.weather.patience) as u64);
+        let next = match self.next_collective.get() {
+            Some(number) => self.collective(self.world, number, deadline).map(|()| number + 1),
+            None => self.recover(deadline),
+        };
+        self.next_collective.set(next.map_err(|error| self.judge(error)).ok());
+    }
+
+    /// Recovers the world, and agrees on a number that no collective has had.
+    pub fn recover(&self, deadline: Deadline) -> Result<u32, Error> {
+        (0..self.world.size()).for_each(|peer| _ = self.tend(peer));
+        let mut number = [self.ledger().moment() as u32 * 1_000];
+        self.log(format_args!("begins to recover"));
+        let result = self.world.recover(deadline);
+        self.log(format_args!("recover: {result:?}"));
+        let result =
+            result.and_then(|()| self.world.all_reduce(InPlace, &mut number, op::max, deadline));
+        self.log(format_args!("agreement on {number:?}: {result:?}"));
+        result.map(|()| number[0] % (1 << 30))
+    }
+
+    fn block_on(
+        &self,
+        by: Deadline,
+        call: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Error> {
+        let result = Cell::new(Err(Error::TimedOut));
+        let task: Task<'_> = Box::pin(async { result.set(call.await) });
+        run_tasks(self.core, vec![(task, usize::MAX)], by);
+        result.get()
+    }
+
+    /// Takes part in the collective that `number` names, and checks its result.
+    pub fn collective(&self, comm: &World<C>, number: u32, by: Deadline) -> Result<(), Error> {
+        let mut choice = Random::new(self.weather.seed ^ u64::from(number) << 32);
+        let (me, size) = (comm.rank().index(), comm.size());
+        let (kind, root) = (choice.below(11), choice.below(size));
+        let most = choice.pick(&[3, 20, C::PIECE.min(200)]);
+        let (len, at, is_async) = (choice.below(most), Rank::new(root as u8), self.one_in(3));
+        let words = |rank, blocks: usize| (0..blocks * len).map(move |i| word(number, rank, i));
+        let folded = |ranks: usize, blocks: usize| -> Vec<u32> {
+            let fold = |index| (0..ranks).map(|rank| word(number, rank, index)).reduce(compose);
+            (0..blocks * len).filter_map(fold).collect()
+        };
+        let block = |all: Vec<u32>| all[me * len..][..len].to_vec();
+        let gathered = || (0..size).flat_map(|rank| words(rank, 1)).collect();
+
+        // On the stack, where peers and DMA reach them.
+        let (mut input, mut output) = ([0; 1200], [0; 1200]);
+        input.iter_mut().zip(words(me, size)).for_each(|(to, word)| *to = word);
+        let (mine, all) = (&input[..len], &input[..size * len]);
+        let out = &mut output[..if (6..9).contains(&kind) { size * len } else { len }];
+        self.log(format_args!("begins collective {number}: kind {kind}, {len} words, root {root}"));
+        let (result, expected): (_, Vec<u32>) = match kind {
+            0 if is_async => (self.block_on(by, comm.barrier_async()), vec![]),
+            0 => (comm.barrier(by), vec![]),
+            1 => {
+                out.copy_from_slice(mine);
+                let result = match is_async {
+                    true => self.block_on(by, comm.broadcast_async(at, out)),
+                    false => comm.broadcast(at, out, by),
+                };
+                (result, words(root, 1).collect())
+            }
+            2 if is_async => {
+                (self.block_on(by, comm.all_reduce_async(mine, out, compose)), folded(size, 1))
+            }
+            2 => (comm.all_reduce(mine, out, compose, by), folded(size, 1)),
+            3 => (comm.reduce(at, mine, out, compose, by), folded(size, (me == root).into())),
+            4 => (comm.scan(mine, out, compose, by), folded(me + 1, 1)),
+            5 => (comm.scatter(at, all, out, by), block(words(root, size).collect())),
+            6 => (comm.gather(at, mine, out, by), if me == root { gathered() } else { vec![] }),
+            7 => (comm.all_gather(mine, out, by), gathered()),
+            8 => {
+                let column = (0..size).flat_map(|rank| block(words(rank, size).collect()));
+                (comm.all_to_all(all, out, by), column.collect())
+            }
+            9 => (comm.exclusive_scan(mine, out, compose, by), folded(me, 1)),
+            _ => {
+                let counts = &[len; 6][..size];
+                (comm.reduce_scatter(all, out, counts, compose, by), block(folded(size, size)))
+            }
+        };
+        self.log(format_args!("collective {number}: {result:?}"));
+        if self.weather.spoilt.is_none() && result.is_ok() {
+            assert!(out.starts_with(&expected), "collective {number} gave a wrong result");
+            self.ledger().totals.collectives += 1;
+        }
+        result
+    }
+}

@@ -1,0 +1,23 @@
+//! The first seeds of the soak.
+
+use moc_faults::soak::{self, Totals};
+
+#[test]
+fn random_workloads_survive_random_faults() {
+    let mut totals = Totals::default();
+    for seed in 0..600 {
+        totals += soak::run(seed, false).unwrap_or_else(|failure| {
+            panic!("{failure}\nreplay it with: ./moc soak --seeds 1 --from {seed} --verbose")
+        });
+    }
+    assert!(
+        totals.messages > 20_000 && totals.collectives > 2_000 && totals.restarts > 500,
+        "{totals}"
+    );
+}
+
+#[test]
+fn a_seed_replays_exactly_whatever_ran_before_it() {
+    let forwards: Vec<_> = (0..12).map(|seed| soak::run(seed, false)).collect();
+    assert!((0..12).rev().all(|seed| soak::run(seed, false) == forwards[seed as usize]));
+}

@@ -1,0 +1,126 @@
+//! Makes every kind of call with arguments that the compiler cannot know. On bare metal its panic
+//! handler calls a function that does not exist, so it links only if nothing can panic.
+#![cfg_attr(target_os = "none", no_std, no_main)]
+#![allow(unsafe_code)]
+
+mod port;
+
+use core::hint::black_box;
+use core::pin::pin;
+
+use moc_kernel::list::{Gather, Scatter, Tile, TileMut};
+use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Small, Standard, Tag, op};
+
+use self::port::{Port, unknown as any};
+
+/// Makes each call, and keeps its result.
+macro_rules! keep {
+    ($($call:expr;)*) => { $(let _ = black_box($call);)* };
+}
+
+fn words() -> &'static [u32] {
+    any()
+}
+
+fn room() -> &'static mut [u32] {
+    any()
+}
+
+fn from() -> Option<Rank> {
+    any()
+}
+
+fn tag() -> Option<Tag> {
+    any()
+}
+
+fn point_to_point<C: Config>(world: &'static Communicator<C, Port>) {
+    let kernel = world.kernel();
+    keep! {
+        world.send(any(), any(), words(), any());
+        world.send_synchronous(any(), any(), words(), any());
+        world.send_buffered(any(), any(), &Gather::new([words(), words()]), any());
+        world.try_send(any(), any(), words());
+        world.receive(from(), tag(), room(), any());
+        world.try_receive(from(), tag(), &mut Scatter::new([room(), room()]));
+        world.send_receive(any(), words(), (from(), tag()), room(), any());
+        world.probe(from(), tag(), any());
+        world.try_probe(from(), tag());
+        Tile::new(words(), any(), any(), any()).map(|tile| world.try_send(any(), any(), &tile));
+        TileMut::new(room(), any(), any(), any()).map(|mut tile| world.try_receive(from(), tag(), &mut tile));
+        world.send_in_place(any(), any(), any(), any(), |draft| {
+            draft.set_word(any(), any()).and(draft.write(any(), words()))
+        });
+        world.receive_in_place(from(), tag(), any(), |view| view.read(any(), room()).and(view.word(any())));
+        world.scope(any(), |scope| {
+            let (send, receive) = (scope.send(any(), any(), words())?, scope.receive(from(), tag(), room())?);
+            send.cancel();
+            black_box(receive.test());
+            world.wait_any(&[&send], any()).and(world.wait_all(&[&receive], any()))?;
+            Ok(receive.wait(any())?.1)
+        });
+        world.send_owned(any(), any(), room()).map(|request| request.wait(any()));
+        world.receive_owned(from(), tag(), room()).map(drop);
+        world.interrupt_sender(any::<&mut Outbox<C, 4>>()).map(|sender| sender.try_send(any(), any(), words()));
+        (world.neighbour(any()), kernel.after(any()), kernel.progress(), kernel.flush(any()));
+        (kernel.peer_state(any()), kernel.wait_for_peer(any(), any()));
+        (kernel.declare_failed(any()), kernel.acknowledge_restart(any()));
+    }
+}
+
+fn collectives<C: Config>(world: &Communicator<C, Port>) {
+    keep! {
+        world.barrier(any());
+        world.broadcast(any(), room(), any());
+        world.reduce(any(), words(), room(), op::sum, any());
+        world.all_reduce(words(), room(), op::sum, any());
+        world.reduce_scatter(words(), room(), any(), op::sum, any());
+        world.scan(words(), room(), op::sum, any());
+        world.exclusive_scan(words(), room(), op::sum, any());
+        world.gather(any(), words(), room(), any());
+        world.gather_varying(any(), words(), room(), any(), any());
+        world.scatter(any(), words(), room(), any());
+        world.scatter_varying(any(), words(), any(), room(), any());
+        world.all_gather(words(), room(), any());
+        world.all_gather_varying(words(), room(), any(), any());
+        world.all_to_all(words(), room(), any());
+        world.all_to_all_varying(words(), any(), room(), any(), any());
+        (world.recover(any()), world.alone(), world.duplicate(any()));
+        (world.split(any(), any(), any()), world.subgroup(any(), any(), any()));
+    }
+}
+
+/// Only a first poll: Rust's own check against polling a finished future is a panic.
+fn futures<C: Config>(world: &Communicator<C, Port>) {
+    keep! {
+        pin!(world.send_async(any(), any(), words())).poll(any());
+        pin!(world.receive_async(from(), tag(), room())).poll(any());
+    }
+}
+
+fn everything<C: Config>() {
+    if let Ok(world) = Kernel::<C, Port>::start(any(), Port) {
+        black_box(&world);
+        point_to_point::<C>(any());
+        collectives(&world);
+        futures(&world);
+    }
+}
+
+#[cfg_attr(target_os = "none", unsafe(export_name = "_start"))]
+fn main() {
+    // On the host it is only compiled, which keeps it in step with the interface.
+    if cfg!(target_os = "none") {
+        everything::<Small>();
+        everything::<Standard<5>>();
+    }
+}
+
+#[cfg(target_os = "none")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    unsafe extern "C" {
+        safe fn the_kernel_has_a_panic_path() -> !;
+    }
+    the_kernel_has_a_panic_path()
+}
