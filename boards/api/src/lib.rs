@@ -3,6 +3,9 @@
 //! Firmware with its own start-up code needs none of this: it implements [`moc_hal::Hal`] alone.
 #![no_std]
 
+#[cfg(all(target_os = "none", feature = "semihosting"))]
+#[allow(unsafe_code)]
+pub mod console;
 #[cfg(target_os = "none")]
 #[allow(unsafe_code)]
 pub mod linked;

@@ -4,9 +4,9 @@ use core::marker::PhantomData;
 use core::sync::atomic::{AtomicU32, Ordering};
 use core::time::Duration;
 
-use moc_board::{Board, Needs, linked};
+use moc_board::{Board, Needs, console, linked};
 
-use crate::{console, hart, image};
+use crate::{hart, image};
 
 #[unsafe(link_section = ".moc.lasting")]
 static BOOT_COUNT: AtomicU32 = AtomicU32::new(0);

@@ -7,8 +7,6 @@ mod board;
 #[allow(unsafe_code)]
 pub mod clint;
 #[allow(unsafe_code)]
-mod console;
-#[allow(unsafe_code)]
 pub mod hart;
 #[allow(unsafe_code)]
 mod image;

@@ -2,10 +2,10 @@
 
 use core::arch::global_asm;
 
-use moc_board::{linked, report};
+use moc_board::{console, linked, report};
 use riscv::register::{mcause, mepc, mtval};
 
-use crate::{console, hart, image, pmp};
+use crate::{hart, image, pmp};
 
 const SOFTWARE_INTERRUPT: usize = 3;
 const TIMER_INTERRUPT: usize = 7;

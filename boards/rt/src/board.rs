@@ -1,6 +1,8 @@
 //! Picks the board: by target, and by the tool's `--cfg moc_board="NAME"` where boards share one.
 //! All that a board has to provide is [`moc_board::Board`].
 
+#[cfg(all(target_os = "none", target_arch = "arm", target_has_atomic = "32"))]
+pub use moc_an521::Board as Current;
 #[cfg(all(target_os = "linux", not(moc_board = "sim")))]
 pub use moc_host::Board as Current;
 #[cfg(all(target_os = "none", target_arch = "riscv64"))]

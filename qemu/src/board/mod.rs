@@ -1,6 +1,7 @@
 //! The boards: what each needs, and how it is started. To add one, write a file here and list it
 //! in [`ALL`].
 
+mod an521;
 mod gdb;
 mod host;
 mod qemu;
@@ -15,7 +16,8 @@ use crate::run::{Launch, Machine};
 use crate::setup::Need;
 
 /// Every board.
-pub const ALL: &[&dyn Board] = &[&host::Host, &sim::Sim, &riscv::VIRT_RV32, &riscv::SIFIVE_U];
+pub const ALL: &[&dyn Board] =
+    &[&host::Host, &sim::Sim, &riscv::VIRT_RV32, &riscv::SIFIVE_U, &an521::An521];
 
 /// What a board's programs are compiled for.
 #[derive(Clone, Copy, Debug)]

@@ -17,6 +17,8 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("ring", "virt-rv32", &[2, 7, 32]),
     ("ring", "sifive-u", &[5]),
     ("ring", "sim", &[1, 7, 32]),
+    ("ring", "an521", &[1, 2]),
+    ("runtime", "an521", &[2]),
     ("wire", "host", &[1]),
     ("wire", "virt-rv32", &[2]),
     ("runtime", "sim", &[3]),

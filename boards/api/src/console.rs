@@ -19,18 +19,21 @@ fn open(handle: &AtomicI32, mode: OpenMode) -> Option<BorrowedFd<'static>> {
     Some(unsafe { BorrowedFd::borrow_raw(handle.load(Ordering::Relaxed)) })
 }
 
-pub(crate) fn write(record: &[u8]) {
+/// See [`Board::report`](crate::Board::report).
+pub fn write(record: &[u8]) {
     if let Some(output) = open(&OUTPUT, OpenMode::WRONLY_TRUNC) {
         // It fails only once the tool has gone, and then there is nobody to tell.
         let _ = sys_write_orig(output, record);
     }
 }
 
-pub(crate) fn read(into: &mut [u8]) -> usize {
+/// See [`Board::read_input`](crate::Board::read_input).
+pub fn read(into: &mut [u8]) -> usize {
     let unread = open(&INPUT, OpenMode::RDONLY).and_then(|input| sys_read_orig(input, into).ok());
     unread.map_or(0, |unread| into.len().saturating_sub(unread))
 }
 
-pub(crate) fn forget_handles() {
+/// Has the next write open the output anew, for when statics may have been overwritten.
+pub fn forget_handles() {
     OUTPUT.store(CLOSED, Ordering::Relaxed);
 }

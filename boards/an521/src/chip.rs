@@ -1,0 +1,118 @@
+//! The mailbox, the timers and the start of the second core.
+
+use moc_arm::{Chip, Register, Startup};
+
+use crate::Pl081;
+
+// SAFETY: these are the secure addresses of the SSE-200's peripherals and of the FPGA's counters.
+// Only the start of core 1 has an effect on memory, and `power_on` does that once.
+const PERIPHERALS: Register = unsafe { Register::new(0x5000_0000) };
+
+const CPU_IDENTITY: Register = PERIPHERALS.at(0x1_f000);
+const INITSVTOR1: Register = PERIPHERALS.at(0x2_1114);
+const CPUWAIT: Register = PERIPHERALS.at(0x2_1118);
+const CLK1HZ: Register = PERIPHERALS.at(0x30_2010);
+const COUNTER: Register = PERIPHERALS.at(0x30_2018);
+
+/// Where `board.x` puts the vector table of rank 1.
+const CORE1_VECTORS: u32 = 0x1020_0000;
+
+/// The half of message handling unit 0 that interrupts `core`.
+const fn mailbox(core: usize) -> Register {
+    PERIPHERALS.at(0x3000 + 0x10 * core)
+}
+const MAILBOX_SET: usize = 4;
+const MAILBOX_CLEAR: usize = 8;
+const MAILBOX_LINE: u32 = 6;
+
+/// Timer 0 or 1, which counts down at the rate of [`COUNTER`]. Its first register is its control.
+const fn timer(core: usize) -> Register {
+    PERIPHERALS.at(0x1000 * core)
+}
+const TIMER_VALUE: usize = 4;
+const TIMER_RELOAD: usize = 8;
+const TIMER_INTCLEAR: usize = 12;
+const TIMER_ENABLE: u32 = 1;
+const TIMER_INTERRUPT_ENABLE: u32 = 1 << 3;
+const TIMER0_LINE: u32 = 3;
+
+/// The chip. Core `n` has timer `n` and DMA controller `n`.
+#[derive(Debug)]
+pub enum An521 {}
+
+// SAFETY: each core reads its own number in `CPU_IDENTITY`.
+unsafe impl Chip for An521 {
+    type Dma = Pl081;
+
+    const TICKS_PER_SECOND: u32 = 20_000_000;
+
+    #[inline(always)]
+    fn core() -> usize {
+        CPU_IDENTITY.read() as usize & 1
+    }
+
+    fn now() -> u64 {
+        // The fine counter wraps every 215 s. The seconds, which started with it, tell how often.
+        let roughly = u64::from(CLK1HZ.read()) * u64::from(Self::TICKS_PER_SECOND);
+        let ahead = COUNTER.read().wrapping_sub(roughly as u32).cast_signed();
+        roughly.saturating_add_signed(ahead.into())
+    }
+
+    #[inline(always)]
+    fn lines(core: usize) -> u32 {
+        1 << MAILBOX_LINE | 1 << TIMER0_LINE << core
+    }
+
+    #[inline(always)]
+    fn ring(core: usize) {
+        mailbox(core % 2).at(MAILBOX_SET).write(1);
+    }
+
+    fn take_ring(core: usize) -> bool {
+        let mailbox = mailbox(core % 2);
+        let rung = mailbox.read() & 1 != 0;
+        if rung {
+            mailbox.at(MAILBOX_CLEAR).write(1);
+        }
+        rung
+    }
+
+    fn set_alarm(core: usize, tick: Option<u64>) {
+        let timer = timer(core % 2);
+        timer.write(0);
+        timer.at(TIMER_INTCLEAR).write(1);
+        if let Some(tick) = tick {
+            let wait = tick.saturating_sub(Self::now()).clamp(1, u32::MAX.into());
+            timer.at(TIMER_RELOAD).write(u32::MAX);
+            timer.at(TIMER_VALUE).write(wait as u32);
+            timer.write(TIMER_ENABLE | TIMER_INTERRUPT_ENABLE);
+        }
+    }
+
+    #[inline]
+    fn must_watch(dma: &Pl081) -> bool {
+        dma.is_running()
+    }
+}
+
+impl Startup for An521 {
+    const NAME: &str = "an521";
+    const RAM: usize = 0x3800_0000;
+    const RAM_LEN: usize = 2 << 20;
+
+    unsafe fn power_on(ranks: usize) {
+        CLK1HZ.write(0);
+        COUNTER.write(0);
+        if ranks > 1 {
+            INITSVTOR1.write(CORE1_VECTORS);
+            CPUWAIT.write(0);
+        }
+    }
+
+    unsafe fn claim_dma(core: usize) -> Pl081 {
+        // SAFETY: the caller's promise, and the other core has another controller.
+        unsafe { Pl081::claim(core) }
+    }
+}
+
+moc_arm::start_up!(An521);

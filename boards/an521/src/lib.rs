@@ -1,0 +1,15 @@
+//! MOC on Arm's MPS2 board with the AN521 image: an SSE-200 subsystem with two Cortex-M33, both in
+//! secure state. The crate is empty on other targets.
+#![no_std]
+#![cfg(all(target_os = "none", target_arch = "arm", target_has_atomic = "32"))]
+
+#[allow(unsafe_code)]
+mod chip;
+#[allow(unsafe_code)]
+mod pl081;
+
+pub use chip::An521;
+pub use pl081::Pl081;
+
+/// The board, for `moc-rt`.
+pub type Board = moc_arm::Arm<An521>;

@@ -1,0 +1,112 @@
+//! Faults and stack overflows.
+
+use core::arch::{asm, global_asm};
+use core::fmt;
+
+use moc_board::{console, linked, report};
+
+use crate::cpu;
+
+/// The word below the stack, for as long as the stack has not grown over it.
+const STACK_MARK: u32 = 0x57ac_ce4d;
+
+unsafe extern "C" {
+    static mut _moc_stack_mark: u32;
+    static _stack_end: u8;
+}
+
+// With no debugger attached, a semihosting call faults. It is made to fail instead, so that an
+// image runs on a bare board. Any other fault is final and may come from a full stack, so its
+// report starts a fresh one.
+global_asm!(
+    ".section .text.HardFault, \"ax\"
+    .global HardFault
+    .type HardFault, %function
+    .thumb_func
+HardFault:
+    mov r0, sp
+    movs r1, #0
+    ldr r2, =_stack_end
+    cmp r0, r2
+    bls 1f
+    ldr r1, [r0, #24]
+    ldr r2, =__stext
+    cmp r1, r2
+    blo 1f
+    ldr r2, =__etext
+    cmp r1, r2
+    bhs 1f
+    ldrh r2, [r1]
+    ldr r3, ={semihosting_call}
+    cmp r2, r3
+    bne 1f
+    adds r1, #2
+    str r1, [r0, #24]
+    movs r1, #0
+    mvns r1, r1
+    str r1, [r0]
+    bx lr
+1:  ldr r2, =_stack_start
+    mov sp, r2
+    bl {hard_fault}
+    .ltorg",
+    semihosting_call = const 0xbeab,
+    hard_fault = sym hard_fault,
+);
+
+extern "C" fn hard_fault(stack: usize, at: usize) -> ! {
+    // Of the cores here, those with atomics have a fault status, and a stack limit that shows in it.
+    let hit_limit = cfg!(target_has_atomic = "32") && cpu::FAULT_STATUS.read() & 1 << 20 != 0;
+    if hit_limit || stack <= &raw const _stack_end as usize {
+        overflow();
+    }
+    check_stack();
+    fail(format_args!("trapped: hard fault (pc {at:#x})"))
+}
+
+/// # Safety
+///
+/// The stack has not reached its end.
+pub(crate) unsafe fn mark_stack() {
+    // SAFETY: `moc.x` keeps the word for this.
+    unsafe { (&raw mut _moc_stack_mark).write_volatile(STACK_MARK) }
+}
+
+/// Ends the run if the stack has overflowed. ARMv8-M traps that at once, but ARMv6-M cannot.
+#[inline]
+pub(crate) fn check_stack() {
+    // SAFETY: `moc.x` keeps the word for this.
+    if unsafe { (&raw const _moc_stack_mark).read_volatile() } != STACK_MARK {
+        overflow();
+    }
+}
+
+#[cold]
+fn overflow() -> ! {
+    fail(format_args!("trapped: stack overflow"))
+}
+
+/// The exception that is being handled.
+pub(crate) fn exception_number() -> u32 {
+    let number;
+    // SAFETY: it only reads a register.
+    unsafe { asm!("mrs {}, ipsr", out(reg) number, options(nomem, nostack, preserves_flags)) };
+    number
+}
+
+/// Ends the run. The cause goes on from "rank 1 ".
+pub(crate) fn fail(cause: fmt::Arguments<'_>) -> ! {
+    cpu::mask();
+    // The fault may have overwritten any static.
+    console::forget_handles();
+    report::abort(linked::rank(), report::TRAPPED, cause, console::write);
+    halt()
+}
+
+pub(crate) fn halt() -> ! {
+    cpu::mask();
+    cpu::DISABLE.write(u32::MAX);
+    loop {
+        cpu::wait_for_interrupt();
+    }
+}
