@@ -15,7 +15,8 @@ pub fn command(program: &str, launch: &Launch<'_>) -> Command {
     let mut command = Command::new(program);
     command
         .current_dir(launch.folder)
-        .args(["-nodefaults", "-display", "none", "-accel", "tcg,thread=multi"])
+        .args(["-nodefaults", "-display", "none"])
+        .args(if launch.job.counted { ["-icount", "shift=0,sleep=off"] } else { ["-accel", "tcg,thread=multi"] })
         .args(["-semihosting-config", "enable=on,target=native"]);
     command
 }

@@ -1,5 +1,6 @@
 //! The command line. A command is a file here, with a variant of [`Command`].
 
+mod bench;
 mod demo;
 mod new;
 mod run;
@@ -19,6 +20,10 @@ pub enum Command {
     Demo(demo::Demo),
     /// Write a small project that is ready to run
     New(new::New),
+    /// Count the instructions of a message, beside other stacks'
+    Bench(bench::Bench),
+    /// Measure the code and RAM of a minimal image and a full one
+    Size(bench::Size),
     /// Run MOC's own tests
     Test(test::Test),
     /// Run random workloads with random faults in the simulator, against a model
@@ -32,6 +37,8 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Demo(command) => command.execute(),
             Self::New(command) => command.execute(),
+            Self::Bench(command) => command.execute(),
+            Self::Size(command) => command.execute(),
             Self::Test(command) => command.execute(),
             Self::Soak(command) => command.execute(),
         }

@@ -70,6 +70,11 @@ impl Package {
         Ok(Self { manifest, binary, settings: package["metadata"]["moc"].clone() })
     }
 
+    /// The same package, to run another of its binaries.
+    pub fn with_binary(self, binary: &str) -> Self {
+        Self { binary: binary.to_owned(), ..self }
+    }
+
     pub(super) fn compile(&self, job: &Job, folder: &Path) -> Result<Compiled> {
         let mut cargo = cargo_for(job.board, "rustc")?;
         cargo.args(["--quiet", "--release", "--message-format=json-render-diagnostics"]);

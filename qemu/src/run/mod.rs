@@ -39,6 +39,8 @@ pub struct Job {
     pub trace: Option<PathBuf>,
     /// Whether to wait for a debugger, on a board that [has one](Board::has_debugger).
     pub gdb: bool,
+    /// Whether QEMU runs its cores in turn and counts their instructions exactly.
+    pub counted: bool,
 }
 
 impl Job {
@@ -54,6 +56,7 @@ impl Job {
             stats: false,
             trace: None,
             gdb: false,
+            counted: false,
             faults: Vec::new(),
         }
     }

@@ -9,6 +9,9 @@ use crate::program::cargo_for;
 use crate::{board, sources};
 
 pub fn format(root: &Path) -> Result<()> {
+    for folder in ["tests/bench", "tests/size"] {
+        succeed(cargo_in(&root.join(folder))?.args(["fmt", "--check"]))?;
+    }
     succeed(cargo_in(root)?.args(["fmt", "--all", "--check"]))
 }
 
@@ -17,6 +20,11 @@ pub fn clippy(root: &Path) -> Result<()> {
     succeed(
         cargo_in(root)?.args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(STRICT),
     )?;
+    for (folder, board, binaries) in super::super::bench::PACKAGES {
+        let mut cargo = cargo_for(board::find(board)?, "clippy")?;
+        cargo.current_dir(root.join(folder)).envs(sources::build_settings(root)?).arg("--quiet");
+        succeed(cargo.args(binaries.iter().map(|name| format!("--bin={name}"))).args(STRICT))?;
+    }
     // The programs bring in the runtime, the board and the kernel, which are linted with them.
     for &board in board::ALL {
         let mut cargo = cargo_for(board, "clippy")?;

@@ -27,6 +27,7 @@ const STEPS: &[Step] = &[
     Step { name: "clippy", thorough: true, run: lints::clippy },
     Step { name: "unit", thorough: false, run: unit },
     Step { name: "programs", thorough: false, run: programs::run_all },
+    Step { name: "figures", thorough: true, run: super::bench::check },
     Step { name: "packaged", thorough: true, run: installed::from_packages },
     Step { name: "installed", thorough: true, run: installed::from_git },
 ];

@@ -1,0 +1,129 @@
+//! `moc bench` and `moc size`.
+
+mod chart;
+mod collectives;
+mod footprint;
+mod recorded;
+mod table;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::program::{Package, Program};
+use crate::run::{Job, Observer};
+use crate::stats::Stats;
+use crate::{board, sources};
+
+/// The packages that are measured, each with a board and the binaries that build for it.
+pub(super) const PACKAGES: [(&str, &str, &[&str]); 3] = [
+    ("tests/bench", "virt-rv32", &["messages", "peers", "collectives"]),
+    ("tests/bench", "sifive-u", &["dma"]),
+    ("tests/size", "virt-rv32", &["minimal", "full"]),
+];
+
+/// Measurements by name. All of them repeat exactly, and less is better.
+type Figures = BTreeMap<String, u64>;
+
+#[derive(Debug, clap::Args)]
+pub struct Bench {
+    /// Print one flat JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// Measure each collective at 2 to 32 ranks instead
+    #[arg(long, group = "kind")]
+    collectives: bool,
+
+    /// Make these the figures that CI compares with, and draw the manual's chart
+    #[arg(long, group = "kind")]
+    record: bool,
+}
+
+impl Bench {
+    pub fn execute(self) -> Result<()> {
+        let root = sources::checkout()?;
+        if self.collectives {
+            return print(&collectives::measure(&root)?, self.json, collectives::table);
+        }
+        let figures = measure(&root)?;
+        if self.record {
+            recorded::write(&root, &figures)?;
+            chart::write(&root.join("docs/performance.svg"), &figures)?;
+        }
+        print(&figures, self.json, table::messages)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Size {
+    /// Print one flat JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Size {
+    pub fn execute(self) -> Result<()> {
+        print(&footprint::measure(&sources::checkout()?)?, self.json, footprint::table)
+    }
+}
+
+/// Fails if a figure has become worse than its recorded value allows.
+pub fn check(root: &Path) -> Result<()> {
+    recorded::compare(&recorded::read(root)?, &measure(root)?)
+}
+
+fn print(figures: &Figures, json: bool, table: fn(&Figures) -> String) -> Result<()> {
+    let text = if json { serde_json::to_string_pretty(figures)? + "\n" } else { table(figures) };
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}
+
+fn measure(root: &Path) -> Result<Figures> {
+    let mut figures = footprint::measure(root)?;
+    for (board, ranks, binary) in [("virt-rv32", 1, "messages"), ("virt-rv32", 1, "peers"), ("sifive-u", 2, "dma")] {
+        let mut heard = Heard::default();
+        counted_job(board, ranks)?.run(&program(root, binary)?, &mut heard)?;
+        figures.extend(heard.figures()?);
+    }
+    Ok(figures)
+}
+
+fn counted_job(board: &str, ranks: usize) -> Result<Job> {
+    let timeout = Some(Duration::from_secs(300));
+    Ok(Job { counted: true, timeout, ..Job::new(board::find(board)?, ranks) })
+}
+
+fn program(root: &Path, binary: &str) -> Result<Program> {
+    Ok(Program::Rust(Package::read(&root.join("tests/bench/Cargo.toml"))?.with_binary(binary)))
+}
+
+/// What a benchmark says: a name and a number on each line.
+#[derive(Default)]
+struct Heard {
+    text: Vec<u8>,
+    busiest: u64,
+}
+
+impl Heard {
+    fn figures(&self) -> Result<Figures> {
+        let figure = |line: &str| {
+            let parsed = line.split_once(' ').and_then(|(name, value)| Some((name.to_owned(), value.parse().ok()?)));
+            parsed.with_context(|| format!("a benchmark said {line:?}, which is no figure"))
+        };
+        String::from_utf8_lossy(&self.text).lines().map(figure).collect()
+    }
+}
+
+impl Observer for Heard {
+    fn stdout(&mut self, _rank: usize, bytes: &[u8]) -> io::Result<()> {
+        self.text.write_all(bytes)
+    }
+
+    fn stats(&mut self, stats: &Stats) -> io::Result<()> {
+        self.busiest = stats.busiest();
+        Ok(())
+    }
+}
