@@ -28,6 +28,19 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("async-tasks", "host", &[2, 5]),
     ("async-tasks", "virt-rv32", &[1, 4]),
     ("async-tasks", "sifive-u", &[5]),
+    ("collectives", "host", &[1, 9]),
+    ("collectives", "sim", &[32]),
+    ("collectives", "virt-rv32", &[7]),
+    ("collectives", "sifive-u", &[5]),
+    ("double-buffer", "sim", &[3]),
+    ("double-buffer", "sifive-u", &[5]),
+    ("interrupt-send", "host", &[2]),
+    ("interrupt-send", "sim", &[3]),
+    ("interrupt-send", "virt-rv32", &[2]),
+    ("interrupt-send", "sifive-u", &[3]),
+    ("restart", "host", &[3]),
+    ("restart", "virt-rv32", &[4]),
+    ("restart", "sifive-u", &[5]),
 ];
 
 /// The programs that are run on `board`.
