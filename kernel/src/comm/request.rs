@@ -227,10 +227,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     /// Waits until all of `requests` have ended. At the deadline they go on.
     pub fn wait_all(&self, requests: &[impl Pending], deadline: Deadline) -> Result<(), Error> {
-        let mut left = requests.iter().peekable();
+        let mut left = requests;
         let ready = self.kernel.wait(deadline, None, &mut || {
-            while left.next_if(|request| request.has_ended() != Some(false)).is_some() {}
-            left.peek().is_none()
+            while let [first, rest @ ..] = left
+                && first.has_ended() != Some(false)
+            {
+                left = rest;
+            }
+            left.is_empty()
         });
         if ready { Ok(()) } else { Err(Error::TimedOut) }
     }

@@ -118,8 +118,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 refusal => refusal,
             });
         }
-        // What remains of the backlog after this has no room.
-        let room = self.send_backlog(peer).and_then(|_| self.links[peer].has_room());
+        // Room that comes just after the backlog was tried belongs to the backlog.
+        let room = self.send_backlog(peer).and_then(|_| {
+            let link = &mut self.links[peer];
+            Ok(link.sends.first().is_none() && link.has_room()?)
+        });
         if self.guard(peer, room) {
             return Ok(());
         }
