@@ -78,6 +78,27 @@ fn abort(rank: usize, cause: fmt::Arguments<'_>) -> ! {
     process::exit(1)
 }
 
+/// Has a bad access end the run with the name of the rank whose turn it is.
+fn report_traps() {
+    extern "C" fn trapped(_: libc::c_int) {
+        use moc_board::Board as _;
+        let cause = format_args!("trapped: a bad address, or its stack overflowed");
+        report::abort(Board::rank(), report::TRAPPED, cause, Board::report);
+        // SAFETY: ending the process is always sound.
+        unsafe { libc::_exit(report::TRAPPED.into()) }
+    }
+    let stack = vec![0u8; 64 << 10].leak();
+    // SAFETY: zeros are valid for both structs, and the handler's stack is never freed.
+    unsafe {
+        let (mut spare, mut action): (libc::stack_t, libc::sigaction) = std::mem::zeroed();
+        (spare.ss_sp, spare.ss_size) = (stack.as_mut_ptr().cast(), stack.len());
+        libc::sigaltstack(&spare, std::ptr::null_mut());
+        action.sa_sigaction = trapped as extern "C" fn(_) as usize;
+        action.sa_flags = libc::SA_ONSTACK;
+        libc::sigaction(libc::SIGSEGV, &action, std::ptr::null_mut());
+    }
+}
+
 /// The chip that `seed` names.
 fn chip(seed: u64, ranks: usize, needs: Needs) -> Chip {
     let line = needs.line.min(crate::cache::LONGEST_LINE);
@@ -107,6 +128,7 @@ unsafe impl moc_board::Board for Board {
         };
         let launch = &*Box::leak(Box::new(launch));
         LOCAL.launch.set(Some(launch));
+        report_traps();
         let chip = chip(launch.seed, launch.ranks, needs(launch.ranks));
         let no_statics = |error| abort(0, format_args!("cannot have statics of its own: {error}"));
         // SAFETY: `main` has only set a panic hook, which is never dropped.

@@ -6,6 +6,7 @@ mod refusals;
 mod running;
 mod seeing;
 mod setup;
+mod simulating;
 
 use std::ffi::OsStr;
 use std::fs;

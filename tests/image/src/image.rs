@@ -1,5 +1,8 @@
 //! Makes every kind of call with arguments that the compiler cannot know. On bare metal its panic
 //! handler calls a function that does not exist, so it links only if nothing can panic.
+//!
+//! Collectives and futures are behind the feature `schedules`, since the compiler gives every
+//! `async fn` a panic for being polled after its end. That image is searched for any other.
 #![cfg_attr(target_os = "none", no_std, no_main)]
 #![allow(unsafe_code)]
 
@@ -9,7 +12,7 @@ use core::hint::black_box;
 use core::pin::pin;
 
 use moc_kernel::list::{Gather, Scatter, Tile, TileMut};
-use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Small, Standard, Tag, op};
+use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Standard, Tag, op};
 
 use self::port::{Port, unknown as any};
 
@@ -90,11 +93,13 @@ fn collectives<C: Config>(world: &Communicator<C, Port>) {
     }
 }
 
-/// Only a first poll: Rust's own check against polling a finished future is a panic.
 fn futures<C: Config>(world: &Communicator<C, Port>) {
     keep! {
         pin!(world.send_async(any(), any(), words())).poll(any());
         pin!(world.receive_async(from(), tag(), room())).poll(any());
+        pin!(world.barrier_async()).poll(any());
+        pin!(world.broadcast_async(any(), room())).poll(any());
+        pin!(world.all_reduce_async(words(), room(), op::sum)).poll(any());
     }
 }
 
@@ -102,8 +107,10 @@ fn everything<C: Config>() {
     if let Ok(world) = Kernel::<C, Port>::start(any(), Port) {
         black_box(&world);
         point_to_point::<C>(any());
-        collectives(&world);
-        futures(&world);
+        if cfg!(feature = "schedules") {
+            collectives(&world);
+            futures(&world);
+        }
     }
 }
 
@@ -111,16 +118,19 @@ fn everything<C: Config>() {
 fn main() {
     // On the host it is only compiled, which keeps it in step with the interface.
     if cfg!(target_os = "none") {
-        everything::<Small>();
         everything::<Standard<5>>();
     }
 }
 
 #[cfg(target_os = "none")]
 #[panic_handler]
-fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
     unsafe extern "C" {
         safe fn the_kernel_has_a_panic_path() -> !;
+    }
+    while cfg!(feature = "schedules") {
+        // Keeps the text of every panic in the image.
+        black_box(info);
     }
     the_kernel_has_a_panic_path()
 }

@@ -1,5 +1,6 @@
 //! `moc test`. A step is a function, listed in [`STEPS`].
 
+mod image;
 mod installed;
 mod lints;
 mod programs;
@@ -28,6 +29,7 @@ const STEPS: &[Step] = &[
     Step { name: "unit", thorough: false, run: unit },
     Step { name: "programs", thorough: false, run: programs::run_all },
     Step { name: "figures", thorough: true, run: super::bench::check },
+    Step { name: "image", thorough: true, run: image::check },
     Step { name: "packaged", thorough: true, run: installed::from_packages },
     Step { name: "installed", thorough: true, run: installed::from_git },
 ];

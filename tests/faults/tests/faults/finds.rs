@@ -76,3 +76,25 @@ fn a_failed_collective_holds_no_room_for_good_though_a_member_never_returns() {
         }
     });
 }
+
+#[test]
+fn a_send_in_place_does_not_overtake_the_backlog() {
+    for step in 0..600 {
+        run::<Tiny>(&chip::<Tiny>(step % 20, 2), step, |world, me| {
+            world.barrier(NEVER).unwrap();
+            let mut got = [0u32];
+            if me == 1 {
+                core(world).pause(20_000);
+                return (0..4).for_each(|number| {
+                    world.receive(rank(0), TAG, &mut got, NEVER).unwrap();
+                    assert_eq!(got, [number]);
+                });
+            }
+            (0..3u32)
+                .for_each(|number| world.send_buffered(rank(1), TAG, &[number], NEVER).unwrap());
+            core(world).inject(0, When::Steps(step / 10), Fault::Freeze { ticks: 40_000 });
+            world.send_in_place(rank(1), TAG, 4, NEVER, |draft| draft.set_word(0, 3)).unwrap();
+            world.kernel().flush(NEVER).unwrap();
+        });
+    }
+}

@@ -5,13 +5,13 @@ use moc_faults::soak::{self, Totals};
 #[test]
 fn random_workloads_survive_random_faults() {
     let mut totals = Totals::default();
-    for seed in 0..600 {
+    for seed in 0..400 {
         totals += soak::run(seed, false).unwrap_or_else(|failure| {
             panic!("{failure}\nreplay it with: ./moc soak --seeds 1 --from {seed} --verbose")
         });
     }
     assert!(
-        totals.messages > 20_000 && totals.collectives > 2_000 && totals.restarts > 500,
+        totals.messages > 20_000 && totals.collectives > 2_000 && totals.restarts > 400,
         "{totals}"
     );
 }

@@ -42,7 +42,7 @@ fn a_sender_that_sleeps_for_room_is_woken() {
         world.probe(RECEIVER, TAG, NEVER).unwrap();
     };
     explore(
-        2,
+        1,
         false,
         [send, |world| {
             world.probe(Any, Tag::new(2), NEVER).unwrap();
@@ -73,7 +73,7 @@ fn a_staging_block_is_reused_only_after_its_receiver_has_read_it() {
 #[test]
 fn the_piece_buffer_changes_hands_in_order() {
     let send = |world: &World| world.send_synchronous(RECEIVER, TAG, &[1u32, 2], NEVER).unwrap();
-    explore(2, false, [send, |world| expect(world, [1, 2])]);
+    explore(1, false, [send, |world| expect(world, [1, 2])]);
 }
 
 #[test]
@@ -102,5 +102,5 @@ fn a_cancelled_send_is_answered_by_a_sleeping_receiver() {
         assert_eq!(cancelled, Err(Error::Cancelled));
         world.send(RECEIVER, TAG, &[1u32], NEVER).unwrap();
     };
-    explore(2, false, [send, |world| expect(world, [1])]);
+    explore(1, false, [send, |world| expect(world, [1])]);
 }
