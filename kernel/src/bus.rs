@@ -309,7 +309,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         // A put must read what the CPU wrote, and no dirty line may be evicted over a get.
         self.hal.clean(local as usize, len);
         if self.hal.cache_line() > 1 {
-            self.hal.fence(Fence::Full);
+            self.hal.fence(Fence::Release);
         }
         let (peer, bulk) = (self.peer, channel == Channel::Bulk);
         trace(self.hal, || Event::DmaStarted { peer, len, bulk });

@@ -42,7 +42,12 @@ impl Stats {
 
     /// The most messages that any rank sent or took.
     pub fn busiest(&self) -> u64 {
-        self.0.iter().filter_map(|rank| rank.totals).map(|[sent, arrived, _]| sent.max(arrived)).max().unwrap_or(0)
+        self.0
+            .iter()
+            .filter_map(|rank| rank.totals)
+            .map(|[sent, arrived, _]| sent.max(arrived))
+            .max()
+            .unwrap_or(0)
     }
 
     /// A table of each rank's messages and DMA bytes.

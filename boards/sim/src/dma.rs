@@ -64,7 +64,10 @@ impl Machine {
         if direction == Direction::Put {
             self.begin_write(rank, remote, len)?;
         }
-        self.release(rank);
+        // The engine sees earlier stores, but only a fence waits for a clean.
+        if !self.chip.cores[rank].cached {
+            self.release(rank);
+        }
         let part_len = len.div_ceil(1 + self.random.below(PARTS)).next_multiple_of(4);
         let pace = match channel {
             Channel::Control => self.random.pick(&[1, 1, 1, 2, 2, 2, 3, 12]),

@@ -16,7 +16,11 @@ pub fn command(program: &str, launch: &Launch<'_>) -> Command {
     command
         .current_dir(launch.folder)
         .args(["-nodefaults", "-display", "none"])
-        .args(if launch.job.counted { ["-icount", "shift=0,sleep=off"] } else { ["-accel", "tcg,thread=multi"] })
+        .args(if launch.job.counted {
+            ["-icount", "shift=0,sleep=off"]
+        } else {
+            ["-accel", "tcg,thread=multi"]
+        })
         .args(["-semihosting-config", "enable=on,target=native"]);
     command
 }

@@ -16,12 +16,16 @@ pub fn write(path: &Path, figures: &Figures) -> Result<()> {
     let mut shapes = String::new();
     let mut top = 44;
     for (column, len) in SIZES.into_iter().enumerate().filter(|(_, len)| *len != 256) {
-        let measured = MEASURED[..4].iter().filter_map(|(name, prefix)| Some((*name, *figures.get(&format!("{prefix}_{len}"))?)));
-        let bars: Vec<_> = measured.chain(C_STACKS.map(|(name, costs)| (name, costs[column]))).collect();
+        let measured = MEASURED[..4]
+            .iter()
+            .filter_map(|(name, prefix)| Some((*name, *figures.get(&format!("{prefix}_{len}"))?)));
+        let bars: Vec<_> =
+            measured.chain(C_STACKS.map(|(name, costs)| (name, costs[column]))).collect();
         let longest = bars.iter().map(|(_, cost)| *cost).max().unwrap_or(1);
         shapes += &format!("<text x='12' y='{}' font-weight='bold'>{len} B</text>\n", top + 12);
         for (name, cost) in bars {
-            let (width, colour) = (cost * LONGEST_BAR / longest, if name == "MOC" { "#1f6feb" } else { "#aab2bd" });
+            let (width, colour) =
+                (cost * LONGEST_BAR / longest, if name == "MOC" { "#1f6feb" } else { "#aab2bd" });
             let (baseline, end) = (top + 12, BARS_LEFT as u64 + width + 6);
             shapes += &format!(
                 "<text x='{}' y='{baseline}' text-anchor='end'>{name}</text>\

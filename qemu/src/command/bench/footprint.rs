@@ -17,8 +17,14 @@ pub fn measure(root: &Path) -> Result<Figures> {
     setup::boards(&[board])?;
     let mut cargo = cargo_for(board, "build")?;
     cargo.args(["--quiet", "--release", "--bins", "--message-format=json-render-diagnostics"]);
-    let output = cleanup::output(cargo.current_dir(root.join("tests/size")).envs(sources::build_settings(root)?))?;
-    ensure!(output.status.success(), "the images do not build:\n{}", String::from_utf8_lossy(&output.stderr));
+    let output = cleanup::output(
+        cargo.current_dir(root.join("tests/size")).envs(sources::build_settings(root)?),
+    )?;
+    ensure!(
+        output.status.success(),
+        "the images do not build:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     let mut figures = Figures::new();
     for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
         let message = message?;
@@ -26,13 +32,21 @@ pub fn measure(root: &Path) -> Result<Figures> {
         let image = fs::read(path)?;
         let image = object::File::parse(&*image)?;
         let sections = |kinds: &[SectionKind]| -> u64 {
-            let counted = |section: &object::Section<'_, '_>| kinds.contains(&section.kind()) && section.name() != Ok(".eh_frame");
+            let counted = |section: &object::Section<'_, '_>| {
+                kinds.contains(&section.kind()) && section.name() != Ok(".eh_frame")
+            };
             image.sections().filter(counted).map(|section| section.size()).sum()
         };
-        let shared = image.symbol_by_name("SHARED").context("an image has no shared memory")?.size();
+        let shared =
+            image.symbol_by_name("SHARED").context("an image has no shared memory")?.size();
         let private = sections(&[SectionKind::Data, SectionKind::UninitializedData]) - shared;
-        let code = sections(&[SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::ReadOnlyString]);
-        let (prefix, pair) = if message["target"]["name"] == "minimal" { ("min", "pair") } else { ("full", "full_pair") };
+        let code =
+            sections(&[SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::ReadOnlyString]);
+        let (prefix, pair) = if message["target"]["name"] == "minimal" {
+            ("min", "pair")
+        } else {
+            ("full", "full_pair")
+        };
         figures.extend([
             (format!("{prefix}_code_bytes"), code),
             (format!("{prefix}_private_ram_bytes"), private),
@@ -45,8 +59,10 @@ pub fn measure(root: &Path) -> Result<Figures> {
 
 pub fn table(figures: &Figures) -> String {
     let row = |title: &str, prefix: &str, pair: &str| {
-        let keys = ["code", "private_ram", "shared_ram"].map(|kind| format!("{prefix}_{kind}_bytes"));
-        let cells = keys.into_iter().chain([format!("{pair}_ram_bytes")]).map(|key| cell(figures, &key));
+        let keys =
+            ["code", "private_ram", "shared_ram"].map(|kind| format!("{prefix}_{kind}_bytes"));
+        let cells =
+            keys.into_iter().chain([format!("{pair}_ram_bytes")]).map(|key| cell(figures, &key));
         [title.to_owned()].into_iter().chain(cells).collect()
     };
     let text = |cells: [&str; 5]| cells.map(String::from).to_vec();

@@ -83,7 +83,9 @@ fn print(figures: &Figures, json: bool, table: fn(&Figures) -> String) -> Result
 
 fn measure(root: &Path) -> Result<Figures> {
     let mut figures = footprint::measure(root)?;
-    for (board, ranks, binary) in [("virt-rv32", 1, "messages"), ("virt-rv32", 1, "peers"), ("sifive-u", 2, "dma")] {
+    for (board, ranks, binary) in
+        [("virt-rv32", 1, "messages"), ("virt-rv32", 1, "peers"), ("sifive-u", 2, "dma")]
+    {
         let mut heard = Heard::default();
         counted_job(board, ranks)?.run(&program(root, binary)?, &mut heard)?;
         figures.extend(heard.figures()?);
@@ -110,7 +112,9 @@ struct Heard {
 impl Heard {
     fn figures(&self) -> Result<Figures> {
         let figure = |line: &str| {
-            let parsed = line.split_once(' ').and_then(|(name, value)| Some((name.to_owned(), value.parse().ok()?)));
+            let parsed = line
+                .split_once(' ')
+                .and_then(|(name, value)| Some((name.to_owned(), value.parse().ok()?)));
             parsed.with_context(|| format!("a benchmark said {line:?}, which is no figure"))
         };
         String::from_utf8_lossy(&self.text).lines().map(figure).collect()

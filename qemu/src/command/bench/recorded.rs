@@ -14,21 +14,27 @@ const TOLERANCE_PERCENT: u64 = 3;
 
 pub fn read(root: &Path) -> Result<Figures> {
     let text = fs::read(root.join(FILE)).with_context(|| format!("cannot read {FILE}"))?;
-    serde_json::from_slice(&text).with_context(|| format!("{FILE} is not an object of whole numbers"))
+    serde_json::from_slice(&text)
+        .with_context(|| format!("{FILE} is not an object of whole numbers"))
 }
 
 pub fn write(root: &Path, figures: &Figures) -> Result<()> {
-    output::write(&root.join(FILE), |file| Ok(writeln!(file, "{}", serde_json::to_string_pretty(figures)?)?))
+    output::write(&root.join(FILE), |file| {
+        Ok(writeln!(file, "{}", serde_json::to_string_pretty(figures)?)?)
+    })
 }
 
 pub fn compare(recorded: &Figures, measured: &Figures) -> Result<()> {
     let is_ours = |name: &str| !MEASURED[1..].iter().any(|(_, prefix)| name.starts_with(prefix));
     let complaint = |(name, &was): (&String, &u64)| match measured.get(name) {
         None => Some(format!("{name} is no longer measured")),
-        Some(now) if now * 100 > was * (100 + TOLERANCE_PERCENT) => Some(format!("{name} rose from {was} to {now}")),
+        Some(now) if now * 100 > was * (100 + TOLERANCE_PERCENT) => {
+            Some(format!("{name} rose from {was} to {now}"))
+        }
         Some(_) => None,
     };
-    let worse: Vec<_> = recorded.iter().filter(|(name, _)| is_ours(name)).filter_map(complaint).collect();
+    let worse: Vec<_> =
+        recorded.iter().filter(|(name, _)| is_ours(name)).filter_map(complaint).collect();
     ensure!(worse.is_empty(), "{}; if that is meant, run `./moc bench --record`", worse.join(", "));
     Ok(())
 }

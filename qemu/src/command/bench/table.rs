@@ -39,7 +39,9 @@ pub fn cell(figures: &Figures, name: &str) -> String {
 
 /// Lines up rows whose first cell is a title.
 pub fn columns(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0)
+    };
     let line = |row: &Vec<String>| {
         let pad = |(column, cell): (usize, &String)| match (column, width(column)) {
             (0, width) => format!("{cell:<width$}"),
@@ -58,13 +60,19 @@ pub fn messages(figures: &Figures) -> String {
     let sizes = SIZES.map(|len| len.to_string()).into_iter().chain(["8, no copy".to_owned()]);
     let mut rows = vec![row("instructions, send plus receive; bytes:", sizes)];
     for (title, prefix) in MEASURED {
-        let names = SIZES.map(|len| format!("{prefix}_{len}")).into_iter().chain([format!("{prefix}_8_zero_copy")]);
+        let names = SIZES
+            .map(|len| format!("{prefix}_{len}"))
+            .into_iter()
+            .chain([format!("{prefix}_8_zero_copy")]);
         rows.push(row(title, names.map(|name| cell(figures, &name))));
     }
     for (name, costs) in C_STACKS {
         rows.push(row(&format!("{name}, measured once"), costs.map(|cost| cost.to_string())));
     }
-    rows.push(row("MOC, misaligned buffers", SIZES.map(|len| cell(figures, &format!("instructions_{len}_misaligned")))));
+    rows.push(row(
+        "MOC, misaligned buffers",
+        SIZES.map(|len| cell(figures, &format!("instructions_{len}_misaligned"))),
+    ));
     rows.push(Vec::new());
     rows.extend(VARIANTS.map(|(title, name)| row(title, [cell(figures, name)])));
     columns(&rows) + "\nThese are QEMU's counts for rv32imac, not times on silicon.\n"

@@ -41,7 +41,9 @@ fn survivors(filters: &[String]) -> Result<usize> {
     for sites::Mutant { number, file, line, function, change } in mutants {
         let name = format!("{file}:{line} {function}, {change}");
         if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
-            let failure = first_failure(&suites, number)?;
+            // Loom's models have no caches and no hostile peer.
+            let is_fence = change.contains("Fence::") || change.contains("`Full`");
+            let failure = first_failure(&suites[..if is_fence { 2 } else { 1 }], number)?;
             println!("{name}: {}", failure.as_deref().unwrap_or("SURVIVED"));
             (tried, survived) = (tried + 1, survived + usize::from(failure.is_none()));
         }
@@ -103,7 +105,7 @@ fn build(copy: &Path) -> Result<Vec<PathBuf>> {
     let executables = said.lines().filter(|line| line.trim_start().starts_with("Executable"));
     let paths = executables.filter_map(|line| line.strip_suffix(')')?.rsplit_once('('));
     let suites: Vec<_> = paths.map(|(_, path)| copy.join(path)).collect();
-    if suites.is_empty() || !output.status.success() {
+    if suites.len() != 2 || !output.status.success() {
         return Err(format!("the switched copy does not build:\n{said}").into());
     }
     Ok(suites)
