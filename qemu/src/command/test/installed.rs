@@ -25,7 +25,7 @@ impl Elsewhere {
         let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
         let target =
             metadata["target_directory"].as_str().context("Cargo names no build folder")?;
-        Ok(Self { scratch: Scratch::new()?, target: Path::new(target).join("elsewhere") })
+        Ok(Self { scratch: Scratch::new()?, target: target.into() })
     }
 
     fn path(&self, name: &str) -> PathBuf {
