@@ -12,8 +12,9 @@ use super::toolchain::{self, Toolchain};
 use crate::cleanup::{self, Scratch};
 use crate::{os, say};
 
-/// What a `no_std` target's library folder holds.
-const LIBRARIES: [&str; 3] = ["libcore-", "libcompiler_builtins-", "liballoc-"];
+/// What a `no_std` target's library folder holds. Only older releases have the last.
+const LIBRARIES: [&str; 4] =
+    ["libcore-", "libcompiler_builtins-", "liballoc-", "librustc_std_workspace_"];
 
 /// Installs the missing targets. If it cannot, it gives the command that would.
 pub fn install(triples: &[&str], allowed: bool) -> Result<Option<String>> {
