@@ -5,6 +5,8 @@
 pub use moc_an521::Board as Current;
 #[cfg(all(target_os = "linux", not(moc_board = "sim")))]
 pub use moc_host::Board as Current;
+#[cfg(all(target_os = "none", target_arch = "arm", not(target_has_atomic = "32")))]
+pub use moc_rp2040::Board as Current;
 #[cfg(all(target_os = "none", target_arch = "riscv64"))]
 pub use moc_sifive_u::Board as Current;
 #[cfg(all(target_os = "linux", moc_board = "sim"))]

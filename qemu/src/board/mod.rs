@@ -6,6 +6,7 @@ mod gdb;
 mod host;
 mod qemu;
 mod riscv;
+mod rp2040;
 pub mod sim;
 
 use std::ops::RangeInclusive;
@@ -17,7 +18,7 @@ use crate::setup::Need;
 
 /// Every board.
 pub const ALL: &[&dyn Board] =
-    &[&host::Host, &sim::Sim, &riscv::VIRT_RV32, &riscv::SIFIVE_U, &an521::An521];
+    &[&host::Host, &sim::Sim, &riscv::VIRT_RV32, &riscv::SIFIVE_U, &an521::An521, &rp2040::Rp2040];
 
 /// What a board's programs are compiled for.
 #[derive(Clone, Copy, Debug)]

@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod new;
+mod pico;
 mod run;
 mod soak;
 mod test;
@@ -24,6 +25,9 @@ pub enum Command {
     Bench(bench::Bench),
     /// Measure the code and RAM of a minimal image and a full one
     Size(bench::Size),
+    /// Make or emulate a flash image for the Raspberry Pi Pico
+    #[command(subcommand)]
+    Pico(pico::Pico),
     /// Run MOC's own tests
     Test(test::Test),
     /// Run random workloads with random faults in the simulator, against a model
@@ -39,6 +43,7 @@ impl Command {
             Self::New(command) => command.execute(),
             Self::Bench(command) => command.execute(),
             Self::Size(command) => command.execute(),
+            Self::Pico(command) => command.execute(),
             Self::Test(command) => command.execute(),
             Self::Soak(command) => command.execute(),
         }

@@ -1,0 +1,34 @@
+//! MOC on the RP2040. The crate is empty on other targets.
+//!
+//! Firmware with one image for both cores, on `embassy-rp` or `rp2040-hal`, splits a
+//! [`SharedMemory`] between them. MOC then uses the timer's alarms 2 and 3, and leaves alone the
+//! FIFO, the spinlocks and the DMA interrupts, which those crates use.
+#![no_std]
+#![cfg(all(target_os = "none", target_arch = "arm", not(target_has_atomic = "32")))]
+
+#[allow(unsafe_code)]
+mod chip;
+#[allow(unsafe_code)]
+mod dma;
+#[allow(unsafe_code)]
+mod one_image;
+#[cfg(feature = "runtime")]
+#[allow(unsafe_code)]
+mod startup;
+
+pub use chip::Rp2040;
+pub use dma::Channels;
+pub use one_image::{Seat, SharedMemory, WrongCore};
+
+/// One core's port of the kernel.
+pub type Port = moc_arm::Port<Rp2040>;
+
+/// The board, for `moc-rt`.
+#[cfg(feature = "runtime")]
+pub type Board = moc_arm::Arm<Rp2040>;
+
+/// Serves the calling core's doorbell. Firmware with its own vector table calls this from the
+/// handlers of `TIMER_IRQ_2`, which is core 0's, and of `TIMER_IRQ_3`, which is core 1's.
+pub fn on_interrupt() {
+    moc_arm::on_interrupt::<Rp2040>();
+}

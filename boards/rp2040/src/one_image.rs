@@ -1,0 +1,61 @@
+//! Both cores in one image.
+
+use core::fmt;
+
+use moc_arm::{CORES, Chip, Layout};
+
+use crate::chip::SRAM;
+use crate::{Port, Rp2040};
+
+/// The memory that both cores' kernels share. `moc_kernel::shared_bytes` gives its size.
+#[repr(C, align(64))]
+pub struct SharedMemory<const BYTES: usize>([u8; BYTES]);
+
+impl<const BYTES: usize> SharedMemory<BYTES> {
+    /// Memory for a static, which takes no room in flash.
+    #[allow(clippy::new_without_default, reason = "it is only ever a static")]
+    pub const fn new() -> Self {
+        Self([0; BYTES])
+    }
+
+    /// Gives up the memory for good, for a seat for core 0 and one for core 1.
+    pub fn split(&'static mut self) -> [Seat; CORES] {
+        let (base, window_len) = (self.0.as_mut_ptr() as usize, (BYTES / CORES) & !3);
+        let windows = [base, base + window_len];
+        let layout = Layout { windows, window_len, regions: [(SRAM.start, SRAM.len()); CORES] };
+        [0, 1].map(|rank| Seat { rank, layout })
+    }
+}
+
+/// The right to be one rank. It may be sent to its core.
+#[derive(Debug)]
+pub struct Seat {
+    rank: usize,
+    layout: Layout,
+}
+
+impl Seat {
+    /// Makes the port, on the seat's own core. The timer must be counting microseconds, as it is
+    /// after `embassy_rp::init`, and the vector table must lead to [`on_interrupt`](crate::on_interrupt).
+    pub fn take(self) -> Result<Port, WrongCore> {
+        if Rp2040::core() != self.rank {
+            return Err(WrongCore(self));
+        }
+        Rp2040::claim_alarm(self.rank);
+        // SAFETY: `split` owned the windows and made one seat for each rank. Cores that share
+        // their statics can only restart together.
+        Ok(unsafe { Port::new(self.rank, CORES, self.layout) })
+    }
+}
+
+/// A seat was taken on the other core, and here it is back.
+#[derive(Debug)]
+pub struct WrongCore(pub Seat);
+
+impl fmt::Display for WrongCore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the seat of core {} was taken on the other core", self.0.rank)
+    }
+}
+
+impl core::error::Error for WrongCore {}

@@ -1,0 +1,130 @@
+//! `moc pico`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io, process, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use moc_pico_emulator::{Debugger, End, Flash};
+
+use crate::cleanup::Scratch;
+use crate::program::{self, Program};
+use crate::run::Job;
+use crate::{Failure, board, output, say, setup};
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Pico {
+    /// Write a program for both cores as a UF2 file, to copy to a Pico
+    Uf2(Uf2),
+    /// Run any flash image in the emulator, with semihosting for its console and its exit
+    Emulate(Emulate),
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Uf2 {
+    /// The file to write [default: the program's name with .uf2]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+
+    /// How many ranks to run
+    #[arg(long, short = 'n', default_value_t = 2)]
+    ranks: usize,
+
+    /// An example's name, or the path of a Cargo package
+    #[arg(default_value = ".")]
+    program: PathBuf,
+
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARGS")]
+    arguments: Vec<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Emulate {
+    /// Serve no semihosting, as on a bare board
+    #[arg(long)]
+    no_debugger: bool,
+
+    /// End the run if it lasts longer than this
+    #[arg(long, value_name = "SECONDS", value_parser = super::run::seconds)]
+    timeout: Option<Duration>,
+
+    /// Wait to be stopped once the cores are asleep for good, as QEMU does
+    #[arg(long, hide = true)]
+    stay: bool,
+
+    /// ELF or UF2 files, which together make the image
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+impl Pico {
+    pub fn execute(self) -> Result<()> {
+        match self {
+            Self::Uf2(command) => command.execute(),
+            Self::Emulate(command) => command.execute(),
+        }
+    }
+}
+
+fn flash(files: &[PathBuf]) -> Result<Flash> {
+    let mut flash = Flash::default();
+    for file in files {
+        let mut load = || flash.load(&fs::read(file)?);
+        load().with_context(|| format!("cannot load {}", file.display()))?;
+    }
+    Ok(flash)
+}
+
+impl Uf2 {
+    fn execute(self) -> Result<()> {
+        let job = Job { arguments: self.arguments, ..Job::new(board::find("rp2040")?, self.ranks) };
+        board::check_ranks(job.board, job.ranks)?;
+        let program = Program::find(&self.program)?;
+        self.out.as_deref().map(output::check).transpose()?;
+        setup::boards(&[job.board])?;
+        let (built, linked) = (Scratch::new()?, Scratch::new()?);
+        let compiled = program.compile(&job, built.path())?;
+        let uf2 = flash(&program::link(&compiled, &job, linked.path())?)?.to_uf2();
+        let out = self.out.unwrap_or_else(|| format!("{}.uf2", compiled.name).into());
+        output::write(&out, |file| Ok(file.write_all(&uf2)?))?;
+        say(format_args!(
+            "wrote {}: copy it to a Pico that was plugged in with BOOTSEL held",
+            out.display()
+        ));
+        Ok(())
+    }
+}
+
+impl Emulate {
+    fn execute(self) -> Result<()> {
+        let flash = flash(&self.files)?;
+        if let Some(limit) = self.timeout {
+            // The emulator has nothing to clean up, and may be waiting for input.
+            thread::spawn(move || {
+                thread::sleep(limit);
+                say(format_args!("timed out after {} s", limit.as_secs_f64()));
+                process::exit(124)
+            });
+        }
+        let debugger = Debugger { input: &mut io::stdin(), output: &mut io::stdout() };
+        match moc_pico_emulator::run(&flash, (!self.no_debugger).then_some(debugger))? {
+            End::Exited(0) => {}
+            End::Exited(status) => {
+                bail!(Failure {
+                    status,
+                    sentence: format!("the image exited with status {status}")
+                })
+            }
+            End::Asleep { .. } if self.stay => loop {
+                thread::park();
+            },
+            End::Asleep { led } => {
+                const ASLEEP: &str = "both cores are asleep for good";
+                ensure!(led, "{ASLEEP}, and the LED is off");
+                say(format_args!("{ASLEEP}, and the LED is on"));
+            }
+        }
+        Ok(())
+    }
+}
