@@ -77,9 +77,8 @@ impl Pl081 {
 unsafe impl Dma for Pl081 {
     #[inline(always)]
     fn limits(&self) -> DmaLimits {
-        // QEMU's engine takes no time, so these thresholds cannot be measured there. A put is
-        // waited for, so it has to be longer than a get to pay.
-        DmaLimits { align: 4, longest: 4 * MOST_ITEMS, get_above: 256, put_above: 512 }
+        // QEMU's engine takes no time, so these thresholds are cautious guesses.
+        DmaLimits { align: 4, longest: 4 * MOST_ITEMS, get_above: 256, put_above: 256 }
     }
 
     #[inline(always)]

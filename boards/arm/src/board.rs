@@ -92,6 +92,7 @@ impl<C: Startup> Arm<C> {
         // SAFETY: no Rust static is used, and no kernel runs as this rank, whose RAM starts with
         // its window. Every interrupt line is disabled, so unmasking runs nothing yet.
         unsafe {
+            fault::mark_stack();
             let lasting = &raw mut _moc_lasting;
             let Lasting { reason, boot_count } = lasting.read_volatile();
             let boot_count = if reason == REBOOTING { boot_count.wrapping_add(1) } else { 0 };
@@ -100,7 +101,6 @@ impl<C: Startup> Arm<C> {
             if reason != REBOOTING && linked::rank() == 0 {
                 C::power_on(linked::ranks());
             }
-            fault::mark_stack();
             cpu::unmask();
         }
     }

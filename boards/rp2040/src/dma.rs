@@ -77,7 +77,8 @@ impl Channels {
         ringer.at(WRITE_ADDR).write(BELL.address() as u32);
         ringer.at(TRANS_COUNT).write(1);
         ringer.at(AL1_CTRL).write(ALWAYS | (number as u32) << CHAIN_TO);
-        Self { first, get_above: 256, put_above: 256, bounce: UnsafeCell::new([0; 4]) }
+        // `moc run tests/pico-cycles` measures the thresholds.
+        Self { first, get_above: 128, put_above: 64, bounce: UnsafeCell::new([0; 4]) }
     }
 
     /// Uses DMA above these sizes in bytes, in place of the measured ones.

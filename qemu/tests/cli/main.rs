@@ -1,5 +1,6 @@
 //! The tool as its users see it: its output, its exit status and what it leaves behind.
 
+mod arm;
 mod demo;
 mod endings;
 mod refusals;

@@ -1,5 +1,6 @@
 //! `moc test`. A step is a function, listed in [`STEPS`].
 
+mod firmware;
 mod image;
 mod installed;
 mod lints;
@@ -28,6 +29,8 @@ const STEPS: &[Step] = &[
     Step { name: "clippy", thorough: true, run: lints::clippy },
     Step { name: "unit", thorough: false, run: unit },
     Step { name: "programs", thorough: false, run: programs::run_all },
+    Step { name: "library", thorough: false, run: firmware::run_own },
+    Step { name: "firmware", thorough: true, run: firmware::check_rest },
     Step { name: "figures", thorough: true, run: super::bench::check },
     Step { name: "image", thorough: true, run: image::check },
     Step { name: "packaged", thorough: true, run: installed::from_packages },

@@ -45,6 +45,8 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("interrupt-send", "sim", &[3]),
     ("interrupt-send", "virt-rv32", &[2]),
     ("interrupt-send", "sifive-u", &[3]),
+    ("interrupt-send", "an521", &[2]),
+    ("restart", "rp2040", &[2]),
     ("restart", "host", &[3]),
     ("restart", "virt-rv32", &[4]),
     ("restart", "sifive-u", &[5]),
