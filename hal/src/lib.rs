@@ -21,7 +21,7 @@ pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
 pub use doorbell::{Doorbell, Polled};
 pub use event::{Counters, Event, Table, Wait};
 pub use memory::{Fence, Hal, Interrupts, Reach, Region, void_incarnation};
-pub use shared_ram::SharedRam;
+pub use shared_ram::{Mask, SharedRam};
 
 /// The most ranks that one chip can have.
 pub const MAX_RANKS: usize = 32;

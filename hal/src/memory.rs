@@ -183,8 +183,9 @@ pub unsafe trait Hal: Doorbell + Clock {
 /// # Safety
 ///
 /// Any code that can get at this value may call [`masked`](Self::masked), and while `run` runs,
-/// no other code that can get at it does. Masking interrupts meets that where each core has its
-/// own image. Where cores share one, `masked` must also refuse to run on another core.
+/// no other code that can get at it runs at all: the kernel's own calls take no lock. Masking
+/// interrupts meets that where each core has its own image. Where cores or threads share one,
+/// `masked` must also refuse to run on another.
 pub unsafe trait Interrupts: Hal {
     /// Calls `run` with this core's interrupts masked.
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R;

@@ -2,7 +2,7 @@
 
 use core::task::Waker;
 
-use crate::{Clock, Deadline, Doorbell, Hal, NoDma, Reach, Region};
+use crate::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region};
 
 /// A [`Hal`] over one block of shared RAM, cut into equal windows, and a doorbell and clock `P`.
 #[derive(Debug)]
@@ -81,6 +81,25 @@ unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
     fn region(&self, _owner: usize, index: usize) -> Option<Region> {
         let (base, len) = self.lendable;
         (index == 0 && len != 0).then_some(Region { base, len, reach: Reach::CPU })
+    }
+}
+
+/// Implement it beside [`Doorbell`] and [`Clock`], and interrupt handlers can send over
+/// [`SharedRam`].
+///
+/// # Safety
+///
+/// As for [`Interrupts`].
+pub unsafe trait Mask {
+    /// Calls `run` with this core's interrupts masked.
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R;
+}
+
+// SAFETY: what `Mask` promises.
+unsafe impl<P: Doorbell + Clock + Mask> Interrupts for SharedRam<P> {
+    #[inline(always)]
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        self.port.masked(run)
     }
 }
 

@@ -75,14 +75,20 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// stops or restarts. It fails if such a message may have been lost with its peer, unless that
     /// peer's restart has been acknowledged. What a failed collective sent counts as unreceived
     /// until its receiver calls [`recover`](Communicator::recover).
+    ///
+    /// A small message that has left in an envelope is not waited for. It outlasts this rank's stop,
+    /// but not its restart.
     pub fn flush(&self, deadline: Deadline) -> Result<(), Error> {
         let waiting = || self.outbox_waiting.load(Ordering::Relaxed);
         if !self.wait(deadline, None, &mut || self.with(Engine::is_flushed) && !waiting()) {
             return Err(Error::TimedOut);
         }
-        self.with(|engine| match core::mem::take(&mut engine.undelivered).checked_sub(1) {
-            Some(peer) => Err(engine.links[peer].loss()),
-            None => Ok(()),
+        self.with(|engine| {
+            let lost = (0..engine.ranks()).find(|peer| engine.undelivered >> peer & 1 != 0);
+            lost.map_or(Ok(()), |peer| {
+                engine.undelivered &= !(1 << peer);
+                Err(engine.links[peer].loss())
+            })
         })
     }
 

@@ -81,9 +81,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                     return Err(Error::Borrowed);
                 }
                 link.phase = Phase::Absent;
-                if engine.undelivered == peer + 1 {
-                    engine.undelivered = 0;
-                }
+                engine.undelivered &= !(1 << peer);
                 engine.step(peer);
                 Ok(())
             }

@@ -47,16 +47,24 @@ pub struct Host {
     rank: usize,
     pub(crate) bell: Bell,
     reader: Reader,
+    /// The thread that runs the rank.
+    thread: usize,
 }
 
 impl Host {
     /// # Safety
     ///
-    /// `rank` is one of the chip's, and no other live kernel is this rank.
+    /// `rank` is one of the chip's, no other live kernel is this rank, and this thread runs it.
     pub(crate) unsafe fn new(chip: Chip, rank: usize) -> Self {
         chip.seats[rank].process.store(std::process::id().cast_signed(), Ordering::Release);
         let bell = Bell::new(chip.seats, rank, chip.ranks);
-        Self { chip, rank, bell, reader: Reader::new(chip.seats) }
+        Self {
+            chip,
+            rank,
+            bell,
+            reader: Reader::new(chip.seats),
+            thread: interrupts::this_thread(),
+        }
     }
 }
 
@@ -104,9 +112,11 @@ unsafe impl Hal for Host {
     }
 }
 
-// SAFETY: the mask holds off the timer's signal, and is a lock against other threads.
+// SAFETY: the mask holds off the timer's signal, and only the rank's own thread may take it.
 unsafe impl Interrupts for Host {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        // The rank's thread enters the kernel without the mask, so another would race with it.
+        assert!(interrupts::this_thread() == self.thread, "a kernel was used from another thread");
         interrupts::masked(run)
     }
 }

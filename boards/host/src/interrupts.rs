@@ -34,7 +34,7 @@ fn signal() -> libc::c_int {
     libc::SIGRTMIN()
 }
 
-fn this_thread() -> usize {
+pub(crate) fn this_thread() -> usize {
     IDENTITY.with(|byte| byte.as_ptr() as usize)
 }
 

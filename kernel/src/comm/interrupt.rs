@@ -54,12 +54,12 @@ impl<C: Config, const N: usize> Outbox<C, N> {
         let (context, flags) = (group.context, Flags::empty());
         let call = Call { buffer, tag: letter.tag, context, peer: letter.peer, flags, scope: 0 };
         // SAFETY: the letter outlives the call, which keeps nothing of it.
-        match kernel.enter(|engine| unsafe { engine.start_buffered(&call) }) {
+        match kernel.enter(|engine| unsafe { engine.start_masked(&call) }) {
             Err(Error::Full(_)) => *blocked |= 1 << call.peer,
             // A letter to a peer that is down is lost with it, as a buffered send is.
             result => {
                 if result.is_err() {
-                    kernel.enter(|engine: &mut Engine<C, H>| engine.undelivered = call.peer + 1);
+                    kernel.enter(|engine: &mut Engine<C, H>| engine.undelivered |= 1 << call.peer);
                 }
                 remove(letters, position);
             }
@@ -115,6 +115,19 @@ impl<C: Config, H: Interrupts, const N: usize> Copy for InterruptSender<C, H, N>
 impl<C: Config, H: Interrupts> Communicator<C, H> {
     /// A handle by which interrupt handlers send in this communicator. A kernel has one outbox, so
     /// a second call fails with [`Error::Full`]; copy the handle instead.
+    ///
+    /// ```
+    /// # use moc_kernel::{Any, Deadline, Outbox, Rank, Tag};
+    /// # moc_host::run_threads(1, |world| {
+    /// # let outbox: &'static mut Outbox<_, 4> = Box::leak(Box::default());
+    /// let sender = world.interrupt_sender(outbox).unwrap();
+    /// let handler = move || sender.try_send(Rank::new(0), Tag::new(1), &[42u32]);
+    /// # handler().unwrap();
+    /// # let mut sample = [0u32];
+    /// # world.receive(Any, Any, &mut sample, Deadline::NEVER).unwrap();
+    /// # assert_eq!(sample, [42]);
+    /// # });
+    /// ```
     pub fn interrupt_sender<const N: usize>(
         &'static self,
         outbox: &'static mut Outbox<C, N>,

@@ -55,8 +55,8 @@ pub(crate) struct Engine<C: Config, H: 'static> {
     wildcard_turn: u8,
     /// A call found a table full, so other tasks must be woken when an entry is freed.
     starved: bool,
-    /// A buffered send to this peer, plus one, was lost with it. Flush reports that.
-    pub undelivered: u8,
+    /// A bit for each peer that was lost with a buffered send. Flush reports them.
+    pub undelivered: u32,
     bulk: Bulk,
     /// Set once futures are in use: frees the piece buffers that idle futures hold.
     pub unclog: Option<fn(&mut Self)>,

@@ -82,7 +82,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             let send = &self.links[peer].sends[id];
             if matches!(send.stage, Stage::New | Stage::Queued | Stage::Moving) {
                 if send.flags.contains(Flags::STAGED) {
-                    self.undelivered = peer + 1;
+                    self.undelivered |= 1 << peer;
                 }
                 self.end_send(peer, id, Stage::Lost);
             }

@@ -86,6 +86,39 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.launch_buffered(call.peer, id).map(|()| Ticket::SENT)
     }
 
+    /// [`start_buffered`](Self::start_buffered) with interrupts masked, so it copies no other
+    /// send's bytes. Behind such a send it only queues, and leaves the rest to that one's owner.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffer is valid, and fits an envelope.
+    pub unsafe fn start_masked(&mut self, call: &Call) -> Result<(), Error> {
+        let (peer, sends) = (call.peer, &mut self.links[call.peer].sends);
+        let mut cursor = sends.cursor();
+        loop {
+            match cursor.next(sends) {
+                // SAFETY: the caller's promise.
+                None => return unsafe { self.start_buffered(call) }.map(drop),
+                Some(id) if sends[id].flags.contains(Flags::STAGED) => {}
+                Some(_) => break,
+            }
+        }
+        let id = self.take_id(call, call.buffer.len as u32)?;
+        // SAFETY: the caller's promise.
+        if let Err(table) = unsafe { self.stage(peer, id) } {
+            self.free_id(peer, id);
+            return Err(self.full(table));
+        }
+        let sends = &mut self.links[peer].sends;
+        // Looking for room may have shown the peer to be lost.
+        if sends[id].stage != Stage::New {
+            return self.launch_buffered(peer, id);
+        }
+        (sends[id].stage, sends[id].flags) = (Stage::Queued, sends[id].flags | Flags::BUFFERED);
+        sends.enqueue(id);
+        Ok(())
+    }
+
     /// Lets a staged send go its own way.
     pub fn launch_buffered(&mut self, peer: u8, id: u16) -> Result<(), Error> {
         let send = &mut self.links[peer].sends[id];

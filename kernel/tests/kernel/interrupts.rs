@@ -1,0 +1,82 @@
+//! The outbox, with a handler that runs between the kernel's steps.
+
+use moc_kernel::{Any, Error, Outbox, Rank, Small, Table};
+
+use crate::rig::{FIRST, NEVER, NOW, SECOND, TAG, worlds};
+
+fn outbox<C: moc_kernel::Config>() -> &'static mut Outbox<C, 3> {
+    Box::leak(Box::default())
+}
+
+#[test]
+fn a_handler_is_refused_a_long_message_a_missing_rank_and_a_second_outbox() {
+    let [world] = worlds::<Small, 1>();
+    let sender = world.interrupt_sender(outbox()).unwrap();
+    assert_eq!(sender.try_send(FIRST, TAG, &[0u8; 17]), Err(Error::TooLong));
+    assert_eq!(sender.try_send(SECOND, TAG, &[0u8]), Err(Error::NoSuchRank { rank: SECOND }));
+    assert_eq!(world.interrupt_sender(outbox()).err(), Some(Error::Full(Table::Outbox)));
+    assert_eq!(world.try_probe(Any, Any), Ok(None));
+}
+
+#[test]
+fn a_full_outbox_refuses_and_then_delivers_all_that_it_took_in_order() {
+    let [near, far] = worlds::<Small, 2>();
+    let sender = near.interrupt_sender(outbox()).unwrap();
+    let taken = (0..100u32).take_while(|number| sender.try_send(SECOND, TAG, &[*number]).is_ok());
+    let (taken, mut number) = (taken.count() as u32, [0u32]);
+    assert_eq!(sender.try_send(SECOND, TAG, &[0u8]), Err(Error::Full(Table::Outbox)));
+    assert_eq!(near.kernel().flush(NOW), Err(Error::TimedOut));
+    for expected in 0..taken {
+        far.receive(FIRST, TAG, &mut number, NEVER).unwrap();
+        assert_eq!(number, [expected]);
+    }
+    assert_eq!((near.kernel().flush(NOW), far.try_probe(Any, Any)), (Ok(()), Ok(None)));
+}
+
+#[test]
+fn a_letter_to_a_stalled_peer_holds_up_none_to_another() {
+    let [near, _stalled, third] = worlds::<Small<3>, 3>();
+    let sender = near.interrupt_sender(outbox()).unwrap();
+    while near.send_buffered(SECOND, TAG, &[0u32], NOW).is_ok() {}
+    sender.try_send(SECOND, TAG, &[1u32]).unwrap();
+    sender.try_send(Rank::new(2), TAG, &[2u32]).unwrap();
+    let mut number = [0u32];
+    assert!(third.try_receive(FIRST, TAG, &mut number).unwrap().is_some() && number == [2]);
+}
+
+#[test]
+fn a_handler_that_interrupts_the_filling_of_a_slot_sends_behind_it() {
+    let [near, far] = worlds::<Small, 2>();
+    let sender = near.interrupt_sender(outbox()).unwrap();
+    let sent = near.send_in_place(SECOND, TAG, 4, NEVER, |draft| {
+        draft.set_word(0, 1)?;
+        sender.try_send(SECOND, TAG, &[2u32])
+    });
+    let next = || far.receive_in_place(FIRST, TAG, NOW, |view| view.word(0));
+    assert_eq!((sent, next(), next()), (Ok(()), Ok(1), Ok(2)));
+}
+
+#[test]
+fn a_handler_queues_behind_the_main_codes_sends_and_leaves_their_copying_to_it() {
+    let [near, far] = worlds::<Small, 2>();
+    let sender = near.interrupt_sender(outbox()).unwrap();
+    let next = |deadline| far.receive_in_place(FIRST, TAG, deadline, |view| view.word(0));
+    (0..4u32).for_each(|number| near.send(SECOND, TAG, &[number], NOW).unwrap());
+    let result = near.scope(NEVER, |scope| {
+        scope.send(SECOND, TAG, &[4u32])?;
+        assert!((0..4).all(|number| next(NOW) == Ok(number)));
+        sender.try_send(SECOND, TAG, &[5u32])?;
+        Ok([next(NOW), next(NEVER), next(NEVER)])
+    });
+    assert_eq!(result, Ok([Err(Error::TimedOut), Ok(4), Ok(5)]));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_host_refuses_a_handler_on_another_thread_which_would_race_with_the_rank() {
+    moc_host::run_threads(1, |world| {
+        let sender = world.interrupt_sender(outbox()).unwrap();
+        assert!(std::thread::spawn(move || sender.try_send(FIRST, TAG, &[1u8])).join().is_err());
+        assert_eq!(world.try_probe(Any, Any), Ok(None));
+    });
+}

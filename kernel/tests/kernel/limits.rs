@@ -1,0 +1,177 @@
+//! What fits, and what is said when something does not.
+
+use std::ptr;
+
+use moc_kernel::list::Gather;
+use moc_kernel::{
+    Any, Config, Error, Rank, Small, Standard, StartError, Table, shared_bytes, window_bytes,
+};
+
+use crate::rig::{FIRST, NEVER, NOW, OTHER, Rig, SECOND, TAG, message, settle, worlds};
+
+fn refusal<C: Config>(rig: &Rig, rank: u8) -> (StartError, String) {
+    // SAFETY: no kernel runs.
+    let contents = || unsafe { &*rig.shared }.to_vec();
+    let before = contents();
+    let error = rig.start::<C>(rank).err().expect("the kernel started");
+    assert!(contents() == before, "a refused start wrote to shared memory");
+    (error, error.to_string())
+}
+
+#[test]
+fn a_start_with_too_many_ranks_is_refused_with_the_numbers() {
+    let (error, text) = refusal::<Small<2>>(&Rig::new::<Small<3>>(3), 1);
+    assert_eq!(error, StartError::Ranks { rank: 1, ranks: 3, most: 2 });
+    assert_eq!(text, "cannot be rank 1 of 3; the Ranks setting is 2");
+    let (error, _) = refusal::<Small<2>>(&Rig::new::<Small<2>>(2), 2);
+    assert_eq!(error, StartError::Ranks { rank: 2, ranks: 2, most: 2 });
+}
+
+#[test]
+fn a_start_with_too_little_memory_is_refused_with_the_numbers() {
+    let (mut rig, needed) = (Rig::new::<Small>(2), window_bytes::<Small>(2));
+    rig.shared = ptr::slice_from_raw_parts_mut(rig.shared.cast(), rig.shared.len() - 1);
+    let ((error, text), len) = (refusal::<Small>(&rig, 0), needed - 4);
+    assert_eq!(error, StartError::WindowTooSmall { len, needed });
+    assert!(text.contains(&format!("{len} bytes")) && text.contains(&format!("needs {needed}")));
+}
+
+#[test]
+fn a_start_with_misaligned_memory_is_refused_with_the_numbers() {
+    let mut rig = Rig::new::<Standard<3>>(3);
+    let base = rig.shared.cast::<u8>().wrapping_add(4);
+    rig.shared = ptr::slice_from_raw_parts_mut(base, shared_bytes::<Standard<3>>(2));
+    rig.ranks = 2;
+    let (error, text) = refusal::<Standard<3>>(&rig, 0);
+    assert_eq!(error, StartError::WindowMisaligned { address: base as usize, line: 64 });
+    assert_eq!(text, format!("the window at {base:p} is not aligned to 64 bytes"));
+}
+
+#[test]
+fn a_full_envelope_queue_is_named_and_has_no_effect() {
+    let [sender, receiver] = worlds::<Standard<2>, 2>();
+    let slots = Standard::<2>::SLOTS as u32;
+    (0..slots).for_each(|number| sender.try_send(SECOND, TAG, &[number]).unwrap());
+    let error = sender.try_send(SECOND, TAG, &[u32::MAX]).unwrap_err();
+    assert_eq!(error, Error::Full(Table::Envelopes));
+    assert_eq!(error.to_string(), "the envelope queue is full; its setting is SLOTS");
+    assert_eq!(sender.send(SECOND, TAG, &[u32::MAX], NOW), Err(Error::TimedOut));
+
+    let mut number = [0];
+    for expected in 0..=slots {
+        receiver.receive(FIRST, TAG, &mut number, NEVER).unwrap();
+        assert_eq!(number, [expected]);
+        if expected == 0 {
+            sender.try_send(SECOND, TAG, &[slots]).unwrap();
+        }
+    }
+    assert_eq!(receiver.try_probe(Any, Any), Ok(None));
+}
+
+#[test]
+fn a_try_send_to_a_rank_that_has_not_started_names_it() {
+    let alone = Rig::new::<Small>(2).start::<Small>(0).unwrap();
+    assert_eq!(alone.try_send(SECOND, TAG, &[1u8]), Err(Error::PeerAbsent { peer: SECOND }));
+}
+
+#[test]
+fn the_small_preset_holds_four_requests_each_way() {
+    let [near, far] = worlds::<Small, 2>();
+    let (data, mut buffers) = (&message(1, 100)[..], [[0u8; 100]; 5]);
+    let [held @ .., extra] = &mut buffers;
+    let result = near.scope(NEVER, |scope| {
+        for buffer in held.iter_mut() {
+            scope.send(SECOND, TAG, data)?;
+            scope.receive(SECOND, TAG, buffer)?;
+        }
+        let refusals = [
+            scope.send(SECOND, TAG, data).err().map(Error::from),
+            scope.receive(SECOND, TAG, extra).err().map(Error::from),
+        ];
+        assert_eq!(refusals, [Table::Ids, Table::Receives].map(|table| Some(Error::Full(table))));
+        let mut echo = [0u8; 100];
+        (0..4).try_for_each(|_| {
+            far.receive(FIRST, TAG, &mut echo, NEVER)?;
+            far.send(FIRST, TAG, &echo, NEVER)
+        })
+    });
+    assert_eq!(result, Ok(()));
+    assert!(buffers[..4].iter().all(|buffer| buffer == data));
+}
+
+#[test]
+fn the_small_preset_holds_four_unmatched_messages_and_matches_past_them() {
+    let [sender, receiver] = worlds::<Small, 2>();
+    (0..4u32).for_each(|number| sender.send(SECOND, TAG, &[number; 4], NOW).unwrap());
+    settle(&[sender, receiver]);
+    let mut words = [0u32; 4];
+    let later = sender.scope(NEVER, |scope| {
+        scope.send(SECOND, OTHER, &[9u32; 4])?;
+        receiver.receive(FIRST, OTHER, &mut words, NEVER)
+    });
+    assert_eq!((later.map(|status| status.len), words), (Ok(16), [9; 4]));
+    // With a deadline that has passed, the sender does not run: the receiver has them all.
+    for number in 0..4 {
+        receiver.receive(FIRST, TAG, &mut words, NOW).unwrap();
+        assert_eq!(words, [number; 4]);
+    }
+}
+
+#[test]
+fn the_small_preset_carries_any_size_in_under_1_kib_each_way() {
+    assert!(window_bytes::<Small>(2) < 1024);
+    let [sender, receiver] = worlds::<Small, 2>();
+    for len in (0..100).chain([1023, 1024, 1025, 200_003]) {
+        let (data, mut into) = (message(len, len), vec![0u8; len]);
+        let status = sender.scope(NEVER, |scope| {
+            scope.send(SECOND, TAG, &data[..])?;
+            receiver.receive(FIRST, TAG, &mut into[..], NEVER)
+        });
+        assert!(status.unwrap().len == len && into == data, "{len} bytes");
+    }
+}
+
+/// One small slice, many times over, stands for 4 GiB, and a view reads only parts of that.
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn the_longest_message_can_be_read_to_its_end_and_one_more_byte_is_refused() {
+    const PART: usize = 1 << 22;
+    const LONGEST: usize = u32::MAX as usize;
+    let [sender, receiver] = worlds::<Small, 2>();
+    let part = message(3, PART);
+    let mut parts = [&part[..]; 1024];
+    assert_eq!(sender.send(SECOND, TAG, &Gather::new(parts), NEVER), Err(Error::TooLong));
+
+    parts[1023] = &part[..PART - 1];
+    let (longest, mut bytes) = (Gather::new(parts), [0u8; 70]);
+    let result = sender.scope(NEVER, |scope| {
+        scope.send(SECOND, TAG, &longest)?;
+        receiver.receive_in_place(FIRST, TAG, NEVER, |view| {
+            assert_eq!(view.status().len, LONGEST);
+            for offset in [0, (1 << 31) - 33, LONGEST - 70] {
+                view.read(offset, &mut bytes)?;
+                assert!((offset..offset + 70).map(|at| part[at % PART]).eq(bytes), "at {offset}");
+            }
+            assert_eq!(view.read(LONGEST - 69, &mut bytes), Err(Error::TooLong));
+            Ok(())
+        })?;
+        scope.send(SECOND, TAG, &longest)?;
+        assert_eq!(receiver.receive(FIRST, TAG, &mut bytes, NEVER), Err(Error::Truncated));
+        Ok(())
+    });
+    assert_eq!((result, &bytes[..]), (Ok(()), &part[..70]));
+}
+
+#[test]
+fn flush_reports_each_peer_that_was_lost_with_a_buffered_message() {
+    let (rig, third) = (Rig::new::<Standard<3>>(3), Rank::new(2));
+    let [sender, ..] = rig.start_all::<Standard<3>, 3>();
+    for peer in [SECOND, third] {
+        sender.send_buffered(peer, TAG, &[0u8; 100], NEVER).unwrap();
+        rig.start::<Standard<3>>(peer.index() as u8).unwrap();
+        sender.kernel().progress();
+    }
+    sender.kernel().acknowledge_restart(third).unwrap();
+    assert_eq!(sender.kernel().flush(NEVER), Err(Error::PeerRestarted { peer: SECOND }));
+    assert_eq!(sender.kernel().flush(NEVER), Ok(()));
+}

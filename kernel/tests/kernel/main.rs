@@ -1,0 +1,8 @@
+//! The kernel through its public interface, with several ranks in one thread, so that runs repeat.
+#![allow(unsafe_code)]
+
+mod interrupts;
+mod limits;
+mod matching;
+mod rig;
+mod safety;

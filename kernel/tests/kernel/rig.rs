@@ -1,0 +1,125 @@
+//! Kernels over one block of RAM. While one sleeps, the others make progress and the clock ticks.
+
+use std::cell::{Cell, RefCell};
+use std::pin::Pin;
+use std::ptr;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+
+use moc_hal::{Clock, Doorbell, Mask, SharedRam};
+use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, StartError, Tag};
+
+pub const FIRST: Rank = Rank::new(0);
+pub const SECOND: Rank = Rank::new(1);
+pub const TAG: Tag = Tag::new(1);
+pub const OTHER: Tag = Tag::new(2);
+pub const NEVER: Deadline = Deadline::NEVER;
+/// It has passed, so a call looks once and lets no other rank run.
+pub const NOW: Deadline = Deadline::at(0);
+
+pub type World<C> = Communicator<C, SharedRam<Port>>;
+
+/// What the ranks share.
+#[derive(Default)]
+struct Common {
+    ticks: Cell<u64>,
+    kernels: RefCell<Vec<(u8, Progress)>>,
+}
+
+type Progress = Box<dyn Fn() -> bool>;
+
+pub struct Port {
+    rank: u8,
+    common: Rc<Common>,
+}
+
+impl Doorbell for Port {
+    fn ring(&self, _peer: usize) {}
+
+    fn sleep(&self, _deadline: Deadline) {
+        assert!(self.now() < 100_000, "rank {} would wait for ever", self.rank);
+        self.common.ticks.set(self.now() + 1);
+        for (rank, progress) in self.common.kernels.borrow().iter() {
+            _ = *rank != self.rank && progress();
+        }
+    }
+}
+
+// SAFETY: the tests keep a rig's ports to one thread, which nothing interrupts.
+unsafe impl Mask for Port {
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        run()
+    }
+}
+
+impl Clock for Port {
+    fn now(&self) -> u64 {
+        self.common.ticks.get()
+    }
+
+    fn ticks_per_second(&self) -> u32 {
+        1000
+    }
+}
+
+pub struct Rig {
+    pub shared: *mut [u8],
+    pub ranks: u8,
+    /// Where peers fetch from directly. Messages from elsewhere go in pieces.
+    pub lendable: *const [u8],
+    common: Rc<Common>,
+}
+
+impl Rig {
+    /// Shared memory of just the size that `C` asks for, which starts as noise.
+    pub fn new<C: Config>(ranks: u8) -> Self {
+        let len = moc_kernel::shared_bytes::<C>(ranks.into());
+        let noise: Vec<u8> = (0..len + C::LINE).map(|at| (at * 151 + at / 7) as u8).collect();
+        let noise = noise.leak();
+        let skip = noise.as_ptr().align_offset(C::LINE);
+        let shared = ptr::from_mut(&mut noise[skip..][..len]);
+        Self { shared, ranks, lendable: &[], common: Rc::default() }
+    }
+
+    /// Starts `rank`, in place of any earlier kernel of that rank, which must not be used again.
+    pub fn start<C: Config>(&self, rank: u8) -> Result<&'static World<C>, StartError> {
+        self.common.kernels.borrow_mut().retain(|(known, _)| *known != rank);
+        let port = Port { rank, common: Rc::clone(&self.common) };
+        // SAFETY: the memories are never freed, only the rank's latest kernel runs, and its port
+        // calls only other ranks' kernels.
+        let hal =
+            unsafe { SharedRam::new(self.shared, rank, self.ranks, port).lending(self.lendable) };
+        let world = &*Box::leak(Box::new(Kernel::start(Box::leak(Box::new_uninit()), hal)?));
+        self.common.kernels.borrow_mut().push((rank, Box::new(|| world.kernel().progress())));
+        Ok(world)
+    }
+
+    /// Starts every rank, and lets them greet each other.
+    pub fn start_all<C: Config, const N: usize>(&self) -> [&'static World<C>; N] {
+        let worlds = std::array::from_fn(|rank| self.start(rank as u8).unwrap());
+        settle(&worlds);
+        worlds
+    }
+}
+
+pub fn worlds<C: Config, const N: usize>() -> [&'static World<C>; N] {
+    Rig::new::<C>(N as u8).start_all()
+}
+
+/// Makes progress on every rank until there is none to make.
+pub fn settle<C: Config>(worlds: &[&World<C>]) {
+    let mut quiet = 0;
+    while quiet < 2 {
+        let moved = worlds.iter().filter(|world| world.kernel().progress()).count();
+        quiet = if moved == 0 { quiet + 1 } else { 0 };
+    }
+}
+
+/// Bytes that differ by message and by position.
+pub fn message(seed: usize, len: usize) -> Vec<u8> {
+    (0..len).map(|at| (at + at / 251 + seed * 37 + seed / 256) as u8).collect()
+}
+
+pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
+    future.poll(&mut Context::from_waker(Waker::noop()))
+}
