@@ -1,4 +1,5 @@
-//! Checks that a port keeps the kernel's promises. Every rank calls [`run`].
+//! Checks that a port keeps the kernel's promises. Every rank calls [`run`], and then
+//! [`run_interrupts`] if the port lets handlers send.
 //!
 //! A broken promise is a panic that says what was wrong.
 #![no_std]
@@ -9,6 +10,7 @@ mod communicators;
 mod executor;
 mod futures;
 mod in_place;
+mod interrupts;
 mod matching;
 mod pattern;
 mod requests;
@@ -19,6 +21,8 @@ use core::time::Duration;
 
 use moc_hal::Hal;
 use moc_kernel::{Communicator, Config, Deadline, Error, Rank, Tag};
+
+pub use crate::interrupts::{Handler, run_interrupts};
 
 /// A workspace of this many words takes the default configuration past its every threshold.
 pub const WORKSPACE_WORDS: usize = 17 * 1024;
