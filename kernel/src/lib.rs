@@ -62,3 +62,8 @@ pub use crate::kernel::Kernel;
 pub use crate::names::{Any, Pattern, Rank, Status, Tag};
 pub use crate::peers::PeerState;
 pub use crate::wire::{shared_bytes, window_bytes};
+
+/// Keeps the guide's samples true.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+struct Guide;
