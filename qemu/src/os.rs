@@ -8,6 +8,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
+/// This tool, started afresh.
+pub fn this_program() -> Command {
+    // `current_exe` would name a deleted file once Cargo has built the tool again.
+    Command::new(format!("/proc/{}/exe", std::process::id()))
+}
+
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

@@ -3,6 +3,7 @@
 mod chart;
 mod collectives;
 mod footprint;
+mod host;
 mod recorded;
 mod table;
 
@@ -20,7 +21,7 @@ use crate::{board, sources};
 
 /// The packages that are measured, each with a board and the binaries that build for it.
 pub(super) const PACKAGES: [(&str, &str, &[&str]); 3] = [
-    ("tests/bench", "virt-rv32", &["messages", "peers", "collectives"]),
+    ("tests/bench", "virt-rv32", &["messages", "peers", "collectives", "masking"]),
     ("tests/bench", "sifive-u", &["dma"]),
     ("tests/size", "virt-rv32", &["minimal", "full"]),
 ];
@@ -38,6 +39,14 @@ pub struct Bench {
     #[arg(long, group = "kind")]
     collectives: bool,
 
+    /// Measure for how long interrupts are masked instead
+    #[arg(long, group = "kind")]
+    masking: bool,
+
+    /// Time one C program on this machine against MOC, MPICH and Open MPI instead
+    #[arg(long, group = "kind")]
+    host: bool,
+
     /// Make these the figures that CI compares with, and draw the manual's chart
     #[arg(long, group = "kind")]
     record: bool,
@@ -45,9 +54,17 @@ pub struct Bench {
 
 impl Bench {
     pub fn execute(self) -> Result<()> {
+        if self.host {
+            return host::run(self.json);
+        }
         let root = sources::checkout()?;
         if self.collectives {
             return print(&collectives::measure(&root)?, self.json, collectives::table);
+        }
+        if self.masking {
+            let mut heard = Heard::default();
+            counted_job("virt-rv32", 1)?.run(&program(&root, "masking")?, &mut heard)?;
+            return print(&heard.figures()?, self.json, table::masking);
         }
         let figures = measure(&root)?;
         if self.record {

@@ -77,3 +77,19 @@ pub fn messages(figures: &Figures) -> String {
     rows.extend(VARIANTS.map(|(title, name)| row(title, [cell(figures, name)])));
     columns(&rows) + "\nThese are QEMU's counts for rv32imac, not times on silicon.\n"
 }
+
+pub fn masking(figures: &Figures) -> String {
+    let rows = [
+        ("a handler's send that leaves at once", "masked_send"),
+        ("a handler's send to a peer that is behind", "masked_send_staged"),
+        ("one message of the outbox, sent by the main code", "masked_drain"),
+        ("a handler's send that first greets its peer", "masked_send_greeting"),
+        ("a handler's send that finds its peer restarted", "masked_send_restarted"),
+        ("a handler's send behind the main code's 14 sends", "masked_send_backlog"),
+        ("the board's sleep, all of it but the wait", "masked_sleep"),
+        ("the board's doorbell interrupt, with one waker", "masked_doorbell"),
+    ];
+    let heading = row("longest time with interrupts masked", ["instructions".to_owned()]);
+    let rows = rows.map(|(title, name)| row(title, [cell(figures, name)]));
+    columns(&[&[heading], &rows[..]].concat())
+}

@@ -12,6 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
+use crate::os::this_program as moc;
 use crate::output::shell_word;
 use crate::setup::toolchain;
 use crate::{board, cleanup, say, setup, sources};
@@ -89,12 +90,6 @@ fn cargo_in(root: &Path) -> Result<Command> {
     let mut cargo = toolchain::cargo();
     cargo.current_dir(root).envs(sources::build_settings(root)?);
     Ok(cargo)
-}
-
-/// This tool, started afresh.
-fn moc() -> Command {
-    // `current_exe` would name a deleted file once Cargo has built the tool again.
-    Command::new(format!("/proc/{}/exe", std::process::id()))
 }
 
 /// Runs a command, showing what it prints.
