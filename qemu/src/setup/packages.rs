@@ -42,13 +42,15 @@ pub fn install(needs: &[Need], allowed: bool) -> Result<Option<String>> {
 }
 
 fn packages(needs: &[&Need]) -> Vec<&'static str> {
-    // `apt-cache show` prints nothing for a name that only other packages provide.
+    // A name may be known only from backports, whose dependencies apt does not pick by itself.
     let is_offered = |name: &&str| {
-        let shown = cleanup::output(Command::new("apt-cache").args(["show", name]));
-        shown.is_ok_and(|output| !output.stdout.is_empty())
+        let trial =
+            cleanup::output(Command::new("apt-get").arg("--simulate").args(INSTALL).arg(name));
+        trial.is_ok_and(|output| output.status.success())
     };
     let choose = |need: &&Need| {
-        need.packages.iter().copied().find(is_offered).or(need.packages.last().copied())
+        let (&last, others) = need.packages.split_last()?;
+        Some(others.iter().copied().find(is_offered).unwrap_or(last))
     };
     let mut names: Vec<_> = needs.iter().filter_map(choose).collect();
     names.sort_unstable();

@@ -14,8 +14,7 @@ fn bare_machine(desk: &Desk, apt_get: &str, rustup: &str) -> Command {
     let note = r#"echo "${0##*/} $*" >> "$DESK/asked""#;
     for (name, script) in [
         ("rustc", rustc),
-        ("apt-cache", r#"[ "$2" = qemu-system-misc ] && echo Package"#),
-        ("apt-get", &format!("{note}; {apt_get}")),
+        ("apt-get", &format!("[ $1 = --simulate ] && exit 100; {note}; {apt_get}")),
         ("rustup", &format!("{note}; {rustup}")),
         ("env", r#"exec /usr/bin/env "$@""#),
         ("sudo", r#"[ "$1" = -n ] || exec /usr/bin/env "$@""#),
