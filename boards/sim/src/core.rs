@@ -320,8 +320,7 @@ impl Doorbell for Core {
             if peer >= machine.cores.len() {
                 return Err(format!("rang rank {peer}, which the chip lacks"));
             }
-            machine.release(self.rank);
-            machine.ring(peer);
+            machine.post_ring(self.rank, peer);
             Ok(())
         });
     }

@@ -60,6 +60,9 @@ pub(crate) struct CoreState {
     pub path: Path,
     pub channels: [DmaChannel; 2],
     pub bell: bool,
+    /// The ranks that this core has rung and that have yet to hear it, and when they will.
+    ringing: u32,
+    rings_at: u64,
     pub wakers: Vec<Waker>,
     pub rung_wakers: Vec<Waker>,
     pub interrupts_pending: u32,
@@ -102,6 +105,8 @@ impl Machine {
             path: Path::new(chip, rank, &memory),
             channels: Default::default(),
             bell: false,
+            ringing: 0,
+            rings_at: NEVER,
             wakers: Vec::new(),
             rung_wakers: Vec::new(),
             interrupts_pending: 0,
@@ -187,6 +192,9 @@ impl Machine {
                     self.forbid(rank, what);
                 }
             }
+            if self.cores[rank].rings_at <= self.memory.now {
+                self.deliver_rings(rank);
+            }
             self.strike_due(rank);
             while self.cores[rank].until <= self.memory.now && running != Some(rank) {
                 self.time_out(rank);
@@ -197,7 +205,7 @@ impl Machine {
                 When::Ticks(tick) => Some(*tick),
                 _ => None,
             });
-            self.wake_by(transfers.chain(faults).fold(core.until, u64::min));
+            self.wake_by(transfers.chain(faults).fold(core.until.min(core.rings_at), u64::min));
         }
     }
 
@@ -228,6 +236,22 @@ impl Machine {
         core.forget_wakers();
         (core.interrupts_pending, core.masked) = (0, false);
         core.waits.clear();
+    }
+
+    /// A ring waits for its core's earlier stores, but does not hold up the later ones.
+    pub fn post_ring(&mut self, rank: usize, peer: usize) {
+        let delay = self.random.pick(&[0, 0, 3, 30]);
+        let core = &mut self.cores[rank];
+        core.ringing |= 1 << peer;
+        core.rings_at = core.rings_at.min(self.memory.now + delay);
+        self.wake_by(self.memory.now + delay);
+    }
+
+    fn deliver_rings(&mut self, rank: usize) {
+        self.release(rank);
+        self.cores[rank].rings_at = NEVER;
+        let rung = std::mem::take(&mut self.cores[rank].ringing);
+        (0..self.cores.len()).filter(|peer| rung >> peer & 1 != 0).for_each(|peer| self.ring(peer));
     }
 
     pub fn ring(&mut self, rank: usize) {

@@ -77,7 +77,7 @@ fn no_transfer_or_buffer_is_reused_while_the_engine_has_it() {
 #[test]
 fn a_withdrawn_message_arrives_whole_or_not_at_all() {
     let outcomes = [0, 1].map(|_| Cell::new(0));
-    for seed in 0..1500 {
+    for seed in 0..2500 {
         let mut chip = accelerators(ENGINE, seed % 2 == 0);
         if seed % 3 != 0 {
             chip.cores.iter_mut().for_each(|kind| (kind.reach, kind.engine) = (Reach::CPU, None));
@@ -88,7 +88,12 @@ fn a_withdrawn_message_arrives_whole_or_not_at_all() {
             world.barrier(NEVER).unwrap();
             if me == 0 {
                 let data = buffer.holding(&message);
-                let _ = world.send(rank(1), TAG, &*data, ticks(world, seed % 200));
+                let _ = world.scope(ticks(world, 0), |scope| {
+                    scope.send(rank(1), TAG, &*data)?;
+                    let _ = world.probe(rank(1), TAG, ticks(world, seed % 200));
+                    // Cutting the peer off ends the send as its deadline does.
+                    if seed % 7 < 3 { world.kernel().declare_failed(rank(1)) } else { Ok(()) }
+                });
                 drop(data);
                 return core(world).pause(200);
             }

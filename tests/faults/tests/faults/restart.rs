@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use moc_faults::{Buffers, Tiny, World, chip, pattern, run, ticks};
-use moc_kernel::{Any, Error, Fault as Cause, InPlace, PeerState, Tag, op};
-use moc_sim::{Fault, When};
+use moc_kernel::{Any, Error, Fault as Cause, InPlace, PeerState, Tag, op, window_bytes};
+use moc_sim::{Chip, CoreKind, Fault, When};
 
 use crate::{LENS, NEVER, TAG, converse, core, pass, rank};
 
@@ -170,6 +170,39 @@ fn declaring_a_peer_failed_frees_all_that_it_held_and_tells_it() {
             kernel.declare_failed(rank(1)).unwrap();
             assert_eq!(kernel.peer_state(rank(1)), Ok(PeerState::Failed(Cause::Declared)));
             world.try_send(rank(2), TAG, &arena).unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_rank_that_is_cut_off_is_told_why_however_closely_it_watches() {
+    for seed in 0..300 {
+        let kind = [CoreKind::PLAIN, CoreKind::CACHED][seed as usize % 2];
+        run::<Tiny>(&Chip::uniform(2, kind, window_bytes::<Tiny>(2), 32), seed, |world, me| {
+            let _ = world.barrier(NEVER);
+            if me == 0 {
+                return world.kernel().declare_failed(rank(1)).unwrap();
+            }
+            let error = (0..).find_map(|_| world.try_probe(rank(0), TAG).err());
+            assert_eq!(error, Some(Error::PeerFailed { peer: rank(0), fault: Cause::Disowned }));
+        });
+    }
+}
+
+#[test]
+fn a_header_that_is_being_written_or_wiped_is_not_taken_for_a_mismatch() {
+    for seed in 0..3000 {
+        let mut chip = Chip::uniform(2, CoreKind::PLAIN, window_bytes::<Tiny>(2), 32);
+        (chip.cores[1].keeps_window, chip.cores[1].boots_at) = (false, Some(300));
+        chip.longest_turn = 8;
+        run::<Tiny>(&chip, seed, |world, me| {
+            if me == 0 {
+                core(world).inject(1, When::Ticks(150 + seed % 150), Fault::RESTART);
+            }
+            while me == 0 && core(world).elapsed() < 700 {
+                let state = world.kernel().peer_state(rank(1));
+                assert!(!matches!(state, Ok(PeerState::Failed(_))), "{state:?}");
+            }
         });
     }
 }

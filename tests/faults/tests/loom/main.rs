@@ -6,7 +6,7 @@ mod port;
 
 use moc_kernel::{Any, Deadline, Error, Rank, Tag};
 
-use self::port::{LENT, World, explore};
+use self::port::{LENT, Start, World, explore};
 
 const NEVER: Deadline = Deadline::NEVER;
 const NOW: Deadline = Deadline::at(0);
@@ -29,7 +29,7 @@ fn send_two(world: &World) {
 fn a_slot_is_published_after_its_body_and_reused_after_its_reader() {
     explore(
         2,
-        false,
+        Start::Linked,
         [send_two, |world| [1, 2].into_iter().for_each(|word| expect(world, [word]))],
     );
 }
@@ -43,7 +43,7 @@ fn a_sender_that_sleeps_for_room_is_woken() {
     };
     explore(
         1,
-        false,
+        Start::Linked,
         [send, |world| {
             world.probe(Any, Tag::new(2), NEVER).unwrap();
             world.send(SENDER, TAG, &[0u32], NEVER).unwrap();
@@ -58,7 +58,7 @@ fn a_lent_buffer_is_reused_only_after_its_receiver_has_read_it() {
         world.send_synchronous(RECEIVER, TAG, &LENT, NEVER).unwrap();
         world.kernel().hal().set_lent(8);
     };
-    explore(3, false, [send, |world| expect(world, [7])]);
+    explore(3, Start::Linked, [send, |world| expect(world, [7])]);
 }
 
 #[test]
@@ -67,13 +67,13 @@ fn a_staging_block_is_reused_only_after_its_receiver_has_read_it() {
         world.send_buffered(RECEIVER, TAG, &[1u32; 5], NEVER).unwrap();
         world.send_buffered(RECEIVER, TAG, &[2u32; 5], NEVER).unwrap();
     };
-    explore(2, false, [send, |world| expect(world, [1; 5])]);
+    explore(2, Start::Linked, [send, |world| expect(world, [1; 5])]);
 }
 
 #[test]
 fn the_piece_buffer_changes_hands_in_order() {
     let send = |world: &World| world.send_synchronous(RECEIVER, TAG, &[1u32, 2], NEVER).unwrap();
-    explore(1, false, [send, |world| expect(world, [1, 2])]);
+    explore(1, Start::Linked, [send, |world| expect(world, [1, 2])]);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn a_withdrawn_buffer_is_never_delivered_with_its_next_contents() {
         let result = world.receive(SENDER, TAG, &mut got, NOW);
         assert!(result.is_err() || got == [7]);
     };
-    explore(3, true, [send, receive]);
+    explore(3, Start::Racing, [send, receive]);
 }
 
 #[test]
@@ -102,5 +102,11 @@ fn a_cancelled_send_is_answered_by_a_sleeping_receiver() {
         assert_eq!(cancelled, Err(Error::Cancelled));
         world.send(RECEIVER, TAG, &[1u32], NEVER).unwrap();
     };
-    explore(1, false, [send, |world| expect(world, [1])]);
+    explore(1, Start::Linked, [send, |world| expect(world, [1])]);
+}
+
+#[test]
+fn ranks_that_start_together_find_each_other() {
+    let meet = |world: &World| _ = world.kernel().wait_for_peer(world.neighbour(1), NEVER).unwrap();
+    explore(1, Start::Cold, [meet, meet]);
 }

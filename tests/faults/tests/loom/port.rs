@@ -1,8 +1,8 @@
 //! A [`Hal`] whose shared words are loom's.
 //!
 //! Control words are relaxed atomics, so only the kernel's fences order them. The words that they
-//! guard are cells, so any access that they fail to order is a data race. The handshake runs on
-//! plain memory first, which keeps the models small.
+//! guard are cells, so any access that they fail to order is a data race. Most models run
+//! the handshake on plain memory first, which keeps them small.
 
 use std::cell::{Cell, OnceCell};
 use std::mem::MaybeUninit;
@@ -177,55 +177,89 @@ impl Clock for Port {
     }
 }
 
-/// What a word of the windows becomes once the ranks are linked.
-fn model_of(index: usize, value: u32) -> Word {
+/// What a word of the windows is in the model.
+fn model_of(index: usize, value: u32, is_linked: bool) -> Word {
     let (owner, offset) = (4 * index / WINDOW, 4 * index % WINDOW);
-    let lane = moc_faults::lane::<Least>(2, 1 - owner);
-    if offset >= moc_faults::lane::<Least>(2, 1).end
-        || (lane.end - GUARDED..lane.end).contains(&offset)
-    {
+    let lane = |writer| moc_faults::lane::<Least>(2, writer);
+    let (inbound, is_in_arena) = (lane(1 - owner), offset >= lane(1).end);
+    let (is_greeting, is_settings) =
+        ([0, 64 + 4 * (1 - owner), inbound.start].contains(&offset), (8..64).contains(&offset));
+    if is_in_arena || is_settings || (inbound.end - GUARDED..inbound.end).contains(&offset) {
         Word::Guarded(UnsafeCell::new(value))
-    } else if lane.contains(&offset) && offset != lane.start {
+    } else if if is_greeting { !is_linked } else { inbound.contains(&offset) } {
         Word::Control(AtomicU32::new(value))
     } else {
         Word::Plain(Cell::new(value))
     }
 }
 
-/// Explores two linked ranks, with up to `preemptions`. If `lent_races`, the lent word is an atomic.
-pub fn explore(preemptions: usize, lent_races: bool, ranks: [fn(&World); 2]) {
+/// Where a model begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// At power-on.
+    Cold,
+    /// After the handshake.
+    Linked,
+    /// The same, and the lent word is an atomic, since the model races on it on purpose.
+    Racing,
+}
+
+/// Explores two ranks, with up to `preemptions`.
+pub fn explore(preemptions: usize, start: Start, ranks: [fn(&World); 2]) {
     let mut model = loom::model::Builder::new();
     (model.preemption_bound, model.max_branches) = (Some(preemptions), 10_000);
     model.check(move || {
         let at_start = (0..WINDOW / 2).map(|_| Word::Plain(Cell::new(0))).collect();
-        let lent = match lent_races {
-            true => Word::Control(AtomicU32::new(0)),
-            false => Word::Guarded(UnsafeCell::new(0)),
+        let lent = match start {
+            Start::Racing => Word::Control(AtomicU32::new(0)),
+            _ => Word::Guarded(UnsafeCell::new(0)),
         };
         let chip = Rc::new(Chip { at_start, modelled: OnceCell::new(), lent });
-        let homes = [0, 1].map(|_| Box::into_raw(Box::new(MaybeUninit::uninit())));
-        let worlds = [0, 1].map(|rank| {
-            // SAFETY: the storage is freed below, after the last use of its kernel.
-            Kernel::start(unsafe { &mut *homes[rank] }, Port { chip: chip.clone(), rank }).unwrap()
+        let mut cores = [0, 1].map(|rank| Core {
+            port: Some(Port { chip: chip.clone(), rank }),
+            home: Box::into_raw(Box::new(MaybeUninit::uninit())),
+            world: None,
         });
-        worlds.iter().cycle().take(4).for_each(|world| _ = world.kernel().progress());
-        let words = chip.at_start.iter().enumerate().map(|(at, word)| model_of(at, word.load()));
+        let is_linked = start != Start::Cold;
+        for rank in [0, 1, 0, 1].into_iter().filter(|_| is_linked) {
+            cores[rank].world().kernel().progress();
+        }
+        let words = chip.at_start.iter().enumerate();
+        let words = words.map(|(at, word)| model_of(at, word.load(), is_linked));
         chip.modelled.get_or_init(|| (words.collect(), [Notify::new(), Notify::new()]));
-        let threads = worlds.into_iter().zip(ranks).map(|(world, program)| {
-            // Loom's threads are coroutines of this one, so nothing really changes threads.
-            let moved = Unmoved(world);
-            let builder = loom::thread::Builder::new().stack_size(1 << 15);
-            builder.spawn(move || program(&{ moved }.0)).unwrap()
+        let threads = cores.into_iter().zip(ranks).map(|(mut core, program)| {
+            let builder = loom::thread::Builder::new().stack_size(1 << 14);
+            builder.spawn(move || program(core.world())).unwrap()
         });
         threads.collect::<Vec<_>>().into_iter().for_each(|thread| thread.join().unwrap());
-        for home in homes {
-            // SAFETY: the kernel was started there, and nothing uses it any more.
-            drop(unsafe { Box::from_raw(home).assume_init() });
-        }
     });
 }
 
-struct Unmoved(World);
+struct Core {
+    port: Option<Port>,
+    home: *mut MaybeUninit<Kernel<Least, Port>>,
+    world: Option<World>,
+}
 
-// SAFETY: it goes only to one of loom's threads, which runs on the thread that made it.
-unsafe impl Send for Unmoved {}
+// SAFETY: it goes only to one of loom's threads, which is a coroutine of the thread that made it.
+unsafe impl Send for Core {}
+
+impl Core {
+    /// Starts the kernel if need be.
+    fn world(&mut self) -> &World {
+        if let Some(port) = self.port.take() {
+            // SAFETY: the storage is freed only with this value, after its world.
+            self.world = Kernel::start(unsafe { &mut *self.home }, port).ok();
+        }
+        self.world.as_ref().expect("the port suits the configuration")
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        if self.world.take().is_some() {
+            // SAFETY: the kernel was started there, and nothing uses it any more.
+            drop(unsafe { Box::from_raw(self.home).assume_init() });
+        }
+    }
+}

@@ -34,7 +34,7 @@ fn survivors(filters: &[String]) -> Result<usize> {
     let mut mutants = Vec::new();
     copy_tree(&root, &copy, Path::new(""), &mut mutants)?;
     let suites = build(&copy)?;
-    if let Some(test) = first_failure(&suites, 0)? {
+    if let Some(test) = first_failure(&suites, sites::HARMLESS)? {
         return Err(format!("{test} fails with nothing taken out").into());
     }
     let (mut tried, mut survived) = (0, 0);

@@ -28,9 +28,13 @@ pub fn mutant() -> usize {
 }
 "#;
 
+/// The mutant that only adds a step to each fence. A test that fails on that would seem to catch all.
+pub const HARMLESS: usize = 1;
+
 /// The switched guards, for the start of the `Hal` trait.
 pub const METHODS: &str = "
     fn fence_at(&self, site: usize, fence: Fence) {
+        if crate::mutant() == 1 { self.now(); }
         match crate::mutant().wrapping_sub(site) {
             0 => {}
             1 => self.fence(Fence::Release),
