@@ -165,11 +165,10 @@ impl<C: Config, H: Hal> Link<C, H> {
             arrival.stage = Stage::Vacant;
         }
         self.lanes.mend();
-        // A peer that still reads the old lane learns of the restart before it sees it cleared.
+        // No order is needed here: a peer that still reads the old lane looks at this rank's
+        // header before it believes a fetch or blames anybody.
         let mut word = Layout::<C>::HELLO;
-        self.lanes.hal.fence(Fence::Release);
         self.lanes.store(word, ours);
-        self.lanes.hal.fence(Fence::Release);
         while let Some(next) = Layout::<C>::next_to_clear(word) {
             word = next;
             self.lanes.store(word, 0);

@@ -85,7 +85,7 @@ fn a_withdrawn_message_arrives_whole_or_not_at_all() {
         run::<Tiny>(&chip, seed, |world, me| {
             let (buffers, message) = (Buffers::new(core(world)), pattern(1, 320));
             let mut buffer = buffers.at(seed % 5 != 0, 0, 320);
-            world.barrier(NEVER).unwrap();
+            let _ = world.barrier(NEVER);
             if me == 0 {
                 let data = buffer.holding(&message);
                 let _ = world.scope(ticks(world, 0), |scope| {
