@@ -56,7 +56,7 @@ fn origin() -> Origin {
 }
 
 /// A folder for what an installed tool builds of MOC's own.
-fn cache() -> Result<PathBuf> {
+pub fn cache() -> Result<PathBuf> {
     let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let root = chosen
         .or_else(|| Some(env::home_dir()?.join(".cache")))
@@ -75,8 +75,14 @@ pub fn checkout() -> Result<PathBuf> {
         origin() != Origin::Registry,
         "this needs all of MOC's sources: run `./moc` in a checkout, or install the tool with `--git`"
     );
+    let kernel = dependency(&unpack(BUNDLED[0])?, "moc-kernel")?;
+    Ok(kernel.parent().unwrap_or(&kernel).to_owned())
+}
+
+/// The folder of a crate that `package` depends on, fetched if need be.
+fn dependency(package: &Path, name: &str) -> Result<PathBuf> {
     let mut cargo = toolchain::cargo();
-    cargo.args(["metadata", "--format-version=1"]).current_dir(unpack(BUNDLED[0])?);
+    cargo.args(["metadata", "--format-version=1"]).current_dir(package);
     let output = cleanup::output(&mut cargo)?;
     ensure!(
         output.status.success(),
@@ -84,14 +90,31 @@ pub fn checkout() -> Result<PathBuf> {
         String::from_utf8_lossy(&output.stderr).trim_end()
     );
     let metadata: Value = serde_json::from_slice(&output.stdout)?;
-    let kernel = metadata["packages"]
+    let found = metadata["packages"]
         .as_array()
         .into_iter()
         .flatten()
-        .find(|package| package["name"] == "moc-kernel");
-    let root =
-        kernel.and_then(|kernel| Path::new(kernel["manifest_path"].as_str()?).ancestors().nth(2));
-    root.map(Path::to_owned).context("Cargo does not say where MOC's sources are")
+        .find(|package| package["name"] == name);
+    let folder = found.and_then(|found| Path::new(found["manifest_path"].as_str()?).parent());
+    folder.map(Path::to_owned).context("Cargo does not say where MOC's sources are")
+}
+
+/// A package in which Cargo can build `moc-mpi` with its runtime, the options that this takes, and
+/// that crate's own folder.
+pub fn mpi() -> Result<(PathBuf, &'static [&'static str], PathBuf)> {
+    if origin() != Origin::Registry {
+        let folder = checkout()?.join("kernel/capi");
+        return Ok((folder.clone(), &["--features=rt"], folder));
+    }
+    let needed =
+        format!("[dependencies]\nmoc-mpi = {{ version = \"={VERSION}\", features = [\"rt\"] }}");
+    let package = write_package(
+        "mpi",
+        &manifest("mpi", "").replacen("[dependencies]", &needed, 1),
+        "fn main() {}\n",
+    )?;
+    let folder = dependency(&package, "moc-mpi")?;
+    Ok((package, &["--package=moc-mpi"], folder))
 }
 
 /// The names of the programs that come with MOC, and their packages, in order.
@@ -185,10 +208,14 @@ fn unpacked_neighbours() -> String {
 
 /// Writes a bundled example into the cache, leaving files that are right as they are.
 fn unpack((name, source): (&str, &str)) -> Result<PathBuf> {
+    write_package(name, &manifest(name, ""), source)
+}
+
+fn write_package(name: &str, manifest: &str, source: &str) -> Result<PathBuf> {
     let package = cache()?.join(name);
     fs::create_dir_all(package.join("src"))
         .with_context(|| format!("cannot make {}", package.display()))?;
-    for (file, text) in [("Cargo.toml", manifest(name, "").as_str()), ("src/main.rs", source)] {
+    for (file, text) in [("Cargo.toml", manifest), ("src/main.rs", source)] {
         if fs::read_to_string(package.join(file)).ok().as_deref() != Some(text) {
             output::write(&package.join(file), |file| Ok(file.write_all(text.as_bytes())?))?;
         }

@@ -11,7 +11,7 @@ ENTRY(_start)
 hal_main = _moc_boot;
 _pre_init_trap = _default_abort;
 
-PHDRS { lasting PT_LOAD; data PT_LOAD; code PT_LOAD; }
+PHDRS { lasting PT_LOAD; data PT_LOAD; code PT_LOAD; tls PT_TLS; }
 
 SECTIONS
 {
@@ -49,13 +49,20 @@ SECTIONS
     *(.init.rust .trap .trap.* .text .text.*)
   } :code
 
+  /* The pattern for a C program's thread-local variables, such as errno. */
+  .tdata : ALIGN(16) { _moc_tls_start = .; *(.tdata .tdata.*) _moc_tls_data_end = .; } :code :tls
+  .tbss : { *(.tbss .tbss.*) _moc_tls_end = .; } :code :tls
+
+  .init_array : { __init_array_start = .; KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array)) __init_array_end = .; } :code
+  .fini_array : { __fini_array_start = .; KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*) .fini_array)) __fini_array_end = .; } :code
+
   .rodata : ALIGN(8)
   {
     INCLUDE launch.x
     *(.srodata .srodata.* .rodata .rodata.* .got .got.*)
     . = ALIGN(8);
     __sidata = .;
-  }
+  } :code
 
   _moc_code_end = ALIGN(__sidata + SIZEOF(.data), 4096);
 

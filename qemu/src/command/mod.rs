@@ -1,7 +1,9 @@
 //! The command line. A command is a file here, with a variant of [`Command`].
 
 mod bench;
+mod cc;
 mod demo;
+mod mpich_suite;
 mod new;
 mod pico;
 mod run;
@@ -28,6 +30,11 @@ pub enum Command {
     /// Make or emulate a flash image for the Raspberry Pi Pico
     #[command(subcommand)]
     Pico(pico::Pico),
+    /// Compile and link C programs that use MPI, as mpicc does
+    #[command(disable_help_flag = true)]
+    Cc(cc::Cc),
+    /// Run the tests of MPICH that MOC's C interface reaches
+    MpichSuite(mpich_suite::Suite),
     /// Run MOC's own tests
     Test(test::Test),
     /// Run random workloads with random faults in the simulator, against a model
@@ -44,6 +51,8 @@ impl Command {
             Self::Bench(command) => command.execute(),
             Self::Size(command) => command.execute(),
             Self::Pico(command) => command.execute(),
+            Self::Cc(command) => command.execute(),
+            Self::MpichSuite(command) => command.execute(),
             Self::Test(command) => command.execute(),
             Self::Soak(command) => command.execute(),
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::board;
-use crate::program::Program;
+use crate::program::{self, Program};
 use crate::run::{Console, Job};
 
 #[derive(Debug, clap::Args)]
@@ -43,9 +43,17 @@ pub struct Run {
     #[arg(long = "fault", value_name = "KIND:RANK@STEP")]
     faults: Vec<board::sim::Fault>,
 
-    /// An example's name, or the path of a Cargo package
+    /// Options for the C compiler, split into words as a shell would
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    cflags: Vec<String>,
+
+    /// An example's name, a Cargo package, a C file, or a program from `moc cc`
     #[arg(default_value = ".")]
     program: PathBuf,
+
+    /// Further C files
+    #[arg(value_name = "MORE.c")]
+    more: Vec<PathBuf>,
 
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
@@ -60,7 +68,8 @@ pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Run {
     pub fn execute(self) -> Result<()> {
         let named = self.board.as_deref().map(board::find).transpose()?;
-        let program = Program::find(&self.program)?;
+        let mut program = Program::find(&self.program)?;
+        program::c::extend(&mut program, self.more, &self.cflags)?;
         let board =
             named.map_or_else(|| board::find(program.default_board()?.unwrap_or("host")), Ok)?;
         let ranks = self.ranks.map_or_else(|| program.default_ranks(), |ranks| Ok(Some(ranks)))?;

@@ -1,6 +1,7 @@
 //! From what the user names to one image for each rank. A new kind of program is a variant of
 //! [`Program`] and a file here that makes a [`Compiled`].
 
+pub mod c;
 mod link;
 mod rust;
 
@@ -20,6 +21,8 @@ use crate::sources;
 pub enum Program {
     /// A Cargo package that uses `moc-rt`.
     Rust(Package),
+    /// C sources that use MPI, or what `moc cc` made of some.
+    C(c::Program),
 }
 
 /// A program that is compiled for a board, but not yet for a rank.
@@ -43,8 +46,10 @@ impl Program {
             Package::read(&path.join("Cargo.toml")).map(Self::Rust)
         } else if path.is_file() && path.ends_with("Cargo.toml") {
             Package::read(path).map(Self::Rust)
+        } else if let Some(program) = c::Program::read(path)? {
+            Ok(Self::C(program))
         } else if path.exists() {
-            bail!("{} is not a Cargo package: name its folder", path.display())
+            bail!("{} is not a Cargo package, a C file or a program from `moc cc`", path.display())
         } else if name.components().count() > 1 {
             bail!("there is no program at {}", name.display())
         } else {
@@ -58,6 +63,9 @@ impl Program {
 
     /// The board that it asks for when the command line names none.
     pub fn default_board(&self) -> Result<Option<&str>> {
+        if let Self::C(program) = self {
+            return Ok(program.board());
+        }
         self.setting("board", "a board's name", Value::as_str)
     }
 
@@ -74,6 +82,7 @@ impl Program {
     ) -> Result<Option<T>> {
         let value = match self {
             Self::Rust(package) => package.settings.get(key),
+            Self::C(_) => None,
         };
         let wrong = || format!("`{key}` under [package.metadata.moc] is not {kind}");
         value.map(|value| read(value).with_context(wrong)).transpose()
@@ -83,6 +92,7 @@ impl Program {
     pub fn compile(&self, job: &Job, folder: &Path) -> Result<Compiled> {
         match self {
             Self::Rust(package) => package.compile(job, folder),
+            Self::C(program) => program.compile(job, folder),
         }
     }
 }

@@ -26,7 +26,7 @@ pub struct Package {
     pub settings: Value,
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
@@ -121,7 +121,7 @@ impl Package {
 }
 
 /// A build script's search path may start with the kind of library that it is for.
-fn without_kind(path: &str) -> &str {
+pub(super) fn without_kind(path: &str) -> &str {
     let kinds = ["native=", "all=", "dependency=", "crate=", "framework="];
     kinds.iter().find_map(|kind| path.strip_prefix(kind)).unwrap_or(path)
 }

@@ -1,0 +1,177 @@
+/* What picolibc needs of a system, on the tool's bare-metal boards. A program may replace any of
+ * the weak functions. There are no files, so fopen fails. */
+#include <errno.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <sys/times.h>
+#include <time.h>
+#include <unistd.h>
+
+#define WEAK __attribute__((weak))
+
+/* From the library. */
+const char *moc_rt_command_line(size_t *len);
+void moc_rt_write(int file, const void *bytes, size_t len);
+size_t moc_rt_read(void *bytes, size_t len);
+_Noreturn void moc_rt_exit(int status);
+uint64_t moc_rt_microseconds(void);
+void moc_rt_sleep(uint64_t microseconds);
+
+/* From the board's linker script. */
+extern char _moc_heap_start[], _moc_heap_end[];
+extern char _moc_tls_start[], _moc_tls_data_end[], _moc_tls_end[];
+
+void __libc_init_array(void);
+int __real_main(int argc, char **argv, char **environment);
+
+struct stream {
+    FILE file;
+    int number;
+    size_t at, len;
+    char bytes[128];
+};
+
+static int flush(FILE *file)
+{
+    struct stream *stream = (struct stream *)file;
+    if (stream->len != 0)
+        moc_rt_write(stream->number, stream->bytes, stream->len);
+    stream->len = 0;
+    return 0;
+}
+
+static int put(char byte, FILE *file)
+{
+    struct stream *stream = (struct stream *)file;
+    stream->bytes[stream->len++] = byte;
+    if (byte == '\n' || stream->len == sizeof stream->bytes)
+        flush(file);
+    return (unsigned char)byte;
+}
+
+static int get(FILE *file)
+{
+    struct stream *stream = (struct stream *)file;
+    if (stream->at == stream->len) {
+        stream->len = moc_rt_read(stream->bytes, sizeof stream->bytes);
+        stream->at = 0;
+    }
+    return stream->len == 0 ? _FDEV_EOF : (unsigned char)stream->bytes[stream->at++];
+}
+
+static struct stream streams[] = {
+    {.file = FDEV_SETUP_STREAM(NULL, get, NULL, _FDEV_SETUP_READ), .number = 0},
+    {.file = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE), .number = 1},
+    {.file = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE), .number = 2},
+};
+
+FILE *const stdin = &streams[0].file;
+FILE *const stdout = &streams[1].file;
+FILE *const stderr = &streams[2].file;
+
+static int fail(int cause)
+{
+    errno = cause;
+    return -1;
+}
+
+/* picolibc's own follows a null pointer, which C says means every stream. */
+int __real_fflush(FILE *file);
+
+int __wrap_fflush(FILE *file)
+{
+    return file != NULL ? __real_fflush(file) : flush(stdout) | flush(stderr);
+}
+
+void _exit(int status)
+{
+    __wrap_fflush(NULL);
+    moc_rt_exit(status);
+}
+
+WEAK void *sbrk(ptrdiff_t more)
+{
+    static char *end = _moc_heap_start;
+    if (more > _moc_heap_end - end || more < _moc_heap_start - end)
+        return (void *)(intptr_t)fail(ENOMEM);
+    end += more;
+    return end - more;
+}
+
+/* The board's start-up code calls this in place of main. */
+void __wrap_main(void)
+{
+    /* These last as long as the program, since this function never returns. */
+    char *variables = __builtin_alloca_with_align(_moc_tls_end - _moc_tls_start + 1, 512);
+    memset(variables, 0, _moc_tls_end - _moc_tls_start);
+    memcpy(variables, _moc_tls_start, _moc_tls_data_end - _moc_tls_start);
+    __asm__ volatile("mv tp, %0" : : "r"(variables) : "memory");
+
+    size_t len;
+    const char *line = moc_rt_command_line(&len);
+    int argc = 0;
+    for (size_t at = 0; at < len; at++)
+        argc += line[at] == '\0';
+    char words[len], *argv[argc + 1], *word = memcpy(words, line, len);
+    for (int index = 0; index < argc; index++, word += strlen(word) + 1)
+        argv[index] = word;
+    argv[argc] = NULL;
+
+    __libc_init_array();
+    exit(__real_main(argc, argv, &argv[argc]));
+}
+
+WEAK ssize_t write(int file, const void *bytes, size_t len)
+{
+    if (file != 1 && file != 2)
+        return fail(EBADF);
+    moc_rt_write(file, bytes, len);
+    return len;
+}
+
+WEAK ssize_t read(int file, void *bytes, size_t len)
+{
+    return file == 0 ? (ssize_t)moc_rt_read(bytes, len) : fail(EBADF);
+}
+
+WEAK int open(const char *path, int flags, ...) { return fail(ENOSYS); }
+WEAK int unlink(const char *path) { return fail(ENOSYS); }
+WEAK int close(int file) { return fail(EBADF); }
+WEAK off_t lseek(int file, off_t offset, int whence) { return fail(ESPIPE); }
+WEAK pid_t getpid(void) { return 1; }
+WEAK int kill(pid_t process, int signal) { _exit(128 + signal); }
+
+/* Time counts from the chip's start. */
+WEAK int gettimeofday(struct timeval *restrict time, void *restrict zone)
+{
+    uint64_t now = moc_rt_microseconds();
+    *time = (struct timeval){.tv_sec = now / 1000000, .tv_usec = now % 1000000};
+    return 0;
+}
+
+WEAK clock_t times(struct tms *spent)
+{
+    *spent = (struct tms){.tms_utime = moc_rt_microseconds() / (1000000 / CLOCKS_PER_SEC)};
+    return spent->tms_utime;
+}
+
+WEAK int usleep(useconds_t microseconds)
+{
+    moc_rt_sleep(microseconds);
+    return 0;
+}
+
+WEAK unsigned sleep(unsigned seconds)
+{
+    moc_rt_sleep(seconds * UINT64_C(1000000));
+    return 0;
+}
+
+WEAK int nanosleep(const struct timespec *time, struct timespec *left)
+{
+    moc_rt_sleep(time->tv_sec * UINT64_C(1000000) + (time->tv_nsec + 999) / 1000);
+    return 0;
+}

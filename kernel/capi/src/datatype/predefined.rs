@@ -1,0 +1,160 @@
+//! The predefined datatypes, as this target's C compiler lays them out.
+
+use core::ffi::{c_char, c_int, c_long, c_longlong, c_short};
+
+use super::Datatype;
+use super::layout::{Layout, Shape};
+use crate::collective::long_double::LongDouble;
+use crate::table::Handle;
+
+const FIRST: usize = 0x200;
+
+/// What a datatype's values are, as far as reductions care.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Text, packed data, or a mixture.
+    Opaque,
+    Byte,
+    Bool,
+    Number(Number),
+    Complex(Number),
+    /// A value and an `int`, with nothing between them.
+    Pair(Number),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Number {
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    Float,
+    Double,
+    LongDouble,
+}
+
+const fn signed<T>() -> Number {
+    [Number::I8, Number::I16, Number::I32, Number::I64][size_of::<T>().ilog2() as usize]
+}
+
+const fn basic<T>(kind: Kind) -> Layout {
+    let size = size_of::<T>();
+    Layout {
+        handle: Handle::new(FIRST),
+        size,
+        lower: 0,
+        extent: size as isize,
+        first: 0,
+        span: size as isize,
+        elements: 1,
+        kind,
+        align: align_of::<T>() as u8,
+        dense: true,
+        contiguous: true,
+        resized: false,
+        shape: Shape::Basic,
+    }
+}
+
+const fn int<T>() -> Layout {
+    basic::<T>(Kind::Number(signed::<T>()))
+}
+
+const fn unsigned<T>() -> Layout {
+    let widths = [Number::U8, Number::U16, Number::U32, Number::U64];
+    basic::<T>(Kind::Number(widths[size_of::<T>().ilog2() as usize]))
+}
+
+const fn pair<T>(number: Number) -> Layout {
+    #[repr(C)]
+    struct Pair<T>(T, c_int);
+    let (value, index_at) = (size_of::<T>(), core::mem::offset_of!(Pair<T>, 1));
+    let size = value + size_of::<c_int>();
+    Layout {
+        size,
+        span: (index_at + size_of::<c_int>()) as isize,
+        elements: 2,
+        dense: value == index_at,
+        contiguous: size == size_of::<Pair<T>>(),
+        shape: Shape::Pair { value, index_at },
+        ..basic::<Pair<T>>(Kind::Pair(number))
+    }
+}
+
+pub const BYTE: &Layout = &basic::<u8>(Kind::Byte);
+const BOOL: Layout = basic::<bool>(Kind::Bool);
+const FLOAT_COMPLEX: Layout = basic::<[f32; 2]>(Kind::Complex(Number::Float));
+const DOUBLE_COMPLEX: Layout = basic::<[f64; 2]>(Kind::Complex(Number::Double));
+const LONG_DOUBLE_COMPLEX: Layout = basic::<[LongDouble; 2]>(Kind::Complex(Number::LongDouble));
+
+macro_rules! predefined {
+    ($($handle:literal $name:ident = $layout:expr;)*) => {
+        static LAYOUTS: [Option<&Layout>; 0x60] = {
+            let mut layouts = [None; 0x60];
+            $(layouts[$handle - FIRST] = Some(const { &$layout });)*
+            layouts
+        };
+
+        /// The name of a predefined datatype, and else nothing.
+        pub fn name(handle: Handle<Datatype>) -> &'static str {
+            match handle.0 {
+                $($handle => stringify!($name),)*
+                _ => "",
+            }
+        }
+    };
+}
+
+predefined! {
+    0x201 MPI_AINT = int::<isize>();
+    0x202 MPI_COUNT = int::<i64>();
+    0x203 MPI_OFFSET = int::<i64>();
+    0x207 MPI_PACKED = basic::<u8>(Kind::Opaque);
+    0x208 MPI_SHORT = int::<c_short>();
+    0x209 MPI_INT = int::<c_int>();
+    0x20a MPI_LONG = int::<c_long>();
+    0x20b MPI_LONG_LONG_INT = int::<c_longlong>();
+    0x20c MPI_UNSIGNED_SHORT = unsigned::<c_short>();
+    0x20d MPI_UNSIGNED = unsigned::<c_int>();
+    0x20e MPI_UNSIGNED_LONG = unsigned::<c_long>();
+    0x20f MPI_UNSIGNED_LONG_LONG = unsigned::<c_longlong>();
+    0x210 MPI_FLOAT = basic::<f32>(Kind::Number(Number::Float));
+    0x212 MPI_C_COMPLEX = FLOAT_COMPLEX;
+    0x213 MPI_CXX_FLOAT_COMPLEX = FLOAT_COMPLEX;
+    0x214 MPI_DOUBLE = basic::<f64>(Kind::Number(Number::Double));
+    0x216 MPI_C_DOUBLE_COMPLEX = DOUBLE_COMPLEX;
+    0x217 MPI_CXX_DOUBLE_COMPLEX = DOUBLE_COMPLEX;
+    0x220 MPI_LONG_DOUBLE = basic::<LongDouble>(Kind::Number(Number::LongDouble));
+    0x224 MPI_C_LONG_DOUBLE_COMPLEX = LONG_DOUBLE_COMPLEX;
+    0x225 MPI_CXX_LONG_DOUBLE_COMPLEX = LONG_DOUBLE_COMPLEX;
+    0x228 MPI_FLOAT_INT = pair::<f32>(Number::Float);
+    0x229 MPI_DOUBLE_INT = pair::<f64>(Number::Double);
+    0x22a MPI_LONG_INT = pair::<c_long>(signed::<c_long>());
+    0x22b MPI_2INT = pair::<c_int>(signed::<c_int>());
+    0x22c MPI_SHORT_INT = pair::<c_short>(signed::<c_short>());
+    0x22d MPI_LONG_DOUBLE_INT = pair::<LongDouble>(Number::LongDouble);
+    0x238 MPI_C_BOOL = BOOL;
+    0x239 MPI_CXX_BOOL = BOOL;
+    0x23c MPI_WCHAR = basic::<u32>(Kind::Opaque);
+    0x240 MPI_INT8_T = int::<i8>();
+    0x241 MPI_UINT8_T = unsigned::<u8>();
+    0x243 MPI_CHAR = if c_char::MIN == 0 { unsigned::<u8>() } else { int::<i8>() };
+    0x244 MPI_SIGNED_CHAR = int::<i8>();
+    0x245 MPI_UNSIGNED_CHAR = unsigned::<u8>();
+    0x247 MPI_BYTE = *BYTE;
+    0x248 MPI_INT16_T = int::<i16>();
+    0x249 MPI_UINT16_T = unsigned::<u16>();
+    0x250 MPI_INT32_T = int::<i32>();
+    0x251 MPI_UINT32_T = unsigned::<u32>();
+    0x258 MPI_INT64_T = int::<i64>();
+    0x259 MPI_UINT64_T = unsigned::<u64>();
+}
+
+#[inline(always)]
+pub fn find(handle: Handle<Datatype>) -> Option<&'static Layout> {
+    *LAYOUTS.get(handle.0.wrapping_sub(FIRST))?
+}

@@ -1,0 +1,121 @@
+//! Starting and ending, and what a program may ask about its surroundings.
+
+use core::cell::Cell;
+use core::ffi::{c_char, c_int, c_void};
+use core::fmt::Write;
+
+use moc_hal::{Clock, Hal};
+use moc_kernel::Deadline;
+
+use crate::comm::{self, Comm, attribute};
+use crate::error::{Class, Result, call, call_on, fatal, require};
+use crate::ffi::{Global, Ptr};
+use crate::table::Handle;
+use crate::{port, request};
+
+const THREAD_SERIALIZED: c_int = 2048;
+
+static FINALIZED: Global<Cell<bool>> = Global(Cell::new(false));
+static THREAD_LEVEL: Global<Cell<c_int>> = Global(Cell::new(0));
+static MAIN_THREAD: Global<Cell<usize>> = Global(Cell::new(0));
+
+/// Starts the kernel, on the chip that `hal` describes or else on the board's own.
+pub fn start(hal: *const c_void, threads: c_int) -> Result {
+    require(comm::started_kernel().is_none(), Class::Other, "MPI has been started before")?;
+    comm::start(port::start(hal)?)?;
+    THREAD_LEVEL.set(threads.clamp(0, THREAD_SERIALIZED));
+    MAIN_THREAD.set(port::thread());
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Init(_argc: *mut c_int, _argv: *mut c_void) -> c_int {
+    call("MPI_Init", || start(core::ptr::null(), 0))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Init_thread(
+    _argc: *mut c_int,
+    _argv: *mut c_void,
+    required: c_int,
+    provided: Ptr<c_int>,
+) -> c_int {
+    call("MPI_Init_thread", || {
+        start(core::ptr::null(), required)?;
+        provided.optional(0).inspect(|provided| provided.set(THREAD_LEVEL.get()));
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Finalize() -> c_int {
+    call_on("MPI_Finalize", comm::WORLD, |world| {
+        attribute::delete_all(comm::SELF)?;
+        attribute::delete_all(comm::WORLD)?;
+        request::buffered::drain()?;
+        request::finish_freed_sends();
+        // After it, no rank needs anything more of this one.
+        world.inner().barrier(Deadline::NEVER)?;
+        comm::stop();
+        FINALIZED.set(true);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Abort(_comm: Handle<Comm>, code: c_int) -> c_int {
+    fatal(code, format_args!("MPI_Abort was called with code {code}"))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Initialized(flag: Ptr<c_int>) -> c_int {
+    call("MPI_Initialized", || flag.set(comm::started_kernel().is_some().into()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Finalized(flag: Ptr<c_int>) -> c_int {
+    call("MPI_Finalized", || flag.set(FINALIZED.get().into()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Query_thread(provided: Ptr<c_int>) -> c_int {
+    call("MPI_Query_thread", || provided.set(THREAD_LEVEL.get()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Is_thread_main(flag: Ptr<c_int>) -> c_int {
+    call("MPI_Is_thread_main", || flag.set((port::thread() == MAIN_THREAD.get()).into()))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Get_version(version: Ptr<c_int>, subversion: Ptr<c_int>) -> c_int {
+    call("MPI_Get_version", || version.set(5).and(subversion.set(0)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Get_library_version(text: Ptr<c_char>, len: Ptr<c_int>) -> c_int {
+    let version = concat!("MOC ", env!("CARGO_PKG_VERSION"));
+    call("MPI_Get_library_version", || text.set_text(version.as_bytes(), len))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Get_processor_name(text: Ptr<c_char>, len: Ptr<c_int>) -> c_int {
+    call("MPI_Get_processor_name", || {
+        let mut name = heapless::String::<8>::new();
+        // A rank has at most two digits.
+        let _ = write!(name, "core-{}", comm::kernel()?.hal().rank());
+        text.set_text(name.as_bytes(), len)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Wtime() -> f64 {
+    comm::started_kernel().map_or(0.0, |kernel| {
+        kernel.hal().now() as f64 / f64::from(kernel.hal().ticks_per_second())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn MPI_Wtick() -> f64 {
+    comm::started_kernel().map_or(0.0, |kernel| 1.0 / f64::from(kernel.hal().ticks_per_second()))
+}

@@ -1,0 +1,255 @@
+//! `moc.h`: what firmware needs and MPI lacks.
+
+use core::cell::{Cell, UnsafeCell};
+use core::ffi::{c_int, c_void};
+use core::mem::MaybeUninit;
+use core::time::Duration;
+
+use moc_hal::{Clock, Hal};
+use moc_kernel::{Blame, Deadline, InterruptSender, Outbox, PeerState, Rank, Tag};
+
+use crate::collective::{self, operation::Operation};
+use crate::comm::{self, Comm};
+use crate::datatype::{Datatype, Message};
+use crate::error::{Class, Error, FATAL_HOOK, FatalHook, Result, raise, require};
+use crate::ffi::{Address, Global, Ptr};
+use crate::request::{self, Request};
+use crate::settings::{OUTBOX, RANKS, Settings};
+use crate::status::Status;
+use crate::table::{Entry, Handle};
+use crate::{environment, point_to_point, port};
+
+type Sender = InterruptSender<Settings, port::Hal, OUTBOX>;
+
+/// Written once, before any handler may read it.
+static SENDER: Global<Cell<Option<Sender>>> = Global(Cell::new(None));
+
+const NEVER: u64 = u64::MAX;
+
+fn deadline(tick: u64) -> Deadline {
+    if tick == NEVER { Deadline::NEVER } else { Deadline::at(tick) }
+}
+
+/// Only the caller's own mistakes go to the error handler. A missed deadline or a lost peer is what
+/// these calls are there to report.
+fn outcome(name: &str, comm: Option<&Comm>, result: Result) -> c_int {
+    match result {
+        Ok(()) => 0,
+        Err(error @ Error::Kernel(cause)) if cause.blame() != Blame::Caller => error.code(),
+        Err(error) => raise(name, comm, error),
+    }
+}
+
+fn attempt(
+    name: &str,
+    comm: Handle<Comm>,
+    body: impl FnOnce(&'static Entry<Comm>) -> Result,
+) -> c_int {
+    let comm = comm::find_intra(comm);
+    outcome(name, comm.ok().map(Entry::as_comm), comm.and_then(body))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_window_bytes(ranks: u32) -> usize {
+    moc_kernel::window_bytes::<Settings>((ranks as usize).min(RANKS))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn moc_void_window(window: usize) {
+    // SAFETY: `moc.h` asks the same of the caller.
+    unsafe { moc_hal::void_incarnation(window) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_set_fatal_hook(hook: Option<FatalHook>) {
+    FATAL_HOOK.set(hook);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_start(hal: *const c_void, microseconds: u64) -> c_int {
+    let started = environment::start(hal, c_int::MAX).and_then(|()| {
+        let (kernel, end) = (comm::kernel()?, deadline(moc_after(microseconds)));
+        (0..kernel.hal().ranks() as u8).map(Rank::new).try_for_each(|peer| {
+            match kernel.wait_for_peer(peer, end) {
+                Err(moc_kernel::Error::TimedOut) => {
+                    Err(moc_kernel::Error::PeerAbsent { peer }.into())
+                }
+                result => Ok(result.map(drop)?),
+            }
+        })
+    });
+    outcome("moc_start", None, started)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_after(microseconds: u64) -> u64 {
+    let Some(kernel) = comm::started_kernel().filter(|_| microseconds != NEVER) else {
+        return NEVER;
+    };
+    let (deadline, now) = (kernel.after(Duration::from_micros(microseconds)), kernel.hal().now());
+    deadline.ticks_left(now).map_or(NEVER, |left| now.wrapping_add(left).min(NEVER - 1))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_progress() -> c_int {
+    comm::kernel().is_ok_and(|kernel| kernel.progress()).into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_flush(until: u64) -> c_int {
+    attempt("moc_flush", comm::WORLD, |world| Ok(world.inner().kernel().flush(deadline(until))?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_send(
+    buffer: Address,
+    count: c_int,
+    datatype: Handle<Datatype>,
+    to: c_int,
+    tag: c_int,
+    comm: Handle<Comm>,
+    until: u64,
+) -> c_int {
+    attempt("moc_send", comm, |comm| {
+        point_to_point::send(
+            comm,
+            &Message::new(buffer, count, datatype)?,
+            to,
+            tag,
+            deadline(until),
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_recv(
+    buffer: Address,
+    count: c_int,
+    datatype: Handle<Datatype>,
+    from: c_int,
+    tag: c_int,
+    comm: Handle<Comm>,
+    status: Ptr<Status>,
+    until: u64,
+) -> c_int {
+    attempt("moc_recv", comm, |comm| {
+        let message = Message::new(buffer, count, datatype)?;
+        point_to_point::receive(comm, &message, from, tag, status, deadline(until))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_wait(request: Ptr<Handle<Request>>, status: Ptr<Status>, until: u64) -> c_int {
+    let mut blamed = None;
+    let result = request::complete::wait(request, status, deadline(until), &mut blamed);
+    outcome("moc_wait", blamed.as_ref().map(|comm| comm.as_comm()), result)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_barrier(comm: Handle<Comm>, until: u64) -> c_int {
+    attempt("moc_barrier", comm, |comm| Ok(comm.inner().barrier(deadline(until))?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_bcast(
+    buffer: Address,
+    count: c_int,
+    datatype: Handle<Datatype>,
+    root: c_int,
+    comm: Handle<Comm>,
+    until: u64,
+) -> c_int {
+    attempt("moc_bcast", comm, |comm| {
+        collective::broadcast(comm, &Message::new(buffer, count, datatype)?, root, deadline(until))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_allreduce(
+    input: Address,
+    output: Address,
+    count: c_int,
+    datatype: Handle<Datatype>,
+    op: Handle<Operation>,
+    comm: Handle<Comm>,
+    until: u64,
+) -> c_int {
+    attempt("moc_allreduce", comm, |comm| {
+        collective::reduce::all(comm, input, output, count, datatype, op, deadline(until))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_recover(comm: Handle<Comm>, until: u64) -> c_int {
+    attempt("moc_recover", comm, |comm| Ok(comm.inner().recover(deadline(until))?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_peer_state(peer: c_int, state: Ptr<c_int>, incarnation: Ptr<u32>) -> c_int {
+    attempt("moc_peer_state", comm::WORLD, |world| {
+        let (number, known) = match world.inner().kernel().peer_state(world.member(peer)?)? {
+            PeerState::Absent => (0, None),
+            PeerState::Up { incarnation } => (1, Some(incarnation)),
+            PeerState::Restarted { incarnation } => (2, incarnation),
+            _ => (3, None),
+        };
+        incarnation.optional(0).inspect(|to| to.set(known.unwrap_or(0)));
+        state.set(number)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_declare_failed(peer: c_int) -> c_int {
+    attempt("moc_declare_failed", comm::WORLD, |world| {
+        Ok(world.inner().kernel().declare_failed(world.member(peer)?)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_wait_for_peer(peer: c_int, until: u64) -> c_int {
+    attempt("moc_wait_for_peer", comm::WORLD, |world| {
+        Ok(world.inner().kernel().wait_for_peer(world.member(peer)?, deadline(until)).map(drop)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_acknowledge_restart(peer: c_int) -> c_int {
+    attempt("moc_acknowledge_restart", comm::WORLD, |world| {
+        Ok(world.inner().kernel().acknowledge_restart(world.member(peer)?)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_enable_interrupt_send() -> c_int {
+    static PLACE: Global<UnsafeCell<MaybeUninit<Outbox<Settings, OUTBOX>>>> =
+        Global(UnsafeCell::new(MaybeUninit::uninit()));
+    attempt("moc_enable_interrupt_send", comm::WORLD, |world| {
+        let world = world.as_comm().inner();
+        require(
+            port::can_mask(world.kernel().hal()),
+            Class::Arg,
+            "the moc_hal cannot mask interrupts",
+        )?;
+        if SENDER.get().is_none() {
+            // SAFETY: without a sender, nothing refers to the outbox.
+            let outbox = unsafe { &mut *PLACE.get() }.write(Outbox::new());
+            SENDER.set(Some(world.interrupt_sender(outbox)?));
+        }
+        Ok(())
+    })
+}
+
+/// It may interrupt any other call, so it uses no table and no error handler.
+#[unsafe(no_mangle)]
+extern "C" fn moc_interrupt_send(bytes: Ptr<u8>, len: usize, to: c_int, tag: c_int) -> c_int {
+    let send = || {
+        let sender = SENDER.get().ok_or(Error::Call(Class::Other, ""))?;
+        let to = u8::try_from(to).map_err(|_| Error::Call(Class::Rank, ""))?;
+        let tag = u32::try_from(tag).map_err(|_| Error::Call(Class::Tag, ""))?;
+        let cells = bytes.cells(len).map_err(|_| Error::Call(Class::Buffer, ""))?;
+        // SAFETY: the bytes are the caller's, and nothing writes them during the call.
+        let bytes = unsafe { core::slice::from_raw_parts(cells.as_ptr().cast::<u8>(), len) };
+        Ok(sender.try_send(Rank::new(to), Tag::new(tag), bytes)?)
+    };
+    send().map_or_else(Error::code, |()| 0)
+}

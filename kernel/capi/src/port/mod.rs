@@ -1,0 +1,11 @@
+//! The chip beneath: one of MOC's boards, or one that C code describes.
+
+#[cfg(feature = "rt")]
+mod board;
+#[cfg(not(feature = "rt"))]
+mod described;
+
+#[cfg(feature = "rt")]
+pub use self::board::{Hal, abort, can_mask, start, thread};
+#[cfg(not(feature = "rt"))]
+pub use self::described::{Hal, abort, can_mask, start, thread};

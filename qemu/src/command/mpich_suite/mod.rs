@@ -1,0 +1,240 @@
+//! `moc mpich-suite`.
+
+mod source;
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::run::seconds;
+use crate::board::{self, Board};
+use crate::cleanup::{self, Scratch};
+use crate::program::c::{Compiler, Library};
+use crate::run::{Job, Observer};
+use crate::{Failure, setup};
+
+const TESTS: &str = include_str!("tests.txt");
+
+/// Tests that the suite's makefiles build from another's source, and with what.
+const VARIANTS: [(&str, &str, &str); 2] = [
+    ("pt2pt/irecv_any", "pt2pt/recv_any", "-DTEST_NB"),
+    ("coll/bcast_comm_world_only", "coll/bcast", "-DBCAST_COMM_WORLD_ONLY"),
+];
+
+const HELPERS: [&str; 10] = [
+    "util/mtest.c",
+    "util/mtest_common.c",
+    "util/mtest_single.c",
+    "util/dtypes.c",
+    "dtpools/src/dtpools.c",
+    "dtpools/src/dtpools_attr.c",
+    "dtpools/src/dtpools_custom.c",
+    "dtpools/src/dtpools_desc.c",
+    "dtpools/src/dtpools_init_verify.c",
+    "dtpools/src/dtpools_misc.c",
+];
+
+#[derive(Debug, clap::Args)]
+pub struct Suite {
+    /// The board
+    #[arg(long, short, default_value = "host")]
+    board: String,
+
+    /// The time limit of each run
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "300")]
+    timeout: Duration,
+
+    /// Run only these tests or folders, such as coll/allred or datatype
+    #[arg(value_name = "TEST")]
+    only: Vec<String>,
+}
+
+impl Suite {
+    /// A part of the suite, with a limit that suits quick tests.
+    pub fn part(board: &str, only: &[&str]) -> Self {
+        Self {
+            board: board.into(),
+            timeout: Duration::from_secs(120),
+            only: only.iter().map(|name| (*name).into()).collect(),
+        }
+    }
+
+    pub fn execute(self) -> Result<()> {
+        let board = board::find(&self.board)?;
+        let all = TESTS
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .filter_map(|line| line.split_once(' '));
+        let is_in = |test: &str, chosen: &String| Path::new(test).starts_with(chosen);
+        if let Some(unknown) =
+            self.only.iter().find(|chosen| !all.clone().any(|(test, _)| is_in(test, chosen)))
+        {
+            bail!("the list has no test or folder called {unknown:?}");
+        }
+        let bench = Bench::prepare(board, self.timeout)?;
+        let (mut passed, mut failed) = (0, 0);
+        for (test, counts) in all.filter(|(test, _)| {
+            self.only.is_empty() || self.only.iter().any(|chosen| is_in(test, chosen))
+        }) {
+            let started = Instant::now();
+            let outcome = bench.run(test, counts);
+            cleanup::yield_to_signal();
+            let time = started.elapsed().as_secs_f64();
+            match &outcome {
+                Ok(()) => writeln!(io::stdout(), "pass {test} ({time:.1} s)")?,
+                Err(cause) => writeln!(
+                    io::stdout(),
+                    "FAIL {test} ({time:.1} s): {}",
+                    summary(&format!("{cause:#}"))
+                )?,
+            }
+            *if outcome.is_ok() { &mut passed } else { &mut failed } += 1;
+        }
+        writeln!(io::stdout(), "{passed} passed, {failed} failed")?;
+        ensure!(failed == 0, "some of MPICH's tests failed on {}", board.name());
+        Ok(())
+    }
+}
+
+/// The start of a text, on one line.
+fn summary(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(300).collect()
+}
+
+/// What all tests are built with.
+struct Bench {
+    board: &'static dyn Board,
+    timeout: Duration,
+    suite: PathBuf,
+    library: Library,
+    options: Vec<OsString>,
+    scratch: Scratch,
+}
+
+fn build(command: &mut Command) -> Result<()> {
+    let output = cleanup::output(command)?;
+    ensure!(
+        output.status.success(),
+        "it does not build: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(())
+}
+
+impl Bench {
+    fn prepare(board: &'static dyn Board, timeout: Duration) -> Result<Self> {
+        let compiler = Compiler::new(board)?;
+        setup::boards(&[board])?;
+        let (suite, scratch) = (source::suite()?, Scratch::new()?);
+        let library = Library::build(&compiler, &Job::new(board, 1), scratch.path())?;
+        let include = scratch.path().join("include");
+        fs::create_dir(&include)?;
+        fs::write(include.join("mpitestconf.h"), include_str!("mpitestconf.h"))?;
+        fs::write(include.join("../dtpoolsconf.h"), "")?;
+        let mut options: Vec<OsString> =
+            ["-O1", "-w", "-ffunction-sections", "-fdata-sections"].map(Into::into).into();
+        for folder in [include, suite.join("include"), suite.join("dtpools/include")] {
+            options.extend(["-I".into(), folder.into()]);
+        }
+        let sources = HELPERS.map(|helper| suite.join(helper));
+        build(
+            compiler.command().current_dir(scratch.path()).args(&options).arg("-c").args(&sources),
+        )
+        .context("the suite's helpers")?;
+        let objects = sources
+            .iter()
+            .filter_map(|source| Some(source.with_extension("o").file_name()?.to_owned()));
+        build(
+            Command::new("ar").current_dir(scratch.path()).args(["rcs", "helpers.a"]).args(objects),
+        )?;
+        Ok(Self { board, timeout, suite, library, options, scratch })
+    }
+
+    /// The words after the rank count, in each of the suite's own lines for `test` with `ranks`.
+    fn listings(&self, test: &str, ranks: &str) -> Vec<Vec<String>> {
+        let (folder, name) = test.rsplit_once('/').unwrap_or_default();
+        let lists = ["testlist", "testlist.in", "testlist.dtp"]
+            .map(|list| fs::read_to_string(self.suite.join(folder).join(list)));
+        let lines = lists.iter().flatten().flat_map(|list| list.lines());
+        let mut listings: Vec<Vec<String>> = lines
+            .filter_map(|line| {
+                let mut words = line.split_whitespace();
+                let counts =
+                    |word: &&str| word.starts_with("arg=") || word.starts_with("resultTest=");
+                (words.next()? == name && words.next()? == ranks)
+                    .then(|| words.filter(counts).map(Into::into).collect())
+            })
+            .collect();
+        listings.sort();
+        listings.dedup();
+        if listings.is_empty() { vec![Vec::new()] } else { listings }
+    }
+
+    fn run(&self, test: &str, counts: &str) -> Result<()> {
+        let variant = VARIANTS.iter().find(|(name, ..)| *name == test);
+        let source =
+            self.suite.join(variant.map_or(test, |(_, source, _)| source)).with_extension("c");
+        let mut arguments = self.options.clone();
+        arguments.extend(variant.map(|(.., option)| option.into()));
+        arguments.extend([source.into(), self.scratch.path().join("helpers.a").into()]);
+        let file = self.scratch.path().join("test");
+        build(self.library.link_command(&arguments).arg("-o").arg(&file))?;
+        let program = self.library.program(test.into(), &file);
+        for ranks in counts.split(',') {
+            board::check_ranks(self.board, ranks.parse()?)?;
+            for words in self.listings(test, ranks) {
+                let job = Job {
+                    arguments: words
+                        .iter()
+                        .filter_map(|word| word.strip_prefix("arg="))
+                        .map(Into::into)
+                        .collect(),
+                    timeout: Some(self.timeout),
+                    input: Some("/dev/null".into()),
+                    ..Job::new(self.board, ranks.parse()?)
+                };
+                let mut heard = Heard::default();
+                let outcome = job.run_compiled(&program, &mut heard);
+                let by_status = words.iter().any(|word| word == "resultTest=TestStatus");
+                heard.judge(outcome, by_status).with_context(|| format!("with {ranks} ranks"))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// All that a test's ranks print.
+#[derive(Default)]
+struct Heard(Vec<u8>);
+
+impl Heard {
+    /// A test `by_status` returns an error from `main`, which must reach the launcher's caller.
+    fn judge(&self, outcome: Result<()>, by_status: bool) -> Result<()> {
+        let text = String::from_utf8_lossy(&self.0);
+        let is_exit = |error: &anyhow::Error| {
+            error.downcast_ref::<Failure>().is_some_and(|failure| failure.status < 100)
+        };
+        match outcome {
+            Err(error) if by_status && text.is_empty() && is_exit(&error) => Ok(()),
+            Err(error) => bail!("{error:#}; it printed {:?}", summary(&text)),
+            Ok(()) if by_status => bail!("its exit status was lost"),
+            Ok(()) if text == " No Errors\n" => Ok(()),
+            Ok(()) => bail!("it printed {:?}", summary(&text)),
+        }
+    }
+}
+
+impl Observer for Heard {
+    fn stdout(&mut self, _rank: usize, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes)
+    }
+
+    fn stderr(&mut self, rank: usize, bytes: &[u8]) -> io::Result<()> {
+        self.stdout(rank, bytes)
+    }
+}
