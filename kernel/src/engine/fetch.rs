@@ -35,8 +35,8 @@ impl<C: Config, H: Hal> Link<C, H> {
     pub fn confirm(&self, id: u16) -> Result<bool, Fault> {
         self.lanes.hal.fence(Fence::Acquire);
         let gone = self.lanes.load(lane::Layout::<C>::mark(id)) == lane::GONE;
-        self.check_hello()?;
-        self.check_incarnation()?;
+        // A peer whose DMA has failed can change no word of its lane, only its own header.
+        self.check_header(self.lanes.own_incarnation())?;
         Ok(!gone)
     }
 }

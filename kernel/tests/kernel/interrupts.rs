@@ -1,6 +1,6 @@
 //! The outbox, with a handler that runs between the kernel's steps.
 
-use moc_kernel::{Any, Error, Outbox, Rank, Small, Table};
+use moc_kernel::{Any, Error, Outbox, Rank, Small, Standard, Table};
 
 use crate::rig::{FIRST, NEVER, NOW, SECOND, TAG, worlds};
 
@@ -58,17 +58,17 @@ fn a_handler_that_interrupts_the_filling_of_a_slot_sends_behind_it() {
 
 #[test]
 fn a_handler_queues_behind_the_main_codes_sends_and_leaves_their_copying_to_it() {
-    let [near, far] = worlds::<Small, 2>();
+    let [near, far] = worlds::<Standard<2>, 2>();
     let sender = near.interrupt_sender(outbox()).unwrap();
     let next = |deadline| far.receive_in_place(FIRST, TAG, deadline, |view| view.word(0));
-    (0..4u32).for_each(|number| near.send(SECOND, TAG, &[number], NOW).unwrap());
+    (0..16u32).for_each(|number| near.send(SECOND, TAG, &[number], NOW).unwrap());
     let result = near.scope(NEVER, |scope| {
-        scope.send(SECOND, TAG, &[4u32])?;
-        assert!((0..4).all(|number| next(NOW) == Ok(number)));
-        sender.try_send(SECOND, TAG, &[5u32])?;
+        scope.send(SECOND, TAG, &[16u32])?;
+        assert!((0..16).all(|number| next(NOW) == Ok(number)));
+        sender.try_send(SECOND, TAG, &[17u32])?;
         Ok([next(NOW), next(NEVER), next(NEVER)])
     });
-    assert_eq!(result, Ok([Err(Error::TimedOut), Ok(4), Ok(5)]));
+    assert_eq!(result, Ok([Err(Error::TimedOut), Ok(16), Ok(17)]));
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn the_small_preset_holds_four_requests_each_way() {
 #[test]
 fn the_small_preset_holds_four_unmatched_messages_and_matches_past_them() {
     let [sender, receiver] = worlds::<Small, 2>();
-    (0..4u32).for_each(|number| sender.send(SECOND, TAG, &[number; 4], NOW).unwrap());
+    (0..4u32).for_each(|number| sender.send(SECOND, TAG, &[number; 4], NEVER).unwrap());
     settle(&[sender, receiver]);
     let mut words = [0u32; 4];
     let later = sender.scope(NEVER, |scope| {

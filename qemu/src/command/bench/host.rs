@@ -23,13 +23,17 @@ const TIMEOUT: &str = "120";
 /// Raw costs that differ by more than this factor belong to different modes.
 const SAME_MODE: f64 = 1.8;
 
-const NEEDS: [Need; 5] = [
-    Need::program("cc", &["gcc"]),
-    Need::program("mpiexec.mpich", &["mpich"]),
-    Need::program("mpiexec.openmpi", &["openmpi-bin"]),
-    Need::program("/usr/share/doc/libmpich-dev", &["libmpich-dev"]),
-    Need::program("/usr/share/doc/libopenmpi-dev", &["libopenmpi-dev"]),
-];
+fn needs() -> [Need; 5] {
+    // The compilers' wrappers come with the launchers, so only a header shows a library to link.
+    let header = |path: &str| &*path.replace("ARCH", std::env::consts::ARCH).leak();
+    [
+        Need::program("cc", &["gcc"]),
+        Need::program("mpiexec.mpich", &["mpich"]),
+        Need::program("mpiexec.openmpi", &["openmpi-bin"]),
+        Need::program(header("/usr/include/ARCH-linux-gnu/mpich/mpi.h"), &["libmpich-dev"]),
+        Need::program(header("/usr/lib/ARCH-linux-gnu/openmpi/include/mpi.h"), &["libopenmpi-dev"]),
+    ]
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Library {
@@ -117,7 +121,7 @@ fn parse(library: &'static str, line: &str) -> Option<Sample> {
 fn measure() -> Result<Vec<Sample>> {
     let (source, scratch) =
         (sources::checkout()?.join("tests/bench/host/bench.c"), Scratch::new()?);
-    setup::ensure(&NEEDS, &[])?;
+    setup::ensure(&needs(), &[])?;
     for (library, name) in LIBRARIES {
         say(format_args!("building the benchmark against {name}"));
         let mut compiler = library.compiler();
