@@ -84,11 +84,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             return Err(Error::TimedOut);
         }
         self.with(|engine| {
-            let lost = (0..engine.ranks()).find(|peer| engine.undelivered >> peer & 1 != 0);
-            lost.map_or(Ok(()), |peer| {
-                engine.undelivered &= !(1 << peer);
-                Err(engine.links[peer].loss())
-            })
+            let lost = core::mem::take(&mut engine.undelivered);
+            let first = (0..engine.ranks()).find(|peer| lost >> peer & 1 != 0);
+            first.map_or(Ok(()), |peer| Err(engine.links[peer].loss()))
         })
     }
 

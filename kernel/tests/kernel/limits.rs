@@ -163,7 +163,7 @@ fn the_longest_message_can_be_read_to_its_end_and_one_more_byte_is_refused() {
 }
 
 #[test]
-fn flush_reports_each_peer_that_was_lost_with_a_buffered_message() {
+fn acknowledging_one_restart_hides_no_other_peers_lost_message_from_flush() {
     let (rig, third) = (Rig::new::<Standard<3>>(3), Rank::new(2));
     let [sender, ..] = rig.start_all::<Standard<3>, 3>();
     for peer in [SECOND, third] {
