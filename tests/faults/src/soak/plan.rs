@@ -1,6 +1,6 @@
 //! What follows the storm: settling, and calls that must all succeed.
 
-use moc_kernel::{Any, Capacity, Config, Deadline, Error, PeerState, Tag};
+use moc_kernel::{Any, Capacity, Config, Deadline, Error, PeerState, Rank, Tag};
 use moc_sim::{Fault, Random, When};
 
 use super::actor::{Actor, rank};
@@ -90,10 +90,10 @@ impl<C: Config> Actor<'_, C> {
     }
 
     /// Plays this rank's part in a list of steps that every rank works out alike.
-    pub fn follow_plan(&self, pairs: &[[usize; 2]]) {
+    pub fn follow_plan(&self, all_pairs: &[[usize; 2]]) {
         let mut plan = Random::new(!self.weather.seed);
-        let is_whole = pairs.len() == self.world.size().pow(2);
-        let pairs: Vec<_> = pairs.iter().copied().filter(|[from, to]| from != to).collect();
+        let is_whole = all_pairs.len() == self.world.size().pow(2);
+        let pairs: Vec<_> = all_pairs.iter().copied().filter(|[from, to]| from != to).collect();
         let first = is_whole.then(|| {
             // A rank that had finished a recovery already takes the others into another.
             (0..3).find_map(|_| self.recover(NEVER).ok()).expect("the whole world recovers")
@@ -115,7 +115,14 @@ impl<C: Config> Actor<'_, C> {
                 _ => self.stream(pair, 100 + step, &mut plan),
             }
         }
-        self.world.kernel().flush(NEVER).expect("all that was staged is received");
+        while let Err(error) = self.world.kernel().flush(NEVER) {
+            let is_parted = |peer: Rank| !all_pairs.contains(&[self.me, peer.index()]);
+            let is_fair = matches!(
+                error,
+                Error::PeerFailed { peer, .. } | Error::PeerRestarted { peer } if is_parted(peer)
+            );
+            assert!(is_fair, "what was staged was not received: {error}");
+        }
         self.meet(|| true);
         self.fill_tables(&pairs);
     }

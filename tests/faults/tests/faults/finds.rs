@@ -33,7 +33,8 @@ fn a_view_that_misses_its_deadline_leaves_the_message() {
                 world.kernel().wait_for_peer(rank(1), NEVER)?;
                 scope.send(rank(1), TAG, &message[..])?;
                 world.send(rank(1), TAG, &[0u8], NEVER)?;
-                Ok(core(world).pause(100_000))
+                core(world).pause(100_000);
+                Ok(())
             });
             return sent.unwrap();
         }
