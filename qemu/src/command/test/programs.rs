@@ -28,6 +28,7 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("runtime", "virt-rv32", &[3]),
     ("runtime", "sifive-u", &[5]),
     ("conformance", "host", &[2, 5]),
+    ("conformance", "sim", &[4]),
     ("conformance", "virt-rv32", &[2, 7]),
     ("conformance", "sifive-u", &[5]),
     ("conformance", "an521", &[2]),

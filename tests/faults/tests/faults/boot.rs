@@ -175,6 +175,7 @@ fn every_counter_and_the_clock_may_wrap() {
         assert_eq!(world.probe(world.rank(), TAG, ticks(world, 30_000)), Err(Error::TimedOut));
         assert!((30_000..31_000).contains(&(core.elapsed() - before)));
         kernel.acknowledge_restart(world.neighbour(1)).unwrap();
+        world.recover(NEVER).unwrap();
         // Envelopes, generations and asks count in 8 bits, and collectives start near their limit.
         let buffers = Buffers::new(core);
         for _ in 0..300 {
