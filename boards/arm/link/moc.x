@@ -92,5 +92,5 @@ _moc_heap_end = _stack_end - 8;
 /* The tool refuses an image for which this lies beyond _moc_memory_end. */
 _moc_memory_needed = _moc_heap_start + _moc_heap_size + 8 + MAX(_moc_stack_size, 8K);
 
-ASSERT(__sidata + SIZEOF(.data) <= _moc_flash_end, "the image will not fit in its share of the flash")
+ASSERT(__sidata + SIZEOF(.data) <= _moc_flash_end, "the image will not fit in its share of the flash, which is too small for its code and constants")
 ASSERT(SIZEOF(.defmt) < 65534, "there are more log strings than defmt can number")
