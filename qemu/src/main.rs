@@ -44,6 +44,11 @@ fn main() -> ExitCode {
     let outcome = cleanup::watch_signals().and_then(|()| command.execute());
     cleanup::yield_to_signal();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
+    // A reader that has seen enough, such as `head`, wants no complaint.
+    let is_unread = |error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe;
+    if error.downcast_ref().is_some_and(is_unread) {
+        return ExitCode::from(128 + libc::SIGPIPE as u8);
+    }
     say(format_args!("{error:#}"));
     error.downcast_ref::<Failure>().map_or(ExitCode::FAILURE, |failure| failure.status.into())
 }

@@ -25,6 +25,11 @@ const TIGHT_LOOKS: u32 = 128;
 const PAUSED_LOOKS: u32 = 4096;
 const YIELDING_LOOKS: u32 = PAUSED_LOOKS + 64;
 
+/// After this many waits in a row that outlasted their looks, only the tight looks are made,
+/// except in one wait out of so many.
+const PATIENCE: u32 = 8;
+const RETRY_EVERY: u32 = 64;
+
 /// What the others know of one rank. It has a pair of cache lines to itself, and starts as zeros.
 #[derive(Debug, Default)]
 #[repr(C, align(128))]
@@ -106,6 +111,9 @@ pub(crate) struct Bell {
     /// The count of rings at the last `arm`, until a sleep uses it.
     armed: Cell<Option<u32>>,
     crowded: bool,
+    /// Whether the last wait outlasted its looks, and how many in a row did before it.
+    missed: Cell<bool>,
+    misses: Cell<u32>,
 }
 
 impl Bell {
@@ -119,7 +127,15 @@ impl Bell {
         let seat = &seats[rank];
         // An earlier boot may have left it set.
         seat.flags.fetch_and(!LISTENING, SeqCst);
-        Self { seat, wakers: Arc::default(), served: OnceCell::new(), armed: None.into(), crowded }
+        Self {
+            seat,
+            wakers: Arc::default(),
+            served: OnceCell::new(),
+            armed: None.into(),
+            crowded,
+            missed: false.into(),
+            misses: 0.into(),
+        }
     }
 
     pub(crate) fn arm(&self) {
@@ -137,14 +153,26 @@ impl Bell {
 
     #[inline]
     pub(crate) fn spin(&self, round: u32) -> bool {
+        let missed = self.missed.replace(round >= PAUSED_LOOKS);
         match round {
             _ if self.crowded => return false,
+            1 => self.misses.set(if missed { self.misses.get().wrapping_add(1) } else { 0 }),
+            TIGHT_LOOKS if self.is_in_vain() => {
+                self.missed.set(true);
+                return false;
+            }
             0..TIGHT_LOOKS => {}
             TIGHT_LOOKS..PAUSED_LOOKS => std::hint::spin_loop(),
             PAUSED_LOOKS..YIELDING_LOOKS => thread::yield_now(),
             _ => return false,
         }
         true
+    }
+
+    /// On a busy machine the peer is not running, and looking only keeps it from a CPU.
+    fn is_in_vain(&self) -> bool {
+        let misses = self.misses.get();
+        misses >= PATIENCE && !misses.is_multiple_of(RETRY_EVERY)
     }
 
     pub(crate) fn register_waker(&self, waker: &Waker) {
@@ -163,5 +191,21 @@ impl Bell {
         }
         drop(waiting);
         self.seat.listen();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looking_is_cut_short_while_it_is_in_vain_and_resumes_once_it_pays() {
+        let bell = Bell::new(Box::leak(Box::default()), 0, 1);
+        let wait = |rounds: u32| (1..=rounds).take_while(|&round| bell.spin(round)).count() as u32;
+        let looks: Vec<_> = (0..RETRY_EVERY).map(|_| wait(u32::MAX)).collect();
+        let (patient, brief) = looks.split_at(PATIENCE as usize);
+        assert!(patient.iter().all(|&looks| looks > PAUSED_LOOKS));
+        assert!(brief.iter().all(|&looks| looks < TIGHT_LOOKS));
+        assert_eq!([wait(1000), wait(1000)], [1000, 1000]);
     }
 }

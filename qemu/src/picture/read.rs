@@ -89,6 +89,8 @@ fn read_jpeg(bytes: &[u8]) -> Result<Picture> {
     let damaged =
         |error| anyhow!("the JPEG is damaged or of a rare kind ({})", format!("{error}").trim());
     let options = DecoderOptions::default()
+        // Odd files are forgiven, but not one that has lost its end.
+        .set_strict_mode(!bytes.ends_with(&[0xff, 0xd9]))
         .set_max_width(u16::MAX.into())
         .set_max_height(u16::MAX.into())
         .jpeg_set_out_colorspace(ColorSpace::RGB);

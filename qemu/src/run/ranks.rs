@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::rc::Rc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use defmt_decoder::{DecodeError, StreamDecoder, Table};
 use moc_board::report::{self, Kind, Record};
 
@@ -15,6 +15,8 @@ use crate::timeline::Recording;
 
 /// Output with no line's end is passed on once there is this much of it.
 const LONGEST_LINE: usize = 1 << 20;
+
+const UNWRITABLE: &str = "cannot write the ranks' output";
 
 /// How far a rank has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,7 +106,7 @@ impl<'a> Ranks<'a> {
             Source::Reports => return self.hear_reports(bytes),
             Source::Machine => return Ok(self.hear_machine(bytes)?),
         };
-        Ok(self.take(Record { rank, kind, payload: bytes })?)
+        self.take(Record { rank, kind, payload: bytes }).context(UNWRITABLE)
     }
 
     fn hear_machine(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -122,7 +124,7 @@ impl<'a> Ranks<'a> {
         let mut stream = &all[..];
         while let Some(record) = report::decode(&mut stream).map_err(|_| garbled())? {
             self.ranks.get(record.rank).ok_or_else(garbled)?;
-            self.take(record)?;
+            self.take(record).context(UNWRITABLE)?;
         }
         self.partial = stream.to_vec();
         Ok(())

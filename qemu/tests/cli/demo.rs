@@ -61,5 +61,9 @@ fn neither_the_picture_nor_an_old_result_is_lost() {
     fs::write(desk.path("half.png"), &before[..before.len() / 2]).unwrap();
     desk.hear(&mut desk.moc(["demo", "half.png"]))
         .refused("cannot read half.png: the PNG is damaged");
+    let jpeg = include_bytes!("disc.jpg");
+    fs::write(desk.path("cut.jpg"), &jpeg[..jpeg.len() - 100]).unwrap();
+    desk.hear(&mut desk.moc(["demo", "cut.jpg"]))
+        .refused("cannot read cut.jpg: the JPEG is damaged");
     assert_eq!(fs::read(desk.path("edges.png")).unwrap(), before);
 }
