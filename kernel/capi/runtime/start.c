@@ -144,6 +144,11 @@ WEAK off_t lseek(int file, off_t offset, int whence) { return fail(ESPIPE); }
 WEAK pid_t getpid(void) { return 1; }
 WEAK int kill(pid_t process, int signal) { _exit(128 + signal); }
 
+/* picolibc asks whether these exist. Code this high in a 64-bit space cannot hold the null answer. */
+WEAK void _init(void) {}
+WEAK void _fini(void) {}
+WEAK int getentropy(void *bytes, size_t len) { return fail(ENOSYS); }
+
 /* Time counts from the chip's start. */
 WEAK int gettimeofday(struct timeval *restrict time, void *restrict zone)
 {

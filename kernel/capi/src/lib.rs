@@ -8,6 +8,8 @@
 //! 1. Calls do not overlap, except that a callback may make calls of its own.
 //! 2. Pointers are null or valid for what the standard says the call does with them, and a buffer
 //!    stays so until its operation is complete.
+//!
+//! The larger steps of a hot path are forced inline only on Linux. On a chip, code size counts.
 #![no_std]
 #![allow(unsafe_code, reason = "every module exports symbols to C or follows its pointers")]
 #![allow(clippy::too_many_arguments, reason = "the standard fixes the signatures")]

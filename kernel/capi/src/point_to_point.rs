@@ -25,13 +25,13 @@ pub fn tag(tag: c_int) -> Result<Tag> {
     require(tag >= 0, Class::Tag, "the tag is negative").map(|()| Tag::new(tag as u32))
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn destination(comm: &Comm, to: c_int, label: c_int) -> Result<Destination> {
     let label = tag(label)?;
     Ok(if to == PROC_NULL { None } else { Some((comm.member(to)?, label)) })
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn source(comm: &Comm, from: c_int, label: c_int) -> Result<Source> {
     let label = if label == ANY_TAG { None } else { Some(tag(label)?) };
     Ok(match from {
@@ -41,14 +41,14 @@ pub fn source(comm: &Comm, from: c_int, label: c_int) -> Result<Source> {
     })
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn send(comm: &Comm, message: &Message, to: c_int, tag: c_int, deadline: Deadline) -> Result {
     let Some((to, tag)) = destination(comm, to, tag)? else { return Ok(()) };
     // SAFETY: the message is the caller's until this returns.
     Ok(unsafe { comm.raw().send(to, tag, message.buffer(), deadline) }?)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn receive(
     comm: &Comm,
     message: &Message,

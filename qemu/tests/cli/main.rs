@@ -1,6 +1,7 @@
 //! The tool as its users see it: its output, its exit status and what it leaves behind.
 
 mod arm;
+mod c;
 mod demo;
 mod endings;
 mod refusals;

@@ -30,7 +30,7 @@ enum Method {
     Own(Function),
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn method(op: Handle<Operation>, layout: &Layout) -> Result<Method> {
     if let Some(arithmetic) = arithmetic::find(op.0, layout.kind) {
         return Ok(Method::Predefined(arithmetic));

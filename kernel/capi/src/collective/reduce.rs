@@ -16,7 +16,7 @@ use crate::table::Handle;
 type Op = Handle<Operation>;
 
 /// The input, unless it is in place, and the output.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn operands(
     input: Address,
     output: Address,
@@ -31,7 +31,7 @@ fn operands(
     apart(&input, &output).map(|()| (Some(input), output))
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn all(
     comm: &Comm,
     input: Address,

@@ -224,7 +224,9 @@ impl Factors {
         if rest == 1 {
             self.trial[depth..].fill(1);
             let spread = self.trial[0] - self.trial[self.count.clamp(1, 31) - 1];
-            if spread < self.spread {
+            // Of equally close ones, the best has the larger small factors.
+            let fuller = || self.trial.iter().rev().gt(self.best.iter().rev());
+            if spread < self.spread || spread == self.spread && fuller() {
                 (self.best, self.spread) = (self.trial, spread);
             }
             return;
@@ -236,7 +238,7 @@ impl Factors {
             let largest = if depth == 0 { factor } else { self.trial[0] };
             if factor <= most
                 && factor.saturating_pow(left) >= rest
-                && largest - factor < self.spread
+                && largest - factor <= self.spread
             {
                 self.trial[depth] = factor;
                 self.search(depth + 1, rest / factor);

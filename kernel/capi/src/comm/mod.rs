@@ -134,7 +134,7 @@ pub fn kernel() -> Result<&'static Kernel> {
     PREDEFINED[0].get().and(KERNEL.get()).ok_or(NOT_RUNNING)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn find(handle: Handle<Comm>) -> Result<&'static Entry<Comm>> {
     match PREDEFINED.get(handle.0.wrapping_sub(WORLD.0)) {
         Some(place) => place.get().ok_or(NOT_RUNNING),
@@ -142,7 +142,7 @@ pub fn find(handle: Handle<Comm>) -> Result<&'static Entry<Comm>> {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn find_intra(handle: Handle<Comm>) -> Result<&'static Entry<Comm>> {
     let comm = find(handle)?;
     require(

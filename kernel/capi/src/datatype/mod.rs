@@ -45,7 +45,7 @@ pub struct Held {
 }
 
 impl Held {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn new(layout: &Layout) -> Self {
         Self { _entry: Entry::find_unpublished(layout.handle).map(Entry::share) }
     }
@@ -55,7 +55,7 @@ pub fn find(handle: Handle<Datatype>) -> Result<&'static Layout> {
     predefined::find(handle).map_or_else(|| Ok(&Entry::find(handle)?.layout), Ok)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn find_committed(handle: Handle<Datatype>) -> Result<&'static Layout> {
     #[inline(never)]
     fn derived(handle: Handle<Datatype>) -> Result<&'static Layout> {
@@ -88,13 +88,13 @@ pub struct Message {
 }
 
 impl Message {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn new(buffer: Address, count: c_int, datatype: Handle<Datatype>) -> Result<Self> {
         Self::displaced(buffer, 0, natural(count)?, find_committed(datatype)?)
     }
 
     /// `count` elements that start `displacement` bytes into the buffer.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn displaced(
         buffer: Address,
         displacement: isize,
@@ -145,7 +145,7 @@ impl Message {
     }
 
     /// Whether both have bytes and start at the same one, which MPI forbids.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn aliases(&self, other: &Self) -> bool {
         let (ours, theirs) = (self.list.walk(), other.list.walk());
         let comparable =

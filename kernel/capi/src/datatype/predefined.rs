@@ -93,8 +93,8 @@ const LONG_DOUBLE_COMPLEX: Layout = basic::<[LongDouble; 2]>(Kind::Complex(Numbe
 
 macro_rules! predefined {
     ($($handle:literal $name:ident = $layout:expr;)*) => {
-        static LAYOUTS: [Option<&Layout>; 0x60] = {
-            let mut layouts = [None; 0x60];
+        static LAYOUTS: [Option<&Layout>; 0xec] = {
+            let mut layouts = [None; 0xec];
             $(layouts[$handle - FIRST] = Some(const { &$layout });)*
             layouts
         };
@@ -152,6 +152,16 @@ predefined! {
     0x251 MPI_UINT32_T = unsigned::<u32>();
     0x258 MPI_INT64_T = int::<i64>();
     0x259 MPI_UINT64_T = unsigned::<u64>();
+    0x2c1 MPI_INTEGER1 = int::<i8>();
+    0x2c9 MPI_INTEGER2 = int::<i16>();
+    0x2d1 MPI_INTEGER4 = int::<i32>();
+    0x2d2 MPI_REAL4 = basic::<f32>(Kind::Number(Number::Float));
+    0x2d9 MPI_INTEGER8 = int::<i64>();
+    0x2da MPI_REAL8 = basic::<f64>(Kind::Number(Number::Double));
+    0x2db MPI_COMPLEX8 = FLOAT_COMPLEX;
+    0x2e2 MPI_REAL16 = basic::<u128>(Kind::Opaque);
+    0x2e3 MPI_COMPLEX16 = DOUBLE_COMPLEX;
+    0x2eb MPI_COMPLEX32 = basic::<[u128; 2]>(Kind::Opaque);
 }
 
 #[inline(always)]

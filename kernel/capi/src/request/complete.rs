@@ -28,7 +28,7 @@ fn completing(name: &str, body: impl FnOnce(&mut Blamed) -> Result) -> c_int {
 }
 
 /// The program's array, once every handle in it has been checked.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn checked<'call>(count: c_int, requests: Requests) -> Result<&'call [Slot]> {
     let slots = requests.cells(natural(count)?)?;
     let mut handles = slots.iter().map(Cell::get).filter(|handle| *handle != NULL);
@@ -54,7 +54,7 @@ fn settle(deadline: Option<Deadline>, mut ready: impl FnMut() -> bool) -> Result
 }
 
 /// Reports a request that is not under way, and frees it or makes it inactive.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn retire(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Result {
     let Some(request) = active(slot) else {
         Status::report_empty(status);
@@ -73,7 +73,7 @@ fn retire(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Re
 }
 
 /// Retires several requests. `MPI_ERROR` is written only if one of them failed, and then in all.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn retire_each<'a>(
     slots: impl Iterator<Item = &'a Slot>,
     statuses: Ptr<Status>,
@@ -104,7 +104,7 @@ fn retire_each<'a>(
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 fn all_end(slots: &[Slot], deadline: Option<Deadline>) -> Result<bool> {
     let mut left = slots;
     settle(deadline, || {
@@ -121,7 +121,7 @@ fn has_ended(slot: &Slot) -> bool {
     active(slot).is_some_and(|request| request.has_ended())
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn wait(
     request: Requests,
     status: Ptr<Status>,

@@ -65,7 +65,7 @@ pub struct Request {
 stored!(Request, REQUESTS, Request, "request");
 
 impl Request {
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn new(
         comm: &'static Entry<Comm>,
         message: Message,
@@ -88,7 +88,7 @@ impl Request {
     }
 
     /// Starts an inactive request.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn start(this: &Entry<Self>, action: Action) -> Result {
         let (comm, buffer) = (this.comm.entry(), this.message.buffer());
         // SAFETY: the message stays in its table entry, which lasts until the handle is finished.
@@ -127,7 +127,7 @@ impl Request {
     }
 
     /// Whether it is no longer under way. If so, it holds nothing of the kernel's afterwards.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn has_ended(&self) -> bool {
         let State::Running(handle) = self.state.get() else { return true };
         // SAFETY: a running request's handle is unfinished.
@@ -156,7 +156,7 @@ impl Request {
     }
 
     /// Tells the program how an ended request went.
-    #[inline(always)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn report(&self, to: Option<&Cell<Status>>) -> Result {
         let (status, result) = match self.state.get() {
             State::Received(status) => (Status::of(status, usize::MAX), Ok(())),
@@ -223,7 +223,7 @@ fn wait_for_fewer(comm: &Comm, sending: &Cell<u16>) -> Result {
 /// # Safety
 ///
 /// The buffer stays valid until the handle is finished.
-#[inline(always)]
+#[cfg_attr(not(target_os = "none"), inline(always))]
 pub unsafe fn start_send(
     comm: &Comm,
     to: Rank,

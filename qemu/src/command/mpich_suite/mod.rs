@@ -223,7 +223,7 @@ impl Heard {
             Err(error) if by_status && text.is_empty() && is_exit(&error) => Ok(()),
             Err(error) => bail!("{error:#}; it printed {:?}", summary(&text)),
             Ok(()) if by_status => bail!("its exit status was lost"),
-            Ok(()) if text == " No Errors\n" => Ok(()),
+            Ok(()) if matches!(text.trim(), "No Errors" | "No errors") => Ok(()),
             Ok(()) => bail!("it printed {:?}", summary(&text)),
         }
     }

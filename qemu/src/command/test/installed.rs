@@ -54,6 +54,14 @@ impl Elsewhere {
         Ok(cargo)
     }
 
+    /// Makes a C program with `cc`, and runs it.
+    fn run_c(&self, root: &Path) -> Result<()> {
+        succeed(
+            self.cargo("")?.args(["moc", "cc", "-o", "pi"]).arg(root.join("examples/mpi/pi.c")),
+        )?;
+        succeed(self.cargo("")?.args(["moc", "run", "--timeout=60", "./pi"]))
+    }
+
     fn run_demo(&self) -> Result<()> {
         succeed(self.cargo("")?.args(["moc", "demo"]))?;
         ensure!(self.path("edges.png").is_file(), "the demo wrote no picture");
@@ -80,6 +88,7 @@ pub fn from_git(root: &Path) -> Result<()> {
     let url = format!("file://{}", repository.display());
     succeed(user.install()?.args(["--locked", "--git", &url, "cargo-moc"]))?;
     user.run_demo()?;
+    user.run_c(root)?;
     succeed(user.cargo("")?.args(["moc", "new", "first steps, café", "--board", "virt-rv32"]))?;
     succeed(user.cargo("first steps, café")?.args(["moc", "run", "--timeout=60"]))?;
     succeed(user.cargo("first steps, café")?.args(["test", "--quiet"]))

@@ -25,6 +25,7 @@ pub fn clippy(root: &Path) -> Result<()> {
         cargo.current_dir(root.join(folder)).envs(sources::build_settings(root)?).arg("--quiet");
         succeed(cargo.args(binaries.iter().map(|name| format!("--bin={name}"))).args(STRICT))?;
     }
+    super::mpi::clippy(root)?;
     // The programs bring in the runtime, the board and the kernel, which are linted with them.
     for &board in board::ALL {
         let mut cargo = cargo_for(board, "clippy")?;

@@ -4,6 +4,7 @@ mod firmware;
 mod image;
 mod installed;
 mod lints;
+mod mpi;
 mod programs;
 
 use std::path::Path;
@@ -31,6 +32,9 @@ const STEPS: &[Step] = &[
     Step { name: "unit", thorough: false, run: unit },
     Step { name: "programs", thorough: false, run: programs::run_all },
     Step { name: "library", thorough: false, run: firmware::run_own },
+    Step { name: "c", thorough: false, run: mpi::own },
+    Step { name: "mpich", thorough: true, run: mpi::beside_mpich },
+    Step { name: "cmake", thorough: true, run: mpi::without_tool },
     Step { name: "firmware", thorough: true, run: firmware::check_rest },
     Step { name: "figures", thorough: true, run: super::bench::check },
     Step { name: "image", thorough: true, run: image::check },

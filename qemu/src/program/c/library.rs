@@ -49,6 +49,8 @@ impl Library {
             );
             arguments.push(start.into());
             arguments.extend(compiler.libraries()?);
+            // `exit` refers to this weakly, and 64-bit code cannot reach address 0.
+            arguments.push("--undefined=__call_exitprocs".into());
             arguments.extend(["--wrap=main", "--wrap=fflush", HEAP].map(Into::into));
         }
         Ok(Self { compiler: compiler.clone(), arguments })

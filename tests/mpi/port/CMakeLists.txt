@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.18)
+project(port C)
+
+add_subdirectory(../../../kernel/capi moc)
+add_executable(port port.c)
+target_link_libraries(port moc::mpi pthread dl)

@@ -1,0 +1,181 @@
+/* moc.h over a port written in C: two Linux processes are the cores, and a signal the interrupt. */
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../check.h"
+
+enum { TICKS = 200, TICK = 1, ECHO = 2 };
+
+static uint64_t now(void *context)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * UINT64_C(1000000) + time.tv_nsec / 1000;
+}
+
+static void doze(void *context, uint64_t ticks)
+{
+    usleep(50);
+}
+
+static uintptr_t change_mask(int how)
+{
+    sigset_t alarm, before;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(how, &alarm, &before);
+    return sigismember(&before, SIGALRM);
+}
+
+static uintptr_t mask(void *context)
+{
+    return change_mask(SIG_BLOCK);
+}
+
+static void unmask(void *context, uintptr_t before)
+{
+    change_mask(before ? SIG_BLOCK : SIG_UNBLOCK);
+}
+
+static moc_hal chip = {MOC_HAL_INIT, .ranks = 2, .ticks_per_second = 1000000, .now = now,
+                       .sleep = doze, .mask = mask, .unmask = unmask};
+
+static moc_deadline soon(void)
+{
+    return moc_after(60000000);
+}
+
+static void tick(int signal)
+{
+    static int count;
+    if (count < TICKS && moc_interrupt_send(&count, sizeof count, 0, TICK) == MPI_SUCCESS)
+        count++;
+}
+
+/* Rank 1 sends ticks from its handler while it echoes messages. A restarted one recovers first. */
+static void work(int restarted)
+{
+    int number = 1;
+    chip.rank = 1;
+    CHECK(moc_start(&chip, MOC_NEVER) == MPI_SUCCESS);
+    if (restarted) {
+        CHECK(moc_recover(WORLD, soon()) == MPI_SUCCESS);
+        CHECK(moc_allreduce(MPI_IN_PLACE, &number, 1, MPI_INT, MPI_SUM, WORLD, soon()) == 0);
+    } else {
+        CHECK(moc_enable_interrupt_send() == MPI_SUCCESS);
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = tick}, NULL);
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    }
+    for (;;) {
+        CHECK(moc_recv(&number, 1, MPI_INT, 0, ECHO, WORLD, MPI_STATUS_IGNORE, soon()) == 0);
+        MPI_Send(&number, 1, MPI_INT, 0, ECHO, WORLD);
+    }
+}
+
+/* Forked before this process starts its own kernel, a worker has fresh statics when it is let go. */
+static pid_t prepare_worker(int restarted)
+{
+    pid_t worker = fork();
+    CHECK(worker >= 0);
+    if (worker == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        raise(SIGSTOP);
+        work(restarted);
+    }
+    waitpid(worker, NULL, WUNTRACED);
+    return worker;
+}
+
+static void stop(pid_t worker)
+{
+    kill(worker, SIGKILL);
+    waitpid(worker, NULL, 0);
+}
+
+static jmp_buf escape;
+static char last_words[256];
+
+static void hook(int code, const char *line)
+{
+    snprintf(last_words, sizeof last_words, "%s", line);
+    longjmp(escape, code);
+}
+
+static void a_hal_of_another_version_is_refused_through_the_hook(void)
+{
+    static moc_hal future = {.size = sizeof future, .version = 2};
+    moc_set_fatal_hook(hook);
+    if (setjmp(escape) == 0)
+        moc_start(&future, 0);
+    CHECK(strcmp(last_words, "moc_start: the moc_hal's size or version is not this library's") == 0);
+}
+
+static void a_late_peer_joins(pid_t worker)
+{
+    int state;
+    CHECK(moc_start(&chip, 1000) == MOC_ERR_PEER_ABSENT);
+    CHECK(moc_peer_state(1, &state, NULL) == MPI_SUCCESS && state == MOC_PEER_ABSENT);
+    kill(worker, SIGCONT);
+    CHECK(moc_wait_for_peer(1, soon()) == MPI_SUCCESS);
+}
+
+static void a_handlers_messages_keep_their_order_among_other_traffic(void)
+{
+    for (int count = 0, got; count < TICKS; count++) {
+        MPI_Sendrecv(&count, 1, MPI_INT, 1, ECHO, &got, 1, MPI_INT, 1, ECHO, WORLD, MPI_STATUS_IGNORE);
+        CHECK(got == count);
+        CHECK(moc_recv(&got, 1, MPI_INT, 1, TICK, WORLD, MPI_STATUS_IGNORE, soon()) == 0);
+        CHECK(got == count);
+    }
+}
+
+static void a_restart_is_seen_acknowledged_and_recovered_from(pid_t old, pid_t new)
+{
+    int state, number = 1;
+    uint32_t before, after;
+    moc_peer_state(1, &state, &before);
+    stop(old);
+    moc_void_window(chip.shared + chip.window_bytes);
+    kill(new, SIGCONT);
+    CHECK(moc_recv(&number, 1, MPI_INT, 1, ECHO, WORLD, NULL, soon()) == MOC_ERR_PEER_RESTARTED);
+    CHECK(moc_wait_for_peer(1, soon()) == MPI_SUCCESS);
+    moc_peer_state(1, &state, &after);
+    CHECK(state == MOC_PEER_RESTARTED && after != before);
+    CHECK(moc_barrier(WORLD, soon()) == MOC_ERR_NEEDS_RECOVERY);
+    CHECK(moc_acknowledge_restart(1) == MPI_SUCCESS && moc_recover(WORLD, soon()) == MPI_SUCCESS);
+    CHECK(moc_allreduce(MPI_IN_PLACE, &number, 1, MPI_INT, MPI_SUM, WORLD, soon()) == 0);
+    CHECK(number == 2);
+}
+
+static void a_halted_peer_can_be_given_up(pid_t worker)
+{
+    int state;
+    stop(worker);
+    CHECK(moc_bcast(&state, 1, MPI_INT, 1, WORLD, moc_after(1000)) == MOC_ERR_TIMED_OUT);
+    CHECK(moc_declare_failed(1) == MPI_SUCCESS);
+    CHECK(moc_peer_state(1, &state, NULL) == MPI_SUCCESS && state == MOC_PEER_FAILED);
+    CHECK(moc_send(&state, 1, MPI_INT, 1, ECHO, WORLD, soon()) == MOC_ERR_PEER_FAILED);
+}
+
+int main(void)
+{
+    chip.window_bytes = moc_window_bytes(2);
+    void *shared = mmap(NULL, 2 * chip.window_bytes, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(shared != MAP_FAILED);
+    chip.shared = (uintptr_t)shared;
+    pid_t first = prepare_worker(0), second = prepare_worker(1);
+
+    a_hal_of_another_version_is_refused_through_the_hook();
+    a_late_peer_joins(first);
+    a_handlers_messages_keep_their_order_among_other_traffic();
+    a_restart_is_seen_acknowledged_and_recovered_from(first, second);
+    a_halted_peer_can_be_given_up(second);
+    return 0;
+}

@@ -1,0 +1,110 @@
+#include "check.h"
+
+enum { LONG = 1500 };
+
+static int out[LONG], in[LONG];
+
+static void fill(void)
+{
+    for (int at = 0; at < LONG; at++) {
+        out[at] = rank * LONG + at;
+        in[at] = -1;
+    }
+}
+
+static int came_from(const int *numbers, int source, int count)
+{
+    int right = 0;
+    for (int at = 0; at < count; at++)
+        right += numbers[at] == source * LONG + at;
+    return right == count;
+}
+
+static void a_freed_communicator_type_and_request_last_until_the_message_is_through(void)
+{
+    for (int round = 0; round < 60; round++) {
+        MPI_Comm comm;
+        MPI_Datatype type;
+        MPI_Request send, receive;
+        fill();
+        MPI_Comm_dup(WORLD, &comm);
+        MPI_Type_vector(LONG / 2, 1, 2, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        MPI_Irecv(in, 1, type, previous, 0, comm, &receive);
+        MPI_Issend(out, LONG / 2, MPI_INT, next, 0, comm, &send);
+        MPI_Request_free(&send);
+        MPI_Type_free(&type);
+        MPI_Comm_free(&comm);
+        MPI_Wait(&receive, MPI_STATUS_IGNORE);
+        CHECK(in[LONG - 2] == previous * LONG + LONG / 2 - 1 && in[LONG - 1] == -1);
+        MPI_Barrier(WORLD);
+    }
+}
+
+static void a_buffered_send_is_local_in_an_unaligned_buffer_of_the_exact_size(void)
+{
+    static char space[1 + sizeof out + MPI_BSEND_OVERHEAD];
+    char *detached;
+    int len;
+    fill();
+    MPI_Buffer_attach(space + 1, sizeof space - 1);
+    MPI_Bsend(out, LONG, MPI_INT, next, 1, WORLD);
+    memset(out, 0, sizeof out);
+    MPI_Barrier(WORLD);
+    MPI_Recv(in, LONG, MPI_INT, previous, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Buffer_detach(&detached, &len);
+    CHECK(came_from(in, previous, LONG) && detached == space + 1 && len == sizeof space - 1);
+}
+
+static void a_replaced_buffer_leaves_before_it_is_overwritten(void)
+{
+    fill();
+    MPI_Sendrecv_replace(out, 400, MPI_INT, next, 2, previous, 2, WORLD, MPI_STATUS_IGNORE);
+    CHECK(came_from(out, previous, 400) && out[400] == rank * LONG + 400);
+}
+
+static void persistent_requests_start_again_and_are_empty_meanwhile(void)
+{
+    MPI_Request both[2];
+    MPI_Status status;
+    MPI_Recv_init(in, 1, MPI_INT, MPI_ANY_SOURCE, 3, WORLD, &both[0]);
+    MPI_Ssend_init(out, 1, MPI_INT, next, 3, WORLD, &both[1]);
+    for (int round = 0; round < 5; round++) {
+        out[0] = round;
+        MPI_Startall(2, both);
+        MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
+        CHECK(in[0] == round);
+    }
+    MPI_Wait(&both[0], &status);
+    CHECK(both[0] != MPI_REQUEST_NULL && status.MPI_SOURCE == MPI_ANY_SOURCE);
+    MPI_Request_free(&both[0]);
+    MPI_Request_free(&both[1]);
+}
+
+static void a_missed_deadline_is_returned_and_loses_nothing(void)
+{
+    MPI_Request request;
+    MPI_Status status;
+    int cancelled;
+    CHECK(moc_recv(in, 1, MPI_INT, previous, 4, WORLD, &status, moc_after(500)) == MOC_ERR_TIMED_OUT);
+    MPI_Irecv(in, 1, MPI_INT, previous, 4, WORLD, &request);
+    CHECK(moc_wait(&request, &status, moc_after(0)) == MOC_ERR_TIMED_OUT);
+    CHECK(moc_barrier(WORLD, MOC_NEVER) == MPI_SUCCESS);
+    CHECK(moc_send(&rank, 1, MPI_INT, next, 4, WORLD, MOC_NEVER) == MPI_SUCCESS);
+    CHECK(moc_wait(&request, &status, MOC_NEVER) == MPI_SUCCESS && in[0] == previous);
+
+    MPI_Irecv(in, 1, MPI_INT, previous, 4, WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &cancelled);
+    CHECK(cancelled);
+}
+
+void check(void)
+{
+    a_freed_communicator_type_and_request_last_until_the_message_is_through();
+    a_buffered_send_is_local_in_an_unaligned_buffer_of_the_exact_size();
+    a_replaced_buffer_leaves_before_it_is_overwritten();
+    persistent_requests_start_again_and_are_empty_meanwhile();
+    a_missed_deadline_is_returned_and_loses_nothing();
+}
