@@ -64,14 +64,19 @@ unsafe fn shift_words(from: usize, mut to: *mut u32, words: usize) {
                 step();
             }
         }
-        for _ in 0..words % 8 {
+        if words & 4 != 0 {
+            for _ in 0..4 {
+                step();
+            }
+        }
+        for _ in 0..words % 4 {
             step();
         }
     }
 }
 
 /// See [`Hal::read`](crate::Hal::read).
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn read_shared(from: usize, into: *mut u8, len: usize) {
     // SAFETY: the caller's promise, and the test shows that both ends are whole aligned words.
     unsafe {
@@ -85,29 +90,42 @@ pub(crate) unsafe fn read_shared(from: usize, into: *mut u8, len: usize) {
 
 #[inline(never)]
 unsafe fn read_ragged(from: usize, into: *mut u8, len: usize) {
-    let mut done = 0;
-    // SAFETY: every word loaded holds one of the caller's bytes, and `done` stays within `len`.
+    let head = ((into as usize).wrapping_neg() & 3).min(len);
+    let words = (len - head) / 4;
+    // SAFETY: every word loaded holds one of the caller's bytes, and the three parts add up to `len`.
     unsafe {
-        while done < len {
-            let (from, into, words) = (from + done, into.add(done), (len - done) / 4);
-            if words == 0 || into as usize & 3 != 0 {
-                let word = ((from & !3) as *const u32).read_volatile();
-                into.write((word >> ((from & 3) * 8)) as u8);
-                done += 1;
-                continue;
-            }
-            if from & 3 == 0 {
-                copy_words(from as *const u32, into.cast(), words);
-            } else {
-                shift_words(from, into.cast(), words);
-            }
-            done += words * 4;
+        read_bytes(from, into, head);
+        let (from, into) = (from + head, into.add(head));
+        read_bytes(from + 4 * words, into.add(4 * words), (len - head) & 3);
+        if from & 3 == 0 {
+            copy_words(from as *const u32, into.cast(), words);
+        } else if words != 0 {
+            shift_words(from, into.cast(), words);
+        }
+    }
+}
+
+/// Copies at most three bytes.
+#[inline]
+unsafe fn read_bytes(from: usize, into: *mut u8, len: usize) {
+    let Some(last) = len.checked_sub(1) else { return };
+    // SAFETY: the caller has these bytes at both ends, and the one or two words that hold them.
+    unsafe {
+        let word = |at: usize| ((at & !3) as *const u32).read_volatile();
+        let bytes = u64::from(word(from + last)) << 32 | u64::from(word(from));
+        let bytes = (bytes >> (8 * (from & 3))) as u32;
+        into.write(bytes as u8);
+        if len > 1 {
+            into.add(1).write((bytes >> 8) as u8);
+        }
+        if len > 2 {
+            into.add(2).write((bytes >> 16) as u8);
         }
     }
 }
 
 /// See [`Hal::write`](crate::Hal::write).
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn write_shared(to: usize, from: *const u8, len: usize) {
     // SAFETY: the caller's promise, and the test shows that `from` is whole aligned words.
     unsafe {
@@ -121,24 +139,23 @@ pub(crate) unsafe fn write_shared(to: usize, from: *const u8, len: usize) {
 
 #[inline(never)]
 unsafe fn write_ragged(to: *mut u32, from: *const u8, len: usize) {
-    let mut done = 0;
+    let words = len / 4;
     // SAFETY: only the caller's bytes are loaded: shifting leaves out the first and the last
     // whole word, whose aligned neighbours would lie outside them.
     unsafe {
-        while done < len {
-            let (from, to, left) = (from.add(done), to.add(done / 4), len - done);
-            let mut words = left / 4;
-            if words > 0 && from as usize & 3 == 0 {
-                copy_words(from.cast(), to, words);
-            } else if words > 1 && done > 0 {
-                words -= 1;
-                shift_words(from as usize, to, words);
-            } else {
-                words = 1;
-                let bytes = (0..left.min(4)).rev();
-                to.write_volatile(bytes.fold(0, |word, at| word << 8 | u32::from(*from.add(at))));
-            }
-            done += words * 4;
+        if len & 3 != 0 {
+            let tail =
+                (4 * words..len).rev().fold(0, |word, at| word << 8 | u32::from(*from.add(at)));
+            to.add(words).write_volatile(tail);
+        }
+        if from as usize & 3 == 0 {
+            return copy_words(from.cast(), to, words);
+        }
+        let Some(last) = words.checked_sub(1) else { return };
+        to.write_volatile(from.cast::<u32>().read_unaligned());
+        to.add(last).write_volatile(from.cast::<u32>().add(last).read_unaligned());
+        if last > 1 {
+            shift_words(from as usize + 4, to.add(1), last - 1);
         }
     }
 }

@@ -81,7 +81,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         // SAFETY: the caller's promise.
         unsafe {
             if !self.by_cpu() {
-                return self.put_bounced(to, (&raw const word).cast(), 4);
+                return self.put_word_by_dma(to, word);
             }
             self.hal.store(to, word);
         }
@@ -94,7 +94,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// The source lies in the memory that this bus reaches, and `into` is valid for writes.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn get(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
         // SAFETY: the caller's promise. This core's own buffers are spared the invalidation, and
         // it never dirties a peer's.
@@ -144,17 +144,32 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for `put`, and the buffer is valid and holds the range.
+    #[inline(always)]
     pub unsafe fn put_buffer(
+        &self,
+        to: usize,
+        buffer: Buffer,
+        offset: usize,
+        len: usize,
+    ) -> Result<(), Unreached> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if buffer.listed {
+                self.put_list(to, buffer, offset, len)
+            } else {
+                self.put(to, buffer.address.wrapping_add(offset), len)
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn put_list(
         &self,
         mut to: usize,
         buffer: Buffer,
         offset: usize,
         len: usize,
     ) -> Result<(), Unreached> {
-        if !buffer.listed {
-            // SAFETY: the caller's promise.
-            return unsafe { self.put(to, buffer.address.wrapping_add(offset), len) };
-        }
         // Shared memory takes whole words, so bytes at the ends of runs gather in `carry`.
         let (mut carry, mut result) = (0u32, Ok(()));
         // SAFETY: the caller's promise; the runs add up to `len`.
@@ -228,10 +243,23 @@ impl<'a, H: Hal> Bus<'a, H> {
         if most == 0 { Err(Unreached) } else { Ok((dma, bounce.cast(), most)) }
     }
 
+    /// Most puts are of one control word, so that has a way without loops.
+    #[inline(never)]
+    unsafe fn put_word_by_dma(&self, to: usize, word: u32) -> Result<(), Unreached> {
+        let (dma, bounce, _) = self.bounce()?;
+        // SAFETY: the caller's promise, and the bounce buffer starts with a whole word.
+        unsafe {
+            if dma.limits().align > 4 {
+                return self.put_bounced(to, (&raw const word).cast(), 4);
+            }
+            bounce.cast::<u32>().write(word);
+            self.transfer(dma, Direction::Put, to, bounce, 4)
+        }
+    }
+
     unsafe fn get_bounced(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
         let (dma, bounce, most) = self.bounce()?;
-        let mask = dma.limits().align.max(4) - 1;
-        let mut done = 0;
+        let (mask, mut done) = (dma.limits().align.max(4) - 1, 0);
         while done < len {
             let skip = (from + done) & mask;
             let now = (len - done).min(most - skip);
@@ -249,8 +277,7 @@ impl<'a, H: Hal> Bus<'a, H> {
 
     unsafe fn put_bounced(&self, to: usize, from: *const u8, len: usize) -> Result<(), Unreached> {
         let (dma, bounce, most) = self.bounce()?;
-        let mask = dma.limits().align.max(4) - 1;
-        let mut done = 0;
+        let (mask, mut done) = (dma.limits().align.max(4) - 1, 0);
         while done < len {
             let skip = (to + done) & mask;
             let now = (len - done).min(most - skip);
@@ -282,12 +309,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     ) -> Result<(), Unreached> {
         // SAFETY: the caller's promise, and the transfer ends before this returns.
         unsafe { self.start(dma, Channel::Control, direction, remote, local, len) };
-        let state = loop {
-            match dma.poll(Channel::Control) {
-                DmaState::Busy => core::hint::spin_loop(),
-                ended => break ended,
-            }
-        };
+        let state = await_end(dma, Channel::Control);
         trace(self.hal, || Event::DmaEnded { bulk: false });
         if direction == Direction::Get {
             // SAFETY: these lines of the bounce buffer were cleaned before the transfer.
@@ -315,6 +337,17 @@ impl<'a, H: Hal> Bus<'a, H> {
         trace(self.hal, || Event::DmaStarted { peer, len, bulk });
         // SAFETY: the caller's promise.
         unsafe { dma.start(channel, Transfer { direction, peer, remote, local, len }) };
+    }
+}
+
+/// Polls until the channel's transfer has ended.
+#[inline(always)]
+pub(crate) fn await_end(dma: &impl Dma, channel: Channel) -> DmaState {
+    loop {
+        match dma.poll(channel) {
+            DmaState::Busy => core::hint::spin_loop(),
+            ended => return ended,
+        }
     }
 }
 

@@ -47,8 +47,8 @@ pub(crate) mod sealed {
     }
 }
 
-/// An array of `A` plus `B` entries whose indexing cannot panic or stray: an index past the end,
-/// which only a bug could make, lands on another entry.
+/// An array of `A` plus `B` entries. To be small and never panic, it checks indices only in debug
+/// builds: each one comes from the kernel's own lists, or is checked where it enters the kernel.
 #[repr(C)]
 pub(crate) struct Array<T, A: Capacity, B: Capacity = Count<0>>(A::Array<T>, B::Array<T>);
 
@@ -73,12 +73,6 @@ impl<T, A: Capacity, B: Capacity> Array<T, A, B> {
         // SAFETY: as in `as_slice`.
         unsafe { core::slice::from_raw_parts_mut((&raw mut *self).cast(), Self::LEN) }
     }
-
-    #[inline(always)]
-    fn confine(index: usize) -> usize {
-        debug_assert!(index < Self::LEN);
-        if Self::LEN.is_power_of_two() { index & (Self::LEN - 1) } else { index.min(Self::LEN - 1) }
-    }
 }
 
 impl<T, A: Capacity, B: Capacity, I: Into<usize>> Index<I> for Array<T, A, B> {
@@ -86,13 +80,15 @@ impl<T, A: Capacity, B: Capacity, I: Into<usize>> Index<I> for Array<T, A, B> {
 
     #[inline(always)]
     fn index(&self, index: I) -> &T {
-        &self.as_slice()[Self::confine(index.into())]
+        // SAFETY: see the type's doc.
+        unsafe { self.as_slice().get_unchecked(index.into()) }
     }
 }
 
 impl<T, A: Capacity, B: Capacity, I: Into<usize>> IndexMut<I> for Array<T, A, B> {
     #[inline(always)]
     fn index_mut(&mut self, index: I) -> &mut T {
-        &mut self.as_mut_slice()[Self::confine(index.into())]
+        // SAFETY: see the type's doc.
+        unsafe { self.as_mut_slice().get_unchecked_mut(index.into()) }
     }
 }

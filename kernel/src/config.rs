@@ -58,8 +58,11 @@ pub trait Config: 'static {
     /// A standard send of up to this many bytes is staged, so that it need not wait for its
     /// receiver. A longer one is fetched from the sender's buffer, with one copy.
     const STAGED: usize = 256;
-    /// The most bytes that the CPU copies for receives in one step of progress.
+    /// The most bytes that one step of progress copies or waits for. A call that ends at once
+    /// spends at most a sixteenth of this on other requests.
     const STEP_BYTES: usize = 64 * 1024;
+    /// Whether to link the code that makes common calls several times cheaper.
+    const SHORT_WAYS: bool = true;
     /// *Shared.* The version of the application's own protocol.
     const APP_VERSION: u32 = 0;
 }
@@ -74,14 +77,15 @@ impl<const RANKS: usize> Config for Small<RANKS> {
     type Ids = Count<5>;
     type Unmatched = Count<4>;
     type Receives = Count<5>;
-    type Blocks = Count<2>;
+    type Blocks = Count<1>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<64>;
     const LINE: usize = 4;
-    const SLOTS: usize = 4;
+    const SLOTS: usize = 2;
     const PIECE: usize = 32;
-    const ARENA: usize = 32;
+    const ARENA: usize = 16;
     const STAGED: usize = 0;
+    const SHORT_WAYS: bool = false;
 }
 
 /// The default: 16 requests to each peer, and 64-byte messages in the envelope.

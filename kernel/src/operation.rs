@@ -111,13 +111,17 @@ impl<C: Config, H: Hal> Drop for Operation<'_, C, H> {
 
 impl<C: Config, H: Hal> Kernel<C, H> {
     /// Waits for a request's end, or gives it up at the deadline.
+    #[inline(never)]
     pub(crate) fn wait_for(
         &self,
         ticket: Ticket,
         deadline: Deadline,
         status: &mut Status,
     ) -> Result<(), Error> {
-        self.wait(deadline, None, &mut || self.with(|engine| engine.is_finished(ticket)));
+        let mut ended = || self.with(|engine| engine.is_finished(ticket));
+        if !ended() {
+            self.wait(deadline, None, &mut ended);
+        }
         self.with(|engine| engine.finish(ticket, status))
     }
 

@@ -3,7 +3,7 @@
 use moc_hal::{Deadline, Hal, Wait};
 
 use crate::config::Config;
-use crate::engine::{Engine, Phase};
+use crate::engine::{Engine, Gate, Phase};
 use crate::error::{Error, Fault};
 use crate::kernel::Kernel;
 use crate::names::Rank;
@@ -77,7 +77,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             PeerState::Failed(fault) => Err(Error::lost(peer, fault)),
             PeerState::Restarted { .. } => {
                 let link = &mut engine.links[peer];
-                if link.filling || link.reading {
+                if (link.inward | link.outward).contains(Gate::LENT) {
                     return Err(Error::Borrowed);
                 }
                 link.phase = Phase::Absent;

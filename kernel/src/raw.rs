@@ -10,11 +10,10 @@ use crate::collective::root_index;
 pub use crate::collective::{Blocks, Reduction};
 use crate::comm::Communicator;
 use crate::config::Config;
-use crate::engine::{Engine, Flags, Kind, Ticket};
+use crate::engine::{Flags, Kind, Ticket};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status, Tag};
-use crate::operation::Start;
 
 /// A request under way. It belongs to the kernel that made it, until it is finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +74,9 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         status: &mut Status,
     ) -> Result<(), Error> {
         // SAFETY: the module's contract.
-        unsafe { self.0.receive_buffer(from, tag, buffer, deadline, status) }
+        let (result, found) = unsafe { self.0.receive_buffer(from, tag, buffer, deadline) };
+        *status = found;
+        result
     }
 
     /// Starts a send, or fails with no effect.
@@ -89,7 +90,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
     ) -> Result<Handle, Error> {
         let flags = if mode == Mode::Synchronous { Flags::SYNCHRONOUS } else { Flags::empty() };
         // SAFETY: the module's contract.
-        unsafe { self.start(Engine::start_send, &self.0.group.sending(to, tag, buffer, flags)?) }
+        unsafe { self.0.start_send(to, tag, buffer, flags, 0) }.map(Handle)
     }
 
     /// Starts a receive, or fails with no effect.
@@ -100,23 +101,9 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         tag: Option<Tag>,
         buffer: Buffer,
     ) -> Result<Handle, Error> {
+        let call = self.0.group.receiving(from, tag, buffer, Flags::empty())?;
         // SAFETY: the module's contract.
-        unsafe {
-            self.start(
-                Engine::start_receive,
-                &self.0.group.receiving(from, tag, buffer, Flags::empty())?,
-            )
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn start(
-        &self,
-        start: Start<C, H>,
-        call: &crate::engine::Call,
-    ) -> Result<Handle, Error> {
-        // SAFETY: the module's contract.
-        self.0.kernel.with(|engine| unsafe { start(engine, call) }).map(Handle)
+        self.0.kernel.with(|engine| unsafe { engine.start_receive(&call) }).map(Handle)
     }
 
     /// Whether an unfinished handle's request has ended. It makes no progress.

@@ -33,10 +33,21 @@ pub(crate) trait Driver: Copy {
     async unsafe fn exchange<C: Config, H: Hal>(
         self,
         comm: &Communicator<C, H>,
-        send: Option<&Call>,
-        receive: Option<&Call>,
+        mut send: Option<&Call>,
+        mut receive: Option<&Call>,
     ) -> Result<(), Error> {
         let (kernel, polled) = (comm.kernel, Self::FLAGS.contains(Flags::POLLED));
+        let (mut result, mut status) = (Ok(()), Status::EMPTY);
+        let expected = receive.map(|call| call.buffer.len);
+        if C::SHORT_WAYS && !polled {
+            // SAFETY: the caller's promise.
+            send = send.filter(|call| !kernel.with(|engine| unsafe { engine.send_promptly(call) }));
+            // SAFETY: the caller's promise.
+            let prompt = |call| unsafe { kernel.receive_soon(call, &mut status) }.result(&status);
+            if let Some(ended) = receive.filter(|_| send.is_none()).and_then(prompt) {
+                (result, receive) = (ended, None);
+            }
+        }
         let start_send: Start<C, H> =
             if polled { Engine::start_polled_send } else { Engine::start_send };
         // SAFETY: the caller's promise; a blocking driver ends the operations within one poll.
@@ -46,7 +57,6 @@ pub(crate) trait Driver: Copy {
                 receive.map(|call| (Operation::new(kernel, Engine::start_receive, call), call)),
             ]
         };
-        let (mut result, mut status) = (Ok(()), Status::EMPTY);
         let mut ready = |engine: &mut Engine<C, H>, again: &mut bool| {
             for half in &mut halves {
                 let Some((operation, call)) = half else { continue };
@@ -60,15 +70,15 @@ pub(crate) trait Driver: Copy {
             }
             result.is_err() || halves.iter().all(Option::is_none)
         };
-        self.wait(kernel, &mut ready).await;
+        if send.is_some() || receive.is_some() {
+            self.wait(kernel, &mut ready).await;
+        }
         match result {
             Err(Error::Truncated) => Err(Error::Counts),
             // A member that withdraws has given the collective up.
             Err(Error::Withdrawn { .. }) => Err(Error::NeedsRecovery),
             Ok(()) if halves.iter().any(Option::is_some) => Err(Error::TimedOut),
-            Ok(()) if receive.is_some_and(|call| call.buffer.len != status.len) => {
-                Err(Error::Counts)
-            }
+            Ok(()) if expected.is_some_and(|len| len != status.len) => Err(Error::Counts),
             result => result,
         }
     }

@@ -1,7 +1,5 @@
 //! Point-to-point calls that borrow their buffer only until they return.
 
-use core::sync::atomic::Ordering;
-
 use moc_hal::{Deadline, Hal, Wait};
 
 use super::Communicator;
@@ -33,81 +31,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// # Safety
     ///
     /// The buffer is valid.
-    #[inline(always)]
-    pub(crate) unsafe fn send_buffer(
-        &self,
-        to: Rank,
-        tag: Tag,
-        buffer: Buffer,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if buffer.listed {
-                return self.send_by(Engine::start_send, Flags::empty(), to, tag, buffer, deadline);
-            }
-            self.send_bytes(to, tag, buffer.address, buffer.len, deadline)
-        }
-    }
-
-    /// Takes its arguments in registers, and leaves all but the short way to tail calls.
-    #[inline(never)]
-    unsafe fn send_bytes(
-        &self,
-        to: Rank,
-        tag: Tag,
-        from: *const u8,
-        len: usize,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if let Ok(peer) = self.group.peer(to)
-                && self
-                    .kernel
-                    .enter(|engine| engine.send_short(peer, self.group.context, tag.0, from, len))
-            {
-                let waiting = self.kernel.outbox_waiting.load(Ordering::Relaxed);
-                return if waiting { self.leave_by_outbox() } else { Ok(()) };
-            }
-            self.send_slowly(to, tag, from, len, deadline)
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn leave_by_outbox(&self) -> Result<(), Error> {
-        self.kernel.drain_outbox();
-        core::hint::black_box(Ok(()))
-    }
-
-    #[inline(never)]
-    unsafe fn send_slowly(
-        &self,
-        to: Rank,
-        tag: Tag,
-        from: *const u8,
-        len: usize,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.send_by(
-                Engine::start_send,
-                Flags::empty(),
-                to,
-                tag,
-                Buffer::new(from, len),
-                deadline,
-            )
-        }
-    }
-
-    /// # Safety
-    ///
-    /// The buffer is valid.
     #[inline]
-    unsafe fn send_by(
+    pub(super) unsafe fn send_by(
         &self,
         start: Start<C, H>,
         flags: Flags,
@@ -152,9 +77,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     /// Sends `data` now, in an envelope or through the arena, or fails with no effect.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
+        // SAFETY: the buffer is borrowed until this returns.
+        if unsafe { self.send_short::<true>(to, tag, data.buffer()) } {
+            return Ok(());
+        }
         let call = self.group.sending(to, tag, data.buffer(), Flags::empty())?;
         self.kernel.with(|engine| {
-            engine.glance();
+            engine.glance(ANY_PEER);
             // SAFETY: the buffer is borrowed until this returns, and the call keeps nothing of it.
             unsafe { engine.try_send(&call) }
         })
@@ -172,70 +101,11 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let mut status = Status::EMPTY;
-        let (from, tag, buffer) = (from.exactly(), tag.exactly(), into.buffer_mut());
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.receive_buffer(from, tag, buffer, deadline, &mut status) }.map(|()| status)
-    }
-
-    /// # Safety
-    ///
-    /// The buffer is valid for writes.
-    #[inline(always)]
-    pub(crate) unsafe fn receive_buffer(
-        &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
-        buffer: Buffer,
-        deadline: Deadline,
-        status: &mut Status,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if let Some(from) = from.filter(|_| !buffer.listed)
-                && self.receive_short(from, tag, buffer.address, buffer.len, status)
-            {
-                return Ok(());
-            }
-            self.receive_slowly(from, tag, buffer, deadline, status)
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn receive_short(
-        &self,
-        source: Rank,
-        tag: Option<Tag>,
-        into: *mut u8,
-        capacity: usize,
-        status: &mut Status,
-    ) -> bool {
-        let Ok(peer) = self.group.peer(source) else { return false };
-        let (context, tag) = (self.group.context, tag.map(Tag::value));
-        // SAFETY: the caller's promise.
-        let found = self
-            .kernel
-            .with(|engine| unsafe { engine.receive_short(peer, context, tag, into, capacity) });
-        found
-            .map(|found| *status = Status { source, tag: Tag(found.tag), len: found.len })
-            .is_some()
-    }
-
-    #[inline(never)]
-    unsafe fn receive_slowly(
-        &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
-        buffer: Buffer,
-        deadline: Deadline,
-        status: &mut Status,
-    ) -> Result<(), Error> {
-        let call = self.group.receiving(from, tag, buffer, Flags::empty())?;
-        // SAFETY: the caller's promise, and the operation ends here.
-        let result = unsafe { Operation::new(self.kernel, Engine::start_receive, &call) }
-            .block(deadline, status);
-        *status = self.group.localise(*status);
-        result
+        let (result, status) = unsafe {
+            self.receive_buffer(from.exactly(), tag.exactly(), into.buffer_mut(), deadline)
+        };
+        result.map(|()| status)
     }
 
     /// Receives a matching message if all of it can be had without waiting for its sender, and
@@ -254,7 +124,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         )?;
         let mut status = Status::EMPTY;
         self.kernel.with(|engine| {
-            engine.glance();
+            engine.glance(ANY_PEER);
             // SAFETY: the buffer is borrowed until this returns, and the ticket is finished here.
             let ticket = unsafe { engine.start_receive(&call) }?;
             while engine.is_fetching_alone(ticket.index) {
@@ -342,7 +212,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let call =
             self.group.receiving(from.exactly(), tag.exactly(), Buffer::EMPTY, Flags::empty())?;
         let found = self.kernel.with(|engine| {
-            engine.glance();
+            engine.glance(ANY_PEER);
             engine.probe(&call)
         });
         Ok(found?.map(|status| self.group.localise(status)))

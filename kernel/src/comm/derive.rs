@@ -1,7 +1,5 @@
 //! Making communicators from others, and reusing their contexts.
 
-use core::cell::Cell;
-
 use moc_hal::{Deadline, Event, Hal, Table};
 
 use super::{Communicator, Group};
@@ -131,6 +129,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     fn adopt(&self, group: Group<C>) -> Self {
         let history = History::new(self.history.get().losses_seen());
-        Self { kernel: self.kernel, group, history: Cell::new(history) }
+        Self::new(self.kernel, group, history)
     }
 }

@@ -116,6 +116,8 @@ impl<C: Config, H: Interrupts> Communicator<C, H> {
     /// A handle by which interrupt handlers send in this communicator. A kernel has one outbox, so
     /// a second call fails with [`Error::Full`]; copy the handle instead.
     ///
+    /// From then on every call marks the kernel busy, which makes small messages dearer.
+    ///
     /// ```
     /// # use moc_kernel::{Any, Deadline, Outbox, Rank, Tag};
     /// # moc_host::run_threads(1, |world| {
@@ -136,6 +138,7 @@ impl<C: Config, H: Interrupts> Communicator<C, H> {
             return Err(Error::Full(Table::Outbox));
         }
         outbox.group = Some(self.group.clone());
+        self.kernel.with(Engine::expect_interrupts);
         self.kernel.outbox.set(Some(outbox));
         Ok(InterruptSender { kernel: self.kernel, outbox })
     }

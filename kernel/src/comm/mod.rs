@@ -6,6 +6,7 @@ mod future;
 mod interrupt;
 mod request;
 mod scope;
+mod short;
 mod stream;
 mod zero_copy;
 
@@ -23,11 +24,11 @@ use crate::buffer::Buffer;
 use crate::capacity::Array;
 use crate::collective::History;
 use crate::config::Config;
-use crate::engine::{ANY_PEER, Call, Flags};
+use crate::engine::{ANY_PEER, Call, Flags, Link};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status, Tag};
-use crate::wire::envelope::Context;
+use crate::wire::envelope::{Context, InlineStamp};
 
 /// A group of ranks whose messages match only each other's receives.
 ///
@@ -37,6 +38,9 @@ pub struct Communicator<C: Config, H: Hal + 'static> {
     pub(crate) kernel: &'static Kernel<C, H>,
     pub(crate) group: Group<C>,
     pub(crate) history: Cell<History>,
+    stamp: InlineStamp,
+    /// Each member's link, for the short way.
+    routes: Array<*mut Link<C, H>, C::Ranks>,
 }
 
 /// Who is in a communicator, and how its messages are marked.
@@ -102,7 +106,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         members.as_mut_slice().iter_mut().zip(0..).for_each(|(member, rank)| *member = rank);
         let (size, rank) = (kernel.hal().ranks() as u8, kernel.hal().rank() as u8);
         let group = Group { context: Context::user(0), size, rank, members };
-        Self { kernel, group, history: Cell::new(History::new(0)) }
+        Self::new(kernel, group, History::new(0))
     }
 
     /// This core's rank.

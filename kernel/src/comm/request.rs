@@ -74,14 +74,19 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
 
     /// Waits for the request's end, and hands the buffer back. At the deadline it is given up, as a
     /// blocking call is. Only a receive's status says anything.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self, deadline: Deadline) -> Result<(B, Status), Failed<B>> {
-        let mut status = Status::EMPTY;
         let (comm, ticket) = (self.comm, self.ticket);
-        let ended = comm
-            .kernel
-            .with(|engine| engine.is_finished(ticket).then(|| engine.finish(ticket, &mut status)));
-        let result = ended.unwrap_or_else(|| comm.kernel.wait_for(ticket, deadline, &mut status));
+        if C::SHORT_WAYS
+            && comm.kernel.with(
+                #[inline(always)]
+                |engine| engine.finish_promptly(ticket),
+            )
+        {
+            return self.into_result(Ok(()), Status::EMPTY);
+        }
+        let mut status = Status::EMPTY;
+        let result = comm.kernel.wait_for(ticket, deadline, &mut status);
         self.into_result(result, status)
     }
 
@@ -138,10 +143,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         flags: Flags,
         scope: u8,
     ) -> Result<Request<'_, &'b D, C, H>, Failed<&'b D>> {
-        let started = self.group.sending(to, tag, data.buffer(), flags).and_then(|call| {
-            // SAFETY: the caller's promise.
-            self.kernel.with(|engine| unsafe { engine.start_send(&Call { scope, ..call }) })
-        });
+        // SAFETY: the caller's promise.
+        let started = unsafe { self.start_send(to, tag, data.buffer(), flags, scope) };
         self.request(started, MaybeUninit::new(data), scope)
     }
 
@@ -191,10 +194,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let data = MaybeUninit::new(data);
         // SAFETY: it was just set.
         let buffer = unsafe { data.assume_init_ref() }.buffer();
-        let started = self.group.sending(to, tag, buffer, Flags::empty()).and_then(|call| {
-            // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
-            self.kernel.with(|engine| unsafe { engine.start_send(&call) })
-        });
+        // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
+        let started = unsafe { self.start_send(to, tag, buffer, Flags::empty(), 0) };
         self.request(started, data, 0)
     }
 

@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 
 use moc_hal::{Deadline, Hal};
 
@@ -100,16 +101,16 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let scope = Scope { comm: self, number: number + 1, env: PhantomData };
         let value = body(&scope)?;
         if scope.may_have_requests() {
-            scope.wait_for_rest(deadline).map(|()| value)
-        } else {
-            Ok(value)
+            scope.wait_for_rest(deadline)?;
         }
+        ManuallyDrop::new(scope).close();
+        Ok(value)
     }
 }
 
 impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
     /// Starts a [`send`](Communicator::send). It fails with no effect if a table is full.
-    #[inline]
+    #[inline(always)]
     pub fn send<D: Data + ?Sized>(
         &self,
         to: Rank,
@@ -145,7 +146,9 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
 
     #[inline(always)]
     fn may_have_requests(&self) -> bool {
-        self.comm.kernel.with(|engine| engine.pending != 0)
+        // SAFETY: no call is inside the engine, and a handler cannot take the count below this
+        // scope's share of it.
+        unsafe { (&raw const (*self.comm.kernel.engine.get()).pending).read_volatile() != 0 }
     }
 
     /// This scope's request that follows `after` in the tables.
@@ -174,6 +177,12 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         result
     }
 
+    #[inline(always)]
+    fn close(&self) {
+        let scopes = &self.comm.kernel.scopes;
+        scopes.set(scopes.get() & !(1 << (self.number - 1)));
+    }
+
     fn give_up_rest(&self) {
         let mut last = None;
         while let Some(ticket) = self.next_request(last) {
@@ -189,7 +198,6 @@ impl<C: Config, H: Hal> Drop for Scope<'_, C, H> {
         if self.may_have_requests() {
             self.give_up_rest();
         }
-        let scopes = &self.comm.kernel.scopes;
-        scopes.set(scopes.get() & !(1 << (self.number - 1)));
+        self.close();
     }
 }

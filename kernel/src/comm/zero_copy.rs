@@ -9,21 +9,20 @@ use super::Communicator;
 use crate::buffer::Buffer;
 use crate::bus::Bus;
 use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Stage, Ticket};
+use crate::engine::{Call, Engine, Flags, Gate, Stage, Ticket};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::Operation;
-use crate::wire::envelope;
 use crate::wire::lane::Layout;
 
 /// A message being written in its envelope slot or staging block. Shared memory takes whole words,
 /// so it is written through methods, not as a slice. Bytes left unwritten keep older contents.
 pub struct Draft<'a, C: Config, H: Hal + 'static> {
-    kernel: &'a Kernel<C, H>,
+    comm: &'a Communicator<C, H>,
     address: usize,
     len: usize,
-    peer: u8,
+    to: Rank,
     /// The send that holds the block, or `None` in a slot.
     id: Option<u16>,
 }
@@ -35,7 +34,7 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
         if index >= self.len.div_ceil(4) {
             return Err(Error::TooLong);
         }
-        let (hal, address) = (self.kernel.hal(), self.address + 4 * index);
+        let (hal, address) = (self.comm.kernel.hal(), self.address + 4 * index);
         // SAFETY: the word lies in the slot or block, which the CPU reaches and only this fills.
         unsafe { hal.store(address, word) };
         hal.clean(address, 4);
@@ -44,9 +43,9 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
 
     /// Writes `data` from word `index` on, padded to a whole word.
     pub fn write<T: NoUninit>(&mut self, index: usize, data: &[T]) -> Result<(), Error> {
-        let (hal, len) = (self.kernel.hal(), size_of_val(data));
+        let (hal, len) = (self.comm.kernel.hal(), size_of_val(data));
         let offset = index.checked_mul(4).filter(|offset| fits(*offset, len, self.len));
-        let bus = Bus { hal, peer: self.peer.into(), reach: Reach::CPU };
+        let bus = Bus { hal, peer: self.comm.group.members[self.to.0].into(), reach: Reach::CPU };
         // SAFETY: the range lies in the slot or block, which the CPU reaches and only this fills.
         // A copy by the CPU cannot fail.
         let _ = unsafe {
@@ -57,15 +56,9 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
 }
 
 impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
+    #[inline(always)]
     fn drop(&mut self) {
-        self.kernel.with(|engine| {
-            match self.id {
-                Some(id) => engine.free_id(self.peer, id),
-                None => engine.links[self.peer].filling = false,
-            }
-            engine.step(self.peer);
-            engine.wake_tasks();
-        });
+        self.comm.discard_draft(self.to, self.id);
     }
 }
 
@@ -75,15 +68,23 @@ fn fits(offset: usize, len: usize, whole: usize) -> bool {
 
 /// A received message that is read where it lies, part by part.
 pub struct View<'a, C: Config, H: Hal + 'static> {
-    kernel: &'a Kernel<C, H>,
+    comm: &'a Communicator<C, H>,
     status: Status,
     place: Place,
 }
 
+/// What the short way leaves of a receive in place.
+enum Rest<F, R> {
+    Nothing(Result<R, Error>),
+    /// To give back the slot from this rank.
+    Slot(Rank, Result<R, Error>),
+    Everything(F),
+}
+
 #[derive(Clone, Copy)]
 enum Place {
-    /// In the envelope queue from `peer`.
-    Slot { peer: u8, payload: usize },
+    /// In the envelope queue.
+    Slot { payload: usize },
     /// Wherever the receive `index` finds it.
     Held { index: u16, deadline: Deadline },
     /// The same, after a read that missed its deadline.
@@ -103,9 +104,9 @@ impl<C: Config, H: Hal> View<'_, C, H> {
         if index >= self.status.len / 4 {
             return Err(Error::TooLong);
         }
-        if let Place::Slot { payload, .. } = self.place {
+        if let Place::Slot { payload } = self.place {
             // SAFETY: the word lies in the slot, which is not yet given back.
-            return Ok(unsafe { self.kernel.hal().load(payload + 4 * index) });
+            return Ok(unsafe { self.comm.kernel.hal().load(payload + 4 * index) });
         }
         let mut word = [0];
         self.read(4 * index, &mut word).map(|()| word[0])
@@ -121,10 +122,10 @@ impl<C: Config, H: Hal> View<'_, C, H> {
         // SAFETY: the range lies in the message, and `into` is borrowed until this returns.
         unsafe {
             match self.place {
-                Place::Slot { payload, .. } => self.kernel.hal().read(payload + offset, into, len),
+                Place::Slot { payload } => self.comm.kernel.hal().read(payload + offset, into, len),
                 Place::Held { index, deadline } => {
                     let result =
-                        self.kernel.read_held(index, offset, Buffer::new(into, len), deadline);
+                        self.comm.kernel.read_held(index, offset, Buffer::new(into, len), deadline);
                     if result == Err(Error::TimedOut) {
                         self.place = Place::Late { index };
                     }
@@ -138,15 +139,14 @@ impl<C: Config, H: Hal> View<'_, C, H> {
 }
 
 impl<C: Config, H: Hal> Drop for View<'_, C, H> {
-    /// Runs only on unwinding, and leaves the message to be received.
+    /// Leaves the message to be received.
     fn drop(&mut self) {
         match self.place {
-            Place::Slot { peer, .. } => self.kernel.with(|engine| {
-                engine.links[peer].reading = false;
-                engine.links[peer].update_clear();
+            Place::Slot { .. } => self.comm.kernel.with(|engine| {
+                engine.links[self.comm.group.members[self.status.source.0]].inward -= Gate::LENT
             }),
             Place::Held { index, .. } | Place::Late { index } => {
-                self.kernel.give_up(Ticket::receive(index));
+                self.comm.kernel.give_up(Ticket::receive(index));
             }
         }
     }
@@ -212,20 +212,56 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
         fill: impl FnOnce(&mut Draft<'_, C, H>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (kernel, peer, context) = (self.kernel, self.group.peer(to)?, self.group.context);
-        let lent =
-            kernel.with(|engine| (engine.pending == 0).then(|| engine.lend_slot(peer, len))?);
-        let (address, id) = match lent {
-            Some(slot) => (slot + envelope::PAYLOAD, None),
-            None => self.wait_for_place(to, tag, len, deadline)?,
+        let Some((link, slot)) = self.lend_slot(to, len) else {
+            return self.send_in_place_slowly(to, tag, len, deadline, fill);
         };
-        let mut draft = Draft { kernel, address, len, peer, id };
+        let mut draft = Draft { comm: self, address: slot.payload(), len, to, id: None };
         fill(&mut draft)?;
         core::mem::forget(draft);
-        kernel.with(|engine| match id {
-            None => engine.send_lent_slot(peer, context, tag.0, len),
+        // SAFETY: the link and the slot are those that were lent for this length.
+        if unsafe { self.send_lent_slot(link, slot, tag, len) } {
+            return Ok(());
+        }
+        self.send_draft(to, tag, len, None)
+    }
+
+    #[inline(never)]
+    fn send_in_place_slowly(
+        &self,
+        to: Rank,
+        tag: Tag,
+        len: usize,
+        deadline: Deadline,
+        fill: impl FnOnce(&mut Draft<'_, C, H>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (address, id) = self.wait_for_place(to, tag, len, deadline)?;
+        let mut draft = Draft { comm: self, address, len, to, id };
+        fill(&mut draft)?;
+        core::mem::forget(draft);
+        self.send_draft(to, tag, len, id)
+    }
+
+    #[inline(never)]
+    fn send_draft(&self, to: Rank, tag: Tag, len: usize, id: Option<u16>) -> Result<(), Error> {
+        let peer = self.group.members[to.0];
+        self.kernel.with(|engine| match id {
+            None => engine.send_lent_slot(peer, self.group.context, tag.0, len),
             Some(id) => engine.launch_buffered(peer, id),
         })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn discard_draft(&self, to: Rank, id: Option<u16>) {
+        let peer = self.group.members[to.0];
+        self.kernel.with(|engine| {
+            match id {
+                Some(id) => engine.free_id(peer, id),
+                None => engine.links[peer].outward -= Gate::LENT,
+            }
+            engine.step(peer);
+            engine.wake_tasks();
+        });
     }
 
     #[inline(never)]
@@ -262,24 +298,86 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
         read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let (kernel, from, tag) = (self.kernel, from.exactly(), tag.exactly());
-        let in_slot = from.and_then(|source| {
-            let peer = self.group.peer(source).ok()?;
-            let found = kernel
-                .with(|engine| engine.borrow_slot(peer, self.group.context, tag.map(Tag::value)))?;
-            let status = Status { source, tag: Tag(found.tag), len: found.len };
-            Some((status, Place::Slot { peer, payload: found.payload }))
-        });
-        let (status, place) = match in_slot {
-            Some(found) => found,
-            None => self.hold_message(from, tag, deadline)?,
+        let (from, tag) = (from.exactly(), tag.exactly());
+        let rest = match self.read_slot(from, tag, false, read) {
+            Rest::Nothing(result) => return result,
+            rest => rest,
         };
-        let mut view = View { kernel, status, place };
+        let mut result = Err(Error::TimedOut);
+        self.receive_in_place_slowly(from, tag, deadline, rest, &mut result);
+        // Built anew, so that the way above need not return through memory.
+        match result {
+            Ok(value) => Ok(value),
+            Err(error) => Err(core::hint::black_box(error)),
+        }
+    }
+
+    #[inline(always)]
+    fn read_slot<R, F: FnOnce(&mut View<'_, C, H>) -> Result<R, Error>>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        glanced: bool,
+        read: F,
+    ) -> Rest<F, R> {
+        let Some(source) = from else { return Rest::Everything(read) };
+        let Some((link, message)) = self.borrow_slot(source, tag, glanced) else {
+            return Rest::Everything(read);
+        };
+        let status = Status { source, tag: Tag(message.tag), len: message.len };
+        let mut view = View { comm: self, status, place: Place::Slot { payload: message.payload } };
         let result = read(&mut view);
-        match ManuallyDrop::new(view).place {
-            Place::Slot { peer, .. } => kernel.with(|engine| engine.return_slot(peer)),
-            Place::Held { index, .. } => kernel.with(|engine| consume_held(engine, index)),
-            Place::Late { index } => kernel.give_up(Ticket::receive(index)),
+        core::mem::forget(view);
+        // SAFETY: the link and the message are those that were borrowed.
+        if unsafe { Self::return_slot(link, message.sequence) } {
+            Rest::Nothing(result)
+        } else {
+            Rest::Slot(source, result)
+        }
+    }
+
+    #[inline(never)]
+    fn receive_in_place_slowly<R, F: FnOnce(&mut View<'_, C, H>) -> Result<R, Error>>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        deadline: Deadline,
+        mut rest: Rest<F, R>,
+        result: &mut Result<R, Error>,
+    ) {
+        if let Some(Ok(peer)) = from.map(|from| self.group.peer(from))
+            && let Rest::Everything(read) = rest
+        {
+            self.kernel.with(|engine| {
+                engine.glance(peer);
+                engine.open_gates(peer);
+            });
+            rest = self.read_slot(from, tag, true, read);
+        }
+        *result = match rest {
+            Rest::Nothing(result) => result,
+            Rest::Slot(source, result) => {
+                self.kernel.with(|engine| engine.return_slot(self.group.members[source.0]));
+                result
+            }
+            Rest::Everything(read) => self.read_held(from, tag, deadline, read),
+        };
+    }
+
+    fn read_held<R>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        deadline: Deadline,
+        read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let (kernel, (status, index)) = (self.kernel, self.hold_message(from, tag, deadline)?);
+        let mut view = View { comm: self, status, place: Place::Held { index, deadline } };
+        let result = read(&mut view);
+        // A view that missed its deadline is dropped, which leaves the message.
+        if let Place::Held { .. } = view.place {
+            core::mem::forget(view);
+            kernel.with(|engine| consume_held(engine, index));
         }
         result
     }
@@ -290,7 +388,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         from: Option<Rank>,
         tag: Option<Tag>,
         deadline: Deadline,
-    ) -> Result<(Status, Place), Error> {
+    ) -> Result<(Status, u16), Error> {
         let kernel = self.kernel;
         let call: Call = self.group.receiving(from, tag, Buffer::EMPTY, Flags::VIEWING)?;
         // SAFETY: the buffer is empty.
@@ -308,14 +406,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // The view answers for the ticket from here on.
         let _ = ManuallyDrop::new(receive);
         let status = kernel.with(|engine| engine.matched_status(index));
-        Ok((self.group.localise(status), Place::Held { index, deadline }))
+        Ok((self.group.localise(status), index))
     }
 }
 
 /// Every part read was confirmed then, so how the message ends no longer matters.
 fn consume_held<C: Config, H: Hal>(engine: &mut Engine<C, H>, index: u16) {
-    let mut ignored = Status::EMPTY;
+    let mut status = Status::EMPTY;
     // SAFETY: no bytes are asked for.
     unsafe { engine.refetch(index, 0, core::ptr::null_mut(), 0, true) };
-    let _ = engine.finish(Ticket::receive(index), &mut ignored);
+    let _ = engine.finish(Ticket::receive(index), &mut status);
 }

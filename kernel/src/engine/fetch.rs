@@ -32,11 +32,11 @@ pub(super) enum Pace {
 impl<C: Config, H: Hal> Link<C, H> {
     /// Whether the bytes just fetched for the peer's send `id` were still its message.
     #[inline(always)]
-    pub fn confirm(&self, id: u16) -> Result<bool, Fault> {
+    pub fn confirm(&self, id: u16, ours: u32) -> Result<bool, Fault> {
         self.lanes.hal.fence(Fence::Acquire);
         let gone = self.lanes.load(lane::Layout::<C>::mark(id)) == lane::GONE;
         // A peer whose DMA has failed can change no word of its lane, only its own header.
-        self.check_header(self.lanes.own_incarnation())?;
+        self.check_header(ours)?;
         Ok(!gone)
     }
 }
@@ -45,31 +45,30 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Advances the matched receives, within one budget, and says whether anything moved.
     #[inline]
     pub fn fetch_all(&mut self) -> bool {
-        self.fetching != 0 && self.fetch_each()
+        self.fetch_within(C::STEP_BYTES)
     }
 
-    fn fetch_each(&mut self) -> bool {
-        let (mut budget, mut left, mut moved) = (C::STEP_BYTES, self.fetching, false);
+    #[inline]
+    pub(super) fn fetch_within(&mut self, mut budget: usize) -> bool {
+        let (mut left, mut moved, losses) = (self.fetching, false, self.losses);
         let mut cursor = self.receives.cursor();
-        while let Some(index) = cursor.next(&mut self.receives) {
-            if self.receives[index].stage != Stage::Moving {
-                continue;
-            }
-            let peer = self.receives[index].peer;
-            match self.fetch(peer, index, &mut budget) {
-                Ok(advanced) => moved |= advanced,
-                // That ends other receives too, so the cursor is spoilt.
-                Err(fault) => {
-                    self.lose(peer, fault);
-                    return true;
-                }
-            }
-            left -= 1;
-            if left == 0 {
-                break;
+        // A loss ends other receives too, which spoils the cursor.
+        while left != 0 && self.losses == losses {
+            let Some(index) = cursor.next(&mut self.receives) else { break };
+            if self.receives[index].stage == Stage::Moving {
+                moved |= self.advance(index, &mut budget);
+                left -= 1;
             }
         }
         moved
+    }
+
+    /// Advances one matched receive, and says whether anything moved.
+    #[inline(never)]
+    pub(super) fn advance(&mut self, index: u16, budget: &mut usize) -> bool {
+        let peer = self.receives[index].peer;
+        let moved = self.fetch(peer, index, budget);
+        self.guard(peer, moved) || moved.is_err()
     }
 
     /// Whether the buffer of a request with these flags may be touched now.
@@ -103,7 +102,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
             return self.links[peer].lanes.health().map(|()| moved);
         }
         let link = &mut self.links[peer];
-        let intact = id.map_or(Ok(true), |id| link.confirm(id))? && pace != Pace::Gone;
+        let intact =
+            id.map_or(Ok(true), |id| link.confirm(id, self.incarnation))? && pace != Pace::Gone;
         if intact && self.receives[index].flags.contains(Flags::VIEWING) {
             self.stop_fetching(index);
             self.receives[index].stage = Stage::Holding;
@@ -153,7 +153,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             len = if polled { len.min(*budget) } else { len };
             // SAFETY: the offer was checked against the peer's memory, the record is present, and
             // `stop_fetching` ends the transfer before the buffer is released.
-            unsafe { bus.fetch(from, into, len, *budget, self.bulk.len == 0) }
+            unsafe { bus.fetch(from, into, len, *budget, self.bulk.is_free()) }
         } else if bus.by_cpu() || staged {
             let (len, mut result) = (len.min(*budget), Ok(()));
             // SAFETY: the offer was checked against the peer's memory, and the record is present.
@@ -211,7 +211,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             (receive.done, receive.capacity, receive.stage) = (offset, offset + len, Stage::Moving);
             receive.flags.set(Flags::VIEWING, !last);
             self.fetching += 1;
-            self.fetch_all();
+            self.advance(index, &mut { C::STEP_BYTES });
         }
     }
 
@@ -233,6 +233,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
 }
 
 impl Bulk {
+    #[inline(always)]
+    pub fn is_free(&self) -> bool {
+        self.len == 0
+    }
+
     #[inline(always)]
     fn is_for(&self, receive: u16) -> bool {
         self.len != 0 && self.receive == receive

@@ -14,8 +14,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The message that a receive like `call` would take, with its source as a rank in the world.
     pub fn probe(&mut self, call: &Call) -> Result<Option<Status>, Error> {
         let named = call.peer != ANY_PEER;
-        let (mut peer, count) =
-            if named { (call.peer, 1) } else { (self.wildcard_turn, self.ranks()) };
+        let (mut peer, count) = self.sources(call);
         for _ in 0..count {
             self.step(peer);
             if named {

@@ -150,13 +150,6 @@ impl<C: Config, H: Hal> Lanes<C, H> {
         unsafe { self.bus().get_word(base + offset) }.map_err(|Unreached| Fault::Dma)
     }
 
-    /// This rank's incarnation, as its header shows it.
-    #[inline(always)]
-    pub fn own_incarnation(&self) -> u32 {
-        // SAFETY: every window holds a header, and the CPU reaches this rank's own.
-        unsafe { self.hal.load(self.hal.window(self.hal.rank()).base + header::INCARNATION) }
-    }
-
     /// The incarnation of this rank that the peer has greeted.
     pub fn echo(&self) -> Result<u32, Fault> {
         self.header(header::SEEN + 4 * self.hal.rank())

@@ -4,6 +4,7 @@ use moc_hal::{Event, Fence, Hal};
 
 use super::lane::{Lanes, set_header};
 use super::records::{Arrival, Outgoing, Stage};
+use super::short::Gate;
 use crate::bus::trace;
 use crate::capacity::Array;
 use crate::config::Config;
@@ -38,22 +39,15 @@ pub(crate) struct Link<C: Config, H: 'static> {
     pub limit: u8,
     /// The sequence number of the next envelope in.
     pub taken: u8,
-    /// A receive may take the next envelope unseen by matching: the link is up, and nothing that
-    /// came earlier is still here.
-    pub clear: bool,
+    pub outward: Gate,
     /// The incarnation last greeted.
     pub incarnation: u32,
     pub lanes: Lanes<C, H>,
+    pub inward: Gate,
     pub phase: Phase,
     pub fault: Fault,
     /// This rank has asked to be rung for acknowledgements.
     pub wanting: bool,
-    /// A closure is filling the next slot out.
-    pub filling: bool,
-    /// The limit that holds again once that slot is sent.
-    pub lent_limit: u8,
-    /// A closure is reading the next slot in.
-    pub reading: bool,
     /// The serial number of this rank's last ask for a piece, and whether it is unanswered.
     pub ask_serial: u8,
     pub asking: bool,
@@ -86,9 +80,11 @@ impl<C: Config, H: Hal> Link<C, H> {
         Error::lost(self.lanes.peer, self.fault)
     }
 
+    /// Sends every call by the general way, until the gates are opened again.
     #[inline(always)]
-    pub fn update_clear(&mut self) {
-        self.clear = self.is_up() && self.arrivals.first().is_none() && !self.reading;
+    pub fn shut(&mut self) {
+        self.inward |= Gate::SHUT;
+        self.outward |= Gate::SHUT;
     }
 
     /// Whether the peer's lane still belongs to the incarnation that was greeted.
@@ -106,6 +102,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Whether the peer's header says that the link is up. It explains what else looks wrong.
+    #[inline]
     pub fn check_header(&self, ours: u32) -> Result<(), Fault> {
         self.lanes.hal.fence(Fence::Acquire);
         let echo = self.lanes.echo()?;
@@ -150,7 +147,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         if self.phase == Phase::Refusing {
             return Err(self.fault);
         }
-        (self.phase, self.clear) = (Phase::Up, true);
+        self.phase = Phase::Up;
         trace(hal, || Event::Linked { peer: self.lanes.peer.into() });
         Ok(true)
     }
@@ -196,6 +193,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.lanes.hal.fence(Fence::Release);
             self.lanes.ring();
         }
-        (self.phase, self.fault, self.limit, self.clear) = (Phase::Down, fault, self.sent, false);
+        (self.phase, self.fault, self.limit) = (Phase::Down, fault, self.sent);
+        self.shut();
     }
 }

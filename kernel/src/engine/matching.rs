@@ -5,7 +5,7 @@
 use moc_hal::{Event, Fence, Hal, Table};
 
 use super::link::NOBODY;
-use super::{ANY_PEER, Call, Engine, Flags, Stage, Ticket};
+use super::{ANY_PEER, Call, Engine, Flags, Gate, Stage, Ticket};
 use crate::bus::trace;
 use crate::capacity::Capacity;
 use crate::config::Config;
@@ -41,9 +41,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
             Event::Level { table: Table::Receives, used, capacity }
         });
 
-        let (mut peer, mut left) =
-            if named { (call.peer, 1) } else { (self.wildcard_turn, self.ranks()) };
+        let (mut peer, mut left) = self.sources(call);
         while left != 0 && self.receives[index].stage == Stage::New {
+            self.links[peer].inward |= Gate::SHUT;
             // A peer's earlier messages come first, unless it has restarted since.
             if self.links[peer].arrivals.first().is_some() && self.require_link(peer).is_ok() {
                 self.review(peer, index);
@@ -53,8 +53,16 @@ impl<C: Config, H: Hal> Engine<C, H> {
             }
             (peer, left) = (self.next_peer(peer), left - 1);
         }
-        self.fetch_all();
+        if self.receives[index].stage == Stage::Moving {
+            self.advance(index, &mut { C::STEP_BYTES });
+        }
         Ok(Ticket::receive(index))
+    }
+
+    /// The first peer that a receive tries, and how many it tries in turn.
+    #[inline(always)]
+    pub(super) fn sources(&self, call: &Call) -> (u8, u8) {
+        if call.peer == ANY_PEER { (self.wildcard_turn, self.ranks()) } else { (call.peer, 1) }
     }
 
     /// Takes the peer's envelopes out of its queue.
@@ -76,7 +84,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
             let link = &mut self.links[peer];
             let absent = Flags::POLLED | Flags::VIEWING;
             match (head.inline, matched) {
-                (Some(len), Some(index)) if !self.receives[index].flags.intersects(absent) => {
+                (Some(len), Some(index))
+                    if C::SHORT_WAYS && !self.receives[index].flags.intersects(absent) =>
+                {
                     let receive = &mut self.receives[index];
                     // SAFETY: the record's buffer is valid, and the length fits both ends.
                     unsafe {

@@ -4,7 +4,6 @@
 //! [`Flags::POLLED`] whenever the record is [`Engine::present`]. That is the promise behind every
 //! `unsafe` copy here.
 
-mod fast;
 mod fetch;
 mod in_place;
 mod inspect;
@@ -13,9 +12,11 @@ mod link;
 mod matching;
 mod pieces;
 mod progress;
+mod prompt;
 mod queue;
 mod records;
 mod send;
+mod short;
 mod staging;
 
 use moc_hal::{Fence, Hal, Reach};
@@ -23,8 +24,10 @@ use moc_hal::{Fence, Hal, Reach};
 use self::fetch::Bulk;
 use self::lane::{Lanes, set_header};
 pub(crate) use self::link::{Link, Phase};
+pub(crate) use self::prompt::Prompt;
 use self::records::Incoming;
 pub(crate) use self::records::{ANY_PEER, Call, Flags, Kind, Stage, Ticket};
+pub(crate) use self::short::{Gate, Slot, Waiting};
 use crate::bmalloc::Block;
 use crate::capacity::sealed::Storage;
 use crate::capacity::{Array, Capacity};
@@ -55,6 +58,8 @@ pub(crate) struct Engine<C: Config, H: 'static> {
     wildcard_turn: u8,
     /// A call found a table full, so other tasks must be woken when an entry is freed.
     starved: bool,
+    /// Interrupt handlers may send.
+    interruptible: bool,
     /// A bit for each peer that was lost with a buffered send. Flush reports them.
     pub undelivered: u32,
     bulk: Bulk,
@@ -121,6 +126,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         this.incarnation = this.next_incarnation();
         this.write_header();
         for peer in 0..this.ranks() {
+            this.links[peer].shut();
             this.links[peer].sends.reset();
             this.links[peer].arrivals.reset();
             this.step(peer);

@@ -32,10 +32,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Looks at one lane in turn and at the fetches, so that its cost does not grow with the ranks.
-    pub fn glance(&mut self) -> bool {
-        let peer = self.next_peer(self.turn);
-        self.turn = peer;
-        self.step(peer) | self.fetch_all()
+    /// What `busy` has sent is left where it is cheapest to receive, unless a request needs a look.
+    #[inline(never)]
+    pub fn glance(&mut self, busy: u8) {
+        self.turn = self.next_peer(self.turn);
+        if self.turn != busy || self.pending != 0 {
+            self.step(self.turn);
+        }
+        self.fetch_within(C::STEP_BYTES.div_ceil(16));
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use moc_hal::{Event, Fence, Hal, Reach, Region, Table};
 
 use super::link::Link;
 use super::records::{Call, Stage};
+use super::short::Gate;
 use crate::buffer::Buffer;
 use crate::bus::trace;
 use crate::capacity::Capacity;
@@ -23,25 +24,25 @@ pub(crate) struct Head {
 
 impl<C: Config, H: Hal> Link<C, H> {
     /// Reads the peer's acknowledgement, renews the limit, and says whether a slot is free.
-    #[inline]
+    #[inline(always)]
     pub fn refresh(&mut self) -> Result<bool, Fault> {
         let ack = self.lanes.load(Layout::<C>::ACK);
         let in_flight = usize::from(self.sent.wrapping_sub(ack as u8));
         check(in_flight <= C::SLOTS && ack >> 16 == 0, Fault::BadAck)?;
         // The peer has read the slots that it acknowledges before they are written again.
         self.lanes.hal.fence(Fence::Acquire);
-        let credit = ((ack >> 8) as usize).min(C::SLOTS).saturating_sub(in_flight);
+        let credit = C::SLOTS.saturating_sub((ack >> 8) as usize + in_flight);
         self.limit = self.sent.wrapping_add(credit as u8);
         Ok(in_flight < C::SLOTS)
     }
 
     /// Whether a slot is free. If none is, the peer will ring when one is.
     pub fn has_room(&mut self) -> Result<bool, Fault> {
+        if !self.is_up() || self.outward.contains(Gate::LENT) {
+            return Ok(false);
+        }
         if self.sent != self.limit {
             return Ok(true);
-        }
-        if !self.is_up() || self.filling {
-            return Ok(false);
         }
         loop {
             let room = self.refresh()?;
@@ -69,6 +70,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// # Safety
     ///
     /// The buffer is valid, and [`may_inline`](Self::may_inline) allows its length.
+    #[inline]
     pub unsafe fn put_inline(&mut self, context: Context, tag: u32, buffer: Buffer) {
         let slot = Layout::<C>::stamp(self.sent).offset();
         // SAFETY: the caller's promise, by which the tag and the payload fit the slot.
@@ -77,7 +79,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.lanes.write(slot + envelope::PAYLOAD, buffer, 0, buffer.len);
         }
         self.trace_sent(context, tag, buffer.len as u32);
-        self.publish(context.inline_stamp() + buffer.len as u32);
+        self.publish(self.sent, context.inline_stamp().0 + buffer.len as u32);
     }
 
     /// Sends `call` at once if nothing is ahead of it and it can go in an envelope.
@@ -98,18 +100,27 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Sends an offer in the free slot.
-    #[inline]
+    #[inline(always)]
     pub fn put_offer(&mut self, context: Context, tag: u32, offer: Offer) {
         let [len, name, low, high] = offer.to_words();
-        let slot = Layout::<C>::stamp(self.sent).offset();
+        let (sequence, slot) = (self.sent, Layout::<C>::stamp(self.sent).offset());
+        // An offer needs no credit, so it may pass the limit.
+        if sequence == self.limit {
+            self.limit = sequence.wrapping_add(1);
+        }
         // SAFETY: every slot has room for the tag and four words.
         unsafe { self.lanes.write_words(slot + envelope::TAG, [tag, len, name, low, high]) };
-        // An offer needs no credit, so it may pass the limit.
-        if self.sent == self.limit {
-            self.limit = self.limit.wrapping_add(1);
-        }
         self.trace_sent(context, tag, len);
-        self.publish(context.offer_stamp());
+        self.publish(sequence, context.offer_stamp());
+    }
+
+    #[inline(always)]
+    pub fn trace_ids(&self) {
+        trace(self.lanes.hal, || Event::Level {
+            table: Table::Ids,
+            used: self.sends.used(),
+            capacity: C::Ids::N,
+        });
     }
 
     #[inline(always)]
@@ -125,8 +136,7 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Hands over the slot whose body is written.
     #[inline(always)]
-    pub fn publish(&mut self, stamp: u32) {
-        let sequence = self.sent;
+    fn publish(&mut self, sequence: u8, stamp: u32) {
         self.sent = sequence.wrapping_add(1);
         self.lanes.hal.fence(Fence::Release);
         self.lanes.store(Layout::<C>::stamp(sequence), stamp + envelope::sequence_bits(sequence));
@@ -144,10 +154,10 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// The next envelope in, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> Result<Option<Head>, Fault> {
         let stamp = self.lanes.load(Layout::<C>::stamp(self.taken));
-        if !envelope::publishes(stamp, self.taken) || self.reading {
+        if !envelope::publishes(stamp, self.taken) || self.inward.contains(Gate::LENT) {
             return Ok(None);
         }
         let (context, inline) = envelope::parse_stamp(stamp, Layout::<C>::INLINE)?;
@@ -177,7 +187,7 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     #[inline(always)]
     pub fn ack(&self) -> u32 {
-        (self.arrivals.free() as u32) << 8 | u32::from(self.taken)
+        Layout::<C>::ack(self.taken, self.arrivals.free())
     }
 
     /// Gives slots and credit back to the peer.
@@ -202,7 +212,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         let arrival = &mut self.arrivals[index];
         (arrival.context, arrival.tag, arrival.stage) = (head.context, head.tag, Stage::New);
         self.arrivals.enqueue(index);
-        self.clear = false;
+        self.inward |= Gate::SHUT;
         Ok(index)
     }
 
@@ -224,7 +234,8 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     #[inline(always)]
     fn park_offer(&mut self) -> Result<u16, Fault> {
-        let offer = self.read_offer();
+        // SAFETY: `peek` has opened the slot.
+        let offer = unsafe { self.read_offer(self.lanes.inbound(Layout::<C>::stamp(self.taken))) };
         check(usize::from(offer.id) < C::Ids::N, Fault::BadId)?;
         let index = C::Unmatched::N as u16 + offer.id;
         check(self.arrivals[index].stage == Stage::Vacant, Fault::BadId)?;
@@ -235,10 +246,12 @@ impl<C: Config, H: Hal> Link<C, H> {
         Ok(index)
     }
 
-    /// The offer in the next envelope in.
+    /// # Safety
+    ///
+    /// `slot` is the address of an open slot in.
     #[inline(always)]
-    pub fn read_offer(&self) -> Offer {
-        let payload = self.lanes.inbound(Layout::<C>::stamp(self.taken)) + envelope::PAYLOAD;
+    pub unsafe fn read_offer(&self, slot: usize) -> Offer {
+        let payload = slot + envelope::PAYLOAD;
         // SAFETY: every slot has room for four words of payload.
         let word = |index: usize| unsafe { self.lanes.hal.load(payload + 4 * index) };
         Offer::from_words([word(0), word(1), word(2), word(3)])
@@ -254,8 +267,8 @@ impl<C: Config, H: Hal> Link<C, H> {
             place => hal.region(peer, usize::from(place - Offer::FIRST_REGION)),
         };
         let Some(Region { base, len, reach }) = region else { return Ok((0, Reach::empty())) };
-        let room = (len as u64).checked_sub(offer.offset);
-        check(room.is_some_and(|room| u64::from(offer.len) <= room), Fault::BadRange)?;
+        let room = usize::try_from(offer.offset).ok().and_then(|offset| len.checked_sub(offset));
+        check(room.is_some_and(|room| offer.len as usize <= room), Fault::BadRange)?;
         let reach = if hal.dma().is_some() && peer == hal.rank() { Reach::CPU } else { reach };
         Ok((base.wrapping_add(offer.offset as usize), reach))
     }
@@ -284,7 +297,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     pub fn consume(&mut self, index: u16, outcome: u32) {
         self.arrivals.dequeue(index);
         self.arrivals[index].stage = Stage::Vacant;
-        self.update_clear();
         match Self::id_of(index) {
             Some(id) => self.report(id, self.arrivals[index].generation, outcome),
             None => {

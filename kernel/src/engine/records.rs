@@ -89,6 +89,15 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
+    /// Takes on a call whose length fits 32 bits.
+    #[inline(always)]
+    pub fn begin(&mut self, call: &Call, stage: Stage) {
+        (self.address, self.len, self.tag) =
+            (call.buffer.address, call.buffer.len as u32, call.tag);
+        (self.context, self.flags) = (call.context, call.record_flags());
+        (self.scope, self.stage) = (call.scope, stage);
+    }
+
     #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         let listed = self.flags.contains(Flags::LISTED);

@@ -1,9 +1,8 @@
 //! A send's life: a message ID, the backlog, an envelope, and the receiver's verdict.
 
-use moc_hal::{Event, Fence, Hal, Table};
+use moc_hal::{Fence, Hal, Table};
 
-use super::{Call, Engine, Flags, Phase, Stage, Ticket};
-use crate::bus::trace;
+use super::{Call, Engine, Flags, Gate, Phase, Stage, Ticket};
 use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::{Error, Fault, check};
@@ -17,6 +16,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
     ///
     /// The call's buffer stays valid, and unchanged, until the ticket is finished.
     pub unsafe fn start_send(&mut self, call: &Call) -> Result<Ticket, Error> {
+        if let Some(ticket) = self.offer_promptly(call) {
+            return Ok(ticket);
+        }
         // SAFETY: the caller's promise.
         let Some(id) = unsafe { self.prepare_send(call) }? else { return Ok(Ticket::SENT) };
         Ok(self.launch(call.peer, id))
@@ -29,8 +31,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The call's buffer is valid.
     #[inline]
     pub(super) unsafe fn prepare_send(&mut self, call: &Call) -> Result<Option<u16>, Error> {
-        let len = u32::try_from(call.buffer.len).map_err(|_| Error::TooLong)?;
+        u32::try_from(call.buffer.len).map_err(|_| Error::TooLong)?;
         self.require_link(call.peer)?;
+        self.open_gates(call.peer);
         if !call.flags.contains(Flags::SYNCHRONOUS) {
             // SAFETY: the caller's promise.
             let sent = unsafe { self.links[call.peer].try_inline(call) };
@@ -38,7 +41,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 return Ok(None);
             }
         }
-        self.take_id(call, len).map(Some)
+        self.take_id(call).map(Some)
     }
 
     /// Fails if the peer is down, having looked whether it is.
@@ -54,7 +57,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     #[inline]
-    pub(super) fn take_id(&mut self, call: &Call, len: u32) -> Result<u16, Error> {
+    pub(super) fn take_id(&mut self, call: &Call) -> Result<u16, Error> {
         let link = &self.links[call.peer];
         if link.sends.free() <= super::staging::IDS_KEPT_FREE && link.detached != 0 {
             self.reclaim_ids(call.peer);
@@ -66,16 +69,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let Some(id) = link.sends.take((!call.context.is_collective()).into()) else {
             return Err(self.full(Table::Ids));
         };
-        let send = &mut link.sends[id];
-        (send.address, send.len, send.tag) = (call.buffer.address, len, call.tag);
-        (send.context, send.flags, send.scope) = (call.context, call.record_flags(), call.scope);
-        send.stage = Stage::New;
+        link.sends[id].begin(call, Stage::New);
         self.pending += 1;
-        trace(self.hal, || Event::Level {
-            table: Table::Ids,
-            used: link.sends.used(),
-            capacity: C::Ids::N,
-        });
+        link.trace_ids();
         Ok(id)
     }
 
@@ -101,6 +97,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if sends[id].stage == Stage::New {
             sends[id].stage = Stage::Queued;
             sends.enqueue(id);
+            self.links[peer].outward |= Gate::SHUT;
             let sent = self.send_backlog(peer).and(self.links[peer].lanes.health());
             self.guard(peer, sent);
         }

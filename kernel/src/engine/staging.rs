@@ -182,7 +182,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Takes an ID and a block of the call's length for the caller to fill, and gives both.
     pub fn reserve_block(&mut self, call: &Call) -> Result<(u16, usize), Error> {
         self.require_link(call.peer)?;
-        let id = self.take_id(call, call.buffer.len as u32)?;
+        let id = self.take_id(call)?;
         self.allocate(call.peer, id).map(|address| (id, address)).map_err(|table| {
             self.free_id(call.peer, id);
             self.full(table)

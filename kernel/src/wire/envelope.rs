@@ -35,15 +35,33 @@ impl Context {
         self.0 >> 1
     }
 
-    /// The stamp of an empty inline message with sequence number 0. Adding [`sequence_bits`] and
-    /// a length makes any other, so one subtraction checks them all.
-    pub const fn inline_stamp(self) -> u32 {
-        INLINE << KIND_SHIFT | (self.0 as u32) << CONTEXT_SHIFT
+    pub const fn inline_stamp(self) -> InlineStamp {
+        InlineStamp(INLINE << KIND_SHIFT | (self.0 as u32) << CONTEXT_SHIFT)
     }
 
     pub const fn offer_stamp(self) -> u32 {
         OFFER << KIND_SHIFT | (self.0 as u32) << CONTEXT_SHIFT
     }
+}
+
+/// The stamp of an empty inline message with sequence number 0.
+#[derive(Clone, Copy)]
+pub struct InlineStamp(pub u32);
+
+impl InlineStamp {
+    /// Adding a length to this makes any inline stamp, so one subtraction checks them all.
+    #[inline(always)]
+    pub const fn numbered(self, sequence: u8) -> u32 {
+        self.0 + sequence_bits(sequence)
+    }
+
+    pub const fn context(self) -> Context {
+        context_of(self.0)
+    }
+}
+
+const fn context_of(stamp: u32) -> Context {
+    Context(((stamp & ((1 << KIND_SHIFT) - 1)) >> CONTEXT_SHIFT) as u16)
 }
 
 #[inline(always)]
@@ -58,13 +76,12 @@ pub const fn publishes(stamp: u32, sequence: u8) -> bool {
 }
 
 /// A stamp's context, and its length if the payload is in the envelope.
-#[inline]
+#[inline(always)]
 pub fn parse_stamp(stamp: u32, most_inline: usize) -> Result<(Context, Option<u32>), Fault> {
     let (kind, len) = (stamp >> KIND_SHIFT & 3, stamp & LEN_MASK);
     check(kind == INLINE || kind == OFFER, Fault::BadEnvelope)?;
     check(len as usize <= most_inline, Fault::BadEnvelope)?;
-    let context = (stamp & ((1 << KIND_SHIFT) - 1)) >> CONTEXT_SHIFT;
-    Ok((Context(context as u16), (kind == INLINE).then_some(len)))
+    Ok((context_of(stamp), (kind == INLINE).then_some(len)))
 }
 
 /// A message that its receiver must fetch.

@@ -49,7 +49,7 @@ impl<C: Config> Layout<C> {
     pub const ASK: Word = Word(16);
     /// The offset of that piece in its message.
     pub const ASK_OFFSET: Word = Word(20);
-    /// The writer's free places for unmatched messages, above its count of envelopes taken.
+    /// See [`ack`](Self::ack).
     pub const ACK: Word = Word(24usize.next_multiple_of(C::LINE));
     const OUTCOMES: usize = (Self::ACK.0 + 4).next_multiple_of(C::LINE);
     const MARKS: usize = Self::OUTCOMES + 4 * C::Ids::N;
@@ -61,6 +61,13 @@ impl<C: Config> Layout<C> {
     /// The buffer for one piece.
     pub const PIECE: usize = (Self::SLOTS + C::SLOTS * Self::SLOT).next_multiple_of(C::LINE);
     pub const BYTES: usize = (Self::PIECE + C::PIECE).next_multiple_of(C::LINE);
+
+    /// The count of envelopes taken, below the number of slots whose small message would find no
+    /// free place among the unmatched.
+    #[inline(always)]
+    pub fn ack(taken: u8, free_places: usize) -> u32 {
+        (C::SLOTS.saturating_sub(free_places) as u32) << 8 | u32::from(taken)
+    }
 
     /// How the reader's send `id` ended: its generation above an outcome.
     #[inline(always)]

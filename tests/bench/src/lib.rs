@@ -4,8 +4,9 @@
 
 pub mod pair;
 
+use core::arch::asm;
 use core::fmt::{self, Write};
-use core::hint::black_box;
+use core::slice;
 
 use riscv::register::minstret;
 
@@ -37,48 +38,124 @@ pub fn clear_doorbell() {
     unsafe { (0x200_0000 as *mut u32).write_volatile(0) };
 }
 
-/// Moves one message, and gives its length. `S` is the state of both ends.
-pub type Transfer<S> = fn(&mut S, &[u8], &mut [u8]) -> usize;
+/// Moves one message, and gives the instructions spent and its length. `S` is both ends' state.
+pub type Transfer<S> = fn(&mut S, &[u8], &mut [u8]) -> (usize, usize);
+
+/// Calls `function`, and gives its instructions, from its first to its return, and its result.
+///
+/// # Safety
+///
+/// It is an `extern "C"` function that may be called with these arguments.
+unsafe fn call(function: *const (), arguments: [usize; 4]) -> (usize, usize) {
+    let (before, after, result): (usize, usize, usize);
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "csrr s2, minstret",
+            "jalr {function}",
+            "csrr s3, minstret",
+            function = in(reg) function,
+            inout("a0") arguments[0] => result,
+            in("a1") arguments[1],
+            in("a2") arguments[2],
+            in("a3") arguments[3],
+            out("s2") before,
+            out("s3") after,
+            clobber_abi("C"),
+        );
+    }
+    // The first read of the counter and the jump are not the function's.
+    (after.wrapping_sub(before) - 2, result)
+}
 
 /// The two ends of a message that does not wait for its receiver.
 pub trait Ends {
-    fn send(&mut self, data: &[u8]);
-    fn receive(&mut self, into: &mut [u8]) -> usize;
+    /// What an end works on.
+    type End;
+
+    /// The sending end and the receiving one, each with the number of its peer.
+    fn ends(&mut self) -> [(*mut Self::End, u8); 2];
+
+    /// # Safety
+    ///
+    /// `end` comes from [`ends`](Self::ends).
+    unsafe fn send(end: *mut Self::End, peer: u8, data: &[u8]);
+
+    /// # Safety
+    ///
+    /// `end` comes from [`ends`](Self::ends).
+    unsafe fn receive(end: *mut Self::End, peer: u8, into: &mut [u8]) -> usize;
 }
 
 /// Calls each end for real.
-pub fn in_turn<S: Ends>(ends: &mut S, data: &[u8], into: &mut [u8]) -> usize {
-    #[inline(never)]
-    fn send<S: Ends>(ends: &mut S, data: &[u8]) {
-        ends.send(data);
+pub fn in_turn<S: Ends>(ends: &mut S, data: &[u8], into: &mut [u8]) -> (usize, usize) {
+    unsafe extern "C" fn send<S: Ends>(end: *mut S::End, peer: u8, data: *const u8, len: usize) {
+        // SAFETY: these are the references below.
+        unsafe { S::send(end, peer, slice::from_raw_parts(data, len)) }
     }
-    #[inline(never)]
-    fn receive<S: Ends>(ends: &mut S, into: &mut [u8]) -> usize {
-        ends.receive(into)
-    }
-    // Through pointers, so that the compiler cannot fit the ends to their arguments.
-    black_box(send::<S> as fn(&mut S, &[u8]))(ends, data);
-    black_box(receive::<S> as fn(&mut S, &mut [u8]) -> usize)(ends, into)
-}
-
-/// Ends that only return, to count what is not theirs.
-struct Idle;
-
-impl Ends for Idle {
-    fn send(&mut self, _: &[u8]) {}
-
-    fn receive(&mut self, _: &mut [u8]) -> usize {
-        0
+    let [(sender, to), (receiver, from)] = ends.ends();
+    // SAFETY: the arguments are those of the functions.
+    unsafe {
+        let (sending, _) =
+            call(send::<S> as _, [sender as _, to.into(), data.as_ptr() as _, data.len()]);
+        let (receiving, len) = call(
+            receive::<S> as _,
+            [receiver as _, from.into(), into.as_mut_ptr() as _, into.len()],
+        );
+        (sending + receiving, len)
     }
 }
-
-/// The two returns of [`Idle`], and its length, which real ends have as well.
-const IDLE_INSTRUCTIONS: usize = 3;
 
 #[inline(never)]
-fn count_one<S>(state: &mut S, transfer: Transfer<S>, data: &[u8], into: &mut [u8]) -> (usize, usize) {
-    let (transfer, mut len) = (black_box(transfer), 0);
-    (count(|| len = transfer(state, data, into)), len)
+unsafe extern "C" fn receive<S: Ends>(
+    end: *mut S::End,
+    peer: u8,
+    into: *mut u8,
+    len: usize,
+) -> usize {
+    // SAFETY: the callers have these from references.
+    unsafe { S::receive(end, peer, slice::from_raw_parts_mut(into, len)) }
+}
+
+/// A message whose calls cannot be told apart by end, since one end's lie around the other's.
+pub trait Interleaved<S> {
+    fn transfer(state: &mut S, data: &[u8], into: &mut [u8]) -> usize;
+}
+
+/// Counts all of an [`Interleaved`] transfer.
+pub fn together<S, I: Interleaved<S>>(
+    state: &mut S,
+    data: &[u8],
+    into: &mut [u8],
+) -> (usize, usize) {
+    unsafe extern "C" fn both<S, I: Interleaved<S>>(
+        state: &mut S,
+        data: *const u8,
+        into: *mut u8,
+        len: usize,
+    ) -> usize {
+        // SAFETY: these are the references below.
+        unsafe {
+            I::transfer(
+                state,
+                slice::from_raw_parts(data, len),
+                slice::from_raw_parts_mut(into, len),
+            )
+        }
+    }
+    assert_eq!(data.len(), into.len());
+    // SAFETY: the arguments are those of the function.
+    unsafe {
+        call(
+            both::<S, I> as _,
+            [
+                core::ptr::from_mut(state) as _,
+                data.as_ptr() as _,
+                into.as_mut_ptr() as _,
+                data.len(),
+            ],
+        )
+    }
 }
 
 /// What messages cost.
@@ -110,18 +187,22 @@ impl Buffers {
         offsets: (usize, usize),
         prepare: &mut dyn FnMut(&mut S),
     ) -> Cost {
-        let (data, into) = (&mut bytes(&mut self.0)[offsets.0..][..len], &mut bytes(&mut self.1)[offsets.1..][..len]);
-        let harness = count_one(&mut Idle, in_turn, data, into).0 - IDLE_INSTRUCTIONS;
+        let (data, into) = (
+            &mut bytes(&mut self.0)[offsets.0..][..len],
+            &mut bytes(&mut self.1)[offsets.1..][..len],
+        );
         data.iter_mut().enumerate().for_each(|(at, byte)| *byte = (at ^ at >> 8) as u8);
         // Long messages cost the same each time, and take long to check.
         let messages = if len > 4096 { MESSAGES / 10 } else { MESSAGES };
         let (mut total, mut worst) = (0, 0);
         for message in 0..messages {
-            data.iter_mut().step_by(4).for_each(|byte| *byte = byte.wrapping_add(message as u8 | 1));
+            data.iter_mut()
+                .step_by(4)
+                .for_each(|byte| *byte = byte.wrapping_add(message as u8 | 1));
             prepare(state);
-            let (instructions, received) = count_one(state, transfer, black_box(data), black_box(into));
+            let (instructions, received) = transfer(state, data, into);
             assert!(received == len && data == into, "message {message} of {len} bytes is wrong");
-            (total, worst) = (total + instructions - harness, worst.max(instructions - harness));
+            (total, worst) = (total + instructions, worst.max(instructions));
         }
         Cost { mean: total.div_ceil(messages), worst }
     }

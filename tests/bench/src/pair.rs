@@ -1,11 +1,12 @@
 //! Two of MOC's kernels on one hart, and the ways to move a message between them.
 
+use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use moc_hal::Hal;
 use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, Tag};
 
-use crate::{Ends, clear_doorbell};
+use crate::{Ends, Interleaved, clear_doorbell};
 
 pub const TAG: Tag = Tag::new(1);
 pub const NEVER: Deadline = Deadline::NEVER;
@@ -15,56 +16,94 @@ pub const NEVER: Deadline = Deadline::NEVER;
 /// # Safety
 ///
 /// Nothing else uses `storage`.
-pub unsafe fn start<C: Config, H: Hal>(storage: *mut MaybeUninit<Kernel<C, H>>, hal: H) -> Communicator<C, H> {
+pub unsafe fn start<C: Config, H: Hal>(
+    storage: *mut MaybeUninit<Kernel<C, H>>,
+    hal: H,
+) -> Communicator<C, H> {
     // SAFETY: the caller's promise.
     Kernel::start(unsafe { &mut *storage }, hal).expect("the windows fit")
 }
 
-pub struct Pair<'a, C: Config, H: Hal + 'static> {
+pub struct Pair<'a, C: Config, H: Hal + 'static, K = Plain> {
+    calls: PhantomData<K>,
     pub sender: &'a Communicator<C, H>,
     pub receiver: &'a Communicator<C, H>,
     pub to: Rank,
     pub from: Rank,
 }
 
-impl<'a, C: Config, H: Hal> Pair<'a, C, H> {
+impl<'a, C: Config, H: Hal, K: Calls> Pair<'a, C, H, K> {
+    #[inline(always)]
+    fn raw_ends(&self) -> [(*mut Communicator<C, H>, u8); 2] {
+        [(self.sender, self.to), (self.receiver, self.from)]
+            .map(|(end, peer)| (core::ptr::from_ref(end).cast_mut(), peer.index() as u8))
+    }
+
     /// Lets the two finish their handshake.
     pub fn new(sender: &'a Communicator<C, H>, receiver: &'a Communicator<C, H>) -> Self {
         while sender.kernel().progress() | receiver.kernel().progress() {}
-        Self { sender, receiver, to: receiver.rank(), from: sender.rank() }
+        Self { calls: PhantomData, sender, receiver, to: receiver.rank(), from: sender.rank() }
     }
+}
 
-    /// A message that waits for its receiver: non-blocking send, receive, wait.
-    pub fn waiting(&mut self, data: &[u8], into: &mut [u8]) -> usize {
-        #[inline(never)]
-        fn receive<C: Config, H: Hal>(pair: &Pair<'_, C, H>, into: &mut [u8]) -> usize {
-            pair.take(into)
-        }
-        let moved = self.sender.scope(NEVER, |scope| {
-            let send = scope.send(self.to, TAG, data)?;
-            let len = receive(self, into);
+/// A message that waits for its receiver: non-blocking send, receive, wait.
+pub struct Waiting;
+
+impl<'a, C: Config, H: Hal> Interleaved<Pair<'a, C, H>> for Waiting {
+    #[inline(always)]
+    fn transfer(pair: &mut Pair<'a, C, H>, data: &[u8], into: &mut [u8]) -> usize {
+        let moved = pair.sender.scope(NEVER, |scope| {
+            let send = scope.send(pair.to, TAG, data)?;
+            let [_, (end, from)] = pair.raw_ends();
+            // SAFETY: that is the pair's receiving end.
+            let len = unsafe {
+                crate::receive::<Pair<'a, C, H>>(end, from, into.as_mut_ptr(), into.len())
+            };
             send.wait(NEVER)?;
             Ok(len)
         });
         moved.unwrap_or(0)
     }
+}
+
+/// A communicator, and the rank at the other end.
+pub type End<'a, C, H> = (&'a Communicator<C, H>, Rank);
+
+/// The calls that move a message. An error shows as a message that did not arrive.
+pub trait Calls {
+    #[inline(always)]
+    fn send<C: Config, H: Hal>((world, to): End<'_, C, H>, data: &[u8]) {
+        let _ = world.send(to, TAG, data, NEVER);
+    }
 
     #[inline(always)]
-    fn take(&self, into: &mut [u8]) -> usize {
+    fn receive<C: Config, H: Hal>((world, from): End<'_, C, H>, into: &mut [u8]) -> usize {
         clear_doorbell();
-        self.receiver.receive(self.from, TAG, into, NEVER).map_or(0, |status| status.len)
+        world.receive(from, TAG, into, NEVER).map_or(0, |status| status.len)
     }
 }
 
-/// An error shows as a message that did not arrive.
-impl<C: Config, H: Hal> Ends for Pair<'_, C, H> {
-    #[inline(always)]
-    fn send(&mut self, data: &[u8]) {
-        let _ = self.sender.send(self.to, TAG, data, NEVER);
+/// A standard send, and a receive that names its source.
+pub struct Plain;
+
+impl Calls for Plain {}
+
+impl<C: Config, H: Hal, K: Calls> Ends for Pair<'_, C, H, K> {
+    type End = Communicator<C, H>;
+
+    fn ends(&mut self) -> [(*mut Self::End, u8); 2] {
+        self.raw_ends()
     }
 
     #[inline(always)]
-    fn receive(&mut self, into: &mut [u8]) -> usize {
-        self.take(into)
+    unsafe fn send(world: *mut Self::End, to: u8, data: &[u8]) {
+        // SAFETY: the caller's promise.
+        K::send((unsafe { &*world }, Rank::new(to)), data);
+    }
+
+    #[inline(always)]
+    unsafe fn receive(world: *mut Self::End, from: u8, into: &mut [u8]) -> usize {
+        // SAFETY: the caller's promise.
+        K::receive((unsafe { &*world }, Rank::new(from)), into)
     }
 }

@@ -42,7 +42,8 @@ impl Clock for Port {
     fn now(&self) -> u64 {
         loop {
             // SAFETY: reading the time has no effect.
-            let [high, low, again] = [1, 0, 1].map(|half| unsafe { TIME.add(half).read_volatile() });
+            let [high, low, again] =
+                [1, 0, 1].map(|half| unsafe { TIME.add(half).read_volatile() });
             if high == again {
                 return u64::from(high) << 32 | u64::from(low);
             }
@@ -65,8 +66,9 @@ macro_rules! entry {
         static mut SHARED: core::mem::MaybeUninit<[u8; moc_kernel::shared_bytes::<$config>(2)]> =
             core::mem::MaybeUninit::uninit();
         #[unsafe(no_mangle)]
-        static mut KERNEL: core::mem::MaybeUninit<moc_kernel::Kernel<$config, moc_hal::SharedRam<$crate::Port>>> =
-            core::mem::MaybeUninit::uninit();
+        static mut KERNEL: core::mem::MaybeUninit<
+            moc_kernel::Kernel<$config, moc_hal::SharedRam<$crate::Port>>,
+        > = core::mem::MaybeUninit::uninit();
         #[unsafe(no_mangle)]
         static mut WORLD: core::mem::MaybeUninit<World> = core::mem::MaybeUninit::uninit();
 
@@ -78,9 +80,14 @@ macro_rules! entry {
             // SAFETY: the image is only measured. A real one would pass its `SHARED` and its RAM.
             unsafe {
                 let hal = moc_hal::SharedRam::new(shared, $crate::hart() as u8, 2, $crate::Port);
-                let started = moc_kernel::Kernel::start(&mut *kernel, hal.lending(slice_from_raw_parts(ram, ram_len)));
+                let started = moc_kernel::Kernel::start(
+                    &mut *kernel,
+                    hal.lending(slice_from_raw_parts(ram, ram_len)),
+                );
                 core::hint::black_box(&raw mut SHARED);
-                started.is_ok_and(|started| $run(core::hint::black_box((*world).write(started))).is_ok())
+                started.is_ok_and(|started| {
+                    $run(core::hint::black_box((*world).write(started))).is_ok()
+                })
             }
         }
 

@@ -33,7 +33,8 @@ fn run(world: &'static moc_rt::World) -> Result<(), Error> {
     };
     world.barrier(NEVER)?;
     let mut result = Ok(());
-    let instructions = count(|| result = (0..repeats).try_for_each(|_| once()).and(world.barrier(NEVER)));
+    let instructions =
+        count(|| result = (0..repeats).try_for_each(|_| once()).and(world.barrier(NEVER)));
     if world.rank() == root {
         report(format_args!("instructions"), instructions);
     }

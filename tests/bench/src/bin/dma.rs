@@ -5,8 +5,8 @@
 use core::mem::MaybeUninit;
 use core::time::Duration;
 
-use moc_bench::pair::{Pair, start};
-use moc_bench::{Buffers, in_turn, report};
+use moc_bench::pair::{Pair, Waiting, start};
+use moc_bench::{Buffers, in_turn, report, together};
 use moc_kernel::{Any, Error, Kernel, Small, window_bytes};
 use moc_rt::DefaultConfig as Standard;
 use moc_sifive_u::{Layout, SifiveU};
@@ -24,7 +24,8 @@ struct Store {
     buffers: Buffers,
 }
 
-static mut KERNELS: [MaybeUninit<Kernel<Standard, SifiveU>>; RANKS] = [const { MaybeUninit::uninit() }; RANKS];
+static mut KERNELS: [MaybeUninit<Kernel<Standard, SifiveU>>; RANKS] =
+    [const { MaybeUninit::uninit() }; RANKS];
 
 fn run(world: &'static moc_rt::World<Small<5>>) -> Result<(), Error> {
     if world.rank().index() != 0 {
@@ -38,12 +39,19 @@ fn run(world: &'static moc_rt::World<Small<5>>) -> Result<(), Error> {
     // channel of its own, and the machine has no hart of their numbers.
     let (worlds, buffers) = unsafe {
         let store = |rank: usize| (spare as *mut Store).sub(rank);
-        let layout = Layout { control: store(0) as usize, control_len: size_of::<Store>(), store_len: size_of::<Store>() };
+        let layout = Layout {
+            control: store(0) as usize,
+            control_len: size_of::<Store>(),
+            store_len: size_of::<Store>(),
+        };
         let hal = |rank| SifiveU::new(rank, RANKS, layout, WINDOW, &raw mut (*store(rank)).bounce);
         ([2, 3].map(|rank| start(&raw mut KERNELS[rank], hal(rank))), &mut (*store(2)).buffers)
     };
-    let mut pair = Pair::new(&worlds[0], &worlds[1]);
+    let mut pair = Pair::<_, _>::new(&worlds[0], &worlds[1]);
     report(format_args!("dma_instructions_8"), buffers.measure(&mut pair, in_turn, 8).mean);
-    report(format_args!("dma_instructions_65536"), buffers.measure(&mut pair, Pair::waiting, 65536).mean);
+    report(
+        format_args!("dma_instructions_65536"),
+        buffers.measure(&mut pair, together::<_, Waiting>, 65536).mean,
+    );
     Ok(())
 }

@@ -4,8 +4,9 @@
 
 use core::mem::MaybeUninit;
 
-use moc_bench::pair::{NEVER, Pair, TAG, start};
-use moc_bench::{Buffers, Ends, clear_doorbell, in_turn, report};
+use moc_bench::pair::{Calls, End, NEVER, Pair, Plain, TAG, Waiting, start};
+use moc_bench::{Buffers, Interleaved, clear_doorbell, in_turn, report, together};
+use moc_hal::Hal;
 use moc_kernel::{Any, Communicator, Config, Error, Kernel, Small, Tag, window_bytes};
 use moc_rt::DefaultConfig as Standard;
 use moc_virt_rv32::Virt;
@@ -13,7 +14,7 @@ use moc_virt_rv32::Virt;
 moc_rt::main!(run, config = Small<32>);
 
 type World = Communicator<Standard, Virt>;
-type Two<'a> = Pair<'a, Standard, Virt>;
+type Two<'a, K = Plain> = Pair<'a, Standard, Virt, K>;
 
 const WINDOW: usize = window_bytes::<Standard>(32);
 const BULK_WORDS: usize = 64 * 1024;
@@ -28,16 +29,23 @@ struct Share {
 
 static mut SHARES: [Share; 32] =
     [const { Share { window: [0; WINDOW], buffers: Buffers::EMPTY, bulk: [0; BULK_WORDS] } }; 32];
-static mut KERNELS: [MaybeUninit<Kernel<Standard, Virt>>; 32] = [const { MaybeUninit::uninit() }; 32];
+static mut KERNELS: [MaybeUninit<Kernel<Standard, Virt>>; 32] =
+    [const { MaybeUninit::uninit() }; 32];
 
 /// Starts `ranks` ranks, and gives them to `measure` with the last one's buffers.
 fn with_ranks(ranks: usize, measure: impl FnOnce(&[World], &mut Buffers, &'static mut [u32])) {
     let base = &raw mut SHARES as usize;
     // SAFETY: each rank has a share and a kernel of its own, and those of an earlier call are gone.
     let (worlds, buffers, bulk) = unsafe {
-        let world = |rank| start(&raw mut KERNELS[rank], Virt::new(rank, ranks, base, size_of::<Share>(), WINDOW));
+        let world = |rank| {
+            start(&raw mut KERNELS[rank], Virt::new(rank, ranks, base, size_of::<Share>(), WINDOW))
+        };
         let last = &raw mut SHARES[ranks - 1];
-        ((0..ranks).map(world).collect::<heapless::Vec<_, 32>>(), &mut (*last).buffers, &mut (*last).bulk)
+        (
+            (0..ranks).map(world).collect::<heapless::Vec<_, 32>>(),
+            &mut (*last).buffers,
+            &mut (*last).bulk,
+        )
     };
     while worlds.iter().fold(false, |moved, world| moved | world.kernel().progress()) {}
     measure(&worlds, buffers, bulk);
@@ -45,51 +53,58 @@ fn with_ranks(ranks: usize, measure: impl FnOnce(&[World], &mut Buffers, &'stati
 
 fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
     with_ranks(2, |worlds, buffers, bulk| {
-        let mut pair = Pair::new(&worlds[1], &worlds[0]);
+        let mut pair: Two<'_> = Pair::new(&worlds[1], &worlds[0]);
         sizes(&mut pair, buffers);
         variants(Pair::new(&worlds[1], &worlds[0]), buffers);
         during_bulk(&mut pair, buffers, bulk);
     });
     with_ranks(32, |worlds, buffers, _| {
-        let mut pair = Pair::new(&worlds[31], &worlds[0]);
-        report(format_args!("instructions_8_of_32_ranks"), buffers.measure(&mut pair, in_turn, 8).mean);
+        let mut pair: Two<'_> = Pair::new(&worlds[31], &worlds[0]);
+        report(
+            format_args!("instructions_8_of_32_ranks"),
+            buffers.measure(&mut pair, in_turn, 8).mean,
+        );
         for world in &worlds[1..31] {
             (0..16).for_each(|_| world.try_send(pair.to, TAG, &[0u32]).expect("there is credit"));
         }
         pair.receiver.kernel().progress();
-        report(format_args!("instructions_8_past_480_unmatched"), buffers.measure(&mut pair, in_turn, 8).mean);
+        report(
+            format_args!("instructions_8_past_480_unmatched"),
+            buffers.measure(&mut pair, in_turn, 8).mean,
+        );
     });
     Ok(())
 }
 
 fn sizes(pair: &mut Two<'_>, buffers: &mut Buffers) {
     for len in [8, 64, 256, 496, 4096, 65536] {
-        let transfer = if len <= Standard::STAGED { in_turn } else { Pair::waiting };
+        let transfer = if len <= Standard::STAGED { in_turn } else { together::<_, Waiting> };
         report(format_args!("instructions_{len}"), buffers.measure(pair, transfer, len).mean);
-        let mut misaligned = |offsets| buffers.measure_with(pair, transfer, len, offsets, &mut |_| {}).mean;
+        let mut misaligned =
+            |offsets| buffers.measure_with(pair, transfer, len, offsets, &mut |_| {}).mean;
         let worst = misaligned((1, 0)).max(misaligned((0, 1))).max(misaligned((1, 3)));
         report(format_args!("instructions_{len}_misaligned"), worst);
     }
 }
 
 /// Two words, written to the slot and read from it.
-struct InPlace<'a>(Two<'a>);
+struct InPlace;
 
-impl Ends for InPlace<'_> {
+impl Calls for InPlace {
     #[inline(always)]
-    fn send(&mut self, data: &[u8]) {
+    fn send<C: Config, H: Hal>((world, to): End<'_, C, H>, data: &[u8]) {
         let words = data.as_ptr().cast::<u32>();
-        let _ = self.0.sender.send_in_place(self.0.to, TAG, data.len(), NEVER, |draft| {
+        let _ = world.send_in_place(to, TAG, data.len(), NEVER, move |draft| {
             // SAFETY: this is measured with two aligned words.
             unsafe { draft.set_word(0, words.read()).and(draft.set_word(1, words.add(1).read())) }
         });
     }
 
     #[inline(always)]
-    fn receive(&mut self, into: &mut [u8]) -> usize {
+    fn receive<C: Config, H: Hal>((world, from): End<'_, C, H>, into: &mut [u8]) -> usize {
         let words = into.as_mut_ptr().cast::<[u32; 2]>();
         clear_doorbell();
-        let len = self.0.receiver.receive_in_place(self.0.from, TAG, NEVER, |view| {
+        let len = world.receive_in_place(from, TAG, NEVER, move |view| {
             // SAFETY: this is measured with two aligned words.
             unsafe { words.write([view.word(0)?, view.word(1)?]) };
             Ok(view.status().len)
@@ -98,36 +113,46 @@ impl Ends for InPlace<'_> {
     }
 }
 
-struct Wildcard<'a>(Two<'a>);
+struct Wildcard;
 
-impl Ends for Wildcard<'_> {
+impl Calls for Wildcard {
     #[inline(always)]
-    fn send(&mut self, data: &[u8]) {
-        self.0.send(data);
-    }
-
-    #[inline(always)]
-    fn receive(&mut self, into: &mut [u8]) -> usize {
+    fn receive<C: Config, H: Hal>((world, _): End<'_, C, H>, into: &mut [u8]) -> usize {
         clear_doorbell();
-        self.0.receiver.receive(Any, Any, into, NEVER).map_or(0, |status| status.len)
+        world.receive(Any, Any, into, NEVER).map_or(0, |status| status.len)
     }
 }
 
-fn posted_first(pair: &mut Two<'_>, data: &[u8], into: &mut [u8]) -> usize {
-    let moved = pair.receiver.scope(NEVER, |scope| {
-        let receive = scope.receive(pair.from, TAG, into)?;
-        pair.sender.send(pair.to, TAG, data, NEVER)?;
-        clear_doorbell();
-        Ok(receive.wait(NEVER)?.1.len)
-    });
-    moved.unwrap_or(0)
+struct PostedFirst;
+
+impl Interleaved<Two<'_>> for PostedFirst {
+    #[inline(always)]
+    fn transfer(pair: &mut Two<'_>, data: &[u8], into: &mut [u8]) -> usize {
+        let moved = pair.receiver.scope(NEVER, |scope| {
+            let receive = scope.receive(pair.from, TAG, into)?;
+            pair.sender.send(pair.to, TAG, data, NEVER)?;
+            clear_doorbell();
+            Ok(receive.wait(NEVER)?.1.len)
+        });
+        moved.unwrap_or(0)
+    }
 }
 
 fn variants(mut pair: Two<'_>, buffers: &mut Buffers) {
-    report(format_args!("instructions_8_posted_first"), buffers.measure(&mut pair, posted_first, 8).mean);
-    let mut in_place = InPlace(pair);
-    report(format_args!("instructions_8_zero_copy"), buffers.measure(&mut in_place, in_turn, 8).mean);
-    report(format_args!("instructions_8_wildcard"), buffers.measure(&mut Wildcard(in_place.0), in_turn, 8).mean);
+    report(
+        format_args!("instructions_8_posted_first"),
+        buffers.measure(&mut pair, together::<_, PostedFirst>, 8).mean,
+    );
+    let mut in_place = Two::<InPlace>::new(pair.sender, pair.receiver);
+    report(
+        format_args!("instructions_8_zero_copy"),
+        buffers.measure(&mut in_place, in_turn, 8).mean,
+    );
+    let mut wildcard = Two::<Wildcard>::new(pair.sender, pair.receiver);
+    report(
+        format_args!("instructions_8_wildcard"),
+        buffers.measure(&mut wildcard, in_turn, 8).mean,
+    );
 }
 
 /// A 192-byte message while 128 KiB messages between the same ranks are always under way.
@@ -153,7 +178,7 @@ fn during_bulk(pair: &mut Two<'_>, buffers: &mut Buffers, bulk: &'static mut [u3
     let (data, mut into) = ([7; 192], [0; 192]);
     let deepest = (0..64).map(|_| {
         keep_busy(pair);
-        stack_use(&mut || assert_eq!(in_turn(pair, &data, &mut into), 192))
+        stack_use(&mut || assert_eq!(in_turn(pair, &data, &mut into).1, 192))
     });
     report(format_args!("stack_bytes_192_during_bulk"), deepest.max().unwrap_or(0));
 }

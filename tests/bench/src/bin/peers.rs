@@ -30,9 +30,12 @@ unsafe extern "C" fn memcpy(start: *mut u8, mut from: *const u8, len: usize) -> 
     macro_rules! copy {
         ($count:literal of $unit:ty) => {{
             for index in 0..$count {
-                to.cast::<$unit>().add(index).write_volatile(from.cast::<$unit>().add(index).read());
+                to.cast::<$unit>()
+                    .add(index)
+                    .write_volatile(from.cast::<$unit>().add(index).read());
             }
-            (to, from) = (to.add($count * size_of::<$unit>()), from.add($count * size_of::<$unit>()));
+            (to, from) =
+                (to.add($count * size_of::<$unit>()), from.add($count * size_of::<$unit>()));
         }};
     }
     // SAFETY: the caller's promise, and the steps add up to `len`.
@@ -70,6 +73,33 @@ fn ring() {
     unsafe { (0x200_0004 as *mut u32).write_volatile(1) };
 }
 
+trait Queue {
+    fn send(&mut self, data: &[u8]);
+    fn receive(&mut self, into: &mut [u8]) -> usize;
+}
+
+struct Measured<Q>(Q);
+
+impl<Q: Queue> Ends for Measured<Q> {
+    type End = Q;
+
+    fn ends(&mut self) -> [(*mut Q, u8); 2] {
+        [(&raw mut self.0, 0); 2]
+    }
+
+    #[inline(always)]
+    unsafe fn send(queue: *mut Q, _: u8, data: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *queue }.send(data);
+    }
+
+    #[inline(always)]
+    unsafe fn receive(queue: *mut Q, _: u8, into: &mut [u8]) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe { &mut *queue }.receive(into)
+    }
+}
+
 struct Bell;
 
 impl Notifier for Bell {
@@ -80,23 +110,26 @@ impl Notifier for Bell {
 
 struct Icmsg([IcMsgTransport<Bell, 4>; 2]);
 
-impl Ends for Icmsg {
+impl Queue for Icmsg {
+    #[inline(always)]
     fn send(&mut self, data: &[u8]) {
         let _ = self.0[0].send(data);
     }
 
+    #[inline(always)]
     fn receive(&mut self, into: &mut [u8]) -> usize {
         clear_doorbell();
         self.0[1].try_recv(into).unwrap_or(0)
     }
 }
 
-type Queue = Churrasco<QUEUE_BYTES>;
+type Frames = Churrasco<QUEUE_BYTES>;
 
 /// A header of one word keeps the payloads aligned.
-struct Framed(FramedProducer<&'static Queue, usize>, FramedConsumer<&'static Queue, usize>);
+struct Framed(FramedProducer<&'static Frames, usize>, FramedConsumer<&'static Frames, usize>);
 
-impl Ends for Framed {
+impl Queue for Framed {
+    #[inline(always)]
     fn send(&mut self, data: &[u8]) {
         if let Ok(mut grant) = self.0.grant(data.len()) {
             grant.copy_from_slice(data);
@@ -105,6 +138,7 @@ impl Ends for Framed {
         }
     }
 
+    #[inline(always)]
     fn receive(&mut self, into: &mut [u8]) -> usize {
         clear_doorbell();
         let Ok(grant) = self.1.read() else { return 0 };
@@ -116,7 +150,8 @@ impl Ends for Framed {
 }
 
 /// With no lock at all, which is its best, though it then cannot join two cores.
-impl Ends for Bytes {
+impl Queue for Bytes {
+    #[inline(always)]
     fn send(&mut self, mut data: &[u8]) {
         while let Ok(len @ 1..) = self.0.try_write(data) {
             data = &data[len..];
@@ -127,10 +162,15 @@ impl Ends for Bytes {
         ring();
     }
 
+    #[inline(always)]
     fn receive(&mut self, into: &mut [u8]) -> usize {
         clear_doorbell();
         let first = self.0.try_read(into).unwrap_or(0);
-        if first == into.len() { first } else { first + self.0.try_read(&mut into[first..]).unwrap_or(0) }
+        if first == into.len() {
+            first
+        } else {
+            first + self.0.try_read(&mut into[first..]).unwrap_or(0)
+        }
     }
 }
 
@@ -165,13 +205,15 @@ impl<const N: usize> Fixed<N> for spsc::Queue<[u32; N], 16> {
 
 struct Words<Q, const N: usize>(Q);
 
-impl<Q: Fixed<N>, const N: usize> Ends for Words<Q, N> {
+impl<Q: Fixed<N>, const N: usize> Queue for Words<Q, N> {
+    #[inline(always)]
     fn send(&mut self, data: &[u8]) {
         // SAFETY: this is measured with `N` aligned words.
         self.0.put(unsafe { data.as_ptr().cast::<[u32; N]>().read() });
         ring();
     }
 
+    #[inline(always)]
     fn receive(&mut self, into: &mut [u8]) -> usize {
         clear_doorbell();
         let Some(message) = self.0.take() else { return 0 };
@@ -181,20 +223,21 @@ impl<Q: Fixed<N>, const N: usize> Ends for Words<Q, N> {
     }
 }
 
-fn measure(name: &str, ends: &mut impl Ends, sizes: &[usize], buffers: &mut Buffers) {
+fn measure(name: &str, queue: impl Queue, sizes: &[usize], buffers: &mut Buffers) {
+    let ends = &mut Measured(queue);
     for len in sizes {
         report(format_args!("{name}_{len}"), buffers.measure(ends, in_turn, *len).mean);
     }
 }
 
 fn fixed<const N: usize>(buffers: &mut Buffers) {
-    measure("embassy_channel", &mut Words::<_, N>(Channel::new()), &[4 * N], buffers);
-    measure("heapless_spsc", &mut Words::<_, N>(spsc::Queue::new()), &[4 * N], buffers);
+    measure("embassy_channel", Words::<_, N>(Channel::new()), &[4 * N], buffers);
+    measure("heapless_spsc", Words::<_, N>(spsc::Queue::new()), &[4 * N], buffers);
 }
 
 fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
     static mut BUFFERS: Buffers = Buffers::EMPTY;
-    static QUEUE: Queue = Queue::new();
+    static QUEUE: Frames = Frames::new();
     let buffers = &raw mut BUFFERS;
     // SAFETY: this runs once.
     let buffers = unsafe { &mut *buffers };
@@ -203,13 +246,14 @@ fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
     let [out, back] = regions.each_mut().map(|region| region.as_mut_ptr().cast());
     let len = QUEUE_BYTES as u32;
     // SAFETY: each region is aligned, and holds a header of two words and the buffer.
-    let ends = [(out, back), (back, out)].map(|(to, from)| unsafe { IcMsgTransport::new(to, from, len, len, Bell) });
-    measure("icmsg", &mut Icmsg(ends), &SIZES, buffers);
+    let ends = [(out, back), (back, out)]
+        .map(|(to, from)| unsafe { IcMsgTransport::new(to, from, len, len, Bell) });
+    measure("icmsg", Icmsg(ends), &SIZES, buffers);
     use bbqueue::traits::bbqhdl::BbqHandle;
     let queue = &QUEUE;
-    let mut framed = Framed(BbqHandle::framed_producer(&queue), BbqHandle::framed_consumer(&queue));
-    measure("bbqueue", &mut framed, &SIZES, buffers);
-    measure("embassy_pipe", &mut Bytes(Pipe::new()), &SIZES, buffers);
+    let framed = Framed(BbqHandle::framed_producer(&queue), BbqHandle::framed_consumer(&queue));
+    measure("bbqueue", framed, &SIZES, buffers);
+    measure("embassy_pipe", Bytes(Pipe::new()), &SIZES, buffers);
     fixed::<2>(buffers);
     fixed::<16>(buffers);
     fixed::<124>(buffers);

@@ -1,0 +1,436 @@
+//! Trying the cheap ways first: the short way, then the prompt one, then the general one.
+//!
+//! The short way uses a link without marking the kernel busy. That is sound while the link's gate
+//! is open: the kernel is not `Sync`, and gates stay shut once interrupt handlers may send.
+//! About one call in 256 is turned away from it, so that other lanes get a look.
+
+use core::cell::Cell;
+
+use moc_hal::{Deadline, Hal};
+
+use super::{Communicator, Group};
+use crate::buffer::Buffer;
+use crate::capacity::Array;
+use crate::collective::History;
+use crate::config::Config;
+use crate::engine::{Call, Engine, Flags, Gate, Link, Prompt, Slot, Ticket, Waiting};
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::names::{Rank, Status, Tag};
+use crate::operation::Operation;
+use crate::wire::lane::Layout;
+
+impl<C: Config, H: Hal> Communicator<C, H> {
+    pub(super) fn new(kernel: &'static Kernel<C, H>, group: Group<C>, history: History) -> Self {
+        let mut routes = Array::filled(core::ptr::null_mut());
+        if C::SHORT_WAYS {
+            // SAFETY: this only works out an address inside the kernel.
+            let links = unsafe { &raw mut (*kernel.engine.get()).links }.cast::<Link<C, H>>();
+            for (route, peer) in routes.as_mut_slice().iter_mut().zip(group.members()) {
+                *route = links.wrapping_add(peer.into());
+            }
+        }
+        Self {
+            kernel,
+            stamp: group.context.inline_stamp(),
+            group,
+            history: Cell::new(history),
+            routes,
+        }
+    }
+
+    #[inline(always)]
+    fn route(&self, rank: Rank) -> Option<*mut Link<C, H>> {
+        (C::SHORT_WAYS && rank.0 < self.group.size).then(|| self.routes[rank.0])
+    }
+
+    /// The link to `rank`, if its outward gate is open.
+    #[inline(always)]
+    fn outward(&self, rank: Rank) -> Option<*mut Link<C, H>> {
+        // SAFETY: a route points into the kernel, and a handler never opens a gate.
+        self.route(rank).filter(|link| unsafe { (**link).outward }.is_empty())
+    }
+
+    /// The link to `rank`, if its inward gate is open and other lanes have had their look.
+    #[inline(always)]
+    fn inward(&self, rank: Rank, glanced: bool) -> Option<*mut Link<C, H>> {
+        // SAFETY: as in `outward`.
+        self.route(rank).filter(|link| unsafe {
+            { (**link).inward }.is_empty() && (glanced || (**link).taken != 0)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is valid.
+    #[inline(always)]
+    pub(super) unsafe fn send_short<const WORDS: bool>(
+        &self,
+        to: Rank,
+        tag: Tag,
+        buffer: Buffer,
+    ) -> bool {
+        let Some(link) = self.outward(to).filter(|_| !buffer.listed) else { return false };
+        // SAFETY: the caller's promise, and the gate is open.
+        unsafe { (*link).send_short::<WORDS>(self.stamp, tag.0, buffer.address, buffer.len) }
+    }
+
+    /// A standard send.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid.
+    #[inline(always)]
+    pub(crate) unsafe fn send_buffer(
+        &self,
+        to: Rank,
+        tag: Tag,
+        buffer: Buffer,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.send_short::<true>(to, tag, buffer) {
+                return Ok(());
+            }
+            self.send_slowly(to, tag, buffer.address, buffer.len, buffer.listed, deadline)
+        }
+    }
+
+    /// Takes its buffer in registers, so that the short way needs no stack frame.
+    #[inline(never)]
+    unsafe fn send_slowly(
+        &self,
+        to: Rank,
+        tag: Tag,
+        address: *mut u8,
+        len: usize,
+        listed: bool,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if C::SHORT_WAYS && !listed && len <= Layout::<C>::INLINE && self.outward(to).is_some()
+            {
+                return self.send_ragged(to, tag, address, len, deadline);
+            }
+            self.send_by_engine(to, tag, address, len, listed, deadline)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn send_ragged(
+        &self,
+        to: Rank,
+        tag: Tag,
+        address: *mut u8,
+        len: usize,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise, and it has found the gate open.
+        unsafe {
+            let link = self.routes[to.0];
+            if (*link).send_short::<false>(self.stamp, tag.0, address, len) {
+                return Ok(());
+            }
+            self.send_by_engine(to, tag, address, len, false, deadline)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn send_by_engine(
+        &self,
+        to: Rank,
+        tag: Tag,
+        address: *mut u8,
+        len: usize,
+        listed: bool,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        let (buffer, flags) = (Buffer { address, len, listed }, Flags::empty());
+        // SAFETY: the caller's promise.
+        unsafe {
+            if C::SHORT_WAYS {
+                let call = self.group.sending(to, tag, buffer, flags)?;
+                if self.kernel.with(|engine| engine.send_promptly(&call)) {
+                    return Ok(());
+                }
+            }
+            self.send_by(Engine::start_send, flags, to, tag, buffer, deadline)
+        }
+    }
+
+    /// Starts a send for a request.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid until the ticket is finished.
+    #[inline(always)]
+    pub(crate) unsafe fn start_send(
+        &self,
+        to: Rank,
+        tag: Tag,
+        buffer: Buffer,
+        flags: Flags,
+        scope: u8,
+    ) -> Result<Ticket, Error> {
+        let call = Call { scope, ..self.group.sending(to, tag, buffer, flags)? };
+        let offered = self.kernel.with(
+            #[inline(always)]
+            |engine| engine.offer_promptly(&call),
+        );
+        // SAFETY: the caller's promise. A copy lets the way above keep the call in registers.
+        offered.map_or_else(|| unsafe { self.start_other_send(to, &{ call }) }, Ok)
+    }
+
+    #[inline(never)]
+    unsafe fn start_other_send(&self, to: Rank, call: &Call) -> Result<Ticket, Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if call.flags.is_empty() && self.send_short::<false>(to, Tag(call.tag), call.buffer) {
+                return Ok(Ticket::SENT);
+            }
+            self.kernel.with(|engine| engine.start_send(call))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is valid for writes.
+    #[inline(always)]
+    unsafe fn receive_short<const WORDS: bool>(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: Buffer,
+    ) -> Option<Status> {
+        let (source, tag) = (from.filter(|_| !buffer.listed)?, tag.map(Tag::value));
+        let link = self.inward(source, false)?;
+        // SAFETY: the caller's promise, and the gate is open.
+        let found =
+            unsafe { (*link).receive_short::<WORDS>(self.stamp, tag, buffer.address, buffer.len) }?;
+        Some(Status { source, tag: Tag(found.tag), len: found.len })
+    }
+
+    /// A blocking receive.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid for writes.
+    #[inline(always)]
+    pub(crate) unsafe fn receive_buffer(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: Buffer,
+        deadline: Deadline,
+    ) -> (Result<(), Error>, Status) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if let Some(status) = self.receive_short::<true>(from, tag, buffer) {
+                return (Ok(()), status);
+            }
+            let mut status = Status::EMPTY;
+            let result = match from {
+                Some(from) if C::SHORT_WAYS && !buffer.listed => {
+                    self.receive_named(from, tag, buffer.address, buffer.len, &mut status, deadline)
+                }
+                _ => self.receive_slowly(
+                    from,
+                    tag,
+                    &{ buffer },
+                    deadline,
+                    Prompt::Empty,
+                    &mut status,
+                ),
+            };
+            (result, status)
+        }
+    }
+
+    /// Takes its buffer in registers, and leaves the short way one call to make.
+    #[inline(never)]
+    unsafe fn receive_named(
+        &self,
+        from: Rank,
+        tag: Option<Tag>,
+        into: *mut u8,
+        capacity: usize,
+        status: &mut Status,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if into as usize & 3 != 0 {
+                return self.receive_ragged(from, tag, into, capacity, status, deadline);
+            }
+            let call = self.group.receiving(
+                Some(from),
+                tag,
+                Buffer::new(into, capacity),
+                Flags::empty(),
+            )?;
+            let prompt = self.kernel.with(
+                #[inline(always)]
+                |engine| engine.receive_promptly(call.peer, &call, status),
+            );
+            if prompt != Prompt::Received {
+                return self.receive_slowly(
+                    Some(from),
+                    tag,
+                    &Buffer::new(into, capacity),
+                    deadline,
+                    prompt,
+                    status,
+                );
+            }
+        }
+        status.source = from;
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn receive_ragged(
+        &self,
+        from: Rank,
+        tag: Option<Tag>,
+        into: *mut u8,
+        capacity: usize,
+        status: &mut Status,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        let buffer = || Buffer::new(into, capacity);
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Some(found) = self.receive_short::<false>(Some(from), tag, buffer()) else {
+                return self.receive_slowly(
+                    Some(from),
+                    tag,
+                    &buffer(),
+                    deadline,
+                    Prompt::Empty,
+                    status,
+                );
+            };
+            *status = found;
+        }
+        Ok(())
+    }
+
+    /// Goes on from a try at the prompt way that came to `prompt`.
+    #[inline(never)]
+    unsafe fn receive_slowly(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: &Buffer,
+        deadline: Deadline,
+        mut prompt: Prompt,
+        status: &mut Status,
+    ) -> Result<(), Error> {
+        let (kernel, call) =
+            (self.kernel, self.group.receiving(from, tag, *buffer, Flags::empty())?);
+        if C::SHORT_WAYS && prompt == Prompt::Empty {
+            // SAFETY: the caller's promise.
+            prompt = unsafe { kernel.receive_soon(&call, status) };
+        }
+        let result = prompt.result(status).unwrap_or_else(|| {
+            // SAFETY: the caller's promise, and the operation ends here.
+            unsafe { Operation::new(kernel, Engine::start_receive, &call) }.block(deadline, status)
+        });
+        *status = self.group.localise(*status);
+        result
+    }
+
+    /// Lends the next slot to `to` for a message of `len` bytes, if the short way is open.
+    #[inline(always)]
+    pub(super) fn lend_slot(&self, to: Rank, len: usize) -> Option<(*mut Link<C, H>, Slot)> {
+        let route = self.outward(to).filter(|_| len <= Layout::<C>::INLINE)?;
+        // SAFETY: the gate is open.
+        let link = unsafe { &mut *route };
+        let slot = link.has_credit(false).then(|| link.next_slot())?;
+        link.outward = Gate::LENT;
+        Some((route, slot))
+    }
+
+    /// Sends a lent slot, unless its gate has been shut meanwhile.
+    ///
+    /// # Safety
+    ///
+    /// [`lend_slot`](Self::lend_slot) gave `link` and `slot` for `len` bytes.
+    #[inline(always)]
+    pub(super) unsafe fn send_lent_slot(
+        &self,
+        link: *mut Link<C, H>,
+        slot: Slot,
+        tag: Tag,
+        len: usize,
+    ) -> bool {
+        // SAFETY: the caller's promise; the gate is open but for the loan.
+        unsafe {
+            if (*link).outward != Gate::LENT {
+                return false;
+            }
+            (*link).outward = Gate::empty();
+            (*link).send_slot(slot, self.stamp, tag.0, len);
+        }
+        true
+    }
+
+    /// Holds a matching message in its slot, if the short way is open.
+    #[inline(always)]
+    pub(super) fn borrow_slot(
+        &self,
+        from: Rank,
+        tag: Option<Tag>,
+        glanced: bool,
+    ) -> Option<(*mut Link<C, H>, Waiting)> {
+        let route = self.inward(from, glanced)?;
+        // SAFETY: the gate is open.
+        let link = unsafe { &mut *route };
+        let message = link.waiting(self.stamp, tag.map(Tag::value), Layout::<C>::INLINE)?;
+        link.inward = Gate::LENT;
+        Some((route, message))
+    }
+
+    /// Gives a borrowed slot back, unless its gate has been shut meanwhile.
+    ///
+    /// # Safety
+    ///
+    /// [`borrow_slot`](Self::borrow_slot) gave `link` and a message with that sequence number.
+    #[inline(always)]
+    pub(super) unsafe fn return_slot(link: *mut Link<C, H>, sequence: u8) -> bool {
+        // SAFETY: the caller's promise; the gate is open but for the loan.
+        unsafe {
+            if (*link).inward != Gate::LENT {
+                return false;
+            }
+            (*link).inward = Gate::empty();
+            (*link).release_slot(sequence);
+        }
+        true
+    }
+}
+
+impl<C: Config, H: Hal> Kernel<C, H> {
+    /// Receives without a record, if the message is there or comes while the port would spin anyway.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffer is valid for writes.
+    pub(crate) unsafe fn receive_soon(&self, call: &Call, status: &mut Status) -> Prompt {
+        /// Other lanes, and the deadline, wait for no more looks than this.
+        const MOST_LOOKS: u32 = 256;
+        let mut looks = 0;
+        loop {
+            let (prompt, idle) = self.with(|engine| {
+                // SAFETY: the caller's promise.
+                (unsafe { engine.receive_in_turn(call, status) }, engine.pending == 0)
+            });
+            looks += 1;
+            if prompt != Prompt::Empty || !idle || looks == MOST_LOOKS || !self.hal().spin(looks) {
+                return prompt;
+            }
+        }
+    }
+}
