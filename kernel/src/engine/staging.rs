@@ -103,7 +103,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 Some(_) => break,
             }
         }
-        let id = self.take_id(call, call.buffer.len as u32)?;
+        let id = self.take_id(call)?;
         // SAFETY: the caller's promise.
         if let Err(table) = unsafe { self.stage(peer, id) } {
             self.free_id(peer, id);
