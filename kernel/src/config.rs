@@ -83,7 +83,7 @@ impl<const RANKS: usize> Config for Small<RANKS> {
     const LINE: usize = 4;
     const SLOTS: usize = 2;
     const PIECE: usize = 32;
-    const ARENA: usize = 16;
+    const ARENA: usize = 32;
     const STAGED: usize = 0;
     const SHORT_WAYS: bool = false;
 }

@@ -93,31 +93,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             if self.send_short::<true>(to, tag, buffer) {
                 return Ok(());
             }
-            self.send_slowly(to, tag, buffer.address, buffer.len, buffer.listed, deadline)
+            if C::SHORT_WAYS && !buffer.listed {
+                return self.send_ragged(to, tag, buffer.address, buffer.len, deadline);
+            }
+            self.send_by_engine(to, tag, buffer.address, buffer.len, buffer.listed, deadline)
         }
     }
 
     /// Takes its buffer in registers, so that the short way needs no stack frame.
-    #[inline(never)]
-    unsafe fn send_slowly(
-        &self,
-        to: Rank,
-        tag: Tag,
-        address: *mut u8,
-        len: usize,
-        listed: bool,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            if C::SHORT_WAYS && !listed && len <= Layout::<C>::INLINE && self.outward(to).is_some()
-            {
-                return self.send_ragged(to, tag, address, len, deadline);
-            }
-            self.send_by_engine(to, tag, address, len, listed, deadline)
-        }
-    }
-
     #[inline(never)]
     unsafe fn send_ragged(
         &self,
@@ -127,10 +110,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         len: usize,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the caller's promise, and it has found the gate open.
+        // SAFETY: the caller's promise.
         unsafe {
-            let link = self.routes[to.0];
-            if (*link).send_short::<false>(self.stamp, tag.0, address, len) {
+            if self.send_short::<false>(to, tag, Buffer::new(address, len)) {
                 return Ok(());
             }
             self.send_by_engine(to, tag, address, len, false, deadline)
@@ -231,64 +213,59 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                 return (Ok(()), status);
             }
             let mut status = Status::EMPTY;
-            let result = match from {
-                Some(from) if C::SHORT_WAYS && !buffer.listed => {
-                    self.receive_named(from, tag, buffer.address, buffer.len, &mut status, deadline)
+            let mut prompt = Prompt::Empty;
+            let Buffer { address, len, listed } = buffer;
+            if C::SHORT_WAYS
+                && !listed
+                && let Some(source) = from
+            {
+                let attempt = if address as usize & 3 == 0 {
+                    Self::receive_promptly
+                } else {
+                    Self::receive_ragged
+                };
+                prompt = attempt(self, source, tag, address, len, &mut status);
+                if prompt == Prompt::Received {
+                    return (Ok(()), Status { source, ..status });
                 }
-                _ => self.receive_slowly(
-                    from,
-                    tag,
-                    &{ buffer },
-                    deadline,
-                    Prompt::Empty,
-                    &mut status,
-                ),
-            };
+            }
+            let result = self.receive_slowly(
+                from,
+                tag,
+                &Buffer { address, len, listed },
+                deadline,
+                prompt,
+                &mut status,
+            );
             (result, status)
         }
     }
 
-    /// Takes its buffer in registers, and leaves the short way one call to make.
+    /// One try at the prompt way, with the buffer in registers.
     #[inline(never)]
-    unsafe fn receive_named(
+    unsafe fn receive_promptly(
         &self,
         from: Rank,
         tag: Option<Tag>,
         into: *mut u8,
         capacity: usize,
         status: &mut Status,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
+    ) -> Prompt {
+        let Ok(call) =
+            self.group.receiving(Some(from), tag, Buffer::new(into, capacity), Flags::empty())
+        else {
+            return Prompt::Declined;
+        };
         // SAFETY: the caller's promise.
         unsafe {
-            if into as usize & 3 != 0 {
-                return self.receive_ragged(from, tag, into, capacity, status, deadline);
-            }
-            let call = self.group.receiving(
-                Some(from),
-                tag,
-                Buffer::new(into, capacity),
-                Flags::empty(),
-            )?;
-            let prompt = self.kernel.with(
+            self.kernel.with(
                 #[inline(always)]
                 |engine| engine.receive_promptly(call.peer, &call, status),
-            );
-            if prompt != Prompt::Received {
-                return self.receive_slowly(
-                    Some(from),
-                    tag,
-                    &Buffer::new(into, capacity),
-                    deadline,
-                    prompt,
-                    status,
-                );
-            }
+            )
         }
-        status.source = from;
-        Ok(())
     }
 
+    /// One try at the short way, for a buffer of any alignment.
     #[inline(never)]
     unsafe fn receive_ragged(
         &self,
@@ -297,24 +274,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: *mut u8,
         capacity: usize,
         status: &mut Status,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        let buffer = || Buffer::new(into, capacity);
+    ) -> Prompt {
         // SAFETY: the caller's promise.
-        unsafe {
-            let Some(found) = self.receive_short::<false>(Some(from), tag, buffer()) else {
-                return self.receive_slowly(
-                    Some(from),
-                    tag,
-                    &buffer(),
-                    deadline,
-                    Prompt::Empty,
-                    status,
-                );
-            };
+        let found =
+            unsafe { self.receive_short::<false>(Some(from), tag, Buffer::new(into, capacity)) };
+        found.map_or(Prompt::Empty, |found| {
             *status = found;
-        }
-        Ok(())
+            Prompt::Received
+        })
     }
 
     /// Goes on from a try at the prompt way that came to `prompt`.

@@ -36,7 +36,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         self.lanes.hal.fence(Fence::Acquire);
         let gone = self.lanes.load(lane::Layout::<C>::mark(id)) == lane::GONE;
         // A peer whose DMA has failed can change no word of its lane, only its own header.
-        self.check_header(ours)?;
+        if C::SHORT_WAYS { self.read_header(ours) } else { self.check_header(ours) }?;
         Ok(!gone)
     }
 }

@@ -142,12 +142,17 @@ impl<C: Config, H: Hal> Lanes<C, H> {
         });
     }
 
+    #[inline(always)]
+    pub fn header_address(&self) -> usize {
+        self.hal.window(self.peer.into()).base
+    }
+
     /// Loads the word at `offset` in the peer's header.
     pub fn header(&self, offset: usize) -> Result<u32, Fault> {
         debug_assert!(offset < header::SEEN + 4 * self.hal.ranks() && offset.is_multiple_of(4));
-        let base = self.hal.window(self.peer.into()).base;
         // SAFETY: callers pass the header's own offsets, and every window holds a header.
-        unsafe { self.bus().get_word(base + offset) }.map_err(|Unreached| Fault::Dma)
+        unsafe { self.bus().get_word(self.header_address() + offset) }
+            .map_err(|Unreached| Fault::Dma)
     }
 
     /// The incarnation of this rank that the peer has greeted.

@@ -5,7 +5,7 @@ use moc_hal::{Event, Fence, Hal};
 use super::lane::{Lanes, set_header};
 use super::records::{Arrival, Outgoing, Stage};
 use super::short::Gate;
-use crate::bus::trace;
+use crate::bus::{Unreached, trace};
 use crate::capacity::Array;
 use crate::config::Config;
 use crate::error::{Error, Fault, check};
@@ -93,20 +93,25 @@ impl<C: Config, H: Hal> Link<C, H> {
         check(self.lanes.load(Layout::<C>::HELLO) == self.incarnation, Fault::BadGreeting)
     }
 
-    /// Whether the peer's header still shows the incarnation that was greeted.
-    #[inline]
-    pub fn check_incarnation(&self) -> Result<(), Fault> {
-        // A restart voids the incarnation first, so it is read after whatever it vouches for.
-        self.lanes.hal.fence(Fence::Acquire);
-        check(self.lanes.header(header::INCARNATION)? == self.incarnation, Fault::Restarted)
-    }
-
     /// Whether the peer's header says that the link is up. It explains what else looks wrong.
     #[inline]
     pub fn check_header(&self, ours: u32) -> Result<(), Fault> {
         self.lanes.hal.fence(Fence::Acquire);
-        let echo = self.lanes.echo()?;
-        self.check_incarnation()?;
+        self.read_header(ours)
+    }
+
+    /// [`check_header`](Self::check_header), for a caller that has fenced its earlier loads.
+    #[inline(always)]
+    pub fn read_header(&self, ours: u32) -> Result<(), Fault> {
+        let (bus, header, rank) =
+            (self.lanes.bus(), self.lanes.header_address(), self.lanes.hal.rank());
+        // SAFETY: these are the header's own offsets, and every window holds a header.
+        let word =
+            |offset| unsafe { bus.get_word(header + offset) }.map_err(|Unreached| Fault::Dma);
+        let echo = word(header::SEEN + 4 * rank)?;
+        // A restart voids the incarnation first, so it is read after whatever it vouches for.
+        self.lanes.hal.fence(Fence::Acquire);
+        check(word(header::INCARNATION)? == self.incarnation, Fault::Restarted)?;
         check(echo == ours, Fault::Disowned)
     }
 

@@ -84,7 +84,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         check(usize::from(offer.id) < C::Ids::N, Fault::BadId)?;
         let ((from, reach), len) = (self.locate(offer)?, offer.len as usize);
         let wanted = self.lanes.load(Layout::<C>::mark(offer.id)) == 0;
-        if !wanted || buffer.listed || len > buffer.len || len > C::STEP_BYTES {
+        if !wanted || reach.is_empty() || buffer.listed || len > buffer.len || len > C::STEP_BYTES {
             return Ok(Prompt::Declined);
         }
         // SAFETY: the caller's promise, and the offer was checked against the peer's memory.

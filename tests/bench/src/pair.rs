@@ -4,9 +4,9 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use moc_hal::Hal;
-use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, Tag};
+use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, Scope, Tag};
 
-use crate::{Ends, Interleaved, clear_doorbell};
+use crate::{Buffers, Cost, Ends, Interleaved, clear_doorbell, together};
 
 pub const TAG: Tag = Tag::new(1);
 pub const NEVER: Deadline = Deadline::NEVER;
@@ -46,23 +46,42 @@ impl<'a, C: Config, H: Hal, K: Calls> Pair<'a, C, H, K> {
     }
 }
 
-/// A message that waits for its receiver: non-blocking send, receive, wait.
-pub struct Waiting;
+/// A message that waits for its receiver: non-blocking send, receive, wait. The scope is open
+/// already, as it is for a program that has several requests in one.
+pub struct Waiting<'a, 'env, C: Config, H: Hal + 'static> {
+    pair: &'a Pair<'env, C, H>,
+    scope: &'a Scope<'env, C, H>,
+}
 
-impl<'a, C: Config, H: Hal> Interleaved<Pair<'a, C, H>> for Waiting {
-    #[inline(always)]
-    fn transfer(pair: &mut Pair<'a, C, H>, data: &[u8], into: &mut [u8]) -> usize {
-        let moved = pair.sender.scope(NEVER, |scope| {
-            let send = scope.send(pair.to, TAG, data)?;
-            let [_, (end, from)] = pair.raw_ends();
-            // SAFETY: that is the pair's receiving end.
-            let len = unsafe {
-                crate::receive::<Pair<'a, C, H>>(end, from, into.as_mut_ptr(), into.len())
-            };
-            send.wait(NEVER)?;
-            Ok(len)
+impl<'env, C: Config, H: Hal> Pair<'env, C, H> {
+    /// The cost of such messages with the buffers at `offsets`.
+    pub fn waiting(&self, buffers: &mut Buffers, len: usize, offsets: (usize, usize)) -> Cost {
+        let cost = self.sender.scope(NEVER, |scope| {
+            let mut waiting = Waiting { pair: self, scope };
+            Ok(buffers.measure_with(
+                &mut waiting,
+                together::<_, Waiting<'_, '_, C, H>>,
+                len,
+                offsets,
+                &mut |_| {},
+            ))
         });
-        moved.unwrap_or(0)
+        cost.expect("no request is left")
+    }
+}
+
+impl<C: Config, H: Hal> Interleaved<Self> for Waiting<'_, '_, C, H> {
+    #[inline(always)]
+    fn transfer(Self { pair, scope }: &mut Self, data: &[u8], into: &mut [u8]) -> usize {
+        // SAFETY: the request ends below, so the bytes need not live as long as the scope.
+        let Ok(send) = scope.send(pair.to, TAG, unsafe { &*core::ptr::from_ref(data) }) else {
+            return 0;
+        };
+        let [_, (end, from)] = pair.raw_ends();
+        // SAFETY: that is the pair's receiving end.
+        let len =
+            unsafe { crate::receive::<Pair<'_, C, H>>(end, from, into.as_mut_ptr(), into.len()) };
+        send.wait(NEVER).map_or(0, |_| len)
     }
 }
 

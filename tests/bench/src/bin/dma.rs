@@ -5,8 +5,8 @@
 use core::mem::MaybeUninit;
 use core::time::Duration;
 
-use moc_bench::pair::{Pair, Waiting, start};
-use moc_bench::{Buffers, in_turn, report, together};
+use moc_bench::pair::{Pair, start};
+use moc_bench::{Buffers, in_turn, report};
 use moc_kernel::{Any, Error, Kernel, Small, window_bytes};
 use moc_rt::DefaultConfig as Standard;
 use moc_sifive_u::{Layout, SifiveU};
@@ -49,9 +49,6 @@ fn run(world: &'static moc_rt::World<Small<5>>) -> Result<(), Error> {
     };
     let mut pair = Pair::<_, _>::new(&worlds[0], &worlds[1]);
     report(format_args!("dma_instructions_8"), buffers.measure(&mut pair, in_turn, 8).mean);
-    report(
-        format_args!("dma_instructions_65536"),
-        buffers.measure(&mut pair, together::<_, Waiting>, 65536).mean,
-    );
+    report(format_args!("dma_instructions_65536"), pair.waiting(buffers, 65536, (0, 0)).mean);
     Ok(())
 }

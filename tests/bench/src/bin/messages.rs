@@ -4,7 +4,7 @@
 
 use core::mem::MaybeUninit;
 
-use moc_bench::pair::{Calls, End, NEVER, Pair, Plain, TAG, Waiting, start};
+use moc_bench::pair::{Calls, End, NEVER, Pair, Plain, TAG, start};
 use moc_bench::{Buffers, Interleaved, clear_doorbell, in_turn, report, together};
 use moc_hal::Hal;
 use moc_kernel::{Any, Communicator, Config, Error, Kernel, Small, Tag, window_bytes};
@@ -78,11 +78,12 @@ fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
 
 fn sizes(pair: &mut Two<'_>, buffers: &mut Buffers) {
     for len in [8, 64, 256, 496, 4096, 65536] {
-        let transfer = if len <= Standard::STAGED { in_turn } else { together::<_, Waiting> };
-        report(format_args!("instructions_{len}"), buffers.measure(pair, transfer, len).mean);
-        let mut misaligned =
-            |offsets| buffers.measure_with(pair, transfer, len, offsets, &mut |_| {}).mean;
-        let worst = misaligned((1, 0)).max(misaligned((0, 1))).max(misaligned((1, 3)));
+        let mut cost = |offsets| match len <= Standard::STAGED {
+            true => buffers.measure_with(pair, in_turn, len, offsets, &mut |_| {}).mean,
+            false => pair.waiting(buffers, len, offsets).mean,
+        };
+        report(format_args!("instructions_{len}"), cost((0, 0)));
+        let worst = cost((1, 0)).max(cost((0, 1))).max(cost((1, 3)));
         report(format_args!("instructions_{len}_misaligned"), worst);
     }
 }
