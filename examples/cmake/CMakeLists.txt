@@ -1,5 +1,5 @@
 # A C program for core 0 of the AN521, which talks to the Rust program on core 1.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_C_COMPILER arm-none-eabi-gcc)

@@ -1,5 +1,5 @@
 # Gives a CMake project the target moc::mpi: libmoc_mpi.a and its headers. It needs only Cargo.
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 
 set(MOC_RUST_TARGET "" CACHE STRING "Rust's name for the target, or nothing for this machine")
 set(MOC_SETTINGS "" CACHE STRING "Table sizes, such as MOC_MPI_RANKS=2;MOC_MPI_REQUESTS=8")
@@ -15,8 +15,9 @@ add_custom_target(moc_mpi_object
           "${MOC_CARGO}" rustc --quiet --release --lib --crate-type=staticlib
           "$<$<BOOL:${MOC_RUST_TARGET}>:--target=${MOC_RUST_TARGET}>"
           --manifest-path "${CMAKE_CURRENT_SOURCE_DIR}/Cargo.toml" --target-dir cargo
-          -- --emit=obj
-  COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_CURRENT_SOURCE_DIR}/newest-object.cmake"
+  COMMAND "${CMAKE_COMMAND}" "-DAR=${CMAKE_AR}"
+          "-DARCHIVE=cargo/${MOC_RUST_TARGET}/release/libmoc_mpi.a"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/extract-object.cmake"
   BYPRODUCTS "${object}"
   COMMAND_EXPAND_LISTS VERBATIM)
 

@@ -141,6 +141,8 @@ WEAK int open(const char *path, int flags, ...) { return fail(ENOSYS); }
 WEAK int unlink(const char *path) { return fail(ENOSYS); }
 WEAK int close(int file) { return fail(EBADF); }
 WEAK off_t lseek(int file, off_t offset, int whence) { return fail(ESPIPE); }
+WEAK int isatty(int file) { return 0; }
+WEAK int gethostname(char *name, size_t len) { return strlcpy(name, "moc", len) < len ? 0 : fail(ENAMETOOLONG); }
 WEAK pid_t getpid(void) { return 1; }
 WEAK int kill(pid_t process, int signal) { _exit(128 + signal); }
 
@@ -154,6 +156,13 @@ WEAK int gettimeofday(struct timeval *restrict time, void *restrict zone)
 {
     uint64_t now = moc_rt_microseconds();
     *time = (struct timeval){.tv_sec = now / 1000000, .tv_usec = now % 1000000};
+    return 0;
+}
+
+WEAK int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    uint64_t now = moc_rt_microseconds();
+    *time = (struct timespec){.tv_sec = now / 1000000, .tv_nsec = now % 1000000 * 1000};
     return 0;
 }
 

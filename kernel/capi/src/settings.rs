@@ -51,7 +51,12 @@ pub const ATTRIBUTES: usize = setting!("MOC_MPI_ATTRIBUTES", 8, 8192);
 pub const NAMES: usize = setting!("MOC_MPI_NAMES", 4, 2048);
 pub const DIMENSIONS: usize = setting!("MOC_MPI_DIMENSIONS", 6, 32);
 pub const OUTBOX: usize = setting!("MOC_MPI_OUTBOX", 4, 64);
-pub const WORKSPACE: usize = setting!("MOC_MPI_WORKSPACE", 2 * SCRATCH, 4 << 20);
+// On Linux, pages that are never touched cost nothing.
+pub const WORKSPACE: usize = setting!(
+    "MOC_MPI_WORKSPACE",
+    2 * SCRATCH,
+    if cfg!(target_os = "none") { 4 << 20 } else { 256 << 20 }
+);
 pub const IDS: usize = inherited!("MOC_MPI_IDS", type Ids);
 pub const SCRATCH: usize = inherited!("MOC_MPI_SCRATCH_BYTES", type ScratchBytes);
 

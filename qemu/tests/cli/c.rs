@@ -11,6 +11,8 @@ const PROGRAM: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 int twice(int number);
 static int visits = 5;
@@ -31,6 +33,12 @@ int main(int argc, char **argv)
     printf("%d: %s ", rank, argv[1]);
     fflush(NULL);
     MPI_Barrier(MPI_COMM_WORLD);
+    struct timespec before, after;
+    clock_gettime(CLOCK_MONOTONIC, &before);
+    usleep(2000);
+    clock_gettime(CLOCK_MONOTONIC, &after);
+    if (after.tv_sec == before.tv_sec && after.tv_nsec - before.tv_nsec < 1900000)
+        abort();
     strtol("99999999999999999999", NULL, 10);
     int ranged = errno == ERANGE, heap = malloc(HEAP) != NULL;
     printf("%s %d %.3f %d%d\n", WORDS, twice(visits += rank), sqrt(argc), ranged, heap);

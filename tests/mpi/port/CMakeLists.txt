@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(port C)
 
 add_subdirectory(../../../kernel/capi moc)

@@ -161,7 +161,9 @@ fn defined(library: &Path) -> Result<BTreeSet<String>> {
     let bytes = fs::read(library)?;
     let member =
         ArchiveFile::parse(&*bytes)?.members().next().context("the library is empty")??;
-    let file = object::File::parse(member.data(&*bytes)?)?;
+    // Within the archive it is not aligned.
+    let member = member.data(&*bytes)?.to_vec();
+    let file = object::File::parse(&*member)?;
     let global = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
     Ok(global.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect())
 }

@@ -60,6 +60,8 @@ impl Compiler {
                 "-ffunction-sections",
                 "-fdata-sections",
             ]);
+            // The start-up code has `clock_gettime`, which picolibc declares only if told so.
+            command.args(["-D_POSIX_TIMERS=1", "-D_POSIX_MONOTONIC_CLOCK=1"]);
         }
         command.arg("-I").arg(self.folder.join("include"));
         command
