@@ -55,7 +55,7 @@ unsafe fn shift_words(from: usize, mut to: *mut u32, words: usize) {
         let mut step = || {
             from = from.add(1);
             let next = from.read_volatile();
-            to.write_volatile(carry | next.wrapping_shl(32 - down));
+            to.write_volatile(carry | next.wrapping_shl(down.wrapping_neg()));
             to = to.add(1);
             carry = next >> down;
         };
@@ -69,7 +69,12 @@ unsafe fn shift_words(from: usize, mut to: *mut u32, words: usize) {
                 step();
             }
         }
-        for _ in 0..words % 4 {
+        if words & 2 != 0 {
+            for _ in 0..2 {
+                step();
+            }
+        }
+        if words & 1 != 0 {
             step();
         }
     }
@@ -112,8 +117,10 @@ unsafe fn read_bytes(from: usize, into: *mut u8, len: usize) {
     // SAFETY: the caller has these bytes at both ends, and the one or two words that hold them.
     unsafe {
         let word = |at: usize| ((at & !3) as *const u32).read_volatile();
-        let bytes = u64::from(word(from + last)) << 32 | u64::from(word(from));
-        let bytes = (bytes >> (8 * (from & 3))) as u32;
+        // With no shift the two words are one, so the second adds nothing.
+        let down = (from as u32).wrapping_mul(8);
+        let bytes =
+            word(from).wrapping_shr(down) | word(from + last).wrapping_shl(down.wrapping_neg());
         into.write(bytes as u8);
         if len > 1 {
             into.add(1).write((bytes >> 8) as u8);

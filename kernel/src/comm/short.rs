@@ -212,56 +212,23 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             if let Some(status) = self.receive_short::<true>(from, tag, buffer) {
                 return (Ok(()), status);
             }
-            let mut status = Status::EMPTY;
+            let wanted =
+                &mut Wanted { comm: self, from, tag, buffer, deadline, status: Status::EMPTY };
             let mut prompt = Prompt::Empty;
-            let Buffer { address, len, listed } = buffer;
             if C::SHORT_WAYS
-                && !listed
-                && let Some(source) = from
+                && !buffer.listed
+                && let Some(from) = from
             {
-                let attempt = if address as usize & 3 == 0 {
-                    Self::receive_promptly
-                } else {
-                    Self::receive_ragged
+                let (into, len, status) = (buffer.address, buffer.len, &mut wanted.status);
+                prompt = match into as usize & 3 {
+                    0 => self.receive_promptly(from, tag, into, len, status),
+                    _ => self.receive_ragged(from, tag, into, len, status),
                 };
-                prompt = attempt(self, source, tag, address, len, &mut status);
                 if prompt == Prompt::Received {
-                    return (Ok(()), Status { source, ..status });
+                    return (Ok(()), wanted.status);
                 }
             }
-            let result = self.receive_slowly(
-                from,
-                tag,
-                &Buffer { address, len, listed },
-                deadline,
-                prompt,
-                &mut status,
-            );
-            (result, status)
-        }
-    }
-
-    /// One try at the prompt way, with the buffer in registers.
-    #[inline(never)]
-    unsafe fn receive_promptly(
-        &self,
-        from: Rank,
-        tag: Option<Tag>,
-        into: *mut u8,
-        capacity: usize,
-        status: &mut Status,
-    ) -> Prompt {
-        let Ok(call) =
-            self.group.receiving(Some(from), tag, Buffer::new(into, capacity), Flags::empty())
-        else {
-            return Prompt::Declined;
-        };
-        // SAFETY: the caller's promise.
-        unsafe {
-            self.kernel.with(
-                #[inline(always)]
-                |engine| engine.receive_promptly(call.peer, &call, status),
-            )
+            (wanted.wait(prompt), wanted.status)
         }
     }
 
@@ -284,29 +251,29 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         })
     }
 
-    /// Goes on from a try at the prompt way that came to `prompt`.
+    /// One try at the prompt way.
     #[inline(never)]
-    unsafe fn receive_slowly(
+    unsafe fn receive_promptly(
         &self,
-        from: Option<Rank>,
+        from: Rank,
         tag: Option<Tag>,
-        buffer: &Buffer,
-        deadline: Deadline,
-        mut prompt: Prompt,
+        into: *mut u8,
+        capacity: usize,
         status: &mut Status,
-    ) -> Result<(), Error> {
-        let (kernel, call) =
-            (self.kernel, self.group.receiving(from, tag, *buffer, Flags::empty())?);
-        if C::SHORT_WAYS && prompt == Prompt::Empty {
-            // SAFETY: the caller's promise.
-            prompt = unsafe { kernel.receive_soon(&call, status) };
+    ) -> Prompt {
+        let Ok(call) =
+            self.group.receiving(Some(from), tag, Buffer::new(into, capacity), Flags::empty())
+        else {
+            return Prompt::Declined;
+        };
+        status.source = from;
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.kernel.with(
+                #[inline(always)]
+                |engine| engine.receive_promptly(call.peer, &call, status),
+            )
         }
-        let result = prompt.result(status).unwrap_or_else(|| {
-            // SAFETY: the caller's promise, and the operation ends here.
-            unsafe { Operation::new(kernel, Engine::start_receive, &call) }.block(deadline, status)
-        });
-        *status = self.group.localise(*status);
-        result
     }
 
     /// Lends the next slot to `to` for a message of `len` bytes, if the short way is open.
@@ -376,6 +343,42 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             (*link).release_slot(sequence);
         }
         true
+    }
+}
+
+/// A blocking receive that has missed the shortest way. It lies in memory, so that the caller keeps
+/// nothing in registers across these calls and the shortest way needs no stack frame.
+struct Wanted<'a, C: Config, H: Hal + 'static> {
+    comm: &'a Communicator<C, H>,
+    from: Option<Rank>,
+    tag: Option<Tag>,
+    buffer: Buffer,
+    deadline: Deadline,
+    status: Status,
+}
+
+impl<C: Config, H: Hal> Wanted<'_, C, H> {
+    /// Goes on from a try that came to `prompt`.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid for writes.
+    #[inline(never)]
+    unsafe fn wait(&mut self, mut prompt: Prompt) -> Result<(), Error> {
+        let Self { comm, from, tag, buffer, deadline, status } = self;
+        let call = comm.group.receiving(*from, *tag, *buffer, Flags::empty())?;
+        status.source = Rank(call.peer);
+        if C::SHORT_WAYS && prompt == Prompt::Empty {
+            // SAFETY: the caller's promise.
+            prompt = unsafe { comm.kernel.receive_soon(&call, status) };
+        }
+        let result = prompt.result(status).unwrap_or_else(|| {
+            // SAFETY: the caller's promise, and the operation ends here.
+            unsafe { Operation::new(comm.kernel, Engine::start_receive, &call) }
+                .block(*deadline, status)
+        });
+        *status = comm.group.localise(*status);
+        result
     }
 }
 

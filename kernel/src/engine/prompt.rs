@@ -7,7 +7,7 @@ use moc_hal::{Channel, DmaState, Fence, Hal};
 use super::send::lend;
 use super::short::Gate;
 use super::staging::IDS_KEPT_FREE;
-use super::{ANY_PEER, Call, Engine, Flags, Link, Stage, Ticket};
+use super::{ANY_PEER, Call, Engine, Flags, Kind, Link, Stage, Ticket};
 use crate::bus::{self, Bus, Fetched, Unreached};
 use crate::capacity::Capacity;
 use crate::config::Config;
@@ -67,7 +67,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         if tag.0 != call.tag && !call.flags.contains(Flags::ANY_TAG) {
             return Ok(Prompt::Declined);
         }
-        let (buffer, source) = (call.buffer, Rank(self.lanes.peer));
+        let buffer = call.buffer;
         if stamp != call.context.offer_stamp() {
             let len = stamp.wrapping_sub(call.context.inline_stamp().0) as usize;
             if check(len <= Layout::<C>::INLINE, Fault::BadEnvelope).is_err() || len > buffer.len {
@@ -76,7 +76,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             // SAFETY: the caller's promise, and the length fits both ends.
             unsafe { self.read_inline(buffer, len) };
             self.release_slot(sequence);
-            *status = Status { source, tag, len };
+            (status.tag, status.len) = (tag, len);
             return Ok(Prompt::Received);
         }
         // SAFETY: that is an open slot.
@@ -104,7 +104,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             offer.generation,
             if intact { lane::DELIVERED } else { lane::DROPPED },
         );
-        *status = Status { source, tag, len };
+        (status.tag, status.len) = (tag, len);
         Ok(if intact { Prompt::Received } else { Prompt::Withdrawn })
     }
 }
@@ -219,8 +219,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Finishes a send that has been received, if nothing unusual has happened to it.
     #[inline(always)]
     pub fn finish_promptly(&mut self, ticket: Ticket) -> bool {
-        if ticket.kind != super::Kind::Send {
-            return ticket.kind == super::Kind::Sent;
+        if ticket.kind != Kind::Send {
+            return ticket.kind == Kind::Sent;
         }
         let link = &mut self.links[ticket.peer];
         let send = &mut link.sends[ticket.index];
@@ -238,6 +238,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Receives the next message from `peer` if it is the one for `call` and can be had at once.
+    /// It leaves the status's source to the caller.
     ///
     /// # Safety
     ///
@@ -282,6 +283,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let (mut peer, count) = self.sources(call);
         for _ in 0..count {
             let next = self.next_peer(peer);
+            status.source = Rank(peer);
             // SAFETY: the caller's promise.
             match unsafe { self.receive_promptly(peer, call, status) } {
                 Prompt::Empty => peer = next,
