@@ -195,7 +195,6 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.lanes.hal.fence(Fence::Release);
             self.lanes.mend();
             self.lanes.store(Layout::<C>::HELLO, 0);
-            self.lanes.hal.fence(Fence::Release);
             self.lanes.ring();
         }
         (self.phase, self.fault, self.limit) = (Phase::Down, fault, self.sent);
