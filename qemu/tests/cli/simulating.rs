@@ -37,8 +37,8 @@ fn a_panic_or_a_trap_names_its_rank() {
 
 #[test]
 fn a_fault_from_the_command_line_strikes_its_rank() {
-    simulate("--fault restart:2@3000 ring").failed(1, &["rank 2 has restarted"]);
-    let halted = simulate("--fault halt:2@3000 ring");
+    simulate("--fault restart:2@12000 ring").failed(1, &["rank 2 has restarted"]);
+    let halted = simulate("--fault halt:2@12000 ring");
     assert!(halted.stderr.contains("from rank 2") && halted.status == Some(1), "{halted:#?}");
     simulate("--fault halt:3@0 ring").refused("a run of 3 ranks has no rank 3 to halt");
     let desk = Desk::new();
