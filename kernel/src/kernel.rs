@@ -147,6 +147,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 self.hal.arm();
             }
             let moved = self.with(|engine| {
+                if H::TRACES {
+                    engine.awaited = None;
+                }
                 let moved = engine.round(armed);
                 if let Some(unclog) = engine.unclog.filter(|_| armed) {
                     unclog(engine);

@@ -47,7 +47,12 @@ impl<'a, C: Config, H: Hal> Operation<'a, C, H> {
             // SAFETY: what `new` was promised.
             self.state = match unsafe { (self.start)(engine, self.call) } {
                 Ok(ticket) => State::Running(ticket),
-                Err(Error::Full(_)) => return false,
+                Err(Error::Full(table)) => {
+                    if H::TRACES {
+                        engine.awaited = Some(table);
+                    }
+                    return false;
+                }
                 Err(error) => State::Ended(error),
             };
         }

@@ -6,7 +6,7 @@ use core::task::{Context, Poll, Waker};
 
 use moc_hal::{Deadline, Hal};
 
-use super::{ATTACHED, RECOVERY, TAG_BODY};
+use super::{RECOVERY, TAG_BODY};
 use crate::comm::Communicator;
 use crate::config::Config;
 use crate::engine::{Call, Engine, Flags, Kind, Stage};
@@ -102,7 +102,7 @@ fn has_left<C: Config, H: Hal>(
 }
 
 impl Driver for Deadline {
-    const FLAGS: Flags = ATTACHED;
+    const FLAGS: Flags = Flags::empty();
 
     #[inline]
     async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {

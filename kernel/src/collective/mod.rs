@@ -23,7 +23,7 @@ pub use self::typed::{InPlace, Input};
 use crate::buffer::Buffer;
 use crate::comm::{Communicator, Group};
 use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Phase};
+use crate::engine::{Call, Engine, Phase, Stage};
 use crate::error::Error;
 use crate::names::{Rank, Tag};
 
@@ -187,7 +187,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             let down = self.group.members().find(|peer| engine.links[*peer].phase == Phase::Down);
             match (down, absent) {
                 (Some(peer), _) => Err(engine.links[peer].loss()),
-                (None, Some(peer)) => Err(engine.explain(peer, crate::engine::Stage::New)),
+                (None, Some(peer)) => Err(engine.explain(peer, Stage::New)),
                 (None, None) => Ok(()),
             }
         })?;
@@ -240,6 +240,3 @@ impl<C: Config, H: Hal> Run<'_, C, H, Deadline> {
 pub(crate) fn root_index<C: Config>(group: &Group<C>, root: Rank) -> Result<usize, Error> {
     group.peer(root).map(|_| root.index())
 }
-
-/// No flags: a blocking driver's buffers are there all the time.
-const ATTACHED: Flags = Flags::empty();

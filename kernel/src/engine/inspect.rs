@@ -127,6 +127,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Tells the HAL of every unfinished request.
     pub fn trace_waits(&self) {
+        if let Some(table) = self.awaited {
+            self.hal.trace(Event::Waiting(Wait::Room { table }));
+        }
         for ticket in self.requests() {
             let (stage, wait) = if ticket.kind == Kind::Send {
                 let send = &self.links[ticket.peer].sends[ticket.index];

@@ -19,7 +19,7 @@ mod send;
 mod short;
 mod staging;
 
-use moc_hal::{Fence, Hal, Reach};
+use moc_hal::{Fence, Hal, Reach, Table};
 
 use self::fetch::Bulk;
 use self::lane::{Lanes, set_header};
@@ -58,6 +58,8 @@ pub(crate) struct Engine<C: Config, H: 'static> {
     wildcard_turn: u8,
     /// A call found a table full, so other tasks must be woken when an entry is freed.
     starved: bool,
+    /// For a port that traces: the table in which a blocking call has just found no room.
+    pub awaited: Option<Table>,
     /// Interrupt handlers may send.
     interruptible: bool,
     /// A bit for each peer that was lost with a buffered send. Flush reports them.
@@ -113,6 +115,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         // get this rank's own lanes, and are never used.
         let this = unsafe {
             (&raw mut (*this).hal).write(hal);
+            (&raw mut (*this).awaited).write(None);
             (&raw mut (*this).blocks).write(C::Blocks::empty());
             let links = (&raw mut (*this).links).cast::<Link<C, H>>();
             for peer in 0..C::Ranks::N {
@@ -251,7 +254,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// The error for a table with no room, noting that somebody may wait for some.
-    fn full(&mut self, table: moc_hal::Table) -> Error {
+    fn full(&mut self, table: Table) -> Error {
         self.starved = true;
         Error::Full(table)
     }
