@@ -11,7 +11,7 @@ use crate::{cleanup, say};
 /// Each run's limit in seconds, far above what it needs.
 const TIMEOUT: &str = "300";
 
-/// A program, a board, and the numbers of ranks. The program's package has the program's name.
+/// A program, a board, and the numbers of ranks.
 const RUNS: &[(&str, &str, &[usize])] = &[
     ("ring", "host", &[1, 2, 8]),
     ("ring", "virt-rv32", &[2, 7, 32]),
@@ -55,9 +55,10 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("restart", "sifive-u", &[5]),
 ];
 
-/// The programs that are run on `board`.
+/// The packages of the programs that are run on `board`. A published one has a prefix.
 pub fn for_board(board: &str) -> impl Iterator<Item = &'static str> {
-    RUNS.iter().filter(move |run| run.1 == board).map(|run| run.0)
+    let package = |name| if name == "conformance" { "moc-conformance" } else { name };
+    RUNS.iter().filter(move |run| run.1 == board).map(move |run| package(run.0))
 }
 
 pub fn run_all(_root: &Path) -> Result<()> {
