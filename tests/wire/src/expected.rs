@@ -15,15 +15,15 @@ pub const WORDS: &[(usize, usize, &[u32])] = &[
     // Each has greeted incarnation 1 of itself and of the other.
     (0, 64, &[1, 1]),
     (1, 64, &[1, 1]),
-    // The lanes to themselves: a greeting, and four places free with no envelope taken.
+    // The lanes to themselves: a greeting, no slot withheld, and no envelope taken.
     (0, LANE[0], &[1]),
-    (0, LANE[0] + 32, &[0x04f8]),
+    (0, LANE[0] + 32, &[0x00f8]),
     (1, LANE[1], &[1]),
-    (1, LANE[1] + 32, &[0x04f8]),
+    (1, LANE[1] + 32, &[0x00f8]),
     // From rank 0: a greeting, no want, one mark made, and the first ask answered.
     (1, LANE[0], &[1, 0, 1, 1]),
-    // It has taken one envelope, which holds one of its places.
-    (1, LANE[0] + 32, &[0x03f9]),
+    // It has taken one envelope, which holds one of its places and so withholds a slot.
+    (1, LANE[0] + 32, &[0x01f9]),
     // It asks for its send 2 back.
     (1, LANE[0] + 68, &[0, 0, 1]),
     // Five bytes in the envelope.
@@ -36,7 +36,7 @@ pub const WORDS: &[(usize, usize, &[u32])] = &[
     (0, ARENA, &[0xaaaa_aaaa; 5]),
     // From rank 1: a greeting, and its second ask, for send 2 from byte 32.
     (0, LANE[1], &[1, 0, 0, 0, 0x0002_0002, 32]),
-    (0, LANE[1] + 32, &[0x04fc]),
+    (0, LANE[1] + 32, &[0x00fc]),
     // Generation 1 of sends 0 and 1 was delivered.
     (0, LANE[1] + 48, &[0x0101, 0x0101]),
     // The first message of a barrier: the world's collective context, epoch 0.
