@@ -120,6 +120,7 @@ typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 #define MPI_INTEGER8                   ((MPI_Datatype)0x2d9)
 #define MPI_REAL8                      ((MPI_Datatype)0x2da)
 #define MPI_COMPLEX8                   ((MPI_Datatype)0x2db)
+#define MPI_INTEGER16                  ((MPI_Datatype)0x2e1)
 #define MPI_REAL16                     ((MPI_Datatype)0x2e2)
 #define MPI_COMPLEX16                  ((MPI_Datatype)0x2e3)
 #define MPI_COMPLEX32                  ((MPI_Datatype)0x2eb)

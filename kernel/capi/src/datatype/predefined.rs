@@ -159,6 +159,7 @@ predefined! {
     0x2d9 MPI_INTEGER8 = int::<i64>();
     0x2da MPI_REAL8 = basic::<f64>(Kind::Number(Number::Double));
     0x2db MPI_COMPLEX8 = FLOAT_COMPLEX;
+    0x2e1 MPI_INTEGER16 = basic::<u128>(Kind::Opaque);
     0x2e2 MPI_REAL16 = basic::<u128>(Kind::Opaque);
     0x2e3 MPI_COMPLEX16 = DOUBLE_COMPLEX;
     0x2eb MPI_COMPLEX32 = basic::<[u128; 2]>(Kind::Opaque);
