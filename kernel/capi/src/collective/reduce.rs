@@ -86,8 +86,8 @@ extern "C" fn MPI_Reduce(
             (Message::new(input, count, datatype)?, None)
         };
         let output = output.as_ref().map_or(Buffer::EMPTY, Message::buffer);
-        // SAFETY: the messages are the caller's until this returns.
         reduce_with(op, datatype, input.layout(), |how| {
+            // SAFETY: the messages are the caller's until this returns.
             Ok(unsafe { comm.raw().reduce(root, input.buffer(), output, how, NEVER) }?)
         })
     })
@@ -163,8 +163,8 @@ fn reduce_scatter(
         apart(&whole, &own)?;
     }
     let len = |rank| count(rank) as usize * layout.size;
-    // SAFETY: the messages are the caller's until this returns.
     reduce_with(op, datatype, layout, |how| {
+        // SAFETY: the messages are the caller's until this returns.
         Ok(unsafe { comm.raw().reduce_scatter(whole.buffer(), own.buffer(), &len, how, NEVER) }?)
     })
 }

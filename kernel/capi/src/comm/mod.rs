@@ -31,6 +31,7 @@ static PREDEFINED: Global<[Cell<Option<&Entry<Comm>>>; 2]> = Global([const { Cel
 const NOT_RUNNING: Error =
     Error::Call(Class::Other, "MPI is not initialised, or has been finalised");
 
+#[allow(clippy::large_enum_variant, reason = "there is no heap to box it in")]
 enum Inner {
     World(&'static Communicator),
     Derived(Communicator),

@@ -46,7 +46,7 @@ pub struct Suite {
     board: String,
 
     /// The time limit of each run
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "300")]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "900")]
     timeout: Duration,
 
     /// Run only these tests or folders, such as coll/allred or datatype

@@ -101,7 +101,9 @@ pub fn beside_mpich(root: &Path) -> Result<()> {
     let scratch = Scratch::new()?;
     for example in c_files(&root.join("examples/mpi"))? {
         let built = scratch.path().join("example");
-        succeed(Command::new("mpicc.mpich").arg(&example).args(["-O2", "-lm", "-o"]).arg(&built))?;
+        succeed(
+            Command::new("mpicc.mpich").arg(&example).args(["-O2", "-w", "-lm", "-o"]).arg(&built),
+        )?;
         let expected = sorted_lines(
             Command::new("timeout").args(["120", MPICH[0].what, "-n", "4"]).arg(&built),
         )?;
