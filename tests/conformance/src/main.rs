@@ -12,7 +12,7 @@ moc_rt::main!(run);
 
 /// A local store has no room for the last threshold, 64 KiB, beside this program's code.
 const WORDS: usize =
-    if cfg!(moc_board = "sifive-u") { 9 * 1024 } else { moc_conformance::WORKSPACE_WORDS };
+    if cfg!(moc_board = "sifive-u") { 4 * 1024 } else { moc_conformance::WORKSPACE_WORDS };
 
 fn run(world: &'static moc_rt::World) -> Result<(), Error> {
     // On the stack, which every board lets peers fetch from.
