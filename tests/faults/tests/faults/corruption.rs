@@ -52,6 +52,7 @@ fn each_impossible_envelope_fails_its_sender_with_the_reason() {
         (vec![envelope(0, INLINE | 40, &[])], Cause::BadEnvelope),
         ((0..3).map(|count| envelope(count, INLINE, &[])).collect(), Cause::BadCredit),
         (vec![offer(0, 8, 4, 0, 0)], Cause::BadId),
+        (vec![offer(0, 8, in_window | 4, 0, 0)], Cause::BadId),
         (vec![offer(0, 8, 1, 0, 0), offer(1, 8, 1, 0, 0)], Cause::BadId),
         (vec![offer(0, 8, in_window, window - 7, 0)], Cause::BadRange),
         (vec![offer(0, u32::MAX, in_region, 0, 0)], Cause::BadRange),
@@ -72,6 +73,18 @@ fn each_impossible_envelope_fails_its_sender_with_the_reason() {
             });
         }
     }
+}
+
+#[test]
+fn the_short_way_refuses_a_length_beyond_the_slot() {
+    with_silent_peer(|world| {
+        let receive = || world.receive(rank(1), Tag::new(1), &mut [0u32; 64], ticks(world, 1_000));
+        // A sound message opens the gate.
+        forge(world, &envelope(0, INLINE, &[]));
+        assert_eq!(receive().map(|status| status.len), Ok(0));
+        forge(world, &envelope(1, INLINE | 40, &[]));
+        assert_eq!(receive(), Err(blames(Cause::BadEnvelope)));
+    });
 }
 
 #[test]
