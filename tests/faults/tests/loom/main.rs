@@ -6,7 +6,7 @@ mod port;
 
 use moc_kernel::{Any, Deadline, Error, Rank, Tag};
 
-use self::port::{LENT, Start, World, explore};
+use self::port::{LENT, LONG, Start, World, explore};
 
 const NEVER: Deadline = Deadline::NEVER;
 const NOW: Deadline = Deadline::at(0);
@@ -59,6 +59,17 @@ fn a_lent_buffer_is_reused_only_after_its_receiver_has_read_it() {
         world.kernel().hal().set_lent(8);
     };
     explore(3, Start::Linked, [send, |world| expect(world, [7])]);
+}
+
+#[test]
+fn a_request_hands_its_buffer_back_only_after_its_receiver_has_read_it() {
+    let send = |world: &World| {
+        world.kernel().hal().set_lent(7);
+        let sent = world.scope(NEVER, |scope| Ok(scope.send(RECEIVER, TAG, &LONG)?.wait(NEVER)?.1));
+        sent.unwrap();
+        world.kernel().hal().set_lent(8);
+    };
+    explore(2, Start::Linked, [send, |world| expect(world, [7; 5])]);
 }
 
 #[test]

@@ -42,6 +42,9 @@ const GUARDED: usize = 4 + 16 + Least::PIECE;
 /// Rank 0's region. Only its address counts: the model holds its one word.
 pub static LENT: [u32; 1] = [0];
 
+/// Its second region, too long for an envelope. Each of its words stands for that same one.
+pub static LONG: [u32; 5] = [0; 5];
+
 pub type World = Communicator<Least, Port>;
 
 enum Word {
@@ -84,7 +87,8 @@ pub struct Port {
 
 impl Port {
     fn word(&self, address: usize) -> &Word {
-        if address == LENT.as_ptr().addr() {
+        let in_long = address.wrapping_sub(LONG.as_ptr().addr()) < size_of_val(&LONG);
+        if address == LENT.as_ptr().addr() || in_long {
             return &self.chip.lent;
         }
         let words = self.chip.modelled.get().map_or(&self.chip.at_start, |(words, _)| words);
@@ -114,8 +118,8 @@ unsafe impl Hal for Port {
     }
 
     fn region(&self, owner: usize, index: usize) -> Option<Region> {
-        let region = Region { base: LENT.as_ptr().addr(), len: 4, reach: Reach::CPU };
-        ((owner, index) == (0, 0)).then_some(region)
+        let words = *[&LENT[..], &LONG].get(index).filter(|_| owner == 0)?;
+        Some(Region { base: words.as_ptr().addr(), len: size_of_val(words), reach: Reach::CPU })
     }
 
     unsafe fn load(&self, address: usize) -> u32 {
