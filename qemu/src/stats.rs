@@ -40,16 +40,6 @@ impl Stats {
         }
     }
 
-    /// The most messages that any rank sent or took.
-    pub fn busiest(&self) -> u64 {
-        self.0
-            .iter()
-            .filter_map(|rank| rank.totals)
-            .map(|[sent, arrived, _]| sent.max(arrived))
-            .max()
-            .unwrap_or(0)
-    }
-
     /// A table of each rank's messages and DMA bytes.
     pub fn traffic(&self) -> String {
         self.table(&["messages sent", "messages arrived", "DMA bytes"], |rank, column| {

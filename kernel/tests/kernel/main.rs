@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod engines;
+mod growth;
 mod interrupts;
 mod limits;
 mod matching;

@@ -110,10 +110,12 @@ impl<'a> Ranks<'a> {
     }
 
     fn hear_machine(&mut self, bytes: &[u8]) -> io::Result<()> {
-        // QEMU warns of a machine's built-in network device, which is unplugged on purpose.
+        // QEMU warns of a machine's built-in network device, which is unplugged on purpose, and in a
+        // counted run of a moment when every core sleeps.
+        const HARMLESS: [&[u8]; 2] = [b"has no peer\n", b"and no active timers\n"];
         whole_lines(&mut self.remarks, bytes)
             .split_inclusive(|&byte| byte == b'\n')
-            .filter(|line| !line.ends_with(b"has no peer\n"))
+            .filter(|line| !HARMLESS.iter().any(|end| line.ends_with(end)))
             .try_for_each(|line| io::stderr().write_all(line))
     }
 

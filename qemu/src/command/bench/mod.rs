@@ -16,7 +16,6 @@ use anyhow::{Context, Result};
 
 use crate::program::{Package, Program};
 use crate::run::{Job, Observer};
-use crate::stats::Stats;
 use crate::{board, sources};
 
 /// The packages that are measured, each with a board and the binaries that build for it.
@@ -123,7 +122,6 @@ fn program(root: &Path, binary: &str) -> Result<Program> {
 #[derive(Default)]
 struct Heard {
     text: Vec<u8>,
-    busiest: u64,
 }
 
 impl Heard {
@@ -141,10 +139,5 @@ impl Heard {
 impl Observer for Heard {
     fn stdout(&mut self, _rank: usize, bytes: &[u8]) -> io::Result<()> {
         self.text.write_all(bytes)
-    }
-
-    fn stats(&mut self, stats: &Stats) -> io::Result<()> {
-        self.busiest = stats.busiest();
-        Ok(())
     }
 }
