@@ -1,5 +1,8 @@
 //! MOC on Arm's MPS2 board with the AN521 image: an SSE-200 subsystem with two Cortex-M33, both in
 //! secure state. The crate is empty on other targets.
+//!
+//! This crate is internal to MOC, and may change in any release.
+#![doc(hidden)]
 #![no_std]
 #![cfg(all(target_os = "none", target_arch = "arm", target_has_atomic = "32"))]
 

@@ -1,6 +1,9 @@
 //! What a board gives `moc-rt`, and what a rank tells the tool that runs it.
 //!
 //! Firmware with its own start-up code needs none of this: it implements [`moc_hal::Hal`] alone.
+//!
+//! This crate is internal to MOC, and may change in any release.
+#![doc(hidden)]
 #![no_std]
 
 #[cfg(all(target_os = "none", feature = "semihosting"))]

@@ -1,4 +1,7 @@
 //! Start-up, doorbells and timers shared by MOC's RISC-V boards. It is empty on other targets.
+//!
+//! This crate is internal to MOC, and may change in any release.
+#![doc(hidden)]
 #![no_std]
 #![cfg(all(target_os = "none", any(target_arch = "riscv32", target_arch = "riscv64")))]
 

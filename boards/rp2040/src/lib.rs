@@ -25,6 +25,7 @@ pub type Port = moc_arm::Port<Rp2040>;
 
 /// The board, for `moc-rt`.
 #[cfg(feature = "runtime")]
+#[doc(hidden)]
 pub type Board = moc_arm::Arm<Rp2040>;
 
 /// Serves the calling core's doorbell. Firmware with its own vector table calls this from the

@@ -73,8 +73,9 @@ macro_rules! main {
 
 /// Starts this rank's kernel with a configuration, and gives its `&'static` [`World`].
 ///
-/// [`main!`] does this. It is for a program whose `main` is elsewhere, such as in C, and which
-/// ends with [`exit`]. It may appear once in a program; running it twice ends the run.
+/// [`main!`] does this. It is for `moc-mpi`, whose programs have their `main` in C and
+/// end with [`exit`]. It may appear once in a program; running it twice ends the run.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! start {
     ($config:ty) => {{
@@ -98,6 +99,7 @@ pub mod __private {
 }
 
 /// The program's name and then its arguments, each ended by a zero byte, as C wants them.
+#[doc(hidden)]
 pub fn command_line() -> &'static [u8] {
     Current::arguments()
 }

@@ -8,6 +8,7 @@ use crate::Random;
 
 /// What the windows hold at power-on.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Fill {
     /// This byte throughout.
     Byte(u8),

@@ -2,6 +2,7 @@
 
 /// The moment of a [`Fault`], counted from the call of [`Core::inject`](crate::Core::inject).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum When {
     /// Once the victim has taken this many more steps.
     Steps(u64),

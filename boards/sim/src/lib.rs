@@ -29,6 +29,7 @@ mod statics;
 mod store;
 
 #[cfg(target_os = "linux")]
+#[doc(hidden)]
 pub use board::Board;
 pub use chip::{Chip, CoreKind, Fill};
 pub use failure::Failure;
