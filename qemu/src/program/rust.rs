@@ -91,6 +91,8 @@ impl Package {
         }
         if job.gdb {
             cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "true");
+            // Macros and build scripts are not debugged, and need not be built again.
+            cargo.env("CARGO_PROFILE_RELEASE_BUILD_OVERRIDE_DEBUG", "false");
         }
         cargo.arg("--").args(link_flags(job.board.target()));
 

@@ -1,5 +1,6 @@
 //! Debian's packages.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
@@ -13,6 +14,12 @@ const INSTALL: [&str; 3] = ["install", "--yes", "--no-install-recommends"];
 
 /// Installs the packages of unmet needs. If it cannot, it gives the command that would.
 pub fn install(needs: &[Need], allowed: bool) -> Result<Option<String>> {
+    if needs.iter().all(Need::is_met) {
+        return Ok(None);
+    }
+    // Another run may be installing, and `apt-get update` does not wait for its turn.
+    let turn = File::open("/etc/apt").ok();
+    turn.as_ref().map(os::lock).transpose()?;
     let missing: Vec<_> = needs.iter().filter(|need| !need.is_met()).collect();
     if missing.is_empty() {
         return Ok(None);

@@ -23,7 +23,7 @@ fn bare_machine(desk: &Desk, apt_get: &str, rustup: &str) -> Command {
         fs::set_permissions(desk.path("bin").join(name), fs::Permissions::from_mode(0o755))
             .unwrap();
     }
-    let mut command = desk.moc(["test", "unit"]);
+    let mut command = desk.moc(["test", "tool"]);
     command.env("DESK", desk.path("")).env("PATH", desk.path("bin")).env("CARGO", "/bin/true");
     command.env_remove("RUSTC").env_remove("MOC_NO_INSTALL");
     command

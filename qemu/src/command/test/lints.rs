@@ -22,10 +22,14 @@ pub fn clippy(root: &Path) -> Result<()> {
     )?;
     for (folder, board, binaries) in super::super::bench::PACKAGES {
         let mut cargo = cargo_for(board::find(board)?, "clippy")?;
-        cargo.current_dir(root.join(folder)).envs(sources::build_settings(root)?).arg("--quiet");
+        cargo.current_dir(root.join(folder)).envs(sources::build_settings(root)?);
+        // In the profile that is run, so that build scripts and macros are compiled once.
+        cargo.args(["--quiet", "--release"]);
         succeed(cargo.args(binaries.iter().map(|name| format!("--bin={name}"))).args(STRICT))?;
     }
-    super::mpi::clippy(root)?;
+    // The C library as firmware links it, with no runtime.
+    let library = ["clippy", "--quiet", "--package=moc-mpi", "--target=thumbv8m.main-none-eabi"];
+    succeed(cargo_in(root)?.args(library).args(STRICT))?;
     // The programs bring in the runtime, the board and the kernel, which are linted with them.
     for &board in board::ALL {
         let mut cargo = cargo_for(board, "clippy")?;
@@ -33,6 +37,9 @@ pub fn clippy(root: &Path) -> Result<()> {
         cargo.args(["--quiet", "--features=moc-rt/trace", "--package=moc-rt", "--package=edges"]);
         cargo
             .args(super::programs::for_board(board.name()).map(|name| format!("--package={name}")));
+        if super::mpi::runs_on(board.name()) {
+            cargo.args(["--package=moc-mpi", "--features=moc-mpi/rt"]);
+        }
         succeed(cargo.args(STRICT))?;
     }
     Ok(())

@@ -6,13 +6,14 @@ mod installed;
 mod lints;
 mod mpi;
 mod programs;
+mod schedule;
 
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
+use self::Shared::{Builds, Tool};
 use crate::os::this_program as moc;
 use crate::output::shell_word;
 use crate::setup::toolchain;
@@ -22,25 +23,45 @@ struct Step {
     name: &'static str,
     /// Whether it runs only with `--all`, or by name.
     thorough: bool,
+    /// What no other step may use meanwhile.
+    holds: &'static [Shared],
     /// It is given the root of the workspace.
     run: fn(&Path) -> Result<()>,
 }
 
+#[derive(PartialEq)]
+enum Shared {
+    /// The workspace's release builds, of which Cargo makes only one at a time.
+    Builds,
+    /// This tool's file in the build folder, which `./moc` and `cargo install` replace.
+    Tool,
+}
+
+/// In the order in which they are started, which keeps two cores busy to the end.
 const STEPS: &[Step] = &[
-    Step { name: "format", thorough: true, run: lints::format },
-    Step { name: "clippy", thorough: true, run: lints::clippy },
-    Step { name: "unit", thorough: false, run: unit },
-    Step { name: "programs", thorough: false, run: programs::run_all },
-    Step { name: "library", thorough: false, run: firmware::run_own },
-    Step { name: "c", thorough: false, run: mpi::own },
-    Step { name: "mpich", thorough: true, run: mpi::beside_mpich },
-    Step { name: "cmake", thorough: true, run: mpi::without_tool },
-    Step { name: "firmware", thorough: true, run: firmware::check_rest },
-    Step { name: "figures", thorough: true, run: super::bench::check },
-    Step { name: "image", thorough: true, run: image::check },
-    Step { name: "packaged", thorough: true, run: installed::from_packages },
-    Step { name: "installed", thorough: true, run: installed::from_git },
+    Step { name: "format", thorough: true, holds: &[], run: lints::format },
+    Step { name: "tool", thorough: false, holds: &[Builds, Tool], run: tool },
+    Step { name: "unit", thorough: false, holds: &[], run: unit },
+    Step { name: "clippy", thorough: true, holds: &[], run: lints::clippy },
+    Step { name: "programs", thorough: false, holds: &[Builds], run: programs::run_all },
+    Step { name: "c", thorough: false, holds: &[Builds], run: mpi::own },
+    Step { name: "mpich", thorough: true, holds: &[Builds], run: mpi::beside_mpich },
+    Step { name: "firmware", thorough: true, holds: &[Tool], run: firmware::check_rest },
+    Step {
+        name: "packaged",
+        thorough: true,
+        holds: &[Builds, Tool],
+        run: installed::from_packages,
+    },
+    Step { name: "installed", thorough: true, holds: &[Builds, Tool], run: installed::from_git },
+    Step { name: "figures", thorough: true, holds: &[], run: super::bench::check },
+    Step { name: "cmake", thorough: true, holds: &[], run: mpi::without_tool },
+    Step { name: "image", thorough: true, holds: &[], run: image::check },
+    Step { name: "library", thorough: false, holds: &[], run: firmware::run_own },
 ];
+
+/// These get on while another step installs the emulators and targets.
+const NEED_NO_BOARD: [&str; 2] = ["format", "unit"];
 
 #[derive(Debug, clap::Args)]
 pub struct Test {
@@ -56,37 +77,39 @@ pub struct Test {
 impl Test {
     pub fn execute(self) -> Result<()> {
         let root = sources::checkout()?;
-        setup::boards(board::ALL)?;
         let is_chosen = |step: &&Step| {
             let by_default = self.steps.is_empty() && !step.thorough;
             self.all || by_default || self.steps.iter().any(|name| name == step.name)
         };
-        let mut failed = Vec::new();
-        for step in STEPS.iter().filter(is_chosen) {
-            say(format_args!("step {}", step.name));
-            let started = Instant::now();
-            match (step.run)(&root) {
-                Ok(()) => say(format_args!(
-                    "step {} passed in {} s",
-                    step.name,
-                    started.elapsed().as_secs()
-                )),
-                Err(error) => {
-                    cleanup::yield_to_signal();
-                    say(format_args!("step {} failed: {error:#}", step.name));
-                    failed.push(step.name);
-                }
+        let chosen: Vec<_> = STEPS.iter().filter(is_chosen).collect();
+        if let [only] = chosen[..] {
+            if !NEED_NO_BOARD.contains(&only.name) {
+                setup::boards(board::ALL)?;
             }
+            return (only.run)(&root).with_context(|| format!("step {} failed", only.name));
         }
+        let failed = schedule::run(chosen)?;
         ensure!(failed.is_empty(), "these steps failed: {}", failed.join(", "));
         say("all steps passed");
         Ok(())
     }
 }
 
-/// Unit, property and documentation tests, and the tests of this tool's command line.
+/// Unit, property and documentation tests.
 fn unit(root: &Path) -> Result<()> {
-    succeed(cargo_in(root)?.args(["test", "--workspace", "--no-fail-fast"]))
+    let mut cargo = cargo_in(root)?;
+    cargo.args(["test", "--workspace", "--no-fail-fast"]);
+    succeed(cargo.args(TOOL_PACKAGES.map(|name| format!("--exclude={name}"))))
+}
+
+/// Tested apart, they keep the features that `./moc` built them with, and are not built again.
+const TOOL_PACKAGES: [&str; 2] = ["cargo-moc", "moc-pico-emulator"];
+
+/// This tool's own tests, those of its command line among them.
+fn tool(root: &Path) -> Result<()> {
+    let mut cargo = cargo_in(root)?;
+    cargo.args(["test", "--no-fail-fast"]);
+    succeed(cargo.args(TOOL_PACKAGES.map(|name| format!("--package={name}"))))
 }
 
 /// Cargo, at work on MOC's own sources.

@@ -9,12 +9,11 @@ use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
-use super::{cargo_in, moc, succeed};
+use super::{moc, succeed};
 use crate::cleanup::{self, Scratch};
 use crate::command::mpich_suite::Suite;
-use crate::program::cargo_for;
 use crate::setup::{self, Need};
-use crate::{board, say, sources};
+use crate::{say, sources};
 
 const RUNS: [(&str, &str); 3] = [("host", "3"), ("virt-rv32", "4"), ("sifive-u", "5")];
 
@@ -55,6 +54,11 @@ const CMAKE: [Need; 4] = [
 ];
 
 const HARD_FLOAT: &str = "thumbv7em-none-eabihf";
+
+/// Whether the C tests are run on `board`.
+pub fn runs_on(board: &str) -> bool {
+    RUNS.iter().any(|run| run.0 == board)
+}
 
 fn c_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
@@ -182,20 +186,4 @@ fn declared(root: &Path) -> Result<BTreeSet<String>> {
             .then(|| name.to_owned())
     };
     Ok(text.lines().filter_map(function).collect())
-}
-
-/// Lints of the code that only these builds have.
-pub fn clippy(root: &Path) -> Result<()> {
-    const STRICT: [&str; 5] = ["--quiet", "--package=moc-mpi", "--", "-D", "warnings"];
-    for name in ["host", "virt-rv32"] {
-        let mut cargo = cargo_for(board::find(name)?, "clippy")?;
-        succeed(
-            cargo
-                .current_dir(root)
-                .envs(sources::build_settings(root)?)
-                .arg("--features=rt")
-                .args(STRICT),
-        )?;
-    }
-    succeed(cargo_in(root)?.args(["clippy", "--target=thumbv8m.main-none-eabi"]).args(STRICT))
 }
