@@ -135,6 +135,26 @@ unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     unsafe { ptr::copy_nonoverlapping(from, to, len) }
 }
 
+/// Zeroes a value, with no `memset` to link.
+///
+/// # Safety
+///
+/// `value` is valid for writes.
+#[inline(always)]
+pub(crate) unsafe fn zero<T>(value: *mut T) {
+    #[inline(never)]
+    unsafe fn zero_words(mut word: *mut usize, end: *mut usize) {
+        while word != end {
+            // SAFETY: the caller's promise.
+            unsafe { word.write_volatile(0) };
+            word = word.wrapping_add(1);
+        }
+    }
+    const { assert!(align_of::<T>() >= align_of::<usize>()) };
+    // SAFETY: the caller's promise; its size is a multiple of its alignment.
+    unsafe { zero_words(value.cast(), value.wrapping_add(1).cast()) }
+}
+
 pub(crate) mod sealed {
     /// Gives a buffer that is valid for reads while `self` is borrowed.
     pub trait Read {

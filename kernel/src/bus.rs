@@ -115,8 +115,27 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// `to` is word-aligned, in cache lines that only this core writes, and `from` is valid.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn put(&self, to: usize, from: *const u8, len: usize) -> Result<(), Unreached> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.by_cpu() || self.engine(len, Direction::Put).is_some() {
+                return self.put_by_engine(to, from, len);
+            }
+            self.hal.write(to, from, len);
+        }
+        self.hal.clean(to, len);
+        Ok(())
+    }
+
+    /// [`put`](Self::put), by the engine where its limits allow.
+    #[inline]
+    unsafe fn put_by_engine(
+        &self,
+        to: usize,
+        from: *const u8,
+        len: usize,
+    ) -> Result<(), Unreached> {
         if let Some(dma) = self.engine(len, Direction::Put) {
             let limits = dma.limits();
             let aligned = (to | from as usize | len) & (limits.align - 1) == 0 && len & 3 == 0;
@@ -202,7 +221,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     ///
     /// As for [`get`](Self::get). After [`Fetched::Started`], the caller leaves those bytes alone
     /// until [`end_bulk`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn fetch(
         &self,
         from: usize,

@@ -140,7 +140,7 @@ impl<B> From<Failed<B>> for Error {
 #[repr(u8)]
 pub enum Fault {
     /// It has restarted. Calls report this as [`Error::PeerRestarted`].
-    Restarted,
+    Restarted = 1,
     /// This rank declared it failed.
     Declared,
     /// It has cut this rank off.

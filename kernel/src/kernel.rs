@@ -8,9 +8,10 @@ use core::time::Duration;
 
 use moc_hal::{Deadline, Event, Hal, Wait};
 
+use crate::buffer::zero;
 use crate::comm::{Communicator, Drain};
 use crate::config::{self, Config};
-use crate::engine::Engine;
+use crate::engine::{Engine, Round};
 use crate::error::{Error, StartError};
 
 /// The state of one rank, for configuration `C` on the port `H`.
@@ -30,6 +31,23 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
     pub(crate) engine: UnsafeCell<Engine<C, H>>,
 }
 
+/// How a wait stands.
+pub(crate) struct Pause {
+    deadline: Deadline,
+    /// How many rounds in a row have moved nothing.
+    idle: u32,
+    /// The doorbell was armed before the last round.
+    is_armed: bool,
+    has_looked: bool,
+}
+
+impl Pause {
+    #[inline(always)]
+    pub fn new(deadline: Deadline) -> Self {
+        Self { deadline, idle: 0, is_armed: false, has_looked: false }
+    }
+}
+
 impl<C: Config, H: Hal> Kernel<C, H> {
     /// Starts this rank in `storage`, and gives the communicator of all ranks.
     ///
@@ -45,7 +63,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         // SAFETY: the storage is ours for good. Zeros are valid for the flags, the other fields are
         // written here, and the HAL has been admitted.
         let kernel = unsafe {
-            this.write_bytes(0, 1);
+            zero(this);
             (&raw mut (*this).outbox).write(Cell::new(None));
             (&raw mut (*this).hal).write(hal);
             Engine::start(UnsafeCell::raw_get(&raw const (*this).engine), &(*this).hal);
@@ -68,7 +86,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Does a bounded amount of pending work with every peer, without waiting, and says whether
     /// there was any. Call it now and then from a long computation if requests are under way.
     pub fn progress(&self) -> bool {
-        self.with(|engine| engine.round(false))
+        self.with(|engine| engine.round(Round::Plain))
     }
 
     /// Waits until every staged or buffered message has been received. Call it before this rank
@@ -93,25 +111,41 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Runs `work` on the engine, then sends what interrupt handlers left meanwhile.
     #[inline(always)]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
-        let result = self.enter(work);
-        if self.outbox_waiting.load(Ordering::Relaxed) {
-            self.drain_outbox();
-        }
+        let result = self.occupy(work);
+        self.leave();
         result
     }
 
     /// Runs `work` on the engine. It must run no code of the user's.
     #[inline(always)]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
+        let result = self.occupy(work);
+        self.vacate();
+        result
+    }
+
+    #[inline(always)]
+    fn occupy<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
         self.busy.store(true, Ordering::Relaxed);
         compiler_fence(Ordering::SeqCst);
         // SAFETY: the kernel is not `Sync`, neither `work` nor the HAL calls back into it, and an
         // interrupt handler stays out while it is busy.
-        let result = work(unsafe { &mut *self.engine.get() });
+        work(unsafe { &mut *self.engine.get() })
+    }
+
+    #[inline(always)]
+    fn vacate(&self) {
         compiler_fence(Ordering::SeqCst);
         self.busy.store(false, Ordering::Relaxed);
         compiler_fence(Ordering::SeqCst);
-        result
+    }
+
+    #[inline]
+    fn leave(&self) {
+        self.vacate();
+        if self.outbox_waiting.load(Ordering::Relaxed) {
+            self.drain_outbox();
+        }
     }
 
     #[cold]
@@ -129,35 +163,45 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         why: Option<Wait>,
         ready: &mut dyn FnMut() -> bool,
     ) -> bool {
-        let (mut idle, mut armed, mut looked) = (0u32, false, false);
-        loop {
-            if ready() {
-                return true;
-            }
-            // A deadline that has already passed still allows one look.
-            if looked && deadline.has_passed(&self.hal) {
+        let mut pause = Pause::new(deadline);
+        while !ready() {
+            if !self.pause(&mut pause, false, why) {
                 return false;
             }
-            if armed && idle != 0 {
-                self.sleep(deadline, why);
-                idle = 0;
-            }
-            armed = idle != 0 && !self.hal.spin(idle);
-            if armed {
-                self.hal.arm();
-            }
-            let moved = self.with(|engine| {
-                if H::TRACES {
-                    engine.awaited = None;
-                }
-                let moved = engine.round(armed);
-                if let Some(unclog) = engine.unclog.filter(|_| armed) {
-                    unclog(engine);
-                }
-                moved
-            });
-            (idle, looked) = (if moved { 0 } else { idle.saturating_add(1) }, true);
         }
+        true
+    }
+
+    /// What a wait does between two looks at its condition: a round of progress, or a sleep if
+    /// neither that nor the last look has `moved` anything. Says whether there is time for a look.
+    #[inline]
+    pub(crate) fn pause(&self, pause: &mut Pause, moved: bool, why: Option<Wait>) -> bool {
+        // A deadline that has already passed still allows one round, and so does a sleep.
+        if pause.has_looked && pause.deadline.has_passed(&self.hal) {
+            return false;
+        }
+        if moved {
+            pause.idle = 0;
+        }
+        if pause.is_armed && pause.idle != 0 {
+            self.sleep(pause.deadline, why);
+            // The caller's look comes first, since its own way to a message is the cheapest.
+            *pause = Pause::new(pause.deadline);
+            return true;
+        }
+        pause.is_armed = pause.idle != 0 && !self.hal.spin(pause.idle);
+        if pause.is_armed {
+            self.hal.arm();
+        }
+        let round = if pause.is_armed { Round::BeforeSleep } else { Round::Plain };
+        let moved = self.with(|engine| {
+            if H::TRACES {
+                engine.awaited = None;
+            }
+            engine.round(round)
+        });
+        (pause.idle, pause.has_looked) = (if moved { 0 } else { pause.idle.wrapping_add(1) }, true);
+        true
     }
 
     #[inline(always)]
@@ -183,7 +227,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     ) -> Poll<()> {
         // From here on every ring wakes the task, so nothing after the look below is missed.
         self.hal.register_waker(task.waker());
-        let mut again = self.with(|engine| engine.round(true));
+        let mut again = self.with(|engine| engine.round(Round::Audit));
         if self.with(|engine| ready(engine, &mut again)) {
             return Poll::Ready(());
         }

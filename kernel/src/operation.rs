@@ -5,9 +5,9 @@ use core::future::poll_fn;
 use moc_hal::{Deadline, Hal};
 
 use crate::config::Config;
-use crate::engine::{Call, Engine, Stage, Ticket};
+use crate::engine::{Blocked, Call, Engine, Stage, Ticket};
 use crate::error::Error;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Pause};
 use crate::names::Status;
 
 /// One of the engine's ways to start a call. Passing it as a value keeps the others unlinked.
@@ -114,7 +114,56 @@ impl<C: Config, H: Hal> Drop for Operation<'_, C, H> {
     }
 }
 
+/// Gives a blocking call up if a sleep unwinds.
+struct Unwinding<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, &'a mut Blocked);
+
+impl<C: Config, H: Hal> Drop for Unwinding<'_, C, H> {
+    fn drop(&mut self) {
+        let _ = self.0.with(|engine| engine.end(self.1));
+    }
+}
+
 impl<C: Config, H: Hal> Kernel<C, H> {
+    /// Waits for a blocking call's end, or gives it up at the deadline.
+    ///
+    /// # Safety
+    ///
+    /// Its buffer is valid, and for a receive writable.
+    #[inline(never)]
+    pub(crate) unsafe fn block(&self, call: &mut Blocked, deadline: Deadline) -> Result<(), Error> {
+        let (guard, mut pause) = (Unwinding(self, call), Pause::new(deadline));
+        let hand_over = loop {
+            // SAFETY: the caller's promise, and the call is ended below or by the guard.
+            let (moved, requests) =
+                self.with(|engine| (unsafe { engine.look(guard.1) }, engine.requests()));
+            if guard.1.must_queue() {
+                break requests;
+            }
+            if guard.1.has_ended() || !self.pause(&mut pause, moved, guard.1.why()) {
+                break None;
+            }
+        };
+        core::mem::forget(guard);
+        match hand_over {
+            // SAFETY: the caller's promise.
+            Some(requests) => unsafe { (requests.hand_over)(self, call, deadline) },
+            None => self.with(|engine| engine.end(call)),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The send's buffer is valid.
+    pub(crate) unsafe fn send_in_backlog(
+        &self,
+        send: &Blocked,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        let (call, mut ignored) = (send.call(), Status::EMPTY);
+        // SAFETY: the caller's promise, and the operation ends here.
+        unsafe { Operation::new(self, Engine::start_send, &call) }.block(deadline, &mut ignored)
+    }
+
     /// Waits for a request's end, or gives it up at the deadline.
     #[inline(never)]
     pub(crate) fn wait_for(

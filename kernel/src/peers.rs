@@ -103,7 +103,7 @@ fn look<C: Config, H: Hal>(engine: &mut Engine<C, H>, peer: u8) -> PeerState {
         Phase::Refusing => PeerState::Failed(link.fault),
         Phase::Up => PeerState::Up { incarnation: link.incarnation },
         Phase::Down => {
-            let incarnation = link.newcomer().ok().flatten().map(|(incarnation, _)| incarnation);
+            let incarnation = link.newcomer().ok().flatten().map(|new| new.incarnation);
             if incarnation.is_some() {
                 link.fault = Fault::Restarted;
             }

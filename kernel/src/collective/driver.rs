@@ -96,7 +96,7 @@ fn has_left<C: Config, H: Hal>(
     // All that it did beforehand is visible by now, so what is still not done never will be.
     engine.has_arrival(call.peer, call.context, recovering)
         && operation.ticket().is_none_or(|ticket| match ticket.kind {
-            Kind::Receive => engine.receives[ticket.index].stage == Stage::New,
+            Kind::Receive => engine.receives[ticket.index()].stage == Stage::New,
             _ => !engine.is_finished(ticket),
         })
 }

@@ -91,7 +91,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let kernel = self.kernel;
         // A restart that is noticed only after some members were told would cost a second epoch.
         kernel.with(|engine| {
-            self.group.members().for_each(|peer| _ = engine.audit(peer));
+            self.group.members().for_each(|peer| engine.audit(peer));
             self.is_intact(engine);
         });
         let mut history = self.history.get();

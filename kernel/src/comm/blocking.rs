@@ -5,7 +5,7 @@ use moc_hal::{Deadline, Hal, Wait};
 use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
-use crate::engine::{ANY_PEER, Engine, Flags, Stage};
+use crate::engine::{ANY_PEER, Blocked, Engine, Flags, Stage};
 use crate::error::Error;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Start};
@@ -46,6 +46,30 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         unsafe { Operation::new(self.kernel, start, &call) }.block(deadline, &mut ignored)
     }
 
+    /// A standard or synchronous send by the general way.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid.
+    #[inline(always)]
+    pub(super) unsafe fn send_waiting(
+        &self,
+        flags: Flags,
+        to: Rank,
+        tag: Tag,
+        buffer: Buffer,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        if buffer.listed {
+            // SAFETY: the caller's promise.
+            return unsafe { self.send_by(Engine::start_send, flags, to, tag, buffer, deadline) };
+        }
+        let call = self.group.sending(to, tag, buffer, flags)?;
+        u32::try_from(buffer.len).map_err(|_| Error::TooLong)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.kernel.block(&mut Blocked::new(&call, true), deadline) }
+    }
+
     /// Sends `data`, and returns once it has been received.
     pub fn send_synchronous(
         &self,
@@ -55,9 +79,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe {
-            self.send_by(Engine::start_send, Flags::SYNCHRONOUS, to, tag, data.buffer(), deadline)
-        }
+        unsafe { self.send_waiting(Flags::SYNCHRONOUS, to, tag, data.buffer(), deadline) }
     }
 
     /// Copies `data` to the staging arena and returns, even if the peer has not started. It waits
@@ -127,10 +149,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             engine.glance(ANY_PEER);
             // SAFETY: the buffer is borrowed until this returns, and the ticket is finished here.
             let ticket = unsafe { engine.start_receive(&call) }?;
-            while engine.is_fetching_alone(ticket.index) {
+            while engine.is_fetching_alone(ticket.index()) {
                 engine.fetch_all();
             }
-            let stage = engine.receives[ticket.index].stage;
+            let stage = engine.receives[ticket.index()].stage;
             match (engine.finish(ticket, &mut status), stage) {
                 (_, Stage::Moving) => Err(Error::InPieces),
                 (Err(Error::TimedOut), _) => Ok(None),

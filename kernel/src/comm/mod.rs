@@ -11,6 +11,7 @@ mod stream;
 mod zero_copy;
 
 use core::cell::Cell;
+use core::mem::MaybeUninit;
 
 use moc_hal::Hal;
 
@@ -40,7 +41,7 @@ pub struct Communicator<C: Config, H: Hal + 'static> {
     pub(crate) history: Cell<History>,
     stamp: InlineStamp,
     /// Each member's link, for the short way.
-    routes: Array<*mut Link<C, H>, C::Ranks>,
+    routes: Array<MaybeUninit<*mut Link<C, H>>, C::Ranks>,
 }
 
 /// Who is in a communicator, and how its messages are marked.
@@ -89,14 +90,21 @@ impl<C: Config> Group<C> {
     }
 
     /// Turns the source of `status` from a rank in the world into one of this group.
+    #[inline(always)]
+    pub fn localise(&self, Status { source, tag, len }: Status) -> Status {
+        Status { source: self.rank_of(source.0), tag, len }
+    }
+
     #[inline]
-    pub fn localise(&self, status: Status) -> Status {
-        let peer = status.source.0;
-        if peer < self.size && self.members[peer] == peer {
-            return status;
+    fn rank_of(&self, peer: u8) -> Rank {
+        if C::SHORT_WAYS && peer < self.size && self.members[peer] == peer {
+            return Rank(peer);
         }
-        let rank = self.members().position(|member| member == peer);
-        Status { source: Rank(rank.map_or(ANY_PEER, |rank| rank as u8)), ..status }
+        let mut rank = 0;
+        while rank < usize::from(self.size) && self.members[rank] != peer {
+            rank += 1;
+        }
+        Rank(rank as u8)
     }
 }
 

@@ -8,7 +8,7 @@ use moc_hal::{Deadline, Hal};
 use super::Communicator;
 use crate::buffer::{Data, DataMut};
 use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Kind, Ticket};
+use crate::engine::{Call, Engine, Flags, Kind, Round, Ticket};
 use crate::error::{Error, Failed};
 use crate::names::{Pattern, Rank, Status, Tag};
 
@@ -59,7 +59,7 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
     pub fn test(&self) -> bool {
         self.comm.kernel.with(|engine| {
             engine.is_finished(self.ticket) || {
-                engine.round(false);
+                engine.round(Round::Plain);
                 engine.is_finished(self.ticket)
             }
         })

@@ -5,6 +5,7 @@
 //! About one call in 256 is turned away from it, so that other lanes get a look.
 
 use core::cell::Cell;
+use core::mem::MaybeUninit;
 
 use moc_hal::{Deadline, Hal};
 
@@ -13,7 +14,7 @@ use crate::buffer::Buffer;
 use crate::capacity::Array;
 use crate::collective::History;
 use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Gate, Link, Prompt, Slot, Ticket, Waiting};
+use crate::engine::{Blocked, Call, Engine, Flags, Gate, Link, Prompt, Slot, Ticket, Waiting};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status, Tag};
@@ -22,12 +23,12 @@ use crate::wire::lane::Layout;
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     pub(super) fn new(kernel: &'static Kernel<C, H>, group: Group<C>, history: History) -> Self {
-        let mut routes = Array::filled(core::ptr::null_mut());
+        let mut routes = Array::filled(MaybeUninit::uninit());
         if C::SHORT_WAYS {
             // SAFETY: this only works out an address inside the kernel.
             let links = unsafe { &raw mut (*kernel.engine.get()).links }.cast::<Link<C, H>>();
             for (route, peer) in routes.as_mut_slice().iter_mut().zip(group.members()) {
-                *route = links.wrapping_add(peer.into());
+                route.write(links.wrapping_add(peer.into()));
             }
         }
         Self {
@@ -41,7 +42,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     #[inline(always)]
     fn route(&self, rank: Rank) -> Option<*mut Link<C, H>> {
-        (C::SHORT_WAYS && rank.0 < self.group.size).then(|| self.routes[rank.0])
+        // SAFETY: with short ways, every member has a route.
+        (C::SHORT_WAYS && rank.0 < self.group.size)
+            .then(|| unsafe { self.routes[rank.0].assume_init() })
     }
 
     /// The link to `rank`, if its outward gate is open.
@@ -138,7 +141,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                     return Ok(());
                 }
             }
-            self.send_by(Engine::start_send, flags, to, tag, buffer, deadline)
+            self.send_waiting(flags, to, tag, buffer, deadline)
         }
     }
 
@@ -228,7 +231,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                     return (Ok(()), wanted.status);
                 }
             }
-            (wanted.wait(prompt), wanted.status)
+            let result = if buffer.listed {
+                wanted.wait::<true>(prompt)
+            } else {
+                wanted.wait::<false>(prompt)
+            };
+            (result, wanted.status)
         }
     }
 
@@ -362,21 +370,32 @@ impl<C: Config, H: Hal> Wanted<'_, C, H> {
     ///
     /// # Safety
     ///
-    /// The buffer is valid for writes.
+    /// The buffer is valid for writes, and `LISTED` says whether it is a list.
     #[inline(never)]
-    unsafe fn wait(&mut self, mut prompt: Prompt) -> Result<(), Error> {
+    unsafe fn wait<const LISTED: bool>(&mut self, mut prompt: Prompt) -> Result<(), Error> {
         let Self { comm, from, tag, buffer, deadline, status } = self;
-        let call = comm.group.receiving(*from, *tag, *buffer, Flags::empty())?;
-        status.source = Rank(call.peer);
+        let buffer = Buffer { listed: LISTED, ..*buffer };
+        let call = comm.group.receiving(*from, *tag, buffer, Flags::empty())?;
+        if C::SHORT_WAYS {
+            status.source = Rank(call.peer);
+        }
         if C::SHORT_WAYS && prompt == Prompt::Empty {
             // SAFETY: the caller's promise.
             prompt = unsafe { comm.kernel.receive_soon(&call, status) };
         }
-        let result = prompt.result(status).unwrap_or_else(|| {
+        let result = match prompt.result(status) {
+            Some(result) => result,
             // SAFETY: the caller's promise, and the operation ends here.
-            unsafe { Operation::new(comm.kernel, Engine::start_receive, &call) }
-                .block(*deadline, status)
-        });
+            None if LISTED => unsafe { Operation::new(comm.kernel, Engine::start_receive, &call) }
+                .block(*deadline, status),
+            None => {
+                let mut receive = Blocked::new(&call, false);
+                // SAFETY: the caller's promise.
+                let result = unsafe { comm.kernel.block(&mut receive, *deadline) };
+                *status = receive.status();
+                result
+            }
+        };
         *status = comm.group.localise(*status);
         result
     }

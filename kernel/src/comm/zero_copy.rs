@@ -24,7 +24,7 @@ pub struct Draft<'a, C: Config, H: Hal + 'static> {
     len: usize,
     to: Rank,
     /// The send that holds the block, or `None` in a slot.
-    id: Option<u16>,
+    id: Option<usize>,
 }
 
 impl<C: Config, H: Hal> Draft<'_, C, H> {
@@ -86,9 +86,9 @@ enum Place {
     /// In the envelope queue.
     Slot { payload: usize },
     /// Wherever the receive `index` finds it.
-    Held { index: u16, deadline: Deadline },
+    Held { index: usize, deadline: Deadline },
     /// The same, after a read that missed its deadline.
-    Late { index: u16 },
+    Late { index: usize },
 }
 
 impl<C: Config, H: Hal> View<'_, C, H> {
@@ -158,13 +158,13 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// `into` is valid for writes, and the range lies in the message that the receive holds.
     unsafe fn read_held(
         &self,
-        index: u16,
+        index: usize,
         offset: usize,
         into: Buffer,
         deadline: Deadline,
     ) -> Result<(), Error> {
         /// Stops the fetch, also on unwinding, since `into` is about to be released.
-        struct Fetching<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, u16);
+        struct Fetching<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, usize);
         impl<C: Config, H: Hal> Drop for Fetching<'_, C, H> {
             fn drop(&mut self) {
                 self.0.with(|engine| engine.hold(self.1));
@@ -242,7 +242,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     #[inline(never)]
-    fn send_draft(&self, to: Rank, tag: Tag, len: usize, id: Option<u16>) -> Result<(), Error> {
+    fn send_draft(&self, to: Rank, tag: Tag, len: usize, id: Option<usize>) -> Result<(), Error> {
         let peer = self.group.members[to.0];
         self.kernel.with(|engine| match id {
             None => engine.send_lent_slot(peer, self.group.context, tag.0, len),
@@ -252,7 +252,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     #[cold]
     #[inline(never)]
-    fn discard_draft(&self, to: Rank, id: Option<u16>) {
+    fn discard_draft(&self, to: Rank, id: Option<usize>) {
         let peer = self.group.members[to.0];
         self.kernel.with(|engine| {
             match id {
@@ -271,7 +271,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: Tag,
         len: usize,
         deadline: Deadline,
-    ) -> Result<(usize, Option<u16>), Error> {
+    ) -> Result<(usize, Option<usize>), Error> {
         let call =
             self.group.sending(to, tag, Buffer::new(core::ptr::null(), len), Flags::empty())?;
         if len > C::ARENA.max(Layout::<C>::INLINE) {
@@ -388,16 +388,16 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         from: Option<Rank>,
         tag: Option<Tag>,
         deadline: Deadline,
-    ) -> Result<(Status, u16), Error> {
+    ) -> Result<(Status, usize), Error> {
         let kernel = self.kernel;
         let call: Call = self.group.receiving(from, tag, Buffer::EMPTY, Flags::VIEWING)?;
         // SAFETY: the buffer is empty.
         let mut receive = unsafe { Operation::new(kernel, Engine::start_receive, &call) };
         kernel.wait(deadline, None, &mut || kernel.with(|engine| receive.advance(engine)));
         let held = |ticket: &Ticket| {
-            kernel.with(|engine| engine.receives[ticket.index].stage == Stage::Holding)
+            kernel.with(|engine| engine.receives[ticket.index()].stage == Stage::Holding)
         };
-        let Some(Ticket { index, .. }) = receive.ticket().filter(held) else {
+        let Some(index) = receive.ticket().filter(held).map(Ticket::index) else {
             let mut ignored = Status::EMPTY;
             return kernel
                 .with(|engine| receive.finish(engine, &mut ignored))
@@ -411,7 +411,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 }
 
 /// Every part read was confirmed then, so how the message ends no longer matters.
-fn consume_held<C: Config, H: Hal>(engine: &mut Engine<C, H>, index: u16) {
+fn consume_held<C: Config, H: Hal>(engine: &mut Engine<C, H>, index: usize) {
     let mut status = Status::EMPTY;
     // SAFETY: no bytes are asked for.
     unsafe { engine.refetch(index, 0, core::ptr::null_mut(), 0, true) };

@@ -9,7 +9,7 @@ use crate::wire::envelope::Context;
 
 impl<C: Config, H: Hal> Engine<C, H> {
     /// A slot, or else a block and its ID, for the call's message. Gives the payload's address.
-    pub fn find_place(&mut self, call: &Call) -> Result<(usize, Option<u16>), Error> {
+    pub fn find_place(&mut self, call: &Call) -> Result<(usize, Option<usize>), Error> {
         let (peer, len) = (call.peer, call.buffer.len);
         self.glance(peer);
         self.open_gates(peer);

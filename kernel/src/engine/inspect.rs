@@ -14,7 +14,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The message that a receive like `call` would take, with its source as a rank in the world.
     pub fn probe(&mut self, call: &Call) -> Result<Option<Status>, Error> {
         let named = call.peer != ANY_PEER;
-        let (mut peer, count) = self.sources(call);
+        let (mut peer, count) = self.sources(call.peer);
         for _ in 0..count {
             self.step(peer);
             if named {
@@ -37,32 +37,32 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// The length of the message that a matched receive has.
-    pub fn matched_status(&self, index: u16) -> Status {
+    pub fn matched_status(&self, index: usize) -> Status {
         let receive = &self.receives[index];
-        let len = self.links[receive.peer].arrivals[receive.arrival].len as usize;
+        let len = self.links[receive.peer].arrivals[receive.entry].len as usize;
         Status { source: Rank(receive.peer), tag: Tag(receive.tag), len }
     }
 
     /// The entry in use that follows `after` in the tables, with its flags and its scope.
     pub fn next_request(&self, after: Option<Ticket>) -> Option<(Ticket, Flags, u8)> {
-        let Ticket { kind, mut peer, mut index } =
-            after.map_or(Ticket::send(0, 0), |last| Ticket { index: last.index + 1, ..last });
+        let (kind, mut peer, mut index) =
+            after.map_or((Kind::Send, 0, 0), |last| (last.kind, last.peer, last.index() + 1));
         if kind == Kind::Send {
             while peer < self.ranks() {
                 let sends = &self.links[peer].sends;
-                let end = if sends.used() == 0 { 0 } else { C::Ids::N as u16 };
+                let end = if sends.used() == 0 { 0 } else { C::Ids::N };
                 if let Some(id) = (index..end).find(|id| sends[*id].stage != Stage::Vacant) {
                     return Some((Ticket::send(peer, id), sends[id].flags, sends[id].scope));
                 }
                 (peer, index) = (peer + 1, 0);
             }
         }
-        let end = if self.receives.used() == 0 { 0 } else { C::Receives::N as u16 };
+        let end = if self.receives.used() == 0 { 0 } else { C::Receives::N };
         let index = (index..end).find(|index| self.receives[*index].stage != Stage::Vacant)?;
         Some((Ticket::receive(index), self.receives[index].flags, self.receives[index].scope))
     }
 
-    fn requests(&self) -> impl Iterator<Item = Ticket> {
+    fn tickets(&self) -> impl Iterator<Item = Ticket> {
         let next = |after| self.next_request(after).map(|(ticket, ..)| ticket);
         core::iter::successors(next(None), move |ticket| next(Some(*ticket)))
     }
@@ -75,12 +75,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
             .iter_mut()
             .zip(self.contexts.as_slice())
             .for_each(|(to, from)| *to = *from);
-        for ticket in self.requests() {
+        for ticket in self.tickets() {
             let (context, left) = if ticket.kind == Kind::Send {
-                let send = &self.links[ticket.peer].sends[ticket.index];
+                let send = &self.links[ticket.peer].sends[ticket.index()];
                 (send.context, send.flags.contains(Flags::DETACHED))
             } else {
-                (self.receives[ticket.index].context, false)
+                (self.receives[ticket.index()].context, false)
             };
             // What has left and has no owner is purged by its receiver when the context is reused.
             if !left {
@@ -130,22 +130,17 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if let Some(table) = self.awaited {
             self.hal.trace(Event::Waiting(Wait::Room { table }));
         }
-        for ticket in self.requests() {
+        for ticket in self.tickets() {
             let (stage, wait) = if ticket.kind == Kind::Send {
-                let send = &self.links[ticket.peer].sends[ticket.index];
+                let send = &self.links[ticket.peer].sends[ticket.index()];
                 let collective = send.context.is_collective();
                 let tag = (!collective).then_some(send.tag);
-                let stage = if send.flags.contains(Flags::GONE) { Stage::Done } else { send.stage };
+                let withdrawn = send.flags & (Flags::DETACHED | Flags::STAGED) == Flags::DETACHED;
+                let stage = if withdrawn { Stage::Done } else { send.stage };
                 (stage, Wait::Send { peer: ticket.peer.into(), tag, collective })
             } else {
-                let receive = &self.receives[ticket.index];
-                let collective = receive.context.is_collective();
-                let tagged = !collective && !receive.flags.contains(Flags::ANY_TAG);
-                let peer = (receive.peer != ANY_PEER).then_some(receive.peer.into());
-                (
-                    receive.stage,
-                    Wait::Receive { peer, tag: tagged.then_some(receive.tag), collective },
-                )
+                let receive = &self.receives[ticket.index()];
+                (receive.stage, receive.wait())
             };
             if stage < Stage::Holding {
                 self.hal.trace(Event::Waiting(wait));

@@ -2,13 +2,13 @@
 
 use core::marker::PhantomData;
 
-use moc_hal::{Hal, Reach};
+use moc_hal::{Fence, Hal, Reach};
 
 use crate::buffer::Buffer;
 use crate::bus::{Bus, Unreached};
 use crate::config::Config;
 use crate::error::Fault;
-use crate::wire::lane::Word;
+use crate::wire::lane::{Layout, Word};
 use crate::wire::{self, header};
 
 /// Holding one proves that both windows have room for configuration `C`.
@@ -26,10 +26,10 @@ impl<C: Config, H: Hal> Lanes<C, H> {
     /// # Safety
     ///
     /// The value is used only if both windows are as long as [`wire::window_bytes`] asks.
+    #[inline(always)]
     pub unsafe fn new(hal: &'static H, peer: usize) -> Self {
-        let lane =
-            |owner, writer| hal.window(owner).base + wire::lane_offset::<C>(hal.ranks(), writer);
-        let (inbound, outbound) = (lane(hal.rank(), peer), lane(peer, hal.rank()));
+        let inbound = hal.window(hal.rank()).base + wire::lane_offset::<C>(hal.ranks(), peer);
+        let outbound = hal.window(peer).base + wire::lane_offset::<C>(hal.ranks(), hal.rank());
         Self { hal, inbound, outbound, peer: peer as u8, broken: false, config: PhantomData }
     }
 
@@ -41,7 +41,8 @@ impl<C: Config, H: Hal> Lanes<C, H> {
     /// The way to a message that the peer has offered.
     #[inline(always)]
     pub fn bus_with(&self, reach: Reach) -> Bus<'static, H> {
-        Bus { reach, ..self.bus() }
+        // Without an engine only the CPU can have reached it, and the compiler can drop the rest.
+        Bus { reach: if self.hal.dma().is_some() { reach } else { Reach::CPU }, ..self.bus() }
     }
 
     #[inline(always)]
@@ -55,8 +56,11 @@ impl<C: Config, H: Hal> Lanes<C, H> {
         if self.hal.dma().is_some() && self.broken { Err(Fault::Dma) } else { Ok(()) }
     }
 
+    #[inline(always)]
     pub fn mend(&mut self) {
-        self.broken = false;
+        if self.hal.dma().is_some() {
+            self.broken = false;
+        }
     }
 
     #[inline(always)]
@@ -93,21 +97,51 @@ impl<C: Config, H: Hal> Lanes<C, H> {
     pub fn store(&mut self, word: Word, value: u32) {
         let to = self.outbound(word);
         // SAFETY: a `Word` lies in the lane, which only this rank writes.
-        self.attempt(|bus| unsafe { bus.put_word(to, value) });
+        self.attempt(
+            #[inline(always)]
+            |bus| unsafe { bus.put_word(to, value) },
+        );
     }
 
-    /// Copies `len` bytes at `offset` in the inbound lane to `buffer` at `at`.
+    /// Stores a word that vouches for the stores before it, and rings.
+    #[inline]
+    pub fn announce(&mut self, word: Word, value: u32) {
+        self.hal.fence(Fence::Release);
+        self.store(word, value);
+        self.ring();
+    }
+
+    /// Copies `len` bytes of the piece buffer to `buffer` at `at`.
     ///
     /// # Safety
     ///
-    /// The source lies in the lane, and the buffer is valid for writes and holds the range.
-    pub unsafe fn read(&self, offset: usize, buffer: Buffer, at: usize, len: usize) {
-        let from = self.inbound + offset;
+    /// They fit a piece, and the buffer is valid for writes and holds the range.
+    #[inline(always)]
+    pub unsafe fn read_piece(&self, buffer: Buffer, at: usize, len: usize) {
+        let from = self.inbound + Layout::<C>::PIECE;
         // SAFETY: the caller's promise; the lane is never left dirty.
         unsafe {
             self.hal.invalidate(from, len);
-            buffer.runs(at, len, |done, run, len| self.hal.read(from + done, run, len));
+            self.read(from, buffer, at, len);
         }
+    }
+
+    /// Copies `len` bytes at the address `from` to `buffer` at `at`.
+    ///
+    /// # Safety
+    ///
+    /// The source lies in the inbound lane, and the buffer is valid for writes and holds the range.
+    #[inline(always)]
+    pub unsafe fn read(&self, from: usize, buffer: Buffer, at: usize, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            buffer.runs(
+                at,
+                len,
+                #[inline(always)]
+                |done, run, len| self.hal.read(from + done, run, len),
+            )
+        };
     }
 
     /// Copies `len` bytes of `buffer` from `at` to `offset` in the outbound lane.
@@ -115,57 +149,88 @@ impl<C: Config, H: Hal> Lanes<C, H> {
     /// # Safety
     ///
     /// The target is word-aligned and lies in the lane, and the buffer is valid and holds the range.
+    #[inline(always)]
     pub unsafe fn write(&mut self, offset: usize, buffer: Buffer, at: usize, len: usize) {
         let to = self.outbound + offset;
         // SAFETY: the caller's promise; only this rank writes the lane.
-        self.attempt(|bus| unsafe { bus.put_buffer(to, buffer, at, len) });
+        self.attempt(
+            #[inline(always)]
+            |bus| unsafe { bus.put_buffer(to, buffer, at, len) },
+        );
     }
 
-    /// Stores `words` from `offset` in the outbound lane.
+    /// Stores a tag and the words of an offer from `offset` in the outbound lane.
     ///
     /// # Safety
     ///
     /// The target is word-aligned and lies in the lane.
     #[inline(always)]
-    pub unsafe fn write_words<const N: usize>(&mut self, offset: usize, words: [u32; N]) {
-        let to = self.outbound + offset;
+    pub unsafe fn write_offer(&mut self, offset: usize, words: [u32; 5]) {
+        let (hal, to) = (self.hal, self.outbound + offset);
         // SAFETY: the caller's promise; only this rank writes the lane.
-        self.attempt(|bus| unsafe {
-            if !bus.by_cpu() {
-                return bus.put(to, words.as_ptr().cast(), 4 * N);
+        unsafe {
+            if !self.bus().by_cpu() {
+                return self.attempt(|bus| bus.put(to, words.as_ptr().cast(), size_of_val(&words)));
             }
-            for (index, word) in words.iter().enumerate() {
-                bus.hal.store(to + 4 * index, *word);
-            }
-            bus.hal.clean(to, 4 * N);
-            Ok(())
-        });
+            hal.store(to, words[0]);
+            hal.store(to + 4, words[1]);
+            hal.store(to + 8, words[2]);
+            hal.store(to + 12, words[3]);
+            hal.store(to + 16, words[4]);
+        }
+        hal.clean(to, size_of_val(&words));
     }
 
     #[inline(always)]
-    pub fn header_address(&self) -> usize {
+    fn header_address(&self) -> usize {
         self.hal.window(self.peer.into()).base
     }
 
-    /// Loads the word at `offset` in the peer's header.
-    pub fn header(&self, offset: usize) -> Result<u32, Fault> {
-        debug_assert!(offset < header::SEEN + 4 * self.hal.ranks() && offset.is_multiple_of(4));
-        // SAFETY: callers pass the header's own offsets, and every window holds a header.
-        unsafe { self.bus().get_word(self.header_address() + offset) }
-            .map_err(|Unreached| Fault::Dma)
+    /// Gives the loads of the word at an offset in the peer's header.
+    #[inline(always)]
+    pub fn header_reader(&self) -> impl Fn(usize) -> Result<u32, Fault> + use<C, H> {
+        let (bus, header) = (self.bus(), self.header_address());
+        #[inline(always)]
+        move |offset| {
+            debug_assert!(offset < header::SEEN + 4 * bus.hal.ranks() && offset.is_multiple_of(4));
+            // SAFETY: callers pass the header's own offsets, and every window holds a header.
+            unsafe { bus.get_word(header + offset) }.map_err(|Unreached| Fault::Dma)
+        }
     }
 
     /// The incarnation of this rank that the peer has greeted.
+    #[inline(always)]
     pub fn echo(&self) -> Result<u32, Fault> {
-        self.header(header::SEEN + 4 * self.hal.rank())
+        self.header_reader()(header::SEEN + 4 * self.hal.rank())
     }
 }
 
-/// Stores the word at `offset` in this rank's own header.
-pub(crate) fn set_header<H: Hal>(hal: &H, offset: usize, value: u32) {
-    debug_assert!(offset < header::SEEN + 4 * hal.ranks() && offset.is_multiple_of(4));
-    let address = hal.window(hal.rank()).base + offset;
-    // SAFETY: callers pass the header's own offsets, after the window's length was checked.
-    unsafe { hal.store(address, value) };
-    hal.clean(address, 4);
+/// This rank's own header. Callers pass its own offsets, after the window's length was checked.
+pub(crate) struct OwnHeader<'a, H> {
+    hal: &'a H,
+    address: usize,
+}
+
+impl<'a, H: Hal> OwnHeader<'a, H> {
+    #[inline(always)]
+    pub fn of(hal: &'a H) -> Self {
+        Self { hal, address: hal.window(hal.rank()).base }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, offset: usize) -> u32 {
+        // SAFETY: see the type's doc; the header is never left dirty.
+        unsafe {
+            self.hal.invalidate(self.address + offset, 4);
+            self.hal.load(self.address + offset)
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, offset: usize, value: u32) {
+        debug_assert!(offset < header::SEEN + 4 * self.hal.ranks() && offset.is_multiple_of(4));
+        // SAFETY: see the type's doc.
+        unsafe { self.hal.store(self.address + offset, value) };
+        self.hal.clean(self.address + offset, 4);
+    }
 }

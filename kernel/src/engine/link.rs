@@ -2,19 +2,17 @@
 
 use moc_hal::{Event, Fence, Hal};
 
-use super::lane::{Lanes, set_header};
-use super::records::{Arrival, Outgoing, Stage};
+use super::lane::{Lanes, OwnHeader};
+use super::pieces::Asks;
+use super::records::{Arrival, Outgoing};
 use super::short::Gate;
-use crate::bus::{Unreached, trace};
+use crate::bus::trace;
 use crate::capacity::Array;
 use crate::config::Config;
 use crate::error::{Error, Fault, check};
 use crate::pool::Pool;
 use crate::wire::header;
 use crate::wire::lane::{FIRST_SEQUENCE, Layout};
-
-/// In place of a receive's index: none.
-pub(crate) const NOBODY: u16 = u16::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -30,6 +28,12 @@ pub(crate) enum Phase {
     Down,
 }
 
+pub(crate) struct Newcomer {
+    pub incarnation: u32,
+    /// Whether its settings let the two talk.
+    agreement: Result<(), Fault>,
+}
+
 /// The counters come first, where short offsets reach them.
 #[repr(C)]
 pub(crate) struct Link<C: Config, H: 'static> {
@@ -39,24 +43,18 @@ pub(crate) struct Link<C: Config, H: 'static> {
     pub limit: u8,
     /// The sequence number of the next envelope in.
     pub taken: u8,
-    pub outward: Gate,
+    /// This rank has asked to be rung for acknowledgements.
+    pub wanting: bool,
     /// The incarnation last greeted.
     pub incarnation: u32,
     pub lanes: Lanes<C, H>,
+    pub outward: Gate,
     pub inward: Gate,
     pub phase: Phase,
     pub fault: Fault,
-    /// This rank has asked to be rung for acknowledgements.
-    pub wanting: bool,
-    /// The serial number of this rank's last ask for a piece, and whether it is unanswered.
-    pub ask_serial: u8,
-    pub asking: bool,
-    /// The serial number of the peer's last ask that was answered.
-    pub given_serial: u8,
-    /// The receive that the last ask was for, or [`NOBODY`].
-    pub asker: u16,
     pub notices_made: u16,
     pub notices_seen: u16,
+    pub asks: Asks,
     /// How many of the sends are detached.
     pub detached: u16,
     /// The engine's count of losses when this peer was last lost.
@@ -70,9 +68,28 @@ pub(crate) struct Link<C: Config, H: 'static> {
 }
 
 impl<C: Config, H: Hal> Link<C, H> {
+    /// # Safety
+    ///
+    /// `this` is valid for writes and all zeros.
+    #[inline(always)]
+    pub unsafe fn start(this: *mut Self, lanes: Lanes<C, H>) {
+        // SAFETY: the caller's promise; zeros are valid for the other fields.
+        unsafe {
+            (&raw mut (*this).lanes).write(lanes);
+            (&raw mut (*this).fault).write(Fault::Restarted);
+            (*this).shut();
+        }
+    }
+
     #[inline(always)]
     pub fn is_up(&self) -> bool {
         self.phase == Phase::Up
+    }
+
+    /// Whether it is up, and the peer's greeting shows no restart.
+    #[inline(always)]
+    pub fn is_current(&self) -> bool {
+        self.is_up() && self.check_hello().is_ok()
     }
 
     /// The error for a call that names this peer while it is down.
@@ -83,8 +100,10 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// Sends every call by the general way, until the gates are opened again.
     #[inline(always)]
     pub fn shut(&mut self) {
-        self.inward |= Gate::SHUT;
-        self.outward |= Gate::SHUT;
+        if C::SHORT_WAYS {
+            self.inward |= Gate::SHUT;
+            self.outward |= Gate::SHUT;
+        }
     }
 
     /// Whether the peer's lane still belongs to the incarnation that was greeted.
@@ -103,43 +122,40 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// [`check_header`](Self::check_header), for a caller that has fenced its earlier loads.
     #[inline(always)]
     pub fn read_header(&self, ours: u32) -> Result<(), Fault> {
-        let (bus, header, rank) =
-            (self.lanes.bus(), self.lanes.header_address(), self.lanes.hal.rank());
-        // SAFETY: these are the header's own offsets, and every window holds a header.
-        let word =
-            |offset| unsafe { bus.get_word(header + offset) }.map_err(|Unreached| Fault::Dma);
-        let echo = word(header::SEEN + 4 * rank)?;
+        let word = self.lanes.header_reader();
+        let echo = word(header::SEEN + 4 * self.lanes.hal.rank())?;
         // A restart voids the incarnation first, so it is read after whatever it vouches for.
         self.lanes.hal.fence(Fence::Acquire);
         check(word(header::INCARNATION)? == self.incarnation, Fault::Restarted)?;
         check(echo == ours, Fault::Disowned)
     }
 
-    /// The peer's incarnation and settings, if its header shows another incarnation than before.
-    pub fn newcomer(&self) -> Result<Option<(u32, header::Settings)>, Fault> {
-        let incarnation = self.lanes.header(header::INCARNATION)?;
+    /// The peer's header, if it shows another incarnation than before.
+    pub fn newcomer(&self) -> Result<Option<Newcomer>, Fault> {
+        let (hal, word) = (self.lanes.hal, self.lanes.header_reader());
+        let incarnation = word(header::INCARNATION)?;
         if incarnation == 0 || incarnation == self.incarnation {
             return Ok(None);
         }
-        self.lanes.hal.fence(Fence::Acquire);
-        let mut settings = header::Settings::default();
-        for (index, word) in settings.iter_mut().enumerate() {
-            *word = self.lanes.header(header::SETTINGS + 4 * index)?;
-            if index == 0 && *word != header::MAGIC {
-                return Ok(None);
-            }
+        hal.fence(Fence::Acquire);
+        if word(header::SETTINGS)? != header::MAGIC {
+            return Ok(None);
         }
-        self.lanes.hal.fence(Fence::Acquire);
-        let steady = self.lanes.header(header::INCARNATION)? == incarnation;
-        Ok(steady.then_some((incarnation, settings)))
+        let (mut agreement, mut index) = (Ok(()), 1);
+        while agreement.is_ok() && index < header::SETTING_COUNT {
+            let theirs = word(header::SETTINGS + 4 * index)?;
+            (agreement, index) = (header::compare::<C>(index, hal.ranks(), theirs), index + 1);
+        }
+        hal.fence(Fence::Acquire);
+        Ok((word(header::INCARNATION)? == incarnation)
+            .then_some(Newcomer { incarnation, agreement }))
     }
 
     /// Takes the handshake as far as it will go, and says whether the link came up.
     pub fn handshake(&mut self, ours: u32) -> Result<bool, Fault> {
-        let hal = self.lanes.hal;
-        if let Some((incarnation, theirs)) = self.newcomer()? {
+        if let Some(Newcomer { incarnation, agreement }) = self.newcomer()? {
             self.incarnation = incarnation;
-            match header::compare(&header::settings::<C>(hal.ranks()), &theirs) {
+            match agreement {
                 Ok(()) => self.greet(ours)?,
                 // Its lanes lie elsewhere, so only the header may be used to tell it.
                 Err(setting) => (self.phase, self.fault) = (Phase::Refusing, setting),
@@ -153,19 +169,15 @@ impl<C: Config, H: Hal> Link<C, H> {
             return Err(self.fault);
         }
         self.phase = Phase::Up;
-        trace(hal, || Event::Linked { peer: self.lanes.peer.into() });
+        trace(self.lanes.hal, || Event::Linked { peer: self.lanes.peer.into() });
         Ok(true)
     }
 
     /// Starts this rank's lane in the peer's window afresh.
     fn greet(&mut self, ours: u32) -> Result<(), Fault> {
         (self.sent, self.limit, self.taken) = (FIRST_SEQUENCE, FIRST_SEQUENCE, FIRST_SEQUENCE);
-        (self.wanting, self.asking, self.asker) = (false, false, NOBODY);
-        (self.ask_serial, self.given_serial, self.notices_made, self.notices_seen) = (0, 0, 0, 0);
-        self.arrivals.reset();
-        for arrival in self.arrivals.entries() {
-            arrival.stage = Stage::Vacant;
-        }
+        (self.wanting, self.notices_made, self.notices_seen) = (false, 0, 0);
+        (self.asks, self.phase) = (Asks::NONE, Phase::Greeted);
         self.lanes.mend();
         // No order is needed here: a peer that still reads the old lane looks at this rank's
         // header before it believes a fetch or blames anybody.
@@ -175,14 +187,13 @@ impl<C: Config, H: Hal> Link<C, H> {
             word = next;
             self.lanes.store(word, 0);
         }
-        self.lanes.store(Layout::<C>::ACK, self.ack());
-        self.phase = Phase::Greeted;
+        self.lanes.store(Layout::<C>::ACK, Layout::<C>::ack(FIRST_SEQUENCE, 0));
         self.lanes.health()
     }
 
     fn set_echo(&self, echo: u32) {
         self.lanes.hal.fence(Fence::Release);
-        set_header(self.lanes.hal, header::SEEN + 4 * usize::from(self.lanes.peer), echo);
+        OwnHeader::of(self.lanes.hal).set(header::SEEN + 4 * usize::from(self.lanes.peer), echo);
         self.lanes.ring();
     }
 
@@ -192,12 +203,10 @@ impl<C: Config, H: Hal> Link<C, H> {
         if fault != Fault::Restarted && matches!(self.phase, Phase::Greeted | Phase::Up) {
             // The complement is no echo, yet still keeps the peer from using that number again.
             self.set_echo(!self.incarnation);
-            self.lanes.hal.fence(Fence::Release);
             self.lanes.mend();
-            self.lanes.store(Layout::<C>::HELLO, 0);
-            self.lanes.ring();
+            self.lanes.announce(Layout::<C>::HELLO, 0);
         }
-        (self.phase, self.fault, self.limit) = (Phase::Down, fault, self.sent);
+        (self.phase, self.fault) = (Phase::Down, fault);
         self.shut();
     }
 }

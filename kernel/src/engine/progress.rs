@@ -2,33 +2,68 @@
 
 use moc_hal::Hal;
 
-use super::{Engine, Flags, Phase, Stage};
+use super::{ANY_PEER, Engine, Flags, Link, Phase, Stage, Ticket};
+use crate::buffer::zero;
+use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::Fault;
 
+/// How thorough a look at every lane is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Round {
+    Plain,
+    /// It also reads each peer's header, which alone shows a peer that is being reloaded.
+    Audit,
+    /// No future will run for a while, so it also takes what idle ones hold.
+    BeforeSleep,
+}
+
+impl<C: Config, H: Hal> Link<C, H> {
+    /// A step's work where no request has ever been made, so that no message has a taker yet.
+    #[inline(always)]
+    fn serve_alone(&mut self) -> Result<bool, Fault> {
+        let mut moved = self.answer_ask(Flags::empty(), Ticket::SENT)?;
+        for _ in 0..C::SLOTS {
+            let Some(head) = self.peek()? else { break };
+            self.park(head)?;
+            self.acknowledge();
+            moved = true;
+        }
+        self.review(None);
+        Ok(moved)
+    }
+}
+
 impl<C: Config, H: Hal> Engine<C, H> {
     /// Does what can be done with one peer's lanes, and says whether anything moved.
+    #[inline(always)]
     pub fn step(&mut self, peer: u8) -> bool {
-        let moved = self.try_step(peer);
-        self.guard(peer, moved) || moved.is_err()
+        self.step_with(peer, Round::Plain)
+    }
+
+    #[inline(never)]
+    fn step_with(&mut self, peer: u8, round: Round) -> bool {
+        let moved = self.try_step(peer, round);
+        self.guard_moves(peer, moved)
     }
 
     #[inline(always)]
-    fn try_step(&mut self, peer: u8) -> Result<bool, Fault> {
-        let link = &mut self.links[peer];
-        let mut moved = false;
-        if !link.is_up() {
+    fn try_step(&mut self, peer: u8, round: Round) -> Result<bool, Fault> {
+        let (requests, link) = (self.requests(), &mut self.links[peer]);
+        let came_up = !link.is_up();
+        if came_up {
             if link.phase == Phase::Down || !link.handshake(self.incarnation)? {
                 return Ok(false);
             }
-            moved = true;
+        } else if round != Round::Plain {
+            link.check_header(self.incarnation)?;
         }
         link.check_hello()?;
-        if link.sends.used() != 0 {
-            moved |= self.send_backlog(peer)? | self.answer_ask(peer)?;
-        }
-        moved |= self.drain(peer)?;
-        self.links[peer].lanes.health().map(|()| moved)
+        let moved = match requests {
+            Some(requests) => (requests.serve)(self, peer)?,
+            None => link.serve_alone()?,
+        };
+        self.links[peer].lanes.health().map(|()| came_up | moved)
     }
 
     /// Looks at one lane in turn and at the fetches, so that its cost does not grow with the ranks.
@@ -44,28 +79,53 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     #[inline(always)]
     pub(super) fn next_peer(&self, peer: u8) -> u8 {
-        if peer + 1 < self.ranks() { peer + 1 } else { 0 }
+        if usize::from(peer) + 1 < self.hal.ranks() { peer + 1 } else { 0 }
     }
 
-    /// Looks at every lane once. Before a sleep, `audit` also reads each peer's header, which alone
-    /// shows a peer that is being reloaded.
-    pub fn round(&mut self, audit: bool) -> bool {
-        let mut moved = false;
-        // Wildcard receives that are already posted serve the peers in turn, too.
-        let mut peer = self.wildcard_turn;
-        for _ in 0..self.ranks() {
-            moved |= (audit && self.audit(peer)) | self.step(peer);
-            peer = self.next_peer(peer);
+    /// The first peer that a receive from `wanted` tries, and how many it tries in turn.
+    #[inline(always)]
+    pub(super) fn sources(&self, wanted: u8) -> (u8, usize) {
+        if wanted == ANY_PEER { (self.wildcard_turn, self.hal.ranks()) } else { (wanted, 1) }
+    }
+
+    /// Passes the turn on, if a wildcard has matched a message from `peer`.
+    #[inline(always)]
+    pub(super) fn served(&mut self, wanted: u8, peer: u8) {
+        if wanted == ANY_PEER {
+            self.wildcard_turn = self.next_peer(peer);
         }
-        moved | self.fetch_all()
     }
 
-    /// Takes the link down if the peer's header says so, and says whether it did.
-    pub fn audit(&mut self, peer: u8) -> bool {
+    /// Looks at every lane once.
+    pub fn round(&mut self, round: Round) -> bool {
+        // Wildcard receives that are already posted serve the peers in turn, too.
+        let (first, mut moved) = (self.wildcard_turn, false);
+        let mut peer = first;
+        loop {
+            moved |= self.step_with(peer, round);
+            peer = self.next_peer(peer);
+            if peer == first {
+                break;
+            }
+        }
+        moved | self.requests().is_some_and(|requests| (requests.end_round)(self, round))
+    }
+
+    /// Takes the link down if the peer's header says so.
+    pub fn audit(&mut self, peer: u8) {
         let link = &self.links[peer];
         let result = if link.is_up() { link.check_header(self.incarnation) } else { Ok(()) };
         self.guard(peer, result);
-        result.is_err()
+    }
+
+    /// Returns a claimed arrival to its place among the unclaimed.
+    #[inline(always)]
+    pub(super) fn put_back(&mut self, peer: u8, index: usize) {
+        self.links[peer].arrivals[index].stage = Stage::New;
+        self.shared.starved = true;
+        if let Some(requests) = self.requests() {
+            (requests.rematch)(self, peer, index);
+        }
     }
 
     /// Takes a link down, and ends every request that names its peer.
@@ -82,22 +142,17 @@ impl<C: Config, H: Hal> Engine<C, H> {
         link.cut(fault);
         self.losses = self.losses.wrapping_add(1);
         link.lost_at = self.losses;
-        for id in 0..link.sends.entries().len() as u16 {
-            let send = &self.links[peer].sends[id];
-            if matches!(send.stage, Stage::New | Stage::Queued | Stage::Moving) {
-                if send.flags.contains(Flags::STAGED) {
-                    self.undelivered |= 1 << peer;
-                }
-                self.end_send(peer, id, Stage::Lost);
+        if let Some(requests) = self.requests() {
+            (requests.abandon)(self, peer);
+        }
+        let link = &mut self.links[peer];
+        for id in 0..C::Ids::N {
+            if matches!(link.sends[id].stage, Stage::New | Stage::Queued | Stage::Moving) {
+                link.end_send(id, Stage::Lost);
             }
         }
-        let mut cursor = self.receives.cursor();
-        while let Some(index) = cursor.next(&mut self.receives) {
-            if self.receives[index].peer == peer {
-                self.end_receive(index, Stage::Lost);
-            }
-        }
-        self.links[peer].arrivals.reset();
+        // SAFETY: zeros are an empty pool of vacant arrivals.
+        unsafe { zero(&raw mut link.arrivals) };
         self.wake_tasks();
     }
 }

@@ -4,16 +4,14 @@
 
 use moc_hal::{Channel, DmaState, Fence, Hal};
 
-use super::send::lend;
+use super::ids::IDS_KEPT_FREE;
 use super::short::Gate;
-use super::staging::IDS_KEPT_FREE;
 use super::{ANY_PEER, Call, Engine, Flags, Kind, Link, Stage, Ticket};
 use crate::bus::{self, Bus, Fetched, Unreached};
-use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::{Error, Fault, check};
 use crate::names::{Rank, Status, Tag};
-use crate::wire::envelope::{self, Offer};
+use crate::wire::envelope;
 use crate::wire::lane::{self, Layout};
 
 /// What became of a receive that was tried on the spot.
@@ -74,14 +72,13 @@ impl<C: Config, H: Hal> Link<C, H> {
                 return Ok(Prompt::Declined);
             }
             // SAFETY: the caller's promise, and the length fits both ends.
-            unsafe { self.read_inline(buffer, len) };
+            unsafe { self.read_inline(slot, buffer, len) };
             self.release_slot(sequence);
             (status.tag, status.len) = (tag, len);
             return Ok(Prompt::Received);
         }
         // SAFETY: that is an open slot.
-        let offer = unsafe { self.read_offer(slot) };
-        check(usize::from(offer.id) < C::Ids::N, Fault::BadId)?;
+        let offer = unsafe { self.read_offer(slot) }?;
         let ((from, reach), len) = (self.locate(offer)?, offer.len as usize);
         let wanted = self.lanes.load(Layout::<C>::mark(offer.id)) == 0;
         if !wanted || reach.is_empty() || buffer.listed || len > buffer.len || len > C::STEP_BYTES {
@@ -193,24 +190,16 @@ impl<C: Config, H: Hal> Engine<C, H> {
             self.open_gates(call.peer);
         }
         let (link, buffer) = (&mut self.links[call.peer], call.buffer);
-        let len = u32::try_from(buffer.len).ok()?;
+        u32::try_from(buffer.len).ok()?;
         let long = buffer.len > C::STAGED.max(Layout::<C>::INLINE);
         if !C::SHORT_WAYS || !long || buffer.listed || !link.is_ready_to_send() {
             return None;
         }
         let id = link.sends.take(IDS_KEPT_FREE)?;
-        let send = &mut link.sends[id];
-        send.begin(call, Stage::Moving);
-        send.generation = send.generation.wrapping_add(1);
-        let (generation, (place, offset)) =
-            (send.generation, lend(self.hal, buffer.address as usize, buffer.len));
+        link.sends[id].begin(call);
         self.pending += 1;
         link.trace_ids();
-        link.put_offer(
-            call.context,
-            call.tag,
-            Offer { len, id, generation, place, offset: offset as u64 },
-        );
+        link.offer(id, Flags::empty());
         let landed = link.lanes.health();
         self.guard(call.peer, landed);
         Some(Ticket::send(call.peer, id))
@@ -223,16 +212,16 @@ impl<C: Config, H: Hal> Engine<C, H> {
             return ticket.kind == Kind::Sent;
         }
         let link = &mut self.links[ticket.peer];
-        let send = &mut link.sends[ticket.index];
+        let send = &mut link.sends[ticket.index()];
         let delivered = u32::from(send.generation) << 8 | lane::DELIVERED;
-        let plain = send.stage == Stage::Moving && send.flags.is_empty() && !self.starved;
-        if !plain || link.lanes.load(Layout::<C>::outcome(ticket.index)) != delivered {
+        let plain = send.stage == Stage::Moving && send.flags.is_empty() && !self.shared.starved;
+        if !plain || link.lanes.load(Layout::<C>::outcome(ticket.index())) != delivered {
             return false;
         }
         // The receiver has read the bytes before they are used again.
         self.hal.fence(Fence::Acquire);
         send.stage = Stage::Vacant;
-        link.sends.give(ticket.index);
+        link.sends.give(ticket.index());
         self.pending -= 1;
         true
     }
@@ -256,7 +245,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             }
             self.open_gates(peer);
         }
-        let bulk_is_free = self.bulk.is_free();
+        let bulk_is_free = self.shared.bulk_is_free();
         let link = &mut self.links[peer];
         // SAFETY: the caller's promise.
         match unsafe { link.take_promptly(call, self.incarnation, bulk_is_free, status) } {
@@ -280,7 +269,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The call's buffer is valid for writes.
     #[inline]
     pub unsafe fn receive_in_turn(&mut self, call: &Call, status: &mut Status) -> Prompt {
-        let (mut peer, count) = self.sources(call);
+        let (mut peer, count) = self.sources(call.peer);
         for _ in 0..count {
             let next = self.next_peer(peer);
             status.source = Rank(peer);

@@ -1,8 +1,10 @@
 //! The entries of the private tables. All-zero bytes are a vacant entry of each.
 
-use moc_hal::Reach;
+use moc_hal::{Event, Hal, Reach, Wait};
 
 use crate::buffer::Buffer;
+use crate::bus::trace;
+use crate::names::{Rank, Status, Tag};
 use crate::pool::Linked;
 use crate::wire::envelope::Context;
 
@@ -23,16 +25,18 @@ bitflags::bitflags! {
         const STAGED = 1 << 3;
         /// A send that nobody waits for, though it has yet to leave.
         const BUFFERED = 1 << 4;
-        /// A send that has left and that nobody waits for.
+        /// A send that has left and that nobody waits for. Unless it is staged, it is withdrawn.
         const DETACHED = 1 << 5;
         /// A send that the receiver has been asked to drop.
         const MARKED = 1 << 6;
-        /// A send whose buffer has gone back to its owner.
-        const GONE = 1 << 7;
         /// A receive that takes any tag.
         const ANY_TAG = 1 << 2;
         /// A receive that keeps its message after filling its buffer.
         const VIEWING = 1 << 3;
+        /// A receive whose get is on the bulk channel.
+        const BULK = 1 << 4;
+        /// A receive that is not a request.
+        const BLOCKING = 1 << 7;
     }
 }
 
@@ -91,24 +95,26 @@ pub(crate) struct Outgoing {
 impl Outgoing {
     /// Takes on a call whose length fits 32 bits.
     #[inline(always)]
-    pub fn begin(&mut self, call: &Call, stage: Stage) {
+    pub fn begin(&mut self, call: &Call) {
         (self.address, self.len, self.tag) =
             (call.buffer.address, call.buffer.len as u32, call.tag);
         (self.context, self.flags) = (call.context, call.record_flags());
-        (self.scope, self.stage) = (call.scope, stage);
+        (self.scope, self.stage) = (call.scope, Stage::New);
     }
 
+    /// Its buffer, given its `flags`.
     #[inline(always)]
-    pub fn buffer(&self) -> Buffer {
-        let listed = self.flags.contains(Flags::LISTED);
+    pub fn buffer(&self, flags: Flags) -> Buffer {
+        let listed = flags.contains(Flags::LISTED);
         Buffer { address: self.address, len: self.len as usize, listed }
     }
 }
 
-/// A receive.
-pub(crate) struct Incoming {
+/// A receive, or a blocking send.
+pub(crate) struct Record {
     pub address: *mut u8,
-    pub capacity: u32,
+    /// The buffer's length.
+    pub len: u32,
     /// The bytes fetched so far, and at the end the message's length.
     pub done: u32,
     /// Once matched, the tag and the peer are the message's.
@@ -116,26 +122,61 @@ pub(crate) struct Incoming {
     pub context: Context,
     next: u16,
     /// Once matched, the message's index among the peer's arrivals.
-    pub arrival: u16,
+    pub entry: u16,
     pub peer: u8,
     pub stage: Stage,
     pub flags: Flags,
     pub scope: u8,
 }
 
-impl Incoming {
+impl Record {
     #[inline(always)]
-    pub fn buffer(&self) -> Buffer {
-        let listed = self.flags.contains(Flags::LISTED);
-        Buffer { address: self.address, len: self.capacity as usize, listed }
+    pub fn new(call: &Call, stage: Stage) -> Self {
+        let Call { buffer, tag, context, peer, scope, .. } = *call;
+        let (address, len) = (buffer.address, u32::try_from(buffer.len).unwrap_or(u32::MAX));
+        let flags = call.record_flags();
+        Self { address, len, done: 0, tag, context, next: 0, entry: 0, peer, stage, flags, scope }
+    }
+
+    /// Its buffer, given its `flags`.
+    #[inline(always)]
+    pub fn buffer(&self, flags: Flags) -> Buffer {
+        let listed = flags.contains(Flags::LISTED);
+        Buffer { address: self.address, len: self.len as usize, listed }
+    }
+
+    /// Whether a receive takes such a message, if it comes from the right peer.
+    #[inline(always)]
+    pub fn takes(&self, context: Context, tag: u32) -> bool {
+        self.context == context && (self.tag == tag || self.flags.contains(Flags::ANY_TAG))
     }
 
     #[inline(always)]
-    pub fn matches(&self, peer: u8, context: Context, tag: u32) -> bool {
-        self.stage == Stage::New
-            && self.context == context
-            && (self.peer == peer || self.peer == ANY_PEER)
-            && (self.tag == tag || self.flags.contains(Flags::ANY_TAG))
+    pub fn has_bulk(&self) -> bool {
+        self.flags.contains(Flags::BULK)
+    }
+
+    /// A receive's message, with its source as a rank in the world.
+    #[inline(always)]
+    pub fn status(&self) -> Status {
+        Status { source: Rank(self.peer), tag: Tag(self.tag), len: self.done as usize }
+    }
+
+    /// What a receive waits for.
+    pub fn wait(&self) -> Wait {
+        let collective = self.context.is_collective();
+        let tagged = !collective && !self.flags.contains(Flags::ANY_TAG);
+        let peer = (self.peer != ANY_PEER).then_some(self.peer.into());
+        Wait::Receive { peer, tag: tagged.then_some(self.tag), collective }
+    }
+
+    /// Tells the HAL that a receive's buffer has gone back to its owner.
+    #[inline(always)]
+    pub fn trace_release(&self, hal: &impl Hal) {
+        if !self.flags.intersects(Flags::LISTED | Flags::VIEWING) {
+            let (address, len) = (self.address as usize, self.len as usize);
+            trace(hal, || Event::Released { address, len });
+        }
     }
 }
 
@@ -150,7 +191,7 @@ pub(crate) struct Arrival {
     next: u16,
     pub generation: u8,
     pub reach: Reach,
-    /// It is in the sender's window, so the sender will not send it in pieces.
+    /// It is in the sender's window, so the sender will not send it in pieces if DMA fails.
     pub staged: bool,
     /// [`Stage::Vacant`], [`Stage::New`], or [`Stage::Moving`] while a receive has it.
     pub stage: Stage,
@@ -163,7 +204,7 @@ impl Linked for Outgoing {
     }
 }
 
-impl Linked for Incoming {
+impl Linked for Record {
     #[inline(always)]
     fn next(&mut self) -> &mut u16 {
         &mut self.next
@@ -185,7 +226,7 @@ pub(crate) struct Ticket {
     /// A send's peer.
     pub peer: u8,
     /// A send's message ID, or a receive's index.
-    pub index: u16,
+    index: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -200,11 +241,18 @@ pub(crate) enum Kind {
 impl Ticket {
     pub const SENT: Self = Self { kind: Kind::Sent, peer: 0, index: 0 };
 
-    pub const fn send(peer: u8, index: u16) -> Self {
-        Self { kind: Kind::Send, peer, index }
+    #[inline(always)]
+    pub const fn send(peer: u8, index: usize) -> Self {
+        Self { kind: Kind::Send, peer, index: index as u16 }
     }
 
-    pub const fn receive(index: u16) -> Self {
-        Self { kind: Kind::Receive, peer: 0, index }
+    #[inline(always)]
+    pub const fn receive(index: usize) -> Self {
+        Self { kind: Kind::Receive, peer: 0, index: index as u16 }
+    }
+
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        self.index as usize
     }
 }

@@ -6,7 +6,6 @@
 use moc_hal::{Fence, Hal};
 
 use super::Link;
-use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::{Fault, check};
 use crate::wire::envelope::{self, InlineStamp};
@@ -201,14 +200,14 @@ impl<C: Config, H: Hal> Link<C, H> {
     pub fn pass(&mut self, sequence: u8) -> u32 {
         self.taken = sequence;
         self.take();
-        Layout::<C>::ack(self.taken, C::Unmatched::N)
+        Layout::<C>::ack(self.taken, 0)
     }
 
     /// Gives back the slot of the envelope `sequence`, while the unexpected queue is empty.
     #[inline(always)]
     pub fn release_slot(&mut self, sequence: u8) {
         let ack = self.pass(sequence);
-        self.acknowledge(ack);
+        self.give_credit(ack);
     }
 
     /// Receives into the `capacity` bytes at `into`, if the message is there. `WORDS` is as for

@@ -2,6 +2,7 @@
 
 use moc_hal::{Event, Hal, Table};
 
+use super::ids::IDS_KEPT_FREE;
 use super::{Call, Engine, Flags, Stage, Ticket};
 use crate::bmalloc::Arena;
 use crate::bus::{Bus, trace};
@@ -11,19 +12,15 @@ use crate::error::Error;
 use crate::names::Rank;
 use crate::wire::{self, lane::Layout};
 
-/// Nobody waits for a staged send, so such sends leave one ID for a send that somebody does wait
-/// for, and one for collectives.
-pub(super) const IDS_KEPT_FREE: usize = 2;
-
 impl<C: Config, H: Hal> Engine<C, H> {
     /// Finds room in the arena for a send, and gives its address.
-    fn allocate(&mut self, peer: u8, id: u16) -> Result<usize, Table> {
+    fn allocate(&mut self, peer: u8, id: usize) -> Result<usize, Table> {
         if self.links[peer].sends.free() < IDS_KEPT_FREE {
             return Err(Table::Ids);
         }
         let mut position = 0;
         while let Some(block) = C::Blocks::view(&mut self.blocks).get(position).copied() {
-            self.settle(block.peer, block.id);
+            self.settle(block.peer, block.id.into());
             position += 1;
         }
         // An ID that was freed and taken again is not yet staged, so its old block goes too.
@@ -41,7 +38,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let shared = self.hal.ranks() > 2;
         let mut arena = Arena { blocks, len: C::ARENA, align: C::LINE.max(16), shared };
         let send = &mut self.links[peer].sends[id];
-        let offset = arena.allocate(peer, id, send.len as usize).ok_or(Table::Arena)?;
+        let offset = arena.allocate(peer, id as u16, send.len as usize).ok_or(Table::Arena)?;
         trace(self.hal, || Event::Level {
             table: Table::Arena,
             used: arena.used(),
@@ -57,14 +54,34 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// The record's buffer is valid.
-    pub(super) unsafe fn stage(&mut self, peer: u8, id: u16) -> Result<(), Table> {
-        let buffer = self.links[peer].sends[id].buffer();
+    pub(super) unsafe fn stage(&mut self, peer: u8, id: usize) -> Result<(), Table> {
+        let send = &self.links[peer].sends[id];
+        let buffer = send.buffer(send.flags);
         let to = self.allocate(peer, id)?;
         let own = Bus { hal: self.hal, peer: self.hal.rank(), reach: moc_hal::Reach::CPU };
         // SAFETY: the caller's promise; the block is aligned, long enough and in this rank's arena.
         // A copy by the CPU cannot fail.
         let _ = unsafe { own.put_buffer(to, buffer, 0, buffer.len) };
         Ok(())
+    }
+
+    /// Stages a standard send that is about to leave, if it is of medium size. Without room in the
+    /// arena, the receiver fetches from the buffer instead. Says whether the link is still up, for
+    /// looking for room may show the peer to be lost.
+    ///
+    /// # Safety
+    ///
+    /// The record's buffer is valid.
+    #[inline(always)]
+    pub(super) unsafe fn stage_if_medium(&mut self, peer: u8, id: usize) -> bool {
+        if C::STAGED == 0 || self.links[peer].sends[id].len as usize > C::STAGED {
+            return true;
+        }
+        // A staged send outlives its call.
+        self.expect_requests();
+        // SAFETY: the caller's promise.
+        let _ = unsafe { self.stage(peer, id) };
+        self.links[peer].is_up()
     }
 
     /// Starts a send that needs neither its buffer nor a ticket afterwards.
@@ -120,7 +137,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Lets a staged send go its own way.
-    pub fn launch_buffered(&mut self, peer: u8, id: u16) -> Result<(), Error> {
+    pub fn launch_buffered(&mut self, peer: u8, id: usize) -> Result<(), Error> {
         let send = &mut self.links[peer].sends[id];
         if send.stage != Stage::New {
             self.free_id(peer, id);
@@ -180,7 +197,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Takes an ID and a block of the call's length for the caller to fill, and gives both.
-    pub fn reserve_block(&mut self, call: &Call) -> Result<(u16, usize), Error> {
+    pub fn reserve_block(&mut self, call: &Call) -> Result<(usize, usize), Error> {
         self.require_link(call.peer)?;
         let id = self.take_id(call)?;
         self.allocate(call.peer, id).map(|address| (id, address)).map_err(|table| {

@@ -88,7 +88,7 @@ pub fn parse_stamp(stamp: u32, most_inline: usize) -> Result<(Context, Option<u3
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Offer {
     pub len: u32,
-    pub id: u16,
+    pub id: usize,
     pub generation: u8,
     /// [`Self::NOWHERE`], [`Self::WINDOW`], or [`Self::FIRST_REGION`] plus a region's index.
     pub place: u8,
@@ -104,8 +104,7 @@ impl Offer {
 
     #[inline]
     pub fn to_words(self) -> [u32; 4] {
-        let name =
-            u32::from(self.place) << 24 | u32::from(self.generation) << 16 | u32::from(self.id);
+        let name = u32::from(self.place) << 24 | u32::from(self.generation) << 16 | self.id as u32;
         [self.len, name, self.offset as u32, (self.offset >> 32) as u32]
     }
 
@@ -113,7 +112,7 @@ impl Offer {
     pub fn from_words([len, name, low, high]: [u32; 4]) -> Self {
         Self {
             len,
-            id: name as u16,
+            id: usize::from(name as u16),
             generation: (name >> 16) as u8,
             place: (name >> 24) as u8,
             offset: u64::from(high) << 32 | u64::from(low),

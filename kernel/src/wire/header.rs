@@ -8,7 +8,8 @@ use crate::error::{Fault, check};
 pub const INCARNATION: usize = 0;
 /// The owner's latest incarnation, which voiding leaves alone.
 pub const LATEST: usize = 4;
-/// The start of the [`Settings`].
+/// The start of the settings: the magic, the range of wire versions, the feature bits, then the
+/// words that must be equal.
 pub const SETTINGS: usize = 8;
 /// The incarnation of each rank that the owner has greeted, or 0.
 pub const SEEN: usize = 64;
@@ -17,11 +18,13 @@ pub const SEEN: usize = 64;
 pub const MAGIC: u32 = u32::from_le_bytes(*b"MOC!");
 const VERSION: u32 = 1;
 
-/// The magic, the range of wire versions, the feature bits, then the words that must be equal.
-pub type Settings = [u32; 11];
+pub const SETTING_COUNT: usize = 11;
+const RANKS: usize = 4;
 
-/// What a difference in each of the last words of [`Settings`] is called.
-const MUST_BE_EQUAL: [Fault; 8] = [
+/// What a difference in each setting after the magic is called.
+const DIFFERENCES: [Fault; SETTING_COUNT - 1] = [
+    Fault::WireVersion,
+    Fault::Features,
     Fault::AppVersion,
     Fault::Ranks,
     Fault::Line,
@@ -32,29 +35,32 @@ const MUST_BE_EQUAL: [Fault; 8] = [
     Fault::ScratchBytes,
 ];
 
-pub fn settings<C: Config>(ranks: usize) -> Settings {
-    [
-        MAGIC,
-        VERSION << 16 | VERSION,
-        0,
-        C::APP_VERSION,
-        ranks as u32,
-        C::LINE as u32,
-        C::SLOTS as u32,
-        C::InlineWords::N as u32,
-        C::Ids::N as u32,
-        C::PIECE as u32,
-        C::ScratchBytes::N as u32,
-    ]
+/// The word `index` places after [`SETTINGS`] in a new header.
+pub fn setting<C: Config>(index: usize, ranks: usize) -> u32 {
+    let fixed: &[u32; SETTING_COUNT] = &const {
+        [
+            MAGIC,
+            VERSION << 16 | VERSION,
+            0,
+            C::APP_VERSION,
+            0,
+            C::LINE as u32,
+            C::SLOTS as u32,
+            C::InlineWords::N as u32,
+            C::Ids::N as u32,
+            C::PIECE as u32,
+            C::ScratchBytes::N as u32,
+        ]
+    };
+    if index == RANKS { ranks as u32 } else { fixed.get(index).copied().unwrap_or(0) }
 }
 
-/// Whether a rank with the settings `theirs` can talk to one with `ours`.
-pub fn compare(ours: &Settings, theirs: &Settings) -> Result<(), Fault> {
-    check(theirs[1] & 0xffff <= VERSION && VERSION <= theirs[1] >> 16, Fault::WireVersion)?;
-    // The low half holds features that a peer must understand, the high half optional ones.
-    check(theirs[2] & 0xffff == 0, Fault::Features)?;
-    for (word, setting) in (3..ours.len()).zip(MUST_BE_EQUAL) {
-        check(ours[word] == theirs[word], setting)?;
-    }
-    Ok(())
+/// Whether this rank can talk to one whose setting `index`, from 1, is `theirs`.
+#[inline(always)]
+pub fn compare<C: Config>(index: usize, ranks: usize, theirs: u32) -> Result<(), Fault> {
+    // Of the first two only the low halves count. Ours is the first version, so a peer speaks it
+    // if it is its lowest; and the high half of the features holds the optional ones.
+    let ignored_bits = if index <= 2 { 16 } else { 0 };
+    let difference = DIFFERENCES.get(index - 1).copied().unwrap_or(Fault::Features);
+    check((theirs ^ setting::<C>(index, ranks)) << ignored_bits == 0, difference)
 }

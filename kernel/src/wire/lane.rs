@@ -22,7 +22,8 @@ pub const DROPPED: u32 = 2;
 /// Set in [`Layout::GIVEN`] if the piece asked for was not written.
 pub const REFUSED: u32 = 1 << 31;
 
-/// The offset of an aligned word that lies inside a lane. Only [`Layout`] makes one.
+/// The offset of an aligned word that lies inside a lane. Only [`Layout`] makes one, and IDs are
+/// checked where they enter the kernel.
 #[derive(Clone, Copy)]
 pub struct Word(usize);
 
@@ -65,26 +66,33 @@ impl<C: Config> Layout<C> {
     /// The count of envelopes taken, below the number of slots whose small message would find no
     /// free place among the unmatched.
     #[inline(always)]
-    pub fn ack(taken: u8, free_places: usize) -> u32 {
-        (C::SLOTS.saturating_sub(free_places) as u32) << 8 | u32::from(taken)
+    pub fn ack(taken: u8, used_places: usize) -> u32 {
+        ((C::SLOTS + used_places).saturating_sub(C::Unmatched::N) as u32) << 8 | u32::from(taken)
     }
 
     /// How the reader's send `id` ended: its generation above an outcome.
     #[inline(always)]
-    pub fn outcome(id: u16) -> Word {
-        Word(Self::OUTCOMES + 4 * usize::from(id).min(C::Ids::N - 1))
+    pub fn outcome(id: usize) -> Word {
+        debug_assert!(id < C::Ids::N);
+        Word(Self::OUTCOMES + 4 * id)
     }
 
     /// The mark on the writer's send `id`, or 0.
     #[inline(always)]
-    pub fn mark(id: u16) -> Word {
-        Word(Self::MARKS + 4 * usize::from(id).min(C::Ids::N - 1))
+    pub fn mark(id: usize) -> Word {
+        debug_assert!(id < C::Ids::N);
+        Word(Self::MARKS + 4 * id)
     }
 
     /// The stamp, which starts the slot, of the envelope with this sequence number.
     #[inline(always)]
     pub fn stamp(sequence: u8) -> Word {
         Word(Self::SLOTS + usize::from(sequence) % C::SLOTS * Self::SLOT)
+    }
+
+    #[inline(always)]
+    pub fn tag(sequence: u8) -> Word {
+        Word(Self::stamp(sequence).0 + envelope::TAG)
     }
 
     /// The word after `word` that a greeting clears: the control words, then every stamp.

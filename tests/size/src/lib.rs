@@ -42,9 +42,9 @@ impl Clock for Port {
     fn now(&self) -> u64 {
         loop {
             // SAFETY: reading the time has no effect.
-            let [high, low, again] =
-                [1, 0, 1].map(|half| unsafe { TIME.add(half).read_volatile() });
-            if high == again {
+            let half = |index| unsafe { TIME.add(index).read_volatile() };
+            let (high, low) = (half(1), half(0));
+            if half(1) == high {
                 return u64::from(high) << 32 | u64::from(low);
             }
         }

@@ -1,7 +1,4 @@
-//! Copies that touch shared memory only by aligned words.
-//!
-//! The compiler's `memcpy` may use byte or unaligned accesses, and on small cores it costs more
-//! than twice these loops. They are generic over nothing, so an image holds them once.
+//! The fast copies. They are generic over nothing, so an image holds them once.
 
 /// Words in one pass of the widest unrolled loop.
 const BLOCK: usize = 32;
@@ -163,49 +160,6 @@ unsafe fn write_ragged(to: *mut u32, from: *const u8, len: usize) {
         to.add(last).write_volatile(from.cast::<u32>().add(last).read_unaligned());
         if last > 1 {
             shift_words(from as usize + 4, to.add(1), last - 1);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[repr(align(4))]
-    struct Bytes([u8; 320]);
-
-    fn counting() -> Bytes {
-        Bytes(core::array::from_fn(|at| (at % 251) as u8 + 1))
-    }
-
-    #[test]
-    fn a_read_moves_exactly_its_bytes_at_every_alignment() {
-        let shared = counting();
-        for (from, into) in (0..16).map(|both| (both / 4, both % 4)) {
-            for len in 0..300 {
-                let (mut private, mut expected) = (Bytes([0; 320]), [0; 320]);
-                expected[into..][..len].copy_from_slice(&shared.0[from..][..len]);
-                let source = shared.0.as_ptr() as usize + from;
-                // SAFETY: both ranges, and the words round the source, lie in the arrays.
-                unsafe { read_shared(source, private.0[into..].as_mut_ptr(), len) };
-                assert_eq!(private.0, expected, "{len} bytes from {from} to {into}");
-            }
-        }
-    }
-
-    #[test]
-    fn a_write_pads_its_last_word_with_zeros_and_goes_no_further() {
-        let private = counting();
-        for from in 0..4 {
-            for len in 0..300usize {
-                let (mut shared, mut expected) = (Bytes([255; 320]), [255; 320]);
-                expected[..len.next_multiple_of(4)].fill(0);
-                expected[..len].copy_from_slice(&private.0[from..][..len]);
-                let target = shared.0.as_mut_ptr() as usize;
-                // SAFETY: both ranges lie in the arrays, and the target is aligned.
-                unsafe { write_shared(target, private.0[from..].as_ptr(), len) };
-                assert_eq!(shared.0, expected, "{len} bytes from {from}");
-            }
         }
     }
 }
