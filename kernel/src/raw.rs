@@ -79,6 +79,13 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         result
     }
 
+    /// Sends a small message by the short way, and says whether it did.
+    #[inline(always)]
+    pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
+        // SAFETY: the module's contract.
+        unsafe { self.0.send_short::<false>(to, tag, buffer) }
+    }
+
     /// Starts a send, or fails with no effect.
     #[inline]
     pub unsafe fn start_send(
@@ -94,7 +101,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
     }
 
     /// Starts a receive, or fails with no effect.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn start_receive(
         &self,
         from: Option<Rank>,
@@ -103,13 +110,29 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
     ) -> Result<Handle, Error> {
         let call = self.0.group.receiving(from, tag, buffer, Flags::empty())?;
         // SAFETY: the module's contract.
-        self.0.kernel.with(|engine| unsafe { engine.start_receive(&call) }).map(Handle)
+        self.0
+            .kernel
+            .with(
+                #[inline(always)]
+                |engine| unsafe { engine.post(&call) },
+            )
+            .map(Handle)
     }
 
     /// Whether an unfinished handle's request has ended. It makes no progress.
     #[inline]
     pub unsafe fn has_ended(&self, handle: Handle) -> bool {
         self.0.kernel.with(|engine| engine.is_finished(handle.0))
+    }
+
+    /// Finishes a receive of this communicator's, if it has its whole message.
+    #[inline(always)]
+    pub unsafe fn collect(&self, handle: Handle) -> Option<Status> {
+        let status = self.0.kernel.with(
+            #[inline(always)]
+            |engine| engine.collect(handle.0),
+        );
+        status.map(|status| self.0.group.localise(status))
     }
 
     /// [`Request::cancel`](crate::Request::cancel), on an unfinished handle.

@@ -208,7 +208,7 @@ impl<T: Stored> Deref for Shared<T> {
 }
 
 impl<T: Stored> Drop for Shared<T> {
-    #[inline]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn drop(&mut self) {
         let entry = self.0;
         entry.users.set(entry.users.get() - 1);

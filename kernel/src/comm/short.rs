@@ -67,7 +67,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ///
     /// The buffer is valid.
     #[inline(always)]
-    pub(super) unsafe fn send_short<const WORDS: bool>(
+    pub(crate) unsafe fn send_short<const WORDS: bool>(
         &self,
         to: Rank,
         tag: Tag,

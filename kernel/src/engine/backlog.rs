@@ -43,11 +43,13 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Fails if the peer is down, having looked whether it is.
-    #[inline]
+    #[inline(always)]
     pub fn require_link(&mut self, peer: u8) -> Result<(), Error> {
-        if self.links[peer].is_current() {
-            return Ok(());
-        }
+        if self.links[peer].is_current() { Ok(()) } else { self.renew_link(peer) }
+    }
+
+    #[cold]
+    fn renew_link(&mut self, peer: u8) -> Result<(), Error> {
         self.step(peer);
         let link = &self.links[peer];
         if link.phase == Phase::Down { Err(link.loss()) } else { Ok(()) }

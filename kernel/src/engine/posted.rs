@@ -20,8 +20,18 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// The call's buffer is valid for writes, and left alone, until the ticket is finished.
-    #[inline]
     pub unsafe fn start_receive(&mut self, call: &Call) -> Result<Ticket, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.post(call) }
+    }
+
+    /// [`start_receive`](Self::start_receive), inline.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn post(&mut self, call: &Call) -> Result<Ticket, Error> {
         self.expect_requests();
         if call.peer != ANY_PEER {
             self.require_link(call.peer)?;
@@ -223,12 +233,17 @@ impl<C: Config, H: Hal> Engine<C, H> {
             self.give_up_receive(index);
             stage = Stage::New;
         }
+        self.free_receive(index);
+        stage
+    }
+
+    #[inline(always)]
+    pub(super) fn free_receive(&mut self, index: usize) {
         let receive = &mut self.receives[index];
         (receive.stage, receive.scope) = (Stage::Vacant, 0);
         receive.trace_release(self.hal);
         self.receives.give(index);
         self.pending -= 1;
-        stage
     }
 
     #[cold]

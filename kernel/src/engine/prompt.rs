@@ -226,6 +226,18 @@ impl<C: Config, H: Hal> Engine<C, H> {
         true
     }
 
+    /// Finishes a receive that has its whole message, if no task waits for its place.
+    #[inline(always)]
+    pub fn collect(&mut self, ticket: Ticket) -> Option<Status> {
+        let receive = (ticket.kind == Kind::Receive).then(|| &self.receives[ticket.index()])?;
+        if receive.stage != Stage::Done || receive.done > receive.len || self.shared.starved {
+            return None;
+        }
+        let status = receive.status();
+        self.free_receive(ticket.index());
+        Some(status)
+    }
+
     /// Receives the next message from `peer` if it is the one for `call` and can be had at once.
     /// It leaves the status's source to the caller.
     ///

@@ -6,7 +6,7 @@ use core::ffi::c_int;
 
 use moc_kernel::{Deadline, raw};
 
-use super::{NULL, Request, State};
+use super::{NULL, Request, SENT, State};
 use crate::comm::{self, Comm};
 use crate::error::{Class, Error, Result, raise};
 use crate::ffi::{Ptr, UNDEFINED, natural};
@@ -27,14 +27,24 @@ fn completing(name: &str, body: impl FnOnce(&mut Blamed) -> Result) -> c_int {
         .map_or_else(|error| raise(name, blamed.as_ref().map(|comm| comm.as_comm()), error), |()| 0)
 }
 
+#[inline(always)]
+fn has_entry(handle: Handle<Request>) -> bool {
+    handle != NULL && handle != SENT
+}
+
 /// The program's array, once every handle in it has been checked.
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn checked<'call>(count: c_int, requests: Requests) -> Result<&'call [Slot]> {
     let slots = requests.cells(natural(count)?)?;
-    let mut handles = slots.iter().map(Cell::get).filter(|handle| *handle != NULL);
+    let mut handles = slots.iter().map(Cell::get).filter(|handle| has_entry(*handle));
     handles.try_for_each(|handle| Entry::find(handle).map(drop)).map(|()| slots)
 }
 
+fn is_idle(slot: &Slot) -> bool {
+    slot.get() != SENT && active(slot).is_none()
+}
+
+/// The slot's request, if it is active and has an entry.
 #[inline(always)]
 fn active(slot: &Slot) -> Option<&'static Entry<Request>> {
     Entry::find(slot.get()).ok().filter(|request| request.is_active())
@@ -57,7 +67,12 @@ fn settle(deadline: Option<Deadline>, mut ready: impl FnMut() -> bool) -> Result
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn retire(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Result {
     let Some(request) = active(slot) else {
-        Status::report_empty(status);
+        if slot.get() == SENT {
+            slot.set(NULL);
+            Status::EMPTY.report(status);
+        } else {
+            Status::report_empty(status);
+        }
         return Ok(());
     };
     let result = request.report(status);
@@ -118,7 +133,7 @@ fn all_end(slots: &[Slot], deadline: Option<Deadline>) -> Result<bool> {
 }
 
 fn has_ended(slot: &Slot) -> bool {
-    active(slot).is_some_and(|request| request.has_ended())
+    slot.get() == SENT || active(slot).is_some_and(|request| request.has_ended())
 }
 
 #[cfg_attr(not(target_os = "none"), inline(always))]
@@ -144,7 +159,7 @@ fn any(
     blamed: &mut Blamed,
 ) -> Result {
     index.set(UNDEFINED)?;
-    let (idle, mut found) = (slots.iter().all(|slot| active(slot).is_none()), None);
+    let (idle, mut found) = (slots.iter().all(is_idle), None);
     let done = settle(flag.is_none().then_some(Deadline::NEVER), || {
         found = slots.iter().position(has_ended);
         idle || found.is_some()
@@ -167,7 +182,7 @@ fn some(
     blamed: &mut Blamed,
 ) -> Result {
     let count = count.cell()?;
-    if slots.iter().all(|slot| active(slot).is_none()) {
+    if slots.iter().all(is_idle) {
         count.set(UNDEFINED);
         return Ok(());
     }
@@ -207,7 +222,7 @@ extern "C" fn MPI_Request_get_status(
     status: Ptr<Status>,
 ) -> c_int {
     completing("MPI_Request_get_status", |blamed| {
-        let request = if handle == NULL { None } else { Some(Entry::find(handle)?) };
+        let request = has_entry(handle).then(|| Entry::find(handle)).transpose()?;
         let done = all_end(&[Cell::new(handle)], None)?;
         flag.set(done.into())?;
         match request.filter(|request| request.is_active()) {

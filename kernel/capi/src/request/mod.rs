@@ -21,6 +21,9 @@ use crate::table::{Entry, Handle, Shared, stored};
 
 pub const NULL: Handle<Request> = Handle::new(0x180);
 
+/// Stands for every send that ended as it started, so that those need no entry.
+const SENT: Handle<Request> = Handle::new(0x181);
+
 /// The kernel keeps one message ID for collectives, and one is left for blocking sends.
 const MOST_SENDS: usize = IDS - 2;
 
@@ -130,6 +133,11 @@ impl Request {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn has_ended(&self) -> bool {
         let State::Running(handle) = self.state.get() else { return true };
+        // SAFETY: a running request's handle is unfinished, and is forgotten if this finishes it.
+        if let Some(status) = unsafe { self.comm.raw().collect(handle) } {
+            self.state.set(State::Received(status));
+            return true;
+        }
         // SAFETY: a running request's handle is unfinished.
         let ended = unsafe { self.comm.raw().has_ended(handle) };
         if ended {
@@ -138,7 +146,7 @@ impl Request {
         ended
     }
 
-    #[inline]
+    #[inline(never)]
     fn finish(&self, handle: raw::Handle) {
         let mut status = moc_kernel::Status::blank();
         // SAFETY: the handle is unfinished, and is forgotten here.

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use moc_kernel::raw::Mode;
 
-use super::{Action, FREED, NULL, Request, State};
+use super::{Action, FREED, NULL, Request, SENT, State};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Message};
 use crate::error::{Class, Result, call, call_on, raise, require};
@@ -30,6 +30,14 @@ fn receive(comm: &Comm, from: c_int, tag: c_int) -> Result<Action> {
     source(comm, from, tag).map(Action::Receive)
 }
 
+/// Carries out a standard send if it can end at once.
+#[inline(always)]
+unsafe fn has_left(comm: &Comm, message: &Message, action: Action) -> bool {
+    let Action::Send(Some((to, tag)), Mode::Standard) = action else { return false };
+    // SAFETY: the caller's promise.
+    unsafe { comm.raw().send_at_once(to, tag, message.buffer()) }
+}
+
 /// These calls differ only in their action, and in whether the request waits for `MPI_Start`.
 macro_rules! request_makers {
     ($($name:ident: $action:ident, persistent = $persistent:literal;)*) => {$(
@@ -46,6 +54,11 @@ macro_rules! request_makers {
             call_on(stringify!($name), comm, |comm| {
                 let (message, made) = (Message::new(buffer, count, datatype)?, made.cell()?);
                 let action = $action(comm, peer, tag)?;
+                // SAFETY: the message is the caller's until this returns.
+                if !$persistent && unsafe { has_left(comm, &message, action) } {
+                    made.set(SENT);
+                    return Ok(());
+                }
                 let request = Request::new(comm, message, action, $persistent)?;
                 if !$persistent {
                     Request::start(&request, action)?;
@@ -74,6 +87,7 @@ fn start_all(name: &str, count: c_int, requests: Ptr<Handle<Request>>) -> c_int 
     let mut blamed = None;
     let result = natural(count).and_then(|count| requests.values(count)).and_then(|mut handles| {
         handles.try_for_each(|handle| {
+            require(handle != SENT, Class::Request, "the request is already active")?;
             let request = Entry::find(handle)?;
             blamed = Some(request.comm.entry().as_comm());
             require(!request.is_active(), Class::Request, "the request is already active")?;
@@ -96,7 +110,11 @@ extern "C" fn MPI_Startall(count: c_int, requests: Ptr<Handle<Request>>) -> c_in
 #[unsafe(no_mangle)]
 extern "C" fn MPI_Cancel(request: Ptr<Handle<Request>>) -> c_int {
     call("MPI_Cancel", || {
-        let request = Entry::find(request.cell()?.get())?;
+        let handle = request.cell()?.get();
+        if handle == SENT {
+            return Ok(());
+        }
+        let request = Entry::find(handle)?;
         if let State::Running(handle) = request.state.get() {
             // SAFETY: a running request's handle is unfinished.
             unsafe { request.comm.raw().cancel(handle) };
@@ -108,6 +126,9 @@ extern "C" fn MPI_Cancel(request: Ptr<Handle<Request>>) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn MPI_Request_free(handle: Ptr<Handle<Request>>) -> c_int {
     call("MPI_Request_free", || {
+        if handle.cell()?.get() == SENT {
+            return handle.set(NULL);
+        }
         let request = Entry::find(handle.cell()?.get())?.withdraw();
         if !request.has_ended() {
             FREED.set(FREED.get() + 1);
