@@ -25,6 +25,14 @@ pub trait Doorbell {
     #[inline]
     fn arm(&self) {}
 
+    /// Whether `peer` may be asleep. A port may say no only if that core's look after its next
+    /// [`arm`](Self::arm) sees this core's earlier stores. That spares a receive a full fence.
+    #[inline(always)]
+    fn may_sleep(&self, peer: usize) -> bool {
+        let _ = peer;
+        true
+    }
+
     /// Whether to look again without sleeping, after `round` looks that found nothing.
     #[inline]
     fn spin(&self, round: u32) -> bool {

@@ -168,6 +168,13 @@ pub unsafe trait Hal: Doorbell + Clock {
         let _ = (address, len);
     }
 
+    /// A hint that this core will soon store the shared word at `address`. With coherent caches,
+    /// taking its line early lets a run of messages overlap their misses.
+    #[inline(always)]
+    fn expect_store(&self, address: usize) {
+        let _ = address;
+    }
+
     /// Whether [`trace`](Self::trace) listens. If not, the kernel works out no events.
     const TRACES: bool = false;
 

@@ -117,6 +117,11 @@ impl<P: Doorbell> Doorbell for SharedRam<P> {
         self.port.arm();
     }
 
+    #[inline(always)]
+    fn may_sleep(&self, peer: usize) -> bool {
+        self.port.may_sleep(peer)
+    }
+
     fn spin(&self, round: u32) -> bool {
         self.port.spin(round)
     }

@@ -20,12 +20,12 @@ const LISTENING: u32 = 1;
 /// Ringers must fence.
 const FENCED: u32 = 2;
 
-/// Looks with no pause, then with one, then with a yield, before a sleep.
-const TIGHT_LOOKS: u32 = 128;
+/// Looks with a pause, then with a yield, before a sleep. Polling with no pause is slower.
+const BRIEF_LOOKS: u32 = 128;
 const PAUSED_LOOKS: u32 = 4096;
 const YIELDING_LOOKS: u32 = PAUSED_LOOKS + 64;
 
-/// After this many waits in a row that outlasted their looks, only the tight looks are made,
+/// After this many waits in a row that outlasted their looks, only the brief looks are made,
 /// except in one wait out of so many.
 const PATIENCE: u32 = 8;
 const RETRY_EVERY: u32 = 64;
@@ -44,9 +44,14 @@ pub(crate) type Seats = [Seat; MAX_RANKS];
 
 impl Seat {
     #[inline(always)]
-    pub(crate) fn ring(&self) {
+    pub(crate) fn may_listen(&self) -> bool {
         atomic::compiler_fence(SeqCst);
-        if self.flags.load(Relaxed) != 0 {
+        self.flags.load(Relaxed) != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn ring(&self) {
+        if self.may_listen() {
             self.ring_listener();
         }
     }
@@ -157,12 +162,11 @@ impl Bell {
         match round {
             _ if self.crowded => return false,
             1 => self.misses.set(if missed { self.misses.get().wrapping_add(1) } else { 0 }),
-            TIGHT_LOOKS if self.is_in_vain() => {
+            BRIEF_LOOKS if self.is_in_vain() => {
                 self.missed.set(true);
                 return false;
             }
-            0..TIGHT_LOOKS => {}
-            TIGHT_LOOKS..PAUSED_LOOKS => std::hint::spin_loop(),
+            0..PAUSED_LOOKS => std::hint::spin_loop(),
             PAUSED_LOOKS..YIELDING_LOOKS => thread::yield_now(),
             _ => return false,
         }
@@ -205,7 +209,7 @@ mod tests {
         let looks: Vec<_> = (0..RETRY_EVERY).map(|_| wait(u32::MAX)).collect();
         let (patient, brief) = looks.split_at(PATIENCE as usize);
         assert!(patient.iter().all(|&looks| looks > PAUSED_LOOKS));
-        assert!(brief.iter().all(|&looks| looks < TIGHT_LOOKS));
+        assert!(brief.iter().all(|&looks| looks < BRIEF_LOOKS));
         assert_eq!([wait(1000), wait(1000)], [1000, 1000]);
     }
 }

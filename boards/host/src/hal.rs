@@ -68,6 +68,22 @@ impl Host {
     }
 }
 
+/// A copy that spares the shortest messages a call.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller has `len` bytes at both ends, and two copies that overlap cover them.
+    unsafe {
+        match len {
+            0 => {}
+            8..=16 => {
+                from.copy_to_nonoverlapping(to, 8);
+                from.add(len - 8).copy_to_nonoverlapping(to.add(len - 8), 8);
+            }
+            _ => from.copy_to_nonoverlapping(to, len),
+        }
+    }
+}
+
 // SAFETY: the windows are a coherent mapping that lasts and has no other use. A peer's region is
 // read by a system call, which fails where nothing is mapped. A reboot voids the incarnation first.
 unsafe impl Hal for Host {
@@ -99,16 +115,25 @@ unsafe impl Hal for Host {
         Some(&self.reader)
     }
 
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn expect_store(&self, address: usize) {
+        // SAFETY: a prefetch changes no memory, and never faults.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     #[inline(always)]
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
         // SAFETY: the caller's promise. This memory takes accesses of any width.
-        unsafe { into.copy_from_nonoverlapping(from as *const u8, len) }
+        unsafe { copy(from as *const u8, into, len) }
     }
 
     #[inline(always)]
     unsafe fn write(&self, to: usize, from: *const u8, len: usize) {
         // SAFETY: the caller's promise. This memory takes accesses of any width.
-        unsafe { from.copy_to_nonoverlapping(to as *mut u8, len) }
+        unsafe { copy(from, to as *mut u8, len) }
     }
 }
 
@@ -125,6 +150,11 @@ impl Doorbell for Host {
     #[inline(always)]
     fn ring(&self, peer: usize) {
         self.chip.seats[peer % MAX_RANKS].ring();
+    }
+
+    #[inline(always)]
+    fn may_sleep(&self, peer: usize) -> bool {
+        self.chip.seats[peer % MAX_RANKS].may_listen()
     }
 
     fn sleep(&self, deadline: Deadline) {

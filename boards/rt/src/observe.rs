@@ -151,6 +151,10 @@ unsafe impl<H: Hal> Hal for Observed<H> {
         // SAFETY: the caller's promise.
         unsafe { self.0.invalidate(address, len) }
     }
+
+    fn expect_store(&self, address: usize) {
+        self.0.expect_store(address);
+    }
 }
 
 // SAFETY: it is the board's own mask.
@@ -171,6 +175,11 @@ impl<H: Doorbell> Doorbell for Observed<H> {
 
     fn arm(&self) {
         self.0.arm();
+    }
+
+    #[inline(always)]
+    fn may_sleep(&self, peer: usize) -> bool {
+        self.0.may_sleep(peer)
     }
 
     fn spin(&self, round: u32) -> bool {

@@ -6,7 +6,8 @@ use core::task::{Context, Poll, Waker};
 
 use moc_hal::{Deadline, Hal};
 
-use super::{RECOVERY, TAG_BODY};
+use super::{RECOVERY, Run, TAG_BODY};
+use crate::buffer::Buffer;
 use crate::comm::Communicator;
 use crate::config::Config;
 use crate::engine::{Call, Engine, Flags, Kind, Stage};
@@ -24,37 +25,57 @@ pub(crate) trait Driver: Copy {
     /// Waits until `ready`, or until this driver gives up.
     async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>);
 
-    /// Sends one call and fills the other's buffer exactly.
+    /// See [`Run::exchange`].
+    ///
+    /// # Safety
+    ///
+    /// The buffers are valid now, and whenever the future is polled.
+    unsafe fn exchange<C: Config, H: Hal>(
+        run: &Run<'_, C, H, Self>,
+        send: Half,
+        receive: Half,
+    ) -> impl Future<Output = Result<(), Error>>;
+}
+
+/// A member and a buffer, if that half of an exchange is wanted.
+pub(super) type Half = Option<(usize, Buffer)>;
+
+/// The result of an exchange, given how it ended and how many bytes came of those `expected`.
+#[inline(always)]
+fn judge(result: Result<(), Error>, expected: Half, came: usize) -> Result<(), Error> {
+    match result {
+        Err(Error::Truncated) => Err(Error::Counts),
+        // A member that withdraws has given the collective up.
+        Err(Error::Withdrawn { .. }) => Err(Error::NeedsRecovery),
+        Ok(()) if expected.is_some_and(|(_, buffer)| buffer.len != came) => Err(Error::Counts),
+        result => result,
+    }
+}
+
+impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
+    /// An exchange by the general way.
     ///
     /// # Safety
     ///
     /// The buffers are valid whenever this is polled.
-    #[inline]
-    async unsafe fn exchange<C: Config, H: Hal>(
-        self,
-        comm: &Communicator<C, H>,
-        mut send: Option<&Call>,
-        mut receive: Option<&Call>,
-    ) -> Result<(), Error> {
-        let (kernel, polled) = (comm.kernel, Self::FLAGS.contains(Flags::POLLED));
-        let (mut result, mut status) = (Ok(()), Status::EMPTY);
-        let expected = receive.map(|call| call.buffer.len);
-        if C::SHORT_WAYS && !polled {
-            // SAFETY: the caller's promise.
-            send = send.filter(|call| !kernel.with(|engine| unsafe { engine.send_promptly(call) }));
-            // SAFETY: the caller's promise.
-            let prompt = |call| unsafe { kernel.receive_soon(call, &mut status) }.result(&status);
-            if let Some(ended) = receive.filter(|_| send.is_none()).and_then(prompt) {
-                (result, receive) = (ended, None);
-            }
+    async unsafe fn exchange_requests(&self, send: Half, receive: Half) -> Result<(), Error> {
+        if !self.comm.history.get().linked {
+            self.link().await?;
         }
+        let (comm, kernel, polled) =
+            (self.comm, self.comm.kernel, D::FLAGS.contains(Flags::POLLED));
+        let (outgoing, incoming) =
+            (send.map(|half| self.call(half)), receive.map(|half| self.call(half)));
+        let (mut result, mut status) = (Ok(()), Status::EMPTY);
         let start_send: Start<C, H> =
             if polled { Engine::start_polled_send } else { Engine::start_send };
         // SAFETY: the caller's promise; a blocking driver ends the operations within one poll.
         let mut halves = unsafe {
             [
-                send.map(|call| (Operation::new(kernel, start_send, call), call)),
-                receive.map(|call| (Operation::new(kernel, Engine::start_receive, call), call)),
+                outgoing.as_ref().map(|call| (Operation::new(kernel, start_send, call), call)),
+                incoming
+                    .as_ref()
+                    .map(|call| (Operation::new(kernel, Engine::start_receive, call), call)),
             ]
         };
         let mut ready = |engine: &mut Engine<C, H>, again: &mut bool| {
@@ -70,17 +91,38 @@ pub(crate) trait Driver: Copy {
             }
             result.is_err() || halves.iter().all(Option::is_none)
         };
-        if send.is_some() || receive.is_some() {
-            self.wait(kernel, &mut ready).await;
+        self.driver.wait(kernel, &mut ready).await;
+        let in_time =
+            if halves.iter().any(Option::is_some) { Err(Error::TimedOut) } else { Ok(()) };
+        judge(result.and(in_time), receive, status.len)
+    }
+}
+
+impl<C: Config, H: Hal> Run<'_, C, H, Deadline> {
+    /// A blocking exchange, by the cheap ways if they are open.
+    #[inline(never)]
+    unsafe fn exchange_now(&self, mut send: Half, receive: Half) -> Result<(), Error> {
+        let kernel = self.comm.kernel;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if C::SHORT_WAYS && self.comm.history.get().linked {
+                send = send.filter(|half| !kernel.send_soon(&self.call(*half)));
+                if send.is_none() {
+                    let (Some(half), mut status) = (receive, Status::EMPTY) else { return Ok(()) };
+                    let prompt = kernel.receive_soon(&self.call(half), &mut status);
+                    if let Some(ended) = prompt.result(&status) {
+                        return judge(ended, receive, status.len);
+                    }
+                }
+            }
+            self.exchange_slowly(send, receive)
         }
-        match result {
-            Err(Error::Truncated) => Err(Error::Counts),
-            // A member that withdraws has given the collective up.
-            Err(Error::Withdrawn { .. }) => Err(Error::NeedsRecovery),
-            Ok(()) if halves.iter().any(Option::is_some) => Err(Error::TimedOut),
-            Ok(()) if expected.is_some_and(|len| len != status.len) => Err(Error::Counts),
-            result => result,
-        }
+    }
+
+    #[inline(never)]
+    unsafe fn exchange_slowly(&self, send: Half, receive: Half) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        block_on(unsafe { self.exchange_requests(send, receive) })
     }
 }
 
@@ -108,6 +150,17 @@ impl Driver for Deadline {
     async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {
         kernel.wait(self, None, &mut || kernel.with(|engine| ready(engine, &mut false)));
     }
+
+    #[inline(always)]
+    unsafe fn exchange<C: Config, H: Hal>(
+        run: &Run<'_, C, H, Self>,
+        send: Half,
+        receive: Half,
+    ) -> impl Future<Output = Result<(), Error>> {
+        // SAFETY: the caller's promise.
+        let result = unsafe { run.exchange_now(send, receive) };
+        poll_fn(move |_| Poll::Ready(result))
+    }
 }
 
 /// Runs a schedule as a future.
@@ -119,6 +172,15 @@ impl Driver for Yielding {
 
     async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {
         poll_fn(|task| kernel.poll(task, ready)).await;
+    }
+
+    unsafe fn exchange<C: Config, H: Hal>(
+        run: &Run<'_, C, H, Self>,
+        send: Half,
+        receive: Half,
+    ) -> impl Future<Output = Result<(), Error>> {
+        // SAFETY: the caller's promise.
+        unsafe { run.exchange_requests(send, receive) }
     }
 }
 

@@ -16,6 +16,7 @@ use core::cell::Cell;
 
 use moc_hal::{Deadline, Hal};
 
+use self::driver::Half;
 pub(crate) use self::driver::{Driver, Yielding, block_on};
 pub use self::parts::Blocks;
 pub use self::reduce::Reduction;
@@ -159,19 +160,14 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// Sends one buffer to a member and fills another, exactly, from a member.
-    #[inline]
-    async unsafe fn exchange(
+    #[inline(always)]
+    unsafe fn exchange(
         &self,
-        send: Option<(usize, Buffer)>,
-        receive: Option<(usize, Buffer)>,
-    ) -> Result<(), Error> {
-        if !self.comm.history.get().linked {
-            self.link().await?;
-        }
-        let (send, receive) =
-            (send.map(|send| self.call(send)), receive.map(|receive| self.call(receive)));
+        send: Half,
+        receive: Half,
+    ) -> impl Future<Output = Result<(), Error>> {
         // SAFETY: the module's promise.
-        unsafe { self.driver.exchange(self.comm, send.as_ref(), receive.as_ref()) }.await
+        unsafe { D::exchange(self, send, receive) }
     }
 
     /// Waits until every member is up.
@@ -197,14 +193,20 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         Ok(())
     }
 
-    async unsafe fn send(&self, to: usize, buffer: Buffer) -> Result<(), Error> {
+    #[inline(always)]
+    unsafe fn send(&self, to: usize, buffer: Buffer) -> impl Future<Output = Result<(), Error>> {
         // SAFETY: the module's promise.
-        unsafe { self.exchange(Some((to, buffer)), None) }.await
+        unsafe { self.exchange(Some((to, buffer)), None) }
     }
 
-    async unsafe fn receive(&self, from: usize, buffer: Buffer) -> Result<(), Error> {
+    #[inline(always)]
+    unsafe fn receive(
+        &self,
+        from: usize,
+        buffer: Buffer,
+    ) -> impl Future<Output = Result<(), Error>> {
         // SAFETY: the module's promise.
-        unsafe { self.exchange(None, Some((from, buffer))) }.await
+        unsafe { self.exchange(None, Some((from, buffer))) }
     }
 
     /// Ends the collective with the result of its schedule.

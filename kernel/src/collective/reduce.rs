@@ -58,6 +58,33 @@ impl<'a> Halves<'a> {
     }
 }
 
+/// A rank's part in recursive doubling. Past a power of two, the first ranks pair up, and the odd
+/// one of a pair plays for both.
+#[derive(Clone, Copy)]
+struct Seat {
+    levels: usize,
+    pairs: usize,
+    is_paired: bool,
+    player: usize,
+}
+
+impl Seat {
+    #[inline]
+    fn new(rank: usize, size: usize) -> Self {
+        let levels = (size | 1).ilog2() as usize;
+        let pairs = size - (1 << levels);
+        let is_paired = rank < 2 * pairs;
+        Self { levels, pairs, is_paired, player: if is_paired { rank / 2 } else { rank - pairs } }
+    }
+
+    /// The rank that this one meets at `level`.
+    #[inline]
+    fn partner(self, level: usize) -> usize {
+        let other = self.player ^ (1 << level);
+        if other < self.pairs { 2 * other + 1 } else { other + self.pairs }
+    }
+}
+
 impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Up a tree whose every node covers neighbouring ranks, with the root leading each that it is
     /// in. Only the root's `output` is used; it may overlap the input if it starts no later.
@@ -95,9 +122,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         Ok(())
     }
 
-    /// Recursive doubling. A long vector is halved at each round and gathered back afterwards
-    /// (Rabenseifner's method), so that a rank moves only twice its length. Either way, every rank
-    /// ends with the same bits.
+    /// Recursive doubling. Every rank ends with the same bits.
     #[inline]
     pub async unsafe fn all_reduce(
         &self,
@@ -105,22 +130,53 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         output: Buffer,
         reduction: Reduction<'_>,
     ) -> Result<(), Error> {
-        let (rank, mut halves, whole) = (self.rank(), Halves::new(reduction)?, 0..output.len);
-        let levels = (self.size() | 1).ilog2() as usize;
-        // Past a power of two, the first ranks pair up, and the odd one of a pair plays for both.
-        let pairs = self.size() - (1 << levels);
-        let (paired, player) =
-            if rank < 2 * pairs { (true, rank / 2) } else { (false, rank - pairs) };
-        let partner = |level: usize| {
-            let other = player ^ (1 << level);
-            if other < pairs { 2 * other + 1 } else { other + pairs }
-        };
-        let long = output.len > halves.step && levels > 0;
+        let (rank, len, mut halves) = (self.rank(), output.len, Halves::new(reduction)?);
+        let seat = Seat::new(rank, self.size());
+        // SAFETY: the module's promise, and a short vector fits a half.
+        unsafe {
+            if len > halves.step {
+                input.map_or(Ok(()), |input| copy(input, output))?;
+                return self.all_reduce_long(output, seat, halves).await;
+            }
+            let input = input.unwrap_or(output);
+            if input.len != len {
+                return Err(Error::Counts);
+            }
+            input.drain(0, halves.ours, len);
+            if seat.is_paired && rank % 2 == 0 {
+                self.send(rank + 1, Buffer::new(halves.ours, len)).await?;
+                return self.receive(rank + 1, output).await;
+            }
+            if seat.is_paired {
+                self.receive(rank - 1, Buffer::new(halves.theirs, len)).await?;
+                halves.merge(true, len);
+            }
+            for level in 0..seat.levels {
+                let other = seat.partner(level);
+                let (ours, theirs) =
+                    (Buffer::new(halves.ours, len), Buffer::new(halves.theirs, len));
+                self.exchange(Some((other, ours)), Some((other, theirs))).await?;
+                halves.merge(other < rank, len);
+            }
+            output.fill(0, halves.ours, len);
+            if seat.is_paired { self.send(rank - 1, output).await } else { Ok(()) }
+        }
+    }
+
+    /// A long vector is halved at each round and gathered back afterwards (Rabenseifner's method),
+    /// so that a rank moves only twice its length.
+    async unsafe fn all_reduce_long(
+        &self,
+        vector: Buffer,
+        seat: Seat,
+        mut halves: Halves<'_>,
+    ) -> Result<(), Error> {
+        let (rank, whole, element) = (self.rank(), 0..vector.len, halves.reduction.element);
+        let Seat { player, levels, is_paired, .. } = seat;
         // The bytes that `player` answers for after `rounds` rounds.
         let share = |player: usize, rounds: usize| {
-            (0..if long { rounds } else { 0 }).fold(0..output.len, |bytes, level| {
-                let half = (bytes.len() / 2).checked_div(reduction.element).unwrap_or(0)
-                    * reduction.element;
+            (0..rounds).fold(0..vector.len, |bytes, level| {
+                let half = (bytes.len() / 2).checked_div(element).unwrap_or(0) * element;
                 if player >> level & 1 == 0 {
                     bytes.start..bytes.start + half
                 } else {
@@ -128,28 +184,27 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                 }
             })
         };
-        // SAFETY: the module's promise, and every share lies in the output.
+        // SAFETY: the module's promise, and every share lies in the vector.
         unsafe {
-            input.map_or(Ok(()), |input| copy(input, output))?;
-            if paired && rank % 2 == 0 {
-                self.trade(rank + 1, output, whole, 0..0, &mut halves).await?;
-                return self.receive(rank + 1, output).await;
+            if is_paired && rank % 2 == 0 {
+                self.trade(rank + 1, vector, whole, 0..0, &mut halves).await?;
+                return self.receive(rank + 1, vector).await;
             }
-            if paired {
-                self.trade(rank - 1, output, 0..0, whole, &mut halves).await?;
+            if is_paired {
+                self.trade(rank - 1, vector, 0..0, whole, &mut halves).await?;
             }
             for level in 0..levels {
                 let (give, keep) =
                     (share(player ^ (1 << level), level + 1), share(player, level + 1));
-                self.trade(partner(level), output, give, keep, &mut halves).await?;
+                self.trade(seat.partner(level), vector, give, keep, &mut halves).await?;
             }
-            for level in (0..levels).rev().filter(|_| long) {
+            for level in (0..levels).rev() {
                 let [ours, theirs] = [player, player ^ (1 << level)]
-                    .map(|player| Part::new(output, share(player, level + 1)));
-                let other = partner(level);
+                    .map(|player| Part::new(vector, share(player, level + 1)));
+                let other = seat.partner(level);
                 self.exchange(Some((other, ours.buffer())), Some((other, theirs.buffer()))).await?;
             }
-            if paired { self.send(rank - 1, output).await } else { Ok(()) }
+            if is_paired { self.send(rank - 1, vector).await } else { Ok(()) }
         }
     }
 

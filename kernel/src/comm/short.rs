@@ -14,7 +14,9 @@ use crate::buffer::Buffer;
 use crate::capacity::Array;
 use crate::collective::History;
 use crate::config::Config;
-use crate::engine::{Blocked, Call, Engine, Flags, Gate, Link, Prompt, Slot, Ticket, Waiting};
+use crate::engine::{
+    ANY_PEER, Blocked, Call, Engine, Flags, Gate, Link, Prompt, Slot, Ticket, Waiting,
+};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status, Tag};
@@ -25,10 +27,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     pub(super) fn new(kernel: &'static Kernel<C, H>, group: Group<C>, history: History) -> Self {
         let mut routes = Array::filled(MaybeUninit::uninit());
         if C::SHORT_WAYS {
-            // SAFETY: this only works out an address inside the kernel.
-            let links = unsafe { &raw mut (*kernel.engine.get()).links }.cast::<Link<C, H>>();
             for (route, peer) in routes.as_mut_slice().iter_mut().zip(group.members()) {
-                route.write(links.wrapping_add(peer.into()));
+                route.write(kernel.route(peer));
             }
         }
         Self {
@@ -57,10 +57,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// The link to `rank`, if its inward gate is open and other lanes have had their look.
     #[inline(always)]
     fn inward(&self, rank: Rank, glanced: bool) -> Option<*mut Link<C, H>> {
-        // SAFETY: as in `outward`.
-        self.route(rank).filter(|link| unsafe {
-            { (**link).inward }.is_empty() && (glanced || (**link).taken != 0)
-        })
+        // SAFETY: a route points into the kernel.
+        self.route(rank).filter(|link| unsafe { is_open_inward(*link, glanced) })
     }
 
     /// # Safety
@@ -402,24 +400,90 @@ impl<C: Config, H: Hal> Wanted<'_, C, H> {
 }
 
 impl<C: Config, H: Hal> Kernel<C, H> {
+    #[inline(always)]
+    fn route(&self, peer: u8) -> *mut Link<C, H> {
+        // SAFETY: this only works out an address inside the kernel.
+        unsafe { &raw mut (*self.engine.get()).links }
+            .cast::<Link<C, H>>()
+            .wrapping_add(peer.into())
+    }
+
+    /// Sends `call` by the short or the prompt way, and says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// The call's buffer is valid.
+    #[inline(always)]
+    pub(crate) unsafe fn send_soon(&self, call: &Call) -> bool {
+        let (link, Call { buffer, context, tag, .. }) = (self.route(call.peer), *call);
+        // SAFETY: the caller's promise, and the short way is taken only through an open gate.
+        unsafe {
+            let is_open = { (*link).outward }.is_empty() && !buffer.listed;
+            let stamp = context.inline_stamp();
+            (is_open && (*link).send_short::<false>(stamp, tag, buffer.address, buffer.len))
+                || self.with(|engine| engine.send_promptly(call))
+        }
+    }
+
     /// Receives without a record, if the message is there or comes while the port would spin anyway.
     ///
     /// # Safety
     ///
     /// The call's buffer is valid for writes.
+    #[inline]
     pub(crate) unsafe fn receive_soon(&self, call: &Call, status: &mut Status) -> Prompt {
         /// Other lanes, and the deadline, wait for no more looks than this.
         const MOST_LOOKS: u32 = 256;
-        let mut looks = 0;
+        let (is_named, mut looks) = (call.peer != ANY_PEER, 0);
+        let has_envelope = || self.with(|engine| engine.links[call.peer].poll_slot());
         loop {
+            // SAFETY: the caller's promise.
+            if is_named && unsafe { self.receive_short(call, status) } {
+                return Prompt::Received;
+            }
             let (prompt, idle) = self.with(|engine| {
                 // SAFETY: the caller's promise.
                 (unsafe { engine.receive_in_turn(call, status) }, engine.pending == 0)
             });
-            looks += 1;
-            if prompt != Prompt::Empty || !idle || looks == MOST_LOOKS || !self.hal().spin(looks) {
+            if prompt != Prompt::Empty || !idle {
                 return prompt;
+            }
+            loop {
+                looks += 1;
+                if looks == MOST_LOOKS || !self.hal().spin(looks) {
+                    return Prompt::Empty;
+                }
+                if !is_named || has_envelope() {
+                    break;
+                }
             }
         }
     }
+
+    #[inline(always)]
+    unsafe fn receive_short(&self, call: &Call, status: &mut Status) -> bool {
+        let (link, Call { buffer, context, .. }) = (self.route(call.peer), *call);
+        let tag = (!call.flags.contains(Flags::ANY_TAG)).then_some(call.tag);
+        // SAFETY: the caller's promise, and the link is used only if its gate is open.
+        let found = unsafe {
+            if !is_open_inward(link, false) || buffer.listed {
+                return false;
+            }
+            (*link).receive_short::<false>(context.inline_stamp(), tag, buffer.address, buffer.len)
+        };
+        let Some(Waiting { tag, len, .. }) = found else { return false };
+        *status = Status { source: Rank(call.peer), tag: Tag(tag), len };
+        true
+    }
+}
+
+/// Whether the link's inward gate is open, and other lanes have had their look.
+///
+/// # Safety
+///
+/// It is a link of this core's kernel.
+#[inline(always)]
+unsafe fn is_open_inward<C: Config, H: Hal>(link: *mut Link<C, H>, glanced: bool) -> bool {
+    // SAFETY: the caller's promise, and a handler never opens a gate.
+    unsafe { { (*link).inward }.is_empty() && (glanced || (*link).taken != 0) }
 }

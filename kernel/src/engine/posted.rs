@@ -50,7 +50,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if call.peer != ANY_PEER {
             let link = &mut self.links[call.peer];
             link.inward |= Gate::SHUT;
-            if link.arrivals.first().is_none() && !link.has_envelope() {
+            // A small buffer has no transfer to start early, so a run of them is matched at once.
+            let can_wait = self.posted > 1 && call.buffer.len <= Layout::<C>::INLINE;
+            if link.arrivals.first().is_none() && (can_wait || !link.has_envelope()) {
                 return Ok(Ticket::receive(index));
             }
         }
@@ -101,27 +103,32 @@ impl<C: Config, H: Hal> Engine<C, H> {
             }
         }
         for _ in 0..C::SLOTS {
+            if C::SHORT_WAYS && self.deliver_to_first(peer) {
+                if self.posted == 0 {
+                    break;
+                }
+                continue;
+            }
             let Some(head) = self.links[peer].peek()? else { break };
             let matched = self.first_match(peer, head.context, head.tag);
-            let link = &mut self.links[peer];
             let absent = Flags::POLLED | Flags::VIEWING;
             match (head.inline, matched) {
                 (Some(len), Some(index))
                     if C::SHORT_WAYS && !self.receives[index].flags.intersects(absent) =>
                 {
-                    let receive = &mut self.receives[index];
-                    let (buffer, wanted) = (receive.buffer(receive.flags), receive.peer);
+                    let buffer = self.receives[index].buffer(self.receives[index].flags);
                     // SAFETY: the record's buffer is valid, and the length fits both ends.
-                    unsafe { link.read_inline(head.slot, buffer, buffer.len.min(len as usize)) };
-                    link.take();
-                    (receive.peer, receive.tag) = (peer, head.tag);
-                    (receive.done, receive.stage) = (len, Stage::Done);
-                    self.receives.dequeue(index);
-                    self.served(wanted, peer);
-                    self.posted -= 1;
+                    unsafe {
+                        self.links[peer].read_inline(
+                            head.slot,
+                            buffer,
+                            buffer.len.min(len as usize),
+                        )
+                    };
+                    self.count_delivery(peer, index, head.tag, len);
                 }
                 _ => {
-                    let arrival = link.park(head)?;
+                    let arrival = self.links[peer].park(head)?;
                     self.claim(peer, arrival, matched);
                 }
             }
@@ -136,6 +143,38 @@ impl<C: Config, H: Hal> Engine<C, H> {
             moved = true;
         }
         Ok(moved)
+    }
+
+    /// The common case of that: a small message for the receive at the head of the queue, which
+    /// names its source and tag. Says whether it was so.
+    #[inline(always)]
+    fn deliver_to_first(&mut self, peer: u8) -> bool {
+        let Some(index) = self.receives.first() else { return false };
+        let (receive, link) = (&self.receives[index], &self.links[peer]);
+        let is_plain =
+            receive.peer == peer && receive.flags.is_empty() && receive.stage == Stage::New;
+        if !is_plain || link.inward.contains(Gate::LENT) {
+            return false;
+        }
+        let (stamp, most) =
+            (receive.context.inline_stamp(), Layout::<C>::INLINE.min(receive.len as usize));
+        let Some(found) = link.waiting(stamp, Some(receive.tag), most) else { return false };
+        // SAFETY: the record's buffer is valid, and the length fits both ends.
+        unsafe { self.hal.read(found.payload, receive.address, found.len) };
+        self.count_delivery(peer, index, found.tag, found.len as u32);
+        true
+    }
+
+    /// Ends a receive to whose buffer the next envelope's payload has been copied.
+    #[inline(always)]
+    fn count_delivery(&mut self, peer: u8, index: usize, tag: u32, len: u32) {
+        let receive = &mut self.receives[index];
+        let wanted = core::mem::replace(&mut receive.peer, peer);
+        (receive.tag, receive.done, receive.stage) = (tag, len, Stage::Done);
+        self.links[peer].take();
+        self.receives.dequeue(index);
+        self.served(wanted, peer);
+        self.posted -= 1;
     }
 
     /// The earliest unmatched receive that takes such a message.

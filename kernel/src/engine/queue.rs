@@ -206,6 +206,9 @@ impl<C: Config, H: Hal> Link<C, H> {
     pub fn give_credit(&mut self, ack: u32) {
         self.lanes.hal.fence(Fence::Release);
         self.lanes.store(Layout::<C>::ACK, ack);
+        if !self.lanes.hal.may_sleep(self.lanes.peer.into()) {
+            return;
+        }
         // Either this sees the peer's want, or the peer's next look sees the acknowledgement.
         self.lanes.hal.fence(Fence::Full);
         if self.lanes.load(Layout::<C>::WANT) != 0 {

@@ -22,6 +22,9 @@ bitflags::bitflags! {
     }
 }
 
+/// How many slots early a store is announced. The receiver polls only the nearest.
+const AHEAD: u8 = 4;
+
 /// The longest payload that is copied by unrolled code.
 const UNROLLED_BYTES: usize = 64;
 
@@ -140,6 +143,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             hal.store(address, stamp.numbered(sequence) + len as u32);
         }
         hal.clean(address, 4);
+        hal.expect_store(self.lanes.outbound(Layout::<C>::stamp(sequence.wrapping_add(AHEAD))));
         self.lanes.ring();
     }
 
@@ -175,6 +179,16 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.send_slot(slot, stamp, tag, len);
         }
         true
+    }
+
+    /// Whether an envelope that a call has been waiting for has come. An answer often follows.
+    #[inline(always)]
+    pub fn poll_slot(&self) -> bool {
+        let has_come = self.has_envelope();
+        if has_come {
+            self.lanes.hal.expect_store(self.next_slot().address);
+        }
+        has_come
     }
 
     /// The next message in, if it is small, has at most `most` bytes, and matches. A peer that

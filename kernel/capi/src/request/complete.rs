@@ -87,19 +87,42 @@ fn retire(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Re
     result
 }
 
-/// Retires several requests. `MPI_ERROR` is written only if one of them failed, and then in all.
+/// Waits for a request, and retires it.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+fn complete(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Result {
+    #[inline(never)]
+    fn await_end(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Result {
+        all_end(core::slice::from_ref(slot), Some(Deadline::NEVER))?;
+        retire(slot, status, blamed)
+    }
+    if slot.get() == SENT {
+        return retire(slot, status, blamed);
+    }
+    let request = Entry::find(slot.get()).ok().filter(|request| !request.persistent);
+    let Some((request, found)) = request.and_then(|request| Some((request, request.collect()?)))
+    else {
+        return await_end(slot, status, blamed);
+    };
+    Status::of(found, usize::MAX).report(status);
+    slot.set(NULL);
+    request.withdraw();
+    Ok(())
+}
+
+/// Retires several requests, each by `end`. `MPI_ERROR` is written only if one of them failed, and then in all.
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn retire_each<'a>(
     slots: impl Iterator<Item = &'a Slot>,
     statuses: Ptr<Status>,
     blamed: &mut Blamed,
+    end: impl Fn(&Slot, Option<&Cell<Status>>, &mut Blamed) -> Result,
 ) -> Result {
     let set_error = |index, code| {
         statuses.optional(index).inspect(|to| to.set(Status::with_error(to.get(), code)));
     };
     let mut first = None;
     for (index, slot) in slots.enumerate() {
-        match retire(slot, statuses.optional(index), blamed) {
+        match end(slot, statuses.optional(index), blamed) {
             Ok(()) if first.is_none() => {}
             Ok(()) => set_error(index, 0),
             Err(error) => {
@@ -197,7 +220,7 @@ fn some(
         count.set(count.get() + 1);
         slot
     });
-    retire_each(ended, statuses, blamed)
+    retire_each(ended, statuses, blamed, retire)
 }
 
 #[unsafe(no_mangle)]
@@ -240,9 +263,8 @@ extern "C" fn MPI_Request_get_status(
 #[unsafe(no_mangle)]
 extern "C" fn MPI_Waitall(count: c_int, requests: Requests, statuses: Ptr<Status>) -> c_int {
     completing("MPI_Waitall", |blamed| {
-        let slots = checked(count, requests)?;
-        all_end(slots, Some(Deadline::NEVER))?;
-        retire_each(slots.iter(), statuses, blamed)
+        let slots = comm::kernel().and(checked(count, requests))?;
+        retire_each(slots.iter(), statuses, blamed, complete)
     })
 }
 
@@ -257,7 +279,7 @@ extern "C" fn MPI_Testall(
         let slots = checked(count, requests)?;
         let done = all_end(slots, None)?;
         flag.set(done.into())?;
-        if done { retire_each(slots.iter(), statuses, blamed) } else { Ok(()) }
+        if done { retire_each(slots.iter(), statuses, blamed, retire) } else { Ok(()) }
     })
 }
 

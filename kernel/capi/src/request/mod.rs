@@ -129,13 +129,21 @@ impl Request {
         !matches!(self.state.get(), State::Inactive)
     }
 
+    /// Ends a receive that is under way, if it has its whole message.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    fn collect(&self) -> Option<moc_kernel::Status> {
+        let State::Running(handle) = self.state.get() else { return None };
+        // SAFETY: a running request's handle is unfinished, and is forgotten if this finishes it.
+        let status = unsafe { self.comm.raw().collect(handle) }?;
+        self.state.set(State::Received(status));
+        Some(status)
+    }
+
     /// Whether it is no longer under way. If so, it holds nothing of the kernel's afterwards.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn has_ended(&self) -> bool {
         let State::Running(handle) = self.state.get() else { return true };
-        // SAFETY: a running request's handle is unfinished, and is forgotten if this finishes it.
-        if let Some(status) = unsafe { self.comm.raw().collect(handle) } {
-            self.state.set(State::Received(status));
+        if self.collect().is_some() {
             return true;
         }
         // SAFETY: a running request's handle is unfinished.
