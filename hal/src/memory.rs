@@ -168,8 +168,14 @@ pub unsafe trait Hal: Doorbell + Clock {
         let _ = (address, len);
     }
 
-    /// A hint that this core will soon store the shared word at `address`. With coherent caches,
+    /// A hint that this core will soon load the shared word at `address`. With coherent caches,
     /// taking its line early lets a run of messages overlap their misses.
+    #[inline(always)]
+    fn expect_load(&self, address: usize) {
+        let _ = address;
+    }
+
+    /// The same for a store.
     #[inline(always)]
     fn expect_store(&self, address: usize) {
         let _ = address;

@@ -117,6 +117,15 @@ unsafe impl Hal for Host {
 
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
+    fn expect_load(&self, address: usize) {
+        // SAFETY: a prefetch changes no memory, and never faults.
+        unsafe {
+            std::arch::asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
     fn expect_store(&self, address: usize) {
         // SAFETY: a prefetch changes no memory, and never faults.
         unsafe {

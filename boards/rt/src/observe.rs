@@ -152,6 +152,10 @@ unsafe impl<H: Hal> Hal for Observed<H> {
         unsafe { self.0.invalidate(address, len) }
     }
 
+    fn expect_load(&self, address: usize) {
+        self.0.expect_load(address);
+    }
+
     fn expect_store(&self, address: usize) {
         self.0.expect_store(address);
     }

@@ -214,9 +214,18 @@ impl<T: Stored> Drop for Shared<T> {
         entry.users.set(entry.users.get() - 1);
         if entry.users.get() == 0 {
             // SAFETY: this was the value's last user.
-            unsafe { (*entry.value.get()).assume_init_drop() };
-            let next = T::table().free.replace(entry.link.get() as usize + 1);
-            entry.link.set(next as u32);
+            unsafe { entry.vacate() };
         }
+    }
+}
+
+impl<T: Stored> Entry<T> {
+    /// Kept apart, so that a drop that is not the last one is inlined.
+    #[inline(never)]
+    unsafe fn vacate(&self) {
+        // SAFETY: the caller's promise that the value has no user left.
+        unsafe { (*self.value.get()).assume_init_drop() };
+        let next = T::table().free.replace(self.link.get() as usize + 1);
+        self.link.set(next as u32);
     }
 }

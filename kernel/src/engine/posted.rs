@@ -14,6 +14,9 @@ use crate::error::{Error, Fault};
 use crate::wire::envelope::Context;
 use crate::wire::lane::Layout;
 
+/// How many slots early a load is announced.
+const AHEAD: u8 = 8;
+
 impl<C: Config, H: Hal> Engine<C, H> {
     /// Starts a receive.
     ///
@@ -159,6 +162,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let (stamp, most) =
             (receive.context.inline_stamp(), Layout::<C>::INLINE.min(receive.len as usize));
         let Some(found) = link.waiting(stamp, Some(receive.tag), most) else { return false };
+        // So many receives wait that the sender is likely to be as far ahead.
+        if self.posted > AHEAD.into() {
+            let later = Layout::<C>::stamp(found.sequence.wrapping_add(AHEAD));
+            self.hal.expect_load(link.lanes.inbound(later));
+        }
         // SAFETY: the record's buffer is valid, and the length fits both ends.
         unsafe { self.hal.read(found.payload, receive.address, found.len) };
         self.count_delivery(peer, index, found.tag, found.len as u32);

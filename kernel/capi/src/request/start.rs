@@ -38,6 +38,28 @@ unsafe fn has_left(comm: &Comm, message: &Message, action: Action) -> bool {
     unsafe { comm.raw().send_at_once(to, tag, message.buffer()) }
 }
 
+#[cfg_attr(not(target_os = "none"), inline(always))]
+fn make(
+    comm: &'static Entry<Comm>,
+    message: Message,
+    action: Action,
+    persistent: bool,
+    made: Ptr<Handle<Request>>,
+) -> Result {
+    let made = made.cell()?;
+    // SAFETY: the message is the caller's until this returns.
+    if !persistent && unsafe { has_left(comm, &message, action) } {
+        made.set(SENT);
+        return Ok(());
+    }
+    let request = Request::new(comm, message, action, persistent)?;
+    if !persistent {
+        Request::start(&request, action)?;
+    }
+    made.set(request.publish());
+    Ok(())
+}
+
 /// These calls differ only in their action, and in whether the request waits for `MPI_Start`.
 macro_rules! request_makers {
     ($($name:ident: $action:ident, persistent = $persistent:literal;)*) => {$(
@@ -52,19 +74,8 @@ macro_rules! request_makers {
             made: Ptr<Handle<Request>>,
         ) -> c_int {
             call_on(stringify!($name), comm, |comm| {
-                let (message, made) = (Message::new(buffer, count, datatype)?, made.cell()?);
-                let action = $action(comm, peer, tag)?;
-                // SAFETY: the message is the caller's until this returns.
-                if !$persistent && unsafe { has_left(comm, &message, action) } {
-                    made.set(SENT);
-                    return Ok(());
-                }
-                let request = Request::new(comm, message, action, $persistent)?;
-                if !$persistent {
-                    Request::start(&request, action)?;
-                }
-                made.set(request.publish());
-                Ok(())
+                let message = Message::new(buffer, count, datatype)?;
+                make(comm, message, $action(comm, peer, tag)?, $persistent, made)
             })
         }
     )*};
