@@ -57,7 +57,9 @@ impl Elsewhere {
     /// Makes a C program with `cc`, and runs it.
     fn run_c(&self, root: &Path) -> Result<()> {
         succeed(
-            self.cargo("")?.args(["moc", "cc", "-o", "pi"]).arg(root.join("examples/mpi/pi.c")),
+            self.cargo("")?
+                .args(["moc", "cc", "--board", "sifive-u", "-o", "pi"])
+                .arg(root.join("examples/mpi/pi.c")),
         )?;
         succeed(self.cargo("")?.args(["moc", "run", "--timeout=60", "./pi"]))
     }
@@ -86,7 +88,12 @@ pub fn from_git(root: &Path) -> Result<()> {
         succeed(git.args(["-c", "user.name=test", "-c", "user.email=test@localhost"]).args(words))?;
     }
     let url = format!("file://{}", repository.display());
-    succeed(user.install()?.args(["--locked", "--git", &url, "cargo-moc"]))?;
+    // Cargo takes its copy of a workspace for the workspace itself, and would use the tool that
+    // was built in one for the other.
+    let forget_tool = || succeed(cargo_in(root)?.args(["clean", "--quiet", "--package=cargo-moc"]));
+    forget_tool()?;
+    let installed = succeed(user.install()?.args(["--locked", "--git", &url, "cargo-moc"]));
+    forget_tool().and(installed)?;
     user.run_demo()?;
     user.run_c(root)?;
     succeed(user.cargo("")?.args(["moc", "new", "first steps, café", "--board", "virt-rv32"]))?;
