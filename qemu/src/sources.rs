@@ -32,7 +32,7 @@ enum Origin {
 }
 
 /// The workspace that this tool was compiled in, if it is still there.
-fn birthplace() -> Option<&'static Path> {
+pub fn birthplace() -> Option<&'static Path> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent();
     root.filter(|root| root.join("kernel/Cargo.toml").is_file())
 }

@@ -22,6 +22,8 @@ use crate::{os, say, sources};
 pub struct Package {
     manifest: PathBuf,
     binary: String,
+    /// Whether it is one of the examples and tests in MOC's own workspace.
+    is_own: bool,
     /// Its `[package.metadata.moc]`, which may give a default `board` and `ranks`.
     pub settings: Value,
 }
@@ -67,7 +69,8 @@ impl Package {
             has_runtime,
             "the package in {folder} is not a MOC program: it does not depend on moc-rt"
         );
-        Ok(Self { manifest, binary, settings: package["metadata"]["moc"].clone() })
+        let is_own = metadata["workspace_root"].as_str().map(Path::new) == sources::birthplace();
+        Ok(Self { manifest, binary, is_own, settings: package["metadata"]["moc"].clone() })
     }
 
     /// The same package, to run another of its binaries.
@@ -88,6 +91,10 @@ impl Package {
             } else {
                 "--features=moc-rt/stats"
             });
+        }
+        if self.is_own && matches!(job.board.target(), Target::Hosted) {
+            // Optimising the standard library with them would triple the time to build them.
+            cargo.env("CARGO_PROFILE_RELEASE_LTO", "off");
         }
         if job.gdb {
             cargo.env("CARGO_PROFILE_RELEASE_DEBUG", "true");

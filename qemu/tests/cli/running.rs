@@ -84,8 +84,10 @@ fn a_new_project_runs_from_a_path_with_spaces_commas_and_accents() {
     let project = desk.project("première, app", "sifive-u");
     let log = desk.hear(desk.moc(["run", "--timeout=120"]).current_dir(project)).succeeded();
     assert!(log.contains("[rank 0] INFO  the squares add up to 14\n"), "{log}");
-    let log = desk
-        .hear(desk.moc(["run", "-b", "host", "-n", "3", "--timeout=120"]).arg("première, app"))
-        .succeeded();
-    assert!(log.contains("[rank 0] INFO  the squares add up to 5\n"), "{log}");
+    // Unlike MOC's own programs, it has link-time optimisation on these boards too.
+    for board in ["host", "sim"] {
+        let mut run = desk.moc(["run", "-b", board, "-n", "3", "--timeout=120"]);
+        let log = desk.hear(run.arg("première, app")).succeeded();
+        assert!(log.contains("[rank 0] INFO  the squares add up to 5\n"), "{board}: {log}");
+    }
 }

@@ -6,8 +6,9 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::{cargo_in, moc, succeed};
+use super::{build_folder, cargo_in, moc, succeed};
 use crate::program::cargo_for;
+use crate::setup::toolchain;
 use crate::{board, sources};
 
 const OWN_FIRMWARE: &str = "examples/own-firmware";
@@ -25,19 +26,22 @@ pub fn run_own(root: &Path) -> Result<()> {
 
 /// The Pico's two programs, and the formatting and lints of all three packages.
 pub fn check_rest(root: &Path) -> Result<()> {
-    for package in [OWN_FIRMWARE, PICO_AUDIO, PICO_CYCLES] {
-        let folder = root.join(package);
-        succeed(cargo_in(&folder)?.args(["fmt", "--check"]))?;
-        let mut clippy = cargo_in(&folder)?;
-        if package == PICO_CYCLES {
-            clippy = cargo_for(board::find("rp2040")?, "clippy")?;
-            clippy.current_dir(&folder).envs(sources::build_settings(root)?);
-        } else {
-            clippy.arg("clippy");
-        }
-        // In the profile that is run, so that build scripts and macros are compiled once.
-        succeed(clippy.args(["--quiet", "--release", "--all-features", "--", "-D", "warnings"]))?;
+    let [own, audio, cycles] = [OWN_FIRMWARE, PICO_AUDIO, PICO_CYCLES].map(|name| root.join(name));
+    for folder in [&own, &audio, &cycles] {
+        succeed(cargo_in(folder)?.args(["fmt", "--check"]))?;
     }
-    succeed(cargo_in(&root.join(PICO_AUDIO))?.args(["run", "--quiet", "--release"]))?;
-    succeed(moc().args(["run", "--timeout=300"]).arg(root.join(PICO_CYCLES)))
+    // In the profile that is run, so that build scripts and macros are compiled once.
+    const STRICT: [&str; 6] = ["--quiet", "--release", "--all-features", "--", "-D", "warnings"];
+    succeed(cargo_in(&own)?.arg("clippy").args(STRICT))?;
+
+    // `cargo clippy` would compile all of `embassy-rp` once more, only to check this against it.
+    let clippy = toolchain::get()?.sysroot.join("bin/clippy-driver");
+    succeed(cargo_in(&audio)?.env("RUSTC_WORKSPACE_WRAPPER", clippy).arg("rustc").args(STRICT))?;
+    succeed(cargo_in(&audio)?.args(["run", "--quiet", "--release"]))?;
+
+    // It has the dependencies of the workspace's programs.
+    let builds = ("CARGO_TARGET_DIR", build_folder(root)?);
+    let mut clippy = cargo_for(board::find("rp2040")?, "clippy")?;
+    succeed(clippy.current_dir(&cycles).envs([builds.clone()]).args(STRICT))?;
+    succeed(moc().envs([builds]).args(["run", "--timeout=300"]).arg(cycles))
 }

@@ -8,12 +8,12 @@ mod mpi;
 mod programs;
 mod schedule;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use self::Shared::{Builds, Tool};
+use self::Shared::{Builds, Sensor, Tool};
 use crate::os::this_program as moc;
 use crate::output::shell_word;
 use crate::setup::toolchain;
@@ -35,6 +35,8 @@ enum Shared {
     Builds,
     /// This tool's file in the build folder, which `./moc` and `cargo install` replace.
     Tool,
+    /// The program `sensor`, which is built with and without the conformance checks.
+    Sensor,
 }
 
 /// In the order in which they are started, which keeps two cores busy to the end.
@@ -55,9 +57,9 @@ const STEPS: &[Step] = &[
     },
     Step { name: "installed", thorough: true, holds: &[Builds, Tool], run: installed::from_git },
     Step { name: "figures", thorough: true, holds: &[], run: super::bench::check },
-    Step { name: "cmake", thorough: true, holds: &[], run: mpi::without_tool },
+    Step { name: "cmake", thorough: true, holds: &[Sensor], run: mpi::without_tool },
     Step { name: "image", thorough: true, holds: &[], run: image::check },
-    Step { name: "library", thorough: false, holds: &[], run: firmware::run_own },
+    Step { name: "library", thorough: false, holds: &[Sensor], run: firmware::run_own },
 ];
 
 /// These get on while another step installs the emulators and targets.
@@ -117,6 +119,11 @@ fn cargo_in(root: &Path) -> Result<Command> {
     let mut cargo = toolchain::cargo();
     cargo.current_dir(root).envs(sources::build_settings(root)?);
     Ok(cargo)
+}
+
+/// Where that leaves what it builds.
+fn build_folder(root: &Path) -> Result<PathBuf> {
+    Ok(sources::build_settings(root)?.map_or(root.join("target"), |(_, folder)| folder))
 }
 
 /// Runs a command, showing what it prints.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
-use super::{moc, succeed};
+use super::{build_folder, moc, succeed};
 use crate::cleanup::{self, Scratch};
 use crate::command::mpich_suite::Suite;
 use crate::setup::{self, Need};
@@ -141,9 +141,8 @@ fn cmake(source: &Path, build: &Path, options: &[&str]) -> Result<()> {
 /// The library in CMake projects: on `an521`, over a port in C, and in a hard-float program.
 pub fn without_tool(root: &Path) -> Result<()> {
     setup::ensure(&CMAKE, &[HARD_FLOAT])?;
-    let target = sources::build_settings(root)?.map_or(root.join("target"), |(_, target)| target);
-    let (example, builds) = (root.join("examples/cmake"), target.join("cmake"));
-    succeed(Command::new(example.join("run")).env("CARGO_TARGET_DIR", &target))?;
+    let (example, builds) = (root.join("examples/cmake"), build_folder(root)?.join("cmake"));
+    succeed(Command::new(example.join("run")).envs(sources::build_settings(root)?))?;
 
     cmake(&root.join("tests/mpi/port"), &builds.join("port"), &[])?;
     succeed(Command::new("timeout").arg("300").arg(builds.join("port/port")))?;
