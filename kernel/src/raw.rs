@@ -86,6 +86,18 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         unsafe { self.0.send_short::<false>(to, tag, buffer) }
     }
 
+    /// Receives a small message by the short way, if it is there.
+    #[inline(always)]
+    pub unsafe fn receive_at_once(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: Buffer,
+    ) -> Option<Status> {
+        // SAFETY: the module's contract.
+        unsafe { self.0.receive_at_once(from, tag, buffer) }
+    }
+
     /// Starts a send, or fails with no effect.
     #[inline]
     pub unsafe fn start_send(

@@ -100,8 +100,68 @@ static void a_missed_deadline_is_returned_and_loses_nothing(void)
     CHECK(cancelled);
 }
 
+static void every_call_takes_a_send_that_ended_as_it_started(void)
+{
+    enum { SENDS = 9 };
+    MPI_Request sends[SENDS], none = MPI_REQUEST_NULL;
+    MPI_Status status;
+    int flag, index, count, indices[2];
+    fill();
+    MPI_Barrier(WORLD);
+    for (int at = 0; at < SENDS; at++)
+        MPI_Isend(&out[at], 1, MPI_INT, next, 5, WORLD, &sends[at]);
+    for (int at = 0; at < SENDS; at++)
+        MPI_Recv(&in[at], 1, MPI_INT, previous, 5, WORLD, MPI_STATUS_IGNORE);
+    CHECK(came_from(in, previous, SENDS));
+
+    MPI_Request_get_status(sends[0], &flag, &status);
+    CHECK(flag && sends[0] != none);
+    MPI_Cancel(&sends[0]);
+    MPI_Wait(&sends[0], &status);
+    MPI_Test_cancelled(&status, &flag);
+    CHECK(!flag && sends[0] == none);
+    MPI_Test(&sends[1], &flag, &status);
+    CHECK(flag && sends[1] == none);
+    MPI_Waitany(3, sends, &index, &status);
+    CHECK(index == 2 && sends[2] == none);
+    MPI_Testany(4, sends, &index, &flag, &status);
+    CHECK(flag && index == 3);
+    MPI_Testsome(2, &sends[3], &count, indices, MPI_STATUSES_IGNORE);
+    CHECK(count == 1 && indices[0] == 1);
+    MPI_Waitsome(2, &sends[5], &count, indices, MPI_STATUSES_IGNORE);
+    CHECK(count == 2 && sends[6] == none);
+    MPI_Request_free(&sends[7]);
+    MPI_Testall(SENDS, sends, &flag, MPI_STATUSES_IGNORE);
+    CHECK(flag && sends[7] == none && sends[8] == none);
+}
+
+static void receives_match_in_order_whether_their_messages_come_early_or_late(void)
+{
+    enum { COUNT = 8 };
+    MPI_Request receives[COUNT];
+    MPI_Status statuses[COUNT];
+    for (int round = 0; round < 40; round++) {
+        int early = round % (COUNT + 1), posted = round % 3, count;
+        fill();
+        for (int at = 0; at < COUNT; at++) {
+            if (at == posted)
+                for (int sent = 0; sent < early; sent++)
+                    MPI_Send(&out[sent], 1, MPI_INT, next, 6, WORLD);
+            MPI_Irecv(&in[at], 1, MPI_INT, previous, 6, WORLD, &receives[at]);
+        }
+        for (int sent = early; sent < COUNT; sent++)
+            MPI_Send(&out[sent], 1, MPI_INT, next, 6, WORLD);
+        MPI_Waitall(COUNT, receives, statuses);
+        MPI_Get_count(&statuses[round % COUNT], MPI_INT, &count);
+        CHECK(came_from(in, previous, COUNT) && count == 1);
+        CHECK(statuses[COUNT - 1].MPI_SOURCE == previous && statuses[0].MPI_TAG == 6);
+    }
+}
+
 void check(void)
 {
+    every_call_takes_a_send_that_ended_as_it_started();
+    receives_match_in_order_whether_their_messages_come_early_or_late();
     a_freed_communicator_type_and_request_last_until_the_message_is_through();
     a_buffered_send_is_local_in_an_unaligned_buffer_of_the_exact_size();
     a_replaced_buffer_leaves_before_it_is_overwritten();

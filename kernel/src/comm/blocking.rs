@@ -149,9 +149,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             engine.glance(ANY_PEER);
             // SAFETY: the buffer is borrowed until this returns, and the ticket is finished here.
             let ticket = unsafe { engine.start_receive(&call) }?;
-            if call.peer != ANY_PEER && engine.receives[ticket.index()].stage == Stage::New {
-                engine.step(call.peer);
-            }
             while engine.is_fetching_alone(ticket.index()) {
                 engine.fetch_all();
             }

@@ -195,6 +195,26 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         Some(Status { source, tag: Tag(found.tag), len: found.len })
     }
 
+    /// Receives by the short way what may be one of a run of messages.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid for writes.
+    #[inline(always)]
+    pub(crate) unsafe fn receive_at_once(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: Buffer,
+    ) -> Option<Status> {
+        // SAFETY: the caller's promise, and a link that has taken the short way is still open.
+        unsafe {
+            let status = self.receive_short::<false>(from, tag, buffer)?;
+            (*self.route(status.source)?).expect_more();
+            Some(status)
+        }
+    }
+
     /// A blocking receive.
     ///
     /// # Safety

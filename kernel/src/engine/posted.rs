@@ -6,6 +6,7 @@ use moc_hal::{Event, Fence, Hal, Table};
 
 use super::fetch::Turn;
 use super::records::Record;
+use super::short::AHEAD;
 use super::{ANY_PEER, Call, Engine, Flags, Gate, Link, Stage, Ticket};
 use crate::bus::trace;
 use crate::capacity::Capacity;
@@ -13,9 +14,6 @@ use crate::config::Config;
 use crate::error::{Error, Fault};
 use crate::wire::envelope::Context;
 use crate::wire::lane::Layout;
-
-/// How many slots early a load is announced.
-const AHEAD: u8 = 8;
 
 impl<C: Config, H: Hal> Engine<C, H> {
     /// Starts a receive.
@@ -53,9 +51,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if call.peer != ANY_PEER {
             let link = &mut self.links[call.peer];
             link.inward |= Gate::SHUT;
-            // A small buffer has no transfer to start early, so a run of them is matched at once.
-            let can_wait = self.posted > 1 && call.buffer.len <= Layout::<C>::INLINE;
-            if link.arrivals.first().is_none() && (can_wait || !link.has_envelope()) {
+            if link.arrivals.first().is_none() && !link.has_envelope() {
                 return Ok(Ticket::receive(index));
             }
         }
@@ -81,6 +77,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
         if self.receives[index].stage == Stage::Moving {
             self.advance(index, &mut { C::STEP_BYTES });
+        }
+        if wanted != ANY_PEER {
+            self.open_gates(wanted);
         }
     }
 
@@ -164,8 +163,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let Some(found) = link.waiting(stamp, Some(receive.tag), most) else { return false };
         // So many receives wait that the sender is likely to be as far ahead.
         if self.posted > AHEAD.into() {
-            let later = Layout::<C>::stamp(found.sequence.wrapping_add(AHEAD));
-            self.hal.expect_load(link.lanes.inbound(later));
+            link.expect_more();
         }
         // SAFETY: the record's buffer is valid, and the length fits both ends.
         unsafe { self.hal.read(found.payload, receive.address, found.len) };

@@ -22,8 +22,8 @@ bitflags::bitflags! {
     }
 }
 
-/// How many slots early a store is announced. The receiver polls only the nearest.
-const AHEAD: u8 = 4;
+/// How many slots early an access is announced. A receiver polls only the nearest.
+pub(super) const AHEAD: u8 = 4;
 
 /// The longest payload that is copied by unrolled code.
 const UNROLLED_BYTES: usize = 64;
@@ -189,6 +189,13 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.lanes.hal.expect_store(self.next_slot().address);
         }
         has_come
+    }
+
+    /// Announces that a run of envelopes in is being read.
+    #[inline(always)]
+    pub fn expect_more(&self) {
+        let later = Layout::<C>::stamp(self.taken.wrapping_add(AHEAD));
+        self.lanes.hal.expect_load(self.lanes.inbound(later));
     }
 
     /// The next message in, if it is small, has at most `most` bytes, and matches. A peer that

@@ -1,6 +1,7 @@
 //! The kernel through its public interface, with several ranks in one thread, so that runs repeat.
 #![allow(unsafe_code)]
 
+mod blocking;
 mod engines;
 mod growth;
 mod interrupts;

@@ -1,6 +1,7 @@
 //! Kernels over one block of RAM. While one sleeps, the others make progress and the clock ticks.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::ptr;
 use std::rc::Rc;
@@ -24,6 +25,8 @@ pub type World<C> = Communicator<C, SharedRam<Port>>;
 struct Common {
     ticks: Cell<u64>,
     kernels: RefCell<Vec<(u8, Progress)>>,
+    tasks: RefCell<VecDeque<Box<dyn FnOnce()>>>,
+    rings_to_self: Cell<usize>,
 }
 
 type Progress = Box<dyn Fn() -> bool>;
@@ -34,11 +37,18 @@ pub struct Port {
 }
 
 impl Doorbell for Port {
-    fn ring(&self, _peer: usize) {}
+    fn ring(&self, peer: usize) {
+        let rings = &self.common.rings_to_self;
+        rings.set(rings.get() + usize::from(peer == self.rank.into()));
+    }
 
     fn sleep(&self, _deadline: Deadline) {
         assert!(self.now() < 100_000, "rank {} would wait for ever", self.rank);
         self.common.ticks.set(self.now() + 1);
+        let task = self.common.tasks.borrow_mut().pop_front();
+        if let Some(task) = task {
+            return task();
+        }
         for (rank, progress) in self.common.kernels.borrow().iter() {
             _ = *rank != self.rank && progress();
         }
@@ -59,6 +69,18 @@ impl Clock for Port {
 
     fn ticks_per_second(&self) -> u32 {
         1000
+    }
+}
+
+impl Port {
+    /// Has the next sleep run `task`, as an RTOS would, in place of the other ranks.
+    pub fn in_next_sleep(&self, task: impl FnOnce() + 'static) {
+        self.common.tasks.borrow_mut().push_back(Box::new(task));
+    }
+
+    /// How often a rank has woken its own tasks.
+    pub fn rings_to_self(&self) -> usize {
+        self.common.rings_to_self.get()
     }
 }
 
@@ -86,7 +108,7 @@ impl Rig {
         self.common.kernels.borrow_mut().retain(|(known, _)| *known != rank);
         let port = Port { rank, common: Rc::clone(&self.common) };
         // SAFETY: the memories are never freed, only the rank's latest kernel runs, and its port
-        // calls only other ranks' kernels.
+        // calls a kernel only in a sleep.
         let hal =
             unsafe { SharedRam::new(self.shared, rank, self.ranks, port).lending(self.lendable) };
         let world = &*Box::leak(Box::new(Kernel::start(Box::leak(Box::new_uninit()), hal)?));

@@ -112,7 +112,10 @@ impl Request {
                     }
                 }
                 Action::Receive(Some((from, tag))) => {
-                    State::Running(comm.raw().start_receive(from, tag, buffer)?)
+                    match comm.raw().receive_at_once(from, tag, buffer) {
+                        Some(status) => State::Received(status),
+                        None => State::Running(comm.raw().start_receive(from, tag, buffer)?),
+                    }
                 }
                 Action::Buffered(to) => {
                     buffered::send(comm, &this.message, to).map(|()| State::Done)?
@@ -129,10 +132,14 @@ impl Request {
         !matches!(self.state.get(), State::Inactive)
     }
 
-    /// Ends a receive that is under way, if it has its whole message.
+    /// The status of a receive that has its whole message. It holds nothing of the kernel's then.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn collect(&self) -> Option<moc_kernel::Status> {
-        let State::Running(handle) = self.state.get() else { return None };
+        let handle = match self.state.get() {
+            State::Running(handle) => handle,
+            State::Received(status) => return Some(status),
+            _ => return None,
+        };
         // SAFETY: a running request's handle is unfinished, and is forgotten if this finishes it.
         let status = unsafe { self.comm.raw().collect(handle) }?;
         self.state.set(State::Received(status));

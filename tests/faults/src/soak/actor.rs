@@ -77,6 +77,11 @@ impl<'a, C: Config> Actor<'a, C> {
         self.random().one_in(times)
     }
 
+    /// One of `ways` ways to do something, or one of the `blocking` ones if the weather says so.
+    pub fn pick_way(&self, ways: usize, blocking: &[usize]) -> usize {
+        if self.weather.only_blocks { self.random().pick(blocking) } else { self.below(ways) }
+    }
+
     pub fn log(&self, what: fmt::Arguments<'_>) {
         if self.weather.verbose {
             println!("{:>8} rank {}.{} {what}", self.core.elapsed(), self.me, self.core.restarts());
@@ -236,7 +241,7 @@ impl<'a, C: Config> Actor<'a, C> {
         }
         let some = |count| 0..self.below(count);
         let batch = || (some(3).map(|_| self.any_order()), some(4).map(|_| self.any_wish()));
-        match self.below(16) {
+        match self.pick_way(16, &[0, 1, 4, 5, 6, 14, 15]) {
             0..4 => _ = self.send(self.any_order(), self.soon()),
             4..10 => _ = self.receive(self.any_wish(), self.soon()),
             10 | 11 => {

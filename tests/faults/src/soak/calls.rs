@@ -66,7 +66,7 @@ impl<'a, C: Config> Actor<'a, C> {
         let (world, to) = (self.world, rank(order.to));
         let (number, tag, data) = self.prepare(order);
         let fits = order.len <= C::ARENA;
-        let (way, result) = match self.below(10) {
+        let (way, result) = match self.pick_way(10, &[0, 8, 9]) {
             0 | 1 => ("send_synchronous", world.send_synchronous(to, tag, &*data, deadline)),
             2 if fits => ("send_buffered", world.send_buffered(to, tag, &*data, deadline)),
             3 if deadline != Deadline::NEVER => ("try_send", world.try_send(to, tag, &*data)),
@@ -138,7 +138,7 @@ impl<'a, C: Config> Actor<'a, C> {
     pub fn receive(&self, wish: Wish, deadline: Deadline) -> bool {
         let (world, (from, tag), batch) = (self.world, wish.patterns(), self.ledger().moment());
         let (call, mut room) = (self.post(wish, batch), self.room(deadline));
-        let (way, result) = match self.below(10) {
+        let (way, result) = match self.pick_way(10, &[1, 7, 8, 9]) {
             0 if deadline != Deadline::NEVER => {
                 let found = world.try_receive(from, tag, &mut *room);
                 ("try_receive", found.and_then(|status| status.ok_or(Error::TimedOut)))

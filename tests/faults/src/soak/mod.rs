@@ -73,6 +73,8 @@ struct Weather {
     freeze_one_in: usize,
     interrupt_one_in: usize,
     has_collectives: bool,
+    /// The storm makes no request, so the kernel runs without the code for them.
+    only_blocks: bool,
     dma_fails: bool,
     /// The window and the offsets in it that get corrupted, and the ranks that read or write them.
     spoilt: Option<(usize, std::ops::Range<usize>, Option<usize>)>,
@@ -117,6 +119,7 @@ fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {
         1 | 2 => Some((owner, lane::<C>(ranks, writer), Some(writer))),
         _ => None,
     };
+    let only_blocks = !C::SHORT_WAYS && seed.is_multiple_of(8);
     let weather = Weather {
         seed,
         verbose,
@@ -126,8 +129,9 @@ fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {
         halt_one_in: random.pick(&[0, 0, 0, 0, 0, 150]),
         declare_one_in: random.pick(&[0, 0, 0, 0, 0, 60]),
         freeze_one_in: random.pick(&[0, 10]),
-        interrupt_one_in: random.pick(&[0, 0, 4]),
-        has_collectives: random.one_in(2),
+        interrupt_one_in: random.pick(&[0, 0, if only_blocks { 0 } else { 4 }]),
+        has_collectives: random.one_in(2) && !only_blocks,
+        only_blocks,
         dma_fails: chip.dma_fails_one_in != 0,
         spoilt,
     };
