@@ -47,11 +47,14 @@ impl Arena<'_> {
         if self.shared && held_blocks > 0 && greedy {
             return None;
         }
-        let mut moving = Block { offset: offset as u32, len: len as u32, id, peer };
-        self.blocks.push(moving).ok()?;
+        let block = Block { offset: offset as u32, len: len as u32, id, peer };
+        self.blocks.push(block).ok()?;
         // `insert` would bring a panic path with it.
-        for block in self.blocks.iter_mut().skip(position) {
-            moving = core::mem::replace(block, moving);
+        if position + 1 < self.blocks.len() {
+            self.blocks
+                .iter_mut()
+                .skip(position)
+                .fold(block, |moving, at| core::mem::replace(at, moving));
         }
         Some(offset)
     }

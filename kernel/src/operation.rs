@@ -172,6 +172,22 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         deadline: Deadline,
         status: &mut Status,
     ) -> Result<(), Error> {
+        if C::SHORT_WAYS
+            && let Some(found) = self.with(|engine| engine.complete_promptly(ticket))
+        {
+            *status = found;
+            return Ok(());
+        }
+        self.wait_at_length(ticket, deadline, status)
+    }
+
+    #[inline(never)]
+    fn wait_at_length(
+        &self,
+        ticket: Ticket,
+        deadline: Deadline,
+        status: &mut Status,
+    ) -> Result<(), Error> {
         let mut ended = || self.with(|engine| engine.is_finished(ticket));
         if !ended() {
             self.wait(deadline, None, &mut ended);

@@ -124,7 +124,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             link.sends.dequeue(id);
             link.offer(id, flags);
             if flags.contains(Flags::BUFFERED) {
-                link.let_go(id);
+                link.detach(id);
                 self.pending -= 1;
             }
             link.lanes.health()?;

@@ -119,14 +119,20 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.free_id(id);
             return stage;
         }
-        // The ID stays taken until the receiver has given its verdict.
-        (send.flags, send.scope) = (send.flags | Flags::DETACHED, 0);
-        self.detached += 1;
-        if send.flags.contains(Flags::STAGED) {
+        self.detach(id);
+        if self.sends[id].flags.contains(Flags::STAGED) {
             return Stage::Done;
         }
         self.mark(id, lane::GONE);
         Stage::Moving
+    }
+
+    /// Leaves a send that has been offered without an owner. Its ID stays taken until the verdict.
+    #[inline(always)]
+    pub fn detach(&mut self, id: usize) {
+        let send = &mut self.sends[id];
+        (send.flags, send.scope) = (send.flags | Flags::DETACHED, 0);
+        self.detached += 1;
     }
 
     /// Asks the receiver to drop a send.

@@ -150,7 +150,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The common case of that: a small message for the receive at the head of the queue, which
     /// names its source and tag. Says whether it was so.
     #[inline(always)]
-    fn deliver_to_first(&mut self, peer: u8) -> bool {
+    pub(super) fn deliver_to_first(&mut self, peer: u8) -> bool {
         let Some(index) = self.receives.first() else { return false };
         let (receive, link) = (&self.receives[index], &self.links[peer]);
         let is_plain =

@@ -159,14 +159,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
     }
 
-    /// Sends `call` in an envelope if it can go at once, and says whether it did.
+    /// Sends `call` in an envelope or through the arena if it can go at once, and says whether it did.
     ///
     /// # Safety
     ///
     /// The call's buffer is valid.
     #[inline(always)]
     pub unsafe fn send_promptly(&mut self, call: &Call) -> bool {
-        if call.buffer.len > Layout::<C>::INLINE {
+        if call.buffer.len > C::STAGED.max(Layout::<C>::INLINE) {
             return false;
         }
         if self.pending != 0 || self.links[call.peer].owes_glance() {
@@ -178,9 +178,35 @@ impl<C: Config, H: Hal> Engine<C, H> {
             return false;
         }
         // SAFETY: the caller's promise, and the tests above.
-        unsafe { link.put_inline(call.context, call.tag, call.buffer) };
-        let landed = link.lanes.health();
+        unsafe {
+            if call.buffer.len <= Layout::<C>::INLINE {
+                link.put_inline(call.context, call.tag, call.buffer);
+            } else if !self.offer_staged(call) {
+                return false;
+            }
+        }
+        let landed = self.links[call.peer].lanes.health();
         self.guard(call.peer, landed.map(|()| true))
+    }
+
+    /// Stages `call` and offers it in the free slot, if there is room.
+    #[inline(always)]
+    unsafe fn offer_staged(&mut self, call: &Call) -> bool {
+        let link = &mut self.links[call.peer];
+        let Some(id) = link.sends.take(IDS_KEPT_FREE) else { return false };
+        link.sends[id].begin(call);
+        link.trace_ids();
+        // SAFETY: the caller's promise.
+        let is_staged = unsafe { self.stage(call.peer, id) }.is_ok();
+        let link = &mut self.links[call.peer];
+        // Looking for room may have shown the peer to be lost.
+        if !is_staged || !link.is_up() {
+            link.free_id(id);
+            return false;
+        }
+        link.offer(id, Flags::STAGED);
+        link.detach(id);
+        true
     }
 
     /// Offers the receiver the call's own buffer, if that is how it must go and it can go at once.
@@ -224,6 +250,28 @@ impl<C: Config, H: Hal> Engine<C, H> {
         link.sends.give(ticket.index());
         self.pending -= 1;
         true
+    }
+
+    /// Gives a receive from a named peer its message, if that is next, and then collects it.
+    #[inline(always)]
+    pub fn complete_promptly(&mut self, ticket: Ticket) -> Option<Status> {
+        let receive = (ticket.kind == Kind::Receive).then(|| &self.receives[ticket.index()])?;
+        let peer = receive.peer;
+        if receive.stage != Stage::New || peer == ANY_PEER {
+            return self.collect(ticket);
+        }
+        if self.links[peer].is_current() && self.deliver_to_first(peer) {
+            self.links[peer].acknowledge();
+            let landed = self.links[peer].lanes.health();
+            self.guard(peer, landed);
+        } else {
+            self.step(peer);
+        }
+        let status = self.collect(ticket)?;
+        if self.pending != 0 || self.links[peer].taken == 1 {
+            self.glance(peer);
+        }
+        Some(status)
     }
 
     /// Finishes a receive that has its whole message, if no task waits for its place.

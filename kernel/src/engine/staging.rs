@@ -14,26 +14,23 @@ use crate::wire::{self, lane::Layout};
 
 impl<C: Config, H: Hal> Engine<C, H> {
     /// Finds room in the arena for a send, and gives its address.
+    #[inline(always)]
     fn allocate(&mut self, peer: u8, id: usize) -> Result<usize, Table> {
         if self.links[peer].sends.free() < IDS_KEPT_FREE {
             return Err(Table::Ids);
         }
-        let mut position = 0;
+        let (mut position, mut kept) = (0, 0);
         while let Some(block) = C::Blocks::view(&mut self.blocks).get(position).copied() {
             self.settle(block.peer, block.id.into());
+            // An ID that was freed and taken again is not yet staged, so its old block goes too.
+            let is_live = self.links[block.peer].sends[block.id].flags.contains(Flags::STAGED);
+            if let Some(place) = C::Blocks::view(&mut self.blocks).get_mut(kept).filter(|_| is_live)
+            {
+                (*place, kept) = (block, kept + 1);
+            }
             position += 1;
         }
-        // An ID that was freed and taken again is not yet staged, so its old block goes too.
         let blocks = C::Blocks::view(&mut self.blocks);
-        let mut kept = 0;
-        for position in 0..blocks.len() {
-            let block = blocks[position];
-            if let Some(place) = blocks.get_mut(kept) {
-                *place = block;
-            }
-            kept +=
-                usize::from(self.links[block.peer].sends[block.id].flags.contains(Flags::STAGED));
-        }
         blocks.truncate(kept);
         let shared = self.hal.ranks() > 2;
         let mut arena = Arena { blocks, len: C::ARENA, align: C::LINE.max(16), shared };
@@ -54,6 +51,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// The record's buffer is valid.
+    #[inline(never)]
     pub(super) unsafe fn stage(&mut self, peer: u8, id: usize) -> Result<(), Table> {
         let send = &self.links[peer].sends[id];
         let buffer = send.buffer(send.flags);
