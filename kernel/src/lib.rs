@@ -45,6 +45,7 @@ mod operation;
 mod peers;
 mod pool;
 #[allow(unsafe_code)]
+#[doc(hidden)]
 pub mod raw;
 mod wire;
 

@@ -48,33 +48,39 @@ pub struct Any;
 
 /// What a receive asks of a source or a tag: one value, [`Any`], or an `Option` whose `None` is
 /// the wildcard.
-pub trait Pattern<T>: Copy {
-    /// The one value asked for, if there is one.
-    fn exactly(self) -> Option<T>;
+pub trait Pattern<T>: Copy + sealed::Exactly<T> {}
+
+impl<T, P: Copy + sealed::Exactly<T>> Pattern<T> for P {}
+
+mod sealed {
+    pub trait Exactly<T> {
+        /// The one value asked for, if there is one.
+        fn exactly(self) -> Option<T>;
+    }
 }
 
-impl<T> Pattern<T> for Any {
+impl<T> sealed::Exactly<T> for Any {
     #[inline(always)]
     fn exactly(self) -> Option<T> {
         None
     }
 }
 
-impl<T: Copy> Pattern<T> for Option<T> {
+impl<T: Copy> sealed::Exactly<T> for Option<T> {
     #[inline(always)]
     fn exactly(self) -> Self {
         self
     }
 }
 
-impl Pattern<Rank> for Rank {
+impl sealed::Exactly<Rank> for Rank {
     #[inline(always)]
     fn exactly(self) -> Option<Self> {
         Some(self)
     }
 }
 
-impl Pattern<Tag> for Tag {
+impl sealed::Exactly<Tag> for Tag {
     #[inline(always)]
     fn exactly(self) -> Option<Self> {
         Some(self)

@@ -1,4 +1,4 @@
-//! The kernel without borrows, for building other interfaces, such as MPI's, on top of it.
+//! The kernel without borrows, for `moc-mpi` alone: it may change in any release.
 //!
 //! The caller answers for every [`Buffer`]: it stays valid, and for a receive writable and left
 //! alone, until the call returns or its [`Handle`] is finished.
@@ -29,12 +29,8 @@ pub enum Mode {
     Synchronous,
 }
 
-impl Status {
-    /// A status for a raw call to fill in.
-    pub const fn blank() -> Self {
-        Self::EMPTY
-    }
-}
+/// A status for a raw call to fill in.
+pub const BLANK: Status = Status::EMPTY;
 
 /// Waits, making progress, until `ready` or the deadline. `ready` may call the kernel.
 pub fn wait<C: Config, H: Hal>(

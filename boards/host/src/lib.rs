@@ -21,7 +21,9 @@ mod system;
 mod threads;
 
 pub use hal::Host;
+#[doc(hidden)]
 pub use process::Board;
+#[doc(hidden)]
 pub use reader::Reader;
 pub use threads::{World, run_threads, run_threads_with};
 

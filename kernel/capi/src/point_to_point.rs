@@ -61,7 +61,7 @@ pub fn receive(
         Status::FROM_NOBODY.report(status.optional(0));
         return Ok(());
     };
-    let mut found = moc_kernel::Status::blank();
+    let mut found = raw::BLANK;
     // SAFETY: the message is the caller's until this returns.
     let result = unsafe { comm.raw().receive(from, tag, message.buffer(), deadline, &mut found) };
     Status::of(found, message.len()).report(status.optional(0));
@@ -82,7 +82,7 @@ fn send_during(
         let handle = request::start_send(comm, to, tag, message.buffer(), mode)?;
         let other = meanwhile();
         raw::wait(comm.inner().kernel(), Deadline::NEVER, &mut || comm.raw().has_ended(handle));
-        other.and(comm.raw().finish(handle, &mut moc_kernel::Status::blank()).map_err(Into::into))
+        other.and(comm.raw().finish(handle, &mut { raw::BLANK }).map_err(Into::into))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::comm::Communicator;
 use crate::config::Config;
 use crate::engine::{Call, Engine, Flags, Kind, Stage};
 use crate::error::Error;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Pause};
 use crate::names::Status;
 use crate::operation::{Operation, Start};
 
@@ -81,6 +81,10 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let mut ready = |engine: &mut Engine<C, H>, again: &mut bool| {
             for half in &mut halves {
                 let Some((operation, call)) = half else { continue };
+                // After a sleep, a look at this one peer often spares a round of all.
+                if !polled && operation.ticket().is_some() {
+                    *again |= engine.step(call.peer);
+                }
                 if if polled { operation.attend(engine, again) } else { operation.advance(engine) }
                 {
                     result = result.and(operation.finish(engine, &mut status));
@@ -148,7 +152,15 @@ impl Driver for Deadline {
 
     #[inline]
     async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {
-        kernel.wait(self, None, &mut || kernel.with(|engine| ready(engine, &mut false)));
+        let mut pause = Pause::new(self);
+        loop {
+            let mut again = false;
+            if kernel.with(|engine| ready(engine, &mut again))
+                || !kernel.pause(&mut pause, again, None)
+            {
+                return;
+            }
+        }
     }
 
     #[inline(always)]

@@ -18,24 +18,30 @@ use crate::names::Rank;
 pub struct InPlace;
 
 /// A collective's input: a slice or array of `T`, or [`InPlace`].
-pub trait Input<T> {
-    /// The elements, unless they are in the output buffer.
-    fn elements(&self) -> Option<&[T]>;
+pub trait Input<T>: sealed::Elements<T> {}
+
+impl<T, I: sealed::Elements<T>> Input<T> for I {}
+
+mod sealed {
+    pub trait Elements<T> {
+        /// The elements, unless they are in the output buffer.
+        fn elements(&self) -> Option<&[T]>;
+    }
 }
 
-impl<T> Input<T> for InPlace {
+impl<T> sealed::Elements<T> for InPlace {
     fn elements(&self) -> Option<&[T]> {
         None
     }
 }
 
-impl<T> Input<T> for &[T] {
+impl<T> sealed::Elements<T> for &[T] {
     fn elements(&self) -> Option<&[T]> {
         Some(self)
     }
 }
 
-impl<T, const N: usize> Input<T> for &[T; N] {
+impl<T, const N: usize> sealed::Elements<T> for &[T; N] {
     fn elements(&self) -> Option<&[T]> {
         Some(*self)
     }

@@ -7,6 +7,7 @@ use crate::buffer::zero;
 use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::Fault;
+use crate::wire::lane::Layout;
 
 /// How thorough a look at every lane is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,18 @@ pub(crate) enum Round {
 }
 
 impl<C: Config, H: Hal> Link<C, H> {
+    /// Whether a step would find nothing to do. Most lanes of a large chip are like that.
+    #[inline(always)]
+    fn is_quiet(&self, round: Round, ours: u32) -> bool {
+        let has_notice = || self.lanes.load(Layout::<C>::NOTICES) as u16 != self.notices_seen;
+        self.is_current()
+            && !self.has_envelope()
+            && self.sends.used() == usize::from(self.detached)
+            && !(self.arrivals.first().is_some() && has_notice())
+            && self.lanes.health().is_ok()
+            && (round == Round::Plain || self.check_header(ours).is_ok())
+    }
+
     /// A step's work where no request has ever been made, so that no message has a taker yet.
     #[inline(always)]
     fn serve_alone(&mut self) -> Result<bool, Fault> {
@@ -102,7 +115,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let (first, mut moved) = (self.wildcard_turn, false);
         let mut peer = first;
         loop {
-            moved |= self.step_with(peer, round);
+            if !(C::SHORT_WAYS && self.links[peer].is_quiet(round, self.incarnation)) {
+                moved |= self.step_with(peer, round);
+            }
             peer = self.next_peer(peer);
             if peer == first {
                 break;

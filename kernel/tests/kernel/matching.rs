@@ -142,7 +142,7 @@ impl<C: Config> Trial<C> {
         let capacity = if self.random.u8(..5) == 0 { self.len() } else { Self::LONGEST };
         let buffer = std::ptr::from_mut(self.place(&vec![UNTOUCHED; capacity + 1]));
         let (raw, into) = (Raw(self.worlds[at]), Buffer::new(buffer.cast(), capacity));
-        let mut status = Status::blank();
+        let mut status = moc_kernel::raw::BLANK;
         // SAFETY: the buffer is never freed, and is looked at only once the receive has ended.
         let state = unsafe {
             if posting {
@@ -185,7 +185,7 @@ impl<C: Config> Trial<C> {
 
     /// Finishes a request if it has ended.
     fn result(&self, rank: usize, handle: Handle) -> Option<(Result<(), Error>, Status)> {
-        let (raw, mut status) = (Raw(self.worlds[rank]), Status::blank());
+        let (raw, mut status) = (Raw(self.worlds[rank]), moc_kernel::raw::BLANK);
         // SAFETY: the handle is this rank's, and the callers forget it once it is finished.
         unsafe { raw.has_ended(handle).then(|| (raw.finish(handle, &mut status), status)) }
     }

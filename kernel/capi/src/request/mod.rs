@@ -104,7 +104,7 @@ impl Request {
                     }
                     let handle = start_send(comm, to, tag, buffer, mode)?;
                     if comm.raw().has_ended(handle) {
-                        let result = comm.raw().finish(handle, &mut moc_kernel::Status::blank());
+                        let result = comm.raw().finish(handle, &mut { raw::BLANK });
                         result.map_or_else(State::Failed, |()| State::Done)
                     } else {
                         sending.set(sending.get() + 1);
@@ -163,7 +163,7 @@ impl Request {
 
     #[inline(never)]
     fn finish(&self, handle: raw::Handle) {
-        let mut status = moc_kernel::Status::blank();
+        let mut status = raw::BLANK;
         // SAFETY: the handle is unfinished, and is forgotten here.
         let result = unsafe { self.comm.raw().finish(handle, &mut status) };
         if let Action::Send(Some((to, _)), _) = self.action {
