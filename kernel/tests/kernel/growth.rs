@@ -38,6 +38,8 @@ struct Port {
     sent: Cell<usize>,
     arrived: Cell<usize>,
     bytes: Cell<usize>,
+    /// The peer and the length of each message sent.
+    log: RefCell<Vec<(usize, u32)>>,
 }
 
 // SAFETY: the windows are never freed, and the ranks share one address space. A store lands late,
@@ -76,7 +78,8 @@ unsafe impl Hal for Port {
 
     fn trace(&self, event: Event) {
         match event {
-            Event::Sent { len, .. } => {
+            Event::Sent { peer, len, .. } => {
+                self.log.borrow_mut().push((peer, len));
                 self.sent.update(|count| count + 1);
                 self.bytes.update(|bytes| bytes + len as usize);
             }
@@ -120,9 +123,9 @@ impl Ranks {
     fn start(ranks: usize) -> Self {
         let base = Rig::new::<Preset>(ranks as u8).shared.cast::<u8>() as usize;
         let start = |rank| {
-            let (unseen, sent, arrived, bytes) = Default::default();
+            let (unseen, sent, arrived, bytes, log) = Default::default();
             let yielder = Cell::new(ptr::null());
-            let port = Port { rank, ranks, base, unseen, yielder, sent, arrived, bytes };
+            let port = Port { rank, ranks, base, unseen, yielder, sent, arrived, bytes, log };
             Kernel::start(Box::leak(Box::new_uninit()), port).unwrap()
         };
         let started = Self(Vec::from_iter((0..ranks).map(start)).leak());
@@ -264,5 +267,26 @@ fn a_long_scan_sends_its_vector_once_at_each_distance() {
     for size in FEWER_SIZES {
         let cost = Ranks::start(size).cost_of("scan", VECTOR);
         assert_eq!(cost.bytes, levels(size) * VECTOR, "among {size} ranks");
+    }
+}
+
+/// Ranks that are flashed separately must agree on these, so they are part of the wire format.
+#[test]
+fn each_collective_sends_the_messages_of_wire_version_1() {
+    for line in include_str!("schedules.txt").lines().filter(|line| !line.starts_with('#')) {
+        let (case, expected) = line.split_once(": ").unwrap();
+        let [name, size, len] = case.split(' ').collect::<Vec<_>>().try_into().unwrap();
+        let ranks = Ranks::start(size.parse().unwrap());
+        ranks.ports().for_each(|port| port.log.borrow_mut().clear());
+        ranks.cost_of(name, len.parse().unwrap());
+        let sent = |port: &Port| {
+            let log = port.log.take();
+            let runs = log.chunk_by(PartialEq::eq).map(|run| match (run[0], run.len()) {
+                ((peer, len), 1) => format!("{len}>{peer}"),
+                ((peer, len), count) => format!("{count}x{len}>{peer}"),
+            });
+            format!("[{}]", runs.collect::<Vec<_>>().join(" "))
+        };
+        assert_eq!(ranks.ports().map(sent).collect::<Vec<_>>().join(" "), expected, "{case}");
     }
 }
