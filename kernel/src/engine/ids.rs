@@ -18,7 +18,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// A free ID, if a send in `context` may have one.
     #[inline(always)]
     pub fn take_id(&mut self, context: Context) -> Result<Option<usize>, Fault> {
-        // The search is short where tables are small, and there the test would cost more code.
+        // Built for size, the search is left to test for itself.
         if !C::SHORT_WAYS || (self.sends.free() <= IDS_KEPT_FREE && self.detached != 0) {
             self.reclaim_ids()?;
         }
