@@ -8,6 +8,7 @@ mod request;
 mod scope;
 mod short;
 mod stream;
+mod ways;
 mod zero_copy;
 
 use core::cell::Cell;
