@@ -12,6 +12,10 @@ use crate::{Clock, Deadline};
 /// Rings may merge, and a ring before the peer has started may be lost. The kernel waits by
 /// repeating [`arm`](Self::arm), a look at shared memory, and [`sleep`](Self::sleep).
 pub trait Doorbell {
+    /// Whether other tasks may use the kernel during [`sleep`](Self::sleep) and
+    /// [`spin`](Self::spin), as under an RTOS. If not, the smallest images can leave out more.
+    const SWITCHES_TASKS: bool = false;
+
     /// Wakes `peer`, which may be this core. It never blocks, and the ring must not overtake this
     /// core's earlier stores.
     fn ring(&self, peer: usize);

@@ -52,8 +52,8 @@ pub enum Fence {
 /// 3. This core's CPU reaches its own window and regions.
 /// 4. An aligned 32-bit store, by CPU or DMA, is never torn.
 /// 5. No method, those of [`Doorbell`], [`Clock`] and [`Dma`] included, calls into the kernel,
-///    except that other tasks may use it during [`Doorbell::sleep`] and [`Doorbell::spin`].
-///    Only those two may unwind, unless the kernel is never used again.
+///    except as [`Doorbell::SWITCHES_TASKS`] says. Only [`Doorbell::sleep`] and
+///    [`Doorbell::spin`] may unwind, unless the kernel is never used again.
 /// 6. Before this rank's RAM is initialised or reloaded, its DMA is stopped, its cache dropped
 ///    and [`void_incarnation`] called. Otherwise a peer could fetch zeroed memory as a message.
 pub unsafe trait Hal: Doorbell + Clock {

@@ -22,7 +22,7 @@ impl<P: Doorbell + Clock> SharedRam<P> {
     ///
     /// 1. `memory` is uncached or coherent RAM that only these ranks' kernels use, for good.
     /// 2. No other live kernel is this rank.
-    /// 3. `port` never calls into the kernel, though other tasks may while it sleeps or spins.
+    /// 3. `port` never calls into the kernel, except as [`Doorbell::SWITCHES_TASKS`] says.
     /// 4. No start-up code clears `memory` while another core's kernel runs.
     pub unsafe fn new(memory: *mut [u8], rank: u8, ranks: u8, port: P) -> Self {
         let share = memory.len().checked_div(ranks.into()).unwrap_or(0);
@@ -104,6 +104,8 @@ unsafe impl<P: Doorbell + Clock + Mask> Interrupts for SharedRam<P> {
 }
 
 impl<P: Doorbell> Doorbell for SharedRam<P> {
+    const SWITCHES_TASKS: bool = P::SWITCHES_TASKS;
+
     #[inline(always)]
     fn ring(&self, peer: usize) {
         self.port.ring(peer);

@@ -38,8 +38,7 @@ pub trait Config: 'static {
     type Ids: Capacity;
     /// Unmatched small messages held for each peer, 1 to 255. Further ones wait at their sender.
     type Unmatched: Capacity;
-    /// Receives under way at once, 2 to 32,768. One is kept for collectives, and a blocking receive
-    /// into a slice needs none.
+    /// Receives under way at once, 2 to 32,768. One is kept for collectives.
     type Receives: Capacity;
     /// Messages in the staging arena at once.
     type Blocks: Capacity;
@@ -62,8 +61,8 @@ pub trait Config: 'static {
     /// The most bytes that one step of progress copies or waits for. A call that ends at once
     /// spends at most a sixteenth of this on other requests.
     const STEP_BYTES: usize = 64 * 1024;
-    /// Whether to link the code that makes common calls several times cheaper. Without it, a program
-    /// that makes no request links no code for requests either.
+    /// Whether to link the code that makes common calls several times cheaper. Without it, and
+    /// with no `STAGED`, a program that makes only blocking calls links no code for requests either.
     const SHORT_WAYS: bool = true;
     /// *Shared.* The version of the application's own protocol.
     const APP_VERSION: u32 = 0;

@@ -5,7 +5,7 @@ use core::future::poll_fn;
 use moc_hal::{Deadline, Hal};
 
 use crate::config::Config;
-use crate::engine::{Blocked, Call, Engine, Stage, Ticket};
+use crate::engine::{ANY_PEER, Call, Engine, Lone, Stage, Ticket};
 use crate::error::Error;
 use crate::kernel::{Kernel, Pause};
 use crate::names::Status;
@@ -89,7 +89,17 @@ impl<'a, C: Config, H: Hal> Operation<'a, C, H> {
     #[inline]
     pub fn block(mut self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
         let kernel = self.kernel;
-        kernel.wait(deadline, None, &mut || kernel.with(|engine| self.advance(engine)));
+        let (peer, mut pause) = (self.call.peer, Pause::new(deadline));
+        loop {
+            let (moved, has_ended) = kernel.with(|engine| {
+                // After a sleep, a look at this one peer often spares a round of all.
+                let moved = self.ticket().is_some() && peer != ANY_PEER && engine.step(peer);
+                (moved, self.advance(engine))
+            });
+            if has_ended || !kernel.pause(&mut pause, moved, None) {
+                break;
+            }
+        }
         kernel.with(|engine| self.finish(engine, status))
     }
 
@@ -114,8 +124,8 @@ impl<C: Config, H: Hal> Drop for Operation<'_, C, H> {
     }
 }
 
-/// Gives a blocking call up if a sleep unwinds.
-struct Unwinding<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, &'a mut Blocked);
+/// Gives a lone call up if a sleep unwinds.
+struct Unwinding<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, &'a mut Lone);
 
 impl<C: Config, H: Hal> Drop for Unwinding<'_, C, H> {
     fn drop(&mut self) {
@@ -124,44 +134,65 @@ impl<C: Config, H: Hal> Drop for Unwinding<'_, C, H> {
 }
 
 impl<C: Config, H: Hal> Kernel<C, H> {
-    /// Waits for a blocking call's end, or gives it up at the deadline.
+    /// Makes a blocking call by the lone way, unless there may be requests.
     ///
     /// # Safety
     ///
     /// Its buffer is valid, and for a receive writable.
     #[inline(never)]
-    pub(crate) unsafe fn block(&self, call: &mut Blocked, deadline: Deadline) -> Result<(), Error> {
-        let (guard, mut pause) = (Unwinding(self, call), Pause::new(deadline));
-        let hand_over = loop {
-            // SAFETY: the caller's promise, and the call is ended below or by the guard.
-            let (moved, requests) =
-                self.with(|engine| (unsafe { engine.look(guard.1) }, engine.requests()));
-            if guard.1.must_queue() {
-                break requests;
-            }
-            if guard.1.has_ended() || !self.pause(&mut pause, moved, guard.1.why()) {
-                break None;
-            }
-        };
-        core::mem::forget(guard);
-        match hand_over {
+    pub(crate) unsafe fn block(&self, call: &mut Lone, deadline: Deadline) -> Result<(), Error> {
+        if let Some(requests) = self.with(|engine| engine.requests()) {
             // SAFETY: the caller's promise.
-            Some(requests) => unsafe { (requests.hand_over)(self, call, deadline) },
-            None => self.with(|engine| engine.end(call)),
+            return unsafe { (requests.block)(self, call, deadline) };
         }
+        // With no request there is no interrupt sender, and so no outbox to drain.
+        let (guard, mut pause) = (Unwinding(self, call), Pause::new(deadline));
+        loop {
+            // SAFETY: the caller's promise, and the call is ended below or by the guard.
+            let moved = self.enter(|engine| unsafe { engine.look(guard.1) });
+            if guard.1.has_ended() || !self.pause(&mut pause, moved, guard.1.why()) {
+                break;
+            }
+        }
+        core::mem::forget(guard);
+        self.enter(|engine| engine.end(call))
     }
 
     /// # Safety
     ///
-    /// The send's buffer is valid.
-    pub(crate) unsafe fn send_in_backlog(
+    /// As for [`block`](Self::block).
+    pub(crate) unsafe fn block_in_line(
         &self,
-        send: &Blocked,
+        lone: &mut Lone,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let (call, mut ignored) = (send.call(), Status::EMPTY);
+        let ((call, sends), mut status) = (lone.call(), lone.status());
+        let start: Start<C, H> = if sends { Engine::start_send } else { Engine::start_receive };
+        // SAFETY: the caller's promise.
+        let result = unsafe { self.block_on(start, &call, deadline, &mut status) };
+        lone.set_status(status);
+        result
+    }
+
+    /// Makes a blocking call as a request.
+    ///
+    /// # Safety
+    ///
+    /// Its buffer is valid, and writable if `start` receives.
+    #[inline]
+    pub(crate) unsafe fn block_on(
+        &self,
+        start: Start<C, H>,
+        call: &Call,
+        deadline: Deadline,
+        status: &mut Status,
+    ) -> Result<(), Error> {
+        // With short ways, the prompt one has had this look.
+        if !C::SHORT_WAYS {
+            self.with(|engine| engine.glance(call.peer));
+        }
         // SAFETY: the caller's promise, and the operation ends here.
-        unsafe { Operation::new(self, Engine::start_send, &call) }.block(deadline, &mut ignored)
+        unsafe { Operation::new(self, start, call) }.block(deadline, status)
     }
 
     /// Waits for a request's end, or gives it up at the deadline.

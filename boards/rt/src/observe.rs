@@ -169,6 +169,8 @@ unsafe impl<H: Interrupts> Interrupts for Observed<H> {
 }
 
 impl<H: Doorbell> Doorbell for Observed<H> {
+    const SWITCHES_TASKS: bool = H::SWITCHES_TASKS;
+
     fn ring(&self, peer: usize) {
         self.0.ring(peer);
     }

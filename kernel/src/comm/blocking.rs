@@ -5,7 +5,7 @@ use moc_hal::{Deadline, Hal, Wait};
 use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
-use crate::engine::{ANY_PEER, Blocked, Engine, Flags, Stage};
+use crate::engine::{ANY_PEER, Engine, Flags, Lone, Stage};
 use crate::error::Error;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Start};
@@ -42,8 +42,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         let (call, mut ignored) = (self.group.sending(to, tag, buffer, flags)?, Status::EMPTY);
-        // SAFETY: the caller's promise, and the operation ends here.
-        unsafe { Operation::new(self.kernel, start, &call) }.block(deadline, &mut ignored)
+        // SAFETY: the caller's promise.
+        unsafe { self.kernel.block_on(start, &call, deadline, &mut ignored) }
     }
 
     /// A standard or synchronous send by the general way.
@@ -60,14 +60,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         buffer: Buffer,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        if buffer.listed {
+        if Engine::<C, H>::IS_NEVER_ALONE || buffer.listed {
             // SAFETY: the caller's promise.
             return unsafe { self.send_by(Engine::start_send, flags, to, tag, buffer, deadline) };
         }
         let call = self.group.sending(to, tag, buffer, flags)?;
         u32::try_from(buffer.len).map_err(|_| Error::TooLong)?;
         // SAFETY: the caller's promise.
-        unsafe { self.kernel.block(&mut Blocked::new(&call, true), deadline) }
+        unsafe { self.kernel.block(&mut Lone::new(&call, true), deadline) }
     }
 
     /// Sends `data`, and returns once it has been received.

@@ -5,11 +5,10 @@ use moc_hal::{Deadline, Hal};
 use super::Communicator;
 use crate::buffer::Buffer;
 use crate::config::Config;
-use crate::engine::{ANY_PEER, Blocked, Call, Engine, Flags, Prompt, Ticket};
+use crate::engine::{ANY_PEER, Call, Engine, Flags, Lone, Prompt, Ticket};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status, Tag};
-use crate::operation::Operation;
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// A standard send.
@@ -232,11 +231,12 @@ impl<C: Config, H: Hal> Wanted<'_, C, H> {
         }
         let result = match prompt.result(status) {
             Some(result) => result,
-            // SAFETY: the caller's promise, and the operation ends here.
-            None if LISTED => unsafe { Operation::new(comm.kernel, Engine::start_receive, &call) }
-                .block(*deadline, status),
+            // SAFETY: the caller's promise.
+            None if LISTED || Engine::<C, H>::IS_NEVER_ALONE => unsafe {
+                comm.kernel.block_on(Engine::start_receive, &call, *deadline, status)
+            },
             None => {
-                let mut receive = Blocked::new(&call, false);
+                let mut receive = Lone::new(&call, false);
                 // SAFETY: the caller's promise.
                 let result = unsafe { comm.kernel.block(&mut receive, *deadline) };
                 *status = receive.status();

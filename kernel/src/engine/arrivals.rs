@@ -17,6 +17,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// Takes the next envelope in to the unexpected queue, and gives its index there.
     #[inline(always)]
     pub fn park(&mut self, head: Head) -> Result<usize, Fault> {
+        debug_assert!(self.is_up(), "nothing from before a loss may be kept");
         let index = match head.inline {
             Some(len) => self.park_inline(head.slot, len)?,
             None => self.park_offer(head.slot)?,

@@ -9,18 +9,35 @@ use crate::config::Config;
 use crate::error::Fault;
 use crate::wire::lane;
 
-/// What the calls on all links share.
-pub(crate) struct Shared {
-    /// The length of the get on the bulk channel, or 0 if that is free.
-    bulk_len: u32,
-    /// A call waits for something that another holds, so tasks must be woken when a call ends.
-    pub starved: bool,
+/// The get on the bulk channel. Its receive has [`Flags::BULK`].
+pub(crate) struct Bulk {
+    /// Its length, or 0 if the channel is free.
+    len: u32,
 }
 
-impl Shared {
+impl Bulk {
     #[inline(always)]
-    pub fn bulk_is_free(&self) -> bool {
-        self.bulk_len == 0
+    pub fn is_free(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Stops the get, if it is this receive's.
+    #[inline(always)]
+    pub(super) fn stop<H: Hal>(&mut self, hal: &H, receive: &mut Record) {
+        if let Some(dma) = hal.dma().filter(|_| receive.has_bulk()) {
+            dma.stop(Channel::Bulk);
+            self.end(hal, receive);
+        }
+    }
+
+    /// Frees the channel, whose get for `receive` has ended, and gives the length of that.
+    #[inline(always)]
+    fn end<H: Hal>(&mut self, hal: &H, receive: &mut Record) -> usize {
+        let len = core::mem::take(&mut self.len) as usize;
+        receive.flags -= Flags::BULK;
+        // SAFETY: these are the bytes of the transfer that has just ended.
+        unsafe { bus::end_bulk(hal, receive.address.wrapping_add(receive.done as usize), len) };
+        len
     }
 }
 
@@ -68,7 +85,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         &mut self,
         receive: &mut Record,
         turn: Turn,
-        shared: &mut Shared,
+        bulk: &mut Bulk,
         budget: &mut usize,
     ) -> Result<bool, Fault> {
         let index = usize::from(receive.entry);
@@ -79,10 +96,10 @@ impl<C: Config, H: Hal> Link<C, H> {
             match id {
                 _ if receive.done >= end => Pace::Stalled,
                 Some(id) if self.arrivals[index].reach.is_empty() => {
-                    self.fetch_piece(receive, id, end, turn, shared)
+                    self.fetch_piece(receive, id, end, turn)
                 }
                 _ if !turn.present => Pace::Stalled,
-                Some(_) => self.fetch_direct(receive, end, turn.flags, shared, budget)?,
+                Some(_) => self.fetch_direct(receive, end, turn.flags, bulk, budget)?,
                 None => self.fetch_cell(receive, end, turn.flags),
             }
         };
@@ -94,7 +111,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         if let Some(id) = id {
             intact &= self.confirm(id, turn.ours)?;
         }
-        self.stop_fetching(receive, shared);
+        self.stop_fetching(receive, bulk);
         if intact && turn.flags.contains(Flags::VIEWING) {
             receive.stage = Stage::Holding;
             return Ok(true);
@@ -104,21 +121,21 @@ impl<C: Config, H: Hal> Link<C, H> {
         Ok(true)
     }
 
-    /// [`fetch`](Self::fetch) for a blocking call.
+    /// [`fetch`](Self::fetch) for the lone way.
     ///
     /// # Safety
     ///
     /// As for that, and the buffer is no list.
     #[inline(never)]
-    pub(super) unsafe fn fetch_blocked(
+    pub(super) unsafe fn fetch_alone(
         &mut self,
         receive: &mut Record,
-        shared: &mut Shared,
+        bulk: &mut Bulk,
         ours: u32,
     ) -> Result<bool, Fault> {
-        let turn = Turn { flags: Flags::BLOCKING, present: true, ours };
+        let turn = Turn { flags: Flags::empty(), present: true, ours };
         // SAFETY: the caller's promise.
-        unsafe { self.fetch(receive, turn, shared, &mut { C::STEP_BYTES }) }
+        unsafe { self.fetch(receive, turn, bulk, &mut { C::STEP_BYTES }) }
     }
 
     #[inline(always)]
@@ -152,12 +169,12 @@ impl<C: Config, H: Hal> Link<C, H> {
         receive: &mut Record,
         end: u32,
         flags: Flags,
-        shared: &mut Shared,
+        bulk: &mut Bulk,
         budget: &mut usize,
     ) -> Result<Pace, Fault> {
         let mut pace = Pace::Stalled;
         // SAFETY: the caller's promise.
-        while unsafe { self.fetch_part(receive, end, flags, shared, budget) }? {
+        while unsafe { self.fetch_part(receive, end, flags, bulk, budget) }? {
             pace = Pace::Moved;
             let is_reached = !self.arrivals[receive.entry].reach.is_empty();
             // The CPU alone uses up the message or the budget in one part.
@@ -175,7 +192,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         receive: &mut Record,
         end: u32,
         flags: Flags,
-        shared: &mut Shared,
+        bulk: &mut Bulk,
         budget: &mut usize,
     ) -> Result<bool, Fault> {
         let (hal, arrival) = (self.lanes.hal, &mut self.arrivals[receive.entry]);
@@ -189,7 +206,7 @@ impl<C: Config, H: Hal> Link<C, H> {
                 // A future's buffer is valid only during its poll, so that waits for the engine.
                 return Ok(polled);
             }
-            let len = end_bulk(hal, receive, shared);
+            let len = bulk.end(hal, receive);
             if state == DmaState::Done { Ok(Fetched::Copied(len)) } else { Err(Unreached) }
         } else if *budget == 0 {
             return Ok(false);
@@ -197,7 +214,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             len = if polled { len.min(*budget) } else { len };
             // SAFETY: the offer was checked against the peer's memory, the record is present, and
             // `stop_fetching` ends the transfer before the buffer is released.
-            unsafe { bus.fetch(from, into, len, *budget, shared.bulk_is_free()) }
+            unsafe { bus.fetch(from, into, len, *budget, bulk.is_free()) }
         } else if bus.by_cpu() || staged {
             let (len, mut result) = (len.min(*budget), Ok(()));
             // SAFETY: the offer was checked against the peer's memory, and the record is present.
@@ -217,12 +234,9 @@ impl<C: Config, H: Hal> Link<C, H> {
                 *budget -= len.min(*budget);
             }
             Ok(Fetched::Started(len)) => {
-                (shared.bulk_len, receive.flags) = (len as u32, receive.flags | Flags::BULK);
+                (bulk.len, receive.flags) = (len as u32, receive.flags | Flags::BULK);
             }
-            Ok(Fetched::Later) => {
-                shared.starved = true;
-                return Ok(false);
-            }
+            Ok(Fetched::Later) => return Ok(false),
             Err(Unreached) if staged => return Err(Fault::Dma),
             Err(Unreached) => arrival.reach = Reach::empty(),
         }
@@ -231,27 +245,8 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Takes back the DMA channel and the piece buffer from a receive that is done fetching.
     #[inline]
-    pub(super) fn stop_fetching(&mut self, receive: &mut Record, shared: &mut Shared) {
-        stop_bulk(self.lanes.hal, receive, shared);
+    pub(super) fn stop_fetching(&mut self, receive: &mut Record, bulk: &mut Bulk) {
+        bulk.stop(self.lanes.hal, receive);
         self.asks.forget(receive.entry);
     }
-}
-
-/// Stops the get on the bulk channel, if it is this receive's.
-#[inline(always)]
-pub(super) fn stop_bulk<H: Hal>(hal: &H, receive: &mut Record, shared: &mut Shared) {
-    if let Some(dma) = hal.dma().filter(|_| receive.has_bulk()) {
-        dma.stop(Channel::Bulk);
-        end_bulk(hal, receive, shared);
-    }
-}
-
-/// Frees the bulk channel, whose get for `receive` has ended, and gives the length of that.
-#[inline(always)]
-fn end_bulk<H: Hal>(hal: &H, receive: &mut Record, shared: &mut Shared) -> usize {
-    let len = core::mem::take(&mut shared.bulk_len) as usize;
-    receive.flags -= Flags::BULK;
-    // SAFETY: these are the bytes of the transfer that has just ended.
-    unsafe { bus::end_bulk(hal, receive.address.wrapping_add(receive.done as usize), len) };
-    len
 }

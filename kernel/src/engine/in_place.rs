@@ -49,5 +49,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if link.is_up() {
             link.release_slot(link.taken);
         }
+        // Another task's receive may have slept behind the slot.
+        if self.posted != 0 {
+            self.wake_tasks();
+        }
     }
 }

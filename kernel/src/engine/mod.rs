@@ -5,7 +5,6 @@
 
 mod arrivals;
 mod backlog;
-mod blocked;
 mod clog;
 mod fetch;
 mod ids;
@@ -13,6 +12,7 @@ mod in_place;
 mod inspect;
 mod lane;
 mod link;
+mod lone;
 mod pieces;
 mod posted;
 mod progress;
@@ -26,9 +26,9 @@ mod start;
 
 use moc_hal::{Hal, Table};
 
-pub(crate) use self::blocked::Blocked;
-use self::fetch::Shared;
+use self::fetch::Bulk;
 pub(crate) use self::link::{Link, Phase};
+pub(crate) use self::lone::Lone;
 pub(crate) use self::progress::Round;
 pub(crate) use self::prompt::Prompt;
 use self::records::Record;
@@ -70,7 +70,9 @@ pub(crate) struct Engine<C: Config, H: Hal + 'static> {
     interruptible: bool,
     /// A bit for each peer that was lost with a buffered send. Flush reports them.
     pub undelivered: u32,
-    shared: Shared,
+    bulk: Bulk,
+    /// A call found a table full, so other tasks must be woken when an entry is freed.
+    starved: bool,
     /// Set once futures are in use: frees the piece buffers that idle futures hold.
     unclog: Option<fn(&mut Self)>,
     pub links: Array<Link<C, H>, C::Ranks>,
@@ -91,14 +93,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline]
     pub fn wake_tasks(&self) {
         self.hal.ring(self.hal.rank());
-    }
-
-    /// At a call's end: wakes the tasks that may wait for what it held.
-    #[inline(always)]
-    fn wake_starved(&mut self) {
-        if core::mem::take(&mut self.shared.starved) {
-            self.wake_tasks();
-        }
     }
 
     /// Gives the result of a link's work, taking the link down on a fault.
@@ -139,7 +133,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// The error for a table with no room, noting that somebody may wait for some.
     fn full(&mut self, table: Table) -> Error {
-        self.shared.starved = true;
+        self.starved = true;
         Error::Full(table)
     }
 }

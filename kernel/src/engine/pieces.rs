@@ -5,7 +5,7 @@
 
 use moc_hal::{Fence, Hal};
 
-use super::fetch::{Pace, Shared, Turn};
+use super::fetch::{Pace, Turn};
 use super::records::Record;
 use super::{Flags, Link, Stage, Ticket};
 use crate::capacity::Capacity;
@@ -86,20 +86,13 @@ impl<C: Config, H: Hal> Link<C, H> {
         id: usize,
         end: u32,
         turn: Turn,
-        shared: &mut Shared,
     ) -> Pace {
         if self.lanes.load(Layout::<C>::mark(id)) == lane::GONE {
             return Pace::Gone;
         }
         let Some(written) = self.answer() else { return Pace::Stalled };
         let ours = self.asks.asker == receive.entry;
-        if ours && written && !turn.present {
-            return Pace::Stalled;
-        }
-        // No future runs during a blocking call. One that is overtaken asks again.
-        let overtakes = turn.flags.contains(Flags::BLOCKING) && self.asks.is_polled;
-        if !ours && self.asks.asker != 0 && !overtakes {
-            shared.starved = true;
+        if if ours { written && !turn.present } else { self.asks.asker != 0 } {
             return Pace::Stalled;
         }
         self.lanes.hal.fence(Fence::Acquire);

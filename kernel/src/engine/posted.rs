@@ -40,7 +40,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let Some(index) = self.receives.take((!call.context.is_collective()).into()) else {
             return Err(self.full(Table::Receives));
         };
-        self.receives[index] = Record::new(call, Stage::New);
+        self.receives[index] = Record::new(call);
         self.receives.enqueue(index);
         self.pending += 1;
         self.posted += 1;
@@ -207,13 +207,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
     }
 
-    /// Offers an arrival that has been put back to the posted receives.
-    pub(super) fn rematch(&mut self, peer: u8, index: usize) {
-        let arrival = &self.links[peer].arrivals[index];
-        let next = self.first_match(peer, arrival.context, arrival.tag);
-        self.claim(peer, index, next);
-    }
-
     /// Advances the matched receives, within one budget, and says whether anything moved.
     #[inline]
     pub fn fetch_all(&mut self) -> bool {
@@ -243,7 +236,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let present = !flags.contains(Flags::POLLED) || self.present == Ticket::receive(index);
         let turn = Turn { flags, present, ours: self.incarnation };
         // SAFETY: the record's buffer is valid while it is present.
-        let moved = unsafe { self.links[peer].fetch(receive, turn, &mut self.shared, budget) };
+        let moved = unsafe { self.links[peer].fetch(receive, turn, &mut self.bulk, budget) };
         if receive.stage != Stage::Moving {
             self.fetching -= 1;
             if receive.stage != Stage::Holding {
@@ -297,7 +290,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let (peer, arrival, matched) = (receive.peer, receive.entry, receive.stage != Stage::New);
         self.abort_receive(index, Stage::Cancelled);
         if matched {
-            self.put_back(peer, arrival.into());
+            let message = &mut self.links[peer].arrivals[arrival];
+            message.stage = Stage::New;
+            let (context, tag) = (message.context, message.tag);
+            let next = self.first_match(peer, context, tag);
+            self.claim(peer, arrival.into(), next);
+            self.wake_tasks();
         }
     }
 
@@ -329,7 +327,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     pub fn hold(&mut self, index: usize) {
         let receive = &mut self.receives[index];
         if receive.stage == Stage::Moving {
-            self.links[receive.peer].stop_fetching(receive, &mut self.shared);
+            self.links[receive.peer].stop_fetching(receive, &mut self.bulk);
             receive.stage = Stage::Holding;
             self.fetching -= 1;
         }

@@ -133,16 +133,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.guard(peer, result);
     }
 
-    /// Returns a claimed arrival to its place among the unclaimed.
-    #[inline(always)]
-    pub(super) fn put_back(&mut self, peer: u8, index: usize) {
-        self.links[peer].arrivals[index].stage = Stage::New;
-        self.shared.starved = true;
-        if let Some(requests) = self.requests() {
-            (requests.rematch)(self, peer, index);
-        }
-    }
-
     /// Takes a link down, and ends every request that names its peer.
     #[cold]
     pub fn lose(&mut self, peer: u8, mut fault: Fault) {

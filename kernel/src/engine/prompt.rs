@@ -154,6 +154,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Shuts the short ways for good. They do not mark the kernel busy, which handlers rely on.
     pub fn expect_interrupts(&mut self) {
         self.interruptible = true;
+        self.expect_requests();
         for link in self.links.as_mut_slice() {
             link.shut();
         }
@@ -240,7 +241,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let link = &mut self.links[ticket.peer];
         let send = &mut link.sends[ticket.index()];
         let delivered = u32::from(send.generation) << 8 | lane::DELIVERED;
-        let plain = send.stage == Stage::Moving && send.flags.is_empty() && !self.shared.starved;
+        let plain = send.stage == Stage::Moving && send.flags.is_empty() && !self.starved;
         if !plain || link.lanes.load(Layout::<C>::outcome(ticket.index())) != delivered {
             return false;
         }
@@ -278,7 +279,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline(always)]
     pub fn collect(&mut self, ticket: Ticket) -> Option<Status> {
         let receive = (ticket.kind == Kind::Receive).then(|| &self.receives[ticket.index()])?;
-        if receive.stage != Stage::Done || receive.done > receive.len || self.shared.starved {
+        if receive.stage != Stage::Done || receive.done > receive.len || self.starved {
             return None;
         }
         let status = receive.status();
@@ -305,7 +306,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             }
             self.open_gates(peer);
         }
-        let bulk_is_free = self.shared.bulk_is_free();
+        let bulk_is_free = self.bulk.is_free();
         let link = &mut self.links[peer];
         // SAFETY: the caller's promise.
         match unsafe { link.take_promptly(call, self.incarnation, bulk_is_free, status) } {

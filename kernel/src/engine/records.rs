@@ -35,8 +35,6 @@ bitflags::bitflags! {
         const VIEWING = 1 << 3;
         /// A receive whose get is on the bulk channel.
         const BULK = 1 << 4;
-        /// A receive that is not a request.
-        const BLOCKING = 1 << 7;
     }
 }
 
@@ -110,7 +108,7 @@ impl Outgoing {
     }
 }
 
-/// A receive, or a blocking send.
+/// A receive, or a send on the lone way.
 pub(crate) struct Record {
     pub address: *mut u8,
     /// The buffer's length.
@@ -131,10 +129,10 @@ pub(crate) struct Record {
 
 impl Record {
     #[inline(always)]
-    pub fn new(call: &Call, stage: Stage) -> Self {
+    pub fn new(call: &Call) -> Self {
         let Call { buffer, tag, context, peer, scope, .. } = *call;
         let (address, len) = (buffer.address, u32::try_from(buffer.len).unwrap_or(u32::MAX));
-        let flags = call.record_flags();
+        let (flags, stage) = (call.record_flags(), Stage::New);
         Self { address, len, done: 0, tag, context, next: 0, entry: 0, peer, stage, flags, scope }
     }
 

@@ -5,14 +5,14 @@
 
 use moc_hal::{Deadline, Hal};
 
-use super::{Blocked, Engine, Flags, Kind, Round, Stage, Ticket};
+use super::{Engine, Flags, Kind, Lone, Round, Stage, Ticket};
 use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::{Error, Fault};
 use crate::kernel::Kernel;
 use crate::names::Status;
 
-type HandOver<C, H> = unsafe fn(&Kernel<C, H>, &Blocked, Deadline) -> Result<(), Error>;
+type Block<C, H> = unsafe fn(&Kernel<C, H>, &mut Lone, Deadline) -> Result<(), Error>;
 
 /// What the rest of the engine owes to requests.
 pub(crate) struct Requests<C: Config, H: Hal + 'static> {
@@ -21,9 +21,8 @@ pub(crate) struct Requests<C: Config, H: Hal + 'static> {
     pub(super) end_round: fn(&mut Engine<C, H>, Round) -> bool,
     /// Ends the backlog and the receives that name a lost peer.
     pub(super) abandon: fn(&mut Engine<C, H>, u8),
-    pub(super) rematch: fn(&mut Engine<C, H>, u8, usize),
-    /// Goes on with a blocking send as a request, which can wait in the backlog.
-    pub hand_over: HandOver<C, H>,
+    /// Makes a blocking call as a request, since it is not alone.
+    pub block: Block<C, H>,
 }
 
 impl<C: Config, H: Hal> Engine<C, H> {
@@ -31,19 +30,22 @@ impl<C: Config, H: Hal> Engine<C, H> {
         serve: Self::serve,
         end_round: Self::end_round,
         abandon: Self::abandon,
-        rematch: Self::rematch,
-        hand_over: Kernel::send_in_backlog,
+        block: Kernel::block_in_line,
     };
 
-    /// The code for requests, if there may be any. Built for speed, the calls are direct.
+    /// Whether every blocking call is a request from the start: where speed counts for more than
+    /// size, where a send may outlive its call, and where tasks may call in each other's sleep.
+    pub const IS_NEVER_ALONE: bool = C::SHORT_WAYS || C::STAGED != 0 || H::SWITCHES_TASKS;
+
+    /// The code for requests, if there may be any.
     #[inline(always)]
     pub fn requests(&self) -> Option<&'static Requests<C, H>> {
-        if C::SHORT_WAYS { Some(Self::REQUESTS) } else { self.requests }
+        if Self::IS_NEVER_ALONE { Some(Self::REQUESTS) } else { self.requests }
     }
 
     #[inline(always)]
     pub(super) fn expect_requests(&mut self) {
-        if !C::SHORT_WAYS {
+        if !Self::IS_NEVER_ALONE {
             self.requests = Some(Self::REQUESTS);
         }
     }
@@ -53,6 +55,10 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let mut moved = false;
         if self.links[peer].sends.used() != 0 {
             moved = self.send_backlog(peer)?;
+            // Staging a send may have shown the peer to be lost.
+            if !self.links[peer].is_up() {
+                return Ok(true);
+            }
             moved |= self.links[peer].answer_ask(Flags::all(), self.present)?;
         }
         Ok(moved | self.drain(peer)?)
@@ -118,7 +124,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 (receive.peer, stage, receive.done <= receive.len)
             }
         };
-        self.wake_starved();
+        if core::mem::take(&mut self.starved) {
+            self.wake_tasks();
+        }
         if stage == Stage::Done && fits { Ok(()) } else { Err(self.explain(peer, stage)) }
     }
 }

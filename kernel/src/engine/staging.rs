@@ -75,8 +75,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if C::STAGED == 0 || self.links[peer].sends[id].len as usize > C::STAGED {
             return true;
         }
-        // A staged send outlives its call.
-        self.expect_requests();
         // SAFETY: the caller's promise.
         let _ = unsafe { self.stage(peer, id) };
         self.links[peer].is_up()

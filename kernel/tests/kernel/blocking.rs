@@ -1,10 +1,12 @@
-//! Blocking calls, which no table holds, beside requests and beside the tasks that run while they sleep.
+//! Blocking calls: alone in the kernel, beside requests and handlers, and beside the tasks that run
+//! while they sleep.
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
+use std::time::Duration;
 
-use moc_kernel::{Any, Capacity, Config, Count, Error, Small, Standard, Table};
+use moc_kernel::{Any, Config, Count, Error, Outbox, Rank, Small, Standard};
 
 use crate::rig::{
     FIRST, NEVER, NOW, OTHER, Port, Rig, SECOND, TAG, World, message, settle, worlds,
@@ -16,8 +18,8 @@ macro_rules! on_both_presets {
         #[test]
         fn $name() {
             fn on<$config: Config>() $body
-            on::<Small>();
-            on::<Standard<2>>();
+            on::<Small<3>>();
+            on::<Standard<3>>();
         }
     )*};
 }
@@ -25,28 +27,51 @@ macro_rules! on_both_presets {
 /// Too long to be staged, so it goes in pieces.
 const LONG: usize = 3000;
 
-fn port<C: Config>(world: &World<C>) -> &Port {
+fn port<C: Config, const TASKS: bool>(world: &World<C, TASKS>) -> &Port<TASKS> {
     world.kernel().hal().port()
+}
+
+/// Two ranks that switch tasks.
+fn pair<C: Config>(rig: &Rig) -> [&'static World<C, true>; 2] {
+    let worlds = [0, 1].map(|rank| rig.start_with(rank).unwrap());
+    settle(&worlds);
+    worlds
 }
 
 fn leaked(bytes: Vec<u8>) -> &'static mut [u8] {
     bytes.leak()
 }
 
+/// Fills the queue to the second rank with blocking sends.
+fn fill<C: Config, const TASKS: bool>(near: &World<C, TASKS>) {
+    (0..C::SLOTS).for_each(|_| near.send(SECOND, TAG, &[0u8], NOW).unwrap());
+}
+
+fn empty<C: Config, const TASKS: bool>(far: &World<C, TASKS>) {
+    while far.receive(FIRST, Any, &mut [0u8], NOW).is_ok() {}
+}
+
 on_both_presets! {
-    fn a_blocking_receive_needs_no_place_and_waits_behind_earlier_requests<C>() {
+    fn a_blocking_receive_waits_behind_an_earlier_request<C>() {
         let [near, far] = worlds::<C, 2>();
-        let post = |_| far.receive_owned(Any, TAG, leaked(vec![0])).unwrap();
-        let mut posted: Vec<_> = (1..C::Receives::N).map(post).collect();
-        let refusal = far.receive_owned(Any, TAG, leaked(vec![0])).err().map(Error::from);
-        assert_eq!(refusal, Some(Error::Full(Table::Receives)));
+        let earlier = far.receive_owned(Any, TAG, leaked(vec![0])).unwrap();
+        port(far).in_next_sleep(move || (1..=2u8).for_each(|n| near.send(SECOND, TAG, &[n], NOW).unwrap()));
+        let mut byte = [0u8];
+        far.receive(FIRST, TAG, &mut byte, NEVER).unwrap();
+        assert_eq!((earlier.wait(NOW).unwrap().0[0], byte[0]), (1, 2));
+    }
+
+    fn a_blocking_receive_goes_before_another_tasks_later_request<C>() {
+        let [near, far] = pair::<C>(&Rig::new::<C>(2));
+        let later = Rc::new(Cell::new(None));
+        let theirs = later.clone();
         port(far).in_next_sleep(move || {
-            (0..C::Receives::N).for_each(|n| near.send(SECOND, TAG, &[n as u8], NEVER).unwrap());
+            theirs.set(far.receive_owned(FIRST, TAG, leaked(vec![0])).ok());
+            (1..=2u8).for_each(|n| near.send(SECOND, TAG, &[n], NOW).unwrap());
         });
-        let mut last = [0u8];
-        far.receive(FIRST, TAG, &mut last, NEVER).unwrap();
-        assert_eq!(usize::from(last[0]), posted.len());
-        assert_eq!(posted.remove(0).wait(NOW).unwrap().0, [0]);
+        let mut byte = [0u8];
+        far.receive(FIRST, TAG, &mut byte, NEVER).unwrap();
+        assert_eq!((byte[0], later.take().unwrap().wait(NOW).unwrap().0[0]), (1, 2));
     }
 
     fn a_blocking_send_goes_behind_the_backlog<C>() {
@@ -69,12 +94,52 @@ on_both_presets! {
         assert_eq!(got.take(), (0..count + 2).collect::<Vec<_>>());
     }
 
+    fn a_blocking_send_is_not_starved_by_another_tasks_later_sends<C>() {
+        let [near, far] = pair::<C>(&Rig::new::<C>(2));
+        fill(near);
+        for _ in 0..100 {
+            port(near).in_next_sleep(move || {
+                empty(far);
+                while near.try_send(SECOND, TAG, &[1u8]).is_ok() {}
+            });
+        }
+        let deadline = near.kernel().after(Duration::from_millis(90));
+        assert_eq!(near.send(SECOND, OTHER, &[2u8], deadline), Ok(()));
+    }
+
+    fn a_blocking_send_is_not_starved_by_a_handler_that_keeps_pace<C>() {
+        let [near, far] = worlds::<C, 2>();
+        let handler = near.interrupt_sender(Box::leak(Box::<Outbox<C, 3>>::default())).unwrap();
+        fill(near);
+        for _ in 0..100 {
+            port(near).in_next_sleep(move || {
+                empty(far);
+                (0..C::SLOTS).for_each(|_| _ = handler.try_send(SECOND, TAG, &[1u8]));
+            });
+        }
+        let deadline = near.kernel().after(Duration::from_millis(90));
+        assert_eq!(near.send(SECOND, OTHER, &[2u8], deadline), Ok(()));
+    }
+
+    fn a_blocked_sender_is_rung_though_a_handler_sends_as_room_comes_free<C>() {
+        let [near, far] = worlds::<C, 2>();
+        let handler = near.interrupt_sender(Box::leak(Box::<Outbox<C, 3>>::default())).unwrap();
+        fill(near);
+        port(near).in_next_sleep(move || {
+            let before = port(near).rings();
+            port(far).after_next_ack(move || handler.try_send(SECOND, TAG, &[1u8]).unwrap());
+            empty(far);
+            assert_ne!(port(near).rings(), before, "the queue is empty, and nobody has rung");
+        });
+        near.send(SECOND, TAG, &[2u8], NEVER).unwrap();
+    }
+
     fn a_restart_fails_a_blocking_call_even_if_another_task_has_acknowledged_it<C>() {
         for sends in [false, true] {
             let rig = Rig::new::<C>(2);
-            let [near, _] = rig.start_all::<C, 2>();
+            let [near, _] = pair::<C>(&rig);
             port(near).in_next_sleep(move || {
-                let far = rig.start::<C>(1).unwrap();
+                let far = rig.start_with::<C, true>(1).unwrap();
                 near.kernel().acknowledge_restart(SECOND).unwrap();
                 settle(&[near, far]);
                 far.send(FIRST, TAG, &[7u8], NOW).unwrap();
@@ -107,33 +172,67 @@ on_both_presets! {
     }
 
     fn a_message_that_a_blocking_receive_gives_up_goes_to_a_later_request<C>() {
-        let [near, far] = worlds::<C, 2>();
+        let [near, far] = pair::<C>(&Rig::new::<C>(2));
         let _sending = near.send_owned(SECOND, TAG, leaked(message(3, LONG))).unwrap();
         let later = Rc::new(Cell::new(None));
         let theirs = later.clone();
         port(far).in_next_sleep(move || {
             theirs.set(far.receive_owned(FIRST, TAG, leaked(vec![0; LONG])).ok());
         });
-        let soon = far.kernel().after(core::time::Duration::from_millis(1));
+        let soon = far.kernel().after(Duration::from_millis(1));
         assert_eq!(far.receive(FIRST, TAG, &mut [0u8; LONG], soon), Err(Error::TimedOut));
         assert_eq!(later.take().unwrap().wait(NEVER).unwrap().0, message(3, LONG));
     }
 
-    fn a_task_that_waits_for_the_piece_buffer_is_woken_when_a_blocking_receive_ends<C>() {
-        let [near, far] = worlds::<C, 2>();
-        let send = |tag, len| near.send_owned(SECOND, tag, leaked(message(len, len))).unwrap();
-        let _sending = [send(TAG, LONG), send(OTHER, LONG + 1)];
-        let stalled = Rc::new(Cell::new(None));
-        let theirs = stalled.clone();
-        port(far).in_next_sleep(move || {
-            near.kernel().progress();
-            theirs.set(far.receive_owned(FIRST, OTHER, leaked(vec![0; LONG + 1])).ok());
-        });
-        let before = port(far).rings_to_self();
-        far.receive(FIRST, TAG, &mut [0u8; LONG], NEVER).unwrap();
-        assert_eq!(port(far).rings_to_self(), before + 1);
-        assert_eq!(stalled.take().unwrap().wait(NEVER).unwrap().0, message(LONG + 1, LONG + 1));
+    fn calls_that_end_at_once_serve_a_request_to_a_third_rank<C>() {
+        for receives in [false, true] {
+            let [near, far, third] = worlds::<C, 3>();
+            let _sending = near.send_owned(Rank::new(2), TAG, leaked(message(1, LONG))).unwrap();
+            let receive = third.receive_owned(FIRST, TAG, leaked(vec![0; LONG])).unwrap();
+            let (from, to) = if receives { (far, near) } else { (near, far) };
+            for _ in 0..5000 {
+                from.send(to.rank(), TAG, &[0u8], NEVER).unwrap();
+                to.receive(from.rank(), TAG, &mut [0u8], NEVER).unwrap();
+                third.kernel().progress();
+            }
+            assert!(receive.test());
+        }
     }
+}
+
+#[test]
+fn a_task_that_waits_behind_a_viewed_slot_is_woken_when_that_is_given_back() {
+    let [near, far] = worlds::<Standard<2>, 2>();
+    [TAG, OTHER].into_iter().for_each(|tag| near.send(SECOND, tag, &[5u8], NOW).unwrap());
+    let before = port(far).rings();
+    let behind = far.receive_in_place(FIRST, TAG, NOW, |_| {
+        Ok(far.receive_owned(FIRST, OTHER, leaked(vec![0]))?)
+    });
+    assert_ne!(port(far).rings(), before);
+    assert_eq!(behind.unwrap().wait(NOW).unwrap().0, [5]);
+}
+
+#[test]
+fn nothing_is_taken_in_from_a_peer_that_was_cut_off_while_a_send_was_staged() {
+    /// The first outcome in the second rank's lane of the first rank's window.
+    const OUTCOME: usize = 128 + 2496 + 128;
+    let rig = Rig::new::<Standard<2>>(2);
+    let [near, far] = rig.start_all::<Standard<2>, 2>();
+    near.send(SECOND, TAG, &[1u8; 100], NOW).unwrap();
+    while near.try_send(SECOND, TAG, &[0u8]).is_ok() {}
+    let queued = near.send_owned(SECOND, TAG, leaked(vec![2; 100])).unwrap();
+    far.kernel().progress();
+    far.send(FIRST, OTHER, &[77u8], NOW).unwrap();
+    // SAFETY: the word is in the rig's memory. It has the right generation, and no known outcome.
+    unsafe { rig.shared.cast::<u8>().add(OUTCOME).cast::<u32>().write(0x109) };
+    near.kernel().progress();
+    let cut = Error::PeerFailed { peer: SECOND, fault: moc_kernel::Fault::BadOutcome };
+    assert_eq!(queued.wait(NOW).err().map(Error::from), Some(cut));
+
+    let far = rig.start::<Standard<2>>(1).unwrap();
+    near.kernel().acknowledge_restart(SECOND).unwrap();
+    settle(&[near, far]);
+    assert_eq!(near.try_receive(SECOND, Any, &mut [0u8]), Ok(None));
 }
 
 struct Staging;

@@ -7,7 +7,7 @@ use std::ptr;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use moc_hal::{Clock, Doorbell, Mask, SharedRam};
+use moc_hal::{Clock, Doorbell, MAX_RANKS, Mask, SharedRam};
 use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, StartError, Tag};
 
 pub const FIRST: Rank = Rank::new(0);
@@ -18,7 +18,7 @@ pub const NEVER: Deadline = Deadline::NEVER;
 /// It has passed, so a call looks once and lets no other rank run.
 pub const NOW: Deadline = Deadline::at(0);
 
-pub type World<C> = Communicator<C, SharedRam<Port>>;
+pub type World<C, const TASKS: bool = false> = Communicator<C, SharedRam<Port<TASKS>>>;
 
 /// What the ranks share.
 #[derive(Default)]
@@ -26,20 +26,28 @@ struct Common {
     ticks: Cell<u64>,
     kernels: RefCell<Vec<(u8, Progress)>>,
     tasks: RefCell<VecDeque<Box<dyn FnOnce()>>>,
-    rings_to_self: Cell<usize>,
+    rings: [Cell<usize>; MAX_RANKS],
+    after_ack: Cell<Option<Box<dyn FnOnce()>>>,
 }
 
 type Progress = Box<dyn Fn() -> bool>;
 
-pub struct Port {
+/// With `TASKS`, a sleep may run code that calls the sleeping kernel.
+pub struct Port<const TASKS: bool = false> {
     rank: u8,
     common: Rc<Common>,
 }
 
-impl Doorbell for Port {
+impl<const TASKS: bool> Doorbell for Port<TASKS> {
+    const SWITCHES_TASKS: bool = TASKS;
+
     fn ring(&self, peer: usize) {
-        let rings = &self.common.rings_to_self;
-        rings.set(rings.get() + usize::from(peer == self.rank.into()));
+        self.common.rings[peer].update(|count| count + 1);
+    }
+
+    fn may_sleep(&self, _peer: usize) -> bool {
+        self.common.after_ack.take().into_iter().for_each(|run| run());
+        true
     }
 
     fn sleep(&self, _deadline: Deadline) {
@@ -56,13 +64,13 @@ impl Doorbell for Port {
 }
 
 // SAFETY: the tests keep a rig's ports to one thread, which nothing interrupts.
-unsafe impl Mask for Port {
+unsafe impl<const TASKS: bool> Mask for Port<TASKS> {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         run()
     }
 }
 
-impl Clock for Port {
+impl<const TASKS: bool> Clock for Port<TASKS> {
     fn now(&self) -> u64 {
         self.common.ticks.get()
     }
@@ -72,15 +80,20 @@ impl Clock for Port {
     }
 }
 
-impl Port {
-    /// Has the next sleep run `task`, as an RTOS would, in place of the other ranks.
+impl<const TASKS: bool> Port<TASKS> {
+    /// Has the next sleep run `task` in place of the other ranks.
     pub fn in_next_sleep(&self, task: impl FnOnce() + 'static) {
         self.common.tasks.borrow_mut().push_back(Box::new(task));
     }
 
-    /// How often a rank has woken its own tasks.
-    pub fn rings_to_self(&self) -> usize {
-        self.common.rings_to_self.get()
+    /// Runs `other` between the next store of an acknowledgement and the load of the peer's want.
+    pub fn after_next_ack(&self, other: impl FnOnce() + 'static) {
+        self.common.after_ack.set(Some(Box::new(other)));
+    }
+
+    /// How often this rank has been rung.
+    pub fn rings(&self) -> usize {
+        self.common.rings[usize::from(self.rank)].get()
     }
 }
 
@@ -105,6 +118,13 @@ impl Rig {
 
     /// Starts `rank`, in place of any earlier kernel of that rank, which must not be used again.
     pub fn start<C: Config>(&self, rank: u8) -> Result<&'static World<C>, StartError> {
+        self.start_with(rank)
+    }
+
+    pub fn start_with<C: Config, const TASKS: bool>(
+        &self,
+        rank: u8,
+    ) -> Result<&'static World<C, TASKS>, StartError> {
         self.common.kernels.borrow_mut().retain(|(known, _)| *known != rank);
         let port = Port { rank, common: Rc::clone(&self.common) };
         // SAFETY: the memories are never freed, only the rank's latest kernel runs, and its port
@@ -129,7 +149,7 @@ pub fn worlds<C: Config, const N: usize>() -> [&'static World<C>; N] {
 }
 
 /// Makes progress on every rank until there is none to make.
-pub fn settle<C: Config>(worlds: &[&World<C>]) {
+pub fn settle<C: Config, const TASKS: bool>(worlds: &[&World<C, TASKS>]) {
     let mut quiet = 0;
     while quiet < 2 {
         let moved = worlds.iter().filter(|world| world.kernel().progress()).count();

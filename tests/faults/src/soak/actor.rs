@@ -111,9 +111,11 @@ impl<'a, C: Config> Actor<'a, C> {
         assert!(is_fair || self.is_tainted(peer), "blamed a sound peer: {error}");
     }
 
-    pub fn act(&self, sender: InterruptSender<C, Core, 3>) {
+    pub fn act(&self, sender: Option<InterruptSender<C, Core, 3>>) {
         self.log(format_args!("starts as {:#x}", self.world.kernel().incarnation()));
-        self.listen_for_interrupts(sender);
+        if let Some(sender) = sender {
+            self.listen_for_interrupts(sender);
+        }
         while self.ledger().calls < self.weather.calls {
             self.ledger().calls += 1;
             self.tempt_fate();

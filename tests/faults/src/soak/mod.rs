@@ -143,7 +143,8 @@ fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {
     let report = simulate(&chip, seed, |core| {
         let buffers = Buffers::new(core);
         boot::<C>(core, |world| {
-            with_sender(world, |sender| Actor::new(world, &weather, &ledger, &buffers).act(sender));
+            let act = |sender| Actor::new(world, &weather, &ledger, &buffers).act(sender);
+            if only_blocks { act(None) } else { with_sender(world, |sender| act(Some(sender))) }
         });
     });
     let ledger = ledger.borrow();
