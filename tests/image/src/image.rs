@@ -12,7 +12,7 @@ use core::hint::black_box;
 use core::pin::pin;
 
 use moc_kernel::list::{Gather, Scatter, Tile, TileMut};
-use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Standard, Tag, op};
+use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Small, Standard, Tag, op};
 
 use self::port::{Port, unknown as any};
 
@@ -114,11 +114,23 @@ fn everything<C: Config>() {
     }
 }
 
+/// These take the lone way, which only a small configuration has.
+fn blocking_only() {
+    if let Ok(world) = Kernel::<Small<5>, Port>::start(any(), Port) {
+        let world = black_box(&world);
+        keep! {
+            world.send(any(), any(), words(), any());
+            world.receive(from(), tag(), room(), any());
+        }
+    }
+}
+
 #[cfg_attr(target_os = "none", unsafe(export_name = "_start"))]
 fn main() {
     // On the host it is only compiled, which keeps it in step with the interface.
     if cfg!(target_os = "none") {
         everything::<Standard<5>>();
+        blocking_only();
     }
 }
 
