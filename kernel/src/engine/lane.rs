@@ -217,13 +217,11 @@ impl<'a, H: Hal> OwnHeader<'a, H> {
         Self { hal, address: hal.window(hal.rank()).base }
     }
 
+    /// Loads a word that only this core writes, so that its cache cannot be stale.
     #[inline(always)]
     pub fn get(&self, offset: usize) -> u32 {
-        // SAFETY: see the type's doc; the header is never left dirty.
-        unsafe {
-            self.hal.invalidate(self.address + offset, 4);
-            self.hal.load(self.address + offset)
-        }
+        // SAFETY: see the type's doc.
+        unsafe { self.hal.load(self.address + offset) }
     }
 
     #[inline(always)]
