@@ -150,19 +150,29 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     values.get(values.len() / 2).copied()
 }
 
-/// Medians by library, measurement and mode, each with its count of samples. The near mode is that
-/// of the least raw costs. A sample whose two raw costs disagree is left out.
+/// Medians by library, measurement and mode, each with its count of samples. The near mode is the
+/// cheapest that every library has met. A sample that is cheaper still, or whose two raw costs
+/// disagree, is left out.
 fn summarise(samples: &[Sample]) -> BTreeMap<String, f64> {
     let steady =
         || samples.iter().filter(|Sample { raw: [a, b], .. }| a.max(*b) <= SAME_MODE * a.min(*b));
     let raw = |sample: &Sample| sample.raw[0].midpoint(sample.raw[1]);
-    let least = steady().map(raw).fold(f64::INFINITY, f64::min);
+    let is_met_by_all = |&least: &f64| {
+        let is_near = |sample: &&Sample| (least..=SAME_MODE * least).contains(&raw(sample));
+        LIBRARIES
+            .iter()
+            .all(|(_, name)| steady().filter(is_near).any(|sample| sample.library == *name))
+    };
+    let least = steady().map(raw).filter(is_met_by_all).fold(f64::INFINITY, f64::min);
     let mut figures = BTreeMap::new();
     let mut add = |name: String, value: Option<f64>| {
         figures.extend(value.map(|value| (name, (value * 100.0).round() / 100.0)));
     };
     for (mode, near) in [("near", true), ("far", false)] {
-        let in_mode = || steady().filter(|sample| (raw(sample) <= SAME_MODE * least) == near);
+        let in_mode = || {
+            steady()
+                .filter(|sample| raw(sample) >= least && (raw(sample) <= SAME_MODE * least) == near)
+        };
         add(format!("raw_{mode}"), median(in_mode().map(raw)));
         for (name, _, rate) in MEASUREMENTS {
             for (_, library) in LIBRARIES {
@@ -224,6 +234,7 @@ mod tests {
             ("moc", "rate_8 200 270 290"),
             ("moc", "rate_8 1 70 280"),
             ("mpich", "rate_8 125 72 72"),
+            ("mpich", "rate_8 2 34 34"),
             ("openmpi", "rate_8 100 72 72"),
         ];
         let figures = summarise(&said.map(|(library, line)| parse(library, line).unwrap()));
