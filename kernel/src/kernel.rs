@@ -172,6 +172,24 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         true
     }
 
+    /// [`wait`](Self::wait) for a condition on the engine. `ready` sets its second argument if it
+    /// has more to do at once.
+    #[inline]
+    pub(crate) fn wait_on(
+        &self,
+        deadline: Deadline,
+        mut ready: impl FnMut(&mut Engine<C, H>, &mut bool) -> bool,
+    ) {
+        let mut pause = Pause::new(deadline);
+        loop {
+            let mut again = false;
+            if self.with(|engine| ready(engine, &mut again)) || !self.pause(&mut pause, again, None)
+            {
+                return;
+            }
+        }
+    }
+
     /// What a wait does between two looks at its condition: a round of progress, or a sleep if
     /// neither that nor the last look has `moved` anything. Says whether there is time for a look.
     #[inline]

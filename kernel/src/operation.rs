@@ -59,6 +59,15 @@ impl<'a, C: Config, H: Hal> Operation<'a, C, H> {
         self.ticket().is_none_or(|ticket| engine.is_finished(ticket))
     }
 
+    /// [`advance`](Self::advance), from a caller that blocks. After a sleep, a step with this one
+    /// peer often spares a round of all.
+    #[inline]
+    pub fn look(&mut self, engine: &mut Engine<C, H>, again: &mut bool) -> bool {
+        let peer = self.call.peer;
+        *again |= self.ticket().is_some() && peer != ANY_PEER && engine.step(peer);
+        self.advance(engine)
+    }
+
     /// [`advance`](Self::advance), from the poll of the future that owns the buffer.
     pub fn attend(&mut self, engine: &mut Engine<C, H>, again: &mut bool) -> bool {
         if self.advance(engine) {
@@ -89,17 +98,7 @@ impl<'a, C: Config, H: Hal> Operation<'a, C, H> {
     #[inline]
     pub fn block(mut self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
         let kernel = self.kernel;
-        let (peer, mut pause) = (self.call.peer, Pause::new(deadline));
-        loop {
-            let (moved, has_ended) = kernel.with(|engine| {
-                // After a sleep, a look at this one peer often spares a round of all.
-                let moved = self.ticket().is_some() && peer != ANY_PEER && engine.step(peer);
-                (moved, self.advance(engine))
-            });
-            if has_ended || !kernel.pause(&mut pause, moved, None) {
-                break;
-            }
-        }
+        kernel.wait_on(deadline, |engine, again| self.look(engine, again));
         kernel.with(|engine| self.finish(engine, status))
     }
 

@@ -12,7 +12,7 @@ use crate::comm::Communicator;
 use crate::config::Config;
 use crate::engine::{Call, Engine, Flags, Kind, Stage};
 use crate::error::Error;
-use crate::kernel::{Kernel, Pause};
+use crate::kernel::Kernel;
 use crate::names::Status;
 use crate::operation::{Operation, Start};
 
@@ -81,12 +81,11 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let mut ready = |engine: &mut Engine<C, H>, again: &mut bool| {
             for half in &mut halves {
                 let Some((operation, call)) = half else { continue };
-                // After a sleep, a look at this one peer often spares a round of all.
-                if !polled && operation.ticket().is_some() {
-                    *again |= engine.step(call.peer);
-                }
-                if if polled { operation.attend(engine, again) } else { operation.advance(engine) }
-                {
+                if if polled {
+                    operation.attend(engine, again)
+                } else {
+                    operation.look(engine, again)
+                } {
                     result = result.and(operation.finish(engine, &mut status));
                     *half = None;
                 } else if !comm.is_intact(engine) || has_left(comm, engine, operation, call) {
@@ -152,15 +151,7 @@ impl Driver for Deadline {
 
     #[inline]
     async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {
-        let mut pause = Pause::new(self);
-        loop {
-            let mut again = false;
-            if kernel.with(|engine| ready(engine, &mut again))
-                || !kernel.pause(&mut pause, again, None)
-            {
-                return;
-            }
-        }
+        kernel.wait_on(self, ready);
     }
 
     #[inline(always)]

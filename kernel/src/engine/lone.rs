@@ -99,14 +99,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let ((mut peer, mut left), mut moved) = (self.sources(wanted), false);
         while left != 0 {
             moved |= self.step(peer);
-            let next = self.next_peer(peer);
             if !call.sends && self.links[peer].review(Some(&mut call.record)) {
-                if wanted == ANY_PEER {
-                    self.wildcard_turn = next;
-                }
+                self.served(wanted, peer);
                 break;
             }
-            (peer, left) = (next, left - 1);
+            (peer, left) = (self.next_peer(peer), left - 1);
         }
         moved
     }

@@ -109,7 +109,8 @@ fn complete(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> 
     Ok(())
 }
 
-/// Retires several requests, each by `end`. `MPI_ERROR` is written only if one of them failed, and then in all.
+/// Retires several requests, each by `end`. `MPI_ERROR` is written only if one of them failed, and
+/// then in all.
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn retire_each<'a>(
     slots: impl Iterator<Item = &'a Slot>,
