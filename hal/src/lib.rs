@@ -17,6 +17,8 @@ mod memory;
 mod shared_ram;
 
 pub use clock::{Clock, ClockDelay, Deadline};
+#[doc(hidden)]
+pub use copy::copy_private;
 pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
 pub use doorbell::{Doorbell, Polled};
 pub use event::{Counters, Event, Table, Wait};

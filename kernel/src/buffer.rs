@@ -3,6 +3,7 @@
 use core::ptr;
 
 use bytemuck::{NoUninit, Pod};
+use moc_hal::copy_private;
 
 /// Bytes that lie in several runs, such as a strided tile.
 ///
@@ -52,9 +53,9 @@ impl<W: Walk> Listed<W> {
 /// and the list if there is one, must stay valid.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer {
-    pub(crate) address: *mut u8,
-    pub(crate) len: usize,
-    pub(crate) listed: bool,
+    address: *mut u8,
+    len: usize,
+    listed: bool,
 }
 
 impl Buffer {
@@ -84,6 +85,23 @@ impl Buffer {
         self.len == 0
     }
 
+    /// The address of its bytes, unless it is a list.
+    #[inline(always)]
+    pub(crate) fn contiguous(self) -> Option<*mut u8> {
+        (!self.listed).then_some(self.address)
+    }
+
+    /// Its address and whether that is a list's, for a table that packs them beside the length.
+    #[inline(always)]
+    pub(crate) fn into_parts(self) -> (*mut u8, bool) {
+        (self.address, self.listed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_parts(address: *mut u8, listed: bool, len: usize) -> Self {
+        Self { address, len, listed }
+    }
+
     /// Calls `visit` for each run of the `len` bytes from `offset`, with how many came before it.
     ///
     /// # Safety
@@ -99,13 +117,24 @@ impl Buffer {
         if !self.listed {
             return visit(0, self.address.wrapping_add(offset), len);
         }
+        // SAFETY: the caller's promise.
+        unsafe { Self::walk(self.address, offset, len, visit) }
+    }
+
+    #[inline(never)]
+    unsafe fn walk(
+        list: *mut u8,
+        offset: usize,
+        len: usize,
+        mut visit: impl FnMut(usize, *mut u8, usize),
+    ) {
         let mut done = 0;
         let mut counting = |run, len| {
             visit(done, run, len);
             done += len;
         };
         // SAFETY: the address is that of a live `Listed`, which starts with its own function.
-        unsafe { (*self.address.cast::<Runs>())(self.address, offset, len, &mut counting) };
+        unsafe { (*list.cast::<Runs>())(list, offset, len, &mut counting) };
     }
 
     /// Copies `len` private bytes from `from` into the buffer at `offset`.
@@ -115,7 +144,9 @@ impl Buffer {
     /// The buffer is valid for writes and holds the range, and `from` is valid and apart from it.
     pub(crate) unsafe fn fill(self, offset: usize, from: *const u8, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.runs(offset, len, |done, run, len| copy(from.add(done), run, len)) }
+        unsafe {
+            self.runs(offset, len, move |done, run, len| copy_private(from.add(done), run, len))
+        }
     }
 
     /// Copies `len` bytes of the buffer from `offset` to `into`.
@@ -125,14 +156,10 @@ impl Buffer {
     /// The buffer is valid and holds the range, and `into` is valid for writes and apart from it.
     pub(crate) unsafe fn drain(self, offset: usize, into: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.runs(offset, len, |done, run, len| copy(run, into.add(done), len)) }
+        unsafe {
+            self.runs(offset, len, move |done, run, len| copy_private(run, into.add(done), len))
+        }
     }
-}
-
-#[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { ptr::copy_nonoverlapping(from, to, len) }
 }
 
 /// Zeroes a value, with no `memset` to link.

@@ -18,7 +18,7 @@ pub(crate) enum Fetched {
 }
 
 #[inline(always)]
-pub(crate) fn trace<H: Hal>(hal: &H, event: impl FnOnce() -> Event) {
+fn trace<H: Hal>(hal: &H, event: impl FnOnce() -> Event) {
     if H::TRACES {
         hal.trace(event());
     }
@@ -26,16 +26,23 @@ pub(crate) fn trace<H: Hal>(hal: &H, event: impl FnOnce() -> Event) {
 
 /// The way from this core to one rank's memory.
 pub(crate) struct Bus<'a, H> {
-    pub hal: &'a H,
-    pub peer: usize,
-    pub reach: Reach,
+    hal: &'a H,
+    peer: usize,
+    reach: Reach,
 }
 
 impl<'a, H: Hal> Bus<'a, H> {
+    /// The way to memory of `peer` that has this reach.
+    #[inline(always)]
+    pub fn new(hal: &'a H, peer: usize, reach: Reach) -> Self {
+        // Without an engine only the CPU can reach it, and the compiler can drop the rest.
+        Self { hal, peer, reach: if hal.dma().is_some() { reach } else { Reach::CPU } }
+    }
+
     /// The way to the window of `peer`.
     #[inline(always)]
     pub fn to_window(hal: &'a H, peer: usize) -> Self {
-        Self { hal, peer, reach: hal.window(peer).reach }
+        Self::new(hal, peer, hal.window(peer).reach)
     }
 
     #[inline(always)]
@@ -86,6 +93,27 @@ impl<'a, H: Hal> Bus<'a, H> {
             self.hal.store(to, word);
         }
         self.hal.clean(to, 4);
+        Ok(())
+    }
+
+    /// [`put_word`](Self::put_word) for four in a row.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn put_words(&self, to: usize, words: [u32; 4]) -> Result<(), Unreached> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if !self.by_cpu() {
+                return self.put_by_engine(to, words.as_ptr().cast(), size_of_val(&words));
+            }
+            self.hal.store(to, words[0]);
+            self.hal.store(to + 4, words[1]);
+            self.hal.store(to + 8, words[2]);
+            self.hal.store(to + 12, words[3]);
+        }
+        self.hal.clean(to, size_of_val(&words));
         Ok(())
     }
 
@@ -173,10 +201,9 @@ impl<'a, H: Hal> Bus<'a, H> {
     ) -> Result<(), Unreached> {
         // SAFETY: the caller's promise.
         unsafe {
-            if buffer.listed {
-                self.put_list(to, buffer, offset, len)
-            } else {
-                self.put(to, buffer.address.wrapping_add(offset), len)
+            match buffer.contiguous() {
+                Some(from) => self.put(to, from.wrapping_add(offset), len),
+                None => self.put_list(to, buffer, offset, len),
             }
         }
     }
@@ -233,7 +260,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         let mut now = len.min(budget);
         if let Some(dma) = self.engine(len, Direction::Get) {
             let limits = dma.limits();
-            // The engine writes whole cache lines only, so the ragged ends go the other way.
+            // The engine writes whole cache lines only, so the unaligned ends go the other way.
             let unit = limits.align.max(self.hal.cache_line());
             let head = (into as usize).wrapping_neg() & (unit - 1);
             let body = (len.saturating_sub(head) & !(unit - 1)).min(limits.longest);
@@ -262,7 +289,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         if most == 0 { Err(Unreached) } else { Ok((dma, bounce.cast(), most)) }
     }
 
-    /// Most puts are of one control word, so that has a way without loops.
+    /// Most puts are of one control word, so that needs no loop.
     #[inline(never)]
     unsafe fn put_word_by_dma(&self, to: usize, word: u32) -> Result<(), Unreached> {
         let (dma, bounce, _) = self.bounce()?;
@@ -361,7 +388,7 @@ impl<'a, H: Hal> Bus<'a, H> {
 
 /// Polls until the channel's transfer has ended.
 #[inline(always)]
-pub(crate) fn await_end(dma: &impl Dma, channel: Channel) -> DmaState {
+fn await_end(dma: &impl Dma, channel: Channel) -> DmaState {
     loop {
         match dma.poll(channel) {
             DmaState::Busy => core::hint::spin_loop(),

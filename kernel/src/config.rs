@@ -1,8 +1,15 @@
 //! The sizes of every table, chosen at compile time.
 
 use crate::capacity::{Capacity, Count};
+use crate::slab::{Key, RankKey};
 
-/// The sizes of a kernel's tables. Start from [`Small`], [`Standard`] or [`Large`].
+/// A rank in the world.
+pub(crate) type Peer<C> = RankKey<<C as Config>::Ranks>;
+
+/// A message ID: the index of a send in its sender's table for one peer.
+pub(crate) type Id<C> = Key<<C as Config>::Ids>;
+
+/// The sizes of a kernel's tables. Start from [`Small`], [`Standard`], [`Packet`] or [`Large`].
 ///
 /// Settings marked *shared* shape the window, so every rank must use the same; a pair that differs
 /// is refused with the setting's name. The others are each rank's own business. A value out of
@@ -38,7 +45,8 @@ pub trait Config: 'static {
     type Ids: Capacity;
     /// Unmatched small messages held for each peer, 1 to 255. Further ones wait at their sender.
     type Unmatched: Capacity;
-    /// Receives under way at once, 2 to 32,768. One is kept for collectives.
+    /// One more than the receive requests under way at once, 2 to 32,768. Blocking calls and
+    /// futures take no entry.
     type Receives: Capacity;
     /// Messages in the staging arena at once.
     type Blocks: Capacity;
@@ -51,7 +59,7 @@ pub trait Config: 'static {
     const LINE: usize = 64;
     /// *Shared.* Envelopes in flight to each peer: a power of two, at most 128.
     const SLOTS: usize = 16;
-    /// *Shared.* The bytes that move at a time when a receiver cannot reach the sender's buffer.
+    /// *Shared.* The bytes of a chunk: what moves at a time if a receiver cannot reach the buffer.
     const PIECE: usize = 1024;
     /// The bytes of the staging arena.
     const ARENA: usize = 4096;
@@ -61,8 +69,7 @@ pub trait Config: 'static {
     /// The most bytes that one step of progress copies or waits for. A call that ends at once
     /// spends at most a sixteenth of this on other requests.
     const STEP_BYTES: usize = 64 * 1024;
-    /// Whether to link the code that makes common calls several times cheaper. Without it, and
-    /// with no `STAGED`, a program that makes only blocking calls links no code for requests either.
+    /// It has no effect.
     const SHORT_WAYS: bool = true;
     /// *Shared.* The version of the application's own protocol.
     const APP_VERSION: u32 = 0;
@@ -102,6 +109,26 @@ impl<const RANKS: usize> Config for Standard<RANKS> {
     type Blocks = Count<16>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<1024>;
+}
+
+/// For messages of up to 496 bytes, which all fit an envelope. It takes no more RAM than
+/// [`Standard`], so its queues are shorter and its chunks smaller.
+#[derive(Debug)]
+pub struct Packet<const RANKS: usize>;
+
+impl<const RANKS: usize> Config for Packet<RANKS> {
+    type Ranks = Count<RANKS>;
+    type InlineWords = Count<124>;
+    type Ids = Count<9>;
+    type Unmatched = Count<3>;
+    type Receives = Count<33>;
+    type Blocks = Count<8>;
+    type ContextWords = Count<1>;
+    type ScratchBytes = Count<992>;
+    const SLOTS: usize = 4;
+    const PIECE: usize = 256;
+    const ARENA: usize = 2048;
+    const STAGED: usize = 496;
 }
 
 /// For ranks with megabytes: thousands of requests and communicators.

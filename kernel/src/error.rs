@@ -4,7 +4,7 @@ use core::fmt;
 
 use moc_hal::Table;
 
-use crate::Rank;
+use crate::names::Rank;
 
 /// Why a call failed. A `peer` is a rank in the world, whichever communicator was used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,9 +19,10 @@ pub enum Error {
     TooLong,
     /// The buffers or counts of a collective do not agree, here or between ranks.
     Counts,
-    /// The message was longer than the buffer, which holds its start. The message is consumed.
+    /// The message was longer than the buffer, which holds its start. The message is consumed,
+    /// and [`last_truncated`](crate::Communicator::last_truncated) describes it.
     Truncated,
-    /// The message comes in pieces, so only a call that waits can take it. It stays unmatched.
+    /// The message comes in chunks, so only a call that waits can take it. It stays unmatched.
     InPieces,
     /// A closure of this call's own caller has borrowed the queue that it needs.
     Borrowed,
@@ -46,6 +47,8 @@ pub enum Error {
     /// A member was lost or a collective was given up, so all members must call
     /// [`recover`](crate::Communicator::recover).
     NeedsRecovery,
+    /// `peer` dropped the communicator, and the message with it.
+    Discarded { peer: Rank },
 }
 
 /// Whose fault an [`Error`] is.
@@ -79,14 +82,15 @@ impl Error {
             Self::PeerRestarted { .. }
             | Self::PeerFailed { .. }
             | Self::Withdrawn { .. }
+            | Self::Discarded { .. }
             | Self::NeedsRecovery => Blame::Peer,
         }
     }
 
-    pub(crate) fn lost(peer: u8, fault: Fault) -> Self {
+    pub(crate) fn lost(peer: Rank, fault: Fault) -> Self {
         match fault {
-            Fault::Restarted => Self::PeerRestarted { peer: Rank(peer) },
-            fault => Self::PeerFailed { peer: Rank(peer), fault },
+            Fault::Restarted => Self::PeerRestarted { peer },
+            fault => Self::PeerFailed { peer, fault },
         }
     }
 }
@@ -102,10 +106,13 @@ impl fmt::Display for Error {
             Self::PeerRestarted { peer } => return write!(f, "rank {peer} has restarted"),
             Self::PeerFailed { peer, fault } => return write!(f, "rank {peer} failed: {fault}"),
             Self::Withdrawn { peer } => return write!(f, "rank {peer} withdrew its message"),
+            Self::Discarded { peer } => {
+                return write!(f, "rank {peer} dropped the communicator without receiving");
+            }
             Self::TooLong => "the message or range is too long for this call",
             Self::Counts => "the collective's buffers or counts do not agree",
             Self::Truncated => "the message is longer than the receive buffer",
-            Self::InPieces => "the message comes in pieces, so its receive must wait",
+            Self::InPieces => "the message comes in chunks, so its receive must wait",
             Self::Borrowed => "an enclosing call has borrowed this peer's queue",
             Self::TooManyScopes => "more than 32 scopes are open",
             Self::TimedOut => "the deadline passed",
@@ -207,6 +214,29 @@ impl fmt::Display for Fault {
             Self::Ids => "its Ids setting differs",
             Self::Piece => "its PIECE setting differs",
             Self::ScratchBytes => "its ScratchBytes setting differs",
+        })
+    }
+}
+
+/// How a send or a receive has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Done,
+    Cancelled,
+    Withdrawn,
+    Discarded,
+    Lost(Fault),
+}
+
+impl End {
+    #[inline]
+    pub fn result(self, peer: Rank) -> Result<(), Error> {
+        Err(match self {
+            Self::Done => return Ok(()),
+            Self::Cancelled => Error::Cancelled,
+            Self::Withdrawn => Error::Withdrawn { peer },
+            Self::Discarded => Error::Discarded { peer },
+            Self::Lost(fault) => Error::lost(peer, fault),
         })
     }
 }

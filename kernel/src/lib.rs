@@ -19,13 +19,15 @@
 //! ```
 #![cfg_attr(not(test), no_std)]
 
-mod bmalloc;
+#[cfg_attr(test, allow(unsafe_code))]
+mod arena;
 #[allow(unsafe_code)]
 mod buffer;
 #[allow(unsafe_code)]
 mod bus;
-#[allow(unsafe_code)]
 mod capacity;
+#[allow(unsafe_code)]
+mod chain;
 #[allow(unsafe_code)]
 mod collective;
 #[allow(unsafe_code)]
@@ -37,16 +39,24 @@ mod error;
 #[allow(unsafe_code)]
 mod kernel;
 #[allow(unsafe_code)]
+mod link;
+#[allow(unsafe_code)]
 pub mod list;
 mod names;
 pub mod op;
 #[allow(unsafe_code)]
 mod operation;
-mod peers;
-mod pool;
+#[allow(unsafe_code)]
+mod port;
 #[allow(unsafe_code)]
 #[doc(hidden)]
 pub mod raw;
+#[allow(unsafe_code)]
+mod recv;
+#[allow(unsafe_code)]
+mod send;
+#[allow(unsafe_code)]
+mod slab;
 mod wire;
 
 pub use moc_hal::{Deadline, Table};
@@ -57,11 +67,11 @@ pub use crate::collective::{InPlace, Input};
 pub use crate::comm::{
     Communicator, Draft, InterruptSender, Outbox, Pending, Request, Scope, Stream, View,
 };
-pub use crate::config::{Config, Large, Small, Standard};
+pub use crate::config::{Config, Large, Packet, Small, Standard};
+pub use crate::engine::PeerState;
 pub use crate::error::{Blame, Error, Failed, Fault, StartError};
 pub use crate::kernel::Kernel;
 pub use crate::names::{Any, Pattern, Rank, Status, Tag};
-pub use crate::peers::PeerState;
 pub use crate::wire::{shared_bytes, window_bytes};
 
 /// Keeps the guide's samples true.

@@ -2,15 +2,22 @@
 
 use core::fmt;
 
+use crate::slab::{Len, RankKey};
+
 /// A core's number within a communicator, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Rank(pub(crate) u8);
+pub struct Rank(u8);
 
 impl Rank {
     /// The rank with this number. The call that uses it checks that it exists.
     pub const fn new(number: u8) -> Self {
         Self(number)
+    }
+
+    #[inline(always)]
+    pub(crate) fn of<N: Len>(peer: RankKey<N>) -> Self {
+        Self(peer.index() as u8)
     }
 
     /// Its number, for indexing and arithmetic.
@@ -28,7 +35,7 @@ impl fmt::Display for Rank {
 /// The application's label on a message. Every value is allowed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Tag(pub(crate) u32);
+pub struct Tag(u32);
 
 impl Tag {
     /// The tag with this value.
@@ -84,6 +91,21 @@ impl sealed::Exactly<Tag> for Tag {
     #[inline(always)]
     fn exactly(self) -> Option<Self> {
         Some(self)
+    }
+}
+
+/// Who will ask how a send or a receive has ended. Zeros are nobody.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Owner(u8);
+
+impl Owner {
+    pub const NOBODY: Self = Self(0);
+    /// A call, a future, or a request that ends it when dropped.
+    pub const CALLER: Self = Self(u8::MAX);
+
+    /// The scope with this number, below 32. It ends even the requests that were forgotten.
+    pub const fn scope(number: u8) -> Self {
+        Self(number + 1)
     }
 }
 

@@ -1,237 +1,487 @@
-//! A send or receive that somebody waits for, from before it has room until its end.
+//! A send or receive that somebody waits for, from its start to its end.
+//!
+//! [`Sending`] and [`Receiving`] lie in a caller's frame or a pinned future, and dropping one gives
+//! it up, so its buffer is free afterwards even on unwinding. A [`Handle`] names a request, whose
+//! state lies in the kernel's tables.
 
 use core::future::poll_fn;
 
-use moc_hal::{Deadline, Hal};
+use moc_hal::{Deadline, Event, Hal, Table};
 
-use crate::config::Config;
-use crate::engine::{ANY_PEER, Call, Engine, Lone, Stage, Ticket};
+use crate::capacity::Capacity;
+use crate::config::{Config, Id, Peer};
+use crate::engine::Patience;
 use crate::error::Error;
-use crate::kernel::{Kernel, Pause};
-use crate::names::Status;
+use crate::kernel::{Kernel, Look, Moment, RequestKey};
+use crate::names::{Owner, Status};
+use crate::recv::{Receive, State};
+use crate::send::{Message, Mode, Started, Waiter};
 
-/// One of the engine's ways to start a call. Passing it as a value keeps the others unlinked.
-pub(crate) type Start<C, H> = unsafe fn(&mut Engine<C, H>, &Call) -> Result<Ticket, Error>;
+/// Something that a blocking call or a future waits for.
+pub(crate) trait Operation<C: Config, H: Hal + 'static> {
+    fn kernel(&self) -> &Kernel<C, H>;
 
-#[derive(Clone, Copy)]
-enum State {
-    /// Not started: it has not been tried, or a table was full.
-    Waiting,
-    Running(Ticket),
-    Ended(Error),
+    /// Moves it along in its own caller's turn.
+    fn look(&self, moment: Moment) -> Look;
+
+    /// Says whether it is behind an idle future, and overtakes that if it was at the last poll too.
+    fn hurry(&self, patience: &mut Patience) -> bool;
+
+    /// A look from a future's poll.
+    #[inline(always)]
+    fn attend(&self, moment: Moment, patience: &mut Patience) -> Look {
+        match self.look(moment) {
+            Look::Pending if moment == Moment::Served => Look::new(false, self.hurry(patience)),
+            look => look,
+        }
+    }
+
+    /// Waits until it is ready or the deadline passes, after a first look.
+    #[inline(always)]
+    fn block(&self, deadline: Deadline) -> bool {
+        self.kernel().wait(deadline, None, |moment| self.look(moment))
+    }
+
+    /// Waits until it is ready, as a future.
+    #[inline(always)]
+    fn ready(&self) -> impl Future<Output = ()> {
+        let mut patience = Patience::default();
+        poll_fn(move |task| self.kernel().poll(task, |moment| self.attend(moment, &mut patience)))
+    }
 }
 
-/// Dropping it gives the call up, so the buffer is free afterwards even on unwinding.
-pub(crate) struct Operation<'a, C: Config, H: Hal + 'static> {
+/// A send that has been tried once.
+pub(crate) struct Sending<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
-    start: Start<C, H>,
-    call: &'a Call,
-    state: State,
-    patience: Option<u8>,
+    waiter: Waiter<C>,
 }
 
-impl<'a, C: Config, H: Hal> Operation<'a, C, H> {
+impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     /// # Safety
     ///
-    /// The call's buffer is valid, for writes if `start` receives, until this is finished or
-    /// dropped. For a polled call it need be valid only during [`attend`](Self::attend).
+    /// `started` is what the kernel's `start_send` has just given for `message`, whose buffer stays
+    /// as that needs. This does not move between [`enlist`](Self::enlist) and its drop.
     #[inline(always)]
-    pub unsafe fn new(kernel: &'a Kernel<C, H>, start: Start<C, H>, call: &'a Call) -> Self {
-        Self { kernel, start, call, state: State::Waiting, patience: None }
+    pub unsafe fn new(
+        kernel: &'a Kernel<C, H>,
+        message: Message<C>,
+        started: Result<Started<C>, Error>,
+    ) -> Self {
+        Self { kernel, waiter: Waiter::new(message, started) }
     }
 
-    /// Starts the call if it has room by now, and says whether it has ended.
+    /// Takes a place in line, if a table was full.
     #[inline]
-    pub fn advance(&mut self, engine: &mut Engine<C, H>) -> bool {
-        if let State::Waiting = self.state {
-            // SAFETY: what `new` was promised.
-            self.state = match unsafe { (self.start)(engine, self.call) } {
-                Ok(ticket) => State::Running(ticket),
-                Err(Error::Full(table)) => {
-                    if H::TRACES {
-                        engine.awaited = Some(table);
-                    }
-                    return false;
-                }
-                Err(error) => State::Ended(error),
-            };
+    pub fn enlist(&self) {
+        if let Err(Error::Full(_)) = self.waiter.outcome() {
+            self.kernel.with(|engine| {
+                let (sends, link) = engine.outbound(self.peer());
+                // SAFETY: what `new` was promised, and the drop takes it out.
+                unsafe { sends.enlist(link, &self.waiter) };
+            });
         }
-        self.ticket().is_none_or(|ticket| engine.is_finished(ticket))
     }
 
-    /// [`advance`](Self::advance), from a caller that blocks. After a sleep, a step with this one
-    /// peer often spares a round of all.
-    #[inline]
-    pub fn look(&mut self, engine: &mut Engine<C, H>, again: &mut bool) -> bool {
-        let peer = self.call.peer;
-        *again |= self.ticket().is_some() && peer != ANY_PEER && engine.step(peer);
-        self.advance(engine)
+    #[inline(always)]
+    pub fn peer(&self) -> Peer<C> {
+        self.waiter.message().peer
     }
 
-    /// [`advance`](Self::advance), from the poll of the future that owns the buffer.
-    pub fn attend(&mut self, engine: &mut Engine<C, H>, again: &mut bool) -> bool {
-        if self.advance(engine) {
-            return true;
+    #[inline(always)]
+    fn id(&self) -> Option<Id<C>> {
+        if let Ok(Started::Pending(id)) = self.waiter.outcome() { Some(id) } else { None }
+    }
+
+    /// Whether it has neither failed nor ended as it started.
+    #[inline(always)]
+    pub fn is_under_way(&self) -> bool {
+        self.waiter.is_in_line() || self.id().is_some()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        let is_draft = self.waiter.message().mode == Mode::Draft;
+        !self.waiter.is_in_line()
+            && self.id().is_none_or(|id| is_draft || has_send_ended(self.kernel, self.peer(), id))
+    }
+
+    /// Why it has failed, if it has.
+    pub fn failure(&self) -> Option<Error> {
+        if self.is_ready() {
+            let result = self.finish();
+            self.waiter.set_outcome(result.map(|()| Started::Done));
+            return result.err();
         }
-        self.ticket().is_some_and(|ticket| {
-            *again |= engine.attend(ticket, &mut self.patience);
-            engine.is_finished(ticket)
+        None
+    }
+
+    /// Takes it out of the line, and gives what it holds to the caller.
+    pub fn release(&self) -> Result<Started<C>, Error> {
+        if self.waiter.is_in_line() {
+            self.kernel.with(|engine| {
+                let (sends, link) = engine.outbound(self.peer());
+                sends.delist(link, &self.waiter);
+            });
+        }
+        let outcome = self.waiter.outcome();
+        self.waiter.set_outcome(Ok(Started::Done));
+        outcome
+    }
+
+    /// Ends it, giving it up if it is not ready.
+    #[inline(never)]
+    pub fn finish(&self) -> Result<(), Error> {
+        match self.release()? {
+            Started::Done => Ok(()),
+            Started::Pending(id) => finish_send(self.kernel, self.peer(), id),
+            draft @ Started::InSlot => {
+                self.kernel.with(|engine| engine.end_draft(self.peer(), draft, None))
+            }
+        }
+    }
+}
+
+impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
+    #[inline(always)]
+    fn kernel(&self) -> &Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(never)]
+    fn look(&self, moment: Moment) -> Look {
+        if self.is_ready() {
+            return Look::Ready;
+        }
+        // A pass does all for a send that has an ID and whose buffer is always in reach.
+        let needs_turn = self.waiter.is_in_line() || self.waiter.message().mode == Mode::Polled;
+        // SAFETY: what `new` was promised, and this is its caller's turn.
+        let moved = (needs_turn || moment == Moment::Woken)
+            && self.kernel.with(|engine| unsafe { engine.poll_send(&self.waiter) });
+        Look::new(moved && self.is_ready(), moved)
+    }
+
+    fn hurry(&self, patience: &mut Patience) -> bool {
+        self.kernel.with(|engine| match self.id() {
+            Some(id) => engine.hurry_send(self.peer(), id, patience),
+            None => self.waiter.is_in_line() && engine.hurry_waiter(&self.waiter, patience),
+        })
+    }
+}
+
+impl<C: Config, H: Hal> Drop for Sending<'_, C, H> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !matches!(self.waiter.outcome(), Ok(Started::Done)) {
+            let _ = self.finish();
+        }
+    }
+}
+
+fn has_send_ended<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, id: Id<C>) -> bool {
+    kernel.with(|engine| {
+        let (sends, link) = engine.outbound(peer);
+        sends.has_ended(link, id)
+    })
+}
+
+fn finish_send<C: Config, H: Hal>(
+    kernel: &Kernel<C, H>,
+    peer: Peer<C>,
+    id: Id<C>,
+) -> Result<(), Error> {
+    kernel.with(|engine| {
+        let (sends, link) = engine.outbound(peer);
+        sends.finish(link, id)
+    })
+}
+
+/// A receive, wherever it lies. Holding one proves that it is this kernel's, that it stays where
+/// it is until it has ended, and that its buffer is valid whenever this is used.
+pub(crate) struct Received<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    op: &'a Receive<C>,
+}
+
+impl<C: Config, H: Hal> Received<'_, C, H> {
+    /// Ends it, giving it up if it has not ended.
+    #[inline(always)]
+    pub fn finish(&self) -> Result<(), Error> {
+        if self.op.is_whole() { Ok(()) } else { Self::fail(self.kernel, self.op) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(kernel: &Kernel<C, H>, op: &Receive<C>) -> Result<(), Error> {
+        op.result().unwrap_or_else(|| {
+            kernel.with(|engine| {
+                // SAFETY: see the type's doc.
+                unsafe { engine.give_up(op) };
+                Err(engine.silence(op.filter().named()))
+            })
+        })
+    }
+}
+
+impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
+    #[inline(always)]
+    fn kernel(&self) -> &Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(always)]
+    fn look(&self, moment: Moment) -> Look {
+        if moment == Moment::Served && self.op.state() == State::Posted {
+            return Look::Pending;
+        }
+        // SAFETY: see the type's doc.
+        let moved = !self.op.is_ready() && unsafe { self.kernel.poll_receive(self.op) };
+        Look::new(self.op.is_ready(), moved)
+    }
+
+    #[inline(always)]
+    fn hurry(&self, patience: &mut Patience) -> bool {
+        // SAFETY: see the type's doc.
+        self.op.state() == State::Chunking
+            && self.kernel.with(|engine| unsafe { engine.hurry_receive(self.op, patience) })
+    }
+}
+
+/// A receive in its caller's memory.
+pub(crate) struct Receiving<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    op: Receive<C>,
+}
+
+impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
+    /// The receive starts at its first look.
+    ///
+    /// # Safety
+    ///
+    /// It is new, and its buffer is valid as its target says until this is dropped. This does not
+    /// move between its first look and its drop.
+    #[inline(always)]
+    pub unsafe fn new(kernel: &'a Kernel<C, H>, op: Receive<C>) -> Self {
+        Self { kernel, op }
+    }
+
+    #[inline(always)]
+    pub fn kernel(&self) -> &'a Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(always)]
+    pub fn op(&self) -> &Receive<C> {
+        &self.op
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Received<'_, C, H> {
+        Received { kernel: self.kernel, op: &self.op }
+    }
+
+    /// Starts it, and waits until it is ready or the deadline passes.
+    #[inline(always)]
+    pub fn run(&self, deadline: Deadline) {
+        if self.get().look(Moment::Woken) != Look::Ready {
+            self.wait(deadline);
+        }
+    }
+
+    #[inline(never)]
+    fn wait(&self, deadline: Deadline) {
+        self.get().block(deadline);
+    }
+}
+
+impl<C: Config, H: Hal> Drop for Receiving<'_, C, H> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if !self.op.has_ended() {
+            let _ = self.get().finish();
+        }
+    }
+}
+
+/// Names a request from its start until it is finished.
+pub(crate) enum Handle<C: Config> {
+    /// A send that ended as it started, and holds nothing.
+    Sent,
+    Send(Peer<C>, Id<C>),
+    Receive(RequestKey<C>),
+}
+
+impl<C: Config> Clone for Handle<C> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C: Config> Copy for Handle<C> {}
+
+impl<C: Config> Handle<C> {
+    /// Starts a send as a request, or fails with no effect.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays valid, and unchanged, until the request is finished.
+    #[inline(always)]
+    pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
+        // SAFETY: the caller's promise.
+        Ok(match unsafe { kernel.start_send(message) }? {
+            Started::Pending(id) => Self::Send(message.peer, id),
+            _ => Self::Sent,
         })
     }
 
-    #[inline(always)]
-    pub fn ticket(&self) -> Option<Ticket> {
-        if let State::Running(ticket) = self.state { Some(ticket) } else { None }
-    }
-
-    /// Ends the call, giving it up if need be.
-    #[inline]
-    pub fn finish(&mut self, engine: &mut Engine<C, H>, status: &mut Status) -> Result<(), Error> {
-        match core::mem::replace(&mut self.state, State::Ended(Error::Cancelled)) {
-            State::Waiting => Err(engine.explain(self.call.peer, Stage::New)),
-            State::Running(ticket) => engine.finish(ticket, status),
-            State::Ended(error) => Err(error),
-        }
-    }
-
-    /// Waits for the call's end, or gives it up at the deadline.
-    #[inline]
-    pub fn block(mut self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
-        let kernel = self.kernel;
-        kernel.wait_on(deadline, |engine, again| self.look(engine, again));
-        kernel.with(|engine| self.finish(engine, status))
-    }
-
-    /// Waits for the call's end as a future.
-    pub async fn run(mut self, status: &mut Status) -> Result<(), Error> {
-        let kernel = self.kernel;
-        // A call that ends at once need not look at other lanes.
-        if !kernel.with(|engine| self.attend(engine, &mut false)) {
-            poll_fn(|task| kernel.poll(task, &mut |engine, again| self.attend(engine, again)))
-                .await;
-        }
-        kernel.with(|engine| self.finish(engine, status))
-    }
-}
-
-impl<C: Config, H: Hal> Drop for Operation<'_, C, H> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(ticket) = self.ticket() {
-            self.kernel.give_up(ticket);
-        }
-    }
-}
-
-/// Gives a lone call up if a sleep unwinds.
-struct Unwinding<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, &'a mut Lone);
-
-impl<C: Config, H: Hal> Drop for Unwinding<'_, C, H> {
-    fn drop(&mut self) {
-        let _ = self.0.with(|engine| engine.end(self.1));
-    }
-}
-
-impl<C: Config, H: Hal> Kernel<C, H> {
-    /// Makes a blocking call by the lone way, unless there may be requests.
+    /// Starts a new receive as a request, or fails with no effect.
     ///
     /// # Safety
     ///
-    /// Its buffer is valid, and for a receive writable.
-    #[inline(never)]
-    pub(crate) unsafe fn block(&self, call: &mut Lone, deadline: Deadline) -> Result<(), Error> {
-        if let Some(requests) = self.with(|engine| engine.requests()) {
-            // SAFETY: the caller's promise.
-            return unsafe { (requests.block)(self, call, deadline) };
+    /// The buffer stays valid for writes, and is left alone, until the request is finished.
+    #[inline(always)]
+    pub unsafe fn receive<H: Hal>(
+        kernel: &Kernel<C, H>,
+        op: Receive<C>,
+        owner: Owner,
+    ) -> Result<Self, Error> {
+        let requests = kernel.requests();
+        let key = requests.insert(op, owner).ok_or(Error::Full(Table::Receives))?;
+        if H::TRACES {
+            let (table, used, capacity) = (Table::Receives, requests.used(), C::Receives::N);
+            kernel.with(|_| kernel.port().trace(|| Event::Level { table, used, capacity }));
         }
-        // With no request there is no interrupt sender, and so no outbox to drain.
-        let (guard, mut pause) = (Unwinding(self, call), Pause::new(deadline));
-        loop {
-            // SAFETY: the caller's promise, and the call is ended below or by the guard.
-            let moved = self.enter(|engine| unsafe { engine.look(guard.1) });
-            if guard.1.has_ended() || !self.pause(&mut pause, moved, guard.1.why()) {
-                break;
+        // SAFETY: the caller's promise, and the entry was just taken.
+        unsafe {
+            let op = requests.get(key);
+            kernel.poll_receive(op);
+            if let (State::Failed(_), None, Some(Err(lost))) = (op.state(), op.entry(), op.result())
+            {
+                requests.remove(key);
+                return Err(lost);
             }
         }
-        core::mem::forget(guard);
-        self.enter(|engine| engine.end(call))
+        Ok(Self::Receive(key))
     }
 
-    /// # Safety
-    ///
-    /// As for [`block`](Self::block).
-    pub(crate) unsafe fn block_in_line(
-        &self,
-        lone: &mut Lone,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        let ((call, sends), mut status) = (lone.call(), lone.status());
-        let start: Start<C, H> = if sends { Engine::start_send } else { Engine::start_receive };
-        // SAFETY: the caller's promise.
-        let result = unsafe { self.block_on(start, &call, deadline, &mut status) };
-        lone.set_status(status);
-        result
-    }
-
-    /// Makes a blocking call as a request.
-    ///
-    /// # Safety
-    ///
-    /// Its buffer is valid, and writable if `start` receives.
-    #[inline]
-    pub(crate) unsafe fn block_on(
-        &self,
-        start: Start<C, H>,
-        call: &Call,
-        deadline: Deadline,
-        status: &mut Status,
-    ) -> Result<(), Error> {
-        // With short ways, the prompt one has had this look.
-        if !C::SHORT_WAYS {
-            self.with(|engine| engine.glance(call.peer));
-        }
-        // SAFETY: the caller's promise, and the operation ends here.
-        unsafe { Operation::new(self, start, call) }.block(deadline, status)
-    }
-
-    /// Waits for a request's end, or gives it up at the deadline.
-    #[inline(never)]
-    pub(crate) fn wait_for(
-        &self,
-        ticket: Ticket,
-        deadline: Deadline,
-        status: &mut Status,
-    ) -> Result<(), Error> {
-        if C::SHORT_WAYS
-            && let Some(found) = self.with(|engine| engine.complete_promptly(ticket))
-        {
-            *status = found;
-            return Ok(());
-        }
-        self.wait_at_length(ticket, deadline, status)
-    }
-
-    #[inline(never)]
-    fn wait_at_length(
-        &self,
-        ticket: Ticket,
-        deadline: Deadline,
-        status: &mut Status,
-    ) -> Result<(), Error> {
-        let mut ended = || self.with(|engine| engine.is_finished(ticket));
-        if !ended() {
-            self.wait(deadline, None, &mut ended);
-        }
-        self.with(|engine| engine.finish(ticket, status))
-    }
-
-    /// Ends a request whose result nobody wants.
-    #[cold]
-    pub(crate) fn give_up(&self, ticket: Ticket) {
-        let mut ignored = Status::EMPTY;
-        let _ = self.with(|engine| {
-            engine.is_finished(ticket);
-            engine.finish(ticket, &mut ignored)
+    /// The request of `owner` that follows `last` in the tables, or the first.
+    pub fn next_of<H: Hal>(
+        kernel: &Kernel<C, H>,
+        owner: Owner,
+        last: Option<Self>,
+    ) -> Option<Self> {
+        let (first_peer, mut start) = match last {
+            Some(Self::Receive(key)) => {
+                return kernel.requests().owned_by(owner, key.index() + 1).map(Self::Receive);
+            }
+            Some(Self::Send(peer, id)) => (peer.index(), id.index() + 1),
+            _ => (0, 0),
+        };
+        let send = kernel.with(|engine| {
+            engine.peers().skip(first_peer).find_map(|peer| {
+                let id =
+                    engine.outbound(peer).0.owned_by(owner, peer, core::mem::take(&mut start))?;
+                Some(Self::Send(peer, id))
+            })
         });
+        send.or_else(|| kernel.requests().owned_by(owner, 0).map(Self::Receive))
+    }
+
+    /// # Safety
+    ///
+    /// The request is this kernel's, and is not finished while the result is used, except by that.
+    #[inline(always)]
+    pub unsafe fn on<H: Hal>(self, kernel: &Kernel<C, H>) -> Running<'_, C, H> {
+        Running { kernel, handle: self }
+    }
+}
+
+/// A request that is not finished.
+pub(crate) struct Running<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    handle: Handle<C>,
+}
+
+impl<C: Config, H: Hal> Running<'_, C, H> {
+    #[inline(always)]
+    fn receive(&self, key: RequestKey<C>) -> Received<'_, C, H> {
+        // SAFETY: the request is not finished, so it has its entry.
+        Received { kernel: self.kernel, op: unsafe { self.kernel.requests().get(key) } }
+    }
+
+    /// Whether [`finish`](Self::finish) would give its natural end. It makes no progress.
+    #[inline(always)]
+    pub fn has_ended(&self) -> bool {
+        match self.handle {
+            Handle::Sent => true,
+            Handle::Send(peer, id) => has_send_ended(self.kernel, peer, id),
+            Handle::Receive(key) => self.receive(key).op.has_ended(),
+        }
+    }
+
+    /// Asks for it to end with no effect, if it still can.
+    pub fn cancel(&self) {
+        self.kernel.with(|engine| match self.handle {
+            Handle::Send(peer, id) => {
+                let (sends, link) = engine.outbound(peer);
+                sends.cancel(link, id);
+            }
+            Handle::Receive(key) if self.receive(key).op.is_unmatched() => {
+                // SAFETY: the request is this kernel's.
+                unsafe { engine.give_up(self.receive(key).op) };
+                self.kernel.port().wake_tasks();
+            }
+            _ => {}
+        });
+    }
+
+    /// Waits for its end, or gives it up at the deadline.
+    #[inline(never)]
+    pub fn wait(self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
+        if self.look(Moment::Woken) != Look::Ready {
+            self.block(deadline);
+        }
+        self.finish(status)
+    }
+
+    /// Ends it, giving it up if need be, and releases its buffer. A receive that has consumed a
+    /// message fills in `status`, with the source as a rank in the world.
+    #[inline]
+    pub fn finish(self, status: &mut Status) -> Result<(), Error> {
+        match self.handle {
+            Handle::Sent => Ok(()),
+            Handle::Send(peer, id) => finish_send(self.kernel, peer, id),
+            Handle::Receive(key) => {
+                let receive = self.receive(key);
+                let result = receive.finish();
+                *status = receive.op.status();
+                // SAFETY: it has ended, and this was its entry.
+                unsafe { self.kernel.requests().remove(key) };
+                result
+            }
+        }
+    }
+}
+
+impl<C: Config, H: Hal> Operation<C, H> for Running<'_, C, H> {
+    #[inline(always)]
+    fn kernel(&self) -> &Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(always)]
+    fn look(&self, moment: Moment) -> Look {
+        match self.handle {
+            Handle::Receive(key) => self.receive(key).look(moment),
+            _ => Look::new(self.has_ended(), false),
+        }
+    }
+
+    fn hurry(&self, patience: &mut Patience) -> bool {
+        match self.handle {
+            Handle::Sent => false,
+            Handle::Send(peer, id) => {
+                self.kernel.with(|engine| engine.hurry_send(peer, id, patience))
+            }
+            Handle::Receive(key) => self.receive(key).hurry(patience),
+        }
     }
 }

@@ -9,15 +9,51 @@ pub use crate::buffer::{Buffer, Listed, Walk};
 use crate::collective::root_index;
 pub use crate::collective::{Blocks, Reduction};
 use crate::comm::Communicator;
-use crate::config::Config;
-use crate::engine::{Flags, Kind, Ticket};
+use crate::config::{Config, Id, Peer};
 use crate::error::Error;
-use crate::kernel::Kernel;
-use crate::names::{Rank, Status, Tag};
+use crate::kernel::{Kernel, RequestKey};
+use crate::names::{Owner, Rank, Status, Tag};
+use crate::operation::{self, Running};
+use crate::recv::{Receive, Target};
+use crate::send;
+use crate::wire::lane::Layout;
 
 /// A request under way. It belongs to the kernel that made it, until it is finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Handle(Ticket);
+#[repr(align(4))]
+pub enum Handle {
+    /// A send that ended as it started. It holds nothing, and need not be finished.
+    Sent,
+    /// A send, by its peer and its ID.
+    Send(u8, u16),
+    /// A receive, by its index.
+    Receive(u16),
+}
+
+impl Handle {
+    #[inline(always)]
+    fn of<C: Config>(handle: operation::Handle<C>) -> Self {
+        match handle {
+            operation::Handle::Sent => Self::Sent,
+            operation::Handle::Send(peer, id) => Self::Send(peer.index() as u8, id.index() as u16),
+            operation::Handle::Receive(key) => Self::Receive(key.index() as u16),
+        }
+    }
+
+    #[inline(always)]
+    fn typed<C: Config>(self) -> Option<operation::Handle<C>> {
+        Some(match self {
+            Self::Sent => operation::Handle::Sent,
+            Self::Send(peer, id) => operation::Handle::Send(
+                Peer::<C>::checked(peer.into())?,
+                Id::<C>::checked(id.into())?,
+            ),
+            Self::Receive(index) => {
+                operation::Handle::Receive(RequestKey::<C>::checked(index.into())?)
+            }
+        })
+    }
+}
 
 /// When a send ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +74,7 @@ pub fn wait<C: Config, H: Hal>(
     deadline: Deadline,
     ready: &mut dyn FnMut() -> bool,
 ) -> bool {
-    kernel.wait(deadline, None, ready)
+    kernel.wait_until(deadline, None, ready)
 }
 
 /// A communicator's raw calls.
@@ -56,7 +92,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the module's contract.
-        unsafe { self.0.send_buffer(to, tag, buffer, deadline) }
+        unsafe { self.0.send_buffer(to, tag, buffer, send::Mode::Standard, deadline) }
     }
 
     /// [`Communicator::receive`]. It fills in `status` for a truncated message too.
@@ -70,28 +106,27 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         status: &mut Status,
     ) -> Result<(), Error> {
         // SAFETY: the module's contract.
-        let (result, found) = unsafe { self.0.receive_buffer(from, tag, buffer, deadline) };
-        *status = found;
-        result
+        let result = unsafe { self.0.receive_buffer(from, tag, buffer, deadline) };
+        self.fill(result, status)
     }
 
-    /// Sends a small message by the short way, and says whether it did.
+    #[inline(always)]
+    fn fill(&self, result: Result<Status, Error>, status: &mut Status) -> Result<(), Error> {
+        *status = match result {
+            Ok(found) => found,
+            Err(Error::Truncated) => self.0.last_truncated().unwrap_or(BLANK),
+            Err(_) => BLANK,
+        };
+        result.map(drop)
+    }
+
+    /// Sends a message that fits an envelope if it can leave at once, and says whether it did.
     #[inline(always)]
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
+        let message = self.0.group().message(to, tag, buffer, send::Mode::Immediate);
         // SAFETY: the module's contract.
-        unsafe { self.0.send_short::<false>(to, tag, buffer) }
-    }
-
-    /// Receives a small message by the short way, if it is there.
-    #[inline(always)]
-    pub unsafe fn receive_at_once(
-        &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
-        buffer: Buffer,
-    ) -> Option<Status> {
-        // SAFETY: the module's contract.
-        unsafe { self.0.receive_at_once(from, tag, buffer) }
+        buffer.len() <= Layout::<C>::EAGER
+            && message.is_ok_and(|message| unsafe { self.0.kernel().start_send(&message) }.is_ok())
     }
 
     /// Starts a send, or fails with no effect.
@@ -103,9 +138,11 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         buffer: Buffer,
         mode: Mode,
     ) -> Result<Handle, Error> {
-        let flags = if mode == Mode::Synchronous { Flags::SYNCHRONOUS } else { Flags::empty() };
+        let mode =
+            if mode == Mode::Synchronous { send::Mode::Synchronous } else { send::Mode::Request };
+        let message = self.0.group().message(to, tag, buffer, mode)?;
         // SAFETY: the module's contract.
-        unsafe { self.0.start_send(to, tag, buffer, flags, 0) }.map(Handle)
+        unsafe { operation::Handle::send(self.0.kernel(), &message) }.map(Handle::of)
     }
 
     /// Starts a receive, or fails with no effect.
@@ -116,46 +153,37 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         tag: Option<Tag>,
         buffer: Buffer,
     ) -> Result<Handle, Error> {
-        let call = self.0.group.receiving(from, tag, buffer, Flags::empty())?;
+        let op = Receive::new(self.0.group().filter(from, tag)?, buffer, Target::Borrowed);
         // SAFETY: the module's contract.
-        self.0
-            .kernel
-            .with(
-                #[inline(always)]
-                |engine| unsafe { engine.post(&call) },
-            )
-            .map(Handle)
+        unsafe { operation::Handle::receive(self.0.kernel(), op, Owner::CALLER) }.map(Handle::of)
+    }
+
+    #[inline(always)]
+    unsafe fn running(&self, handle: Handle) -> Running<'_, C, H> {
+        // SAFETY: the module's contract.
+        unsafe { handle.typed().unwrap_or(operation::Handle::Sent).on(self.0.kernel()) }
     }
 
     /// Whether an unfinished handle's request has ended. It makes no progress.
-    #[inline]
-    pub unsafe fn has_ended(&self, handle: Handle) -> bool {
-        self.0.kernel.with(|engine| engine.is_finished(handle.0))
-    }
-
-    /// Finishes a receive of this communicator's, if it has its whole message.
     #[inline(always)]
-    pub unsafe fn collect(&self, handle: Handle) -> Option<Status> {
-        let status = self.0.kernel.with(
-            #[inline(always)]
-            |engine| engine.collect(handle.0),
-        );
-        status.map(|status| self.0.group.localise(status))
+    pub unsafe fn has_ended(&self, handle: Handle) -> bool {
+        // SAFETY: the module's contract.
+        unsafe { self.running(handle) }.has_ended()
     }
 
     /// [`Request::cancel`](crate::Request::cancel), on an unfinished handle.
     pub unsafe fn cancel(&self, handle: Handle) {
-        self.0.kernel.with(|engine| engine.cancel(handle.0));
+        // SAFETY: the module's contract.
+        unsafe { self.running(handle) }.cancel();
     }
 
     /// Finishes a handle of this communicator's, giving its request up if it has not ended. A
-    /// receive that was matched fills in `status`, even if it was truncated.
-    #[inline]
+    /// receive that has consumed a message fills in `status`, even if it was truncated.
+    #[inline(always)]
     pub unsafe fn finish(&self, handle: Handle, status: &mut Status) -> Result<(), Error> {
-        let result = self.0.kernel.with(|engine| engine.finish(handle.0, status));
-        if handle.0.kind == Kind::Receive {
-            *status = self.0.group.localise(*status);
-        }
+        // SAFETY: the module's contract.
+        let result = unsafe { self.running(handle) }.finish(status);
+        *status = self.0.group().localise(*status);
         result
     }
 
@@ -166,7 +194,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         buffer: Buffer,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let root = root_index(&self.0.group, root)?;
+        let root = root_index(self.0.group(), root)?;
         // SAFETY: the module's contract.
         self.0.collective(deadline, async |run| unsafe { run.broadcast(root, buffer) }.await)
     }
@@ -180,7 +208,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         how: Reduction<'_>,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let root = root_index(&self.0.group, root)?;
+        let root = root_index(self.0.group(), root)?;
         self.0.collective(deadline, async |run| {
             // SAFETY: the module's contract.
             unsafe { run.reduce(root, input, output, how) }.await
@@ -241,7 +269,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         even: bool,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let root = root_index(&self.0.group, root)?;
+        let root = root_index(self.0.group(), root)?;
         self.0.collective(deadline, async |run| {
             // SAFETY: the module's contract.
             unsafe { run.gather(root, own, blocks, even) }.await
@@ -257,7 +285,7 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
         even: bool,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let root = root_index(&self.0.group, root)?;
+        let root = root_index(self.0.group(), root)?;
         self.0.collective(deadline, async |run| {
             // SAFETY: the module's contract.
             unsafe { run.scatter(root, blocks, own, even) }.await

@@ -8,10 +8,30 @@ mod compact;
 #[cfg(any(not(least_code), test))]
 mod unrolled;
 
+pub(crate) use self::chosen::{read_shared, write_shared};
 #[cfg(least_code)]
-pub(crate) use self::compact::{read_shared, write_shared};
+use self::compact as chosen;
 #[cfg(not(least_code))]
-pub(crate) use self::unrolled::{read_shared, write_shared};
+use self::unrolled as chosen;
+
+/// Copies `len` bytes within private memory, for the kernel alone. Only under an operating system
+/// is `memcpy` the fastest way.
+///
+/// # Safety
+///
+/// As for [`core::ptr::copy_nonoverlapping`].
+#[doc(hidden)]
+#[inline(always)]
+pub unsafe fn copy_private(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if cfg!(target_os = "none") {
+            chosen::copy_private(from, to, len);
+        } else {
+            from.copy_to_nonoverlapping(to, len);
+        }
+    }
+}
 
 #[cfg(test)]
 mod tests {
@@ -40,6 +60,22 @@ mod tests {
                 // SAFETY: both ranges, and the words round the source, lie in the arrays.
                 unsafe { read_shared(source, private.0[into..].as_mut_ptr(), len) };
                 assert_eq!(private.0, expected, "{len} bytes from {from} to {into}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_private_copy_moves_exactly_its_bytes_at_every_alignment() {
+        let source = counting();
+        for (from, to, len) in (0..16 * 300).map(|all| (all % 4, all / 4 % 4, all / 16)) {
+            for copy_private in [compact::copy_private, unrolled::copy_private] {
+                let (mut target, mut expected) = (Bytes([0; 320]), [0; 320]);
+                expected[to..][..len].copy_from_slice(&source.0[from..][..len]);
+                // SAFETY: both ranges lie in the arrays.
+                unsafe {
+                    copy_private(source.0[from..].as_ptr(), target.0[to..].as_mut_ptr(), len)
+                };
+                assert_eq!(target.0, expected, "{len} bytes from {from} to {to}");
             }
         }
     }

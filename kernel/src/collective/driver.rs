@@ -8,22 +8,29 @@ use moc_hal::{Deadline, Hal};
 
 use super::{RECOVERY, Run, TAG_BODY};
 use crate::buffer::Buffer;
-use crate::comm::Communicator;
-use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Kind, Stage};
+use crate::config::{Config, Peer};
+use crate::engine::Patience;
 use crate::error::Error;
-use crate::kernel::Kernel;
-use crate::names::Status;
-use crate::operation::{Operation, Start};
+use crate::kernel::{Kernel, Look, Moment};
+use crate::names::{Owner, Rank};
+use crate::operation::{Operation, Receiving, Sending};
+use crate::recv::{Filter, Receive, Target};
+use crate::send::{Message, Mode, Started};
+use crate::wire::envelope::Label;
 
-/// A condition on the engine. It sets its second argument if it has more to do at once.
-type Ready<'a, C, H> = &'a mut dyn FnMut(&mut Engine<C, H>, &mut bool) -> bool;
+/// A member and a buffer, if that half of an exchange is wanted.
+pub(super) type Half = Option<(usize, Buffer)>;
 
 pub(crate) trait Driver: Copy {
-    const FLAGS: Flags;
+    const MODE: Mode;
+    const TARGET: Target;
 
-    /// Waits until `ready`, or until this driver gives up.
-    async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>);
+    /// Waits until a look is ready, or until this driver gives up.
+    async fn wait<C: Config, H: Hal>(
+        self,
+        kernel: &Kernel<C, H>,
+        look: &mut dyn FnMut(Moment) -> Look,
+    );
 
     /// See [`Run::exchange`].
     ///
@@ -37,121 +44,124 @@ pub(crate) trait Driver: Copy {
     ) -> impl Future<Output = Result<(), Error>>;
 }
 
-/// A member and a buffer, if that half of an exchange is wanted.
-pub(super) type Half = Option<(usize, Buffer)>;
-
-/// The result of an exchange, given how it ended and how many bytes came of those `expected`.
-#[inline(always)]
-fn judge(result: Result<(), Error>, expected: Half, came: usize) -> Result<(), Error> {
-    match result {
-        Err(Error::Truncated) => Err(Error::Counts),
-        // A member that withdraws has given the collective up.
-        Err(Error::Withdrawn { .. }) => Err(Error::NeedsRecovery),
-        Ok(()) if expected.is_some_and(|(_, buffer)| buffer.len != came) => Err(Error::Counts),
-        result => result,
-    }
+/// One send and one receive of a schedule, under way together.
+struct Exchange<'a, C: Config, H: Hal + 'static, D> {
+    run: &'a Run<'a, C, H, D>,
+    /// Nothing is kept of a send that has ended as it started.
+    sending: Option<Sending<'a, C, H>>,
+    receiving: Option<Receiving<'a, C, H>>,
+    /// The bytes that must come.
+    expected: usize,
 }
 
-impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
-    /// An exchange by the general way.
-    ///
+impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
+    #[inline(always)]
+    fn new(run: &'a Run<'a, C, H, D>) -> Self {
+        Self { run, sending: None, receiving: None, expected: 0 }
+    }
+
     /// # Safety
     ///
-    /// The buffers are valid whenever this is polled.
-    async unsafe fn exchange_requests(&self, send: Half, receive: Half) -> Result<(), Error> {
-        if !self.comm.history.get().linked {
-            self.link().await?;
-        }
-        let (comm, kernel, polled) =
-            (self.comm, self.comm.kernel, D::FLAGS.contains(Flags::POLLED));
-        let (outgoing, incoming) =
-            (send.map(|half| self.call(half)), receive.map(|half| self.call(half)));
-        let (mut result, mut status) = (Ok(()), Status::EMPTY);
-        let start_send: Start<C, H> =
-            if polled { Engine::start_polled_send } else { Engine::start_send };
-        // SAFETY: the caller's promise; a blocking driver ends the operations within one poll.
-        let mut halves = unsafe {
-            [
-                outgoing.as_ref().map(|call| (Operation::new(kernel, start_send, call), call)),
-                incoming
-                    .as_ref()
-                    .map(|call| (Operation::new(kernel, Engine::start_receive, call), call)),
-            ]
-        };
-        let mut ready = |engine: &mut Engine<C, H>, again: &mut bool| {
-            for half in &mut halves {
-                let Some((operation, call)) = half else { continue };
-                if if polled {
-                    operation.attend(engine, again)
-                } else {
-                    operation.look(engine, again)
-                } {
-                    result = result.and(operation.finish(engine, &mut status));
-                    *half = None;
-                } else if !comm.is_intact(engine) || has_left(comm, engine, operation, call) {
-                    result = Err(Error::NeedsRecovery);
-                }
-            }
-            result.is_err() || halves.iter().all(Option::is_none)
-        };
-        self.driver.wait(kernel, &mut ready).await;
-        let in_time =
-            if halves.iter().any(Option::is_some) { Err(Error::TimedOut) } else { Ok(()) };
-        judge(result.and(in_time), receive, status.len)
-    }
-}
-
-impl<C: Config, H: Hal> Run<'_, C, H, Deadline> {
-    /// A blocking exchange, by the cheap ways if they are open.
-    #[inline(never)]
-    unsafe fn exchange_now(&self, mut send: Half, receive: Half) -> Result<(), Error> {
-        let kernel = self.comm.kernel;
+    /// The buffers are valid as the driver's mode and target say, and this does not move from now on.
+    #[inline(always)]
+    unsafe fn start(&mut self, send: Half, receive: Half) -> Result<(), Error> {
+        let (kernel, group, label) = (self.run.comm.kernel(), self.run.group, self.run.label());
+        let peer = |rank: usize| group.peer(Rank::new(rank as u8));
         // SAFETY: the caller's promise.
         unsafe {
-            if C::SHORT_WAYS && self.comm.history.get().linked {
-                send = send.filter(|half| !kernel.send_soon(&self.call(*half)));
-                if send.is_none() {
-                    let (Some(half), mut status) = (receive, Status::EMPTY) else { return Ok(()) };
-                    let prompt = kernel.receive_soon(&self.call(half), &mut status);
-                    if let Some(ended) = prompt.result(&status) {
-                        return judge(ended, receive, status.len);
-                    }
+            if let Some((to, buffer)) = send {
+                let message =
+                    Message { buffer, label, peer: peer(to)?, mode: D::MODE, owner: Owner::CALLER };
+                match kernel.start_send(&message) {
+                    Ok(Started::Done) => {}
+                    started => self.sending.insert(Sending::new(kernel, message, started)).enlist(),
                 }
             }
-            self.exchange_slowly(send, receive)
+            if let Some((from, buffer)) = receive {
+                let filter =
+                    Filter::new(label.context, group.set(), Some(peer(from)?), Some(label.tag));
+                self.receiving =
+                    Some(Receiving::new(kernel, Receive::new(filter, buffer, D::TARGET)));
+                self.expected = buffer.len();
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves both halves along. It is ready once they have ended, one has failed, or the rest cannot end.
+    #[inline(always)]
+    fn look(&self, moment: Moment) -> Look {
+        let sent = self.sending.as_ref().map_or(Look::Ready, |half| half.look(moment));
+        let received = self.receiving.as_ref().map_or(Look::Ready, |half| half.get().look(moment));
+        match sent.and(received) {
+            Look::Ready => Look::Ready,
+            _ if moment == Moment::Served && self.failure().is_some() => Look::Ready,
+            look => look,
         }
     }
 
+    /// Why an exchange of which a half is unfinished cannot succeed, if it cannot.
     #[inline(never)]
-    unsafe fn exchange_slowly(&self, send: Half, receive: Half) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        block_on(unsafe { self.exchange_requests(send, receive) })
-    }
-}
-
-/// Whether the member that an unfinished operation waits for has gone on to recovery instead.
-fn has_left<C: Config, H: Hal>(
-    comm: &Communicator<C, H>,
-    engine: &mut Engine<C, H>,
-    operation: &Operation<'_, C, H>,
-    call: &Call,
-) -> bool {
-    let epoch = comm.history.get().epoch;
-    let recovering = |tag| tag & RECOVERY == RECOVERY && tag & TAG_BODY > epoch;
-    // All that it did beforehand is visible by now, so what is still not done never will be.
-    engine.has_arrival(call.peer, call.context, recovering)
-        && operation.ticket().is_none_or(|ticket| match ticket.kind {
-            Kind::Receive => engine.receives[ticket.index()].stage == Stage::New,
-            _ => !engine.is_finished(ticket),
+    fn failure(&self) -> Option<Error> {
+        let (sending, receive) =
+            (self.sending.as_ref(), self.receiving.as_ref().map(Receiving::op));
+        let ended = sending.and_then(Sending::failure).or_else(|| receive?.result()?.err());
+        // All that a member did before it left is visible by now, so what is not done never will be.
+        let is_forsaken = || {
+            sending.is_some_and(|half| self.has_left(half.peer()) && !half.is_ready())
+                || receive.is_some_and(|op| op.is_unmatched() && self.has_left(op.peer()))
+        };
+        ended.or_else(|| {
+            (!self.run.comm.is_intact() || is_forsaken()).then_some(Error::NeedsRecovery)
         })
+    }
+
+    /// Whether a member has gone on to recovery instead.
+    #[inline(always)]
+    fn has_left(&self, peer: Peer<C>) -> bool {
+        let (epoch, ours) = (self.run.comm.history().epoch(), self.run.label().context);
+        let is_recovery = |Label { context, tag }| {
+            context == ours && tag & RECOVERY == RECOVERY && tag & TAG_BODY > epoch
+        };
+        self.run.comm.kernel().with(|engine| {
+            let (receives, link) = engine.inbound(peer);
+            receives.has_unmatched(link, &is_recovery)
+        })
+    }
+
+    /// How it has ended. Dropping it then gives up what has not.
+    #[inline(always)]
+    fn result(&self) -> Result<(), Error> {
+        let receive = self.receiving.as_ref().map(Receiving::op);
+        let result = if self.sending.as_ref().is_none_or(Sending::is_ready)
+            && receive.is_none_or(Receive::has_ended)
+        {
+            let sent = self.sending.as_ref().map_or(Ok(()), Sending::finish);
+            sent.and(self.receiving.as_ref().map_or(Ok(()), |half| half.get().finish()))
+        } else {
+            Err(self.failure().unwrap_or(Error::TimedOut))
+        };
+        match result {
+            Ok(()) if receive.is_none_or(|op| op.status().len == self.expected) => Ok(()),
+            Ok(()) | Err(Error::Truncated) => Err(Error::Counts),
+            // A member that withdraws or discards has given the collective up.
+            Err(Error::Withdrawn { .. } | Error::Discarded { .. }) => Err(Error::NeedsRecovery),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 impl Driver for Deadline {
-    const FLAGS: Flags = Flags::empty();
+    const MODE: Mode = Mode::Standard;
+    const TARGET: Target = Target::Borrowed;
 
     #[inline]
-    async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {
-        kernel.wait_on(self, ready);
+    async fn wait<C: Config, H: Hal>(
+        self,
+        kernel: &Kernel<C, H>,
+        look: &mut dyn FnMut(Moment) -> Look,
+    ) {
+        kernel.wait_until(self, None, &mut || look(Moment::Served) == Look::Ready);
     }
 
     #[inline(always)]
@@ -161,9 +171,32 @@ impl Driver for Deadline {
         receive: Half,
     ) -> impl Future<Output = Result<(), Error>> {
         // SAFETY: the caller's promise.
-        let result = unsafe { run.exchange_now(send, receive) };
+        let result = unsafe { exchange_now(run, send, receive) };
         poll_fn(move |_| Poll::Ready(result))
     }
+}
+
+#[inline(never)]
+unsafe fn exchange_now<C: Config, H: Hal>(
+    run: &Run<'_, C, H, Deadline>,
+    send: Half,
+    receive: Half,
+) -> Result<(), Error> {
+    #[cold]
+    #[inline(never)]
+    fn link<C: Config, H: Hal>(run: &Run<'_, C, H, Deadline>) -> Result<(), Error> {
+        block_on(run.link())
+    }
+    if !run.comm.history().is_linked() {
+        link(run)?;
+    }
+    let mut exchange = Exchange::new(run);
+    // SAFETY: the caller's promise, and it stays here.
+    unsafe { exchange.start(send, receive) }?;
+    if exchange.look(Moment::Woken) != Look::Ready {
+        run.comm.kernel().wait(run.driver, None, |moment| exchange.look(moment));
+    }
+    exchange.result()
 }
 
 /// Runs a schedule as a future.
@@ -171,19 +204,42 @@ impl Driver for Deadline {
 pub(crate) struct Yielding;
 
 impl Driver for Yielding {
-    const FLAGS: Flags = Flags::POLLED;
+    const MODE: Mode = Mode::Polled;
+    const TARGET: Target = Target::Polled;
 
-    async fn wait<C: Config, H: Hal>(self, kernel: &Kernel<C, H>, ready: Ready<'_, C, H>) {
-        poll_fn(|task| kernel.poll(task, ready)).await;
+    async fn wait<C: Config, H: Hal>(
+        self,
+        kernel: &Kernel<C, H>,
+        look: &mut dyn FnMut(Moment) -> Look,
+    ) {
+        poll_fn(|task| kernel.poll(task, &mut *look)).await;
     }
 
-    unsafe fn exchange<C: Config, H: Hal>(
+    async unsafe fn exchange<C: Config, H: Hal>(
         run: &Run<'_, C, H, Self>,
         send: Half,
         receive: Half,
-    ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the caller's promise.
-        unsafe { run.exchange_requests(send, receive) }
+    ) -> Result<(), Error> {
+        if !run.comm.history().is_linked() {
+            run.link().await?;
+        }
+        let (mut exchange, mut patience) = (Exchange::new(run), [Patience::default(); 2]);
+        // SAFETY: the caller's promise, and this future is pinned.
+        unsafe { exchange.start(send, receive) }?;
+        let mut look = |moment| match exchange.look(moment) {
+            Look::Pending if moment == Moment::Served => {
+                let sends =
+                    exchange.sending.as_ref().is_some_and(|half| half.hurry(&mut patience[0]));
+                let receives = exchange
+                    .receiving
+                    .as_ref()
+                    .is_some_and(|half| half.get().hurry(&mut patience[1]));
+                Look::new(false, sends || receives)
+            }
+            look => look,
+        };
+        Self.wait(run.comm.kernel(), &mut look).await;
+        exchange.result()
     }
 }
 

@@ -36,7 +36,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         even: bool,
     ) -> Result<(), Error> {
         let (tree, is_root) = (Tree::new(self.rank(), root, self.size()), self.rank() == root);
-        let len = own.unwrap_or_else(|| blocks(root)).len;
+        let len = own.unwrap_or_else(|| blocks(root)).len();
         let mut scratch = Scratch::<C>::new();
         let held = scratch.bytes().cast::<u8>();
         // SAFETY: the module's promise, and the spans lie in the scratch space.
@@ -79,7 +79,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         even: bool,
     ) -> Result<(), Error> {
         let tree = Tree::new(self.rank(), root, self.size());
-        let len = own.unwrap_or_else(|| blocks(root)).len;
+        let len = own.unwrap_or_else(|| blocks(root)).len();
         let small = even && self.fits_scratch(len, 1);
         let mut scratch = Scratch::<C>::new();
         let held = scratch.bytes().cast::<u8>();
@@ -156,7 +156,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let scratch = scratch.bytes();
         // SAFETY: the module's promise, and the parts lie in their blocks and the scratch space.
         unsafe {
-            if even && self.fits_scratch(incoming(rank).len, 2) {
+            if even && self.fits_scratch(incoming(rank).len(), 2) {
                 return self.relay(outgoing.unwrap_or(incoming), incoming, scratch.cast()).await;
             }
             // In round r, ranks that add up to r are partners.
@@ -170,7 +170,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                     }
                     None if partner == rank => {}
                     None => {
-                        for bytes in steps(0..block.len, scratch.len()) {
+                        for bytes in steps(0..block.len(), scratch.len()) {
                             let (saved, part) =
                                 (Buffer::new(scratch.cast(), bytes.len()), Part::new(block, bytes));
                             copy(part.buffer(), saved)?;
@@ -191,7 +191,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         incoming: Blocks<'_>,
         scratch: *mut u8,
     ) -> Result<(), Error> {
-        let (rank, size, len) = (self.rank(), self.size(), incoming(self.rank()).len);
+        let (rank, size, len) = (self.rank(), self.size(), incoming(self.rank()).len());
         let block = |place: usize| span(scratch, len, place..place + 1);
         // SAFETY: the module's promise. At most half of the blocks move in a round, so they and
         // their replacements fit the second `size` places.

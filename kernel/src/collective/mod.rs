@@ -4,6 +4,7 @@
 //! The schedules are `unsafe` for one reason: their buffers must be valid, those that they fill for
 //! writes, whenever they are polled. Each `unsafe` block in them passes that promise on.
 
+mod derive;
 mod driver;
 mod gather;
 mod parts;
@@ -12,71 +13,25 @@ mod reduce;
 mod spread;
 mod typed;
 
-use core::cell::Cell;
-
 use moc_hal::{Deadline, Hal};
 
 use self::driver::Half;
-pub(crate) use self::driver::{Driver, Yielding, block_on};
+use self::driver::{Driver, Yielding, block_on};
 pub use self::parts::Blocks;
 pub use self::reduce::Reduction;
 pub use self::typed::{InPlace, Input};
 use crate::buffer::Buffer;
 use crate::comm::{Communicator, Group};
 use crate::config::Config;
-use crate::engine::{Call, Engine, Phase, Stage};
 use crate::error::Error;
+use crate::kernel::Look;
 use crate::names::{Rank, Tag};
+use crate::wire::envelope::Label;
 
 /// A collective's tag is an epoch above a sequence number. These mark the two other kinds.
 const SUBGROUP: u32 = 0b10 << 30;
 const RECOVERY: u32 = 0b11 << 30;
 const TAG_BODY: u32 = (1 << 30) - 1;
-const SEQUENCE_BITS: u32 = 19;
-/// Just below the wrap, so that every run crosses it.
-const FIRST_SEQUENCE: u32 = (1 << SEQUENCE_BITS) - 8;
-
-/// What a communicator's collectives have been through.
-#[derive(Clone, Copy)]
-pub(crate) struct History {
-    epoch: u32,
-    sequence: u32,
-    /// The engine's count of losses when the members were last looked at.
-    losses_seen: u32,
-    /// Every member has been up, so none can restart unnoticed.
-    linked: bool,
-    broken: bool,
-    /// A recovery ran out of time, and the next may go on from [`Self::told`] and [`Self::heard`].
-    resumable: bool,
-    /// Sets of ranks in the world: those that have this epoch from us, and have given it to us.
-    told: u32,
-    heard: u32,
-}
-
-impl History {
-    pub const fn new(losses_seen: u32) -> Self {
-        Self {
-            epoch: 0,
-            sequence: FIRST_SEQUENCE,
-            losses_seen,
-            linked: false,
-            broken: false,
-            resumable: false,
-            told: 0,
-            heard: 0,
-        }
-    }
-
-    pub fn losses_seen(self) -> u32 {
-        self.losses_seen
-    }
-}
-
-fn update(history: &Cell<History>, change: impl FnOnce(&mut History)) {
-    let mut value = history.get();
-    change(&mut value);
-    history.set(value);
-}
 
 /// One collective under way. Unless it [`end`](Self::end)s well, the communicator needs recovery,
 /// since its messages may be left over.
@@ -90,36 +45,31 @@ pub(crate) struct Run<'a, C: Config, H: Hal + 'static, D> {
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Whether collectives may go on: none was given up, and no member has been lost.
     #[inline]
-    fn is_intact(&self, engine: &Engine<C, H>) -> bool {
-        let seen = self.history.get().losses_seen;
-        if seen != engine.losses {
-            let is_recent =
-                |at: u32| at.wrapping_sub(seen).wrapping_sub(1) < engine.losses.wrapping_sub(seen);
-            let lost = self.group.members().any(|peer| is_recent(engine.links[peer].lost_at));
-            update(&self.history, |history| {
-                (history.losses_seen, history.broken) = (engine.losses, history.broken || lost);
-                history.resumable &= !lost;
-            });
-        }
-        !self.history.get().broken
+    fn is_intact(&self) -> bool {
+        let (history, seen) = (self.history(), self.history().losses_seen());
+        self.kernel().with(|engine| {
+            if seen != engine.losses() {
+                let is_lost = |peer| engine.is_lost_since(peer, seen);
+                history.see_losses(engine.losses(), self.group().members().any(is_lost));
+            }
+        });
+        history.is_sound()
     }
 
     /// Starts this communicator's next collective.
     #[inline]
-    pub(crate) fn begin<D: Driver>(&self, driver: D) -> Result<Run<'_, C, H, D>, Error> {
-        let History { epoch, sequence, .. } = self.history.get();
-        update(&self.history, |history| history.sequence = (sequence + 1) % (1 << SEQUENCE_BITS));
-        self.run(&self.group, (epoch << SEQUENCE_BITS | sequence) & (u32::MAX >> 1), driver)
+    fn begin<D: Driver>(&self, driver: D) -> Result<Run<'_, C, H, D>, Error> {
+        self.run(self.group(), self.history().next_tag(), driver)
     }
 
     /// Starts a collective among some members only, outside the sequence.
-    pub(crate) fn begin_among<'a>(
+    fn begin_among<'a>(
         &'a self,
         group: &'a Group<C>,
         tag: Tag,
         deadline: Deadline,
     ) -> Result<Run<'a, C, H, Deadline>, Error> {
-        self.run(group, SUBGROUP | tag.0 & TAG_BODY, deadline)
+        self.run(group, SUBGROUP | tag.value() & TAG_BODY, deadline)
     }
 
     #[inline]
@@ -129,7 +79,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: u32,
         driver: D,
     ) -> Result<Run<'a, C, H, D>, Error> {
-        if !self.kernel.with(|engine| self.is_intact(engine)) {
+        if !self.is_intact() {
             return Err(Error::NeedsRecovery);
         }
         Ok(Run { comm: self, group, tag, driver })
@@ -139,12 +89,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     #[inline(always)]
     fn rank(&self) -> usize {
-        self.group.rank.into()
+        self.group.rank().index()
     }
 
     #[inline(always)]
     fn size(&self) -> usize {
-        self.group.size.into()
+        self.group.size().into()
     }
 
     /// `rank`, which is below twice the size, taken round the ring.
@@ -154,9 +104,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     #[inline(always)]
-    fn call(&self, (rank, buffer): (usize, Buffer)) -> Call {
-        let (peer, context) = (self.group.members[rank], self.group.context.collective());
-        Call { buffer, tag: self.tag, context, peer, flags: D::FLAGS, scope: 0 }
+    fn label(&self) -> Label {
+        Label { context: self.group.context().collective(), tag: self.tag }
     }
 
     /// Sends one buffer to a member and fills another, exactly, from a member.
@@ -172,25 +121,21 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
     /// Waits until every member is up.
     async fn link(&self) -> Result<(), Error> {
-        let mut absent = None;
-        let mut ready = |engine: &mut Engine<C, H>, _: &mut bool| {
-            absent = self.group.members().find(|peer| !engine.links[*peer].is_up());
-            absent.is_none()
-                || self.group.members().any(|peer| engine.links[peer].phase == Phase::Down)
+        let (kernel, mut result) = (self.comm.kernel(), Ok(()));
+        let mut look = |_| {
+            kernel.with(|engine| {
+                let mut links = self.group.members().map(|peer| engine.link(peer));
+                let down = links.clone().try_for_each(|link| link.health());
+                let absent = links.find(|link| !link.is_up());
+                result = down.and(absent.map_or(Ok(()), |link| Err(link.silence(Error::TimedOut))));
+                Look::new(down.is_err() || absent.is_none(), false)
+            })
         };
-        self.driver.wait(self.comm.kernel, &mut ready).await;
-        self.comm.kernel.with(|engine| {
-            let down = self.group.members().find(|peer| engine.links[*peer].phase == Phase::Down);
-            match (down, absent) {
-                (Some(peer), _) => Err(engine.links[peer].loss()),
-                (None, Some(peer)) => Err(engine.explain(peer, Stage::New)),
-                (None, None) => Ok(()),
-            }
-        })?;
-        if core::ptr::eq(self.group, &self.comm.group) {
-            update(&self.comm.history, |history| history.linked = true);
+        self.driver.wait(kernel, &mut look).await;
+        if result.is_ok() && core::ptr::eq(self.group, self.comm.group()) {
+            self.comm.history().set_linked();
         }
-        Ok(())
+        result
     }
 
     #[inline(always)]
@@ -221,18 +166,18 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
 impl<C: Config, H: Hal, D> Drop for Run<'_, C, H, D> {
     fn drop(&mut self) {
-        update(&self.comm.history, |history| history.broken = true);
+        self.comm.history().give_up();
     }
 }
 
 impl<C: Config, H: Hal> Run<'_, C, H, Deadline> {
     /// Sets in `words` the bits that are set on any member.
-    pub fn merge_bits(&self, words: &mut [u32]) -> Result<(), Error> {
+    fn merge_bits(&self, words: &mut [u32]) -> Result<(), Error> {
         block_on(typed::all_reduce(self, None, words, &crate::op::or))
     }
 
     /// Ends the collective with a barrier.
-    pub fn synchronise(self) -> Result<(), Error> {
+    fn synchronise(self) -> Result<(), Error> {
         let result = block_on(self.barrier());
         self.end(result)
     }

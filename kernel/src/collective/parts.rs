@@ -40,10 +40,10 @@ impl Part {
     #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         let Skipped { whole, offset } = *self.list.walk();
-        if whole.listed {
-            return Buffer::listed(&self.list, self.len);
+        match whole.contiguous() {
+            Some(start) => Buffer::new(start.wrapping_add(offset), self.len),
+            None => Buffer::listed(&self.list, self.len),
         }
-        Buffer::new(whole.address.wrapping_add(offset), self.len)
     }
 }
 
@@ -62,7 +62,7 @@ impl Arc<'_> {
     }
 
     pub fn len(&self) -> usize {
-        self.each().map(|block| block.len).sum()
+        self.each().map(|block| block.len()).sum()
     }
 }
 
@@ -70,12 +70,12 @@ impl Arc<'_> {
 unsafe impl Walk for Arc<'_> {
     fn runs(&self, mut offset: usize, mut len: usize, visit: &mut dyn FnMut(*mut u8, usize)) {
         for block in self.each() {
-            let now = block.len.saturating_sub(offset).min(len);
+            let now = block.len().saturating_sub(offset).min(len);
             if now != 0 {
                 // SAFETY: the blocks are valid whenever the arc is used, and this range is in one.
                 unsafe { block.runs(offset, now, |_, run, len| visit(run, len)) };
             }
-            (offset, len) = (offset.saturating_sub(block.len), len - now);
+            (offset, len) = (offset.saturating_sub(block.len()), len - now);
         }
     }
 }
@@ -86,11 +86,11 @@ unsafe impl Walk for Arc<'_> {
 ///
 /// Both are valid and apart, and `to` is valid for writes.
 pub(super) unsafe fn copy(from: Buffer, to: Buffer) -> Result<(), Error> {
-    if from.len != to.len {
+    if from.len() != to.len() {
         return Err(Error::Counts);
     }
     // SAFETY: the caller's promise, and the lengths agree.
-    unsafe { from.runs(0, from.len, |done, run, len| to.fill(done, run, len)) };
+    unsafe { from.runs(0, from.len(), |done, run, len| to.fill(done, run, len)) };
     Ok(())
 }
 

@@ -2,81 +2,97 @@
 
 use moc_hal::{Deadline, Hal};
 
-use super::{FIRST_SEQUENCE, History, RECOVERY, TAG_BODY, update};
+use super::{RECOVERY, TAG_BODY};
 use crate::buffer::Buffer;
-use crate::comm::Communicator;
-use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Phase, Ticket};
+use crate::comm::{Agreement, Communicator};
+use crate::config::{Config, Peer};
+use crate::engine::Pass;
 use crate::error::Error;
-use crate::names::Status;
+use crate::names::{Owner, Status};
+use crate::operation::Handle;
+use crate::send::{Message, Mode};
+use crate::slab::RankSet;
+use crate::wire::envelope::Label;
+use crate::wire::lane::Completion;
 
 /// An agreement on a new epoch. Each member tells every other the highest that it has heard of,
 /// and is done once all have told it the same. Epochs only rise, so a member that gave up half way
 /// can simply try again.
 struct Recovery<'a, C: Config, H: Hal + 'static> {
     comm: &'a Communicator<C, H>,
-    /// Sets of ranks in the world: the other members, and those that have this epoch from us or
-    /// have given it to us.
-    others: u32,
-    told: u32,
-    heard: u32,
-    sending: Option<Ticket>,
+    agreement: Agreement,
+    sending: Option<Handle<C>>,
 }
 
 impl<C: Config, H: Hal> Recovery<'_, C, H> {
-    fn advance(&mut self, engine: &mut Engine<C, H>) -> Result<bool, Error> {
-        let (comm, context) = (self.comm, self.comm.group.context.collective());
-        // Leftovers go even if a member is down, since they hold their senders' room.
-        engine.purge(&mut |peer, found, tag| {
-            if found != context {
-                return false;
-            }
-            if tag & RECOVERY != RECOVERY {
-                // Whatever a member sent before it agreed is left over.
-                return self.heard >> peer & 1 == 0;
-            }
-            if tag & TAG_BODY > comm.history.get().epoch {
-                update(&comm.history, |history| history.epoch = tag & TAG_BODY);
-                (self.told, self.heard) = (0, 0);
-            }
-            self.heard |= u32::from(tag & TAG_BODY == comm.history.get().epoch) << peer;
-            true
-        });
-        if let Some(peer) =
-            comm.group.members().find(|peer| engine.links[*peer].phase == Phase::Down)
-        {
-            return Err(engine.links[peer].loss());
-        }
+    /// Takes in what the members have said, and drops what their failed collectives have left.
+    fn listen(&mut self) -> Result<(), Error> {
+        let (comm, context) = (self.comm, self.comm.group().context().collective());
+        let (history, agreement) = (comm.history(), &mut self.agreement);
+        comm.kernel().with(|engine| {
+            // Leftovers go even if a member is down, since they hold their senders' room.
+            engine.purge(Completion::Delivered, &mut |peer, Label { context: found, tag }| {
+                if found != context {
+                    return false;
+                }
+                if tag & RECOVERY != RECOVERY {
+                    // Whatever a member sent before it agreed is left over.
+                    return !agreement.heard.contains(peer);
+                }
+                if tag & TAG_BODY > history.epoch() {
+                    history.set_epoch(tag & TAG_BODY);
+                    *agreement = Agreement::NONE;
+                }
+                if tag & TAG_BODY == history.epoch() {
+                    agreement.heard.insert(peer);
+                }
+                true
+            });
+            comm.group().members().try_for_each(|peer| engine.link(peer).health())
+        })
+    }
+
+    /// Another member that is not in `set`.
+    fn missing(&self, set: RankSet) -> Option<Peer<C>> {
+        let group = self.comm.group();
+        group.members().find(|peer| *peer != group.own() && !set.contains(*peer))
+    }
+
+    /// Goes as far as it can, and says whether the members have agreed.
+    fn advance(&mut self) -> Result<bool, Error> {
+        let (kernel, context) = (self.comm.kernel(), self.comm.group().context().collective());
+        self.listen()?;
         loop {
-            if let Some(ticket) = self.sending {
-                if !engine.is_finished(ticket) {
+            if let Some(handle) = self.sending {
+                // SAFETY: it is forgotten once it is finished.
+                let request = unsafe { handle.on(kernel) };
+                if !request.has_ended() {
                     return Ok(false);
                 }
                 self.sending = None;
-                engine.finish(ticket, &mut { Status::EMPTY })?;
+                request.finish(&mut { Status::EMPTY })?;
             }
-            let Some(peer) =
-                comm.group.members().find(|peer| (self.others & !self.told) >> peer & 1 != 0)
-            else {
-                return Ok(self.others & !self.heard == 0);
+            let Some(peer) = self.missing(self.agreement.told) else {
+                return Ok(self.missing(self.agreement.heard).is_none());
             };
-            let tag = RECOVERY | comm.history.get().epoch;
-            let call =
-                Call { buffer: Buffer::EMPTY, tag, context, peer, flags: Flags::empty(), scope: 0 };
+            let label = Label { context, tag: RECOVERY | self.comm.history().epoch() };
+            let (buffer, mode, owner) = (Buffer::EMPTY, Mode::Standard, Owner::CALLER);
             // SAFETY: the buffer is empty.
-            match unsafe { engine.start_send(&call) } {
-                Ok(ticket) => (self.sending, self.told) = (Some(ticket), self.told | 1 << peer),
+            match unsafe { Handle::send(kernel, &Message { buffer, label, peer, mode, owner }) } {
+                Ok(handle) => self.sending = Some(handle),
                 Err(Error::Full(_)) => return Ok(false),
                 Err(error) => return Err(error),
             }
+            self.agreement.told.insert(peer);
         }
     }
 }
 
 impl<C: Config, H: Hal> Drop for Recovery<'_, C, H> {
     fn drop(&mut self) {
-        if let Some(ticket) = self.sending {
-            self.comm.kernel.give_up(ticket);
+        if let Some(handle) = self.sending {
+            // SAFETY: it is not finished.
+            let _ = unsafe { handle.on(self.comm.kernel()) }.finish(&mut { Status::EMPTY });
         }
     }
 }
@@ -88,35 +104,26 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// is still in a collective gets [`Error::NeedsRecovery`] there. If it fails, call it again.
     /// A restarted rank has only the world, so make other communicators anew.
     pub fn recover(&self, deadline: Deadline) -> Result<(), Error> {
-        let kernel = self.kernel;
+        let (kernel, history) = (self.kernel(), self.history());
         // A restart that is noticed only after some members were told would cost a second epoch.
-        kernel.with(|engine| {
-            self.group.members().for_each(|peer| engine.audit(peer));
-            self.is_intact(engine);
+        kernel.with(|engine| engine.progress(Pass::Audit));
+        self.is_intact();
+        let agreement = history.begin_recovery().unwrap_or_else(|| {
+            history.set_epoch((history.epoch() + 1).min(TAG_BODY));
+            Agreement::NONE
         });
-        let mut history = self.history.get();
-        if !history.resumable {
-            (history.epoch, history.told, history.heard) =
-                ((history.epoch + 1).min(TAG_BODY), 0, 0);
-        }
-        self.history.set(History { broken: true, resumable: false, ..history });
-        let History { told, heard, .. } = history;
-        let members = self.group.members().fold(0, |set, peer| set | 1 << peer);
-        let others = members & !(1 << kernel.hal().rank());
-        let mut recovery = Recovery { comm: self, others, told, heard, sending: None };
-        let mut agreed = Ok(false);
-        kernel.wait(deadline, None, &mut || {
-            agreed = kernel.with(|engine| recovery.advance(engine));
+        let (mut recovery, mut agreed) =
+            (Recovery { comm: self, agreement, sending: None }, Ok(false));
+        kernel.wait_until(deadline, None, &mut || {
+            agreed = recovery.advance();
             agreed != Ok(false)
         });
-        update(&self.history, |history| match agreed {
-            Ok(true) => (history.sequence, history.broken) = (FIRST_SEQUENCE, false),
+        match agreed {
+            Ok(true) => history.end_recovery(),
             // Others may have finished on what this rank told them, so it keeps to that epoch.
-            _ => {
-                (history.told, history.heard) = (recovery.told, recovery.heard);
-                history.resumable = recovery.sending.is_none();
-            }
-        });
+            _ if recovery.sending.is_none() => history.suspend_recovery(recovery.agreement),
+            _ => {}
+        }
         if agreed? { Ok(()) } else { Err(Error::TimedOut) }
     }
 }

@@ -101,7 +101,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         };
         // SAFETY: the module's promise, and each step fits the buffers and a half.
         unsafe {
-            'steps: for Range { start, end } in steps(0..input.len, halves.step) {
+            'steps: for Range { start, end } in steps(0..input.len(), halves.step) {
                 let len = end - start;
                 input.drain(start, halves.ours, len);
                 for width in (0..5).map(|level| 1 << level).filter(|width| *width < self.size()) {
@@ -130,7 +130,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         output: Buffer,
         reduction: Reduction<'_>,
     ) -> Result<(), Error> {
-        let (rank, len, mut halves) = (self.rank(), output.len, Halves::new(reduction)?);
+        let (rank, len, mut halves) = (self.rank(), output.len(), Halves::new(reduction)?);
         let seat = Seat::new(rank, self.size());
         // SAFETY: the module's promise, and a short vector fits a half.
         unsafe {
@@ -139,7 +139,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                 return self.all_reduce_long(output, seat, halves).await;
             }
             let input = input.unwrap_or(output);
-            if input.len != len {
+            if input.len() != len {
                 return Err(Error::Counts);
             }
             input.drain(0, halves.ours, len);
@@ -171,11 +171,11 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         seat: Seat,
         mut halves: Halves<'_>,
     ) -> Result<(), Error> {
-        let (rank, whole, element) = (self.rank(), 0..vector.len, halves.reduction.element);
+        let (rank, whole, element) = (self.rank(), 0..vector.len(), halves.reduction.element);
         let Seat { player, levels, is_paired, .. } = seat;
         // The bytes that `player` answers for after `rounds` rounds.
         let share = |player: usize, rounds: usize| {
-            (0..rounds).fold(0..vector.len, |bytes, level| {
+            (0..rounds).fold(0..vector.len(), |bytes, level| {
                 let half = (bytes.len() / 2).checked_div(element).unwrap_or(0) * element;
                 if player >> level & 1 == 0 {
                     bytes.start..bytes.start + half
@@ -253,11 +253,11 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let Halves { ours, theirs, step, .. } = Halves::new(reduction)?;
         // SAFETY: the module's promise. A short vector takes one half, and its reduction the other.
         unsafe {
-            if input.len <= step && step / 2 >= reduction.element {
+            if input.len() <= step && step / 2 >= reduction.element {
                 let scratch = core::ptr::slice_from_raw_parts_mut(theirs, step);
                 self.all_reduce(
                     Some(input),
-                    Buffer::new(ours, input.len),
+                    Buffer::new(ours, input.len()),
                     Reduction { scratch, ..reduction },
                 )
                 .await?;
@@ -284,7 +284,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let (rank, mut halves) = (self.rank(), Halves::new(reduction)?);
         // SAFETY: the module's promise, and each step fits the buffers and a half.
         unsafe {
-            for Range { start, end } in steps(0..input.len, halves.step) {
+            for Range { start, end } in steps(0..input.len(), halves.step) {
                 let len = end - start;
                 input.drain(start, halves.ours, len);
                 let doubling =

@@ -65,13 +65,13 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// shares then go round the ring, so that no rank sends more than twice the message.
     pub async unsafe fn broadcast(&self, root: usize, buffer: Buffer) -> Result<(), Error> {
         let (size, tree) = (self.size(), Tree::new(self.rank(), root, self.size()));
-        let large = size > 2 && buffer.len >= LARGE_SHARE * size;
-        let share = (buffer.len / size.max(1)) & !63;
-        let start = |place: usize| if place == size { buffer.len } else { place * share };
+        let large = size > 2 && buffer.len() >= LARGE_SHARE * size;
+        let share = (buffer.len() / size.max(1)) & !63;
+        let start = |place: usize| if place == size { buffer.len() } else { place * share };
         let subtree = |place| {
             Part::new(
                 buffer,
-                if large { start(place)..start(tree.end(place)) } else { 0..buffer.len },
+                if large { start(place)..start(tree.end(place)) } else { 0..buffer.len() },
             )
         };
         // SAFETY: the module's promise, and every part lies in the buffer.

@@ -65,13 +65,13 @@ impl<'a> Cut<'a> {
     fn new<T>(whole: Buffer, counts: Option<&'a [usize]>, ranks: usize) -> Result<Self, Error> {
         let Some(counts) = counts else {
             let element =
-                whole.len.checked_div(ranks * size_of::<T>()).unwrap_or(0) * size_of::<T>();
-            return agree(element * ranks == whole.len).map(|()| Self { whole, counts, element });
+                whole.len().checked_div(ranks * size_of::<T>()).unwrap_or(0) * size_of::<T>();
+            return agree(element * ranks == whole.len()).map(|()| Self { whole, counts, element });
         };
         let total = counts.iter().try_fold(0usize, |sum, count| sum.checked_add(*count));
         agree(
             counts.len() == ranks
-                && total.and_then(|total| total.checked_mul(size_of::<T>())) == Some(whole.len),
+                && total.and_then(|total| total.checked_mul(size_of::<T>())) == Some(whole.len()),
         )?;
         Ok(Self { whole, counts: Some(counts), element: size_of::<T>() })
     }
@@ -94,7 +94,10 @@ impl<'a> Cut<'a> {
         let (before, count) = self.counts.map_or((rank, 1), |counts| {
             (counts.iter().take(rank).sum(), counts.get(rank).copied().unwrap_or(0))
         });
-        Buffer::new(self.whole.address.wrapping_add(before * self.element), count * self.element)
+        Buffer::new(
+            self.whole.into_parts().0.wrapping_add(before * self.element),
+            count * self.element,
+        )
     }
 }
 
@@ -183,7 +186,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let (root, buffer) = (root_index(&self.group, root)?, data.buffer_mut());
+        let (root, buffer) = (root_index(self.group(), root)?, data.buffer_mut());
         // SAFETY: the buffer is borrowed until this returns.
         self.collective(deadline, async |run| unsafe { run.broadcast(root, buffer) }.await)
     }
@@ -194,7 +197,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         root: Rank,
         data: &mut (impl DataMut + ?Sized),
     ) -> Result<(), Error> {
-        let root = root_index(&self.group, root)?;
+        let root = root_index(self.group(), root)?;
         let run = self.begin(Yielding)?;
         // SAFETY: the buffer is borrowed whenever this future is polled.
         let result = unsafe { run.broadcast(root, data.buffer_mut()) }.await;
@@ -213,8 +216,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<(), Error> {
         let output = output.buffer_mut();
         let input = input.elements().map_or(output, Read::buffer);
-        agree(root != self.rank() || input.len == output.len)?;
-        let root = root_index(&self.group, root)?;
+        agree(root != self.rank() || input.len() == output.len())?;
+        let root = root_index(self.group(), root)?;
         self.combining(op, deadline, async |run, how| {
             // SAFETY: the buffers are borrowed until this returns.
             unsafe { run.reduce(root, input, output, how) }.await
@@ -269,8 +272,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let output = output.buffer_mut();
         let input = input.elements().map_or(output, Read::buffer);
         let cut = Cut::new::<T>(input, Some(counts), self.size())?;
-        agree(cut.block(self.rank().index()).len <= output.len)?;
-        let len = |rank| cut.block(rank).len;
+        agree(cut.block(self.rank().index()).len() <= output.len())?;
+        let len = |rank| cut.block(rank).len();
         self.combining(op, deadline, async |run, how| {
             // SAFETY: the buffers are borrowed until this returns, and the lengths fit them.
             unsafe { run.reduce_scatter(input, output, &len, how) }.await
@@ -310,7 +313,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<(), Error> {
         let output = output.buffer_mut();
         let input = input.map_or(output, Read::buffer);
-        agree(input.len == output.len)?;
+        agree(input.len() == output.len())?;
         self.combining(op, deadline, async |run, how| {
             // SAFETY: the buffers are borrowed until this returns.
             unsafe { run.scan(input, output, exclusive, how) }.await
@@ -350,12 +353,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         counts: Option<&[usize]>,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let (is_root, root) = (root == self.rank(), root_index(&self.group, root)?);
+        let (is_root, root) = (root == self.rank(), root_index(self.group(), root)?);
         let (own, cut) = (
             input.map(Read::buffer),
             Cut::at_root::<T>(is_root, output.buffer_mut(), counts, self.size())?,
         );
-        agree(own.map_or(is_root, |own| !is_root || own.len == cut.block(root).len))?;
+        agree(own.map_or(is_root, |own| !is_root || own.len() == cut.block(root).len()))?;
         let (blocks, even) = (|rank| cut.block(rank), counts.is_none());
         // SAFETY: the buffers are borrowed until this returns, and the blocks lie in the output.
         self.collective(deadline, async |run| unsafe { run.gather(root, own, &blocks, even) }.await)
@@ -394,10 +397,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         deadline: Deadline,
     ) -> Result<(), Error> {
-        let (is_root, root) = (root == self.rank(), root_index(&self.group, root)?);
+        let (is_root, root) = (root == self.rank(), root_index(self.group(), root)?);
         let cut = Cut::at_root::<T>(is_root, input.buffer(), counts, self.size())?;
         let own = Some(output.buffer_mut()).filter(|own| !is_root || !own.is_empty());
-        agree(!is_root || own.is_none_or(|own| own.len == cut.block(root).len))?;
+        agree(!is_root || own.is_none_or(|own| own.len() == cut.block(root).len()))?;
         let (blocks, even) = (|rank| cut.block(rank), counts.is_none());
         self.collective(deadline, async |run| {
             // SAFETY: the buffers are borrowed until this returns, and the blocks lie in the input.
@@ -436,7 +439,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<(), Error> {
         let (own, cut) =
             (input.map(Read::buffer), Cut::new::<T>(output.buffer_mut(), counts, self.size())?);
-        agree(own.is_none_or(|own| own.len == cut.block(self.rank().index()).len))?;
+        agree(own.is_none_or(|own| own.len() == cut.block(self.rank().index()).len()))?;
         let blocks = |rank| cut.block(rank);
         // SAFETY: the buffers are borrowed until this returns, and the blocks lie in the output.
         self.collective(deadline, async |run| unsafe { run.all_gather(own, &blocks) }.await)

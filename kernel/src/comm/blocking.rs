@@ -1,14 +1,16 @@
 //! Point-to-point calls that borrow their buffer only until they return.
 
-use moc_hal::{Deadline, Hal, Wait};
+use moc_hal::{Deadline, Hal};
 
 use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
-use crate::engine::{ANY_PEER, Engine, Flags, Lone, Stage};
 use crate::error::Error;
+use crate::kernel::{Look, Moment};
 use crate::names::{Pattern, Rank, Status, Tag};
-use crate::operation::{Operation, Start};
+use crate::operation::{Operation, Receiving, Sending};
+use crate::recv::{Receive, State, Target};
+use crate::send::{Message, Mode, Started};
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Sends `data`, and returns when the buffer may be used again.
@@ -25,49 +27,45 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_buffer(to, tag, data.buffer(), deadline) }
+        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Standard, deadline) }
     }
 
-    /// # Safety
-    ///
-    /// The buffer is valid.
-    #[inline]
-    pub(super) unsafe fn send_by(
-        &self,
-        start: Start<C, H>,
-        flags: Flags,
-        to: Rank,
-        tag: Tag,
-        buffer: Buffer,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        let (call, mut ignored) = (self.group.sending(to, tag, buffer, flags)?, Status::EMPTY);
-        // SAFETY: the caller's promise.
-        unsafe { self.kernel.block_on(start, &call, deadline, &mut ignored) }
-    }
-
-    /// A standard or synchronous send by the general way.
-    ///
     /// # Safety
     ///
     /// The buffer is valid.
     #[inline(always)]
-    pub(super) unsafe fn send_waiting(
+    pub(crate) unsafe fn send_buffer(
         &self,
-        flags: Flags,
         to: Rank,
         tag: Tag,
         buffer: Buffer,
+        mode: Mode,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        if Engine::<C, H>::IS_NEVER_ALONE || buffer.listed {
-            // SAFETY: the caller's promise.
-            return unsafe { self.send_by(Engine::start_send, flags, to, tag, buffer, deadline) };
+        let message = self.group.message(to, tag, buffer, mode)?;
+        // SAFETY: the caller's promise, and the send is finished before this returns.
+        unsafe {
+            match self.kernel.start_send(&message) {
+                Ok(Started::Done) => Ok(()),
+                started => self.finish_send(&message, started, deadline),
+            }
         }
-        let call = self.group.sending(to, tag, buffer, flags)?;
-        u32::try_from(buffer.len).map_err(|_| Error::TooLong)?;
-        // SAFETY: the caller's promise.
-        unsafe { self.kernel.block(&mut Lone::new(&call, true), deadline) }
+    }
+
+    #[inline(never)]
+    unsafe fn finish_send(
+        &self,
+        message: &Message<C>,
+        started: Result<Started<C>, Error>,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise, and it stays here.
+        let sending = unsafe { Sending::new(self.kernel, *message, started) };
+        sending.enlist();
+        if sending.is_under_way() {
+            sending.block(deadline);
+        }
+        sending.finish()
     }
 
     /// Sends `data`, and returns once it has been received.
@@ -79,7 +77,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_waiting(Flags::SYNCHRONOUS, to, tag, data.buffer(), deadline) }
+        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Synchronous, deadline) }
     }
 
     /// Copies `data` to the staging arena and returns, even if the peer has not started. It waits
@@ -92,23 +90,16 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe {
-            self.send_by(Engine::start_buffered, Flags::empty(), to, tag, data.buffer(), deadline)
-        }
+        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Buffered, deadline) }
     }
 
     /// Sends `data` now, in an envelope or through the arena, or fails with no effect.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
-        // SAFETY: the buffer is borrowed until this returns.
-        if unsafe { self.send_short::<true>(to, tag, data.buffer()) } {
-            return Ok(());
-        }
-        let call = self.group.sending(to, tag, data.buffer(), Flags::empty())?;
-        self.kernel.with(|engine| {
-            engine.glance(ANY_PEER);
-            // SAFETY: the buffer is borrowed until this returns, and the call keeps nothing of it.
-            unsafe { engine.try_send(&call) }
-        })
+        let message = self.group.message(to, tag, data.buffer(), Mode::Immediate)?;
+        // SAFETY: the buffer is borrowed until this returns, and such a send keeps nothing of it.
+        let started = unsafe { self.kernel.start_send(&message) };
+        // A loop of tries must serve whatever they wait for.
+        started.map(drop).inspect_err(|_| _ = self.kernel.progress())
     }
 
     /// Receives the first message that matches `from` and `tag`, either of which may be
@@ -124,10 +115,25 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<Status, Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        let (result, status) = unsafe {
-            self.receive_buffer(from.exactly(), tag.exactly(), into.buffer_mut(), deadline)
-        };
-        result.map(|()| status)
+        unsafe { self.receive_buffer(from.exactly(), tag.exactly(), into.buffer_mut(), deadline) }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is valid for writes.
+    #[inline(always)]
+    pub(crate) unsafe fn receive_buffer(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: Buffer,
+        deadline: Deadline,
+    ) -> Result<Status, Error> {
+        let op = Receive::new(self.group.filter(from, tag)?, buffer, Target::Borrowed);
+        // SAFETY: the caller's promise, and it stays here.
+        let receiving = unsafe { Receiving::new(self.kernel, op) };
+        receiving.run(deadline);
+        self.finish_receive(&receiving)
     }
 
     /// Receives a matching message if all of it can be had without waiting for its sender, and
@@ -138,27 +144,23 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: impl Pattern<Tag>,
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Option<Status>, Error> {
-        let call = self.group.receiving(
-            from.exactly(),
-            tag.exactly(),
-            into.buffer_mut(),
-            Flags::empty(),
-        )?;
-        let mut status = Status::EMPTY;
-        self.kernel.with(|engine| {
-            engine.glance(ANY_PEER);
-            // SAFETY: the buffer is borrowed until this returns, and the ticket is finished here.
-            let ticket = unsafe { engine.start_receive(&call) }?;
-            while engine.is_fetching_alone(ticket.index()) {
-                engine.fetch_all();
-            }
-            let stage = engine.receives[ticket.index()].stage;
-            match (engine.finish(ticket, &mut status), stage) {
-                (_, Stage::Moving) => Err(Error::InPieces),
-                (Err(Error::TimedOut), _) => Ok(None),
-                (result, _) => result.map(|()| Some(self.group.localise(status))),
-            }
-        })
+        let filter = self.group.filter(from.exactly(), tag.exactly())?;
+        let op = Receive::new(filter, into.buffer_mut(), Target::Borrowed);
+        // SAFETY: the buffer is borrowed until this returns, and it stays here.
+        let receiving = unsafe { Receiving::new(self.kernel, op) };
+        if receiving.get().look(Moment::Woken) != Look::Ready {
+            // A loop of tries must serve whatever they wait for. A fetch needs nothing of the sender.
+            while {
+                self.kernel.progress();
+                receiving.op().state() == State::Fetching
+            } {}
+        }
+        let state = receiving.op().state();
+        match self.finish_receive(&receiving) {
+            _ if state == State::Chunking => Err(Error::InPieces),
+            Err(Error::TimedOut) => Ok(None),
+            result => result.map(Some),
+        }
     }
 
     /// Sends and receives at once, so that a ring or a pair of such calls cannot deadlock.
@@ -184,44 +186,36 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let (kernel, none) = (self.kernel, Flags::empty());
-        let outgoing = self.group.sending(to, send_tag, data.buffer(), none)?;
-        let incoming =
-            self.group.receiving(from.exactly(), receive_tag.exactly(), into.buffer_mut(), none)?;
-        // SAFETY: the buffers are borrowed until this returns, and the operations end here.
-        let (mut send, mut receive) = unsafe {
-            (
-                Operation::new(kernel, Engine::start_send, &outgoing),
-                Operation::new(kernel, Engine::start_receive, &incoming),
-            )
+        let kernel = self.kernel;
+        let message = self.group.message(to, send_tag, data.buffer(), Mode::Standard)?;
+        let filter = self.group.filter(from.exactly(), receive_tag.exactly())?;
+        let op = Receive::new(filter, into.buffer_mut(), Target::Borrowed);
+        // SAFETY: the buffers are borrowed until this returns, and both stay here.
+        let (sending, receiving) = unsafe {
+            (Sending::new(kernel, message, kernel.start_send(&message)), Receiving::new(kernel, op))
         };
-        kernel.wait(deadline, None, &mut || {
-            kernel.with(|engine| send.advance(engine) & receive.advance(engine))
-        });
-        let mut status = Status::EMPTY;
-        kernel.with(|engine| {
-            send.finish(engine, &mut status).and(receive.finish(engine, &mut status))
-        })?;
-        Ok(self.group.localise(status))
+        sending.enlist();
+        let look = |moment| sending.look(moment).and(receiving.get().look(moment));
+        if look(Moment::Woken) != Look::Ready {
+            kernel.wait(deadline, None, look);
+        }
+        sending.finish().and(self.finish_receive(&receiving))
     }
 
-    /// Waits for a matching message and describes it, leaving it to be received.
+    /// Waits for a matching message and describes it, leaving it to be received. A wildcard serves
+    /// the peers in turn, as the messages that it has described are received.
     pub fn probe(
         &self,
         from: impl Pattern<Rank>,
         tag: impl Pattern<Tag>,
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let call =
-            self.group.receiving(from.exactly(), tag.exactly(), Buffer::EMPTY, Flags::empty())?;
-        let peer = (call.peer != ANY_PEER).then_some(call.peer.into());
-        let why = Wait::Receive { peer, tag: tag.exactly().map(Tag::value), collective: false };
-        let mut found = Ok(None);
-        self.kernel.wait(deadline, Some(why), &mut || {
-            found = self.kernel.with(|engine| engine.probe(&call));
+        let (filter, mut found) = (self.group.filter(from.exactly(), tag.exactly())?, Ok(None));
+        self.kernel.wait_until(deadline, Some(filter.wait()), &mut || {
+            found = self.kernel.with(|engine| engine.probe(&filter));
             found != Ok(None)
         });
-        let silence = || self.kernel.with(|engine| engine.explain(call.peer, Stage::New));
+        let silence = || self.kernel.with(|engine| engine.silence(filter.named()));
         found?.map(|status| self.group.localise(status)).ok_or_else(silence)
     }
 
@@ -231,12 +225,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         from: impl Pattern<Rank>,
         tag: impl Pattern<Tag>,
     ) -> Result<Option<Status>, Error> {
-        let call =
-            self.group.receiving(from.exactly(), tag.exactly(), Buffer::EMPTY, Flags::empty())?;
-        let found = self.kernel.with(|engine| {
-            engine.glance(ANY_PEER);
-            engine.probe(&call)
-        });
-        Ok(found?.map(|status| self.group.localise(status)))
+        let filter = self.group.filter(from.exactly(), tag.exactly())?;
+        self.kernel.progress();
+        let found = self.kernel.with(|engine| engine.probe(&filter))?;
+        Ok(found.map(|status| self.group.localise(status)))
     }
 }

@@ -5,16 +5,18 @@ use moc_hal::Hal;
 use super::Communicator;
 use crate::buffer::{Data, DataMut};
 use crate::config::Config;
-use crate::engine::{Engine, Flags};
 use crate::error::Error;
 use crate::names::{Pattern, Rank, Status, Tag};
-use crate::operation::Operation;
+use crate::operation::{Operation, Receiving, Sending};
+use crate::recv::{Receive, Target};
+use crate::send::{Mode, Started};
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// [`send`](Self::send) as a future, which any executor can drive. The send starts at the first
-    /// poll. If the future is dropped, the message arrives whole or not at all.
+    /// poll, and keeps its place in line from then on. If the future is dropped, the message
+    /// arrives whole or not at all.
     ///
-    /// The buffer is read only during polls, so a large message goes in pieces. For one copy or
+    /// The buffer is read only during polls, so a large message goes in chunks. For one copy or
     /// DMA, use [`send_owned`](Self::send_owned).
     pub async fn send_async(
         &self,
@@ -22,12 +24,17 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: Tag,
         data: &(impl Data + ?Sized),
     ) -> Result<(), Error> {
-        let (call, mut ignored) =
-            (self.group.sending(to, tag, data.buffer(), Flags::POLLED)?, Status::EMPTY);
-        // SAFETY: the buffer is borrowed whenever this future is polled.
-        unsafe { Operation::new(self.kernel, Engine::start_polled_send, &call) }
-            .run(&mut ignored)
-            .await
+        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
+        let sending = unsafe {
+            let message = self.group.message(to, tag, data.buffer(), Mode::Polled)?;
+            match self.kernel.start_send(&message) {
+                Ok(Started::Done) => return Ok(()),
+                started => Sending::new(self.kernel, message, started),
+            }
+        };
+        sending.enlist();
+        sending.ready().await;
+        sending.finish()
     }
 
     /// [`receive`](Self::receive) as a future. If the future is dropped, as the loser of a `select`
@@ -49,17 +56,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: impl Pattern<Tag>,
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Status, Error> {
-        let call = self.group.receiving(
-            from.exactly(),
-            tag.exactly(),
-            into.buffer_mut(),
-            Flags::POLLED,
-        )?;
-        let mut status = Status::EMPTY;
-        // SAFETY: the buffer is borrowed whenever this future is polled.
-        unsafe { Operation::new(self.kernel, Engine::start_receive, &call) }
-            .run(&mut status)
-            .await?;
-        Ok(self.group.localise(status))
+        let filter = self.group.filter(from.exactly(), tag.exactly())?;
+        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
+        let receiving = unsafe {
+            Receiving::new(self.kernel, Receive::new(filter, into.buffer_mut(), Target::Polled))
+        };
+        receiving.get().ready().await;
+        self.finish_receive(&receiving)
     }
 }

@@ -1,79 +1,128 @@
 //! Sending from an interrupt handler, which may find the kernel in the middle of a call.
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::Ordering;
+use core::mem::MaybeUninit;
 
-use heapless::Deque;
-use moc_hal::{Event, Hal, Interrupts, Table};
+use heapless::Vec;
+use moc_hal::{Event, Interrupts, Table};
 
 use super::{Communicator, Group};
 use crate::buffer::{Buffer, Data};
-use crate::bus::trace;
-use crate::capacity::Array;
-use crate::config::Config;
-use crate::engine::{Call, Engine, Flags};
+use crate::config::{Config, Peer};
+use crate::engine::Engine;
 use crate::error::Error;
-use crate::kernel::Kernel;
-use crate::names::{Rank, Tag};
+use crate::kernel::{Deferred, Kernel};
+use crate::names::{Owner, Rank, Tag};
+use crate::send::{Message, Mode};
+use crate::slab::{Array, RankSet};
+use crate::wire::envelope::Label;
 use crate::wire::lane::Layout;
 
-/// An outbox, whatever its size.
-pub(crate) trait Drain<C: Config, H: Hal> {
-    /// Sends what there is room for. The engine is not in use.
-    fn drain(&self, kernel: &Kernel<C, H>);
+/// A message in the outbox. Its bytes stay where they are, so that taking it out copies none.
+struct Letter<C: Config> {
+    peer: Peer<C>,
+    label: Label,
+    len: usize,
+    /// The index of its payload.
+    place: usize,
 }
 
-struct Letter<C: Config> {
-    peer: u8,
-    tag: u32,
-    len: usize,
-    payload: Array<u32, C::InlineWords>,
+struct Letters<C: Config, const N: usize> {
+    /// Oldest first.
+    order: Vec<Letter<C>, N>,
+    is_taken: [bool; N],
+    payloads: [MaybeUninit<Array<u32, C::InlineWords>>; N],
+}
+
+impl<C: Config, const N: usize> Letters<C, N> {
+    /// # Safety
+    ///
+    /// The message's buffer is valid, and fits an envelope.
+    unsafe fn push(&mut self, &Message { buffer, label, peer, .. }: &Message<C>) -> Option<()> {
+        let mut places = self.is_taken.iter_mut().zip(&mut self.payloads).enumerate();
+        let (place, (is_taken, payload)) = places.find(|(_, (is_taken, _))| !**is_taken)?;
+        self.order.push(Letter { peer, label, len: buffer.len(), place }).ok()?;
+        *is_taken = true;
+        // SAFETY: the caller's promise.
+        unsafe { buffer.drain(0, payload.as_mut_ptr().cast(), buffer.len()) };
+        Some(())
+    }
+
+    /// The oldest message for a peer that is not `blocked`, and its place.
+    fn next(&self, blocked: RankSet) -> Option<(Message<C>, usize)> {
+        let due = self.order.iter().find(|letter| !blocked.contains(letter.peer));
+        let &Letter { peer, label, len, place } = due?;
+        let buffer = Buffer::new(self.payloads.get(place)?.as_ptr().cast(), len);
+        Some((Message { buffer, label, peer, mode: Mode::Interrupt, owner: Owner::NOBODY }, place))
+    }
+
+    fn remove(&mut self, place: usize) {
+        self.order.retain(|letter| letter.place != place);
+        self.is_taken.get_mut(place).into_iter().for_each(|is_taken| *is_taken = false);
+    }
+}
+
+/// How far one go through the outbox has got.
+struct Round<C: Config> {
+    /// The peers that have no room.
+    blocked: RankSet,
+    /// The peer whose message has just found a table full.
+    refused: Option<Peer<C>>,
+}
+
+impl<C: Config> Round<C> {
+    /// Takes one short step towards sending the next message, and says whether there was one.
+    fn step<H: Interrupts, const N: usize>(
+        &mut self,
+        letters: &mut Letters<C, N>,
+        engine: &mut Engine<C, H>,
+    ) -> bool {
+        if let Some(peer) = self.refused.take() {
+            if !engine.reclaim() {
+                self.blocked.insert(peer);
+            }
+            return true;
+        }
+        let Some((message, place)) = letters.next(self.blocked) else { return false };
+        if engine.clear_way(message.peer) {
+            return true;
+        }
+        // SAFETY: the message's bytes are in the outbox.
+        match unsafe { engine.send_masked(&message) } {
+            Err(Error::Full(_)) => self.refused = Some(message.peer),
+            result => {
+                if result.is_err() {
+                    engine.outbound(message.peer).0.note_loss(message.peer);
+                }
+                letters.remove(place);
+            }
+        }
+        true
+    }
 }
 
 /// Room for `N` small messages that handlers send while the kernel is busy.
 pub struct Outbox<C: Config, const N: usize> {
     /// Touched only with interrupts masked.
-    letters: UnsafeCell<Deque<Letter<C>, N>>,
+    letters: UnsafeCell<Letters<C, N>>,
     group: Option<Group<C>>,
 }
 
 impl<C: Config, const N: usize> Outbox<C, N> {
     /// An empty outbox.
     pub const fn new() -> Self {
-        Self { letters: UnsafeCell::new(Deque::new()), group: None }
+        let payloads = [const { MaybeUninit::uninit() }; N];
+        let letters = Letters { order: Vec::new(), is_taken: [false; N], payloads };
+        Self { letters: UnsafeCell::new(letters), group: None }
     }
 
-    /// Hands the kernel the oldest letter that does not wait behind one for a peer in `blocked`.
-    /// Says whether there was one. Interrupts must be masked, and the engine not in use.
-    unsafe fn post<H: Hal>(&self, kernel: &Kernel<C, H>, blocked: &mut u32) -> bool {
-        // SAFETY: the caller's promise.
-        let letters = unsafe { &mut *self.letters.get() };
-        let due = letters.iter().enumerate().find(|(_, letter)| *blocked >> letter.peer & 1 == 0);
-        let (Some((position, letter)), Some(group)) = (due, &self.group) else { return false };
-        let buffer = Buffer::new(letter.payload.as_slice().as_ptr().cast(), letter.len);
-        let (context, flags) = (group.context, Flags::empty());
-        let call = Call { buffer, tag: letter.tag, context, peer: letter.peer, flags, scope: 0 };
-        // SAFETY: the letter outlives the call, which keeps nothing of it.
-        match kernel.enter(|engine| unsafe { engine.start_masked(&call) }) {
-            Err(Error::Full(_)) => *blocked |= 1 << call.peer,
-            // A letter to a peer that is down is lost with it, as a buffered send is.
-            result => {
-                if result.is_err() {
-                    kernel.enter(|engine: &mut Engine<C, H>| engine.undelivered |= 1 << call.peer);
-                }
-                remove(letters, position);
-            }
-        }
-        kernel.outbox_waiting.store(!letters.is_empty(), Ordering::Relaxed);
-        true
-    }
-}
-
-/// Takes out one letter, keeping the others in order.
-fn remove<T, const N: usize>(letters: &mut Deque<T, N>, position: usize) {
-    let Some(mut moving) = letters.pop_front() else { return };
-    for letter in letters.iter_mut().take(position) {
-        moving = core::mem::replace(letter, moving);
+    #[inline(always)]
+    fn masked<H: Interrupts, R>(&self, hal: &H, work: impl FnOnce(&mut Letters<C, N>) -> R) -> R {
+        // SAFETY: interrupts are masked, and this file's closures do not nest.
+        hal.masked(
+            #[inline(always)]
+            || work(unsafe { &mut *self.letters.get() }),
+        )
     }
 }
 
@@ -83,12 +132,15 @@ impl<C: Config, const N: usize> Default for Outbox<C, N> {
     }
 }
 
-impl<C: Config, H: Interrupts, const N: usize> Drain<C, H> for Outbox<C, N> {
-    fn drain(&self, kernel: &Kernel<C, H>) {
-        // One letter at a time, so that interrupts are never masked for long.
-        let mut blocked = 0;
-        // SAFETY: interrupts are masked, and the caller is not using the engine.
-        while kernel.hal().masked(|| unsafe { self.post(kernel, &mut blocked) }) {}
+impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
+    #[inline(never)]
+    fn post(&self, kernel: &Kernel<C, H>) -> bool {
+        let (hal, mut round) = (kernel.hal(), Round { blocked: RankSet::EMPTY, refused: None });
+        // One step at a time, so that interrupts are never masked for long.
+        while self.masked(hal, |letters| kernel.try_enter(|engine| round.step(letters, engine)))
+            == Some(true)
+        {}
+        self.masked(hal, |letters| letters.order.is_empty())
     }
 }
 
@@ -116,8 +168,6 @@ impl<C: Config, H: Interrupts> Communicator<C, H> {
     /// A handle by which interrupt handlers send in this communicator. A kernel has one outbox, so
     /// a second call fails with [`Error::Full`]; copy the handle instead.
     ///
-    /// From then on every call marks the kernel busy, which makes small messages dearer.
-    ///
     /// ```
     /// # use moc_kernel::{Any, Deadline, Outbox, Rank, Tag};
     /// # moc_host::run_threads(1, |world| {
@@ -134,12 +184,8 @@ impl<C: Config, H: Interrupts> Communicator<C, H> {
         &'static self,
         outbox: &'static mut Outbox<C, N>,
     ) -> Result<InterruptSender<C, H, N>, Error> {
-        if self.kernel.outbox.get().is_some() {
-            return Err(Error::Full(Table::Outbox));
-        }
-        outbox.group = Some(self.group.clone());
-        self.kernel.with(Engine::expect_interrupts);
-        self.kernel.outbox.set(Some(outbox));
+        outbox.group = Some(self.group.in_context(self.group.context()));
+        self.kernel.set_outbox(outbox)?;
         Ok(InterruptSender { kernel: self.kernel, outbox })
     }
 }
@@ -149,41 +195,56 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     ///
     /// It leaves at once if it can. Otherwise it waits in the outbox, and the interrupted call
     /// sends it on its way out, or a later call does once the peer has room. Handlers' messages to
-    /// one peer keep their order.
+    /// one peer keep their order. It fails if the peer is known to be down; if that is found out
+    /// only while the message waits, [`Kernel::flush`] reports it.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
-        let (kernel, buffer) = (self.kernel, data.buffer());
-        let peer = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?.peer(to)?;
-        if buffer.len > Layout::<C>::INLINE {
+        let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
+        let message = group.message(to, tag, data.buffer(), Mode::Interrupt)?;
+        if message.buffer.len() > Layout::<C>::EAGER {
             return Err(Error::TooLong);
         }
-        let mut letter = Letter { peer, tag: tag.0, len: buffer.len, payload: Array::filled(0) };
-        // SAFETY: the buffer is borrowed, and fits the payload.
-        unsafe { buffer.drain(0, letter.payload.as_mut_slice().as_mut_ptr().cast(), buffer.len) };
-        let idle = || !kernel.busy.load(Ordering::Relaxed);
-        let mut blocked = 0;
-        // SAFETY: interrupts are masked, and `idle` shows that the engine is not in use.
-        let mut post =
-            || kernel.hal().masked(|| idle() && unsafe { self.outbox.post(kernel, &mut blocked) });
-        // Older letters go first, which also makes room.
-        let mut waiting = kernel.outbox_waiting.load(Ordering::Relaxed);
-        while waiting {
-            waiting = post();
+        // SAFETY: the buffer is borrowed until this returns, and fits an envelope.
+        unsafe { self.send(&message) }
+    }
+
+    #[inline(never)]
+    unsafe fn send(&self, message: &Message<C>) -> Result<(), Error> {
+        let kernel = self.kernel;
+        let sent = self.outbox.masked(kernel.hal(), |letters| {
+            kernel.try_enter(|engine| {
+                let is_first = letters.order.is_empty() && engine.is_clear(message.peer);
+                // SAFETY: the caller's promise.
+                is_first.then(|| unsafe { engine.send_masked(message) })
+            })
+        });
+        match sent.flatten() {
+            // SAFETY: the caller's promise.
+            None | Some(Err(Error::Full(_))) => unsafe { self.defer(message) },
+            Some(result) => result,
         }
-        kernel.hal().masked(|| {
-            // SAFETY: interrupts are masked.
-            let letters = unsafe { &mut *self.outbox.letters.get() };
-            letters.push_back(letter).map_err(|_| Error::Full(Table::Outbox))?;
-            kernel.outbox_waiting.store(true, Ordering::Relaxed);
-            if idle() {
-                trace(kernel.hal(), || Event::Level {
-                    table: Table::Outbox,
-                    used: letters.len(),
-                    capacity: N,
-                });
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn defer(&self, message: &Message<C>) -> Result<(), Error> {
+        let (kernel, port, peer) = (self.kernel, self.kernel.port(), message.peer);
+        let health =
+            || port.fault(peer).map_or(Ok(()), |fault| Err(Error::lost(Rank::of(peer), fault)));
+        // Older messages go first, which also makes room.
+        self.outbox.post(kernel);
+        self.outbox.masked(kernel.hal(), |letters| {
+            // Under the same mask, so that nothing for an old boot outlasts its loss.
+            health()?;
+            // SAFETY: the caller's promise.
+            unsafe { letters.push(message) }.ok_or(Error::Full(Table::Outbox))?;
+            port.set_chores(true);
+            if !port.is_busy() {
+                let used = letters.order.len();
+                port.trace(|| Event::Level { table: Table::Outbox, used, capacity: N });
             }
             Ok::<(), Error>(())
         })?;
-        post();
-        Ok(())
+        self.outbox.post(kernel);
+        health()
     }
 }

@@ -1,149 +1,128 @@
 //! A group of ranks with a context of its own, and every way to send and receive in it.
+//!
+//! The calls here decide how long a buffer is borrowed and translate ranks. They all go through
+//! the kernel's one send and one receive.
 
 mod blocking;
-mod derive;
 mod future;
+mod group;
+mod history;
 mod interrupt;
 mod request;
 mod scope;
-mod short;
 mod stream;
-mod ways;
 mod zero_copy;
 
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 
-use moc_hal::Hal;
+use moc_hal::{Event, Hal, Table};
 
-pub(crate) use self::interrupt::Drain;
+pub(crate) use self::group::Group;
+pub(crate) use self::history::{Agreement, History};
 pub use self::interrupt::{InterruptSender, Outbox};
 pub use self::request::{Pending, Request};
 pub use self::scope::Scope;
 pub use self::stream::Stream;
 pub use self::zero_copy::{Draft, View};
-use crate::buffer::Buffer;
-use crate::capacity::Array;
-use crate::collective::History;
+use crate::capacity::Capacity;
 use crate::config::Config;
-use crate::engine::{ANY_PEER, Call, Flags, Link};
-use crate::error::Error;
+use crate::error::{Error, StartError};
 use crate::kernel::Kernel;
-use crate::names::{Rank, Status, Tag};
-use crate::wire::envelope::{Context, InlineStamp};
+use crate::names::{Rank, Status};
+use crate::operation::Receiving;
+use crate::wire::envelope::Context;
+use crate::wire::lane::Completion;
 
 /// A group of ranks whose messages match only each other's receives.
 ///
 /// Messages from one sender match in the order sent, and receives in the order posted. Dropping a
-/// communicator frees its context.
+/// communicator frees its context, and discards the messages that were sent to it.
+#[repr(C)]
 pub struct Communicator<C: Config, H: Hal + 'static> {
-    pub(crate) kernel: &'static Kernel<C, H>,
-    pub(crate) group: Group<C>,
-    pub(crate) history: Cell<History>,
-    stamp: InlineStamp,
-    /// Each member's link, for the short way.
-    routes: Array<MaybeUninit<*mut Link<C, H>>, C::Ranks>,
+    kernel: &'static Kernel<C, H>,
+    group: Group<C>,
+    history: History,
+    /// A truncated message is never empty, so a length of 0 says that there has been none.
+    truncated: Cell<Status>,
 }
 
-/// Who is in a communicator, and how its messages are marked.
-pub(crate) struct Group<C: Config> {
-    pub context: Context,
-    pub size: u8,
-    pub rank: u8,
-    /// Each member's rank in the world.
-    pub members: Array<u8, C::Ranks>,
-}
-
-impl<C: Config> Group<C> {
-    pub fn members(&self) -> impl Iterator<Item = u8> {
-        self.members.as_slice().iter().copied().take(self.size.into())
-    }
-
-    /// The rank in the world of the member `rank`.
-    #[inline(always)]
-    pub fn peer(&self, rank: Rank) -> Result<u8, Error> {
-        if rank.0 < self.size { Ok(self.members[rank.0]) } else { Err(Error::NoSuchRank { rank }) }
-    }
-
-    #[inline(always)]
-    pub fn sending(&self, to: Rank, tag: Tag, buffer: Buffer, flags: Flags) -> Result<Call, Error> {
-        Ok(Call {
-            buffer,
-            tag: tag.0,
-            context: self.context,
-            peer: self.peer(to)?,
-            flags,
-            scope: 0,
-        })
-    }
-
-    #[inline(always)]
-    pub fn receiving(
-        &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
-        buffer: Buffer,
-        flags: Flags,
-    ) -> Result<Call, Error> {
-        let peer = from.map_or(Ok(ANY_PEER), |from| self.peer(from))?;
-        let (tag, flags) = tag.map_or((0, flags | Flags::ANY_TAG), |tag| (tag.0, flags));
-        Ok(Call { buffer, tag, context: self.context, peer, flags, scope: 0 })
-    }
-
-    /// Turns the source of `status` from a rank in the world into one of this group.
-    #[inline(always)]
-    pub fn localise(&self, Status { source, tag, len }: Status) -> Status {
-        Status { source: self.rank_of(source.0), tag, len }
-    }
-
-    #[inline]
-    fn rank_of(&self, peer: u8) -> Rank {
-        if C::SHORT_WAYS && peer < self.size && self.members[peer] == peer {
-            return Rank(peer);
-        }
-        let mut rank = 0;
-        while rank < usize::from(self.size) && self.members[rank] != peer {
-            rank += 1;
-        }
-        Rank(rank as u8)
+impl<C: Config, H: Hal> Kernel<C, H> {
+    /// Starts this rank in `storage`, and gives the communicator of all ranks.
+    ///
+    /// It waits for nobody, and shared memory may hold anything. A peer that starts later is
+    /// greeted by this rank's next call that waits or makes [`progress`](Self::progress).
+    pub fn start(
+        storage: &'static mut MaybeUninit<Self>,
+        hal: H,
+    ) -> Result<Communicator<C, H>, StartError> {
+        let (kernel, own) = Self::boot(storage, hal)?;
+        Ok(Communicator::new(kernel, Group::world(own, kernel.hal().ranks()), 0))
     }
 }
 
 impl<C: Config, H: Hal> Communicator<C, H> {
-    pub(crate) fn world(kernel: &'static Kernel<C, H>) -> Self {
-        let mut members = Array::filled(0);
-        members.as_mut_slice().iter_mut().zip(0..).for_each(|(member, rank)| *member = rank);
-        let (size, rank) = (kernel.hal().ranks() as u8, kernel.hal().rank() as u8);
-        let group = Group { context: Context::user(0), size, rank, members };
-        Self::new(kernel, group, History::new(0))
+    #[inline(always)]
+    fn new(kernel: &'static Kernel<C, H>, group: Group<C>, losses_seen: u32) -> Self {
+        Self { kernel, group, history: History::new(losses_seen), truncated: Status::EMPTY.into() }
+    }
+
+    /// Makes a communicator of `group`'s ranks in a free context, dropping what its last user left.
+    pub(crate) fn derive(&self, group: &Group<C>, context: Context) -> Self {
+        self.set_context(context, true);
+        Self::new(self.kernel, group.in_context(context), self.history.losses_seen())
+    }
+
+    fn set_context(&self, context: Context, exists: bool) {
+        let number = context.communicator();
+        self.kernel.with(|engine| {
+            engine.purge(Completion::Discarded, &mut |_, label| {
+                label.context.communicator() == number
+            });
+            engine.contexts().set(context, exists);
+            self.kernel.port().trace(|| {
+                let (used, capacity) = (engine.contexts().count(), 32 * C::ContextWords::N);
+                Event::Level { table: Table::Contexts, used, capacity }
+            });
+        });
+    }
+
+    #[inline(always)]
+    pub(crate) fn group(&self) -> &Group<C> {
+        &self.group
+    }
+
+    #[inline(always)]
+    pub(crate) fn history(&self) -> &History {
+        &self.history
     }
 
     /// This core's rank.
     #[inline]
     pub fn rank(&self) -> Rank {
-        Rank(self.group.rank)
+        self.group.rank()
     }
 
     /// How many ranks there are.
     #[inline]
     pub fn size(&self) -> usize {
-        self.group.size.into()
+        self.group.size().into()
     }
 
     /// Every rank, in order.
     pub fn ranks(&self) -> impl DoubleEndedIterator<Item = Rank> + Clone + use<C, H> {
-        (0..self.group.size).map(Rank)
+        (0..self.group.size()).map(Rank::new)
     }
 
     /// The rank `steps` places round the ring from this one; negative steps go backwards.
     pub fn neighbour(&self, steps: i32) -> Rank {
-        let size = i32::from(self.group.size).max(1);
-        Rank((i32::from(self.group.rank) + steps.rem_euclid(size)).rem_euclid(size) as u8)
+        let size = i32::from(self.group.size()).max(1);
+        Rank::new((self.rank().index() as i32 + steps.rem_euclid(size)).rem_euclid(size) as u8)
     }
 
     /// The rank in the world of the member `rank`, as [`Kernel`]'s calls and errors name it.
     pub fn world_rank(&self, rank: Rank) -> Result<Rank, Error> {
-        self.group.peer(rank).map(Rank)
+        self.group.peer(rank).map(Rank::of)
     }
 
     /// This rank's kernel: for deadlines, progress and the state of peers.
@@ -151,21 +130,49 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     pub fn kernel(&self) -> &'static Kernel<C, H> {
         self.kernel
     }
+
+    /// The source, tag and whole length of the message for which a call of this communicator last
+    /// gave [`Error::Truncated`]. Ask at once, before another task can receive.
+    ///
+    /// ```
+    /// # use moc_kernel::{Any, Deadline, Error, Rank, Tag};
+    /// # moc_host::run_threads(1, |world| {
+    /// world.send(Rank::new(0), Tag::new(3), b"too long", Deadline::NEVER).unwrap();
+    /// let result = world.receive(Any, Any, &mut [0u8; 3], Deadline::NEVER);
+    /// assert_eq!(result, Err(Error::Truncated));
+    /// assert_eq!(world.last_truncated().map(|status| status.len), Some(8));
+    /// # });
+    /// ```
+    pub fn last_truncated(&self) -> Option<Status> {
+        Some(self.truncated.get()).filter(|status| status.len != 0)
+    }
+
+    /// Ends a receive, giving it up if it has not ended.
+    #[inline(always)]
+    fn finish_receive(&self, receiving: &Receiving<'_, C, H>) -> Result<Status, Error> {
+        self.report(receiving.get().finish(), receiving.op().status())
+    }
+
+    /// What a caller is told of a receive, given its status with the source as a rank in the world.
+    #[inline(always)]
+    pub(crate) fn report(
+        &self,
+        result: Result<(), Error>,
+        status: Status,
+    ) -> Result<Status, Error> {
+        let status = self.group.localise(status);
+        if let Err(Error::Truncated) = result {
+            self.truncated.set(status);
+        }
+        result.map(|()| status)
+    }
 }
 
 impl<C: Config, H: Hal> Drop for Communicator<C, H> {
     fn drop(&mut self) {
         // The world's context is never reused, since a restarted peer would send in it.
-        if self.group.context.communicator() != 0 {
-            self.kernel.free_context(self.group.context);
+        if self.group.context().communicator() != 0 {
+            self.set_context(self.group.context(), false);
         }
-    }
-}
-
-impl<C: Config> Clone for Group<C> {
-    fn clone(&self) -> Self {
-        let mut members = Array::filled(0);
-        members.as_mut_slice().iter_mut().zip(self.members()).for_each(|(to, from)| *to = from);
-        Self { members, ..*self }
     }
 }

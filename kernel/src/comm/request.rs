@@ -1,16 +1,21 @@
 //! A send or receive that goes on while its owner does something else.
 
-use core::future::poll_fn;
+use core::cell::Cell;
 use core::mem::{ManuallyDrop, MaybeUninit};
 
 use moc_hal::{Deadline, Hal};
 
 use super::Communicator;
-use crate::buffer::{Data, DataMut};
+use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
-use crate::engine::{Call, Engine, Flags, Kind, Round, Ticket};
 use crate::error::{Error, Failed};
-use crate::names::{Pattern, Rank, Status, Tag};
+use crate::names::{Owner, Pattern, Rank, Status, Tag};
+use crate::operation::{Handle, Operation, Running};
+use crate::recv::{Receive, Target};
+use crate::send::{Message, Mode};
+
+/// The scope that a request belongs to, if any, and its count of unfinished requests.
+pub(super) type Parent<'a> = Option<(Owner, &'a Cell<usize>)>;
 
 /// A send or receive under way, which holds the buffer `B` until it is waited for.
 ///
@@ -18,8 +23,9 @@ use crate::names::{Pattern, Rank, Status, Tag};
 /// an owned one is given up.
 pub struct Request<'a, B, C: Config, H: Hal + 'static> {
     comm: &'a Communicator<C, H>,
-    ticket: Ticket,
-    scoped: bool,
+    handle: Handle<C>,
+    /// Its scope's count of unfinished requests.
+    unfinished: Option<&'a Cell<usize>>,
     /// Not a plain `B`, whose every move would claim that nothing else uses the bytes.
     buffer: MaybeUninit<B>,
 }
@@ -38,7 +44,7 @@ pub(super) mod sealed {
 
 impl<B, C: Config, H: Hal> sealed::Test for Request<'_, B, C, H> {
     fn has_ended(&self) -> Option<bool> {
-        Some(self.comm.kernel.with(|engine| engine.is_finished(self.ticket)))
+        Some(self.running().has_ended())
     }
 }
 
@@ -57,128 +63,148 @@ impl<P: Pending + ?Sized> sealed::Test for &P {
 impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
     /// Makes progress, and says whether [`wait`](Self::wait) would return at once.
     pub fn test(&self) -> bool {
-        self.comm.kernel.with(|engine| {
-            engine.is_finished(self.ticket) || {
-                engine.round(Round::Plain);
-                engine.is_finished(self.ticket)
-            }
-        })
+        self.running().has_ended() || {
+            self.comm.kernel.progress();
+            self.running().has_ended()
+        }
     }
 
     /// Asks for the request to be cancelled. It still has to be waited for, and then either fails
     /// with [`Error::Cancelled`], having had no effect, or ends as usual. A send that has left
     /// needs its receiver's answer.
     pub fn cancel(&self) {
-        self.comm.kernel.with(|engine| engine.cancel(self.ticket));
+        self.running().cancel();
     }
 
     /// Waits for the request's end, and hands the buffer back. At the deadline it is given up, as a
     /// blocking call is. Only a receive's status says anything.
     #[inline(always)]
     pub fn wait(self, deadline: Deadline) -> Result<(B, Status), Failed<B>> {
-        let (comm, ticket) = (self.comm, self.ticket);
-        if C::SHORT_WAYS
-            && comm.kernel.with(
-                #[inline(always)]
-                |engine| engine.finish_promptly(ticket),
-            )
-        {
-            return self.into_result(Ok(()), Status::EMPTY);
-        }
         let mut status = Status::EMPTY;
-        let result = comm.kernel.wait_for(ticket, deadline, &mut status);
-        self.into_result(result, status)
-    }
-
-    /// [`wait`](Self::wait) as a future. The transfer goes on between polls, by DMA where there is
-    /// an engine.
-    pub async fn finished(self) -> Result<(B, Status), Failed<B>> {
-        let (kernel, ticket, mut patience) = (self.comm.kernel, self.ticket, None);
-        let mut ready = |engine: &mut Engine<C, H>, again: &mut bool| {
-            *again |= engine.attend(ticket, &mut patience);
-            engine.is_finished(ticket)
-        };
-        poll_fn(|task| kernel.poll(task, &mut ready)).await;
-        self.wait(Deadline::NEVER)
-    }
-
-    /// Takes the buffer out of a request whose ticket has been finished.
-    #[inline(always)]
-    fn into_result(
-        self,
-        result: Result<(), Error>,
-        status: Status,
-    ) -> Result<(B, Status), Failed<B>> {
+        // If this unwinds, the request is dropped and so given up.
+        let result = self.running().wait(deadline, &mut status);
         let this = ManuallyDrop::new(self);
         // SAFETY: the buffer is set when a request is made, and taken only here.
         let buffer = unsafe { this.buffer.assume_init_read() };
+        if let Some(unfinished) = this.unfinished {
+            unfinished.set(unfinished.get() - 1);
+        }
+        let result = match this.handle {
+            Handle::Receive(_) => this.comm.report(result, status),
+            _ => result.map(|()| Status::EMPTY),
+        };
         match result {
-            Ok(()) if this.ticket.kind == Kind::Receive => {
-                Ok((buffer, this.comm.group.localise(status)))
-            }
-            Ok(()) => Ok((buffer, Status::EMPTY)),
+            Ok(status) => Ok((buffer, status)),
             Err(error) => Err(Failed { error, buffer }),
         }
+    }
+
+    /// [`wait`](Self::wait) as a future. The transfer goes on between polls, by DMA where there is
+    /// an engine. The future holds the request, so to race it with a timer use [`ended`](Self::ended).
+    pub async fn finished(self) -> Result<(B, Status), Failed<B>> {
+        self.ended().await;
+        self.wait(Deadline::NEVER)
+    }
+
+    /// Waits as a future until [`wait`](Self::wait) would return at once. Dropping this future leaves
+    /// the request going, and its buffer with it.
+    ///
+    /// ```
+    /// # use embassy_futures::select::select;
+    /// # use moc_kernel::{Any, Deadline, Error};
+    /// # moc_host::run_threads(1, |world| embassy_futures::block_on(async {
+    /// # let (buffer, timer) = (vec![0u8; 64].leak(), async {});
+    /// let request = world.receive_owned(Any, Any, buffer).unwrap();
+    /// select(request.ended(), timer).await;
+    /// // The buffer comes back, whichever was first.
+    /// let late = request.wait(world.kernel().after(core::time::Duration::ZERO)).unwrap_err();
+    /// assert_eq!((late.error, late.buffer.len()), (Error::TimedOut, 64));
+    /// # }));
+    /// ```
+    pub async fn ended(&self) {
+        self.running().ready().await;
+    }
+
+    #[inline(always)]
+    fn running(&self) -> Running<'_, C, H> {
+        // SAFETY: only `wait`, the drop and the scope's end finish it, and none while it is borrowed.
+        unsafe { self.handle.on(self.comm.kernel) }
     }
 }
 
 impl<B, C: Config, H: Hal> Drop for Request<'_, B, C, H> {
     fn drop(&mut self) {
-        if !self.scoped {
-            self.comm.kernel.give_up(self.ticket);
+        if self.unfinished.is_none() {
+            let _ = self.running().finish(&mut { Status::EMPTY });
         }
     }
 }
 
 impl<C: Config, H: Hal> Communicator<C, H> {
+    /// Starts a send of `bytes`, which `buffer` holds.
+    ///
     /// # Safety
     ///
-    /// The bytes stay borrowed until the request has ended, even if it is forgotten.
+    /// `buffer` is set, and the bytes stay borrowed until the request has ended, even if it is forgotten.
     #[inline(always)]
-    pub(super) unsafe fn request_send<'b, D: Data + ?Sized>(
-        &self,
-        to: Rank,
-        tag: Tag,
-        data: &'b D,
-        flags: Flags,
-        scope: u8,
-    ) -> Result<Request<'_, &'b D, C, H>, Failed<&'b D>> {
+    pub(super) unsafe fn request_send<'a, B>(
+        &'a self,
+        (to, tag, mode): (Rank, Tag, Mode),
+        (bytes, buffer): (Buffer, MaybeUninit<B>),
+        parent: Parent<'a>,
+    ) -> Result<Request<'a, B, C, H>, Failed<B>> {
+        let owner = parent.map_or(Owner::CALLER, |(owner, _)| owner);
         // SAFETY: the caller's promise.
-        let started = unsafe { self.start_send(to, tag, data.buffer(), flags, scope) };
-        self.request(started, MaybeUninit::new(data), scope)
+        unsafe {
+            let message = self.group.message(to, tag, bytes, mode);
+            let started = message
+                .and_then(|message| Handle::send(self.kernel, &Message { owner, ..message }));
+            self.request(started, buffer, parent)
+        }
     }
 
     /// # Safety
     ///
     /// The bytes stay borrowed until the request has ended, even if it is forgotten.
     #[inline(always)]
-    pub(super) unsafe fn request_receive<'b, D: DataMut + ?Sized>(
-        &self,
+    pub(super) unsafe fn request_receive<'a, 'b, D: DataMut + ?Sized>(
+        &'a self,
         from: Option<Rank>,
         tag: Option<Tag>,
         into: &'b mut D,
-        scope: u8,
-    ) -> Result<Request<'_, &'b mut D, C, H>, Failed<&'b mut D>> {
-        let mut into = MaybeUninit::new(into);
-        // SAFETY: it was just set.
-        let buffer = unsafe { into.assume_init_mut() }.buffer_mut();
-        let started = self.group.receiving(from, tag, buffer, Flags::empty()).and_then(|call| {
-            // SAFETY: the caller's promise.
-            self.kernel.with(|engine| unsafe { engine.start_receive(&Call { scope, ..call }) })
-        });
-        self.request(started, into, scope)
+        parent: Parent<'a>,
+    ) -> Result<Request<'a, &'b mut D, C, H>, Failed<&'b mut D>> {
+        let (mut into, owner) =
+            (MaybeUninit::new(into), parent.map_or(Owner::CALLER, |(owner, _)| owner));
+        // SAFETY: the caller's promise, and `into` was just set.
+        unsafe {
+            let buffer = into.assume_init_mut().buffer_mut();
+            let started = self.group.filter(from, tag).and_then(|filter| {
+                Handle::receive(self.kernel, Receive::new(filter, buffer, Target::Borrowed), owner)
+            });
+            self.request(started, into, parent)
+        }
     }
 
+    /// # Safety
+    ///
+    /// The buffer is set.
     #[inline(always)]
-    fn request<B>(
-        &self,
-        started: Result<Ticket, Error>,
+    unsafe fn request<'a, B>(
+        &'a self,
+        started: Result<Handle<C>, Error>,
         buffer: MaybeUninit<B>,
-        scope: u8,
-    ) -> Result<Request<'_, B, C, H>, Failed<B>> {
+        parent: Parent<'a>,
+    ) -> Result<Request<'a, B, C, H>, Failed<B>> {
         match started {
-            Ok(ticket) => Ok(Request { comm: self, ticket, scoped: scope != 0, buffer }),
-            // SAFETY: both callers have set the buffer.
+            Ok(handle) => {
+                // A send that has already ended leaves its scope nothing to do.
+                let counted = parent.filter(|_| !matches!(handle, Handle::Sent));
+                let unfinished =
+                    counted.map(|(_, count)| count).inspect(|count| count.set(count.get() + 1));
+                Ok(Request { comm: self, handle, unfinished, buffer })
+            }
+            // SAFETY: the caller's promise.
             Err(error) => Err(Failed { error, buffer: unsafe { buffer.assume_init() } }),
         }
     }
@@ -195,8 +221,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // SAFETY: it was just set.
         let buffer = unsafe { data.assume_init_ref() }.buffer();
         // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
-        let started = unsafe { self.start_send(to, tag, buffer, Flags::empty(), 0) };
-        self.request(started, data, 0)
+        unsafe { self.request_send((to, tag, Mode::Request), (buffer, data), None) }
     }
 
     /// Starts a receive into a `'static` buffer, which needs no [`scope`](Self::scope). If the
@@ -208,7 +233,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &'static mut D,
     ) -> Result<Request<'_, &'static mut D, C, H>, Failed<&'static mut D>> {
         // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
-        unsafe { self.request_receive(from.exactly(), tag.exactly(), into, 0) }
+        unsafe { self.request_receive(from.exactly(), tag.exactly(), into, None) }
     }
 
     /// Waits until one of `requests` has ended, and gives its index, or `None` if there are none.
@@ -219,7 +244,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<Option<usize>, Error> {
         let mut found = None;
-        let ready = self.kernel.wait(deadline, None, &mut || {
+        let ready = self.kernel.wait_until(deadline, None, &mut || {
             found = requests.iter().position(|request| request.has_ended() == Some(true));
             found.is_some() || requests.iter().all(|request| request.has_ended().is_none())
         });
@@ -229,7 +254,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// Waits until all of `requests` have ended. At the deadline they go on.
     pub fn wait_all(&self, requests: &[impl Pending], deadline: Deadline) -> Result<(), Error> {
         let mut left = requests;
-        let ready = self.kernel.wait(deadline, None, &mut || {
+        let ready = self.kernel.wait_until(deadline, None, &mut || {
             while let [first, rest @ ..] = left
                 && first.has_ended() != Some(false)
             {

@@ -2,22 +2,25 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
+use core::mem::MaybeUninit;
 
 use moc_hal::{Deadline, Hal};
 
-use super::{Communicator, Request};
+use super::Communicator;
+use super::request::{Parent, Request};
 use crate::buffer::{Data, DataMut};
 use crate::config::Config;
-use crate::engine::{Flags, Ticket};
 use crate::error::{Error, Failed};
-use crate::names::{Pattern, Rank, Status, Tag};
+use crate::names::{Owner, Pattern, Rank, Status, Tag};
+use crate::operation::{Handle, Running};
+use crate::send::Mode;
 
 /// Starts requests on buffers that live for `'env`. See [`Communicator::scope`].
 pub struct Scope<'env, C: Config, H: Hal + 'static> {
     comm: &'env Communicator<C, H>,
-    /// From 1. The kernel's records carry it, so that forgotten requests are found too.
+    /// The kernel's tables carry it, so that forgotten requests are found too.
     number: u8,
+    unfinished: Cell<usize>,
     /// Invariant, so that a shorter borrow cannot pass for `'env`.
     env: PhantomData<Cell<&'env ()>>,
 }
@@ -89,21 +92,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
         body: impl FnOnce(&Scope<'env, C, H>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let open = self.kernel.scopes.get();
-        let mut number = 0;
-        while open >> number & 1 != 0 {
-            number += 1;
-            if number == 32 {
-                return Err(Error::TooManyScopes);
-            }
-        }
-        self.kernel.scopes.set(open | 1 << number);
-        let scope = Scope { comm: self, number: number + 1, env: PhantomData };
+        let number = self.kernel.open_scope()?;
+        let scope = Scope { comm: self, number, unfinished: Cell::new(0), env: PhantomData };
         let value = body(&scope)?;
-        if scope.may_have_requests() {
-            scope.wait_for_rest(deadline)?;
+        if scope.unfinished.get() != 0 {
+            scope.end_rest(&|request, status| request.wait(deadline, status))?;
         }
-        ManuallyDrop::new(scope).close();
         Ok(value)
     }
 }
@@ -118,7 +112,13 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         data: &'env D,
     ) -> Result<Request<'_, &'env D, C, H>, Failed<&'env D>> {
         // SAFETY: `'env` outlives the scope, whose drop ends the request.
-        unsafe { self.comm.request_send(to, tag, data, Flags::empty(), self.number) }
+        unsafe {
+            self.comm.request_send(
+                (to, tag, Mode::Request),
+                (data.buffer(), MaybeUninit::new(data)),
+                self.parent(),
+            )
+        }
     }
 
     /// Starts a [`send_synchronous`](Communicator::send_synchronous).
@@ -129,7 +129,13 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         data: &'env D,
     ) -> Result<Request<'_, &'env D, C, H>, Failed<&'env D>> {
         // SAFETY: `'env` outlives the scope, whose drop ends the request.
-        unsafe { self.comm.request_send(to, tag, data, Flags::SYNCHRONOUS, self.number) }
+        unsafe {
+            self.comm.request_send(
+                (to, tag, Mode::Synchronous),
+                (data.buffer(), MaybeUninit::new(data)),
+                self.parent(),
+            )
+        }
     }
 
     /// Starts a [`receive`](Communicator::receive). It fails with no effect if a table is full.
@@ -141,63 +147,41 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         into: &'env mut D,
     ) -> Result<Request<'_, &'env mut D, C, H>, Failed<&'env mut D>> {
         // SAFETY: `'env` outlives the scope, whose drop ends the request.
-        unsafe { self.comm.request_receive(from.exactly(), tag.exactly(), into, self.number) }
+        unsafe { self.comm.request_receive(from.exactly(), tag.exactly(), into, self.parent()) }
     }
 
     #[inline(always)]
-    fn may_have_requests(&self) -> bool {
-        // SAFETY: no call is inside the engine, and a handler cannot take the count below this
-        // scope's share of it.
-        unsafe { (&raw const (*self.comm.kernel.engine.get()).pending).read_volatile() != 0 }
+    fn parent(&self) -> Parent<'_> {
+        Some((Owner::scope(self.number), &self.unfinished))
     }
 
-    /// This scope's request that follows `after` in the tables.
-    fn next_request(&self, mut after: Option<Ticket>) -> Option<Ticket> {
-        self.comm.kernel.with(|engine| {
-            loop {
-                let (ticket, _, scope) = engine.next_request(after)?;
-                if scope == self.number {
-                    return Some(ticket);
-                }
-                after = Some(ticket);
-            }
-        })
-    }
-
-    fn wait_for_rest(&self, deadline: Deadline) -> Result<(), Error> {
-        let (mut result, mut last, mut ignored) = (Ok(()), None, Status::EMPTY);
-        while let Some(ticket) = self.next_request(last) {
-            let ended = self.comm.kernel.wait_for(ticket, deadline, &mut ignored);
+    /// Finishes each request that is left by `end`, and gives the first error.
+    #[inline(never)]
+    fn end_rest(&self, end: &End<'_, C, H>) -> Result<(), Error> {
+        let (kernel, mut result, mut last) = (self.comm.kernel, Ok(()), None);
+        while self.unfinished.get() != 0 {
+            last = Handle::next_of(kernel, Owner::scope(self.number), last);
+            let (Some(handle), mut status) = (last, Status::EMPTY) else { break };
+            // SAFETY: it is unfinished, and the scope's requests can no longer be used.
+            let ended = end(unsafe { handle.on(kernel) }, &mut status);
+            self.unfinished.set(self.unfinished.get() - 1);
             // A request that its owner cancelled and dropped has ended as it should.
-            result = result.and(
-                ended.or_else(|error| if error == Error::Cancelled { Ok(()) } else { Err(error) }),
-            );
-            last = Some(ticket);
+            if result.is_ok() && ended != Err(Error::Cancelled) {
+                result = self.comm.report(ended, status).map(drop);
+            }
         }
         result
     }
-
-    #[inline(always)]
-    fn close(&self) {
-        let scopes = &self.comm.kernel.scopes;
-        scopes.set(scopes.get() & !(1 << (self.number - 1)));
-    }
-
-    fn give_up_rest(&self) {
-        let mut last = None;
-        while let Some(ticket) = self.next_request(last) {
-            self.comm.kernel.give_up(ticket);
-            last = Some(ticket);
-        }
-    }
 }
+
+type End<'a, C, H> = dyn Fn(Running<'_, C, H>, &mut Status) -> Result<(), Error> + 'a;
 
 impl<C: Config, H: Hal> Drop for Scope<'_, C, H> {
     #[inline]
     fn drop(&mut self) {
-        if self.may_have_requests() {
-            self.give_up_rest();
+        if self.unfinished.get() != 0 {
+            let _ = self.end_rest(&|request, status| request.finish(status).or(Ok(())));
         }
-        self.close();
+        self.comm.kernel.close_scope(self.number);
     }
 }

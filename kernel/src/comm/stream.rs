@@ -79,10 +79,12 @@ impl<C: Config, H: Hal, const N: usize> Stream<'_, C, H, N> {
 impl embedded_io::Error for Error {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::TimedOut | Self::Unconfirmed => ErrorKind::TimedOut,
+            // Not `Unconfirmed`, after which a retry could send the bytes twice.
+            Self::TimedOut => ErrorKind::TimedOut,
             Self::PeerAbsent { .. } => ErrorKind::NotConnected,
             Self::PeerRestarted { .. } => ErrorKind::ConnectionReset,
             Self::PeerFailed { .. } => ErrorKind::ConnectionAborted,
+            Self::Discarded { .. } => ErrorKind::BrokenPipe,
             Self::NoSuchRank { .. } | Self::TooLong => ErrorKind::InvalidInput,
             Self::Truncated => ErrorKind::InvalidData,
             Self::Withdrawn { .. } => ErrorKind::Interrupted,

@@ -1,4 +1,4 @@
-//! An envelope: a stamp that publishes it, a tag, and a small payload or an offer.
+//! An envelope: a header word that publishes it, a tag, and an eager payload or an offer.
 
 use crate::error::{Fault, check};
 
@@ -11,8 +11,8 @@ const SEQUENCE_SHIFT: u32 = 24;
 const KIND_SHIFT: u32 = 22;
 const CONTEXT_SHIFT: u32 = 9;
 const LEN_MASK: u32 = (1 << CONTEXT_SHIFT) - 1;
-const INLINE: u32 = 1;
-const OFFER: u32 = 2;
+const EAGER: u32 = 1;
+const RENDEZVOUS: u32 = 2;
 
 /// A communicator's number above one bit that tells collective traffic from the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,57 +34,53 @@ impl Context {
     pub const fn communicator(self) -> u16 {
         self.0 >> 1
     }
-
-    pub const fn inline_stamp(self) -> InlineStamp {
-        InlineStamp(INLINE << KIND_SHIFT | (self.0 as u32) << CONTEXT_SHIFT)
-    }
-
-    pub const fn offer_stamp(self) -> u32 {
-        OFFER << KIND_SHIFT | (self.0 as u32) << CONTEXT_SHIFT
-    }
 }
 
-/// The stamp of an empty inline message with sequence number 0.
-#[derive(Clone, Copy)]
-pub struct InlineStamp(pub u32);
-
-impl InlineStamp {
-    /// Adding a length to this makes any inline stamp, so one subtraction checks them all.
-    #[inline(always)]
-    pub const fn numbered(self, sequence: u8) -> u32 {
-        self.0 + sequence_bits(sequence)
-    }
-
-    pub const fn context(self) -> Context {
-        context_of(self.0)
-    }
+/// What a message is matched by, beside its source.
+#[derive(Clone, Copy, Debug)]
+pub struct Label {
+    pub context: Context,
+    pub tag: u32,
 }
 
-const fn context_of(stamp: u32) -> Context {
-    Context(((stamp & ((1 << KIND_SHIFT) - 1)) >> CONTEXT_SHIFT) as u16)
+/// What follows the tag.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Body {
+    /// The message, of this many bytes.
+    Eager(u32),
+    /// An [`Offer`].
+    Rendezvous,
 }
 
+/// The word that publishes an envelope.
 #[inline(always)]
-pub const fn sequence_bits(sequence: u8) -> u32 {
-    (sequence as u32) << SEQUENCE_SHIFT
+pub fn header_word(sequence: u8, context: Context, body: Body) -> u32 {
+    let kind_and_len = match body {
+        Body::Eager(len) => EAGER << KIND_SHIFT | len,
+        Body::Rendezvous => RENDEZVOUS << KIND_SHIFT,
+    };
+    u32::from(sequence) << SEQUENCE_SHIFT | u32::from(context.0) << CONTEXT_SHIFT | kind_and_len
 }
 
-/// Whether `stamp` publishes the envelope with this sequence number. A cleared word never does.
+/// Whether `word` has this sequence number. A cleared word has number 0, yet publishes nothing.
 #[inline(always)]
-pub const fn publishes(stamp: u32, sequence: u8) -> bool {
-    stamp >> SEQUENCE_SHIFT == sequence as u32 && stamp != 0
+pub const fn is_numbered(word: u32, sequence: u8) -> bool {
+    word >> SEQUENCE_SHIFT == sequence as u32
 }
 
-/// A stamp's context, and its length if the payload is in the envelope.
+/// What a header word says, if an eager payload may have at `most` bytes.
 #[inline(always)]
-pub fn parse_stamp(stamp: u32, most_inline: usize) -> Result<(Context, Option<u32>), Fault> {
-    let (kind, len) = (stamp >> KIND_SHIFT & 3, stamp & LEN_MASK);
-    check(kind == INLINE || kind == OFFER, Fault::BadEnvelope)?;
-    check(len as usize <= most_inline, Fault::BadEnvelope)?;
-    Ok((context_of(stamp), (kind == INLINE).then_some(len)))
+pub fn parse(word: u32, most: usize) -> Result<(Context, Body), Fault> {
+    let (kind, len) = (word >> KIND_SHIFT & 3, word & LEN_MASK);
+    let context = Context(((word & ((1 << KIND_SHIFT) - 1)) >> CONTEXT_SHIFT) as u16);
+    check(len as usize <= most, Fault::BadEnvelope)?;
+    if kind == EAGER {
+        return Ok((context, Body::Eager(len)));
+    }
+    check(kind == RENDEZVOUS, Fault::BadEnvelope).map(|()| (context, Body::Rendezvous))
 }
 
-/// A message that its receiver must fetch.
+/// The start of a rendezvous: it tells the receiver where to fetch the message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Offer {
     pub len: u32,
@@ -96,19 +92,19 @@ pub struct Offer {
 }
 
 impl Offer {
-    /// The receiver must ask for pieces.
+    /// The receiver must request chunks.
     pub const NOWHERE: u8 = 0;
     /// The message is staged in the sender's window.
     pub const WINDOW: u8 = 1;
     pub const FIRST_REGION: u8 = 2;
 
-    #[inline]
+    #[inline(always)]
     pub fn to_words(self) -> [u32; 4] {
         let name = u32::from(self.place) << 24 | u32::from(self.generation) << 16 | self.id as u32;
         [self.len, name, self.offset as u32, (self.offset >> 32) as u32]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn from_words([len, name, low, high]: [u32; 4]) -> Self {
         Self {
             len,

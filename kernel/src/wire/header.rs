@@ -12,12 +12,17 @@ pub const LATEST: usize = 4;
 /// words that must be equal.
 pub const SETTINGS: usize = 8;
 /// The incarnation of each rank that the owner has greeted, or 0.
-pub const SEEN: usize = 64;
+pub const ECHOES: usize = 64;
 
 /// The first word of the settings: "MOC!" in memory order.
 pub const MAGIC: u32 = u32::from_le_bytes(*b"MOC!");
 const VERSION: u32 = 1;
 
+/// An optional feature: the owner understands the completion *discarded*.
+pub const DISCARDS: u32 = 1 << 16;
+
+/// Where the feature bits stand among the settings.
+pub const FEATURES: usize = 2;
 pub const SETTING_COUNT: usize = 11;
 const RANKS: usize = 4;
 
@@ -41,7 +46,7 @@ pub fn setting<C: Config>(index: usize, ranks: usize) -> u32 {
         [
             MAGIC,
             VERSION << 16 | VERSION,
-            0,
+            DISCARDS,
             C::APP_VERSION,
             0,
             C::LINE as u32,
@@ -60,7 +65,7 @@ pub fn setting<C: Config>(index: usize, ranks: usize) -> u32 {
 pub fn compare<C: Config>(index: usize, ranks: usize, theirs: u32) -> Result<(), Fault> {
     // Of the first two only the low halves count. Ours is the first version, so a peer speaks it
     // if it is its lowest; and the high half of the features holds the optional ones.
-    let ignored_bits = if index <= 2 { 16 } else { 0 };
-    let difference = DIFFERENCES.get(index - 1).copied().unwrap_or(Fault::Features);
+    let ignored_bits = if index <= FEATURES { 16 } else { 0 };
+    let difference = DIFFERENCES.get(index.wrapping_sub(1)).copied().unwrap_or(Fault::Features);
     check((theirs ^ setting::<C>(index, ranks)) << ignored_bits == 0, difference)
 }

@@ -4,32 +4,44 @@ use core::marker::PhantomData;
 
 use super::envelope;
 use crate::capacity::Capacity;
-use crate::config::Config;
+use crate::config::{Config, Id};
 
 /// The count of envelopes at which a lane starts, just below the wrap so that every run crosses it.
 pub const FIRST_SEQUENCE: u8 = 0xf8;
 
-/// A mark: the sender asks for its message back, unless it has been matched.
-pub const CANCEL: u32 = 1;
-/// A mark: the sender has taken its buffer back.
-pub const GONE: u32 = 2;
+/// What a sender wishes for a message that it has offered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CancelFlag {
+    Clear = 0,
+    /// It wants the message back, unless that has been matched.
+    Cancel = 1,
+    /// It has taken its buffer back.
+    Gone = 2,
+}
 
-/// An outcome: the receiver has consumed the message.
-pub const DELIVERED: u32 = 1;
-/// An outcome: the receiver has obeyed a mark.
-pub const DROPPED: u32 = 2;
+/// How a receiver has ended a rendezvous.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completion {
+    Delivered = 1,
+    /// It has obeyed a cancel flag.
+    Dropped = 2,
+    /// The communicator is gone. Only for a sender that has [`DISCARDS`](super::header::DISCARDS).
+    Discarded = 3,
+}
 
-/// Set in [`Layout::GIVEN`] if the piece asked for was not written.
+/// Set in [`Layout::CHUNK_ANSWER`] if the chunk was not written.
 pub const REFUSED: u32 = 1 << 31;
 
-/// The offset of an aligned word that lies inside a lane. Only [`Layout`] makes one, and IDs are
-/// checked where they enter the kernel.
-#[derive(Clone, Copy)]
-pub struct Word(usize);
+/// The offset of an aligned word that lies inside a lane of configuration `C`.
+pub struct Word<C>(usize, PhantomData<C>);
 
-impl Word {
+impl<C> Word<C> {
+    const fn at(offset: usize) -> Self {
+        Self(offset, PhantomData)
+    }
+
     #[inline(always)]
-    pub const fn offset(self) -> usize {
+    pub const fn offset(&self) -> usize {
         self.0
     }
 }
@@ -38,67 +50,65 @@ impl Word {
 pub struct Layout<C>(PhantomData<C>);
 
 impl<C: Config> Layout<C> {
-    /// The writer's incarnation, or 0 once it has cut the reader off.
-    pub const HELLO: Word = Word(0);
+    /// The writer's incarnation, or 0 once it has disconnected the reader.
+    pub const HELLO: Word<C> = Word::at(0);
     /// Not 0 while the writer wants a ring for each acknowledgement.
-    pub const WANT: Word = Word(4);
-    /// How many marks the writer has made, modulo 2<sup>16</sup>.
-    pub const NOTICES: Word = Word(8);
-    /// The reader's ask that the writer last answered.
-    pub const GIVEN: Word = Word(12);
-    /// The writer's ask for a piece: a serial number above a message ID.
-    pub const ASK: Word = Word(16);
-    /// The offset of that piece in its message.
-    pub const ASK_OFFSET: Word = Word(20);
+    pub const WANT: Word<C> = Word::at(4);
+    /// How many cancel flags the writer has raised, modulo 2<sup>16</sup>.
+    pub const CANCELS: Word<C> = Word::at(8);
+    /// The serial number of the reader's chunk request that the writer last answered.
+    pub const CHUNK_ANSWER: Word<C> = Word::at(12);
+    /// The writer's request for a chunk: a serial number above a message ID.
+    pub const CHUNK_REQUEST: Word<C> = Word::at(16);
+    /// The offset of that chunk in its message.
+    pub const CHUNK_OFFSET: Word<C> = Word::at(20);
     /// See [`ack`](Self::ack).
-    pub const ACK: Word = Word(24usize.next_multiple_of(C::LINE));
-    const OUTCOMES: usize = (Self::ACK.0 + 4).next_multiple_of(C::LINE);
-    const MARKS: usize = Self::OUTCOMES + 4 * C::Ids::N;
-    const CONTROL_END: usize = Self::MARKS + 4 * C::Ids::N;
-    const SLOTS: usize = Self::CONTROL_END.next_multiple_of(C::LINE);
+    pub const ACK: Word<C> = Word::at(24usize.next_multiple_of(C::LINE));
+    const COMPLETIONS: usize = (Self::ACK.0 + 4).next_multiple_of(C::LINE);
+    const CANCEL_FLAGS: usize = Self::COMPLETIONS + 4 * C::Ids::N;
+    const SLOTS: usize = (Self::CANCEL_FLAGS + 4 * C::Ids::N).next_multiple_of(C::LINE);
+    const SLOTS_END: usize = Self::SLOTS + C::SLOTS * Self::SLOT;
     /// The payload that fits an envelope.
-    pub const INLINE: usize = 4 * C::InlineWords::N;
-    pub const SLOT: usize = envelope::PAYLOAD + Self::INLINE;
-    /// The buffer for one piece.
-    pub const PIECE: usize = (Self::SLOTS + C::SLOTS * Self::SLOT).next_multiple_of(C::LINE);
-    pub const BYTES: usize = (Self::PIECE + C::PIECE).next_multiple_of(C::LINE);
+    pub const EAGER: usize = 4 * C::InlineWords::N;
+    pub const SLOT: usize = envelope::PAYLOAD + Self::EAGER;
+    /// The start of the buffer for one chunk.
+    pub const CHUNK: Word<C> = Word::at(Self::SLOTS_END.next_multiple_of(C::LINE));
+    pub const BYTES: usize = (Self::CHUNK.0 + C::PIECE).next_multiple_of(C::LINE);
 
-    /// The count of envelopes taken, below the number of slots whose small message would find no
-    /// free place among the unmatched.
+    /// The count of envelopes taken, below the number of slots whose eager message would find no
+    /// free place in the unexpected queue.
     #[inline(always)]
     pub fn ack(taken: u8, used_places: usize) -> u32 {
-        ((C::SLOTS + used_places).saturating_sub(C::Unmatched::N) as u32) << 8 | u32::from(taken)
+        let withheld = if C::SLOTS >= C::Unmatched::N {
+            C::SLOTS - C::Unmatched::N + used_places
+        } else {
+            used_places.saturating_sub(C::Unmatched::N - C::SLOTS)
+        };
+        (withheld as u32) << 8 | u32::from(taken)
     }
 
-    /// How the reader's send `id` ended: its generation above an outcome.
+    /// How the reader's send `id` ended: its generation above a [`Completion`].
     #[inline(always)]
-    pub fn outcome(id: usize) -> Word {
-        debug_assert!(id < C::Ids::N);
-        Word(Self::OUTCOMES + 4 * id)
+    pub fn completion(id: Id<C>) -> Word<C> {
+        Word::at(Self::COMPLETIONS + 4 * id.index())
     }
 
-    /// The mark on the writer's send `id`, or 0.
+    /// The [`CancelFlag`] of the writer's send `id`.
     #[inline(always)]
-    pub fn mark(id: usize) -> Word {
-        debug_assert!(id < C::Ids::N);
-        Word(Self::MARKS + 4 * id)
+    pub fn cancel_flag(id: Id<C>) -> Word<C> {
+        Word::at(Self::CANCEL_FLAGS + 4 * id.index())
     }
 
-    /// The stamp, which starts the slot, of the envelope with this sequence number.
+    /// The header word, which starts the slot, of the envelope with this sequence number.
     #[inline(always)]
-    pub fn stamp(sequence: u8) -> Word {
-        Word(Self::SLOTS + usize::from(sequence) % C::SLOTS * Self::SLOT)
+    pub fn slot(sequence: u8) -> Word<C> {
+        Word::at(Self::SLOTS + usize::from(sequence) % C::SLOTS * Self::SLOT)
     }
 
+    /// The words that a greeting clears: the control words after the hello, and every header word.
     #[inline(always)]
-    pub fn tag(sequence: u8) -> Word {
-        Word(Self::stamp(sequence).0 + envelope::TAG)
-    }
-
-    /// The word after `word` that a greeting clears: the control words, then every stamp.
-    #[inline(always)]
-    pub fn next_to_clear(word: Word) -> Option<Word> {
-        let next = word.0 + if word.0 < Self::SLOTS { 4 } else { Self::SLOT };
-        (next < Self::SLOTS + C::SLOTS * Self::SLOT).then_some(Word(next))
+    pub fn cleared() -> impl Iterator<Item = Word<C>> {
+        let next = |at: &usize| Some(at + if *at < Self::SLOTS { 4 } else { Self::SLOT });
+        core::iter::successors(Some(4), next).take_while(|at| *at < Self::SLOTS_END).map(Word::at)
     }
 }

@@ -9,7 +9,7 @@ use crate::config::Config;
 
 /// Where the lane that `writer` writes starts in a window.
 pub(crate) const fn lane_offset<C: Config>(ranks: usize, writer: usize) -> usize {
-    (header::SEEN + 4 * ranks).next_multiple_of(C::LINE) + writer * lane::Layout::<C>::BYTES
+    (header::ECHOES + 4 * ranks).next_multiple_of(C::LINE) + writer * lane::Layout::<C>::BYTES
 }
 
 /// Where the staging arena starts in a window.

@@ -24,6 +24,8 @@ pub struct Package {
     binary: String,
     /// Whether it is one of the examples and tests in MOC's own workspace.
     is_own: bool,
+    /// In place of its profile's.
+    opt_level: Option<&'static str>,
     /// Its `[package.metadata.moc]`, which may give a default `board` and `ranks`.
     pub settings: Value,
 }
@@ -70,12 +72,18 @@ impl Package {
             "the package in {folder} is not a MOC program: it does not depend on moc-rt"
         );
         let is_own = metadata["workspace_root"].as_str().map(Path::new) == sources::birthplace();
-        Ok(Self { manifest, binary, is_own, settings: package["metadata"]["moc"].clone() })
+        let settings = package["metadata"]["moc"].clone();
+        Ok(Self { manifest, binary, is_own, opt_level: None, settings })
     }
 
     /// The same package, to run another of its binaries.
     pub fn with_binary(self, binary: &str) -> Self {
         Self { binary: binary.to_owned(), ..self }
+    }
+
+    /// The same package, to be built at another optimisation level.
+    pub fn with_opt_level(self, level: &'static str) -> Self {
+        Self { opt_level: Some(level), ..self }
     }
 
     pub(super) fn compile(&self, job: &Job, folder: &Path) -> Result<Compiled> {
@@ -85,6 +93,7 @@ impl Package {
         // Cargo takes its settings from the folder that it runs in.
         cargo.current_dir(self.manifest.parent().unwrap_or(&self.manifest));
         cargo.envs(sources::build_settings(&self.manifest)?);
+        cargo.envs(self.opt_level.map(|level| ("CARGO_PROFILE_RELEASE_OPT_LEVEL", level)));
         if job.trace.is_some() || job.stats {
             cargo.arg(if job.trace.is_some() {
                 "--features=moc-rt/trace"

@@ -3,6 +3,8 @@
 #![no_std]
 
 pub mod pair;
+#[cfg(target_arch = "riscv32")]
+pub mod turns;
 
 use core::arch::asm;
 use core::fmt::{self, Write};

@@ -8,6 +8,12 @@ use moc_hal::{Clock, Deadline, Doorbell};
 const DOORBELLS: *mut u32 = 0x200_0000 as _;
 const TIME: *const u32 = 0x200_bff8 as _;
 
+/// The preset of the images that are measured with two.
+#[cfg(feature = "packet")]
+pub type Preset = moc_kernel::Packet<2>;
+#[cfg(not(feature = "packet"))]
+pub type Preset = moc_kernel::Standard<2>;
+
 pub struct Port;
 
 #[inline(always)]

@@ -112,10 +112,7 @@ impl Request {
                     }
                 }
                 Action::Receive(Some((from, tag))) => {
-                    match comm.raw().receive_at_once(from, tag, buffer) {
-                        Some(status) => State::Received(status),
-                        None => State::Running(comm.raw().start_receive(from, tag, buffer)?),
-                    }
+                    State::Running(comm.raw().start_receive(from, tag, buffer)?)
                 }
                 Action::Buffered(to) => {
                     buffered::send(comm, &this.message, to).map(|()| State::Done)?
@@ -135,24 +132,14 @@ impl Request {
     /// The status of a receive that has its whole message. It holds nothing of the kernel's then.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn collect(&self) -> Option<moc_kernel::Status> {
-        let handle = match self.state.get() {
-            State::Running(handle) => handle,
-            State::Received(status) => return Some(status),
-            _ => return None,
-        };
-        // SAFETY: a running request's handle is unfinished, and is forgotten if this finishes it.
-        let status = unsafe { self.comm.raw().collect(handle) }?;
-        self.state.set(State::Received(status));
-        Some(status)
+        self.has_ended();
+        if let State::Received(status) = self.state.get() { Some(status) } else { None }
     }
 
     /// Whether it is no longer under way. If so, it holds nothing of the kernel's afterwards.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     fn has_ended(&self) -> bool {
         let State::Running(handle) = self.state.get() else { return true };
-        if self.collect().is_some() {
-            return true;
-        }
         // SAFETY: a running request's handle is unfinished.
         let ended = unsafe { self.comm.raw().has_ended(handle) };
         if ended {
@@ -161,7 +148,7 @@ impl Request {
         ended
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     fn finish(&self, handle: raw::Handle) {
         let mut status = raw::BLANK;
         // SAFETY: the handle is unfinished, and is forgotten here.

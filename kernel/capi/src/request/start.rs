@@ -30,7 +30,7 @@ fn receive(comm: &Comm, from: c_int, tag: c_int) -> Result<Action> {
     source(comm, from, tag).map(Action::Receive)
 }
 
-/// Carries out a standard send if it can end at once.
+/// Carries out a standard send if it can end at once, and so needs no request.
 #[inline(always)]
 unsafe fn has_left(comm: &Comm, message: &Message, action: Action) -> bool {
     let Action::Send(Some((to, tag)), Mode::Standard) = action else { return false };

@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::table::{cell, columns, row};
-use super::{Figures, Heard, counted_job, program};
+use super::{Figures, Heard, counted_job, package};
 use crate::cleanup::Scratch;
+use crate::program::Program;
 use crate::setup;
 
 const RANKS: [usize; 5] = [2, 4, 8, 16, 32];
@@ -21,7 +22,7 @@ const KINDS: [(&str, &str); 3] = [
 pub fn measure(root: &Path) -> Result<Figures> {
     let (job, scratch) = (|ranks| counted_job("virt-rv32", ranks), Scratch::new()?);
     setup::boards(&[job(1)?.board])?;
-    let compiled = program(root, "collectives")?.compile(&job(1)?, scratch.path())?;
+    let compiled = Program::Rust(package(root, "collectives")?).compile(&job(1)?, scratch.path())?;
     let mut heard = Heard::default();
     for ranks in RANKS {
         job(ranks)?.run_compiled(&compiled, &mut heard)?;

@@ -1,4 +1,4 @@
-//! The code and RAM of two images for rv32imac, built for size.
+//! The code and RAM of a few images for rv32imac, built for size.
 
 use std::fs;
 use std::path::Path;
@@ -8,27 +8,25 @@ use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 use serde_json::Value;
 
 use super::Figures;
-use super::table::{cell, columns};
+use super::ordinary::PRESETS;
+use super::table::{cell, columns, row};
 use crate::program::cargo_for;
 use crate::{board, cleanup, setup, sources};
 
-pub fn measure(root: &Path) -> Result<Figures> {
-    let board = board::find("virt-rv32")?;
-    setup::boards(&[board])?;
-    let mut cargo = cargo_for(board, "build")?;
-    cargo.args(["--quiet", "--release", "--bins", "--message-format=json-render-diagnostics"]);
-    let output = cleanup::output(
-        cargo.current_dir(root.join("tests/size")).envs(sources::build_settings(root)?),
-    )?;
-    ensure!(
-        output.status.success(),
-        "the images do not build:\n{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    let mut figures = Figures::new();
-    for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
-        let message = message?;
-        let Some(path) = message["executable"].as_str() else { continue };
+/// The images at `opt-level = "s"`: a title and a binary.
+const ORDINARY: [(&str, &str); 2] = [("blocking", "blocking"), ("async", "futures")];
+
+struct Image {
+    binary: String,
+    code: u64,
+    /// The part of that which is `memcpy` and its kin.
+    library: u64,
+    private: u64,
+    shared: u64,
+}
+
+impl Image {
+    fn read(binary: &str, path: &str) -> Result<Self> {
         let image = fs::read(path)?;
         let image = object::File::parse(&*image)?;
         let sections = |kinds: &[SectionKind]| -> u64 {
@@ -39,38 +37,84 @@ pub fn measure(root: &Path) -> Result<Figures> {
         };
         let shared =
             image.symbol_by_name("SHARED").context("an image has no shared memory")?.size();
-        let private = sections(&[SectionKind::Data, SectionKind::UninitializedData]) - shared;
-        let code =
-            sections(&[SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::ReadOnlyString]);
-        let (prefix, pair) = if message["target"]["name"] == "minimal" {
-            ("min", "pair")
-        } else {
-            ("full", "full_pair")
-        };
-        figures.extend([
+        let is_library = |name: &str| name.contains("compiler_builtins3mem") || name.starts_with("mem");
+        let library = image.symbols().filter(|symbol| symbol.name().is_ok_and(is_library));
+        Ok(Self {
+            binary: binary.to_owned(),
+            code: sections(&[SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::ReadOnlyString]),
+            library: library.map(|symbol| symbol.size()).sum(),
+            private: sections(&[SectionKind::Data, SectionKind::UninitializedData]) - shared,
+            shared,
+        })
+    }
+
+    fn figures(&self, code: u64, prefix: &str, pair: &str) -> [(String, u64); 4] {
+        [
             (format!("{prefix}_code_bytes"), code),
-            (format!("{prefix}_private_ram_bytes"), private),
-            (format!("{prefix}_shared_ram_bytes"), shared),
-            (format!("{pair}_ram_bytes"), shared + 2 * private),
-        ]);
+            (format!("{prefix}_private_ram_bytes"), self.private),
+            (format!("{prefix}_shared_ram_bytes"), self.shared),
+            (format!("{pair}_ram_bytes"), self.shared + 2 * self.private),
+        ]
+    }
+}
+
+fn build(root: &Path, opt_level: &str, arguments: &[&str]) -> Result<Vec<Image>> {
+    let mut cargo = cargo_for(board::find("virt-rv32")?, "build")?;
+    cargo.args(["--quiet", "--release", "--message-format=json-render-diagnostics"]).args(arguments);
+    cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", opt_level);
+    let output = cleanup::output(
+        cargo.current_dir(root.join("tests/size")).envs(sources::build_settings(root)?),
+    )?;
+    ensure!(
+        output.status.success(),
+        "the images do not build:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let mut images = Vec::new();
+    for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
+        let message = message?;
+        if let (Some(binary), Some(path)) = (message["target"]["name"].as_str(), message["executable"].as_str()) {
+            images.push(Image::read(binary, path)?);
+        }
+    }
+    Ok(images)
+}
+
+pub fn measure(root: &Path) -> Result<Figures> {
+    setup::boards(&[board::find("virt-rv32")?])?;
+    let mut figures = Figures::new();
+    for image in build(root, "z", &["--bin=minimal", "--bin=full"])? {
+        let (prefix, pair) = if image.binary == "minimal" { ("min", "pair") } else { ("full", "full_pair") };
+        figures.extend(image.figures(image.code, prefix, pair));
+    }
+    for ((_, preset), features) in PRESETS.into_iter().zip(["--features=", "--features=packet"]) {
+        for image in build(root, "s", &["--bin=blocking", "--bin=futures", features])? {
+            let prefix = format!("{preset}_{}", image.binary);
+            figures.extend(image.figures(image.code - image.library, &prefix, &format!("{prefix}_pair")));
+        }
     }
     Ok(figures)
 }
 
 pub fn table(figures: &Figures) -> String {
-    let row = |title: &str, prefix: &str, pair: &str| {
+    let ours = |title: &str, prefix: &str, pair: &str| {
         let keys =
             ["code", "private_ram", "shared_ram"].map(|kind| format!("{prefix}_{kind}_bytes"));
-        let cells =
-            keys.into_iter().chain([format!("{pair}_ram_bytes")]).map(|key| cell(figures, &key));
-        [title.to_owned()].into_iter().chain(cells).collect()
+        row(title, keys.into_iter().chain([format!("{pair}_ram_bytes")]).map(|key| cell(figures, &key)))
     };
     let text = |cells: [&str; 5]| cells.map(String::from).to_vec();
-    columns(&[
-        text(["bytes, rv32imac, two ranks", "code", "private RAM, each", "shared RAM", "all RAM"]),
-        row("start, send, receive; Small", "min", "pair"),
-        row("every kind of call; Standard", "full", "full_pair"),
-        text(["RPMsg-Lite 5.4, measured once", "2258", "420", "2208", "3048"]),
-        text(["OpenAMP 1.10, measured once", "5356", "620", "", ""]),
-    ])
+    let mut rows = vec![text(["bytes, rv32imac, two ranks", "code", "private RAM, each", "shared RAM", "all RAM"])];
+    for (name, preset) in PRESETS {
+        rows.extend(ORDINARY.map(|(title, binary)| {
+            let prefix = format!("{preset}_{binary}");
+            ours(&format!("{title}; {name}, s"), &prefix, &format!("{prefix}_pair"))
+        }));
+    }
+    rows.extend([
+        ours("start, send, receive; Small, z", "min", "pair"),
+        ours("every kind of call; Standard, z", "full", "full_pair"),
+        text(["RPMsg-Lite 5.4, -Os -flto, measured once", "1584", "420", "2208", "3048"]),
+        text(["OpenAMP 1.10, -Os, measured once", "5356", "620", "", ""]),
+    ]);
+    columns(&rows)
 }

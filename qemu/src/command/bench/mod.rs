@@ -4,6 +4,7 @@ mod chart;
 mod collectives;
 mod footprint;
 mod host;
+mod ordinary;
 mod recorded;
 mod table;
 
@@ -20,9 +21,9 @@ use crate::{board, sources};
 
 /// The packages that are measured, each with a board and the binaries that build for it.
 pub(super) const PACKAGES: [(&str, &str, &[&str]); 3] = [
-    ("tests/bench", "virt-rv32", &["messages", "peers", "collectives", "masking"]),
+    ("tests/bench", "virt-rv32", &["ordinary", "growth", "messages", "peers", "collectives", "masking"]),
     ("tests/bench", "sifive-u", &["dma"]),
-    ("tests/size", "virt-rv32", &["minimal", "full"]),
+    ("tests/size", "virt-rv32", &["minimal", "full", "blocking", "futures"]),
 ];
 
 /// Measurements by name. All of them repeat exactly, and less is better.
@@ -61,16 +62,15 @@ impl Bench {
             return print(&collectives::measure(&root)?, self.json, collectives::table);
         }
         if self.masking {
-            let mut heard = Heard::default();
-            counted_job("virt-rv32", 1)?.run(&program(&root, "masking")?, &mut heard)?;
-            return print(&heard.figures()?, self.json, table::masking);
+            let figures = figures_of("virt-rv32", 1, package(&root, "masking")?)?;
+            return print(&figures, self.json, table::masking);
         }
         let figures = measure(&root)?;
         if self.record {
             recorded::write(&root, &figures)?;
             chart::write(&root.join("docs/performance.svg"), &figures)?;
         }
-        print(&figures, self.json, table::messages)
+        print(&figures, self.json, |figures| ordinary::table(figures) + "\n" + &table::messages(figures))
     }
 }
 
@@ -102,11 +102,16 @@ fn measure(root: &Path) -> Result<Figures> {
     for (board, ranks, binary) in
         [("virt-rv32", 1, "messages"), ("virt-rv32", 1, "peers"), ("sifive-u", 2, "dma")]
     {
-        let mut heard = Heard::default();
-        counted_job(board, ranks)?.run(&program(root, binary)?, &mut heard)?;
-        figures.extend(heard.figures()?);
+        figures.extend(figures_of(board, ranks, package(root, binary)?)?);
     }
+    figures.extend(ordinary::measure(root)?);
     Ok(figures)
+}
+
+fn figures_of(board: &str, ranks: usize, package: Package) -> Result<Figures> {
+    let mut heard = Heard::default();
+    counted_job(board, ranks)?.run(&Program::Rust(package), &mut heard)?;
+    heard.figures()
 }
 
 fn counted_job(board: &str, ranks: usize) -> Result<Job> {
@@ -114,8 +119,8 @@ fn counted_job(board: &str, ranks: usize) -> Result<Job> {
     Ok(Job { counted: true, timeout, ..Job::new(board::find(board)?, ranks) })
 }
 
-fn program(root: &Path, binary: &str) -> Result<Program> {
-    Ok(Program::Rust(Package::read(&root.join("tests/bench/Cargo.toml"))?.with_binary(binary)))
+fn package(root: &Path, binary: &str) -> Result<Package> {
+    Ok(Package::read(&root.join("tests/bench/Cargo.toml"))?.with_binary(binary))
 }
 
 /// What a benchmark says: a name and a number on each line.

@@ -2,11 +2,11 @@
 
 use super::Figures;
 
-pub const SIZES: [usize; 6] = [8, 64, 256, 496, 4096, 65536];
+const SIZES: [usize; 6] = [8, 64, 256, 496, 4096, 65536];
 
 /// C stacks, measured once by the same method at their best settings: each of [`SIZES`], then
 /// 8 bytes with no copy.
-pub const C_STACKS: [(&str, [u64; 7]); 2] = [
+const C_STACKS: [(&str, [u64; 7]); 2] = [
     ("RPMsg-Lite 5.4", [278, 338, 548, 830, 7048, 109_898, 239]),
     ("OpenAMP 1.10", [736, 796, 1006, 1286, 11_154, 170_548, 661]),
 ];
@@ -58,7 +58,7 @@ pub fn row(title: &str, cells: impl IntoIterator<Item = String>) -> Vec<String> 
 
 pub fn messages(figures: &Figures) -> String {
     let sizes = SIZES.map(|len| len.to_string()).into_iter().chain(["8, no copy".to_owned()]);
-    let mut rows = vec![row("instructions, send plus receive; bytes:", sizes)];
+    let mut rows = vec![row("best cases, on the board's port; bytes:", sizes)];
     for (title, prefix) in MEASURED {
         let names = SIZES
             .map(|len| format!("{prefix}_{len}"))

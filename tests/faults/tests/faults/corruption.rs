@@ -93,7 +93,7 @@ fn an_impossible_acknowledgement_or_outcome_fails_the_receiver_with_the_reason()
     let cases: [(Vec<_>, _); 5] = [
         (vec![(ACK, 2 << 8 | (FIRST_SEQUENCE + 3))], Cause::BadAck),
         (vec![(ACK, 1 << 16 | 2 << 8 | FIRST_SEQUENCE)], Cause::BadAck),
-        (outcome(1 << 8 | 3), Cause::BadOutcome),
+        (outcome(1 << 8 | 4), Cause::BadOutcome),
         (outcome(1 << 8 | 2), Cause::BadOutcome),
         (vec![(ASK, 1 << 16 | 4)], Cause::BadId),
     ];

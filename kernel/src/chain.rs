@@ -1,0 +1,136 @@
+//! A queue of nodes that lie in their owners' memory: a caller's frame, a future or a table.
+//!
+//! So a call that waits has a place in line however full the tables are.
+
+use core::cell::Cell;
+use core::marker::PhantomPinned;
+use core::ptr::NonNull;
+
+/// A node's neighbours.
+pub(crate) struct Hook<T> {
+    previous: Cell<Option<NonNull<T>>>,
+    next: Cell<Option<NonNull<T>>>,
+    _pinned: PhantomPinned,
+}
+
+impl<T> Hook<T> {
+    #[inline(always)]
+    pub const fn new() -> Self {
+        Self { previous: Cell::new(None), next: Cell::new(None), _pinned: PhantomPinned }
+    }
+}
+
+/// What can be in a [`Chain`].
+///
+/// # Safety
+///
+/// [`hook`](Self::hook) always gives the same field of `self`, which nothing else uses.
+pub(crate) unsafe trait Node: Sized {
+    fn hook(&self) -> &Hook<Self>;
+}
+
+/// The queue. Zeros are an empty one.
+pub(crate) struct Chain<T> {
+    first: Option<NonNull<T>>,
+    last: Option<NonNull<T>>,
+}
+
+impl<T: Node> Chain<T> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.first.is_none()
+    }
+
+    /// The nodes in order. The one last given may be removed meanwhile.
+    ///
+    /// # Safety
+    ///
+    /// No other is removed meanwhile, and no node's owner runs while it or this is in use.
+    #[inline(always)]
+    pub unsafe fn nodes<'a>(&self) -> Nodes<'a, T> {
+        // SAFETY: what `insert` was promised, and the caller's promise.
+        Nodes(self.first.map(|node| unsafe { node.as_ref() }))
+    }
+
+    /// The nodes in order, while the chain stays as it is.
+    #[inline(always)]
+    pub fn iter(&self) -> Nodes<'_, T> {
+        // SAFETY: a node is valid until it is removed, which the borrow prevents.
+        unsafe { self.nodes() }
+    }
+
+    #[inline(always)]
+    pub fn last(&self) -> Option<&T> {
+        // SAFETY: as in `iter`.
+        self.last.map(|node| unsafe { node.as_ref() })
+    }
+
+    /// Puts `node` last.
+    ///
+    /// # Safety
+    ///
+    /// It is in no chain, and stays valid and where it is until it is removed from this one.
+    #[inline(always)]
+    pub unsafe fn push(&mut self, node: &T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.insert(node, self.last, None) }
+    }
+
+    /// Puts `node` first.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push).
+    pub unsafe fn push_front(&mut self, node: &T) {
+        // SAFETY: the caller's promise.
+        unsafe { self.insert(node, None, self.first) }
+    }
+
+    #[inline(always)]
+    unsafe fn insert(&mut self, node: &T, previous: Option<NonNull<T>>, next: Option<NonNull<T>>) {
+        // SAFETY: the caller's promise, and the neighbours are in this chain.
+        unsafe {
+            self.join(previous, Some(node.into()));
+            self.join(Some(node.into()), next);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `node` is in this chain.
+    #[inline(always)]
+    pub unsafe fn remove(&mut self, node: &T) {
+        // SAFETY: so are its neighbours.
+        unsafe { self.join(node.hook().previous.get(), node.hook().next.get()) }
+    }
+
+    #[inline(always)]
+    unsafe fn join(&mut self, left: Option<NonNull<T>>, right: Option<NonNull<T>>) {
+        // SAFETY: the callers pass valid nodes.
+        unsafe {
+            match left {
+                Some(left) => left.as_ref().hook().next.set(right),
+                None => self.first = right,
+            }
+            match right {
+                Some(right) => right.as_ref().hook().previous.set(left),
+                None => self.last = left,
+            }
+        }
+    }
+}
+
+/// A walk along a chain.
+pub(crate) struct Nodes<'a, T>(Option<&'a T>);
+
+impl<'a, T: Node> Iterator for Nodes<'a, T> {
+    type Item = &'a T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a T> {
+        let node = self.0?;
+        // SAFETY: what `nodes` was promised.
+        self.0 = node.hook().next.get().map(|next| unsafe { next.as_ref() });
+        Some(node)
+    }
+}

@@ -1,0 +1,133 @@
+//! Who is in a communicator, and how its messages are marked.
+
+use crate::buffer::Buffer;
+use crate::config::{Config, Peer};
+use crate::error::Error;
+use crate::names::{Owner, Rank, Status, Tag};
+use crate::recv::Filter;
+use crate::send::{Message, Mode};
+use crate::slab::{Array, RankSet};
+use crate::wire::envelope::{Context, Label};
+
+#[repr(C)]
+pub(crate) struct Group<C: Config> {
+    set: RankSet,
+    context: Context,
+    size: u8,
+    rank: u8,
+    /// Each member's rank in the world, and the other way round.
+    members: Array<Peer<C>, C::Ranks>,
+    ranks: Array<u8, C::Ranks>,
+}
+
+impl<C: Config> Group<C> {
+    /// The group of `members` in that order. It fails unless they name `own` once and no rank twice.
+    #[inline]
+    pub fn new(
+        context: Context,
+        own: Peer<C>,
+        members: impl Iterator<Item = Result<Peer<C>, Error>>,
+    ) -> Result<Self, Error> {
+        let mut group = Self::empty(context);
+        for peer in members {
+            let peer = peer?;
+            if group.set.contains(peer) {
+                return Err(Error::Counts);
+            }
+            group.add(peer, own);
+        }
+        if group.set.contains(own) { Ok(group) } else { Err(Error::Counts) }
+    }
+
+    /// The group of all `ranks`.
+    #[inline]
+    pub fn world(own: Peer<C>, ranks: usize) -> Self {
+        let mut group = Self::empty(Context::user(0));
+        Peer::<C>::all(ranks).for_each(|peer| group.add(peer, own));
+        group
+    }
+
+    #[inline(always)]
+    fn empty(context: Context) -> Self {
+        let (members, ranks) = (Array::filled(Peer::<C>::FIRST), Array::filled(0));
+        Self { set: RankSet::EMPTY, context, size: 0, rank: 0, members, ranks }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, peer: Peer<C>, own: Peer<C>) {
+        if let Some(place) = Peer::<C>::checked(self.size.into()) {
+            (self.members[place], self.ranks[peer]) = (peer, self.size);
+            self.rank = if peer == own { self.size } else { self.rank };
+            self.set.insert(peer);
+            self.size += 1;
+        }
+    }
+
+    /// The same ranks in another context.
+    pub fn in_context(&self, context: Context) -> Self {
+        let mut copy = Self::empty(context);
+        self.members().for_each(|peer| copy.add(peer, self.own()));
+        copy
+    }
+
+    #[inline(always)]
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> u8 {
+        self.size
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> Rank {
+        Rank::new(self.rank)
+    }
+
+    /// This core's rank in the world.
+    pub fn own(&self) -> Peer<C> {
+        self.peer(self.rank()).unwrap_or(Peer::<C>::FIRST)
+    }
+
+    pub fn set(&self) -> RankSet {
+        self.set
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = Peer<C>> + Clone {
+        self.members.as_slice().iter().copied().take(self.size.into())
+    }
+
+    /// The rank in the world of the member `rank`.
+    #[inline(always)]
+    pub fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
+        let place = Peer::<C>::checked(rank.index()).filter(|_| rank.index() < self.size.into());
+        place.map(|place| self.members[place]).ok_or(Error::NoSuchRank { rank })
+    }
+
+    #[inline(always)]
+    pub fn message(
+        &self,
+        to: Rank,
+        tag: Tag,
+        buffer: Buffer,
+        mode: Mode,
+    ) -> Result<Message<C>, Error> {
+        let label = Label { context: self.context, tag: tag.value() };
+        Ok(Message { buffer, label, peer: self.peer(to)?, mode, owner: Owner::CALLER })
+    }
+
+    /// A wildcard takes only what members send: a context may have had other members before.
+    #[inline(always)]
+    pub fn filter(&self, from: Option<Rank>, tag: Option<Tag>) -> Result<Filter<C>, Error> {
+        let peer = from.map(|from| self.peer(from)).transpose()?;
+        Ok(Filter::new(self.context, self.set, peer, tag.map(Tag::value)))
+    }
+
+    /// Turns the source of `status` from a rank in the world into one of this group.
+    #[inline(always)]
+    pub fn localise(&self, status: Status) -> Status {
+        let rank = Peer::<C>::checked(status.source.index()).map_or(0, |peer| self.ranks[peer]);
+        Status { source: Rank::new(rank), ..status }
+    }
+}

@@ -1,0 +1,465 @@
+//! The protocol's state machine: the links, the sends and the receives together. It never waits
+//! for a peer and runs no code of the user's.
+
+use moc_hal::Hal;
+
+use crate::config::{Config, Id, Peer};
+use crate::error::{Error, Fault};
+use crate::link::{Audit, Link, Links, Phase, window};
+use crate::names::{Rank, Status};
+use crate::port::Port;
+use crate::recv::{Contexts, Filter, Receive, Receives};
+use crate::send::{Message, Mode, Sends, Started, Turn, Waiter};
+use crate::slab::{Array, RankSet};
+use crate::wire::envelope::Label;
+use crate::wire::lane::Completion;
+
+/// How a peer stands. A halted peer still counts as up: only a missed deadline shows a halt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum PeerState {
+    /// It has not started, or has not yet answered the handshake. Sends to it wait.
+    Absent,
+    /// Messages flow.
+    Up {
+        /// Changes at each of its starts.
+        incarnation: u32,
+    },
+    /// It has been reset. Calls that name it fail until
+    /// [`acknowledge_restart`](crate::Kernel::acknowledge_restart).
+    Restarted {
+        /// Its new incarnation, once it has come back.
+        incarnation: Option<u32>,
+    },
+    /// It is cut off until it, or this rank, restarts.
+    Failed(Fault),
+}
+
+/// How thorough a pass over every peer is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pass {
+    Plain,
+    /// It also reads each peer's header, which alone shows a peer that is being reloaded.
+    Audit,
+    /// No future will run for a while, so it also lets others overtake the idle ones.
+    BeforeSleep,
+}
+
+/// The occasion on which a future last found itself behind an idle one.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Patience(Option<u8>);
+
+impl Patience {
+    /// A future that holds another up gets one turn of the executor, and is then overtaken. So not
+    /// even a leaked future blocks the line.
+    #[inline(always)]
+    fn has_run_out(&mut self, blocker: Option<u8>) -> bool {
+        blocker.is_some() && core::mem::replace(&mut self.0, blocker) == blocker
+    }
+}
+
+#[repr(C)]
+pub(crate) struct Engine<C: Config, H: Hal + 'static> {
+    /// How many times a peer has been lost, and that count when each was last.
+    losses: u32,
+    lost_at: Array<u32, C::Ranks>,
+    links: Links<C, H>,
+    sends: Sends<C>,
+    receives: Receives<C>,
+}
+
+impl<C: Config, H: Hal> Engine<C, H> {
+    /// Builds an engine in place, since a large one would not fit the stack, and greets the peers
+    /// that are there.
+    ///
+    /// # Safety
+    ///
+    /// `this` is valid for writes and all zeros, and [`window::admit`] has given `own` for the port.
+    pub unsafe fn init(this: *mut Self, port: &'static Port<C, H>, own: Peer<C>) {
+        // SAFETY: zeros are valid for every field but those written here. Links past the last rank
+        // get this rank's own lanes, and are never used.
+        let this = unsafe {
+            let links = (&raw mut (*this).links).cast::<Link<C, H>>();
+            for peer in Peer::<C>::all(usize::MAX) {
+                let known = if peer.index() < port.hal().ranks() { peer } else { own };
+                links.add(peer.index()).write(Link::new(port, known));
+            }
+            Receives::init(&raw mut (*this).receives, &(*this).links);
+            &mut *this
+        };
+        this.sends.reset();
+        window::publish(&this.links);
+        this.progress(Pass::Plain);
+    }
+
+    #[inline(always)]
+    fn port(&self) -> &'static Port<C, H> {
+        self.links[Peer::<C>::FIRST].port()
+    }
+
+    #[inline(always)]
+    pub fn peers(&self) -> impl Iterator<Item = Peer<C>> + use<C, H> {
+        Peer::<C>::all(self.port().hal().ranks())
+    }
+
+    #[inline(always)]
+    pub fn link(&self, peer: Peer<C>) -> &Link<C, H> {
+        &self.links[peer]
+    }
+
+    /// The sends, with the link to `peer`, for work that concerns no other table.
+    #[inline(always)]
+    pub fn outbound(&mut self, peer: Peer<C>) -> (&mut Sends<C>, &mut Link<C, H>) {
+        (&mut self.sends, &mut self.links[peer])
+    }
+
+    /// The same for the receives.
+    #[inline(always)]
+    pub fn inbound(&mut self, peer: Peer<C>) -> (&mut Receives<C>, &mut Link<C, H>) {
+        (&mut self.receives, &mut self.links[peer])
+    }
+
+    /// Starts a send behind all that must go before it, or fails with no effect.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Sends::start`], in its caller's turn.
+    #[inline(always)]
+    pub unsafe fn send(&mut self, message: &Message<C>) -> Result<Started<C>, Error> {
+        if self.sends.is_queueing(message.peer) || !self.links[message.peer].is_up() {
+            self.make_way(message)?;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.sends.start(&mut self.links, message, true) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_way(&mut self, message: &Message<C>) -> Result<(), Error> {
+        self.links[message.peer].poll(false);
+        let turn = Turn { own: None, overtakes: message.mode != Mode::Polled };
+        // SAFETY: no send is named as the caller's own.
+        unsafe { self.sends.serve(&mut self.links, message.peer, &turn) };
+        self.links[message.peer].health()?;
+        self.sends.yield_to_line(message)
+    }
+
+    /// Whether an interrupt handler's send to `peer` would have nothing to wait for.
+    #[inline(always)]
+    pub fn is_clear(&self, peer: Peer<C>) -> bool {
+        self.links[peer].is_up() && !self.sends.is_queueing(peer)
+    }
+
+    /// One short step towards that, which copies no other send's bytes. Says whether it took one.
+    pub fn clear_way(&mut self, peer: Peer<C>) -> bool {
+        let moved =
+            self.links[peer].handshake() || self.sends.transmit_next(&mut self.links, peer, true);
+        if moved {
+            self.port().wake_tasks();
+        }
+        moved
+    }
+
+    /// Starts an interrupt handler's send, which does nothing for other sends.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid now.
+    #[inline(always)]
+    pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), Error> {
+        if !self.is_clear(message.peer) {
+            self.links[message.peer].health()?;
+            self.sends.yield_to_line(message)?;
+        }
+        // SAFETY: the caller's promise, and such a send is copied.
+        unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
+    }
+
+    /// Frees what one staged send holds that has been received, if there is one.
+    pub fn reclaim(&mut self) -> bool {
+        self.sends.reclaim(&mut self.links, usize::MAX)
+    }
+
+    /// Moves a send along in its own caller's turn, and says whether to look again without sleeping.
+    /// A blocking call overtakes idle futures at once, since none can run.
+    ///
+    /// # Safety
+    ///
+    /// Its buffer is valid now.
+    #[inline]
+    pub unsafe fn poll_send(&mut self, waiter: &Waiter<C>) -> bool {
+        let Message { peer, mode, .. } = *waiter.message();
+        let turn = Turn { own: Some(waiter), overtakes: mode != Mode::Polled };
+        // SAFETY: the caller's promise.
+        unsafe { self.sends.serve(&mut self.links, peer, &turn) }
+    }
+
+    /// Says whether a future's waiting send is behind an idle future, and overtakes that in the end.
+    pub fn hurry_waiter(&mut self, waiter: &Waiter<C>, patience: &mut Patience) -> bool {
+        let peer = waiter.message().peer;
+        let blocker = self.sends.line_blocker(&mut self.links[peer], waiter);
+        if patience.has_run_out(blocker) {
+            // SAFETY: no send is named as the caller's own.
+            unsafe {
+                self.sends.serve(&mut self.links, peer, &Turn { own: None, overtakes: true })
+            };
+        }
+        blocker.is_some()
+    }
+
+    /// The same for a send that has left.
+    pub fn hurry_send(&mut self, peer: Peer<C>, id: Id<C>, patience: &mut Patience) -> bool {
+        let (sends, link) = self.outbound(peer);
+        let blocker = sends.chunk_blocker(link, id);
+        if patience.has_run_out(blocker) {
+            sends.refuse_chunk(link);
+        }
+        blocker.is_some()
+    }
+
+    /// The same for a receive.
+    ///
+    /// # Safety
+    ///
+    /// The receive is this kernel's.
+    pub unsafe fn hurry_receive(&mut self, op: &Receive<C>, patience: &mut Patience) -> bool {
+        let (receives, link) = self.inbound(op.peer());
+        let blocker = receives.blocker(link, op);
+        if patience.has_run_out(blocker) {
+            // SAFETY: the caller's promise, and it has a blocker.
+            unsafe { receives.overtake(link, op) };
+        }
+        blocker.is_some()
+    }
+
+    /// Sends a draft as a message with this label and length, or without those discards it.
+    #[inline(always)]
+    pub fn end_draft(
+        &mut self,
+        peer: Peer<C>,
+        draft: Started<C>,
+        message: Option<(Label, u32)>,
+    ) -> Result<(), Error> {
+        let result = self.sends.end_draft(&mut self.links[peer], draft, message);
+        if self.sends.is_queueing(peer) {
+            self.service(peer, Pass::Plain);
+            self.port().wake_tasks();
+        }
+        result
+    }
+
+    /// See [`Receives::poll`].
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn poll_receive(&mut self, op: &Receive<C>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.receives.poll(&mut self.links, op) }
+    }
+
+    /// See [`Receives::give_up`].
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    pub unsafe fn give_up(&mut self, op: &Receive<C>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.receives.give_up(&mut self.links, op) }
+    }
+
+    /// The message that a receive with `filter` would take, with its source as a rank in the world.
+    pub fn probe(&mut self, filter: &Filter<C>) -> Result<Option<Status>, Error> {
+        let (mut sources, turn) = (filter.sources(), self.receives.turn());
+        while let Some(peer) = sources.take_from(turn) {
+            if self.take_in(peer) {
+                if let found @ Some(_) = self.receives.probe(&mut self.links[peer], filter) {
+                    return Ok(found);
+                }
+            } else if filter.named().is_some() {
+                self.links[peer].health()?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Takes in all that the peer has sent so far, and says whether it is up.
+    fn take_in(&mut self, peer: Peer<C>) -> bool {
+        // A pass stops early only at the last posted receive, so a second one is complete.
+        if self.service(peer, Pass::Plain) {
+            self.service(peer, Pass::Plain);
+        }
+        self.links[peer].is_up()
+    }
+
+    /// Consumes the unmatched messages that are `stale`, of all that have been sent so far.
+    pub fn purge(&mut self, completion: Completion, stale: &mut dyn FnMut(Peer<C>, Label) -> bool) {
+        for peer in self.peers() {
+            if self.take_in(peer) {
+                self.receives
+                    .purge(&mut self.links[peer], completion, &mut |label| stale(peer, label));
+            }
+        }
+    }
+
+    /// Does what can be done with every peer, and says whether anything moved.
+    #[inline(never)]
+    pub fn progress(&mut self, pass: Pass) -> bool {
+        let mut due = self.sends.active() | self.receives.active();
+        let audit = (pass != Pass::Plain).then(|| Audit::of(self.port()));
+        for peer in self.peers() {
+            let link = &self.links[peer];
+            if !link.is_steady(audit) || self.receives.may_have_envelope(peer, link) {
+                due.insert(peer);
+            }
+        }
+        // Most passes before a sleep find every peer quiet.
+        (due != RankSet::EMPTY || self.receives.is_fetching()) && self.serve_all(due, pass)
+    }
+
+    #[inline(never)]
+    fn serve_all(&mut self, mut due: RankSet, pass: Pass) -> bool {
+        // Wildcard receives that are already posted serve the peers in turn, too.
+        let (turn, mut moved) = (self.receives.turn(), false);
+        while let Some(peer) = due.take_from(turn) {
+            moved |= self.service(peer, pass);
+        }
+        moved | self.fetch(C::STEP_BYTES)
+    }
+
+    /// Advances the receives that fetch by at most `budget` bytes, and says whether anything moved.
+    #[inline(always)]
+    pub fn fetch(&mut self, budget: usize) -> bool {
+        self.receives.is_fetching() && self.receives.fetch(&mut self.links, budget)
+    }
+
+    /// Does what can be done with one peer's lanes, and says whether anything moved.
+    #[inline(never)]
+    pub fn service(&mut self, peer: Peer<C>, pass: Pass) -> bool {
+        let link = &mut self.links[peer];
+        let was_up = link.is_up();
+        if !link.poll(pass != Pass::Plain) {
+            return was_up;
+        }
+        let mut moved = !was_up;
+        if self.sends.active().contains(peer) {
+            let turn = Turn { own: None, overtakes: false };
+            // SAFETY: no send is named as the caller's own.
+            moved |= unsafe { self.sends.serve(&mut self.links, peer, &turn) };
+        }
+        let link = &mut self.links[peer];
+        moved |= link.is_up() && self.receives.serve(link);
+        if pass == Pass::BeforeSleep && link.is_up() {
+            self.sends.overtake_futures(link);
+            self.receives.overtake_futures(link);
+        }
+        moved
+    }
+
+    /// Whether any send needs progress.
+    pub fn is_sending(&self) -> bool {
+        self.sends.active() != RankSet::EMPTY
+    }
+
+    /// Ends the traffic of the peers whose links have failed.
+    pub fn reap(&mut self) {
+        for peer in self.peers() {
+            let link = &mut self.links[peer];
+            if let Some(fault) = link.take_failure() {
+                self.losses = self.losses.wrapping_add(1);
+                self.lost_at[peer] = self.losses;
+                self.sends.abandon(link, fault);
+                self.receives.abandon(link, fault);
+                link.port().wake_tasks();
+            }
+        }
+    }
+
+    /// How many times a peer has been lost.
+    #[inline(always)]
+    pub fn losses(&self) -> u32 {
+        self.losses
+    }
+
+    /// Whether `peer` has been lost since [`losses`](Self::losses) gave `seen`.
+    pub fn is_lost_since(&self, peer: Peer<C>, seen: u32) -> bool {
+        self.lost_at[peer].wrapping_sub(seen).wrapping_sub(1) < self.losses.wrapping_sub(seen)
+    }
+
+    /// How `peer` stands, with any failure's traffic ended.
+    pub fn peer_state(&mut self, peer: Peer<C>) -> PeerState {
+        self.service(peer, Pass::Audit);
+        self.reap();
+        let link = &mut self.links[peer];
+        let incarnation = link.comeback();
+        match link.phase() {
+            Phase::Absent | Phase::Greeted => PeerState::Absent,
+            Phase::Up => PeerState::Up { incarnation: link.incarnation() },
+            Phase::Down(Fault::Restarted) => PeerState::Restarted { incarnation },
+            Phase::Refusing(fault) | Phase::Failed(fault) | Phase::Down(fault) => {
+                PeerState::Failed(fault)
+            }
+        }
+    }
+
+    pub fn declare_failed(&mut self, peer: Peer<C>) {
+        self.service(peer, Pass::Plain);
+        self.links[peer].fail(Fault::Declared);
+    }
+
+    /// Lets traffic with a peer that has restarted resume.
+    pub fn reopen(&mut self, peer: Peer<C>) -> Result<(), Error> {
+        if self.sends.is_lent(peer) || self.receives.is_lent(peer) {
+            return Err(Error::Borrowed);
+        }
+        self.links[peer].reopen();
+        self.sends.forget_losses(peer);
+        self.service(peer, Pass::Plain);
+        Ok(())
+    }
+
+    /// Whether every staged send has been received.
+    pub fn is_flushed(&mut self) -> bool {
+        self.sends.is_flushed(&mut self.links)
+    }
+
+    /// Fails, once for each peer, if a send that nobody waited for was not received.
+    pub fn report_undelivered(&mut self) -> Result<(), Error> {
+        let port = self.port();
+        self.sends.report(port)
+    }
+
+    /// The communicators that exist here.
+    pub fn contexts(&mut self) -> &mut Contexts<C> {
+        self.receives.contexts()
+    }
+
+    /// Those, and the ones that an unfinished send or receive still uses.
+    pub fn busy_contexts(&mut self) -> Contexts<C> {
+        let mut busy = self.receives.contexts().clone();
+        self.sends.contexts().for_each(|context| busy.set(context, true));
+        self.receives.each(|filter, _| busy.set(filter.context(), true));
+        busy
+    }
+
+    /// Tells the HAL of every unfinished send and receive.
+    pub fn trace_waits(&self) {
+        self.sends.trace_waits(self.port());
+        self.receives.trace_waits(self.port());
+    }
+
+    /// Why a wait for `peer`, or for any, has got nothing.
+    #[cold]
+    pub fn silence(&self, peer: Option<Peer<C>>) -> Error {
+        peer.map_or(Error::TimedOut, |peer| self.links[peer].silence(Error::TimedOut))
+    }
+}
+
+impl PeerState {
+    /// Fails if the peer is cut off.
+    pub(crate) fn health(self, peer: Rank) -> Result<Self, Error> {
+        if let Self::Failed(fault) = self { Err(Error::lost(peer, fault)) } else { Ok(self) }
+    }
+}

@@ -1,0 +1,98 @@
+//! The HAL, and the few words that the engine shares with this core's interrupt handlers.
+
+use core::cell::Cell;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU8, compiler_fence};
+
+use moc_hal::{Event, Hal};
+
+use crate::config::{Config, Peer};
+use crate::error::Fault;
+use crate::slab::Array;
+
+/// Zeros are valid for all but the HAL.
+#[repr(C)]
+pub(crate) struct Port<C: Config, H> {
+    hal: H,
+    incarnation: Cell<u32>,
+    /// The engine is in use, so an interrupt handler must leave it alone.
+    busy: AtomicBool,
+    /// A link has failed or the outbox holds messages, which a call sees to on its way out.
+    chores: AtomicBool,
+    /// The [`Fault`] of each peer that is down, or 0.
+    faults: Array<AtomicU8, C::Ranks>,
+}
+
+impl<C: Config, H: Hal> Port<C, H> {
+    /// # Safety
+    ///
+    /// `this` is valid for writes and all zeros.
+    #[inline(always)]
+    pub unsafe fn init(this: *mut Self, hal: H) {
+        // SAFETY: the caller's promise.
+        unsafe { (&raw mut (*this).hal).write(hal) };
+    }
+
+    #[inline(always)]
+    pub fn hal(&self) -> &H {
+        &self.hal
+    }
+
+    #[inline(always)]
+    pub fn incarnation(&self) -> u32 {
+        self.incarnation.get()
+    }
+
+    pub fn set_incarnation(&self, incarnation: u32) {
+        self.incarnation.set(incarnation);
+    }
+
+    #[inline(always)]
+    pub fn trace(&self, event: impl FnOnce() -> Event) {
+        if H::TRACES {
+            self.hal.trace(event());
+        }
+    }
+
+    /// Wakes this core's tasks, for something that no peer will ring for.
+    #[inline]
+    pub fn wake_tasks(&self) {
+        self.hal.ring(self.hal.rank());
+    }
+
+    #[inline(always)]
+    pub fn is_busy(&self) -> bool {
+        self.busy.load(Relaxed)
+    }
+
+    /// No access to the engine moves across this.
+    #[inline(always)]
+    pub fn set_busy(&self, busy: bool) {
+        compiler_fence(SeqCst);
+        self.busy.store(busy, Relaxed);
+        compiler_fence(SeqCst);
+    }
+
+    #[inline(always)]
+    pub fn has_chores(&self) -> bool {
+        self.chores.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set_chores(&self, chores: bool) {
+        self.chores.store(chores, Relaxed);
+    }
+
+    /// Why `peer` is down, if it is.
+    #[inline(always)]
+    pub fn fault(&self, peer: Peer<C>) -> Option<Fault> {
+        let byte = self.faults[peer].load(Relaxed);
+        // SAFETY: only `set_fault` writes it, and no `Fault` is 0.
+        (byte != 0).then(|| unsafe { core::mem::transmute::<u8, Fault>(byte) })
+    }
+
+    #[inline(always)]
+    pub fn set_fault(&self, peer: Peer<C>, fault: Option<Fault>) {
+        self.faults[peer].store(fault.map_or(0, |fault| fault as u8), Relaxed);
+    }
+}

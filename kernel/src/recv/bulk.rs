@@ -1,0 +1,109 @@
+//! Fetching an offered message from where it lies, by the CPU or on the bulk DMA channel.
+
+use moc_hal::{Channel, Dma, DmaState, Hal, Reach};
+
+use super::op::{Receive, Target};
+use crate::bus::{self, Bus, Fetched, Unreached};
+use crate::config::Config;
+use crate::link::{Link, Place};
+
+/// The get on the bulk channel. Zeros say that it is free.
+pub(super) struct Bulk {
+    /// The address of its receive, which is only compared.
+    owner: usize,
+    len: u32,
+}
+
+impl Bulk {
+    #[inline(always)]
+    fn engine_of<'a, C: Config, H: Hal>(&self, hal: &'a H, op: &Receive<C>) -> Option<&'a H::Dma> {
+        hal.dma().filter(|_| self.owner == core::ptr::from_ref(op) as usize)
+    }
+
+    /// Stops the get if it is this receive's, and says whether it was.
+    #[inline(always)]
+    pub fn stop<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) -> bool {
+        let Some(dma) = self.engine_of(hal, op) else { return false };
+        dma.stop(Channel::Bulk);
+        self.end(hal, op);
+        true
+    }
+
+    /// Frees the channel, whose get for `op` has ended, and gives the length of that.
+    #[inline(always)]
+    fn end<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) -> usize {
+        let (into, len) = (op.buffer().into_parts().0, self.len as usize);
+        self.owner = 0;
+        // SAFETY: these are the bytes of the transfer that has just ended.
+        unsafe { bus::end_bulk(hal, into.wrapping_add(op.done() as usize), len) };
+        len
+    }
+
+    /// Fetches towards `end` within the budget, and says whether to look again without sleeping.
+    ///
+    /// # Safety
+    ///
+    /// The message has `end` bytes at `source`. The buffer is valid for writes up to there, until
+    /// [`stop`](Self::stop) or, for a future, until this returns.
+    #[inline(always)]
+    pub unsafe fn fetch<C: Config, H: Hal>(
+        &mut self,
+        link: &Link<C, H>,
+        op: &Receive<C>,
+        (place, source, reach): (Place, usize, Reach),
+        end: u32,
+        budget: &mut usize,
+    ) -> Result<bool, Unreached> {
+        let (hal, is_polled) = (link.hal(), op.target() == Target::Polled);
+        let (bus, mut moved) = (Bus::new(hal, link.peer().index(), reach), false);
+        loop {
+            let (done, buffer) = (op.done() as usize, op.buffer());
+            let (from, left) = (source.wrapping_add(done), end as usize - done);
+            let copied = if let Some(dma) = self.engine_of(hal, op) {
+                match dma.poll(Channel::Bulk) {
+                    // A future's buffer is valid only during its poll, so that waits for the engine.
+                    DmaState::Busy if is_polled => continue,
+                    DmaState::Busy => return Ok(moved),
+                    DmaState::Done => self.end(hal, op),
+                    DmaState::Failed => {
+                        self.end(hal, op);
+                        return Err(Unreached);
+                    }
+                }
+            } else if *budget == 0 {
+                return Ok(true);
+            } else if let Some(into) = buffer.contiguous() {
+                let (into, len) =
+                    (into.wrapping_add(done), if is_polled { left.min(*budget) } else { left });
+                // SAFETY: the caller's promise.
+                match unsafe { bus.fetch(from, into, len, *budget, self.owner == 0) }? {
+                    Fetched::Copied(len) => len,
+                    Fetched::Later => return Ok(moved),
+                    Fetched::Started(len) => {
+                        (self.owner, self.len) = (core::ptr::from_ref(op) as usize, len as u32);
+                        moved = true;
+                        continue;
+                    }
+                }
+            } else if bus.by_cpu() || place == Place::Window {
+                let (len, mut result) = (left.min(*budget), Ok(()));
+                // SAFETY: the caller's promise.
+                unsafe {
+                    buffer.runs(done, len, |before, run, len| {
+                        result = result.and_then(|()| bus.get(from + before, run, len));
+                    });
+                }
+                result.map(|()| len)?
+            } else {
+                // A transfer for each run would cost more than chunks do.
+                return Err(Unreached);
+            };
+            op.set_done((done + copied) as u32);
+            (*budget, moved) = (budget.saturating_sub(copied), true);
+            // The CPU alone uses up the message or the budget in one part.
+            if copied == left || hal.dma().is_none() {
+                return Ok(true);
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A set of communicators' numbers.
+
+use crate::config::Config;
+use crate::slab::Array;
+use crate::wire::envelope::Context;
+
+/// Zeros are the empty set.
+pub(crate) struct Contexts<C: Config>(Array<u32, C::ContextWords>);
+
+impl<C: Config> Clone for Contexts<C> {
+    fn clone(&self) -> Self {
+        let mut copy = Self(Array::filled(0));
+        copy.words().iter_mut().zip(self.0.as_slice()).for_each(|(to, from)| *to = *from);
+        copy
+    }
+}
+
+impl<C: Config> Contexts<C> {
+    #[inline(always)]
+    pub fn contains(&self, context: Context) -> bool {
+        let number = usize::from(context.communicator());
+        self.0.as_slice().get(number / 32).is_some_and(|word| word >> (number % 32) & 1 != 0)
+    }
+
+    pub fn set(&mut self, context: Context, is_member: bool) {
+        let number = usize::from(context.communicator());
+        if let Some(word) = self.words().get_mut(number / 32) {
+            *word = *word & !(1 << (number % 32)) | u32::from(is_member) << (number % 32);
+        }
+    }
+
+    pub fn lowest_free(&self) -> Option<Context> {
+        let (word, index) = self.0.as_slice().iter().zip(0u16..).find(|(word, _)| **word != !0)?;
+        Some(Context::user(index * 32 + word.trailing_ones() as u16))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.as_slice().iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// A bit for each number.
+    pub fn words(&mut self) -> &mut [u32] {
+        self.0.as_mut_slice()
+    }
+}

@@ -1,0 +1,119 @@
+//! The sends to one peer that wait for a table. They lie in their callers' memory.
+
+use core::cell::Cell;
+
+use super::message::{Message, Started};
+use crate::chain::{Chain, Hook, Node, Nodes};
+use crate::config::Config;
+use crate::error::Error;
+use crate::wire::envelope::Context;
+
+/// A send whose caller waits for it.
+pub(crate) struct Waiter<C: Config> {
+    hook: Hook<Self>,
+    message: Message<C>,
+    /// What became of the last try to start it.
+    outcome: Cell<Result<Started<C>, Error>>,
+    is_in_line: Cell<bool>,
+}
+
+// SAFETY: the hook is private, and only chains use it.
+unsafe impl<C: Config> Node for Waiter<C> {
+    #[inline(always)]
+    fn hook(&self) -> &Hook<Self> {
+        &self.hook
+    }
+}
+
+impl<C: Config> Waiter<C> {
+    #[inline(always)]
+    pub fn new(message: Message<C>, outcome: Result<Started<C>, Error>) -> Self {
+        Self { hook: Hook::new(), message, outcome: Cell::new(outcome), is_in_line: false.into() }
+    }
+
+    #[inline(always)]
+    pub fn message(&self) -> &Message<C> {
+        &self.message
+    }
+
+    #[inline(always)]
+    pub fn outcome(&self) -> Result<Started<C>, Error> {
+        self.outcome.get()
+    }
+
+    #[inline(always)]
+    pub fn set_outcome(&self, outcome: Result<Started<C>, Error>) {
+        self.outcome.set(outcome);
+    }
+
+    #[inline(always)]
+    pub fn is_in_line(&self) -> bool {
+        self.is_in_line.get()
+    }
+}
+
+/// Sends keep their order within a context, and only there. Zeros are an empty line.
+pub(super) struct Line<C: Config> {
+    waiters: Chain<Waiter<C>>,
+    /// It has held more than one context since it was last empty.
+    is_mixed: bool,
+    /// How many have left it, modulo 256.
+    departures: u8,
+}
+
+impl<C: Config> Line<C> {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
+    }
+
+    pub fn is_mixed(&self) -> bool {
+        self.is_mixed
+    }
+
+    pub fn departures(&self) -> u8 {
+        self.departures
+    }
+
+    pub fn iter(&self) -> Nodes<'_, Waiter<C>> {
+        self.waiters.iter()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Chain::nodes`].
+    pub unsafe fn walk<'a>(&self) -> Nodes<'a, Waiter<C>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.waiters.nodes() }
+    }
+
+    /// The first in this context.
+    pub fn leader(&self, context: Context) -> Option<&Waiter<C>> {
+        self.iter().find(|waiter| waiter.message.label.context == context)
+    }
+
+    /// # Safety
+    ///
+    /// The waiter is in no line, and stays valid and where it is until it has left this one.
+    pub unsafe fn join(&mut self, waiter: &Waiter<C>) {
+        let context = waiter.message.label.context;
+        self.is_mixed = self
+            .waiters
+            .last()
+            .is_some_and(|last| self.is_mixed || last.message.label.context != context);
+        waiter.is_in_line.set(true);
+        // SAFETY: the caller's promise.
+        unsafe { self.waiters.push(waiter) };
+    }
+
+    /// # Safety
+    ///
+    /// The waiter is in this line.
+    pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, Error>) {
+        // SAFETY: the caller's promise.
+        unsafe { self.waiters.remove(waiter) };
+        self.departures = self.departures.wrapping_add(1);
+        waiter.is_in_line.set(false);
+        waiter.outcome.set(outcome);
+    }
+}

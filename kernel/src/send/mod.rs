@@ -1,0 +1,534 @@
+//! Sending: the choice between eager and rendezvous, staging, and the order of sends that wait.
+//!
+//! A send that finds no message ID or no block waits in its peer's [`Line`]. One that has those and
+//! finds no slot waits in its peer's backlog.
+
+mod line;
+mod message;
+mod queue;
+mod staging;
+
+use moc_hal::{Event, Hal, Reach, Table, Wait};
+
+use self::line::Line;
+pub(crate) use self::line::Waiter;
+pub(crate) use self::message::{Message, Mode, Started};
+use self::queue::Queue;
+use self::staging::Staging;
+use crate::arena::BlockKey;
+use crate::buffer::Buffer;
+use crate::bus::Bus;
+use crate::config::{Config, Id, Peer};
+use crate::error::{End, Error, Fault};
+use crate::link::{Link, Links, Room};
+use crate::names::{Owner, Rank};
+use crate::port::Port;
+use crate::slab::{Array, RankSet};
+use crate::wire::envelope::{Context, Label};
+use crate::wire::lane::Layout;
+
+/// Nobody waits for a staged send, so such sends leave one ID for a send that somebody does wait
+/// for, and one for collectives.
+const IDS_KEPT_FROM_STAGING: usize = 2;
+
+/// Whose buffers a pass over one peer's sends may use, and whom it may pass over.
+pub(crate) struct Turn<'a, C: Config> {
+    /// The send whose caller this is.
+    pub own: Option<&'a Waiter<C>>,
+    /// Futures that hold others up lose their turn: they go without their buffers, or later.
+    pub overtakes: bool,
+}
+
+#[repr(C)]
+struct Outbound<C: Config> {
+    line: Line<C>,
+    queue: Queue<C>,
+}
+
+/// Zeros are valid, and need a [`reset`](Self::reset).
+#[repr(C)]
+pub(crate) struct Sends<C: Config> {
+    /// Among them are the peers with a send that needs progress.
+    active: RankSet,
+    staging: Staging<C>,
+    peers: Array<Outbound<C>, C::Ranks>,
+}
+
+impl<C: Config> Sends<C> {
+    pub fn reset(&mut self) {
+        self.peers.as_mut_slice().iter_mut().for_each(|peer| peer.queue.reset());
+    }
+
+    #[inline(always)]
+    pub fn active(&self) -> RankSet {
+        self.active
+    }
+
+    /// Whether any send to `peer` is ahead of a new one.
+    #[inline(always)]
+    pub fn is_queueing(&self, peer: Peer<C>) -> bool {
+        let Outbound { line, queue } = &self.peers[peer];
+        queue.has_backlog() || !line.is_empty()
+    }
+
+    /// Fails if a send in the message's context waits for a table, and so must go first.
+    pub fn yield_to_line(&self, message: &Message<C>) -> Result<(), Error> {
+        let leader = self.peers[message.peer].line.leader(message.label.context);
+        leader.map_or(Ok(()), |leader| leader.outcome().map(drop))
+    }
+
+    /// Starts a send, or fails with no effect. Every send starts here.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid until the send is finished. If its mode needs its caller, it need be
+    /// valid only in that caller's turns, of which this is one if `in_reach`.
+    #[inline(always)]
+    pub unsafe fn start<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        message: &Message<C>,
+        in_reach: bool,
+    ) -> Result<Started<C>, Error> {
+        let (link, queue) = (&mut links[message.peer], &mut self.peers[message.peer].queue);
+        let room = if queue.has_backlog() { Room::None } else { queue.tx().reserve(link) };
+        if in_reach && is_eager::<C>(room, message.buffer) {
+            match message.mode {
+                Mode::Synchronous => {}
+                Mode::Draft if queue.tx().lend(link) => return Ok(Started::InSlot),
+                Mode::Draft => {}
+                _ => {
+                    // SAFETY: the caller's promise, and the message fits.
+                    unsafe { queue.tx().send_eager(link, message.label, message.buffer) };
+                    return link.landed().map(|()| Started::Done);
+                }
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.start_with_id(links, message, in_reach, room) }
+    }
+
+    /// Gives a send an ID, stages it if it is to be, and offers it or puts it in the backlog.
+    #[inline(never)]
+    unsafe fn start_with_id<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        message: &Message<C>,
+        in_reach: bool,
+        room: Room,
+    ) -> Result<Started<C>, Error> {
+        let Message { peer, mode, buffer, label, .. } = *message;
+        let longest = if mode.must_copy() { C::ARENA.max(Layout::<C>::EAGER) } else { usize::MAX };
+        if buffer.len() > longest || u32::try_from(buffer.len()).is_err() {
+            return Err(Error::TooLong);
+        }
+        links[peer].health()?;
+        let is_staged = match mode {
+            Mode::Immediate if room == Room::None => return Err(no_slot(&links[peer])),
+            // One that waits for a slot may yet be eager.
+            Mode::Standard | Mode::Request => room != Room::None && is_medium::<C>(buffer),
+            // Its buffer may be out of reach when its turn comes.
+            Mode::Polled => in_reach && buffer.len() <= C::STAGED.max(Layout::<C>::EAGER),
+            Mode::Synchronous => false,
+            _ => true,
+        };
+        let mut block = None;
+        if is_staged {
+            // SAFETY: the caller's promise.
+            match unsafe { self.stage(links, peer, mode, buffer, IDS_KEPT_FROM_STAGING + 1) } {
+                Ok(staged) => block = Some(staged),
+                Err(table) if mode.must_copy() => return Err(self.full(&links[peer], table)),
+                Err(_) => {}
+            }
+        }
+        let link = &mut links[peer];
+        let has_id = block.is_some() || self.has_id(link, label.context);
+        let queue = &mut self.peers[peer].queue;
+        let Some(id) = has_id.then(|| queue.take(link, message, block)).flatten() else {
+            return Err(self.full(link, Table::Ids));
+        };
+        let started = match mode {
+            Mode::Draft => Started::Pending(id),
+            _ => queue.submit(link, &self.staging, id, room),
+        };
+        if !queue.is_idle() {
+            self.active.insert(peer);
+        }
+        if let Started::Done = started { link.health().map(|()| started) } else { Ok(started) }
+    }
+
+    /// Whether a send in `context` can have an ID. The last one is kept for collectives.
+    #[inline]
+    fn has_id<H: Hal>(&mut self, link: &mut Link<C, H>, context: Context) -> bool {
+        let queue = &mut self.peers[link.peer()].queue;
+        while queue.free_ids() <= usize::from(!context.is_collective()) {
+            if !queue.reclaim(link, &mut self.staging, usize::MAX) {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[cold]
+    fn full<H: Hal>(&mut self, link: &Link<C, H>, table: Table) -> Error {
+        self.staging.want_room();
+        link.health().err().unwrap_or(Error::Full(table))
+    }
+
+    /// Takes a block, if `ids` IDs are free, and copies `buffer` there unless it is a draft's.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid, and its length fits 32 bits.
+    #[inline]
+    unsafe fn stage<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        peer: Peer<C>,
+        mode: Mode,
+        buffer: Buffer,
+        ids: usize,
+    ) -> Result<BlockKey<C>, Table> {
+        let port = links[peer].port();
+        // In a steady flow this frees the block that is needed, while it is still in the cache.
+        self.peers[peer].queue.reclaim(&mut links[peer], &mut self.staging, 1);
+        let block = loop {
+            let table = if self.peers[peer].queue.free_ids() < ids {
+                Table::Ids
+            } else if let Some(block) = self.staging.allocate(port, peer, buffer.len() as u32) {
+                break block;
+            } else {
+                Table::Arena
+            };
+            if !self.reclaim(links, mode.looks()) {
+                return Err(table);
+            }
+        };
+        if mode != Mode::Draft {
+            let (hal, to) = (port.hal(), self.staging.address(port.hal(), block));
+            // SAFETY: the caller's promise; the block is aligned, long enough and in this rank's
+            // arena. A copy by the CPU cannot fail.
+            let _ = unsafe {
+                Bus::new(hal, hal.rank(), Reach::CPU).put_buffer(to, buffer, 0, buffer.len())
+            };
+        }
+        Ok(block)
+    }
+
+    /// Frees what one send holds that has been received, among each peer's `looks` oldest.
+    #[inline(never)]
+    pub fn reclaim<H: Hal>(&mut self, links: &mut Links<C, H>, looks: usize) -> bool {
+        let mut peers = self.peers.as_mut_slice().iter_mut().zip(links.as_mut_slice());
+        peers.any(|(peer, link)| peer.queue.reclaim(link, &mut self.staging, looks))
+    }
+
+    /// Does what can be done for the sends to `peer`, and says whether anything moved.
+    ///
+    /// # Safety
+    ///
+    /// The buffer of the turn's own send is valid now.
+    #[inline(never)]
+    pub unsafe fn serve<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        peer: Peer<C>,
+        turn: &Turn<'_, C>,
+    ) -> bool {
+        let mut moved = false;
+        if self.is_queueing(peer) {
+            while self.transmit_next(links, peer, false) {
+                moved = true;
+            }
+            // SAFETY: the caller's promise.
+            moved |= unsafe { self.admit(links, peer, turn) };
+            if moved {
+                links[peer].port().wake_tasks();
+            }
+        }
+        let (link, Outbound { line, queue }) = (&mut links[peer], &mut self.peers[peer]);
+        if queue.is_idle() {
+            if line.is_empty() {
+                self.active.remove(peer);
+            }
+            return moved;
+        }
+        let polled = turn.own.and_then(|own| match own.outcome() {
+            Ok(Started::Pending(id)) => Some(id),
+            _ => None,
+        });
+        // SAFETY: the caller's promise.
+        moved | (link.is_up() && unsafe { queue.serve_chunk(link, polled, false) })
+    }
+
+    /// Gives the first send of the backlog its envelope, and says whether there was room. With
+    /// `only_copied`, it leaves one that is still in its owner's buffer to that owner.
+    #[inline]
+    pub fn transmit_next<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        peer: Peer<C>,
+        only_copied: bool,
+    ) -> bool {
+        let (link, queue) = (&mut links[peer], &mut self.peers[peer].queue);
+        let Some((id, mode, buffer)) = queue.next_out() else { return false };
+        let room =
+            if only_copied && buffer.is_some() { Room::None } else { queue.tx().reserve(link) };
+        if room == Room::None {
+            return false;
+        }
+        // SAFETY: the record's buffer is valid.
+        unsafe {
+            if buffer.is_some_and(|buffer| is_eager::<C>(room, buffer)) {
+                queue.send_next_eagerly(link, id);
+                return true;
+            }
+            let medium = buffer.filter(|buffer| is_medium::<C>(*buffer));
+            let block = medium.and_then(|buffer| {
+                self.stage(links, peer, mode, buffer, IDS_KEPT_FROM_STAGING).ok()
+            });
+            self.peers[peer].queue.offer_next(&mut links[peer], &self.staging, id, block);
+        }
+        true
+    }
+
+    /// Starts those in the line whose turn it is and that have room, and says whether there were any.
+    #[inline]
+    unsafe fn admit<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        peer: Peer<C>,
+        turn: &Turn<'_, C>,
+    ) -> bool {
+        let mut moved = false;
+        // SAFETY: only the waiter last given leaves, and the engine runs no owner's code.
+        for waiter in unsafe { self.peers[peer].line.walk() } {
+            let (line, message) = (&self.peers[peer].line, waiter.message());
+            if !line.leader(message.label.context).is_some_and(|first| core::ptr::eq(first, waiter))
+            {
+                if line.is_mixed() {
+                    continue;
+                }
+                break;
+            }
+            let is_own = turn.own.is_some_and(|own| core::ptr::eq(own, waiter));
+            let in_reach = is_own || !message.mode.needs_caller();
+            self.staging.want_room();
+            if !in_reach && !turn.overtakes {
+                continue;
+            }
+            // SAFETY: what `enlist` was promised, and the caller's promise.
+            match unsafe { self.start_out_of_line(links, message, in_reach) } {
+                full @ Err(Error::Full(_)) => waiter.set_outcome(full),
+                outcome => {
+                    // SAFETY: it is in this line.
+                    unsafe { self.peers[peer].line.leave(waiter, outcome) };
+                    moved = true;
+                }
+            }
+        }
+        moved
+    }
+
+    /// [`start`](Self::start), for callers that are in no hurry.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(never)]
+    pub unsafe fn start_out_of_line<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        message: &Message<C>,
+        in_reach: bool,
+    ) -> Result<Started<C>, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.start(links, message, in_reach) }
+    }
+
+    /// Puts a send that has found a table full last in line.
+    ///
+    /// # Safety
+    ///
+    /// The waiter is in no line, and stays where it is until [`delist`](Self::delist) or its start.
+    /// Its buffer is as [`start`](Self::start) needs.
+    pub unsafe fn enlist<H: Hal>(&mut self, link: &Link<C, H>, waiter: &Waiter<C>) {
+        if let Err(error) = link.health() {
+            return waiter.set_outcome(Err(error));
+        }
+        let peer = waiter.message().peer;
+        // SAFETY: the caller's promise.
+        unsafe { self.peers[peer].line.join(waiter) };
+        self.active.insert(peer);
+    }
+
+    /// Takes a send out of the line, if it is there.
+    pub fn delist<H: Hal>(&mut self, link: &Link<C, H>, waiter: &Waiter<C>) {
+        if waiter.is_in_line() {
+            let line = &mut self.peers[waiter.message().peer].line;
+            // SAFETY: a waiter is only ever in its own peer's line.
+            unsafe { line.leave(waiter, Err(link.silence(Error::TimedOut))) };
+            if !line.is_empty() {
+                link.port().wake_tasks();
+            }
+        }
+    }
+
+    /// A number for the occasion, if a waiter is behind a future that has room but is not polled.
+    pub fn line_blocker<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        waiter: &Waiter<C>,
+    ) -> Option<u8> {
+        let (line, context) = (&self.peers[link.peer()].line, waiter.message().label.context);
+        let (leader, occasion) = (line.leader(context)?, line.departures());
+        let is_idle = !core::ptr::eq(leader, waiter) && leader.message().mode == Mode::Polled;
+        (is_idle && self.has_id(link, context)).then_some(occasion)
+    }
+
+    /// The same for a send that is lent, while the peer waits for a chunk of a future's.
+    pub fn chunk_blocker<H: Hal>(&self, link: &mut Link<C, H>, id: Id<C>) -> Option<u8> {
+        link.is_up().then(|| self.peers[link.peer()].queue.blocker(link, id)).flatten()
+    }
+
+    /// Refuses the peer's request for a chunk of a future's send, so that it asks for others first.
+    pub fn refuse_chunk<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        // SAFETY: no future's buffer is named.
+        unsafe { self.peers[link.peer()].queue.serve_chunk(link, None, true) };
+    }
+
+    /// Before a sleep, in which no future runs: lets other sends pass one that is asked for a chunk.
+    #[inline]
+    pub fn overtake_futures<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        let queue = &mut self.peers[link.peer()].queue;
+        if !queue.is_idle() && queue.tx().chunk_request(link).is_some() && queue.lends_borrowed() {
+            self.refuse_chunk(link);
+        }
+    }
+
+    /// Whether [`finish`](Self::finish) would give the send's natural end.
+    #[inline(always)]
+    pub fn has_ended<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
+        self.peers[link.peer()].queue.has_ended(link, id)
+    }
+
+    /// Lets go of a send, and withdraws it if it still needs its buffer.
+    #[inline(always)]
+    pub fn finish<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> Result<(), Error> {
+        let queue = &mut self.peers[link.peer()].queue;
+        queue.has_ended(link, id);
+        queue.finish(link, &mut self.staging, id)
+    }
+
+    pub fn cancel<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
+        self.peers[link.peer()].queue.cancel(link, &mut self.staging, id);
+        link.port().wake_tasks();
+    }
+
+    /// Where a draft that has started is written.
+    #[inline(always)]
+    pub fn draft_address<H: Hal>(&mut self, link: &Link<C, H>, draft: Started<C>) -> Option<usize> {
+        let queue = &mut self.peers[link.peer()].queue;
+        match draft {
+            Started::Pending(id) => Some(self.staging.address(link.hal(), queue.block(id)?)),
+            _ => queue.tx().loan(link),
+        }
+    }
+
+    /// Sends a draft as a message with this label and length, or without those discards it.
+    #[inline(always)]
+    pub fn end_draft<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        draft: Started<C>,
+        message: Option<(Label, u32)>,
+    ) -> Result<(), Error> {
+        let (peer, queue) = (link.peer(), &mut self.peers[link.peer()].queue);
+        match (draft, message) {
+            (Started::Pending(id), Some(_)) => {
+                self.active.insert(peer);
+                queue.submit_draft(link, &mut self.staging, id)
+            }
+            (Started::Pending(id), None) => self.finish(link, id),
+            _ => {
+                queue.tx().end_loan(link, message);
+                link.health()
+            }
+        }
+    }
+
+    pub fn is_lent(&mut self, peer: Peer<C>) -> bool {
+        self.peers[peer].queue.tx().is_lent()
+    }
+
+    /// Ends every send to a peer that is lost.
+    pub fn abandon<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
+        let Outbound { line, queue } = &mut self.peers[link.peer()];
+        // SAFETY: each waiter is in this line, and leaves it after it has been given.
+        unsafe {
+            line.walk().for_each(|waiter| line.leave(waiter, link.health().map(|()| Started::Done)))
+        };
+        queue.abandon(link, &mut self.staging, fault);
+    }
+
+    /// Whether every staged send has been received.
+    pub fn is_flushed<H: Hal>(&mut self, links: &mut Links<C, H>) -> bool {
+        while self.reclaim(links, usize::MAX) {}
+        !self.peers.as_slice().iter().any(|peer| peer.queue.has_staged())
+    }
+
+    /// Has the next flush report a message that was accepted for `peer`, and lost with it.
+    pub fn note_loss(&mut self, peer: Peer<C>) {
+        self.staging.note(peer, End::Lost(Fault::Restarted));
+    }
+
+    pub fn forget_losses(&mut self, peer: Peer<C>) {
+        self.staging.forget_losses(peer);
+    }
+
+    /// Fails, once for each peer, if a send that nobody waited for was not received.
+    pub fn report<H: Hal>(&mut self, port: &Port<C, H>) -> Result<(), Error> {
+        self.staging.report(port)
+    }
+
+    /// The first send to `peer`, from index `start` on, that `owner` has not finished.
+    pub fn owned_by(&self, owner: Owner, peer: Peer<C>, start: usize) -> Option<Id<C>> {
+        self.peers[peer].queue.owned_by(owner, start)
+    }
+
+    /// The contexts in which a send may yet leave, or be asked about.
+    pub fn contexts(&self) -> impl Iterator<Item = Context> {
+        self.peers.as_slice().iter().flat_map(|Outbound { line, queue }| {
+            line.iter().map(|waiter| waiter.message().label.context).chain(queue.contexts())
+        })
+    }
+
+    /// Tells the HAL what every unfinished send waits for.
+    pub fn trace_waits<H: Hal>(&self, port: &Port<C, H>) {
+        for (peer, Outbound { line, queue }) in self.peers.as_slice().iter().enumerate() {
+            let tables = line.iter().filter_map(|waiter| match waiter.outcome() {
+                Err(Error::Full(table)) => Some(Wait::Room { table }),
+                _ => None,
+            });
+            tables.chain(queue.waits(peer)).for_each(|wait| port.trace(|| Event::Waiting(wait)));
+        }
+    }
+}
+
+#[inline(always)]
+fn is_eager<C: Config>(room: Room, buffer: Buffer) -> bool {
+    room == Room::Eager && buffer.len() <= Layout::<C>::EAGER
+}
+
+/// Whether a standard send is worth a second copy, so that it need not wait for its receiver.
+#[inline(always)]
+fn is_medium<C: Config>(buffer: Buffer) -> bool {
+    C::STAGED != 0 && buffer.len() <= C::STAGED
+}
+
+#[cold]
+fn no_slot<C: Config, H: Hal>(link: &Link<C, H>) -> Error {
+    if link.is_up() {
+        return Error::Full(Table::Envelopes);
+    }
+    link.silence(Error::PeerAbsent { peer: Rank::of(link.peer()) })
+}

@@ -1,0 +1,336 @@
+//! Fixed tables, and indices that are in range by their type. All unchecked indexing is here.
+//!
+//! All-zero bytes are an empty [`Slab`] and an empty [`Fifo`], so they need no code to start.
+
+use core::marker::PhantomData;
+use core::num::NonZeroU16;
+use core::ops::{BitOr, Index, IndexMut};
+
+use crate::capacity::Capacity;
+
+/// The length of an [`Array`].
+///
+/// # Safety
+///
+/// `Storage<T>` is laid out as `[T; LEN]`.
+pub(crate) unsafe trait Len: 'static {
+    const LEN: usize;
+    type Storage<T>;
+}
+
+// SAFETY: only `Count` is a capacity, and its array is just that.
+unsafe impl<N: Capacity> Len for N {
+    const LEN: usize = N::N;
+    type Storage<T> = N::Array<T>;
+}
+
+/// `A` entries, and then `B` more.
+#[repr(C)]
+pub(crate) struct Sum<A, B>(A, B);
+
+// SAFETY: `repr(C)` puts two arrays of `T` one after the other, with no padding.
+unsafe impl<A: Capacity, B: Capacity> Len for Sum<A, B> {
+    const LEN: usize = A::N + B::N;
+    type Storage<T> = Sum<A::Array<T>, B::Array<T>>;
+}
+
+/// Gives an index type the traits that `derive` would tie to its size's.
+macro_rules! index_traits {
+    ($name:ident) => {
+        impl<N> Clone for $name<N> {
+            #[inline(always)]
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<N> Copy for $name<N> {}
+
+        impl<N> PartialEq for $name<N> {
+            #[inline(always)]
+            fn eq(&self, other: &Self) -> bool {
+                self.0 == other.0
+            }
+        }
+
+        impl<T, N: Len> Index<$name<N>> for Array<T, N> {
+            type Output = T;
+
+            #[inline(always)]
+            fn index(&self, at: $name<N>) -> &T {
+                // SAFETY: the index was checked against `N` when it was made.
+                unsafe { &*(&raw const self.0).cast::<T>().add(at.index()) }
+            }
+        }
+
+        impl<T, N: Len> IndexMut<$name<N>> for Array<T, N> {
+            #[inline(always)]
+            fn index_mut(&mut self, at: $name<N>) -> &mut T {
+                // SAFETY: the index was checked against `N` when it was made.
+                unsafe { &mut *(&raw mut self.0).cast::<T>().add(at.index()) }
+            }
+        }
+    };
+}
+
+/// An index below `N`. Zeros are the `None` of an `Option` of it.
+#[repr(transparent)]
+pub(crate) struct Key<N>(NonZeroU16, PhantomData<fn() -> N>);
+
+index_traits!(Key);
+
+impl<N: Len> Key<N> {
+    #[inline(always)]
+    pub fn checked(index: usize) -> Option<Self> {
+        let fits = index < N::LEN && index < usize::from(u16::MAX);
+        fits.then(|| Self(NonZeroU16::MIN.saturating_add(index as u16), PhantomData))
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        usize::from(self.0.get()) - 1
+    }
+}
+
+impl<A: Capacity, B: Capacity> Key<Sum<A, B>> {
+    /// The key of an entry among the last `B`.
+    #[inline(always)]
+    pub fn second(key: Key<B>) -> Self {
+        const { assert!(A::N + B::N < u16::MAX as usize) };
+        // SAFETY: a key is not 0, and the sum cannot wrap.
+        Self(unsafe { NonZeroU16::new_unchecked(key.0.get() + A::N as u16) }, PhantomData)
+    }
+
+    /// Its key among the first `A`, or else among the last `B`.
+    #[inline(always)]
+    pub fn split(self) -> Result<Key<A>, Key<B>> {
+        match self.0.get().checked_sub(A::N as u16).and_then(NonZeroU16::new) {
+            Some(second) => Err(Key(second, PhantomData)),
+            None => Ok(Key(self.0, PhantomData)),
+        }
+    }
+}
+
+/// A rank in the world, below the most ranks `N`. Zeros are rank 0.
+#[repr(transparent)]
+pub(crate) struct RankKey<N>(u8, PhantomData<fn() -> N>);
+
+index_traits!(RankKey);
+
+impl<N: Len> RankKey<N> {
+    pub const FIRST: Self = {
+        assert!(matches!(N::LEN, 1..=32), "Ranks must be 1 to 32");
+        Self(0, PhantomData)
+    };
+
+    #[inline(always)]
+    pub fn checked(rank: usize) -> Option<Self> {
+        (rank < N::LEN).then_some(Self(rank as u8, PhantomData))
+    }
+
+    /// The first `ranks` ranks.
+    #[inline(always)]
+    pub fn all(ranks: usize) -> impl Iterator<Item = Self> + Clone {
+        (0..ranks.min(N::LEN)).map(|rank| Self(rank as u8, PhantomData))
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+
+    /// The rank after this one round a ring of `ranks`.
+    #[inline(always)]
+    pub fn next(self, ranks: usize) -> Self {
+        Self::checked(self.index() + 1).filter(|next| next.index() < ranks).unwrap_or(Self::FIRST)
+    }
+}
+
+/// A set of ranks in the world.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct RankSet(pub u32);
+
+impl RankSet {
+    pub const EMPTY: Self = Self(0);
+
+    #[inline(always)]
+    pub fn of<N>(rank: RankKey<N>) -> Self {
+        Self(1u32.wrapping_shl(rank.0.into()))
+    }
+
+    #[inline(always)]
+    pub fn contains<N>(self, rank: RankKey<N>) -> bool {
+        self.0.wrapping_shr(rank.0.into()) & 1 != 0
+    }
+
+    #[inline(always)]
+    pub fn insert<N>(&mut self, rank: RankKey<N>) {
+        self.0 |= Self::of(rank).0;
+    }
+
+    #[inline(always)]
+    pub fn remove<N>(&mut self, rank: RankKey<N>) {
+        self.0 &= !Self::of(rank).0;
+    }
+
+    /// Takes out the first rank from `start` on, round the ring.
+    #[inline(always)]
+    pub fn take_from<N: Len>(&mut self, start: RankKey<N>) -> Option<RankKey<N>> {
+        self.0 &= u32::MAX >> (32 - N::LEN);
+        if self.0 == 0 {
+            return None;
+        }
+        let mut rank = start;
+        while !self.contains(rank) {
+            rank = rank.next(N::LEN);
+        }
+        self.remove(rank);
+        Some(rank)
+    }
+}
+
+impl BitOr for RankSet {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// `N` entries.
+#[repr(transparent)]
+pub(crate) struct Array<T, N: Len>(N::Storage<T>);
+
+impl<T: Copy, N: Capacity> Array<T, N> {
+    pub fn filled(value: T) -> Self {
+        Self(N::filled(value))
+    }
+}
+
+impl<T, N: Len> Array<T, N> {
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[T] {
+        // SAFETY: what `Len` promises.
+        unsafe { core::slice::from_raw_parts((&raw const self.0).cast(), N::LEN) }
+    }
+
+    #[inline(always)]
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: what `Len` promises.
+        unsafe { core::slice::from_raw_parts_mut((&raw mut self.0).cast(), N::LEN) }
+    }
+}
+
+/// An entry with room for its link to the next on the free list, or in one [`Fifo`].
+pub(crate) trait Linked<N> {
+    fn next(&mut self) -> &mut Option<Key<N>>;
+}
+
+/// A table that hands out its entries. One that is given back keeps its contents.
+#[repr(C)]
+pub(crate) struct Slab<T, N: Len> {
+    used: u16,
+    /// No entry from here on has been handed out since the table was last empty.
+    fresh: u16,
+    free: Option<Key<N>>,
+    entries: Array<T, N>,
+}
+
+impl<T: Linked<N>, N: Len> Slab<T, N> {
+    #[inline(always)]
+    pub fn used(&self) -> usize {
+        self.used.into()
+    }
+
+    /// Takes an entry if fewer than `most` are taken.
+    #[inline(always)]
+    pub fn take(&mut self, most: usize) -> Option<Key<N>> {
+        if self.used() >= most {
+            return None;
+        }
+        let key = if let Some(key) = self.free {
+            self.free = *self.entries[key].next();
+            key
+        } else {
+            let key = Key::checked(self.fresh.into())?;
+            self.fresh += 1;
+            key
+        };
+        self.used += 1;
+        Some(key)
+    }
+
+    /// Gives back an entry that is in no queue.
+    #[inline(always)]
+    pub fn give(&mut self, key: Key<N>) {
+        self.used = self.used.wrapping_sub(1);
+        if self.used == 0 {
+            (self.fresh, self.free) = (0, None);
+        } else {
+            *self.entries[key].next() = self.free.replace(key);
+        }
+    }
+
+    /// Keys among which are all that are taken.
+    #[inline]
+    pub fn keys(&self) -> impl Iterator<Item = Key<N>> + use<T, N> {
+        self.keys_from(0)
+    }
+
+    /// Those of them from index `start` on.
+    #[inline]
+    pub fn keys_from(&self, start: usize) -> impl Iterator<Item = Key<N>> + use<T, N> {
+        (start..self.fresh.into()).map_while(Key::checked)
+    }
+}
+
+impl<T, N: Len> Index<Key<N>> for Slab<T, N> {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, key: Key<N>) -> &T {
+        &self.entries[key]
+    }
+}
+
+impl<T, N: Len> IndexMut<Key<N>> for Slab<T, N> {
+    #[inline(always)]
+    fn index_mut(&mut self, key: Key<N>) -> &mut T {
+        &mut self.entries[key]
+    }
+}
+
+/// A queue of one slab's entries.
+pub(crate) struct Fifo<N> {
+    first: Option<Key<N>>,
+    last: Option<Key<N>>,
+}
+
+impl<N: Len> Fifo<N> {
+    #[inline(always)]
+    pub fn first(&self) -> Option<Key<N>> {
+        self.first
+    }
+
+    #[inline(always)]
+    pub fn push<T: Linked<N>>(&mut self, slab: &mut Slab<T, N>, key: Key<N>) {
+        *slab[key].next() = None;
+        *self.last.replace(key).map_or(&mut self.first, |last| slab[last].next()) = Some(key);
+    }
+
+    /// Takes an entry out. That costs a step for each one before it.
+    #[inline]
+    pub fn remove<T: Linked<N>>(&mut self, slab: &mut Slab<T, N>, key: Key<N>) {
+        let (after, mut before, mut link) = (*slab[key].next(), None, &mut self.first);
+        while *link != Some(key) {
+            let Some(at) = *link else { return };
+            (before, link) = (Some(at), slab[at].next());
+        }
+        *link = after;
+        if after.is_none() {
+            self.last = before;
+        }
+    }
+}
