@@ -37,7 +37,7 @@ impl<C: Config> Arena<C> {
     const ALIGN: usize = if C::LINE > 16 { C::LINE } else { 16 };
 
     /// A block of `len` bytes that lies inside the arena, and apart from every live one.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn allocate(&mut self, len: usize) -> Option<BlockKey<C>> {
         let key = self.blocks.take(usize::MAX)?;
         let mut previous = self.rover;
@@ -62,7 +62,7 @@ impl<C: Config> Arena<C> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn free(&mut self, key: BlockKey<C>) {
         let Block { previous, next, .. } = self.blocks[key];
         self.join(previous, next);

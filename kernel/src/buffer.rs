@@ -17,7 +17,53 @@ pub unsafe trait Walk {
     fn runs(&self, offset: usize, len: usize, visit: &mut dyn FnMut(*mut u8, usize));
 }
 
-type Runs = unsafe fn(*const u8, usize, usize, &mut dyn FnMut(*mut u8, usize));
+/// What is done with each run: it is given the bytes before it, its address and its length.
+pub(crate) trait Visit {
+    fn visit(&mut self, before: usize, run: *mut u8, len: usize);
+}
+
+impl<F: FnMut(usize, *mut u8, usize)> Visit for F {
+    #[inline(always)]
+    fn visit(&mut self, before: usize, run: *mut u8, len: usize) {
+        self(before, run, len);
+    }
+}
+
+/// Where runs may start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cut {
+    Anywhere,
+    /// After whole words, as shared memory takes them. The runs are only for reading.
+    AtWords,
+}
+
+/// All that a list needs is reached through this, so a program without lists does not link it.
+type Runs = unsafe fn(*const u8, usize, usize, Cut, &mut dyn Visit);
+
+/// # Safety
+///
+/// The list's bytes in this range are valid.
+unsafe fn visit_list(list: &dyn Walk, offset: usize, len: usize, cut: Cut, visit: &mut dyn Visit) {
+    // Bytes at the ends of runs gather here until they make a word.
+    let (mut done, mut word) = (0, [0u8; 4]);
+    list.runs(offset, len, &mut |run, run_len| {
+        let mut at = 0;
+        while at < run_len {
+            let whole = if cut == Cut::AtWords { (run_len - at) & !3 } else { run_len };
+            if whole != 0 && (cut == Cut::Anywhere || done & 3 == 0) {
+                visit.visit(done, run.wrapping_add(at), whole);
+                (done, at) = (done + whole, at + whole);
+                continue;
+            }
+            // SAFETY: the caller's promise.
+            word[done & 3] = unsafe { *run.add(at) };
+            if done & 3 == 3 || done + 1 == len {
+                visit.visit(done & !3, word.as_mut_ptr(), (done & 3) + 1);
+            }
+            (done, at) = (done + 1, at + 1);
+        }
+    });
+}
 
 /// A [`Walk`] that a [`Buffer`] can name with one word.
 #[derive(Clone, Copy, Debug)]
@@ -38,14 +84,9 @@ impl<W: Walk> Listed<W> {
         &self.walk
     }
 
-    unsafe fn runs(
-        this: *const u8,
-        offset: usize,
-        len: usize,
-        visit: &mut dyn FnMut(*mut u8, usize),
-    ) {
+    unsafe fn runs(this: *const u8, offset: usize, len: usize, cut: Cut, visit: &mut dyn Visit) {
         // SAFETY: the caller found this function at the start of `this`, so it is a `Self`.
-        unsafe { &*this.cast::<Self>() }.walk.runs(offset, len, visit);
+        unsafe { visit_list(&(*this.cast::<Self>()).walk, offset, len, cut, visit) };
     }
 }
 
@@ -118,23 +159,18 @@ impl Buffer {
             return visit(0, self.address.wrapping_add(offset), len);
         }
         // SAFETY: the caller's promise.
-        unsafe { Self::walk(self.address, offset, len, visit) }
+        unsafe { self.walk(offset, len, Cut::Anywhere, &mut visit) }
     }
 
-    #[inline(never)]
-    unsafe fn walk(
-        list: *mut u8,
-        offset: usize,
-        len: usize,
-        mut visit: impl FnMut(usize, *mut u8, usize),
-    ) {
-        let mut done = 0;
-        let mut counting = |run, len| {
-            visit(done, run, len);
-            done += len;
-        };
+    /// [`runs`](Self::runs) for a list.
+    ///
+    /// # Safety
+    ///
+    /// As for that, and it is a list.
+    #[inline(always)]
+    pub(crate) unsafe fn walk(self, offset: usize, len: usize, cut: Cut, visit: &mut dyn Visit) {
         // SAFETY: the address is that of a live `Listed`, which starts with its own function.
-        unsafe { (*list.cast::<Runs>())(list, offset, len, &mut counting) };
+        unsafe { (*self.address.cast::<Runs>())(self.address, offset, len, cut, visit) };
     }
 
     /// Copies `len` private bytes from `from` into the buffer at `offset`.

@@ -2,7 +2,7 @@
 
 use moc_hal::{Channel, Direction, Dma, DmaState, Event, Fence, Hal, Reach, Transfer};
 
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Cut};
 
 /// A DMA transfer failed, or none was possible.
 #[derive(Clone, Copy, Debug)]
@@ -203,40 +203,25 @@ impl<'a, H: Hal> Bus<'a, H> {
         unsafe {
             match buffer.contiguous() {
                 Some(from) => self.put(to, from.wrapping_add(offset), len),
-                None => self.put_list(to, buffer, offset, len),
+                None => Self { ..*self }.put_list(to, buffer.into_parts().0, offset, len),
             }
         }
     }
 
     #[inline(never)]
     unsafe fn put_list(
-        &self,
-        mut to: usize,
-        buffer: Buffer,
+        self,
+        to: usize,
+        list: *mut u8,
         offset: usize,
         len: usize,
     ) -> Result<(), Unreached> {
-        // Shared memory takes whole words, so bytes at the ends of runs gather in `carry`.
-        let (mut carry, mut result) = (0u32, Ok(()));
-        // SAFETY: the caller's promise; the runs add up to `len`.
+        let mut result = Ok(());
+        // SAFETY: the caller's promise; the runs add up to `len`, and each starts on a word.
         unsafe {
-            buffer.runs(offset, len, |before, run, run_len| {
-                let mut at = 0;
-                while at < run_len {
-                    let (sent, words) = (before + at, (run_len - at) & !3);
-                    if sent & 3 == 0 && words != 0 {
-                        result = result.and(self.put(to, run.add(at), words));
-                        (to, at) = (to + words, at + words);
-                        continue;
-                    }
-                    carry |= u32::from(*run.add(at)) << (8 * (sent & 3));
-                    at += 1;
-                    if sent & 3 == 3 || sent + 1 == len {
-                        result = result.and(self.put_word(to, carry));
-                        (to, carry) = (to + 4, 0);
-                    }
-                }
-            });
+            let mut put =
+                |before, run: *mut u8, len| result = result.and(self.put(to + before, run, len));
+            Buffer::from_parts(list, true, offset + len).walk(offset, len, Cut::AtWords, &mut put);
         }
         result
     }

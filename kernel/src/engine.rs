@@ -7,8 +7,8 @@ use crate::config::{Config, Id, Peer};
 use crate::error::{Error, Fault};
 use crate::link::{Audit, Link, Links, Phase, window};
 use crate::names::{Rank, Status};
-use crate::port::Port;
-use crate::recv::{Contexts, Filter, Receive, Receives};
+use crate::port::{Port, Progress};
+use crate::recv::{Contexts, Eager, Filter, Miss, Receive, Receives};
 use crate::send::{Message, Mode, Sends, Started, Turn, Waiter};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::Label;
@@ -42,8 +42,6 @@ pub(crate) enum Pass {
     Plain,
     /// It also reads each peer's header, which alone shows a peer that is being reloaded.
     Audit,
-    /// No future will run for a while, so it also lets others overtake the idle ones.
-    BeforeSleep,
 }
 
 /// The occasion on which a future last found itself behind an idle one.
@@ -70,8 +68,7 @@ pub(crate) struct Engine<C: Config, H: Hal + 'static> {
 }
 
 impl<C: Config, H: Hal> Engine<C, H> {
-    /// Builds an engine in place, since a large one would not fit the stack, and greets the peers
-    /// that are there.
+    /// Builds an engine in place, since a large one would not fit the stack, and publishes its header.
     ///
     /// # Safety
     ///
@@ -90,7 +87,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
         };
         this.sends.reset();
         window::publish(&this.links);
-        this.progress(Pass::Plain);
     }
 
     #[inline(always)]
@@ -120,38 +116,38 @@ impl<C: Config, H: Hal> Engine<C, H> {
         (&mut self.receives, &mut self.links[peer])
     }
 
+    /// See [`Sends::send`].
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn send(&mut self, message: &Message<C>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.sends.send(&mut self.links, message) }
+    }
+
     /// Starts a send behind all that must go before it, or fails with no effect.
     ///
     /// # Safety
     ///
     /// As for [`Sends::start`], in its caller's turn.
-    #[inline(always)]
-    pub unsafe fn send(&mut self, message: &Message<C>) -> Result<Started<C>, Error> {
-        if self.sends.is_queueing(message.peer) || !self.links[message.peer].is_up() {
-            self.make_way(message)?;
+    pub unsafe fn start_send(&mut self, message: &Message<C>) -> Result<Started<C>, Error> {
+        let peer = message.peer;
+        // SAFETY: the caller's promise, and no other send is named as the caller's own.
+        unsafe {
+            if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
+                self.links[peer].poll(false);
+                let turn = Turn { own: None, overtakes: message.mode != Mode::Polled };
+                self.sends.serve(&mut self.links, peer, &turn);
+                self.sends.yield_to_line(&self.links[peer], message)?;
+            }
+            self.sends.start(&mut self.links, message, true)
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.sends.start(&mut self.links, message, true) }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn make_way(&mut self, message: &Message<C>) -> Result<(), Error> {
-        self.links[message.peer].poll(false);
-        let turn = Turn { own: None, overtakes: message.mode != Mode::Polled };
-        // SAFETY: no send is named as the caller's own.
-        unsafe { self.sends.serve(&mut self.links, message.peer, &turn) };
-        self.links[message.peer].health()?;
-        self.sends.yield_to_line(message)
-    }
-
-    /// Whether an interrupt handler's send to `peer` would have nothing to wait for.
-    #[inline(always)]
-    pub fn is_clear(&self, peer: Peer<C>) -> bool {
-        self.links[peer].is_up() && !self.sends.is_queueing(peer)
-    }
-
-    /// One short step towards that, which copies no other send's bytes. Says whether it took one.
+    /// For an interrupt handler: one short step towards a send to `peer` having nothing ahead of it.
+    /// It copies no other send's bytes, and says whether there was a step to take.
     pub fn clear_way(&mut self, peer: Peer<C>) -> bool {
         let moved =
             self.links[peer].handshake() || self.sends.transmit_next(&mut self.links, peer, true);
@@ -168,10 +164,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The buffer is valid now.
     #[inline(always)]
     pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), Error> {
-        if !self.is_clear(message.peer) {
-            self.links[message.peer].health()?;
-            self.sends.yield_to_line(message)?;
-        }
+        self.sends.yield_to_line(&self.links[message.peer], message)?;
         // SAFETY: the caller's promise, and such a send is copied.
         unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
     }
@@ -181,13 +174,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.sends.reclaim(&mut self.links, usize::MAX)
     }
 
-    /// Moves a send along in its own caller's turn, and says whether to look again without sleeping.
+    /// Moves a send along in its own caller's turn, and says whether anything moved.
     /// A blocking call overtakes idle futures at once, since none can run.
     ///
     /// # Safety
     ///
     /// Its buffer is valid now.
-    #[inline]
     pub unsafe fn poll_send(&mut self, waiter: &Waiter<C>) -> bool {
         let Message { peer, mode, .. } = *waiter.message();
         let turn = Turn { own: Some(waiter), overtakes: mode != Mode::Polled };
@@ -234,7 +226,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Sends a draft as a message with this label and length, or without those discards it.
-    #[inline(always)]
     pub fn end_draft(
         &mut self,
         peer: Peer<C>,
@@ -249,13 +240,35 @@ impl<C: Config, H: Hal> Engine<C, H> {
         result
     }
 
+    /// See [`Receives::receive`].
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn receive(
+        &mut self,
+        filter: &Filter<C>,
+        into: (*mut u8, usize),
+        own: Option<&Receive<C>>,
+    ) -> Result<Eager<C>, Miss> {
+        // SAFETY: the caller's promise.
+        unsafe { self.receives.receive(&mut self.links, filter, into, own) }
+    }
+
+    /// See [`Receives::borrow_slot`].
+    #[inline(always)]
+    pub fn borrow_slot(&mut self, filter: &Filter<C>) -> Option<(Eager<C>, usize)> {
+        self.receives.borrow_slot(&self.links, filter)
+    }
+
     /// See [`Receives::poll`].
     ///
     /// # Safety
     ///
     /// As for that.
     #[inline(always)]
-    pub unsafe fn poll_receive(&mut self, op: &Receive<C>) -> bool {
+    pub unsafe fn poll_receive(&mut self, op: &Receive<C>) -> Progress {
         // SAFETY: the caller's promise.
         unsafe { self.receives.poll(&mut self.links, op) }
     }
@@ -288,7 +301,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Takes in all that the peer has sent so far, and says whether it is up.
     fn take_in(&mut self, peer: Peer<C>) -> bool {
         // A pass stops early only at the last posted receive, so a second one is complete.
-        if self.service(peer, Pass::Plain) {
+        if self.service(peer, Pass::Plain) == Progress::MORE {
             self.service(peer, Pass::Plain);
         }
         self.links[peer].is_up()
@@ -304,58 +317,66 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
     }
 
-    /// Does what can be done with every peer, and says whether anything moved.
-    #[inline(never)]
-    pub fn progress(&mut self, pass: Pass) -> bool {
+    /// The peers with which there may be something to do.
+    #[inline(always)]
+    pub fn due(&self, pass: Pass) -> RankSet {
         let mut due = self.sends.active() | self.receives.active();
-        let audit = (pass != Pass::Plain).then(|| Audit::of(self.port()));
+        let audit = (pass == Pass::Audit).then(|| Audit::of(self.port()));
         for peer in self.peers() {
             let link = &self.links[peer];
             if !link.is_steady(audit) || self.receives.may_have_envelope(peer, link) {
                 due.insert(peer);
             }
         }
-        // Most passes before a sleep find every peer quiet.
-        (due != RankSet::EMPTY || self.receives.is_fetching()) && self.serve_all(due, pass)
+        due
     }
 
-    #[inline(never)]
-    fn serve_all(&mut self, mut due: RankSet, pass: Pass) -> bool {
+    /// Does what can be done with those peers.
+    pub fn serve(&mut self, mut due: RankSet, pass: Pass) -> Progress {
         // Wildcard receives that are already posted serve the peers in turn, too.
-        let (turn, mut moved) = (self.receives.turn(), false);
+        let (turn, mut progress) = (self.receives.turn(), Progress::empty());
         while let Some(peer) = due.take_from(turn) {
-            moved |= self.service(peer, pass);
+            progress |= self.service(peer, pass);
         }
-        moved | self.fetch(C::STEP_BYTES)
+        progress | self.fetch(C::STEP_BYTES)
     }
 
-    /// Advances the receives that fetch by at most `budget` bytes, and says whether anything moved.
-    #[inline(always)]
-    pub fn fetch(&mut self, budget: usize) -> bool {
-        self.receives.is_fetching() && self.receives.fetch(&mut self.links, budget)
+    /// Advances the receives that fetch by at most `budget` bytes. Their peers are all active.
+    pub fn fetch(&mut self, budget: usize) -> Progress {
+        if self.receives.is_fetching() {
+            self.receives.fetch(&mut self.links, budget)
+        } else {
+            Progress::empty()
+        }
     }
 
-    /// Does what can be done with one peer's lanes, and says whether anything moved.
-    #[inline(never)]
-    pub fn service(&mut self, peer: Peer<C>, pass: Pass) -> bool {
+    /// Does what can be done with one peer's lanes.
+    pub fn service(&mut self, peer: Peer<C>, pass: Pass) -> Progress {
         let link = &mut self.links[peer];
         let was_up = link.is_up();
-        if !link.poll(pass != Pass::Plain) {
-            return was_up;
+        if !link.poll(pass == Pass::Audit) {
+            return was_up.into();
         }
-        let mut moved = !was_up;
+        let mut progress = Progress::from(!was_up);
         if self.sends.active().contains(peer) {
             let turn = Turn { own: None, overtakes: false };
             // SAFETY: no send is named as the caller's own.
-            moved |= unsafe { self.sends.serve(&mut self.links, peer, &turn) };
+            progress |= unsafe { self.sends.serve(&mut self.links, peer, &turn) }.into();
         }
         let link = &mut self.links[peer];
-        moved |= link.is_up() && self.receives.serve(link);
-        if pass == Pass::BeforeSleep && link.is_up() {
-            self.sends.overtake_futures(link);
-            self.receives.overtake_futures(link);
+        if link.is_up() { progress | self.receives.serve(link) } else { progress }
+    }
+
+    /// Before a sleep, in which no future runs: lets others pass the futures that hold a chunk buffer.
+    pub fn overtake_futures(&mut self) {
+        let mut active = self.sends.active() | self.receives.active();
+        while let Some(peer) = active.take_from(Peer::<C>::FIRST) {
+            let link = &mut self.links[peer];
+            if link.is_up() {
+                self.sends.overtake_futures(link);
+                self.receives.overtake_futures(link);
+            }
         }
-        moved
     }
 
     /// Whether any send needs progress.

@@ -14,7 +14,8 @@ use crate::engine::Patience;
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment, RequestKey};
 use crate::names::{Owner, Status};
-use crate::recv::{Receive, State};
+use crate::port::Progress;
+use crate::recv::{Miss, Receive, State, Target};
 use crate::send::{Message, Mode, Started, Waiter};
 
 /// Something that a blocking call or a future waits for.
@@ -39,18 +40,34 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
     /// Waits until it is ready or the deadline passes, after a first look.
     #[inline(always)]
     fn block(&self, deadline: Deadline) -> bool {
-        self.kernel().wait(deadline, None, |moment| self.look(moment))
+        self.kernel().wait(
+            deadline,
+            None,
+            #[inline(always)]
+            |moment| self.look(moment),
+        )
     }
 
-    /// Waits until it is ready, as a future.
+    /// Waits until it is ready, as a future. `has_looked` says that it has only just started.
     #[inline(always)]
-    fn ready(&self) -> impl Future<Output = ()> {
-        let mut patience = Patience::default();
-        poll_fn(move |task| self.kernel().poll(task, |moment| self.attend(moment, &mut patience)))
+    fn ready(&self, has_looked: bool) -> impl Future<Output = ()> {
+        let (mut patience, mut has_looked) = (Patience::default(), has_looked);
+        poll_fn(
+            #[inline(always)]
+            move |task| {
+                let has_looked = core::mem::take(&mut has_looked);
+                self.kernel().poll(
+                    task,
+                    has_looked,
+                    #[inline(always)]
+                    |moment| self.attend(moment, &mut patience),
+                )
+            },
+        )
     }
 }
 
-/// A send that has been tried once.
+/// A send that could not end as it started.
 pub(crate) struct Sending<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
     waiter: Waiter<C>,
@@ -59,8 +76,8 @@ pub(crate) struct Sending<'a, C: Config, H: Hal + 'static> {
 impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     /// # Safety
     ///
-    /// `started` is what the kernel's `start_send` has just given for `message`, whose buffer stays
-    /// as that needs. This does not move between [`enlist`](Self::enlist) and its drop.
+    /// `started` is what the kernel's `send` has just given for `message`, whose buffer stays as that
+    /// needs. This does not move between [`enlist`](Self::enlist) and its drop.
     #[inline(always)]
     pub unsafe fn new(
         kernel: &'a Kernel<C, H>,
@@ -70,9 +87,8 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         Self { kernel, waiter: Waiter::new(message, started) }
     }
 
-    /// Takes a place in line, if a table was full.
-    #[inline]
-    pub fn enlist(&self) {
+    /// Takes a place in line if a table was full, and says whether it is under way.
+    pub fn enlist(&self) -> bool {
         if let Err(Error::Full(_)) = self.waiter.outcome() {
             self.kernel.with(|engine| {
                 let (sends, link) = engine.outbound(self.peer());
@@ -80,6 +96,7 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
                 unsafe { sends.enlist(link, &self.waiter) };
             });
         }
+        self.waiter.is_in_line() || self.id().is_some()
     }
 
     #[inline(always)]
@@ -90,12 +107,6 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     #[inline(always)]
     fn id(&self) -> Option<Id<C>> {
         if let Ok(Started::Pending(id)) = self.waiter.outcome() { Some(id) } else { None }
-    }
-
-    /// Whether it has neither failed nor ended as it started.
-    #[inline(always)]
-    pub fn is_under_way(&self) -> bool {
-        self.waiter.is_in_line() || self.id().is_some()
     }
 
     pub fn is_ready(&self) -> bool {
@@ -131,11 +142,8 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     #[inline(never)]
     pub fn finish(&self) -> Result<(), Error> {
         match self.release()? {
-            Started::Done => Ok(()),
             Started::Pending(id) => finish_send(self.kernel, self.peer(), id),
-            draft @ Started::InSlot => {
-                self.kernel.with(|engine| engine.end_draft(self.peer(), draft, None))
-            }
+            Started::Done => Ok(()),
         }
     }
 }
@@ -156,7 +164,7 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
         // SAFETY: what `new` was promised, and this is its caller's turn.
         let moved = (needs_turn || moment == Moment::Woken)
             && self.kernel.with(|engine| unsafe { engine.poll_send(&self.waiter) });
-        Look::new(moved && self.is_ready(), moved)
+        Look::new(moved && self.is_ready(), false)
     }
 
     fn hurry(&self, patience: &mut Patience) -> bool {
@@ -168,7 +176,6 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
 }
 
 impl<C: Config, H: Hal> Drop for Sending<'_, C, H> {
-    #[inline(always)]
     fn drop(&mut self) {
         if !matches!(self.waiter.outcome(), Ok(Started::Done)) {
             let _ = self.finish();
@@ -202,6 +209,28 @@ pub(crate) struct Received<'a, C: Config, H: Hal + 'static> {
 }
 
 impl<C: Config, H: Hal> Received<'_, C, H> {
+    /// Its own caller's turn, unless it is ready.
+    #[cfg_attr(for_speed, inline(always))]
+    fn turn(&self) -> Progress {
+        let Self { kernel, op } = *self;
+        // SAFETY: see the type's doc.
+        unsafe {
+            let mut miss = Miss::Other;
+            if op.is_unmatched() && op.target() != Target::View {
+                let Err(found) = kernel.receive_now(&op.filter(), op.buffer(), Some(op)) else {
+                    return Progress::empty();
+                };
+                miss = found;
+            }
+            if op.is_ready() { Progress::empty() } else { kernel.go_on(op, miss) }
+        }
+    }
+
+    #[inline(never)]
+    fn turn_out_of_line(self) -> Progress {
+        self.turn()
+    }
+
     /// Ends it, giving it up if it has not ended.
     #[inline(always)]
     pub fn finish(&self) -> Result<(), Error> {
@@ -229,12 +258,13 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
 
     #[inline(always)]
     fn look(&self, moment: Moment) -> Look {
-        if moment == Moment::Served && self.op.state() == State::Posted {
-            return Look::Pending;
-        }
-        // SAFETY: see the type's doc.
-        let moved = !self.op.is_ready() && unsafe { self.kernel.poll_receive(self.op) };
-        Look::new(self.op.is_ready(), moved)
+        let more = match moment {
+            // A pass has looked for its message.
+            Moment::Served if self.op.is_posted() => return Look::Pending,
+            Moment::Served => Self { ..*self }.turn_out_of_line(),
+            Moment::Woken => self.turn(),
+        } == Progress::MORE;
+        Look::new(self.op.is_ready(), more)
     }
 
     #[inline(always)]
@@ -252,7 +282,7 @@ pub(crate) struct Receiving<'a, C: Config, H: Hal + 'static> {
 }
 
 impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
-    /// The receive starts at its first look.
+    /// The receive starts at its first look, or with [`start`](Self::start).
     ///
     /// # Safety
     ///
@@ -278,22 +308,24 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
         Received { kernel: self.kernel, op: &self.op }
     }
 
-    /// Starts it, and waits until it is ready or the deadline passes.
+    /// Starts a receive that has just had this `miss`, and says whether it is ready.
     #[inline(always)]
-    pub fn run(&self, deadline: Deadline) {
-        if self.get().look(Moment::Woken) != Look::Ready {
-            self.wait(deadline);
-        }
+    pub fn start(&self, miss: Miss) -> bool {
+        // SAFETY: what `new` was promised.
+        unsafe { self.kernel.go_on(&self.op, miss) };
+        self.op.is_ready()
     }
 
-    #[inline(never)]
-    fn wait(&self, deadline: Deadline) {
-        self.get().block(deadline);
+    /// The same, and then waits until it is ready or the deadline passes.
+    #[inline(always)]
+    pub fn run(&self, miss: Miss, deadline: Deadline) {
+        if !self.start(miss) {
+            self.get().block(deadline);
+        }
     }
 }
 
 impl<C: Config, H: Hal> Drop for Receiving<'_, C, H> {
-    #[inline(always)]
     fn drop(&mut self) {
         if !self.op.has_ended() {
             let _ = self.get().finish();
@@ -326,7 +358,7 @@ impl<C: Config> Handle<C> {
     #[inline(always)]
     pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
-        Ok(match unsafe { kernel.start_send(message) }? {
+        Ok(match unsafe { kernel.send(message) }? {
             Started::Pending(id) => Self::Send(message.peer, id),
             _ => Self::Sent,
         })
@@ -352,7 +384,7 @@ impl<C: Config> Handle<C> {
         // SAFETY: the caller's promise, and the entry was just taken.
         unsafe {
             let op = requests.get(key);
-            kernel.poll_receive(op);
+            Received { kernel, op }.turn();
             if let (State::Failed(_), None, Some(Err(lost))) = (op.state(), op.entry(), op.result())
             {
                 requests.remove(key);
@@ -408,7 +440,6 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
     }
 
     /// Whether [`finish`](Self::finish) would give its natural end. It makes no progress.
-    #[inline(always)]
     pub fn has_ended(&self) -> bool {
         match self.handle {
             Handle::Sent => true,
@@ -444,7 +475,6 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
 
     /// Ends it, giving it up if need be, and releases its buffer. A receive that has consumed a
     /// message fills in `status`, with the source as a rank in the world.
-    #[inline]
     pub fn finish(self, status: &mut Status) -> Result<(), Error> {
         match self.handle {
             Handle::Sent => Ok(()),

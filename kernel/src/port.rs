@@ -10,6 +10,23 @@ use crate::config::{Config, Peer};
 use crate::error::Fault;
 use crate::slab::Array;
 
+bitflags::bitflags! {
+    /// What a piece of the engine's work has come to.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub(crate) struct Progress: u8 {
+        const MOVED = 1;
+        /// It has also left work for which nobody will ring.
+        const MORE = 3;
+    }
+}
+
+impl From<bool> for Progress {
+    #[inline(always)]
+    fn from(moved: bool) -> Self {
+        Self::from_bits_retain(moved.into())
+    }
+}
+
 /// Zeros are valid for all but the HAL.
 #[repr(C)]
 pub(crate) struct Port<C: Config, H> {
@@ -47,7 +64,6 @@ impl<C: Config, H: Hal> Port<C, H> {
         self.incarnation.set(incarnation);
     }
 
-    #[inline(always)]
     pub fn trace(&self, event: impl FnOnce() -> Event) {
         if H::TRACES {
             self.hal.trace(event());
@@ -55,7 +71,6 @@ impl<C: Config, H: Hal> Port<C, H> {
     }
 
     /// Wakes this core's tasks, for something that no peer will ring for.
-    #[inline]
     pub fn wake_tasks(&self) {
         self.hal.ring(self.hal.rank());
     }
@@ -66,7 +81,6 @@ impl<C: Config, H: Hal> Port<C, H> {
     }
 
     /// No access to the engine moves across this.
-    #[inline(always)]
     pub fn set_busy(&self, busy: bool) {
         compiler_fence(SeqCst);
         self.busy.store(busy, Relaxed);

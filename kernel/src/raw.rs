@@ -16,7 +16,6 @@ use crate::names::{Owner, Rank, Status, Tag};
 use crate::operation::{self, Running};
 use crate::recv::{Receive, Target};
 use crate::send;
-use crate::wire::lane::Layout;
 
 /// A request under way. It belongs to the kernel that made it, until it is finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,8 +124,9 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
         let message = self.0.group().message(to, tag, buffer, send::Mode::Immediate);
         // SAFETY: the module's contract.
-        buffer.len() <= Layout::<C>::EAGER
-            && message.is_ok_and(|message| unsafe { self.0.kernel().start_send(&message) }.is_ok())
+        message.is_ok_and(|message| {
+            message.may_be_eager() && unsafe { self.0.kernel().send(&message) }.is_ok()
+        })
     }
 
     /// Starts a send, or fails with no effect.

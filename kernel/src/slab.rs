@@ -102,7 +102,6 @@ impl<A: Capacity, B: Capacity> Key<Sum<A, B>> {
     }
 
     /// Its key among the first `A`, or else among the last `B`.
-    #[inline(always)]
     pub fn split(self) -> Result<Key<A>, Key<B>> {
         match self.0.get().checked_sub(A::N as u16).and_then(NonZeroU16::new) {
             Some(second) => Err(Key(second, PhantomData)),
@@ -175,7 +174,7 @@ impl RankSet {
     }
 
     /// Takes out the first rank from `start` on, round the ring.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn take_from<N: Len>(&mut self, start: RankKey<N>) -> Option<RankKey<N>> {
         self.0 &= u32::MAX >> (32 - N::LEN);
         if self.0 == 0 {
@@ -245,7 +244,7 @@ impl<T: Linked<N>, N: Len> Slab<T, N> {
     }
 
     /// Takes an entry if fewer than `most` are taken.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn take(&mut self, most: usize) -> Option<Key<N>> {
         if self.used() >= most {
             return None;
@@ -263,7 +262,7 @@ impl<T: Linked<N>, N: Len> Slab<T, N> {
     }
 
     /// Gives back an entry that is in no queue.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn give(&mut self, key: Key<N>) {
         self.used = self.used.wrapping_sub(1);
         if self.used == 0 {
@@ -274,13 +273,11 @@ impl<T: Linked<N>, N: Len> Slab<T, N> {
     }
 
     /// Keys among which are all that are taken.
-    #[inline]
     pub fn keys(&self) -> impl Iterator<Item = Key<N>> + use<T, N> {
         self.keys_from(0)
     }
 
     /// Those of them from index `start` on.
-    #[inline]
     pub fn keys_from(&self, start: usize) -> impl Iterator<Item = Key<N>> + use<T, N> {
         (start..self.fresh.into()).map_while(Key::checked)
     }
@@ -321,7 +318,7 @@ impl<N: Len> Fifo<N> {
     }
 
     /// Takes an entry out. That costs a step for each one before it.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn remove<T: Linked<N>>(&mut self, slab: &mut Slab<T, N>, key: Key<N>) {
         let (after, mut before, mut link) = (*slab[key].next(), None, &mut self.first);
         while *link != Some(key) {

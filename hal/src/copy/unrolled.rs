@@ -5,12 +5,15 @@
 const BLOCK: usize = 32;
 
 /// Runs `$step!(index)` for each index below `$count`, downwards, by a jump into unrolled code.
+/// The count is at most the last of `$steps`.
 macro_rules! jump_into {
     ($step:ident, $count:expr; $($label:lifetime $steps:literal)*) => {
         'none: {
             jump_into!(@nest $step, match $count {
                 $($steps => break $label,)*
-                _ => break 'none,
+                0 => break 'none,
+                // SAFETY: the caller has at most this many steps.
+                _ => unsafe { core::hint::unreachable_unchecked() },
             }; $($label $steps)*)
         }
     };

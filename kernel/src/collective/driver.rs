@@ -72,17 +72,19 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
             if let Some((to, buffer)) = send {
                 let message =
                     Message { buffer, label, peer: peer(to)?, mode: D::MODE, owner: Owner::CALLER };
-                match kernel.start_send(&message) {
+                match kernel.send(&message) {
                     Ok(Started::Done) => {}
-                    started => self.sending.insert(Sending::new(kernel, message, started)).enlist(),
+                    started => {
+                        _ = self.sending.insert(Sending::new(kernel, message, started)).enlist()
+                    }
                 }
             }
             if let Some((from, buffer)) = receive {
                 let filter =
                     Filter::new(label.context, group.set(), Some(peer(from)?), Some(label.tag));
+                self.expected = buffer.len();
                 self.receiving =
                     Some(Receiving::new(kernel, Receive::new(filter, buffer, D::TARGET)));
-                self.expected = buffer.len();
             }
         }
         Ok(())
@@ -123,10 +125,10 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         let is_recovery = |Label { context, tag }| {
             context == ours && tag & RECOVERY == RECOVERY && tag & TAG_BODY > epoch
         };
-        self.run.comm.kernel().with(|engine| {
-            let (receives, link) = engine.inbound(peer);
-            receives.has_unmatched(link, &is_recovery)
-        })
+        self.run
+            .comm
+            .kernel()
+            .with(|engine| engine.inbound(peer).0.has_unmatched(peer, is_recovery))
     }
 
     /// How it has ended. Dropping it then gives up what has not.
@@ -212,7 +214,7 @@ impl Driver for Yielding {
         kernel: &Kernel<C, H>,
         look: &mut dyn FnMut(Moment) -> Look,
     ) {
-        poll_fn(|task| kernel.poll(task, &mut *look)).await;
+        poll_fn(|task| kernel.poll(task, false, &mut *look)).await;
     }
 
     async unsafe fn exchange<C: Config, H: Hal>(

@@ -106,7 +106,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     pub fn recover(&self, deadline: Deadline) -> Result<(), Error> {
         let (kernel, history) = (self.kernel(), self.history());
         // A restart that is noticed only after some members were told would cost a second epoch.
-        kernel.with(|engine| engine.progress(Pass::Audit));
+        kernel.pass(Pass::Audit);
         self.is_intact();
         let agreement = history.begin_recovery().unwrap_or_else(|| {
             history.set_epoch((history.epoch() + 1).min(TAG_BODY));

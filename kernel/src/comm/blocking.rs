@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::kernel::{Look, Moment};
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending};
-use crate::recv::{Receive, State, Target};
+use crate::recv::{Miss, Receive, State, Target};
 use crate::send::{Message, Mode, Started};
 
 impl<C: Config, H: Hal> Communicator<C, H> {
@@ -27,7 +27,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Standard, deadline) }
+        unsafe {
+            let buffer = data.buffer();
+            match buffer.contiguous() {
+                Some(address) => self.send_slice(to, tag, address, buffer.len(), deadline),
+                None => self.send_buffer(to, tag, buffer, Mode::Standard, deadline),
+            }
+        }
     }
 
     /// # Safety
@@ -43,26 +49,40 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         let message = self.group.message(to, tag, buffer, mode)?;
-        // SAFETY: the caller's promise, and the send is finished before this returns.
+        // SAFETY: the caller's promise.
         unsafe {
-            match self.kernel.start_send(&message) {
-                Ok(Started::Done) => Ok(()),
-                started => self.finish_send(&message, started, deadline),
+            if self.kernel.send_now(&message) {
+                Ok(())
+            } else {
+                self.wait_to_send(&{ message }, deadline)
             }
         }
     }
 
-    #[inline(never)]
-    unsafe fn finish_send(
+    /// One copy for all slices, which takes its arguments in registers.
+    #[inline]
+    unsafe fn send_slice(
         &self,
-        message: &Message<C>,
-        started: Result<Started<C>, Error>,
+        to: Rank,
+        tag: Tag,
+        address: *const u8,
+        len: usize,
         deadline: Deadline,
     ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.send_buffer(to, tag, Buffer::new(address, len), Mode::Standard, deadline) }
+    }
+
+    #[inline(never)]
+    unsafe fn wait_to_send(&self, message: &Message<C>, deadline: Deadline) -> Result<(), Error> {
         // SAFETY: the caller's promise, and it stays here.
-        let sending = unsafe { Sending::new(self.kernel, *message, started) };
-        sending.enlist();
-        if sending.is_under_way() {
+        let sending = unsafe {
+            match self.kernel.start_send(message) {
+                Ok(Started::Done) => return Ok(()),
+                started => Sending::new(self.kernel, *message, started),
+            }
+        };
+        if sending.enlist() {
             sending.block(deadline);
         }
         sending.finish()
@@ -97,7 +117,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
         let message = self.group.message(to, tag, data.buffer(), Mode::Immediate)?;
         // SAFETY: the buffer is borrowed until this returns, and such a send keeps nothing of it.
-        let started = unsafe { self.kernel.start_send(&message) };
+        let started = unsafe { self.kernel.send(&message) };
         // A loop of tries must serve whatever they wait for.
         started.map(drop).inspect_err(|_| _ = self.kernel.progress())
     }
@@ -114,8 +134,41 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
+        let (from, tag, buffer) = (from.exactly(), tag.exactly(), into.buffer_mut());
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.receive_buffer(from.exactly(), tag.exactly(), into.buffer_mut(), deadline) }
+        unsafe {
+            match (from, tag, buffer.contiguous()) {
+                (Some(from), Some(tag), Some(address)) if cfg!(for_speed) => {
+                    self.receive_named(from, tag, address, buffer.len(), deadline)
+                }
+                _ => self.receive_any(from, tag, buffer, deadline),
+            }
+        }
+    }
+
+    /// One copy for all slices and exact patterns, which takes its arguments in registers.
+    #[inline]
+    unsafe fn receive_named(
+        &self,
+        from: Rank,
+        tag: Tag,
+        address: *mut u8,
+        len: usize,
+        deadline: Deadline,
+    ) -> Result<Status, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.receive_buffer(Some(from), Some(tag), Buffer::new(address, len), deadline) }
+    }
+
+    unsafe fn receive_any(
+        &self,
+        from: Option<Rank>,
+        tag: Option<Tag>,
+        buffer: Buffer,
+        deadline: Deadline,
+    ) -> Result<Status, Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.receive_buffer(from, tag, buffer, deadline) }
     }
 
     /// # Safety
@@ -129,11 +182,22 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         buffer: Buffer,
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let op = Receive::new(self.group.filter(from, tag)?, buffer, Target::Borrowed);
-        // SAFETY: the caller's promise, and it stays here.
-        let receiving = unsafe { Receiving::new(self.kernel, op) };
-        receiving.run(deadline);
-        self.finish_receive(&receiving)
+        let filter = self.group.filter(from, tag)?;
+        // SAFETY: the caller's promise, and the receive stays here.
+        unsafe {
+            let miss = match self.kernel.receive_now(&filter, buffer, None) {
+                Ok(message) => {
+                    return Ok(
+                        message.status(from.unwrap_or_else(|| self.group.rank_of(message.peer)))
+                    );
+                }
+                Err(miss) => miss,
+            };
+            let receiving =
+                Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed));
+            wait_to_receive(&receiving, miss, deadline);
+            self.finish_receive(&receiving)
+        }
     }
 
     /// Receives a matching message if all of it can be had without waiting for its sender, and
@@ -192,12 +256,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let op = Receive::new(filter, into.buffer_mut(), Target::Borrowed);
         // SAFETY: the buffers are borrowed until this returns, and both stay here.
         let (sending, receiving) = unsafe {
-            (Sending::new(kernel, message, kernel.start_send(&message)), Receiving::new(kernel, op))
+            (Sending::new(kernel, message, kernel.send(&message)), Receiving::new(kernel, op))
         };
         sending.enlist();
-        let look = |moment| sending.look(moment).and(receiving.get().look(moment));
-        if look(Moment::Woken) != Look::Ready {
-            kernel.wait(deadline, None, look);
+        if receiving.get().look(Moment::Woken).and(sending.look(Moment::Served)) != Look::Ready {
+            kernel.wait(deadline, None, |moment| {
+                sending.look(moment).and(receiving.get().look(moment))
+            });
         }
         sending.finish().and(self.finish_receive(&receiving))
     }
@@ -230,4 +295,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let found = self.kernel.with(|engine| engine.probe(&filter))?;
         Ok(found.map(|status| self.group.localise(status)))
     }
+}
+
+#[inline(never)]
+pub(super) fn wait_to_receive<C: Config, H: Hal>(
+    receiving: &Receiving<'_, C, H>,
+    miss: Miss,
+    deadline: Deadline,
+) {
+    receiving.run(miss, deadline);
 }

@@ -27,13 +27,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
         let sending = unsafe {
             let message = self.group.message(to, tag, data.buffer(), Mode::Polled)?;
-            match self.kernel.start_send(&message) {
+            match self.kernel.send(&message) {
                 Ok(Started::Done) => return Ok(()),
                 started => Sending::new(self.kernel, message, started),
             }
         };
-        sending.enlist();
-        sending.ready().await;
+        if sending.enlist() {
+            sending.ready(true).await;
+        }
         sending.finish()
     }
 
@@ -56,12 +57,21 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: impl Pattern<Tag>,
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Status, Error> {
-        let filter = self.group.filter(from.exactly(), tag.exactly())?;
         // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
-        let receiving = unsafe {
-            Receiving::new(self.kernel, Receive::new(filter, into.buffer_mut(), Target::Polled))
+        let (receiving, miss) = unsafe {
+            let (filter, buffer) =
+                (self.group.filter(from.exactly(), tag.exactly())?, into.buffer_mut());
+            match self.kernel.receive_now(&filter, buffer, None) {
+                Ok(message) => return Ok(message.status(self.group.rank_of(message.peer))),
+                Err(miss) => (
+                    Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Polled)),
+                    miss,
+                ),
+            }
         };
-        receiving.get().ready().await;
+        if !receiving.start(miss) {
+            receiving.get().ready(true).await;
+        }
         self.finish_receive(&receiving)
     }
 }

@@ -127,7 +127,12 @@ impl<C: Config> Group<C> {
     /// Turns the source of `status` from a rank in the world into one of this group.
     #[inline(always)]
     pub fn localise(&self, status: Status) -> Status {
-        let rank = Peer::<C>::checked(status.source.index()).map_or(0, |peer| self.ranks[peer]);
-        Status { source: Rank::new(rank), ..status }
+        let peer = Peer::<C>::checked(status.source.index()).unwrap_or(Peer::<C>::FIRST);
+        Status { source: self.rank_of(peer), ..status }
+    }
+
+    #[inline(always)]
+    pub fn rank_of(&self, peer: Peer<C>) -> Rank {
+        Rank::new(self.ranks[peer])
     }
 }

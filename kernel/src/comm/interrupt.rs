@@ -204,23 +204,19 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
             return Err(Error::TooLong);
         }
         // SAFETY: the buffer is borrowed until this returns, and fits an envelope.
-        unsafe { self.send(&message) }
-    }
-
-    #[inline(never)]
-    unsafe fn send(&self, message: &Message<C>) -> Result<(), Error> {
-        let kernel = self.kernel;
-        let sent = self.outbox.masked(kernel.hal(), |letters| {
-            kernel.try_enter(|engine| {
-                let is_first = letters.order.is_empty() && engine.is_clear(message.peer);
-                // SAFETY: the caller's promise.
-                is_first.then(|| unsafe { engine.send_masked(message) })
-            })
-        });
-        match sent.flatten() {
-            // SAFETY: the caller's promise.
-            None | Some(Err(Error::Full(_))) => unsafe { self.defer(message) },
-            Some(result) => result,
+        unsafe {
+            let is_sent = self.outbox.masked(
+                self.kernel.hal(),
+                #[inline(always)]
+                |letters| {
+                    letters.order.is_empty()
+                        && self.kernel.try_enter(
+                            #[inline(always)]
+                            |engine| engine.send(&message),
+                        ) == Some(true)
+                },
+            );
+            if is_sent { Ok(()) } else { self.defer(&{ message }) }
         }
     }
 

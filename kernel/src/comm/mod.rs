@@ -150,7 +150,18 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// Ends a receive, giving it up if it has not ended.
     #[inline(always)]
     fn finish_receive(&self, receiving: &Receiving<'_, C, H>) -> Result<Status, Error> {
-        self.report(receiving.get().finish(), receiving.op().status())
+        let op = receiving.op();
+        if op.is_whole() {
+            return Ok(Status { source: self.group.rank_of(op.peer()), ..op.status() });
+        }
+        Err(self.fail_receive(receiving))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail_receive(&self, receiving: &Receiving<'_, C, H>) -> Error {
+        let result = self.report(receiving.get().finish(), receiving.op().status());
+        result.err().unwrap_or(Error::TimedOut)
     }
 
     /// What a caller is told of a receive, given its status with the source as a rank in the world.

@@ -122,7 +122,7 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
     /// # }));
     /// ```
     pub async fn ended(&self) {
-        self.running().ready().await;
+        self.running().ready(false).await;
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ use bytemuck::{NoUninit, Pod};
 use moc_hal::{Deadline, Hal, Reach};
 
 use super::Communicator;
+use super::blocking::wait_to_receive;
 use crate::buffer::Buffer;
 use crate::bus::Bus;
 use crate::config::{Config, Peer};
@@ -11,7 +12,7 @@ use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending};
-use crate::recv::{Receive, State, Target};
+use crate::recv::{Filter, Miss, Receive, State, Target};
 use crate::send::{Message, Mode, Started};
 use crate::wire::envelope::Label;
 
@@ -80,19 +81,39 @@ fn fits(offset: usize, len: usize, whole: usize) -> bool {
 
 /// A received message that is read where it lies, part by part.
 pub struct View<'a, C: Config, H: Hal + 'static> {
-    receiving: &'a Receiving<'a, C, H>,
+    kernel: &'a Kernel<C, H>,
     status: Status,
-    place: Place,
+    place: Place<'a, C, H>,
 }
 
-#[derive(Clone, Copy)]
-enum Place {
-    /// In its envelope slot.
-    Slot { payload: usize },
-    /// Wherever its receive finds it.
-    Held { deadline: Deadline },
+enum Place<'a, C: Config, H: Hal + 'static> {
+    /// In the envelope slot of this peer.
+    Slot { peer: Peer<C>, payload: usize },
+    /// Wherever this receive finds it.
+    Held { receiving: &'a Receiving<'a, C, H>, deadline: Deadline },
     /// The same, after a read that missed its deadline.
     Late,
+}
+
+impl<C: Config, H: Hal> Drop for View<'_, C, H> {
+    /// Leaves the message to be received.
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Place::Slot { peer, .. } = self.place {
+            return_slot(self.kernel, peer, false);
+        }
+    }
+}
+
+#[inline(always)]
+fn return_slot<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, consumes: bool) {
+    kernel.with(
+        #[inline(always)]
+        |engine| {
+            let (receives, link) = engine.inbound(peer);
+            receives.return_slot(link, consumes);
+        },
+    );
 }
 
 impl<C: Config, H: Hal> View<'_, C, H> {
@@ -108,9 +129,9 @@ impl<C: Config, H: Hal> View<'_, C, H> {
         if index >= self.status.len / 4 {
             return Err(Error::TooLong);
         }
-        if let Place::Slot { payload } = self.place {
+        if let Place::Slot { payload, .. } = self.place {
             // SAFETY: the word lies in the slot, which is not yet given back.
-            return Ok(unsafe { self.receiving.kernel().hal().load(payload + 4 * index) });
+            return Ok(unsafe { self.kernel.hal().load(payload + 4 * index) });
         }
         let mut word = [0];
         self.read(4 * index, &mut word).map(|()| word[0])
@@ -126,12 +147,9 @@ impl<C: Config, H: Hal> View<'_, C, H> {
         // SAFETY: the range lies in the message, and `into` is borrowed until this returns.
         unsafe {
             match self.place {
-                Place::Slot { payload } => {
-                    self.receiving.kernel().hal().read(payload + offset, into, len)
-                }
-                Place::Held { deadline } => {
-                    let result =
-                        fetch_part(self.receiving, (offset as u32, into, len as u32), deadline);
+                Place::Slot { payload, .. } => self.kernel.hal().read(payload + offset, into, len),
+                Place::Held { receiving, deadline } => {
+                    let result = fetch_part(receiving, (offset as u32, into, len as u32), deadline);
                     if result == Err(Error::TimedOut) {
                         self.place = Place::Late;
                     }
@@ -173,7 +191,9 @@ unsafe fn fetch_part<C: Config, H: Hal>(
     let aimed = Aimed(receiving);
     // SAFETY: the caller's promise, and the guard's drop.
     unsafe { aimed.at(Some(part)) };
-    receiving.run(deadline);
+    if !receiving.op().is_ready() {
+        wait_to_receive(receiving, Miss::Other, deadline);
+    }
     match receiving.op().state() {
         State::Viewing => Ok(()),
         _ => receiving.op().result().unwrap_or(Err(Error::TimedOut)),
@@ -210,10 +230,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             self.group.message(to, tag, Buffer::new(core::ptr::null(), len), Mode::Draft)?;
         let (kernel, Message { peer, label, .. }) = (self.kernel, message);
         // SAFETY: a draft's buffer is never read.
-        let place = match unsafe { kernel.start_send(&message) } {
-            Ok(place) => place,
-            Err(error) => self.wait_for_place(&message, error, deadline)?,
-        };
+        let place = unsafe { kernel.send(&message) }
+            .or_else(|refusal| self.wait_for_place(&{ message }, refusal, deadline))?;
         let mut draft = Draft { kernel, address: 0, len, peer, place };
         let address = kernel.with(|engine| {
             let (sends, link) = engine.outbound(peer);
@@ -234,8 +252,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<Started<C>, Error> {
         // SAFETY: a draft's buffer is never read, and it stays here.
         let sending = unsafe { Sending::new(self.kernel, *message, Err(refusal)) };
-        sending.enlist();
-        if sending.is_under_way() {
+        if sending.enlist() {
             sending.block(deadline);
         }
         sending.release()
@@ -254,36 +271,55 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
         read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
     ) -> Result<R, Error> {
-        let filter = self.group.filter(from.exactly(), tag.exactly())?;
-        // SAFETY: the buffer is empty, and it stays here. Dropping it leaves the message.
-        let receiving = unsafe {
-            Receiving::new(self.kernel, Receive::new(filter, Buffer::EMPTY, Target::View))
+        let (kernel, filter) = (self.kernel, self.group.filter(from.exactly(), tag.exactly())?);
+        let Some((message, payload)) = kernel.with(
+            #[inline(always)]
+            |engine| engine.borrow_slot(&filter),
+        ) else {
+            return self.read_held(filter, deadline, read);
         };
-        let op = receiving.op();
-        receiving.run(deadline);
-        if !matches!(op.state(), State::InSlot | State::Viewing) {
-            return receiving.get().finish().and(Err(Error::TimedOut));
-        }
-        let (len, payload) = self.kernel.with(|engine| engine.inbound(op.peer()).0.view(op));
-        let status = self.group.localise(Status { len: len as usize, ..op.status() });
-        let place = payload.map_or(Place::Held { deadline }, |payload| Place::Slot { payload });
-        let mut view = View { receiving: &receiving, status, place };
+        let (peer, status) = (message.peer, message.status(self.group.rank_of(message.peer)));
+        let mut view = View { kernel, status, place: Place::Slot { peer, payload } };
         let result = read(&mut view);
-        if !matches!(view.place, Place::Late) {
-            self.consume_view(op);
-        }
+        core::mem::forget(view);
+        return_slot(kernel, peer, true);
+        kernel.leave(peer);
         result
     }
 
     #[inline(never)]
-    fn consume_view(&self, op: &Receive<C>) {
-        self.kernel.with(
-            #[inline(always)]
-            |engine| {
-                let (receives, link) = engine.inbound(op.peer());
-                // SAFETY: its one caller made it for this kernel.
-                unsafe { receives.consume_view(link, op) };
-            },
-        );
+    fn read_held<R>(
+        &self,
+        filter: Filter<C>,
+        deadline: Deadline,
+        read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        let kernel = self.kernel;
+        // SAFETY: the buffer is empty, and it stays here. Dropping it leaves the message.
+        let receiving =
+            &unsafe { Receiving::new(kernel, Receive::new(filter, Buffer::EMPTY, Target::View)) };
+        let status = self.hold(receiving, deadline)?;
+        let mut view = View { kernel, status, place: Place::Held { receiving, deadline } };
+        let result = read(&mut view);
+        if let Place::Held { .. } = view.place {
+            kernel.with(|engine| {
+                let (receives, link) = engine.inbound(receiving.op().peer());
+                // SAFETY: it was made above for this kernel.
+                unsafe { receives.consume_view(link, receiving.op()) };
+            });
+        }
+        result
+    }
+
+    /// Waits until a view has a message, and describes that.
+    #[inline(never)]
+    fn hold(&self, receiving: &Receiving<'_, C, H>, deadline: Deadline) -> Result<Status, Error> {
+        let op = receiving.op();
+        wait_to_receive(receiving, Miss::Other, deadline);
+        if op.state() != State::Viewing {
+            return receiving.get().finish().and(Err(Error::TimedOut));
+        }
+        let len = self.kernel.with(|engine| engine.inbound(op.peer()).0.message_len(op));
+        Ok(self.group.localise(Status { len: len as usize, ..op.status() }))
     }
 }

@@ -10,18 +10,19 @@ use core::time::Duration;
 use moc_hal::{Deadline, Event, Hal, Table, Wait};
 
 pub(crate) use self::requests::{RequestKey, Requests};
-use crate::buffer::zero;
+use crate::buffer::{Buffer, zero};
 use crate::config::{self, Config, Peer};
 use crate::engine::{Engine, Pass, PeerState};
 use crate::error::{Error, StartError};
 use crate::link::window;
 use crate::names::Rank;
-use crate::port::Port;
-use crate::recv::Receive;
+use crate::port::{Port, Progress};
+use crate::recv::{Eager, Filter, Miss, Receive};
 use crate::send::{Message, Started};
+use crate::slab::RankSet;
 
-/// Calls that end at once serve another peer once in so many, unless requests are under way.
-const CALLS_BETWEEN_ERRANDS: u8 = 64;
+/// One call in so many serves another peer: with no request under way, and with one.
+const CALLS_BETWEEN_ERRANDS: [u8; 2] = [128, 8];
 
 /// The messages that interrupt handlers have left, whatever their number.
 pub(crate) trait Deferred<C: Config, H: Hal> {
@@ -77,6 +78,8 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
     /// A bit for each open scope.
     scopes: Cell<u32>,
     outbox: Cell<Option<&'static dyn Deferred<C, H>>>,
+    /// Set once a future has had to wait, so that a program without futures does not link it.
+    overtake_futures: Cell<Option<fn(&Self)>>,
     engine: UnsafeCell<Engine<C, H>>,
     requests: Requests<C>,
 }
@@ -97,6 +100,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             (&raw mut (*this).outbox).write(Cell::new(None));
             Port::init(&raw mut (*this).port, hal);
             Engine::init(UnsafeCell::raw_get(&raw const (*this).engine), &(*this).port, own);
+            (*this).progress();
             Ok((&*this, own))
         }
     }
@@ -108,7 +112,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The deadline that is `wait` from now.
-    #[inline]
     pub fn after(&self, wait: Duration) -> Deadline {
         self.hal().after(wait)
     }
@@ -116,7 +119,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Does a bounded amount of pending work with every peer, without waiting, and says whether
     /// there was any. Call it now and then from a long computation if requests are under way.
     pub fn progress(&self) -> bool {
-        self.with(|engine| engine.progress(Pass::Plain))
+        !self.pass(Pass::Plain).is_empty()
     }
 
     /// Waits until every staged or buffered message has been received. Call it before this rank
@@ -197,7 +200,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// Takes the lowest number that no open scope has.
-    #[inline]
     pub(crate) fn open_scope(&self) -> Result<u8, Error> {
         let open = self.scopes.get();
         let number = (0..32).find(|number| open >> number & 1 == 0).ok_or(Error::TooManyScopes)?;
@@ -205,7 +207,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         Ok(number)
     }
 
-    #[inline]
     pub(crate) fn close_scope(&self, number: u8) {
         self.scopes.set(self.scopes.get() & !1u32.wrapping_shl(number.into()));
     }
@@ -260,23 +261,26 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         self.enter(Engine::reap);
     }
 
-    /// Counts a call with `peer` that has ended at once. Such calls alone would starve the rest.
+    /// The way out of a send or a receive with `peer`. Calls that end at once would starve the other
+    /// peers, so now and then one runs an errand.
     #[inline(always)]
-    fn count_call(&self, peer: Peer<C>) {
-        match self.calls_left.get().checked_sub(1) {
-            Some(left) => self.calls_left.set(left),
-            None => self.run_errand(peer),
+    pub(crate) fn leave(&self, peer: Peer<C>) {
+        let left = self.calls_left.get();
+        self.calls_left.set(left.wrapping_sub(1));
+        if left == 0 || self.port.has_chores() {
+            self.run_errand(peer);
         }
     }
 
     /// Serves the next peer in turn, so that the cost does not grow with the ranks.
+    #[cold]
     #[inline(never)]
     fn run_errand(&self, busy: Peer<C>) {
         let peer = self.last_errand.get().next(self.hal().ranks());
         self.last_errand.set(peer);
         self.with(|engine| {
             let has_requests = self.requests.used() != 0 || engine.is_sending();
-            self.calls_left.set(if has_requests { 0 } else { CALLS_BETWEEN_ERRANDS - 1 });
+            self.calls_left.set(CALLS_BETWEEN_ERRANDS[usize::from(has_requests)] - 1);
             // What `busy` has sent is cheapest to receive where it is.
             if peer != busy || has_requests {
                 engine.service(peer, Pass::Plain);
@@ -285,40 +289,96 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         });
     }
 
-    /// Starts a send, or fails with no effect.
+    /// The early return of every send but a handler's: see [`Engine::send`]. If it says no, the send
+    /// goes on to [`start_send`](Self::start_send).
     ///
     /// # Safety
     ///
-    /// As for [`Engine::send`].
-    #[inline(never)]
-    pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
+    /// The buffer is valid now.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(crate) unsafe fn send_now(&self, message: &Message<C>) -> bool {
         // SAFETY: the caller's promise.
-        let started = self.with(
+        let is_sent = self.enter(
             #[inline(always)]
             |engine| unsafe { engine.send(message) },
         );
-        if let Ok(Started::Done | Started::InSlot) = started {
-            self.count_call(message.peer);
+        if is_sent {
+            self.leave(message.peer);
         }
+        is_sent
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Engine::start_send`].
+    #[inline(never)]
+    pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
+        // SAFETY: the caller's promise.
+        let started = self.enter(|engine| unsafe { engine.start_send(message) });
+        self.leave(message.peer);
         started
     }
 
-    /// Starts a receive or moves it along, and says whether to look again without sleeping.
+    /// Both of those.
+    ///
+    /// # Safety
+    ///
+    /// As for them.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(crate) unsafe fn send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.send_now(message) { Ok(Started::Done) } else { self.start_send(&{ *message }) }
+        }
+    }
+
+    /// The early return of every receive: see [`Engine::receive`]. A receive that misses goes on to
+    /// [`go_on`](Self::go_on) at once.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid for writes, and `own` is unmatched and this kernel's.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(crate) unsafe fn receive_now(
+        &self,
+        filter: &Filter<C>,
+        buffer: Buffer,
+        own: Option<&Receive<C>>,
+    ) -> Result<Eager<C>, Miss> {
+        // A list's walk would cost every receive its registers.
+        let into = (buffer.contiguous().ok_or(Miss::Other)?, buffer.len());
+        // SAFETY: the caller's promise.
+        let message = self.enter(
+            #[inline(always)]
+            |engine| unsafe { engine.receive(filter, into, own) },
+        )?;
+        self.leave(message.peer);
+        Ok(message)
+    }
+
+    /// Moves a receive along in its own caller's turn, after that `miss`.
     ///
     /// # Safety
     ///
     /// As for [`Engine::poll_receive`].
-    #[inline(never)]
-    pub(crate) unsafe fn poll_receive(&self, op: &Receive<C>) -> bool {
+    #[inline(always)]
+    pub(crate) unsafe fn go_on(&self, op: &Receive<C>, miss: Miss) -> Progress {
         // SAFETY: the caller's promise.
-        let moved = self.with(
-            #[inline(always)]
-            |engine| unsafe { engine.poll_receive(op) },
-        );
-        if moved {
-            self.count_call(op.peer());
+        unsafe {
+            if miss == Miss::Other {
+                return self.poll_receive(op);
+            }
+            self.with(|engine| engine.inbound(op.peer()).0.post(op));
         }
-        moved
+        Progress::empty()
+    }
+
+    #[inline(never)]
+    unsafe fn poll_receive(&self, op: &Receive<C>) -> Progress {
+        // SAFETY: the caller's promise.
+        let progress = self.enter(|engine| unsafe { engine.poll_receive(op) });
+        self.leave(op.peer());
+        progress
     }
 
     /// Makes progress, sleeping when there is none to make, until a look is ready or the deadline
@@ -330,55 +390,50 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         why: Option<Wait>,
         mut look: impl FnMut(Moment) -> Look,
     ) -> bool {
-        let (mut idle, mut moment) = (1, Moment::Woken);
+        let (hal, mut idle) = (self.hal(), 1);
         loop {
-            moment = match self.pause(&mut idle, moment, deadline, why) {
-                Some(moment) => moment,
-                None => return false,
-            };
-            match look(moment) {
-                Look::Ready => return true,
-                Look::Again => idle = 1,
-                Look::Pending => {}
+            let spins = hal.spin(idle);
+            if !spins {
+                hal.arm();
+            }
+            let progress = self.pass(if spins { Pass::Plain } else { Pass::Audit });
+            let found = look(Moment::Served);
+            if found == Look::Ready || deadline.has_passed(hal) {
+                return found == Look::Ready;
+            }
+            idle = if spins && progress.is_empty() { idle.saturating_add(1) } else { 1 };
+            if !spins && found == Look::Pending && progress != Progress::MORE {
+                self.sleep(deadline, why);
+                if look(Moment::Woken) == Look::Ready {
+                    return true;
+                }
             }
         }
     }
 
-    /// What a wait does between two looks: a pass, or a sleep if the last one was armed and found
-    /// nothing. `idle` counts the looks in vain, and is 0 when it is time to sleep.
-    #[inline]
-    fn pause(
-        &self,
-        idle: &mut u32,
-        last: Moment,
-        deadline: Deadline,
-        why: Option<Wait>,
-    ) -> Option<Moment> {
-        let hal = self.hal();
-        if last == Moment::Served && deadline.has_passed(hal) {
-            return None;
+    #[inline(never)]
+    pub(crate) fn pass(&self, pass: Pass) -> Progress {
+        let due = self.enter(
+            #[inline(always)]
+            |engine| engine.due(pass),
+        );
+        // Most passes before a sleep find every peer quiet.
+        if due == RankSet::EMPTY && !self.port.has_chores() {
+            return Progress::empty();
         }
-        if *idle == 0 {
-            self.sleep(deadline, why);
-            *idle = 1;
-            return Some(Moment::Woken);
-        }
-        let spins = hal.spin(*idle);
-        if !spins {
-            hal.arm();
-        }
-        let moved = self
-            .with(|engine| engine.progress(if spins { Pass::Plain } else { Pass::BeforeSleep }));
-        *idle = match (moved, spins) {
-            (true, _) => 1,
-            (false, true) => idle.saturating_add(1),
-            (false, false) => 0,
-        };
-        Some(Moment::Served)
+        self.serve(due, pass)
+    }
+
+    #[inline(never)]
+    fn serve(&self, due: RankSet, pass: Pass) -> Progress {
+        self.with(|engine| engine.serve(due, pass))
     }
 
     #[inline(always)]
     fn sleep(&self, deadline: Deadline, why: Option<Wait>) {
+        if let Some(overtake_futures) = self.overtake_futures.get() {
+            overtake_futures(self);
+        }
         if H::TRACES {
             self.with(|engine| {
                 why.into_iter().for_each(|why| self.port.trace(|| Event::Waiting(why)));
@@ -402,22 +457,24 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         is_ready() || self.wait(deadline, why, |_| Look::new(is_ready(), false))
     }
 
-    /// One poll of a future.
+    /// One poll of a future, which may have had its first look already.
     #[inline(always)]
     pub(crate) fn poll(
         &self,
         task: &Context<'_>,
+        has_looked: bool,
         mut look: impl FnMut(Moment) -> Look,
     ) -> Poll<()> {
-        if look(Moment::Woken) == Look::Ready {
+        if !has_looked && look(Moment::Woken) == Look::Ready {
             return Poll::Ready(());
         }
         // From here on every ring wakes the task, so nothing after the pass below is missed.
         self.hal().register_waker(task.waker());
-        let moved = self.with(|engine| engine.progress(Pass::Audit));
+        self.overtake_futures.set(Some(|kernel| kernel.with(Engine::overtake_futures)));
+        let progress = self.pass(Pass::Audit);
         match look(Moment::Served) {
             Look::Ready => return Poll::Ready(()),
-            Look::Pending if !moved => {}
+            Look::Pending if progress != Progress::MORE => {}
             _ => task.waker().wake_by_ref(),
         }
         Poll::Pending

@@ -67,7 +67,6 @@ impl<C: Config> Requests<C> {
     /// # Safety
     ///
     /// The entry is taken, and its receive has ended.
-    #[inline(always)]
     pub unsafe fn remove(&self, key: RequestKey<C>) {
         self.slots(|slots| {
             slots[key].owner = Owner::NOBODY;

@@ -120,7 +120,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Fails if the link is down.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn health(&self) -> Result<(), Error> {
         match self.phase {
             Phase::Failed(fault) | Phase::Down(fault) => Err(self.blame(fault)),
@@ -174,7 +174,7 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Takes the handshake as far as it will go, and says whether the link is up. An audit reads
     /// the peer's header too, which alone shows a peer that is being reloaded.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn poll(&mut self, audit: bool) -> bool {
         if !self.is_up() {
             while self.handshake() {}
@@ -250,7 +250,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Whether the peer's header says that the link is up. It explains what else looks wrong.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     fn check_header(&self) -> Result<(), Fault> {
         let echo = self.echo()?;
         // A restart voids the incarnation first, so it is read after whatever it vouches for.
@@ -410,15 +410,18 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// The source lies in the peer's lane, and the buffer is valid for writes and holds the range.
     #[inline(always)]
     unsafe fn read(&self, from: usize, buffer: Buffer, at: usize, len: usize) {
-        let hal = self.hal();
+        #[inline(never)]
+        unsafe fn read_list<H: Hal>(hal: &H, from: usize, list: *mut u8, at: usize, len: usize) {
+            let list = Buffer::from_parts(list, true, at + len);
+            // SAFETY: the caller's promise.
+            unsafe { list.runs(at, len, |before, run, len| hal.read(from + before, run, len)) };
+        }
         // SAFETY: the caller's promise.
         unsafe {
-            buffer.runs(
-                at,
-                len,
-                #[inline(always)]
-                move |done, run, len| hal.read(from + done, run, len),
-            );
+            match buffer.into_parts() {
+                (into, false) => self.hal().read(from, into.wrapping_add(at), len),
+                (list, true) => read_list(self.hal(), from, list, at, len),
+            }
         }
     }
 }

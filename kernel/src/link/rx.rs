@@ -62,7 +62,6 @@ pub(crate) struct Rx<C> {
 }
 
 impl<C: Config> Rx<C> {
-    #[inline]
     pub fn new<H: Hal>(link: &Link<C, H>) -> Self {
         let (slot, taken) = (link.inbound(Layout::slot(FIRST_SEQUENCE)), FIRST_SEQUENCE);
         Self { slot, taken, loan: Loan::None, requested: 0, cancels_seen: 0, config: PhantomData }
@@ -90,23 +89,23 @@ impl<C: Config> Rx<C> {
 
     /// The next envelope, if there is one. Its body can be read until [`pop`](Self::pop).
     #[inline(always)]
-    pub fn peek<H: Hal>(&mut self, link: &mut Link<C, H>) -> Option<Envelope> {
+    pub fn peek<H: Hal>(&mut self, link: &Link<C, H>) -> Result<Option<Envelope>, Fault> {
         let (hal, word) = (link.hal(), self.header_word(link));
         if !envelope::is_numbered(word, self.taken) || word == 0 {
-            return None;
+            return Ok(None);
         }
         if self.is_lent() {
             self.loan = Loan::Contended;
-            return None;
+            return Ok(None);
         }
-        let (context, body) = link.accept(envelope::parse(word, Layout::<C>::EAGER))?;
+        let (context, body) = envelope::parse(word, Layout::<C>::EAGER)?;
         hal.fence(Fence::Acquire);
         // SAFETY: the slot lies in this rank's window, which is never left dirty.
         let tag = unsafe {
             hal.invalidate(self.slot, Layout::<C>::SLOT);
             hal.load(self.slot + envelope::TAG)
         };
-        Some(Envelope { label: Label { context, tag }, body })
+        Ok(Some(Envelope { label: Label { context, tag }, body }))
     }
 
     /// The address of the next envelope's payload.
@@ -127,7 +126,7 @@ impl<C: Config> Rx<C> {
     }
 
     /// The next envelope's offer, and where this core finds the message.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn read_offer<H: Hal>(&self, link: &Link<C, H>) -> Result<Offered<C>, Fault> {
         let (hal, peer) = (link.hal(), link.peer.index());
         // SAFETY: every slot has room for four words of payload.
@@ -202,7 +201,6 @@ impl<C: Config> Rx<C> {
     }
 
     /// Whether the peer has raised a cancel flag since this last said so.
-    #[inline(always)]
     pub fn has_new_cancels<H: Hal>(&mut self, link: &Link<C, H>) -> bool {
         let cancels = link.load(Layout::CANCELS) as u16;
         let are_new = core::mem::replace(&mut self.cancels_seen, cancels) != cancels;
@@ -226,7 +224,7 @@ impl<C: Config> Rx<C> {
 
     /// Whether the bytes just fetched for the peer's send `id` were still its message, or `None`
     /// if the link is down.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn confirm<H: Hal>(link: &mut Link<C, H>, id: Id<C>) -> Option<bool> {
         link.hal().fence(Fence::Acquire);
         let is_gone = Self::is_gone(link, id);
@@ -242,7 +240,6 @@ impl<C: Config> Rx<C> {
 
     /// The answer to the last chunk request, if it has come: whether the chunk was written. A new
     /// lane reads as if a request had been answered.
-    #[inline(always)]
     pub fn chunk_answer<H: Hal>(&self, link: &Link<C, H>) -> Option<bool> {
         let answer = link.load(Layout::CHUNK_ANSWER);
         if answer as u8 != self.requested {
@@ -261,7 +258,6 @@ impl<C: Config> Rx<C> {
     /// # Safety
     ///
     /// The buffer is valid for writes from `at` to `end`.
-    #[inline(always)]
     pub unsafe fn read_chunk<H: Hal>(link: &Link<C, H>, buffer: Buffer, at: u32, end: u32) -> u32 {
         let (from, len) = (link.inbound(Layout::CHUNK), ((end - at) as usize).min(C::PIECE));
         // SAFETY: the caller's promise; the range lies in the lane, which is never left dirty.
@@ -273,7 +269,6 @@ impl<C: Config> Rx<C> {
     }
 
     /// Requests the chunk at `offset` of the peer's send `id`. The last request has been answered.
-    #[inline(always)]
     pub fn request_chunk<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>, offset: u32) {
         self.requested = self.requested.wrapping_add(1);
         link.store(Layout::CHUNK_OFFSET, offset);

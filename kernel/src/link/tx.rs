@@ -31,6 +31,12 @@ pub(crate) struct ChunkRequest<C: Config> {
     pub offset: u32,
 }
 
+/// A slot of this rank's lane that is being written, and the word that will publish it.
+struct Slot {
+    address: usize,
+    header_word: u32,
+}
+
 /// Zeros are valid, and need a [`reset`](Self::reset).
 pub(crate) struct Tx<C> {
     /// The sequence number of the next envelope.
@@ -49,14 +55,23 @@ pub(crate) struct Tx<C> {
 
 impl<C: Config> Tx<C> {
     /// Starts the counts again, for the peer's next incarnation. A slot that is lent stays so.
-    #[inline]
     pub fn reset(&mut self) {
         (self.sent, self.limit) = (FIRST_SEQUENCE, FIRST_SEQUENCE);
         (self.wanting, self.cancels, self.answered) = (false, 0, 0);
     }
 
-    /// Looks for room. Whoever gets less than [`Room::Eager`] is woken when that changes.
+    /// Whether an eager message can go now. It asks for no ring, and leaves faults to
+    /// [`reserve`](Self::reserve).
     #[inline(always)]
+    pub fn has_credit<H: Hal>(&mut self, link: &Link<C, H>) -> bool {
+        link.is_steady(None)
+            && !self.lent
+            && (self.sent != self.limit
+                || (!self.wanting && self.read_ack(link) == Ok(Room::Eager)))
+    }
+
+    /// Looks for room. Whoever gets less than [`Room::Eager`] is woken when that changes.
+    #[cfg_attr(for_speed, inline(always))]
     pub fn reserve<H: Hal>(&mut self, link: &mut Link<C, H>) -> Room {
         if !link.is_current() || self.lent {
             return Room::None;
@@ -67,31 +82,37 @@ impl<C: Config> Tx<C> {
     #[inline(never)]
     fn renew_credit<H: Hal>(&mut self, link: &mut Link<C, H>) -> Room {
         loop {
-            let ack = link.load(Layout::ACK);
-            let in_flight = usize::from(self.sent.wrapping_sub(ack as u8));
-            if link.accept(check(in_flight <= C::SLOTS && ack >> 16 == 0, Fault::BadAck)).is_none()
-            {
-                return Room::None;
+            let room = self.read_ack(link);
+            let Some(room) = link.accept(room) else { return Room::None };
+            if self.wanting == (room != Room::Eager) {
+                return room;
             }
-            // The peer has read the slots that it acknowledges before they are written again.
-            link.hal().fence(Fence::Acquire);
-            let credit = C::SLOTS.saturating_sub((ack >> 8) as usize + in_flight);
-            if credit != 0 {
-                self.limit = self.sent.wrapping_add(credit as u8);
-                if core::mem::take(&mut self.wanting) {
-                    link.store(Layout::WANT, 0);
-                    // The peer may see this before it has rung for the credit.
-                    link.port.wake_tasks();
-                }
-                return Room::Eager;
+            self.wanting = !self.wanting;
+            link.store(Layout::WANT, self.wanting.into());
+            if !self.wanting {
+                // The peer may see that before it has rung for the credit.
+                link.port.wake_tasks();
+                return room;
             }
-            if core::mem::replace(&mut self.wanting, true) {
-                return if in_flight < C::SLOTS { Room::Rendezvous } else { Room::None };
-            }
-            link.store(Layout::WANT, 1);
             // Either the peer sees the want, or the next look sees its acknowledgement.
             link.hal().fence(Fence::Full);
         }
+    }
+
+    /// Renews the limit from the peer's acknowledgement.
+    #[inline(always)]
+    fn read_ack<H: Hal>(&mut self, link: &Link<C, H>) -> Result<Room, Fault> {
+        let ack = link.load(Layout::ACK);
+        let in_flight = usize::from(self.sent.wrapping_sub(ack as u8));
+        check(in_flight <= C::SLOTS && ack >> 16 == 0, Fault::BadAck)?;
+        // The peer has read the slots that it acknowledges before they are written again.
+        link.hal().fence(Fence::Acquire);
+        let without_credit = (ack >> 8) as usize + in_flight;
+        if without_credit >= C::SLOTS {
+            return Ok(if in_flight < C::SLOTS { Room::Rendezvous } else { Room::None });
+        }
+        self.limit = self.sent.wrapping_add((C::SLOTS - without_credit) as u8);
+        Ok(Room::Eager)
     }
 
     /// Sends a message in the slot that was reserved.
@@ -101,23 +122,25 @@ impl<C: Config> Tx<C> {
     /// The buffer is valid, and fits an envelope.
     #[inline(always)]
     pub unsafe fn send_eager<H: Hal>(&mut self, link: &mut Link<C, H>, label: Label, data: Buffer) {
-        let slot = self.open(link, label, data.len() as u32);
+        let slot = self.open(link, label, Body::Eager(data.len() as u32), data.len() as u32);
         // SAFETY: the caller's promise, by which the payload fits the slot.
-        unsafe { link.write(slot + envelope::PAYLOAD, data, 0, data.len()) };
-        self.publish(link, label, Body::Eager(data.len() as u32));
+        unsafe { link.write(slot.address + envelope::PAYLOAD, data, 0, data.len()) };
+        self.publish(link, slot);
     }
 
     /// Sends an offer in the slot that was reserved.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn send_offer<H: Hal>(&mut self, link: &mut Link<C, H>, label: Label, offer: Offer) {
-        let (to, words) = (self.open(link, label, offer.len) + envelope::PAYLOAD, offer.to_words());
-        // SAFETY: every slot has room for four words of payload, and only this rank writes it.
-        link.put(|bus| unsafe { bus.put_words(to, words) });
         // An offer needs no credit, so it may pass the limit.
         if self.sent == self.limit {
             self.limit = self.sent.wrapping_add(1);
         }
-        self.publish(link, label, Body::Rendezvous);
+        let slot = self.open(link, label, Body::Rendezvous, offer.len);
+        // SAFETY: every slot has room for four words of payload, and only this rank writes it.
+        link.put(|bus| unsafe {
+            bus.put_words(slot.address + envelope::PAYLOAD, offer.to_words())
+        });
+        self.publish(link, slot);
     }
 
     /// Keeps the slot that was reserved for its caller to fill, if the CPU reaches it.
@@ -142,45 +165,52 @@ impl<C: Config> Tx<C> {
     pub fn end_loan<H: Hal>(&mut self, link: &mut Link<C, H>, message: Option<(Label, u32)>) {
         self.lent = false;
         if let Some((label, len)) = message.filter(|_| link.is_up()) {
-            self.open(link, label, len);
-            self.publish(link, label, Body::Eager(len));
+            let slot = self.open(link, label, Body::Eager(len), len);
+            self.publish(link, slot);
         }
     }
 
-    /// Writes the next slot's tag, and gives the slot's address.
+    /// Takes the next slot for a message of `len` bytes, and writes its tag.
     #[inline(always)]
     fn open<H: Hal>(
-        &self,
+        &mut self,
         link: &mut Link<C, H>,
         Label { context, tag }: Label,
+        body: Body,
         len: u32,
-    ) -> usize {
-        let (peer, slot) = (link.peer.index(), link.outbound(Layout::slot(self.sent)));
+    ) -> Slot {
+        let (sequence, peer) = (self.sent, link.peer.index());
+        let address = link.outbound(Layout::slot(sequence));
+        self.sent = sequence.wrapping_add(1);
         link.port.trace(|| Event::Sent { peer, tag, len, collective: context.is_collective() });
         link.port.trace(|| {
             let in_flight = self.sent.wrapping_sub(link.load(Layout::ACK) as u8);
-            let used = (usize::from(in_flight) + 1).min(C::SLOTS);
+            let used = usize::from(in_flight).min(C::SLOTS);
             Event::Level { table: Table::Envelopes, used, capacity: C::SLOTS }
         });
         // SAFETY: the tag is a word of the slot, which only this rank writes.
         link.put(
             #[inline(always)]
-            |bus| unsafe { bus.put_word(slot + envelope::TAG, tag) },
+            |bus| unsafe { bus.put_word(address + envelope::TAG, tag) },
         );
-        slot
+        Slot { address, header_word: envelope::header_word(sequence, context, body) }
     }
 
-    /// Hands over the slot whose body is written.
+    /// Hands over a slot whose body is written.
     #[inline(always)]
-    fn publish<H: Hal>(&mut self, link: &mut Link<C, H>, label: Label, body: Body) {
-        let sequence = self.sent;
-        self.sent = sequence.wrapping_add(1);
-        link.announce(Layout::slot(sequence), envelope::header_word(sequence, label.context, body));
-        link.hal().expect_store(link.outbound(Layout::slot(sequence.wrapping_add(PREFETCH))));
+    fn publish<H: Hal>(&self, link: &mut Link<C, H>, Slot { address, header_word }: Slot) {
+        link.hal().fence(Fence::Release);
+        // SAFETY: the header word starts the slot, which only this rank writes.
+        link.put(
+            #[inline(always)]
+            |bus| unsafe { bus.put_word(address, header_word) },
+        );
+        link.ring();
+        link.hal().expect_store(link.outbound(Layout::slot(self.sent.wrapping_add(PREFETCH - 1))));
     }
 
     /// How the receiver has ended this `generation` of the send `id`, if it has.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn completion<H: Hal>(
         link: &mut Link<C, H>,
         id: Id<C>,
@@ -219,7 +249,6 @@ impl<C: Config> Tx<C> {
     }
 
     /// The peer's request for a chunk, if it is unanswered.
-    #[inline(always)]
     pub fn chunk_request<H: Hal>(&self, link: &mut Link<C, H>) -> Option<ChunkRequest<C>> {
         let request = link.load(Layout::CHUNK_REQUEST);
         let serial = (request >> 16) as u8;
@@ -236,7 +265,6 @@ impl<C: Config> Tx<C> {
     /// # Safety
     ///
     /// The message is valid.
-    #[inline]
     pub unsafe fn answer<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,

@@ -94,7 +94,6 @@ impl<H: Hal> OwnHeader<H> {
         self.set(header::ECHOES + 4 * peer.index(), echo);
     }
 
-    #[inline(always)]
     fn set(&self, offset: usize, value: u32) {
         if offset < header::ECHOES + 4 * self.hal.ranks() && offset.is_multiple_of(4) {
             // SAFETY: it is a word of the header.

@@ -6,6 +6,7 @@ use super::op::{Receive, Target};
 use crate::bus::{self, Bus, Fetched, Unreached};
 use crate::config::Config;
 use crate::link::{Link, Place};
+use crate::port::Progress;
 
 /// The get on the bulk channel. Zeros say that it is free.
 pub(super) struct Bulk {
@@ -21,7 +22,6 @@ impl Bulk {
     }
 
     /// Stops the get if it is this receive's, and says whether it was.
-    #[inline(always)]
     pub fn stop<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) -> bool {
         let Some(dma) = self.engine_of(hal, op) else { return false };
         dma.stop(Channel::Bulk);
@@ -30,7 +30,6 @@ impl Bulk {
     }
 
     /// Frees the channel, whose get for `op` has ended, and gives the length of that.
-    #[inline(always)]
     fn end<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) -> usize {
         let (into, len) = (op.buffer().into_parts().0, self.len as usize);
         self.owner = 0;
@@ -39,13 +38,12 @@ impl Bulk {
         len
     }
 
-    /// Fetches towards `end` within the budget, and says whether to look again without sleeping.
+    /// Fetches towards `end` within the budget.
     ///
     /// # Safety
     ///
     /// The message has `end` bytes at `source`. The buffer is valid for writes up to there, until
     /// [`stop`](Self::stop) or, for a future, until this returns.
-    #[inline(always)]
     pub unsafe fn fetch<C: Config, H: Hal>(
         &mut self,
         link: &Link<C, H>,
@@ -53,9 +51,9 @@ impl Bulk {
         (place, source, reach): (Place, usize, Reach),
         end: u32,
         budget: &mut usize,
-    ) -> Result<bool, Unreached> {
+    ) -> Result<Progress, Unreached> {
         let (hal, is_polled) = (link.hal(), op.target() == Target::Polled);
-        let (bus, mut moved) = (Bus::new(hal, link.peer().index(), reach), false);
+        let (bus, mut moved) = (Bus::new(hal, link.peer().index(), reach), Progress::empty());
         loop {
             let (done, buffer) = (op.done() as usize, op.buffer());
             let (from, left) = (source.wrapping_add(done), end as usize - done);
@@ -71,7 +69,7 @@ impl Bulk {
                     }
                 }
             } else if *budget == 0 {
-                return Ok(true);
+                return Ok(Progress::MORE);
             } else if let Some(into) = buffer.contiguous() {
                 let (into, len) =
                     (into.wrapping_add(done), if is_polled { left.min(*budget) } else { left });
@@ -81,7 +79,7 @@ impl Bulk {
                     Fetched::Later => return Ok(moved),
                     Fetched::Started(len) => {
                         (self.owner, self.len) = (core::ptr::from_ref(op) as usize, len as u32);
-                        moved = true;
+                        moved |= Progress::MOVED;
                         continue;
                     }
                 }
@@ -99,10 +97,10 @@ impl Bulk {
                 return Err(Unreached);
             };
             op.set_done((done + copied) as u32);
-            (*budget, moved) = (budget.saturating_sub(copied), true);
+            (*budget, moved) = (budget.saturating_sub(copied), Progress::MORE);
             // The CPU alone uses up the message or the budget in one part.
             if copied == left || hal.dma().is_none() {
-                return Ok(true);
+                return Ok(Progress::MORE);
             }
         }
     }

@@ -16,15 +16,17 @@ use moc_hal::{Event, Hal};
 
 use self::bulk::Bulk;
 pub(crate) use self::contexts::Contexts;
-pub(crate) use self::op::{Filter, Receive, State, Target};
+pub(crate) use self::op::{Eager, Filter, Receive, State, Target};
 use self::unexpected::{EntryKey, Unexpected};
+use crate::buffer::Buffer;
 use crate::bus::Unreached;
+use crate::capacity::Capacity;
 use crate::chain::Chain;
 use crate::config::{Config, Peer};
 use crate::error::{End, Fault};
 use crate::link::{Envelope, Link, Links, Place, Rx};
 use crate::names::{Rank, Status, Tag};
-use crate::port::Port;
+use crate::port::{Port, Progress};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Body, Context, Label};
 use crate::wire::lane::Completion;
@@ -38,6 +40,23 @@ struct Inbound<C: Config> {
     /// The last chunk request was for that one, and its answer has not been taken.
     has_requested: bool,
     unexpected: Unexpected<C>,
+}
+
+impl<C: Config> Inbound<C> {
+    /// Gives the peer the slot that has been read.
+    #[inline(always)]
+    fn release_slot<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        self.rx.pop(link);
+        self.rx.acknowledge(link, self.unexpected.used());
+    }
+}
+
+/// Why a receive has not ended at its early return.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Miss {
+    /// No message has come.
+    Nothing,
+    Other,
 }
 
 #[repr(C)]
@@ -86,54 +105,212 @@ impl<C: Config> Receives<C> {
         self.peers[peer].rx.may_have_envelope(link)
     }
 
-    /// Gives a receive its message if that has come, and moves it as far as it can. Says whether to
-    /// look again without sleeping. Every receive starts here, and goes on here in its own turns.
+    /// The eager message in the next slot of the peer whose turn it is, if the receive `own`, or else
+    /// a new one, is the first in line for it.
+    #[inline(always)]
+    fn next<H: Hal>(
+        &mut self,
+        links: &Links<C, H>,
+        filter: &Filter<C>,
+        own: Option<&Receive<C>>,
+    ) -> Result<Eager<C>, Miss> {
+        let peer = match filter.named() {
+            Some(peer) => peer,
+            None => {
+                let mut peer = self.turn;
+                while !(self.has_mail(peer, &links[peer]) && filter.sources().contains(peer)) {
+                    peer = peer.next(C::Ranks::N);
+                    if peer == self.turn {
+                        return Err(Miss::Nothing);
+                    }
+                }
+                peer
+            }
+        };
+        let (link, Inbound { rx, unexpected, .. }) = (&links[peer], &mut self.peers[peer]);
+        // A peer that restarts clears its envelopes, so its hello needs no look.
+        if unexpected.may_have_unmatched() || !link.is_up() {
+            return Err(Miss::Other);
+        }
+        let (label, len) = match rx.peek(link) {
+            Ok(Some(Envelope { label, body: Body::Eager(len) })) if filter.matches(peer, label) => {
+                (label, len)
+            }
+            Ok(None) if filter.named().is_some() => return Err(Miss::Nothing),
+            _ => return Err(Miss::Other),
+        };
+        for earlier in self.posted.iter() {
+            if own.is_some_and(|own| ptr::eq(own, earlier)) {
+                break;
+            }
+            if earlier.filter().matches(peer, label) {
+                return Err(Miss::Other);
+            }
+        }
+        Ok(Eager { peer, tag: label.tag, len })
+    }
+
+    /// False only if a receive would find nothing from this peer.
+    #[inline(always)]
+    fn has_mail<H: Hal>(&self, peer: Peer<C>, link: &Link<C, H>) -> bool {
+        self.peers[peer].unexpected.may_have_unmatched() || self.may_have_envelope(peer, link)
+    }
+
+    /// The first posted receive that takes such a message.
+    #[cfg_attr(for_speed, inline(always))]
+    fn taker(&self, peer: Peer<C>, label: Label) -> Option<&Receive<C>> {
+        self.posted.iter().find(|op| op.filter().matches(peer, label))
+    }
+
+    #[inline(always)]
+    fn pass_turn(&mut self, filter: &Filter<C>, peer: Peer<C>) {
+        if filter.named().is_none() {
+            self.turn = peer.next(C::Ranks::N);
+        }
+    }
+
+    /// The early return of every receive: it ends here if its message is next in a slot and fits.
+    /// Otherwise nothing has changed, and it goes on to [`poll`](Self::poll). A new receive needs
+    /// no record for this; one that has a record is `own`.
+    ///
+    /// # Safety
+    ///
+    /// The `capacity` bytes at `into` are valid for writes, and `own` is unmatched and this kernel's.
+    #[inline(always)]
+    pub unsafe fn receive<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        filter: &Filter<C>,
+        (into, capacity): (*mut u8, usize),
+        own: Option<&Receive<C>>,
+    ) -> Result<Eager<C>, Miss> {
+        let message = self.next(links, filter, own)?;
+        if message.len as usize > capacity {
+            return Err(Miss::Other);
+        }
+        // SAFETY: the caller's promise, and the message fits.
+        unsafe {
+            self.deliver(
+                &mut links[message.peer],
+                &message,
+                filter,
+                Buffer::new(into, message.len as usize),
+                own,
+            )
+        };
+        Ok(message)
+    }
+
+    /// Copies the start of an eager message to all of `buffer`, consumes it, and ends `op` with it.
+    #[inline(always)]
+    unsafe fn deliver<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        &Eager { peer, tag, len }: &Eager<C>,
+        filter: &Filter<C>,
+        buffer: Buffer,
+        op: Option<&Receive<C>>,
+    ) {
+        self.pass_turn(filter, peer);
+        // SAFETY: the callers have an unmatched receive, and a buffer no longer than the message.
+        unsafe {
+            if let Some(op) = op {
+                self.note_match(peer, op, tag);
+                op.set_done(len);
+                op.set_state(if buffer.len() == len as usize {
+                    State::Done
+                } else {
+                    State::Truncated
+                });
+            }
+            self.peers[peer].rx.read_eager(link, buffer, buffer.len());
+        }
+        self.peers[peer].release_slot(link);
+        op.inspect(|op| op.trace_release(link.port()));
+    }
+
+    /// Puts a receive last in the posted queue, unless it is there.
+    ///
+    /// # Safety
+    ///
+    /// It is as [`poll`](Self::poll) needs, unmatched, and has missed for [`Miss::Nothing`] just now.
+    #[inline(always)]
+    pub unsafe fn post(&mut self, op: &Receive<C>) {
+        if !op.is_posted() {
+            op.set_state(State::Posted);
+            // SAFETY: the caller's promise.
+            unsafe { self.posted.push(op) };
+        }
+    }
+
+    /// Lends a view the next slot, if its message is there, and gives the payload's address too.
+    #[inline(always)]
+    pub fn borrow_slot<H: Hal>(
+        &mut self,
+        links: &Links<C, H>,
+        filter: &Filter<C>,
+    ) -> Option<(Eager<C>, usize)> {
+        let message = self.next(links, filter, None).ok()?;
+        self.pass_turn(filter, message.peer);
+        let rx = &mut self.peers[message.peer].rx;
+        rx.lend();
+        Some((message, rx.payload()))
+    }
+
+    /// Ends that loan, and consumes the message or leaves it.
+    #[inline(always)]
+    pub fn return_slot<H: Hal>(&mut self, link: &mut Link<C, H>, consumes: bool) {
+        let inbound = &mut self.peers[link.peer()];
+        inbound.rx.end_loan(link);
+        if consumes && link.is_up() {
+            inbound.release_slot(link);
+        }
+    }
+
+    /// Posts a receive if it is new, gives it its message if that has come, and moves that as far
+    /// as it can. It is for the receive's own caller.
     ///
     /// # Safety
     ///
     /// The receive is this kernel's, and its buffer is valid now. If it is left unfinished, it
     /// keeps the module's promise until it has ended or is given up.
     #[inline(always)]
-    pub unsafe fn poll<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) -> bool {
-        if op.is_unmatched() {
+    pub unsafe fn poll<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) -> Progress {
+        let is_new = matches!(op.state(), State::New);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if is_new {
+                self.post(op);
+            }
             let (named, mut sources) = (op.filter().named(), op.filter().sources());
-            let mut next = named.or_else(|| sources.take_from(self.turn));
-            while let Some(peer) = next {
-                // SAFETY: the caller's promise.
-                unsafe { self.seek(&mut links[peer], peer, op) };
-                if op.state() == State::Done {
-                    return true;
+            while op.is_posted() {
+                let Some(peer) = named.or_else(|| sources.take_from(self.turn)) else { break };
+                let link = &mut links[peer];
+                if !link.is_up() || self.has_mail(peer, link) {
+                    self.seek(link, op, is_new);
                 }
-                next = (named.is_none() && op.is_unmatched())
-                    .then(|| sources.take_from(self.turn))
-                    .flatten();
+                if named.is_some() {
+                    break;
+                }
             }
-        }
-        match op.state() {
-            State::New => {
-                op.set_state(State::Posted);
-                // SAFETY: the caller's promise.
-                unsafe { self.posted.push(op) };
-                false
+            if op.is_posted() || op.is_ready() {
+                return Progress::empty();
             }
-            State::Posted => false,
-            // SAFETY: the caller's promise.
-            _ => unsafe { self.advance(&mut links[op.peer()], op, &mut { C::STEP_BYTES }) },
+            self.advance(&mut links[op.peer()], op, &mut { C::STEP_BYTES })
         }
     }
 
-    /// Looks for an unmatched receive's message from one peer.
-    #[inline(always)]
-    unsafe fn seek<H: Hal>(&mut self, link: &mut Link<C, H>, peer: Peer<C>, op: &Receive<C>) {
+    /// Looks for a posted receive's message from one peer. Unless it is new, it has seen all that
+    /// are in the unexpected queue.
+    unsafe fn seek<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>, is_new: bool) {
         // SAFETY: the caller's promise.
         unsafe {
             if !link.is_current() && !self.reconnect(link, op) {
                 return;
             }
-            // A posted receive has seen them all.
-            let is_behind = self.peers[peer].unexpected.may_have_unmatched();
-            if !(is_behind && op.state() == State::New && self.match_unexpected(link, op)) {
-                self.drain(link, peer, Some(op));
+            let is_behind = is_new && self.peers[link.peer()].unexpected.may_have_unmatched();
+            if !(is_behind && self.match_unexpected(link, op)) {
+                self.drain(link, Some(op));
             }
         }
     }
@@ -152,31 +329,27 @@ impl<C: Config> Receives<C> {
     }
 
     /// Matches a new receive with the first unexpected message that it takes, if there is one.
-    #[inline(never)]
     unsafe fn match_unexpected<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) -> bool {
-        let (peer, filter) = (link.peer(), op.filter());
-        let Some(key) = self.review(link, |label| filter.matches(peer, label)) else {
-            return false;
-        };
+        let Some(key) = self.review(link, Some(&op.filter())) else { return false };
         // SAFETY: the caller's promise.
-        unsafe { self.claim(link, op, key, true) };
+        unsafe { self.claim(link.peer(), op, key) };
         true
     }
 
-    /// The first unmatched message whose label is `wanted`. Those before it that their sender wants
+    /// The first unmatched message that `filter` takes. Those before it that their sender wants
     /// back are dropped on the way.
-    #[inline(always)]
     fn review<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        mut wanted: impl FnMut(Label) -> bool,
+        filter: Option<&Filter<C>>,
     ) -> Option<EntryKey<C>> {
         let Inbound { rx, unexpected, .. } = &mut self.peers[link.peer()];
         let mut next = unexpected.next_unmatched(None);
         while let Some(key) = next {
             let is_cancelled =
                 Unexpected::<C>::id(key).is_some_and(|id| Rx::is_cancelled(link, id));
-            if !is_cancelled && wanted(unexpected.get(key).label()) {
+            let label = unexpected.get(key).label();
+            if !is_cancelled && filter.is_some_and(|filter| filter.matches(link.peer(), label)) {
                 return Some(key);
             }
             next = unexpected.next_unmatched(Some(key));
@@ -187,165 +360,128 @@ impl<C: Config> Receives<C> {
         None
     }
 
-    /// Takes envelopes in and matches them, until `own` has its message. That counts as the last of
-    /// the posted receives, if it is not among them. Says whether there were any.
-    #[inline(always)]
+    /// Takes envelopes in and matches them. It stops once `own` has its message, or without one
+    /// once no receive is left, since what follows is cheaper to receive where it is.
     unsafe fn drain<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        peer: Peer<C>,
         own: Option<&Receive<C>>,
-    ) -> bool {
-        let Some(mut envelope) = self.peers[peer].rx.peek(link) else { return false };
-        // No more come before they are acknowledged, unless the peer breaks the rules.
+    ) -> Progress {
+        let (peer, mut progress) = (link.peer(), Progress::empty());
         for _ in 0..C::SLOTS {
-            let takes = |op: &&Receive<C>| op.filter().matches(peer, envelope.label);
+            let envelope = self.peers[peer].rx.peek(link);
+            let Some(Some(envelope)) = link.accept(envelope) else { return progress };
+            progress = Progress::MOVED;
             // SAFETY: the module's promise, and the caller's for its own.
             unsafe {
-                let taker = self.posted.nodes().find(takes).or(own.filter(takes));
-                let is_own = taker.zip(own).is_some_and(|(taker, own)| ptr::eq(taker, own));
-                let is_matched = match (taker, envelope.body) {
-                    (Some(op), Body::Eager(len)) if is_own || op.target() == Target::Borrowed => {
-                        self.deliver(link, peer, op, envelope.label.tag, len);
-                        true
+                let taker = self.taker(peer, envelope.label).map(|op| &*ptr::from_ref(op));
+                let is_own = taker.is_some() && taker.map(ptr::from_ref) == own.map(ptr::from_ref);
+                match (taker, envelope.body) {
+                    (Some(op), Body::Eager(len)) if op.takes_slot(is_own) => {
+                        self.peers[peer].rx.prefetch(link);
+                        let ((address, is_listed), tag) =
+                            (op.buffer().into_parts(), envelope.label.tag);
+                        let buffer = Buffer::from_parts(address, is_listed, op.stop(len) as usize);
+                        self.deliver(
+                            link,
+                            &Eager { peer, tag, len },
+                            &op.filter(),
+                            buffer,
+                            Some(op),
+                        );
                     }
                     _ => self.enqueue(link, envelope, taker, is_own),
-                };
-                // What follows is cheaper left in its slot for the receives to come.
-                if is_matched && (is_own || (own.is_none() && self.posted.is_empty())) {
+                }
+                if taker.is_some_and(|op| !op.is_posted() && (is_own || self.posted.is_empty())) {
                     break;
                 }
             }
-            let Some(next) = link.is_up().then(|| self.peers[peer].rx.peek(link)).flatten() else {
-                break;
-            };
-            self.peers[peer].rx.prefetch(link);
-            envelope = next;
+            if !link.is_up() {
+                return progress;
+            }
         }
-        let Inbound { rx, unexpected, .. } = &self.peers[peer];
-        rx.acknowledge(link, unexpected.used());
-        true
+        if own.is_none() && self.may_have_envelope(peer, link) { Progress::MORE } else { progress }
     }
 
-    /// Copies the eager message in the next slot to a receive's buffer, or lends a view the slot.
+    /// Names an unmatched receive's message, and takes it out of the posted queue. The caller sets
+    /// its state.
     #[inline(always)]
-    unsafe fn deliver<H: Hal>(
-        &mut self,
-        link: &Link<C, H>,
-        peer: Peer<C>,
-        op: &Receive<C>,
-        tag: u32,
-        len: u32,
-    ) {
-        // SAFETY: the caller's promise.
-        unsafe { self.note_match(link, op, tag, None) };
-        op.set_done(len);
-        let rx = &mut self.peers[peer].rx;
-        if op.target() == Target::View {
-            rx.lend();
-            return op.set_state(State::InSlot);
-        }
-        // SAFETY: the caller's promise, and the length fits both ends.
-        unsafe { rx.read_eager(link, op.buffer(), op.stop(len) as usize) };
-        rx.pop(link);
-        op.set_state(State::Done);
-        op.trace_release(link.port());
-    }
-
-    /// Takes an unmatched receive out of the posted queue, and passes a wildcard's turn on. The
-    /// caller sets its state.
-    #[inline(always)]
-    unsafe fn note_match<H: Hal>(
-        &mut self,
-        link: &Link<C, H>,
-        op: &Receive<C>,
-        tag: u32,
-        entry: Option<EntryKey<C>>,
-    ) {
-        if op.state() == State::Posted {
-            // SAFETY: its state says so.
+    unsafe fn note_match(&mut self, peer: Peer<C>, op: &Receive<C>, tag: u32) {
+        if op.is_posted() {
+            // SAFETY: its state says that it is there.
             unsafe { self.posted.remove(op) };
         }
-        if op.filter().named().is_none() {
-            self.turn = link.peer().next(link.hal().ranks());
-        }
-        op.set_message(link.peer(), tag, entry);
+        op.set_message(peer, tag);
     }
 
-    /// Moves the next envelope to the unexpected queue, and says whether `taker` has got it.
-    #[inline(never)]
+    /// Moves the next envelope to the unexpected queue, and gives it to `taker`.
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn enqueue<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         envelope: Envelope,
         taker: Option<&Receive<C>>,
         is_own: bool,
-    ) -> bool {
-        let Inbound { rx, unexpected, .. } = &mut self.peers[link.peer()];
-        let pushed = unexpected.push(link, rx, envelope);
-        let Some(key) = link.accept(pushed) else { return false };
-        rx.pop(link);
+    ) {
+        let inbound = &mut self.peers[link.peer()];
+        let pushed = inbound.unexpected.push(link, &inbound.rx, envelope);
+        let Some(key) = link.accept(pushed) else { return };
+        inbound.release_slot(link);
         self.active.insert(link.peer());
         // SAFETY: the caller's promise.
         unsafe { self.assign(link, key, taker, is_own) }
     }
 
-    /// Gives an unmatched message to `taker`, unless its sender wants it back. Says whether it did.
-    #[inline(always)]
+    /// Gives an unmatched message to `taker`, unless its sender wants it back. The receive's own
+    /// caller goes on with it, and any other leaves it to progress.
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn assign<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         key: EntryKey<C>,
         taker: Option<&Receive<C>>,
         is_own: bool,
-    ) -> bool {
+    ) {
         let (Inbound { rx, unexpected, .. }, id) =
             (&mut self.peers[link.peer()], Unexpected::<C>::id(key));
         let completion = if id.is_some_and(|id| Rx::is_cancelled(link, id)) {
             Completion::Dropped
         } else if let Some(op) = taker {
             // SAFETY: the caller's promise.
-            unsafe { self.claim(link, op, key, is_own) };
-            return true;
+            unsafe {
+                self.claim(link.peer(), op, key);
+                if !is_own {
+                    self.file(op, key);
+                }
+            }
+            return;
         } else if !self.contexts.contains(unexpected.get(key).label().context)
             && (id.is_none() || link.hears_discards())
         {
             // Nobody can ever receive it, and it would hold its sender's room.
             Completion::Discarded
         } else {
-            return false;
+            return;
         };
         unexpected.consume(link, rx, key, completion);
-        false
     }
 
-    /// Matches a receive with an unexpected message. Its own caller then goes on with it.
-    #[inline(always)]
-    unsafe fn claim<H: Hal>(
-        &mut self,
-        link: &Link<C, H>,
-        op: &Receive<C>,
-        key: EntryKey<C>,
-        is_own: bool,
-    ) {
-        let unexpected = &mut self.peers[link.peer()].unexpected;
+    /// Matches a posted receive with an unexpected message.
+    #[cfg_attr(for_speed, inline(always))]
+    unsafe fn claim(&mut self, peer: Peer<C>, op: &Receive<C>, key: EntryKey<C>) {
+        let unexpected = &mut self.peers[peer].unexpected;
         let tag = unexpected.get(key).label().tag;
         // A probe and then a receive that names what it found are a wildcard receive in two steps.
-        if unexpected.claim(key) {
-            self.turn = link.peer().next(link.hal().ranks());
+        if unexpected.claim(key) || op.filter().named().is_none() {
+            self.turn = peer.next(C::Ranks::N);
         }
         // SAFETY: the caller's promise.
-        unsafe {
-            self.note_match(link, op, tag, Some(key));
-            op.set_state(State::Matched);
-            if !is_own {
-                self.file(op, key);
-            }
-        }
+        unsafe { self.note_match(peer, op, tag) };
+        op.set_entry(key);
+        op.set_state(State::Matched);
     }
 
     /// Puts an unfinished receive in the chain of whoever moves its message next.
-    #[inline(never)]
     unsafe fn file(&mut self, op: &Receive<C>, key: EntryKey<C>) {
         let entry = self.peers[op.peer()].unexpected.get(key);
         let is_far = Unexpected::<C>::id(key).is_some() && entry.source().0 == Place::Nowhere;
@@ -361,45 +497,40 @@ impl<C: Config> Receives<C> {
     }
 
     /// Moves a receive from the chain of its state to the end of that of `state`.
-    #[inline(always)]
     unsafe fn set_state(&mut self, op: &Receive<C>, state: State) {
-        // SAFETY: the caller's promise, and a receive's state names the chain that it is in.
-        unsafe {
-            if op.state() != State::Matched {
-                self.unlink(op);
-            }
-            op.set_state(state);
-            if let Some(chain) = self.chain(op) {
-                chain.push(op);
-            }
+        if matches!((op.state(), state), (State::Matched, State::Done)) {
+            return op.set_state(state);
         }
+        // SAFETY: the caller's promise.
+        unsafe { self.relink(op, state) }
     }
 
     #[inline(never)]
-    unsafe fn unlink(&mut self, op: &Receive<C>) {
+    unsafe fn relink(&mut self, op: &Receive<C>, state: State) {
         let inbound = &mut self.peers[op.peer()];
         if inbound.chunking.iter().next().is_some_and(|first| ptr::eq(first, op)) {
             inbound.has_requested = false;
         }
-        if let Some(chain) = self.chain(op) {
-            // SAFETY: its state says that it is there.
-            unsafe { chain.remove(op) };
+        // SAFETY: the caller's promise, and a receive's state names the chain that it is in.
+        unsafe {
+            self.chain(op.state(), op.peer()).into_iter().for_each(|chain| chain.remove(op));
+            op.set_state(state);
+            self.chain(op.state(), op.peer()).into_iter().for_each(|chain| chain.push(op));
         }
     }
 
-    #[inline(always)]
-    fn chain(&mut self, op: &Receive<C>) -> Option<&mut Chain<Receive<C>>> {
-        Some(match op.state() {
+    fn chain(&mut self, state: State, peer: Peer<C>) -> Option<&mut Chain<Receive<C>>> {
+        Some(match state {
             State::Posted => &mut self.posted,
             State::Fetching => &mut self.fetching,
-            State::Chunking => &mut self.peers[op.peer()].chunking,
+            State::Chunking => &mut self.peers[peer].chunking,
             State::Held | State::Viewing => &mut self.held,
             _ => return None,
         })
     }
 
     /// Lets go of a receive's buffer.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn end<H: Hal>(&mut self, port: &Port<C, H>, op: &Receive<C>, state: State) {
         if self.bulk.stop(port.hal(), op) {
             port.wake_tasks();
@@ -409,19 +540,18 @@ impl<C: Config> Receives<C> {
         op.trace_release(port);
     }
 
-    /// Moves a matched message towards a buffer that is valid now, and says whether to look again
-    /// without sleeping.
-    #[inline(never)]
+    /// Moves a matched message towards a buffer that is valid now.
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn advance<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         op: &Receive<C>,
         budget: &mut usize,
-    ) -> bool {
-        let Some(key) = op.entry().filter(|_| !op.is_ready()) else { return false };
+    ) -> Progress {
+        let Some(key) = op.entry() else { return Progress::empty() };
         let unexpected = &mut self.peers[link.peer()].unexpected;
         let (source, end) = (unexpected.get(key).source(), op.stop(unexpected.get(key).len()));
-        let (done, mut moved) = (op.done(), false);
+        let (done, mut moved) = (op.done(), Progress::empty());
         // SAFETY: the caller's promise; `end` is within the buffer and the message.
         unsafe {
             match key.split() {
@@ -440,11 +570,11 @@ impl<C: Config> Receives<C> {
             }
             if op.done() >= end {
                 self.conclude(link, op, key, op.target() == Target::View);
-                return true;
+                return Progress::MORE;
             }
             self.file(op, key);
-            if op.state() == State::Chunking {
-                moved |= self.pull(link, Some(op));
+            if matches!(op.state(), State::Chunking) {
+                moved |= self.pull(link, Some(op)).into();
             }
         }
         moved
@@ -452,7 +582,7 @@ impl<C: Config> Receives<C> {
 
     /// Ends a receive that has all that it will get, and consumes its message. With `keeps`, a view
     /// whose bytes were sound holds on to it instead.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn conclude<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -460,6 +590,7 @@ impl<C: Config> Receives<C> {
         key: EntryKey<C>,
         keeps: bool,
     ) {
+        let len = self.peers[link.peer()].unexpected.get(key).len();
         let confirmed = Unexpected::<C>::id(key).map_or(Some(true), |id| Rx::confirm(link, id));
         let (state, completion) = match confirmed {
             // The link is down, and will be seen to.
@@ -467,18 +598,17 @@ impl<C: Config> Receives<C> {
             None => return unsafe { self.set_state(op, State::Held) },
             // SAFETY: the caller's promise.
             Some(true) if keeps => return unsafe { self.set_state(op, State::Viewing) },
-            Some(true) => (State::Done, Completion::Delivered),
+            Some(true) => (op.end_with(len), Completion::Delivered),
             Some(false) => (State::Failed(End::Withdrawn), Completion::Dropped),
         };
         // SAFETY: the caller's promise.
         unsafe { self.end(link.port(), op, state) };
         let Inbound { rx, unexpected, .. } = &mut self.peers[link.peer()];
-        op.set_done(unexpected.get(key).len());
+        op.set_done(len);
         unexpected.consume(link, rx, key, completion);
     }
 
     /// Takes the chunk that has come and requests the next, and says whether anything moved.
-    #[inline(never)]
     unsafe fn pull<H: Hal>(&mut self, link: &mut Link<C, H>, own: Option<&Receive<C>>) -> bool {
         let mut moved = false;
         // SAFETY: the module's promise, and the caller's for its own.
@@ -520,30 +650,31 @@ impl<C: Config> Receives<C> {
         moved
     }
 
-    /// Does what can be done with what has come from a peer that is up, and says whether anything moved.
-    #[inline]
-    pub fn serve<H: Hal>(&mut self, link: &mut Link<C, H>) -> bool {
-        let (peer, mut moved) = (link.peer(), false);
+    /// Does what can be done with what has come from a peer that is up.
+    pub fn serve<H: Hal>(&mut self, link: &mut Link<C, H>) -> Progress {
+        let (peer, mut progress) = (link.peer(), Progress::empty());
         let Inbound { rx, unexpected, .. } = &mut self.peers[peer];
         if unexpected.is_empty() {
             self.active.remove(peer);
         } else if rx.has_new_cancels(link) {
             self.obey_cancels(link);
-            moved = true;
+            progress = Progress::MOVED;
         }
         // SAFETY: no receive is named as the caller's own.
         unsafe {
-            moved |= self.drain(link, peer, None);
+            if self.may_have_envelope(peer, link) {
+                progress |= self.drain(link, None);
+            }
             if !self.peers[peer].chunking.is_empty() {
-                moved |= self.pull(link, None);
+                progress |= self.pull(link, None).into();
             }
         }
-        moved
+        progress
     }
 
     #[cold]
     fn obey_cancels<H: Hal>(&mut self, link: &mut Link<C, H>) {
-        self.review(link, |_| false);
+        self.review(link, None);
         // SAFETY: the module's promise; only the receive last given leaves the chain.
         for op in unsafe { self.peers[link.peer()].chunking.nodes() } {
             let is_gone = |key: &EntryKey<C>| {
@@ -561,14 +692,13 @@ impl<C: Config> Receives<C> {
         !self.fetching.is_empty()
     }
 
-    /// Advances the receives that fetch, within one budget, and says whether anything moved.
-    #[inline(never)]
-    pub fn fetch<H: Hal>(&mut self, links: &mut Links<C, H>, mut budget: usize) -> bool {
-        let mut moved = false;
+    /// Advances the receives that fetch, within one budget.
+    pub fn fetch<H: Hal>(&mut self, links: &mut Links<C, H>, mut budget: usize) -> Progress {
+        let mut moved = Progress::empty();
         // SAFETY: the module's promise; only the receive last given leaves the chain.
         for op in unsafe { self.fetching.nodes() } {
             if budget == 0 {
-                return true;
+                return Progress::MORE;
             }
             // SAFETY: the module's promise; no future's receive is in this chain.
             moved |= unsafe { self.advance(&mut links[op.peer()], op, &mut budget) };
@@ -579,7 +709,7 @@ impl<C: Config> Receives<C> {
     /// The serial number of the chunk that holds `op` up, if that waits for another's future.
     pub fn blocker<H: Hal>(&self, link: &Link<C, H>, op: &Receive<C>) -> Option<u8> {
         let Inbound { rx, chunking, has_requested, .. } = &self.peers[link.peer()];
-        let first = chunking.iter().next().filter(|_| op.state() == State::Chunking)?;
+        let first = chunking.iter().next().filter(|_| matches!(op.state(), State::Chunking))?;
         let is_idle = !ptr::eq(first, op) && first.target() == Target::Polled && *has_requested;
         (is_idle && rx.chunk_answer(link).is_some()).then(|| rx.chunk_serial())
     }
@@ -601,7 +731,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Before a sleep, in which no future runs: lets other receives pass one that has the chunk buffer.
-    #[inline]
     pub fn overtake_futures<H: Hal>(&mut self, link: &mut Link<C, H>) {
         // SAFETY: the module's promise, and the walk ends before the chain changes.
         unsafe {
@@ -620,34 +749,27 @@ impl<C: Config> Receives<C> {
     /// The receive is this kernel's.
     #[cold]
     pub unsafe fn give_up<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) {
-        let (peer, state) = (op.peer(), op.state());
-        let link = &mut links[peer];
+        let (peer, link) = (op.peer(), &mut links[op.peer()]);
         if op.has_ended() {
             return;
         }
         // SAFETY: the caller's promise, and the module's.
         unsafe {
             self.end(link.port(), op, State::Failed(End::Cancelled));
-            let Inbound { rx, unexpected, .. } = &mut self.peers[peer];
-            if let Some(key) = op.entry() {
-                unexpected.put_back(key);
-                let label = unexpected.get(key).label();
-                let taker = self.posted.nodes().find(|op| op.filter().matches(peer, label));
-                self.assign(link, key, taker, false);
-            } else if state == State::InSlot {
-                rx.end_loan(link);
-            } else {
+            let (Some(key), unexpected) = (op.entry(), &mut self.peers[peer].unexpected) else {
                 return;
-            }
+            };
+            unexpected.put_back(key);
+            let label = unexpected.get(key).label();
+            let taker = self.taker(peer, label).map(|op| &*ptr::from_ref(op));
+            self.assign(link, key, taker, false);
         }
         link.port().wake_tasks();
     }
 
-    /// The length of a view's message, and its address if that is in its slot.
-    #[inline(always)]
-    pub fn view(&self, op: &Receive<C>) -> (u32, Option<usize>) {
-        let Inbound { rx, unexpected, .. } = &self.peers[op.peer()];
-        op.entry().map_or((op.done(), Some(rx.payload())), |key| (unexpected.get(key).len(), None))
+    /// The length of the message that a receive has matched.
+    pub fn message_len(&self, op: &Receive<C>) -> u32 {
+        op.entry().map_or(op.done(), |key| self.peers[op.peer()].unexpected.get(key).len())
     }
 
     /// Has a view fetch `len` bytes from `offset` to `into`, or with none stops it.
@@ -665,7 +787,7 @@ impl<C: Config> Receives<C> {
         if op.has_ended() || op.entry().is_none() {
             return;
         }
-        let was_chunking = op.state() == State::Chunking;
+        let was_chunking = matches!(op.state(), State::Chunking);
         // SAFETY: the caller's promise.
         unsafe {
             self.end(port, op, if part.is_some() { State::Fetching } else { State::Viewing })
@@ -682,21 +804,10 @@ impl<C: Config> Receives<C> {
     /// # Safety
     ///
     /// The view is this kernel's.
-    #[inline(always)]
     pub unsafe fn consume_view<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) {
-        match (op.state(), op.entry()) {
-            (State::InSlot, _) => {
-                op.set_state(State::Done);
-                let Inbound { rx, unexpected, .. } = &mut self.peers[link.peer()];
-                rx.end_loan(link);
-                if link.is_up() {
-                    rx.pop(link);
-                    rx.acknowledge(link, unexpected.used());
-                }
-            }
+        if let (State::Viewing, Some(key)) = (op.state(), op.entry()) {
             // SAFETY: the caller's promise.
-            (State::Viewing, Some(key)) => unsafe { self.conclude(link, op, key, false) },
-            _ => {}
+            unsafe { self.conclude(link, op, key, false) };
         }
     }
 
@@ -707,7 +818,7 @@ impl<C: Config> Receives<C> {
     /// Describes the message from this peer that a receive with `filter` would take.
     pub fn probe<H: Hal>(&mut self, link: &mut Link<C, H>, filter: &Filter<C>) -> Option<Status> {
         let peer = link.peer();
-        let key = self.review(link, |label| filter.matches(peer, label))?;
+        let key = self.review(link, Some(filter))?;
         let unexpected = &mut self.peers[peer].unexpected;
         if filter.named().is_none() {
             unexpected.mark_probed(key);
@@ -722,12 +833,12 @@ impl<C: Config> Receives<C> {
     }
 
     /// Whether the peer has sent a message, still unmatched, whose label is `wanted`.
-    pub fn has_unmatched<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        wanted: &dyn Fn(Label) -> bool,
-    ) -> bool {
-        self.review(link, wanted).is_some()
+    pub fn has_unmatched(&self, peer: Peer<C>, wanted: impl Fn(Label) -> bool) -> bool {
+        let unexpected = &self.peers[peer].unexpected;
+        let mut keys = core::iter::successors(unexpected.next_unmatched(None), |key| {
+            unexpected.next_unmatched(Some(*key))
+        });
+        keys.any(|key| wanted(unexpected.get(key).label()))
     }
 
     /// Consumes the peer's unmatched messages that are `stale`, and ends their sends with `completion`.
@@ -752,13 +863,13 @@ impl<C: Config> Receives<C> {
     /// Ends every receive that names a lost peer or has matched its message, and forgets those.
     pub fn abandon<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
         let peer = link.peer();
-        for chain in [&self.posted, &self.fetching, &self.held, &self.peers[peer].chunking]
+        for state in [State::Posted, State::Fetching, State::Held, State::Chunking] {
             // SAFETY: the module's promise; only the receive last given leaves a chain.
-            .map(|chain| unsafe { chain.nodes() })
-        {
-            for op in chain.filter(|op| op.filter().named() == Some(peer)) {
-                // SAFETY: the module's promise.
-                unsafe { self.end(link.port(), op, State::Failed(End::Lost(fault))) };
+            unsafe {
+                let ops = self.chain(state, peer).map(|chain| chain.nodes());
+                for op in ops.into_iter().flatten().filter(|op| op.filter().named() == Some(peer)) {
+                    self.end(link.port(), op, State::Failed(End::Lost(fault)));
+                }
             }
         }
         self.peers[peer].rx.reset(link);

@@ -25,7 +25,8 @@ bitflags::bitflags! {
 
 /// The messages that a receive or a probe takes.
 pub(crate) struct Filter<C: Config> {
-    sources: RankSet,
+    /// Whom a wildcard takes.
+    members: RankSet,
     tag: u32,
     context: Context,
     peer: Peer<C>,
@@ -53,8 +54,8 @@ impl<C: Config> Filter<C> {
         let mut wildcards = Wildcards::empty();
         wildcards.set(Wildcards::SOURCE, peer.is_none());
         wildcards.set(Wildcards::TAG, tag.is_none());
-        let (sources, tag) = (peer.map_or(members, RankSet::of), tag.unwrap_or(0));
-        Self { sources, tag, context, peer: peer.unwrap_or(Peer::<C>::FIRST), wildcards }
+        let (peer, tag) = (peer.unwrap_or(Peer::<C>::FIRST), tag.unwrap_or(0));
+        Self { members, tag, context, peer, wildcards }
     }
 
     /// The one matching rule.
@@ -62,7 +63,7 @@ impl<C: Config> Filter<C> {
     pub fn matches(&self, peer: Peer<C>, label: Label) -> bool {
         self.context == label.context
             && (self.tag == label.tag || self.wildcards.contains(Wildcards::TAG))
-            && self.sources.contains(peer)
+            && self.named().map_or(self.members.contains(peer), |named| named == peer)
     }
 
     #[inline(always)]
@@ -72,7 +73,7 @@ impl<C: Config> Filter<C> {
 
     #[inline(always)]
     pub fn sources(&self) -> RankSet {
-        self.sources
+        self.named().map_or(self.members, RankSet::of)
     }
 
     pub fn context(&self) -> Context {
@@ -84,6 +85,21 @@ impl<C: Config> Filter<C> {
         let is_tagged = !collective && !self.wildcards.contains(Wildcards::TAG);
         let peer = self.named().map(|peer| peer.index());
         Wait::Receive { peer, tag: is_tagged.then_some(self.tag), collective }
+    }
+}
+
+/// An eager message in the next slot of `peer`.
+pub(crate) struct Eager<C: Config> {
+    pub peer: Peer<C>,
+    pub tag: u32,
+    pub len: u32,
+}
+
+impl<C: Config> Eager<C> {
+    /// Describes it as coming from `source`.
+    #[inline(always)]
+    pub fn status(&self, source: Rank) -> Status {
+        Status { source, tag: Tag::new(self.tag), len: self.len as usize }
     }
 }
 
@@ -100,6 +116,7 @@ pub(crate) enum Target {
 
 /// Where a receive stands. That also says which chain it is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum State {
     /// Unmatched, and in no chain.
     New,
@@ -115,10 +132,10 @@ pub(crate) enum State {
     Held,
     /// A view that has all that it asked for. It is in the same chain.
     Viewing,
-    /// A view that has its message's slot, in no chain.
-    InSlot,
-    /// It has its message, or as much as fits.
+    /// It has the whole of its message.
     Done,
+    /// It has as much as fits.
+    Truncated,
     Failed(End),
 }
 
@@ -169,6 +186,11 @@ impl<C: Config> Receive<C> {
     }
 
     #[inline(always)]
+    pub fn is_posted(&self) -> bool {
+        matches!(self.state(), State::Posted)
+    }
+
+    #[inline(always)]
     pub fn filter(&self) -> Filter<C> {
         self.filter.get()
     }
@@ -181,13 +203,13 @@ impl<C: Config> Receive<C> {
     /// Whether there is nothing more to wait for.
     #[inline(always)]
     pub fn is_ready(&self) -> bool {
-        matches!(self.state(), State::Viewing | State::InSlot | State::Done | State::Failed(_))
+        matches!(self.state(), State::Viewing | State::Done | State::Truncated | State::Failed(_))
     }
 
     /// Whether the engine has let go of it.
     #[inline(always)]
     pub fn has_ended(&self) -> bool {
-        matches!(self.state(), State::Done | State::Failed(_))
+        matches!(self.state(), State::Done | State::Truncated | State::Failed(_))
     }
 
     /// The source of its message, once it has one.
@@ -206,21 +228,28 @@ impl<C: Config> Receive<C> {
     /// Whether it has the whole of its message.
     #[inline(always)]
     pub fn is_whole(&self) -> bool {
-        self.state() == State::Done && self.done.get() <= self.capacity.get()
+        matches!(self.state(), State::Done)
     }
 
     /// How it has ended, if it has.
     pub fn result(&self) -> Option<Result<(), Error>> {
         match self.state() {
-            State::Done => Some(if self.is_whole() { Ok(()) } else { Err(Error::Truncated) }),
+            State::Done => Some(Ok(())),
+            State::Truncated => Some(Err(Error::Truncated)),
             State::Failed(end) => Some(end.result(Rank::of(self.peer()))),
             _ => None,
         }
     }
 
     #[inline(always)]
-    pub(super) fn target(&self) -> Target {
+    pub fn target(&self) -> Target {
         self.target
+    }
+
+    /// Whether an eager message may go from its slot to the buffer now.
+    #[inline(always)]
+    pub(super) fn takes_slot(&self, is_own: bool) -> bool {
+        self.target == Target::Borrowed || (is_own && self.target == Target::Polled)
     }
 
     #[inline(always)]
@@ -229,7 +258,7 @@ impl<C: Config> Receive<C> {
     }
 
     #[inline(always)]
-    pub(super) fn buffer(&self) -> Buffer {
+    pub fn buffer(&self) -> Buffer {
         Buffer::from_parts(self.address.get(), self.is_listed, self.capacity.get() as usize)
     }
 
@@ -254,11 +283,21 @@ impl<C: Config> Receive<C> {
         self.entry.get()
     }
 
-    /// Names its message, which has this entry unless it is still in its slot.
+    /// Names its message.
     #[inline(always)]
-    pub(super) fn set_message(&self, peer: Peer<C>, tag: u32, entry: Option<EntryKey<C>>) {
-        self.filter.set(Filter { peer, tag, wildcards: Wildcards::empty(), ..self.filter() });
-        self.entry.set(entry);
+    pub(super) fn set_message(&self, peer: Peer<C>, tag: u32) {
+        self.filter.update(|filter| Filter { peer, tag, wildcards: Wildcards::empty(), ..filter });
+    }
+
+    #[inline(always)]
+    pub(super) fn set_entry(&self, entry: EntryKey<C>) {
+        self.entry.set(Some(entry));
+    }
+
+    /// The state in which it ends with a message of `len` bytes.
+    #[inline(always)]
+    pub(super) fn end_with(&self, len: u32) -> State {
+        if len <= self.capacity.get() { State::Done } else { State::Truncated }
     }
 
     /// Has a view fetch the bytes of its message from `offset` on to `into`.
@@ -269,7 +308,6 @@ impl<C: Config> Receive<C> {
     }
 
     /// Tells the HAL that the buffer has gone back to its owner.
-    #[inline(always)]
     pub(super) fn trace_release<H: Hal>(&self, port: &Port<C, H>) {
         if !self.is_listed && self.target != Target::View {
             let (address, len) = (self.address.get() as usize, self.capacity.get() as usize);

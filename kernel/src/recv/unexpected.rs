@@ -112,7 +112,7 @@ impl<C: Config> Unexpected<C> {
     }
 
     /// Puts the next envelope in last.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn push<H: Hal>(
         &mut self,
         link: &Link<C, H>,
@@ -137,7 +137,7 @@ impl<C: Config> Unexpected<C> {
         Ok(key)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn push_eager<H: Hal>(
         &mut self,
         link: &Link<C, H>,
@@ -156,7 +156,7 @@ impl<C: Config> Unexpected<C> {
     }
 
     /// The unmatched message that follows `after`, or the first. `after` is still in the queue.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn next_unmatched(&self, after: Option<EntryKey<C>>) -> Option<EntryKey<C>> {
         let mut next = after.map_or(self.unmatched, |after| self.entries[after].next);
         while let Some(key) = next.filter(|key| self.entries[*key].state == State::Matched) {
@@ -166,7 +166,7 @@ impl<C: Config> Unexpected<C> {
     }
 
     /// Marks a message as matched, and says whether a wildcard probe had described it.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn claim(&mut self, key: EntryKey<C>) -> bool {
         let state = core::mem::replace(&mut self.entries[key].state, State::Matched);
         if self.unmatched == Some(key) {
@@ -191,7 +191,7 @@ impl<C: Config> Unexpected<C> {
     }
 
     /// Takes a message out, and gives the peer its ID or its credit back.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn consume<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,

@@ -4,6 +4,7 @@ use crate::buffer::Buffer;
 use crate::config::{Config, Id, Peer};
 use crate::names::Owner;
 use crate::wire::envelope::Label;
+use crate::wire::lane::Layout;
 
 /// What a send may do with its buffer, and when it ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,8 +16,6 @@ pub(crate) enum Mode {
     Request,
     /// The same, with a buffer that may be read only while its future is polled.
     Polled,
-    /// Always lent.
-    Synchronous,
     /// Eager or staged, so that nobody need wait for it.
     Buffered,
     /// The same, and only if it can leave at once.
@@ -25,6 +24,8 @@ pub(crate) enum Mode {
     Interrupt,
     /// It has a length but no buffer: its caller fills a slot or a block.
     Draft,
+    /// Always lent.
+    Synchronous,
 }
 
 impl Mode {
@@ -41,7 +42,6 @@ impl Mode {
 
     /// How many of the oldest staged sends it looks at for one that has been received. A call that
     /// would otherwise wait or fail looks at all; the others must not get dearer with the count.
-    #[inline(always)]
     pub fn looks(self) -> usize {
         match self {
             Self::Interrupt => 0,
@@ -51,12 +51,20 @@ impl Mode {
     }
 }
 
+#[repr(C)]
 pub(crate) struct Message<C: Config> {
     pub buffer: Buffer,
     pub label: Label,
     pub peer: Peer<C>,
     pub mode: Mode,
     pub owner: Owner,
+}
+
+impl<C: Config> Message<C> {
+    #[inline(always)]
+    pub fn may_be_eager(&self) -> bool {
+        self.buffer.len() <= Layout::<C>::EAGER && self.mode != Mode::Synchronous
+    }
 }
 
 impl<C: Config> Clone for Message<C> {
@@ -70,12 +78,10 @@ impl<C: Config> Copy for Message<C> {}
 
 /// A send that has been accepted.
 pub(crate) enum Started<C: Config> {
-    /// It needs neither its buffer nor its caller any more.
+    /// It needs neither its buffer nor its caller any more. A draft holds the next slot.
     Done,
     /// It holds this ID until it is finished. A draft holds a block too.
     Pending(Id<C>),
-    /// A draft holds the next slot.
-    InSlot,
 }
 
 impl<C: Config> Clone for Started<C> {

@@ -20,7 +20,7 @@ use crate::buffer::Buffer;
 use crate::bus::Bus;
 use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error, Fault};
-use crate::link::{Link, Links, Room};
+use crate::link::{Link, Links, Room, Tx};
 use crate::names::{Owner, Rank};
 use crate::port::Port;
 use crate::slab::{Array, RankSet};
@@ -72,57 +72,58 @@ impl<C: Config> Sends<C> {
     }
 
     /// Fails if a send in the message's context waits for a table, and so must go first.
-    pub fn yield_to_line(&self, message: &Message<C>) -> Result<(), Error> {
+    pub fn yield_to_line<H: Hal>(
+        &self,
+        link: &Link<C, H>,
+        message: &Message<C>,
+    ) -> Result<(), Error> {
+        link.health()?;
         let leader = self.peers[message.peer].line.leader(message.label.context);
         leader.map_or(Ok(()), |leader| leader.outcome().map(drop))
     }
 
-    /// Starts a send, or fails with no effect. Every send starts here.
+    /// The early return of every send: it ends here, with no record, if nothing is ahead of it and it
+    /// is eager. Otherwise nothing has changed, and it goes on to [`start`](Self::start).
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid now.
+    #[inline(always)]
+    pub unsafe fn send<H: Hal>(&mut self, links: &mut Links<C, H>, message: &Message<C>) -> bool {
+        let is_first = !self.is_queueing(message.peer);
+        let (link, tx) = (&mut links[message.peer], self.peers[message.peer].queue.tx());
+        // A list's walk would cost every send its registers.
+        let is_plain = message.may_be_eager() && message.buffer.contiguous().is_some();
+        // SAFETY: the caller's promise, and the message may be eager.
+        is_first && is_plain && tx.has_credit(link) && unsafe { eager(tx, link, message) }
+    }
+
+    /// Starts a send that is behind nothing in its line, or fails with no effect. Unless it can be
+    /// eager, it gets an ID, is staged if it is to be, and is offered or joins the backlog.
     ///
     /// # Safety
     ///
     /// The buffer is valid until the send is finished. If its mode needs its caller, it need be
     /// valid only in that caller's turns, of which this is one if `in_reach`.
-    #[inline(always)]
     pub unsafe fn start<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
         message: &Message<C>,
         in_reach: bool,
     ) -> Result<Started<C>, Error> {
-        let (link, queue) = (&mut links[message.peer], &mut self.peers[message.peer].queue);
-        let room = if queue.has_backlog() { Room::None } else { queue.tx().reserve(link) };
-        if in_reach && is_eager::<C>(room, message.buffer) {
-            match message.mode {
-                Mode::Synchronous => {}
-                Mode::Draft if queue.tx().lend(link) => return Ok(Started::InSlot),
-                Mode::Draft => {}
-                _ => {
-                    // SAFETY: the caller's promise, and the message fits.
-                    unsafe { queue.tx().send_eager(link, message.label, message.buffer) };
-                    return link.landed().map(|()| Started::Done);
-                }
-            }
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.start_with_id(links, message, in_reach, room) }
-    }
-
-    /// Gives a send an ID, stages it if it is to be, and offers it or puts it in the backlog.
-    #[inline(never)]
-    unsafe fn start_with_id<H: Hal>(
-        &mut self,
-        links: &mut Links<C, H>,
-        message: &Message<C>,
-        in_reach: bool,
-        room: Room,
-    ) -> Result<Started<C>, Error> {
         let Message { peer, mode, buffer, label, .. } = *message;
         let longest = if mode.must_copy() { C::ARENA.max(Layout::<C>::EAGER) } else { usize::MAX };
         if buffer.len() > longest || u32::try_from(buffer.len()).is_err() {
             return Err(Error::TooLong);
         }
-        links[peer].health()?;
+        let (link, queue) = (&mut links[peer], &mut self.peers[peer].queue);
+        let room = if queue.has_backlog() { Room::None } else { queue.tx().reserve(link) };
+        let is_eager = in_reach && room == Room::Eager && message.may_be_eager();
+        // SAFETY: the caller's promise, and the message may be eager.
+        if is_eager && unsafe { eager_out_of_line(queue.tx(), link, message) } {
+            return Ok(Started::Done);
+        }
+        link.health()?;
         let is_staged = match mode {
             Mode::Immediate if room == Room::None => return Err(no_slot(&links[peer])),
             // One that waits for a slot may yet be eager.
@@ -135,7 +136,7 @@ impl<C: Config> Sends<C> {
         let mut block = None;
         if is_staged {
             // SAFETY: the caller's promise.
-            match unsafe { self.stage(links, peer, mode, buffer, IDS_KEPT_FROM_STAGING + 1) } {
+            match unsafe { self.stage(links, message, IDS_KEPT_FROM_STAGING + 1) } {
                 Ok(staged) => block = Some(staged),
                 Err(table) if mode.must_copy() => return Err(self.full(&links[peer], table)),
                 Err(_) => {}
@@ -158,7 +159,7 @@ impl<C: Config> Sends<C> {
     }
 
     /// Whether a send in `context` can have an ID. The last one is kept for collectives.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     fn has_id<H: Hal>(&mut self, link: &mut Link<C, H>, context: Context) -> bool {
         let queue = &mut self.peers[link.peer()].queue;
         while queue.free_ids() <= usize::from(!context.is_collective()) {
@@ -180,13 +181,11 @@ impl<C: Config> Sends<C> {
     /// # Safety
     ///
     /// The buffer is valid, and its length fits 32 bits.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn stage<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
-        peer: Peer<C>,
-        mode: Mode,
-        buffer: Buffer,
+        &Message { peer, mode, buffer, .. }: &Message<C>,
         ids: usize,
     ) -> Result<BlockKey<C>, Table> {
         let port = links[peer].port();
@@ -216,7 +215,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Frees what one send holds that has been received, among each peer's `looks` oldest.
-    #[inline(never)]
     pub fn reclaim<H: Hal>(&mut self, links: &mut Links<C, H>, looks: usize) -> bool {
         let mut peers = self.peers.as_mut_slice().iter_mut().zip(links.as_mut_slice());
         peers.any(|(peer, link)| peer.queue.reclaim(link, &mut self.staging, looks))
@@ -227,7 +225,6 @@ impl<C: Config> Sends<C> {
     /// # Safety
     ///
     /// The buffer of the turn's own send is valid now.
-    #[inline(never)]
     pub unsafe fn serve<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
@@ -262,7 +259,6 @@ impl<C: Config> Sends<C> {
 
     /// Gives the first send of the backlog its envelope, and says whether there was room. With
     /// `only_copied`, it leaves one that is still in its owner's buffer to that owner.
-    #[inline]
     pub fn transmit_next<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
@@ -270,29 +266,28 @@ impl<C: Config> Sends<C> {
         only_copied: bool,
     ) -> bool {
         let (link, queue) = (&mut links[peer], &mut self.peers[peer].queue);
-        let Some((id, mode, buffer)) = queue.next_out() else { return false };
-        let room =
-            if only_copied && buffer.is_some() { Room::None } else { queue.tx().reserve(link) };
+        let Some((id, message)) = queue.next_out(peer) else { return false };
+        let may_copy = matches!(message.mode, Mode::Standard | Mode::Request);
+        let room = if only_copied && may_copy { Room::None } else { queue.tx().reserve(link) };
         if room == Room::None {
             return false;
         }
-        // SAFETY: the record's buffer is valid.
+        // SAFETY: the buffer of such a record is valid.
         unsafe {
-            if buffer.is_some_and(|buffer| is_eager::<C>(room, buffer)) {
-                queue.send_next_eagerly(link, id);
+            if may_copy && room == Room::Eager && message.may_be_eager() {
+                if eager_out_of_line(queue.tx(), link, &message) {
+                    queue.end(link, &mut self.staging, id, End::Done);
+                }
                 return true;
             }
-            let medium = buffer.filter(|buffer| is_medium::<C>(*buffer));
-            let block = medium.and_then(|buffer| {
-                self.stage(links, peer, mode, buffer, IDS_KEPT_FROM_STAGING).ok()
-            });
-            self.peers[peer].queue.offer_next(&mut links[peer], &self.staging, id, block);
+            let block = (may_copy && is_medium::<C>(message.buffer))
+                .then(|| self.stage(links, &message, IDS_KEPT_FROM_STAGING).ok());
+            self.peers[peer].queue.offer_next(&mut links[peer], &self.staging, id, block.flatten());
         }
         true
     }
 
     /// Starts those in the line whose turn it is and that have room, and says whether there were any.
-    #[inline]
     unsafe fn admit<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
@@ -317,7 +312,7 @@ impl<C: Config> Sends<C> {
                 continue;
             }
             // SAFETY: what `enlist` was promised, and the caller's promise.
-            match unsafe { self.start_out_of_line(links, message, in_reach) } {
+            match unsafe { self.start(links, message, in_reach) } {
                 full @ Err(Error::Full(_)) => waiter.set_outcome(full),
                 outcome => {
                     // SAFETY: it is in this line.
@@ -327,22 +322,6 @@ impl<C: Config> Sends<C> {
             }
         }
         moved
-    }
-
-    /// [`start`](Self::start), for callers that are in no hurry.
-    ///
-    /// # Safety
-    ///
-    /// As for that.
-    #[inline(never)]
-    pub unsafe fn start_out_of_line<H: Hal>(
-        &mut self,
-        links: &mut Links<C, H>,
-        message: &Message<C>,
-        in_reach: bool,
-    ) -> Result<Started<C>, Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.start(links, message, in_reach) }
     }
 
     /// Puts a send that has found a table full last in line.
@@ -397,7 +376,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Before a sleep, in which no future runs: lets other sends pass one that is asked for a chunk.
-    #[inline]
     pub fn overtake_futures<H: Hal>(&mut self, link: &mut Link<C, H>) {
         let queue = &mut self.peers[link.peer()].queue;
         if !queue.is_idle() && queue.tx().chunk_request(link).is_some() && queue.lends_borrowed() {
@@ -412,7 +390,7 @@ impl<C: Config> Sends<C> {
     }
 
     /// Lets go of a send, and withdraws it if it still needs its buffer.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn finish<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> Result<(), Error> {
         let queue = &mut self.peers[link.peer()].queue;
         queue.has_ended(link, id);
@@ -425,7 +403,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Where a draft that has started is written.
-    #[inline(always)]
     pub fn draft_address<H: Hal>(&mut self, link: &Link<C, H>, draft: Started<C>) -> Option<usize> {
         let queue = &mut self.peers[link.peer()].queue;
         match draft {
@@ -435,7 +412,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Sends a draft as a message with this label and length, or without those discards it.
-    #[inline(always)]
     pub fn end_draft<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -514,9 +490,34 @@ impl<C: Config> Sends<C> {
     }
 }
 
+/// Sends a message in the slot that was reserved, or lends a draft that. False says that the link
+/// has failed, or that the draft cannot have it.
+///
+/// # Safety
+///
+/// The message may be eager, and its buffer is valid.
 #[inline(always)]
-fn is_eager<C: Config>(room: Room, buffer: Buffer) -> bool {
-    room == Room::Eager && buffer.len() <= Layout::<C>::EAGER
+unsafe fn eager<C: Config, H: Hal>(
+    tx: &mut Tx<C>,
+    link: &mut Link<C, H>,
+    message: &Message<C>,
+) -> bool {
+    if message.mode == Mode::Draft {
+        return tx.lend(link);
+    }
+    // SAFETY: the caller's promise.
+    unsafe { tx.send_eager(link, message.label, message.buffer) };
+    link.landed().is_ok()
+}
+
+#[inline(never)]
+unsafe fn eager_out_of_line<C: Config, H: Hal>(
+    tx: &mut Tx<C>,
+    link: &mut Link<C, H>,
+    message: &Message<C>,
+) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { eager(tx, link, message) }
 }
 
 /// Whether a standard send is worth a second copy, so that it need not wait for its receiver.

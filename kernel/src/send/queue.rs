@@ -10,13 +10,13 @@ use super::staging::Staging;
 use crate::arena::BlockKey;
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
-use crate::config::{Config, Id};
+use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error, Fault};
 use crate::link::{Link, Room, Tx};
 use crate::names::{Owner, Rank};
 use crate::slab::{Fifo, Linked, Slab};
 use crate::wire::envelope::{Context, Label, Offer};
-use crate::wire::lane::{CancelFlag, Completion, Layout};
+use crate::wire::lane::{CancelFlag, Completion};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
@@ -114,7 +114,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// Takes an ID for a message whose length fits 32 bits.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn take<H: Hal>(
         &mut self,
         link: &Link<C, H>,
@@ -141,7 +141,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// Offers a new send in the slot that was reserved, or without one puts it in the backlog.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn submit<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -163,34 +163,14 @@ impl<C: Config> Queue<C> {
         Started::Done
     }
 
-    /// The send that is next to leave, with its buffer if it may yet be copied.
-    #[inline(always)]
-    pub fn next_out(&self) -> Option<(Id<C>, Mode, Option<Buffer>)> {
+    /// The send to `peer` that is next to leave.
+    pub fn next_out(&self, peer: Peer<C>) -> Option<(Id<C>, Message<C>)> {
         let id = self.backlog.first()?;
-        let record = &self.records[id];
-        let may_copy = matches!(record.mode, Mode::Standard | Mode::Request);
-        Some((id, record.mode, may_copy.then(|| record.buffer())))
-    }
-
-    /// Sends the first of the backlog, which fits an envelope, in the slot that was reserved.
-    ///
-    /// # Safety
-    ///
-    /// [`next_out`](Self::next_out) has given its buffer.
-    #[inline]
-    pub unsafe fn send_next_eagerly<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
-        let record = &self.records[id];
-        debug_assert!(record.len as usize <= Layout::<C>::EAGER);
-        // SAFETY: the caller's promise.
-        unsafe { self.tx.send_eager(link, record.label(), record.buffer()) };
-        if link.landed().is_ok() {
-            self.backlog.remove(&mut self.records, id);
-            self.records[id].state = State::Ended(End::Done);
-        }
+        let record @ &Record { mode, owner, .. } = &self.records[id];
+        Some((id, Message { buffer: record.buffer(), label: record.label(), peer, mode, owner }))
     }
 
     /// Offers the first of the backlog, which has just been staged if there is a `block`.
-    #[inline]
     pub fn offer_next<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -204,7 +184,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// Tells the peer, in the slot that was reserved, where to fetch a send.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     fn offer<H: Hal>(&mut self, link: &mut Link<C, H>, staging: &Staging<C>, id: Id<C>) {
         let record = &mut self.records[id];
         record.generation = record.generation.wrapping_add(1);
@@ -223,7 +203,6 @@ impl<C: Config> Queue<C> {
         self.tx.send_offer(link, label, offer);
     }
 
-    #[inline(always)]
     fn linger(&mut self, id: Id<C>, state: State) {
         self.records[id].state = state;
         self.lingering.push(&mut self.records, id);
@@ -231,7 +210,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// How the receiver has ended a send that has left, if it has.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn completion<H: Hal>(&self, link: &mut Link<C, H>, id: Id<C>) -> Option<End> {
         let Record { state, generation, .. } = self.records[id];
         let is_flagged = matches!(state, State::Cancelling | State::Withdrawn);
@@ -243,7 +222,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// Frees what one lingering send holds, if the receiver has ended one of the `looks` oldest.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn reclaim<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -262,8 +241,14 @@ impl<C: Config> Queue<C> {
     }
 
     /// Takes a send out of its queue, and frees its block. If it has no owner, its ID too.
-    #[inline]
-    fn end<H: Hal>(&mut self, link: &Link<C, H>, staging: &mut Staging<C>, id: Id<C>, end: End) {
+    #[cfg_attr(for_speed, inline(always))]
+    pub fn end<H: Hal>(
+        &mut self,
+        link: &Link<C, H>,
+        staging: &mut Staging<C>,
+        id: Id<C>,
+        end: End,
+    ) {
         let state = core::mem::replace(&mut self.records[id].state, State::Ended(end));
         let is_lingering = matches!(state, State::Staged | State::Withdrawn);
         if is_lingering || state == State::Queued {
@@ -287,7 +272,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// Whether [`finish`](Self::finish) would give the send's natural end.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn has_ended<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
         if !self.records[id].is_lent() {
             return matches!(self.records[id].state, State::Staged | State::Ended(_));
@@ -298,7 +283,7 @@ impl<C: Config> Queue<C> {
     }
 
     /// Lets go of a send, and withdraws it if it still needs its buffer.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn finish<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -357,7 +342,6 @@ impl<C: Config> Queue<C> {
     /// # Safety
     ///
     /// The buffer of `polled` is valid now.
-    #[inline]
     pub unsafe fn serve_chunk<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,

@@ -31,7 +31,7 @@ pub(super) struct Staging<C: Config> {
 impl<C: Config> Staging<C> {
     /// Among more than two ranks a peer's first block may have any size, but further ones must keep
     /// it within half of the bytes and half of the blocks, so that a stalled peer starves nobody.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn allocate<H: Hal>(
         &mut self,
         port: &Port<C, H>,
@@ -54,7 +54,7 @@ impl<C: Config> Staging<C> {
         Some(block)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn free(&mut self, peer: Peer<C>, block: BlockKey<C>, len: u32) {
         if C::Ranks::N > 2 {
             let share = &mut self.shares[peer];
@@ -80,7 +80,6 @@ impl<C: Config> Staging<C> {
     }
 
     /// Wakes whoever waits for an ID or a block.
-    #[inline(always)]
     pub fn room_freed<H: Hal>(&mut self, port: &Port<C, H>) {
         if self.is_wanted {
             self.is_wanted = false;
@@ -89,7 +88,6 @@ impl<C: Config> Staging<C> {
     }
 
     /// Keeps for the next flush how a message that nobody waits for has ended.
-    #[inline(always)]
     pub fn note(&mut self, peer: Peer<C>, end: End) {
         match end {
             End::Lost(_) => self.lost.insert(peer),

@@ -229,7 +229,9 @@ pub unsafe fn start<C: Config>(
     lendable: *const [u8],
 ) -> heapless::Vec<&'static World<C>, MAX_RANKS> {
     #[repr(align(64))]
-    struct Memory([u8; 8 << 20]);
+    struct Memory {
+        _bytes: [u8; 8 << 20],
+    }
     static mut MEMORY: MaybeUninit<Memory> = MaybeUninit::uninit();
     let (base, mut used) = ((&raw mut MEMORY).cast::<u8>(), 0);
     let mut take = |len: usize| {

@@ -17,11 +17,15 @@ const COLOURS: [&str; 3] = ["#8fb8f5", "#1f6feb", "#aab2bd"];
 pub fn write(path: &Path, figures: &Figures) -> Result<()> {
     let bars = |case: &str, there: u64, order: usize| {
         let [standard, packet] = PRESETS.map(|(_, preset)| {
-            figures.get(&format!("ordinary_{preset}_{case}_{}", ORDERS[order])).copied().unwrap_or(0)
+            figures
+                .get(&format!("ordinary_{preset}_{case}_{}", ORDERS[order]))
+                .copied()
+                .unwrap_or(0)
         });
         [standard, packet, rpmsg(there)[order]]
     };
-    let all = CASES.iter().flat_map(|(_, case, there)| [0, 1].map(|order| bars(case, *there, order)));
+    let all =
+        CASES.iter().flat_map(|(_, case, there)| [0, 1].map(|order| bars(case, *there, order)));
     let (longest, mut shapes) = (all.flatten().max().unwrap_or(1), String::new());
     let names = ["MOC, Standard", "MOC, Packet", "RPMsg-Lite 5.4"];
     for ((name, colour), left) in names.into_iter().zip(COLOURS).zip([210, 360, 510]) {
@@ -30,14 +34,17 @@ pub fn write(path: &Path, figures: &Figures) -> Result<()> {
             left + 30
         );
     }
-    for (title, left) in ["the message is there", "the receiver waits first"].into_iter().zip(LEFT) {
+    for (title, left) in ["the message is there", "the receiver waits first"].into_iter().zip(LEFT)
+    {
         shapes += &format!("<text x='{left}' y='76' font-weight='bold'>{title}</text>\n");
     }
     let mut top = 88;
     for (title, case, there) in CASES {
         shapes += &format!("<text x='200' y='{}' text-anchor='end'>{title}</text>\n", top + 23);
         for (order, left) in LEFT.into_iter().enumerate() {
-            for (line, (cost, colour)) in bars(case, there, order).into_iter().zip(COLOURS).enumerate() {
+            for (line, (cost, colour)) in
+                bars(case, there, order).into_iter().zip(COLOURS).enumerate()
+            {
                 let (width, y) = (cost * LONGEST_BAR / longest, top + line * ROW);
                 shapes += &format!(
                     "<rect x='{left}' y='{y}' width='{width}' height='11' fill='{colour}'/>\

@@ -22,7 +22,8 @@ const KINDS: [(&str, &str); 3] = [
 pub fn measure(root: &Path) -> Result<Figures> {
     let (job, scratch) = (|ranks| counted_job("virt-rv32", ranks), Scratch::new()?);
     setup::boards(&[job(1)?.board])?;
-    let compiled = Program::Rust(package(root, "collectives")?).compile(&job(1)?, scratch.path())?;
+    let compiled =
+        Program::Rust(package(root, "collectives")?).compile(&job(1)?, scratch.path())?;
     let mut heard = Heard::default();
     for ranks in RANKS {
         job(ranks)?.run_compiled(&compiled, &mut heard)?;

@@ -37,11 +37,16 @@ impl Image {
         };
         let shared =
             image.symbol_by_name("SHARED").context("an image has no shared memory")?.size();
-        let is_library = |name: &str| name.contains("compiler_builtins3mem") || name.starts_with("mem");
+        let is_library =
+            |name: &str| name.contains("compiler_builtins3mem") || name.starts_with("mem");
         let library = image.symbols().filter(|symbol| symbol.name().is_ok_and(is_library));
         Ok(Self {
             binary: binary.to_owned(),
-            code: sections(&[SectionKind::Text, SectionKind::ReadOnlyData, SectionKind::ReadOnlyString]),
+            code: sections(&[
+                SectionKind::Text,
+                SectionKind::ReadOnlyData,
+                SectionKind::ReadOnlyString,
+            ]),
             library: library.map(|symbol| symbol.size()).sum(),
             private: sections(&[SectionKind::Data, SectionKind::UninitializedData]) - shared,
             shared,
@@ -60,7 +65,9 @@ impl Image {
 
 fn build(root: &Path, opt_level: &str, arguments: &[&str]) -> Result<Vec<Image>> {
     let mut cargo = cargo_for(board::find("virt-rv32")?, "build")?;
-    cargo.args(["--quiet", "--release", "--message-format=json-render-diagnostics"]).args(arguments);
+    cargo
+        .args(["--quiet", "--release", "--message-format=json-render-diagnostics"])
+        .args(arguments);
     cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", opt_level);
     let output = cleanup::output(
         cargo.current_dir(root.join("tests/size")).envs(sources::build_settings(root)?),
@@ -73,7 +80,9 @@ fn build(root: &Path, opt_level: &str, arguments: &[&str]) -> Result<Vec<Image>>
     let mut images = Vec::new();
     for message in serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>() {
         let message = message?;
-        if let (Some(binary), Some(path)) = (message["target"]["name"].as_str(), message["executable"].as_str()) {
+        if let (Some(binary), Some(path)) =
+            (message["target"]["name"].as_str(), message["executable"].as_str())
+        {
             images.push(Image::read(binary, path)?);
         }
     }
@@ -84,13 +93,18 @@ pub fn measure(root: &Path) -> Result<Figures> {
     setup::boards(&[board::find("virt-rv32")?])?;
     let mut figures = Figures::new();
     for image in build(root, "z", &["--bin=minimal", "--bin=full"])? {
-        let (prefix, pair) = if image.binary == "minimal" { ("min", "pair") } else { ("full", "full_pair") };
+        let (prefix, pair) =
+            if image.binary == "minimal" { ("min", "pair") } else { ("full", "full_pair") };
         figures.extend(image.figures(image.code, prefix, pair));
     }
     for ((_, preset), features) in PRESETS.into_iter().zip(["--features=", "--features=packet"]) {
         for image in build(root, "s", &["--bin=blocking", "--bin=futures", features])? {
             let prefix = format!("{preset}_{}", image.binary);
-            figures.extend(image.figures(image.code - image.library, &prefix, &format!("{prefix}_pair")));
+            figures.extend(image.figures(
+                image.code - image.library,
+                &prefix,
+                &format!("{prefix}_pair"),
+            ));
         }
     }
     Ok(figures)
@@ -100,10 +114,19 @@ pub fn table(figures: &Figures) -> String {
     let ours = |title: &str, prefix: &str, pair: &str| {
         let keys =
             ["code", "private_ram", "shared_ram"].map(|kind| format!("{prefix}_{kind}_bytes"));
-        row(title, keys.into_iter().chain([format!("{pair}_ram_bytes")]).map(|key| cell(figures, &key)))
+        row(
+            title,
+            keys.into_iter().chain([format!("{pair}_ram_bytes")]).map(|key| cell(figures, &key)),
+        )
     };
     let text = |cells: [&str; 5]| cells.map(String::from).to_vec();
-    let mut rows = vec![text(["bytes, rv32imac, two ranks", "code", "private RAM, each", "shared RAM", "all RAM"])];
+    let mut rows = vec![text([
+        "bytes, rv32imac, two ranks",
+        "code",
+        "private RAM, each",
+        "shared RAM",
+        "all RAM",
+    ])];
     for (name, preset) in PRESETS {
         rows.extend(ORDINARY.map(|(title, binary)| {
             let prefix = format!("{preset}_{binary}");

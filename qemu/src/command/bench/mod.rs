@@ -21,7 +21,11 @@ use crate::{board, sources};
 
 /// The packages that are measured, each with a board and the binaries that build for it.
 pub(super) const PACKAGES: [(&str, &str, &[&str]); 3] = [
-    ("tests/bench", "virt-rv32", &["ordinary", "growth", "messages", "peers", "collectives", "masking"]),
+    (
+        "tests/bench",
+        "virt-rv32",
+        &["ordinary", "growth", "messages", "peers", "collectives", "masking"],
+    ),
     ("tests/bench", "sifive-u", &["dma"]),
     ("tests/size", "virt-rv32", &["minimal", "full", "blocking", "futures"]),
 ];
@@ -70,7 +74,9 @@ impl Bench {
             recorded::write(&root, &figures)?;
             chart::write(&root.join("docs/performance.svg"), &figures)?;
         }
-        print(&figures, self.json, |figures| ordinary::table(figures) + "\n" + &table::messages(figures))
+        print(&figures, self.json, |figures| {
+            ordinary::table(figures) + "\n" + &table::messages(figures)
+        })
     }
 }
 

@@ -80,20 +80,35 @@ pub fn table(figures: &Figures) -> String {
     let builds = LEVELS.into_iter().flat_map(|level| PRESETS.map(|preset| (level, preset)));
     let ours = |case: &'static str| {
         builds.clone().map(move |((_, prefix), (_, preset))| {
-            let cells = ORDERS.map(|order| cell(figures, &format!("{prefix}_{preset}_{case}_{order}")));
+            let cells =
+                ORDERS.map(|order| cell(figures, &format!("{prefix}_{preset}_{case}_{order}")));
             if cells[0].is_empty() { String::new() } else { cells.join(" / ") }
         })
     };
     let titles = builds.clone().map(|((level, _), (preset, _))| format!("{preset}, {level}"));
-    let mut rows = vec![row("instructions, message there / receiver waiting", titles.chain(["RPMsg-Lite".into()]))];
+    let mut rows = vec![row(
+        "instructions, message there / receiver waiting",
+        titles.chain(["RPMsg-Lite".into()]),
+    )];
     for (title, case, there) in CASES {
-        rows.push(row(title, ours(case).chain([rpmsg(there).map(|cost| cost.to_string()).join(" / ")])));
+        rows.push(row(
+            title,
+            ours(case).chain([rpmsg(there).map(|cost| cost.to_string()).join(" / ")]),
+        ));
     }
-    for (title, kind) in [("over RPMsg-Lite's, geometric mean, %", "mean"), ("the worst of those, %", "worst")] {
-        rows.push(row(title, PRESETS.map(|(_, preset)| cell(figures, &format!("ordinary_{preset}_{kind}_percent")))));
+    for (title, kind) in
+        [("over RPMsg-Lite's, geometric mean, %", "mean"), ("the worst of those, %", "worst")]
+    {
+        rows.push(row(
+            title,
+            PRESETS.map(|(_, preset)| cell(figures, &format!("ordinary_{preset}_{kind}_percent"))),
+        ));
     }
     rows.extend(OTHER_CASES.map(|(title, case)| row(title, ours(case))));
-    rows.extend([Vec::new(), row("instructions for each of so many messages", ["200".into(), "2000".into()])]);
+    rows.extend([
+        Vec::new(),
+        row("instructions for each of so many messages", ["200".into(), "2000".into()]),
+    ]);
     rows.extend(GROWTH.map(|(title, name)| {
         row(title, [200, 2000].map(|count| cell(figures, &format!("growth_{name}_{count}"))))
     }));
