@@ -86,7 +86,7 @@ impl<T: Node> Chain<T> {
         unsafe { self.insert(node, None, self.first) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn insert(&mut self, node: &T, previous: Option<NonNull<T>>, next: Option<NonNull<T>>) {
         // SAFETY: the caller's promise, and the neighbours are in this chain.
         unsafe {
@@ -98,7 +98,7 @@ impl<T: Node> Chain<T> {
     /// # Safety
     ///
     /// `node` is in this chain.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&mut self, node: &T) {
         // SAFETY: so are its neighbours.
         unsafe { self.join(node.hook().previous.get(), node.hook().next.get()) }

@@ -69,7 +69,8 @@ pub trait Config: 'static {
     /// The most bytes that one step of progress copies or waits for. A call that ends at once
     /// spends at most a sixteenth of this on other requests.
     const STEP_BYTES: usize = 64 * 1024;
-    /// It has no effect.
+    /// Whether a send and a receive have their early returns, which cost about 1 KiB of code and
+    /// make a small message a few times cheaper.
     const SHORT_WAYS: bool = true;
     /// *Shared.* The version of the application's own protocol.
     const APP_VERSION: u32 = 0;

@@ -461,7 +461,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     pub fn busy_contexts(&mut self) -> Contexts<C> {
         let mut busy = self.receives.contexts().clone();
         self.sends.contexts().for_each(|context| busy.set(context, true));
-        self.receives.each(|filter, _| busy.set(filter.context(), true));
+        self.receives.iter().for_each(|op| busy.set(op.filter().context(), true));
         busy
     }
 

@@ -123,10 +123,11 @@ impl<C: Config, H: Hal> Raw<'_, C, H> {
     #[inline(always)]
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
         let message = self.0.group().message(to, tag, buffer, send::Mode::Immediate);
+        let Some(message) = message.ok().filter(|message| message.may_be_eager()) else {
+            return false;
+        };
         // SAFETY: the module's contract.
-        message.is_ok_and(|message| {
-            message.may_be_eager() && unsafe { self.0.kernel().send(&message) }.is_ok()
-        })
+        unsafe { self.0.kernel().send(&message) }.is_ok()
     }
 
     /// Starts a send, or fails with no effect.

@@ -163,12 +163,12 @@ impl RankSet {
         self.0.wrapping_shr(rank.0.into()) & 1 != 0
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn insert<N>(&mut self, rank: RankKey<N>) {
         self.0 |= Self::of(rank).0;
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn remove<N>(&mut self, rank: RankKey<N>) {
         self.0 &= !Self::of(rank).0;
     }

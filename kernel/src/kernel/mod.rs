@@ -298,10 +298,11 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[cfg_attr(for_speed, inline(always))]
     pub(crate) unsafe fn send_now(&self, message: &Message<C>) -> bool {
         // SAFETY: the caller's promise.
-        let is_sent = self.enter(
-            #[inline(always)]
-            |engine| unsafe { engine.send(message) },
-        );
+        let is_sent = C::SHORT_WAYS
+            && self.enter(
+                #[inline(always)]
+                |engine| unsafe { engine.send(message) },
+            );
         if is_sent {
             self.leave(message.peer);
         }
@@ -346,7 +347,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         own: Option<&Receive<C>>,
     ) -> Result<Eager<C>, Miss> {
         // A list's walk would cost every receive its registers.
-        let into = (buffer.contiguous().ok_or(Miss::Other)?, buffer.len());
+        let into =
+            (buffer.contiguous().filter(|_| C::SHORT_WAYS).ok_or(Miss::Other)?, buffer.len());
         // SAFETY: the caller's promise.
         let message = self.enter(
             #[inline(always)]
@@ -365,7 +367,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     pub(crate) unsafe fn go_on(&self, op: &Receive<C>, miss: Miss) -> Progress {
         // SAFETY: the caller's promise.
         unsafe {
-            if miss == Miss::Other {
+            if miss == Miss::Other || !C::SHORT_WAYS {
                 return self.poll_receive(op);
             }
             self.with(|engine| engine.inbound(op.peer()).0.post(op));

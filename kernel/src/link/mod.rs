@@ -381,7 +381,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Stores a word that vouches for the accesses before it, and rings.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn announce(&mut self, word: Word<C>, value: u32) {
         self.hal().fence(Fence::Release);
         self.store(word, value);
@@ -408,7 +408,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// # Safety
     ///
     /// The source lies in the peer's lane, and the buffer is valid for writes and holds the range.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn read(&self, from: usize, buffer: Buffer, at: usize, len: usize) {
         #[inline(never)]
         unsafe fn read_list<H: Hal>(hal: &H, from: usize, list: *mut u8, at: usize, len: usize) {

@@ -88,7 +88,7 @@ impl<C: Config> Rx<C> {
     }
 
     /// The next envelope, if there is one. Its body can be read until [`pop`](Self::pop).
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn peek<H: Hal>(&mut self, link: &Link<C, H>) -> Result<Option<Envelope>, Fault> {
         let (hal, word) = (link.hal(), self.header_word(link));
         if !envelope::is_numbered(word, self.taken) || word == 0 {
@@ -167,7 +167,7 @@ impl<C: Config> Rx<C> {
     }
 
     /// Gives the peer its slots back, and credit for all places but the `used` ones.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn acknowledge<H: Hal>(&self, link: &mut Link<C, H>, used: usize) {
         let hal = link.hal();
         hal.fence(Fence::Release);
@@ -193,7 +193,7 @@ impl<C: Config> Rx<C> {
     }
 
     /// Ends the loan, and wakes whoever may have slept behind it.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn end_loan<H: Hal>(&mut self, link: &Link<C, H>) {
         if core::mem::replace(&mut self.loan, Loan::None) == Loan::Contended {
             link.port.wake_tasks();

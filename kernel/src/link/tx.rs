@@ -100,7 +100,7 @@ impl<C: Config> Tx<C> {
     }
 
     /// Renews the limit from the peer's acknowledgement.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn read_ack<H: Hal>(&mut self, link: &Link<C, H>) -> Result<Room, Fault> {
         let ack = link.load(Layout::ACK);
         let in_flight = usize::from(self.sent.wrapping_sub(ack as u8));
@@ -161,7 +161,7 @@ impl<C: Config> Tx<C> {
     }
 
     /// Ends the loan, and sends the slot as a message of `len` bytes if there is one.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn end_loan<H: Hal>(&mut self, link: &mut Link<C, H>, message: Option<(Label, u32)>) {
         self.lent = false;
         if let Some((label, len)) = message.filter(|_| link.is_up()) {

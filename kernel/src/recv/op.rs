@@ -122,7 +122,7 @@ pub(crate) enum State {
     New,
     /// Unmatched, in the posted queue.
     Posted,
-    /// Matched and in no chain, which lasts only until its own call has had a try at the message.
+    /// Out of the posted queue and in no other chain, which lasts only within one use of the engine.
     Matched,
     /// Progress copies its message, or has the DMA engine fetch it.
     Fetching,
@@ -244,6 +244,12 @@ impl<C: Config> Receive<C> {
     #[inline(always)]
     pub fn target(&self) -> Target {
         self.target
+    }
+
+    /// Whether it has a message that moves only in its future's poll.
+    #[inline(always)]
+    pub fn needs_caller(&self) -> bool {
+        self.target == Target::Polled && matches!(self.state(), State::Held | State::Chunking)
     }
 
     /// Whether an eager message may go from its slot to the buffer now.

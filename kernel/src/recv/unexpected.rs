@@ -13,7 +13,6 @@ use crate::error::{Fault, check};
 use crate::link::{Envelope, Link, Offered, Place, Rx};
 use crate::slab::{Array, Fifo, Key, Linked, Slab, Sum};
 use crate::wire::envelope::{Body, Context, Label};
-use crate::wire::lane::Completion;
 
 /// The places for eager messages, and then one for each of the peer's IDs.
 type Places<C> = Sum<<C as Config>::Unmatched, <C as Config>::Ids>;
@@ -190,15 +189,9 @@ impl<C: Config> Unexpected<C> {
         self.entries[key].place = Place::Nowhere;
     }
 
-    /// Takes a message out, and gives the peer its ID or its credit back.
+    /// Takes a message out, and gives its offer's generation.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn consume<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        rx: &Rx<C>,
-        key: EntryKey<C>,
-        completion: Completion,
-    ) {
+    pub fn remove(&mut self, key: EntryKey<C>) -> u8 {
         let entry = &mut self.entries[key];
         let generation = entry.generation;
         entry.state = State::Vacant;
@@ -206,13 +199,10 @@ impl<C: Config> Unexpected<C> {
             self.unmatched = entry.next;
         }
         self.queue.remove(&mut self.entries, key);
-        match Self::id(key) {
-            Some(id) => Rx::complete(link, id, generation, completion),
-            None => {
-                self.entries.give(key);
-                rx.acknowledge(link, self.used());
-            }
+        if Self::id(key).is_none() {
+            self.entries.give(key);
         }
+        generation
     }
 
     /// Forgets every message.

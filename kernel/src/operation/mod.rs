@@ -1,0 +1,69 @@
+//! A send or receive that somebody waits for, from its start to its end.
+//!
+//! [`Sending`] and [`Receiving`] lie in a caller's frame or a pinned future, and dropping one gives
+//! it up, so its buffer is free afterwards even on unwinding. A [`Handle`] names a request, whose
+//! state lies in the kernel's tables.
+
+mod receive;
+mod request;
+mod send;
+
+use core::future::poll_fn;
+
+use moc_hal::{Deadline, Hal};
+
+pub(crate) use self::receive::Receiving;
+pub(crate) use self::request::{Handle, Running};
+pub(crate) use self::send::Sending;
+use crate::config::Config;
+use crate::engine::Patience;
+use crate::kernel::{Kernel, Look, Moment};
+
+/// Something that a blocking call or a future waits for.
+pub(crate) trait Operation<C: Config, H: Hal + 'static> {
+    fn kernel(&self) -> &Kernel<C, H>;
+
+    /// Moves it along in its own caller's turn.
+    fn look(&self, moment: Moment) -> Look;
+
+    /// Says whether it is behind an idle future, and overtakes that if it was at the last poll too.
+    fn hurry(&self, patience: &mut Patience) -> bool;
+
+    /// A look from a future's poll.
+    #[inline(always)]
+    fn attend(&self, moment: Moment, patience: &mut Patience) -> Look {
+        match self.look(moment) {
+            Look::Pending if moment == Moment::Served => Look::new(false, self.hurry(patience)),
+            look => look,
+        }
+    }
+
+    /// Waits until it is ready or the deadline passes, after a first look.
+    #[inline(always)]
+    fn block(&self, deadline: Deadline) -> bool {
+        self.kernel().wait(
+            deadline,
+            None,
+            #[inline(always)]
+            |moment| self.look(moment),
+        )
+    }
+
+    /// Waits until it is ready, as a future. `has_looked` says that it has only just started.
+    #[inline(always)]
+    fn ready(&self, has_looked: bool) -> impl Future<Output = ()> {
+        let (mut patience, mut has_looked) = (Patience::default(), has_looked);
+        poll_fn(
+            #[inline(always)]
+            move |task| {
+                let has_looked = core::mem::take(&mut has_looked);
+                self.kernel().poll(
+                    task,
+                    has_looked,
+                    #[inline(always)]
+                    |moment| self.attend(moment, &mut patience),
+                )
+            },
+        )
+    }
+}

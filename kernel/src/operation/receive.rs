@@ -1,0 +1,155 @@
+//! A receive that its caller waits for.
+
+use moc_hal::{Deadline, Hal};
+
+use super::Operation;
+use crate::config::Config;
+use crate::engine::Patience;
+use crate::error::Error;
+use crate::kernel::{Kernel, Look, Moment};
+use crate::port::Progress;
+use crate::recv::{Miss, Receive, State, Target};
+
+/// A receive, wherever it lies. Holding one proves that it is this kernel's, that it stays where
+/// it is until it has ended, and that its buffer is valid whenever this is used.
+pub(crate) struct Received<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    op: &'a Receive<C>,
+}
+
+impl<'a, C: Config, H: Hal> Received<'a, C, H> {
+    /// # Safety
+    ///
+    /// See the type's doc.
+    #[inline(always)]
+    pub(super) unsafe fn new(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) -> Self {
+        Self { kernel, op }
+    }
+
+    #[inline(always)]
+    pub(super) fn op(&self) -> &'a Receive<C> {
+        self.op
+    }
+
+    /// The turn of its own caller, while it is unmatched.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(super) fn turn(&self) -> Progress {
+        let Self { kernel, op } = *self;
+        // SAFETY: see the type's doc.
+        unsafe {
+            let outcome = match op.target() {
+                Target::View => Err(Miss::Other),
+                _ => kernel.receive_now(&op.filter(), op.buffer(), Some(op)),
+            };
+            outcome.map_or_else(
+                #[inline(always)]
+                |miss| kernel.go_on(op, miss),
+                |_| Progress::empty(),
+            )
+        }
+    }
+
+    /// Ends it, giving it up if it has not ended.
+    #[inline(always)]
+    pub fn finish(&self) -> Result<(), Error> {
+        if self.op.is_whole() { Ok(()) } else { Self::fail(self.kernel, self.op) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(kernel: &Kernel<C, H>, op: &Receive<C>) -> Result<(), Error> {
+        op.result().unwrap_or_else(|| {
+            kernel.with(|engine| {
+                // SAFETY: see the type's doc.
+                unsafe { engine.give_up(op) };
+                Err(engine.silence(op.filter().named()))
+            })
+        })
+    }
+}
+
+impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
+    #[inline(always)]
+    fn kernel(&self) -> &Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(always)]
+    fn look(&self, moment: Moment) -> Look {
+        // A pass does all but write a future's buffer. Its own turn is only cheaper.
+        let progress = if self.op.is_unmatched() && moment == Moment::Woken {
+            self.turn()
+        } else if self.op.needs_caller() {
+            // SAFETY: see the type's doc.
+            unsafe { self.kernel.go_on(self.op, Miss::Other) }
+        } else {
+            Progress::empty()
+        };
+        Look::new(self.op.is_ready(), progress == Progress::MORE)
+    }
+
+    #[inline(always)]
+    fn hurry(&self, patience: &mut Patience) -> bool {
+        // SAFETY: see the type's doc.
+        self.op.state() == State::Chunking
+            && self.kernel.with(|engine| unsafe { engine.hurry_receive(self.op, patience) })
+    }
+}
+
+/// A receive in its caller's memory.
+pub(crate) struct Receiving<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    op: Receive<C>,
+}
+
+impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
+    /// The receive starts at its first look, or with [`start`](Self::start).
+    ///
+    /// # Safety
+    ///
+    /// It is new, and its buffer is valid as its target says until this is dropped. This does not
+    /// move between its first look and its drop.
+    #[inline(always)]
+    pub unsafe fn new(kernel: &'a Kernel<C, H>, op: Receive<C>) -> Self {
+        Self { kernel, op }
+    }
+
+    #[inline(always)]
+    pub fn kernel(&self) -> &'a Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(always)]
+    pub fn op(&self) -> &Receive<C> {
+        &self.op
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Received<'_, C, H> {
+        Received { kernel: self.kernel, op: &self.op }
+    }
+
+    /// Starts a receive that has just had this `miss`, and says whether it is ready.
+    #[inline(always)]
+    pub fn start(&self, miss: Miss) -> bool {
+        // SAFETY: what `new` was promised.
+        unsafe { self.kernel.go_on(&self.op, miss) };
+        self.op.is_ready()
+    }
+
+    /// The same, and then waits until it is ready or the deadline passes.
+    #[inline(always)]
+    pub fn run(&self, miss: Miss, deadline: Deadline) {
+        if !self.start(miss) {
+            self.get().block(deadline);
+        }
+    }
+}
+
+impl<C: Config, H: Hal> Drop for Receiving<'_, C, H> {
+    fn drop(&mut self) {
+        if !self.op.has_ended() {
+            let _ = self.get().finish();
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A request: a send or a receive whose state lies in the kernel's tables.
+
+use moc_hal::{Deadline, Event, Hal, Table};
+
+use super::Operation;
+use super::receive::Received;
+use super::send::{finish_send, has_send_ended};
+use crate::capacity::Capacity;
+use crate::config::{Config, Id, Peer};
+use crate::engine::Patience;
+use crate::error::Error;
+use crate::kernel::{Kernel, Look, Moment, RequestKey};
+use crate::names::{Owner, Status};
+use crate::recv::{Receive, State};
+use crate::send::{Message, Started};
+
+/// Names a request from its start until it is finished.
+pub(crate) enum Handle<C: Config> {
+    /// A send that ended as it started, and holds nothing.
+    Sent,
+    Send(Peer<C>, Id<C>),
+    Receive(RequestKey<C>),
+}
+
+impl<C: Config> Clone for Handle<C> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C: Config> Copy for Handle<C> {}
+
+impl<C: Config> Handle<C> {
+    /// Starts a send as a request, or fails with no effect.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays valid, and unchanged, until the request is finished.
+    #[inline(always)]
+    pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
+        // SAFETY: the caller's promise.
+        Ok(match unsafe { kernel.send(message) }? {
+            Started::Pending(id) => Self::Send(message.peer, id),
+            _ => Self::Sent,
+        })
+    }
+
+    /// Starts a new receive as a request, or fails with no effect.
+    ///
+    /// # Safety
+    ///
+    /// The buffer stays valid for writes, and is left alone, until the request is finished.
+    #[inline(always)]
+    pub unsafe fn receive<H: Hal>(
+        kernel: &Kernel<C, H>,
+        op: Receive<C>,
+        owner: Owner,
+    ) -> Result<Self, Error> {
+        let requests = kernel.requests();
+        let key = requests.insert(op, owner).ok_or(Error::Full(Table::Receives))?;
+        if H::TRACES {
+            let (table, used, capacity) = (Table::Receives, requests.used(), C::Receives::N);
+            kernel.with(|_| kernel.port().trace(|| Event::Level { table, used, capacity }));
+        }
+        // SAFETY: the caller's promise, and the entry was just taken.
+        unsafe {
+            let op = requests.get(key);
+            Received::new(kernel, op).turn();
+            if let (State::Failed(_), None, Some(Err(lost))) = (op.state(), op.entry(), op.result())
+            {
+                requests.remove(key);
+                return Err(lost);
+            }
+        }
+        Ok(Self::Receive(key))
+    }
+
+    /// The request of `owner` that follows `last` in the tables, or the first.
+    pub fn next_of<H: Hal>(
+        kernel: &Kernel<C, H>,
+        owner: Owner,
+        last: Option<Self>,
+    ) -> Option<Self> {
+        let (first_peer, mut start) = match last {
+            Some(Self::Receive(key)) => {
+                return kernel.requests().owned_by(owner, key.index() + 1).map(Self::Receive);
+            }
+            Some(Self::Send(peer, id)) => (peer.index(), id.index() + 1),
+            _ => (0, 0),
+        };
+        let send = kernel.with(|engine| {
+            engine.peers().skip(first_peer).find_map(|peer| {
+                let id =
+                    engine.outbound(peer).0.owned_by(owner, peer, core::mem::take(&mut start))?;
+                Some(Self::Send(peer, id))
+            })
+        });
+        send.or_else(|| kernel.requests().owned_by(owner, 0).map(Self::Receive))
+    }
+
+    /// # Safety
+    ///
+    /// The request is this kernel's, and is not finished while the result is used, except by that.
+    #[inline(always)]
+    pub unsafe fn on<H: Hal>(self, kernel: &Kernel<C, H>) -> Running<'_, C, H> {
+        Running { kernel, handle: self }
+    }
+}
+
+/// A request that is not finished.
+pub(crate) struct Running<'a, C: Config, H: Hal + 'static> {
+    kernel: &'a Kernel<C, H>,
+    handle: Handle<C>,
+}
+
+impl<C: Config, H: Hal> Running<'_, C, H> {
+    #[inline(always)]
+    fn receive(&self, key: RequestKey<C>) -> Received<'_, C, H> {
+        // SAFETY: the request is not finished, so it has its entry.
+        unsafe { Received::new(self.kernel, self.kernel.requests().get(key)) }
+    }
+
+    /// Whether [`finish`](Self::finish) would give its natural end. It makes no progress.
+    pub fn has_ended(&self) -> bool {
+        match self.handle {
+            Handle::Sent => true,
+            Handle::Send(peer, id) => has_send_ended(self.kernel, peer, id),
+            Handle::Receive(key) => self.receive(key).op().has_ended(),
+        }
+    }
+
+    /// Asks for it to end with no effect, if it still can.
+    pub fn cancel(&self) {
+        self.kernel.with(|engine| match self.handle {
+            Handle::Send(peer, id) => {
+                let (sends, link) = engine.outbound(peer);
+                sends.cancel(link, id);
+            }
+            Handle::Receive(key) if self.receive(key).op().is_unmatched() => {
+                // SAFETY: the request is this kernel's.
+                unsafe { engine.give_up(self.receive(key).op()) };
+                self.kernel.port().wake_tasks();
+            }
+            _ => {}
+        });
+    }
+
+    /// Waits for its end, or gives it up at the deadline.
+    #[inline(never)]
+    pub fn wait(self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
+        if self.look(Moment::Woken) != Look::Ready {
+            self.block(deadline);
+        }
+        self.finish(status)
+    }
+
+    /// Ends it, giving it up if need be, and releases its buffer. A receive that has consumed a
+    /// message fills in `status`, with the source as a rank in the world.
+    pub fn finish(self, status: &mut Status) -> Result<(), Error> {
+        match self.handle {
+            Handle::Sent => Ok(()),
+            Handle::Send(peer, id) => finish_send(self.kernel, peer, id),
+            Handle::Receive(key) => {
+                let receive = self.receive(key);
+                let result = receive.finish();
+                *status = receive.op().status();
+                // SAFETY: it has ended, and this was its entry.
+                unsafe { self.kernel.requests().remove(key) };
+                result
+            }
+        }
+    }
+}
+
+impl<C: Config, H: Hal> Operation<C, H> for Running<'_, C, H> {
+    #[inline(always)]
+    fn kernel(&self) -> &Kernel<C, H> {
+        self.kernel
+    }
+
+    #[inline(always)]
+    fn look(&self, moment: Moment) -> Look {
+        match self.handle {
+            Handle::Receive(key) => self.receive(key).look(moment),
+            _ => Look::new(self.has_ended(), false),
+        }
+    }
+
+    fn hurry(&self, patience: &mut Patience) -> bool {
+        match self.handle {
+            Handle::Sent => false,
+            Handle::Send(peer, id) => {
+                self.kernel.with(|engine| engine.hurry_send(peer, id, patience))
+            }
+            Handle::Receive(key) => self.receive(key).hurry(patience),
+        }
+    }
+}
