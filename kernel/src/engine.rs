@@ -9,7 +9,7 @@ use crate::link::{Audit, Link, Links, Phase, window};
 use crate::names::{Rank, Status};
 use crate::port::{Port, Progress};
 use crate::recv::{Contexts, Eager, Filter, Miss, Receive, Receives};
-use crate::send::{Message, Mode, Sends, Started, Turn, Waiter};
+use crate::send::{Message, Sends, Started, Turn, Waiter};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::Label;
 use crate::wire::lane::Completion;
@@ -138,7 +138,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         unsafe {
             if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
                 self.links[peer].poll(false);
-                let turn = Turn { own: None, overtakes: message.mode != Mode::Polled };
+                let turn = Turn { own: None, overtakes: message.overtakes() };
                 self.sends.serve(&mut self.links, peer, &turn);
                 self.sends.yield_to_line(&self.links[peer], message)?;
             }
@@ -157,14 +157,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
         moved
     }
 
-    /// Starts an interrupt handler's send, which does nothing for other sends.
+    /// Starts an interrupt handler's send. It has no order with the sends of tasks, so it passes
+    /// those in line and does nothing for them.
     ///
     /// # Safety
     ///
     /// The buffer is valid now.
     #[inline(always)]
     pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), Error> {
-        self.sends.yield_to_line(&self.links[message.peer], message)?;
         // SAFETY: the caller's promise, and such a send is copied.
         unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
     }
@@ -181,21 +181,23 @@ impl<C: Config, H: Hal> Engine<C, H> {
     ///
     /// Its buffer is valid now.
     pub unsafe fn poll_send(&mut self, waiter: &Waiter<C>) -> bool {
-        let Message { peer, mode, .. } = *waiter.message();
-        let turn = Turn { own: Some(waiter), overtakes: mode != Mode::Polled };
+        let turn = Turn { own: Some(waiter), overtakes: waiter.message().overtakes() };
         // SAFETY: the caller's promise.
-        unsafe { self.sends.serve(&mut self.links, peer, &turn) }
+        unsafe { self.sends.serve(&mut self.links, waiter.message().peer, &turn) }
     }
 
     /// Says whether a future's waiting send is behind an idle future, and overtakes that in the end.
-    pub fn hurry_waiter(&mut self, waiter: &Waiter<C>, patience: &mut Patience) -> bool {
-        let peer = waiter.message().peer;
+    ///
+    /// # Safety
+    ///
+    /// Its buffer is valid now.
+    pub unsafe fn hurry_waiter(&mut self, waiter: &Waiter<C>, patience: &mut Patience) -> bool {
+        let Message { peer, label, .. } = *waiter.message();
         let blocker = self.sends.line_blocker(&mut self.links[peer], waiter);
         if patience.has_run_out(blocker) {
-            // SAFETY: no send is named as the caller's own.
-            unsafe {
-                self.sends.serve(&mut self.links, peer, &Turn { own: None, overtakes: true })
-            };
+            let turn = Turn { own: Some(waiter), overtakes: Some(label.context) };
+            // SAFETY: the caller's promise.
+            unsafe { self.sends.serve(&mut self.links, peer, &turn) };
         }
         blocker.is_some()
     }
@@ -359,7 +361,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
         let mut progress = Progress::from(!was_up);
         if self.sends.active().contains(peer) {
-            let turn = Turn { own: None, overtakes: false };
+            let turn = Turn { own: None, overtakes: None };
             // SAFETY: no send is named as the caller's own.
             progress |= unsafe { self.sends.serve(&mut self.links, peer, &turn) }.into();
         }

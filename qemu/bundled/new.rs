@@ -1,14 +1,17 @@
 //! Every rank runs `run`. Each sends a number to rank 0, which adds them up.
 #![cfg_attr(not(test), no_std, no_main)]
 
-use moc_kernel::{Deadline, Error, Rank, Tag};
+use moc_kernel::{Deadline, Error, Packet, Rank, Tag};
 
-moc_rt::main!(run);
+/// `Packet` is the cheapest up to 496 bytes a message. `Standard` has deeper queues.
+type Preset = Packet<{ moc_rt::MOST_RANKS }>;
+
+moc_rt::main!(run, config = Preset);
 
 const ROOT: Rank = Rank::new(0);
 const NUMBER: Tag = Tag::new(1);
 
-fn run(world: &'static moc_rt::World) -> Result<(), Error> {
+fn run(world: &'static moc_rt::World<Preset>) -> Result<(), Error> {
     let me = world.rank().index() as u32;
     defmt::info!("hello from rank {} of {}", me, world.size());
     if let Some(total) = sum_at_root(world, me * me)? {
@@ -18,7 +21,7 @@ fn run(world: &'static moc_rt::World) -> Result<(), Error> {
 }
 
 /// Gives rank 0 the sum of every rank's `number`.
-fn sum_at_root(world: &moc_rt::World, number: u32) -> Result<Option<u32>, Error> {
+fn sum_at_root(world: &moc_rt::World<Preset>, number: u32) -> Result<Option<u32>, Error> {
     if world.rank() != ROOT {
         world.send(ROOT, NUMBER, &[number], Deadline::NEVER)?;
         return Ok(None);
@@ -36,7 +39,7 @@ fn sum_at_root(world: &moc_rt::World, number: u32) -> Result<Option<u32>, Error>
 mod tests {
     #[test]
     fn only_the_root_gets_the_sum() {
-        let sums = moc_host::run_threads(3, |world| super::sum_at_root(world, 7).unwrap());
+        let sums = moc_host::run_threads_with(3, |world| super::sum_at_root(world, 7).unwrap());
         assert_eq!(sums, [Some(21), None, None]);
     }
 }

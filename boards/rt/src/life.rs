@@ -42,7 +42,13 @@ trait Flush {
 
 impl<C: Config> Flush for World<C> {
     fn flush(&self) -> Result<(), Error> {
-        self.kernel().flush(Deadline::NEVER)
+        loop {
+            match self.kernel().flush(Deadline::NEVER) {
+                // Its receiver chose not to have it, which fails no run.
+                Err(Error::Discarded { .. }) => {}
+                result => return result,
+            }
+        }
     }
 }
 

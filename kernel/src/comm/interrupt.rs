@@ -68,6 +68,8 @@ struct Round<C: Config> {
     blocked: RankSet,
     /// The peer whose message has just found a table full.
     refused: Option<Peer<C>>,
+    /// The steps that are left for handshakes, which a peer could otherwise keep going.
+    handshakes: usize,
 }
 
 impl<C: Config> Round<C> {
@@ -84,7 +86,9 @@ impl<C: Config> Round<C> {
             return true;
         }
         let Some((message, place)) = letters.next(self.blocked) else { return false };
-        if engine.clear_way(message.peer) {
+        let is_up = engine.link(message.peer).is_up();
+        if (is_up || self.handshakes != 0) && engine.clear_way(message.peer) {
+            self.handshakes -= usize::from(!is_up);
             return true;
         }
         // SAFETY: the message's bytes are in the outbox.
@@ -135,7 +139,8 @@ impl<C: Config, const N: usize> Default for Outbox<C, N> {
 impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
     #[inline(never)]
     fn post(&self, kernel: &Kernel<C, H>) -> bool {
-        let (hal, mut round) = (kernel.hal(), Round { blocked: RankSet::EMPTY, refused: None });
+        let hal = kernel.hal();
+        let mut round = Round { blocked: RankSet::EMPTY, refused: None, handshakes: 2 * N };
         // One step at a time, so that interrupts are never masked for long.
         while self.masked(hal, |letters| kernel.try_enter(|engine| round.step(letters, engine)))
             == Some(true)

@@ -254,11 +254,16 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[cold]
     #[inline(never)]
     fn do_chores(&self) {
-        self.port.set_chores(false);
-        if self.outbox.get().is_some_and(|outbox| !outbox.post(self)) {
+        // Posting may find another failure, and a handler may come while one is reaped.
+        let mut is_posted = true;
+        while self.port.has_chores() {
+            self.port.set_chores(false);
+            self.enter(Engine::reap);
+            is_posted = self.outbox.get().is_none_or(|outbox| outbox.post(self));
+        }
+        if !is_posted {
             self.port.set_chores(true);
         }
-        self.enter(Engine::reap);
     }
 
     /// The way out of a send or a receive with `peer`. Calls that end at once would starve the other

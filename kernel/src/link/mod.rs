@@ -177,7 +177,8 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[cfg_attr(for_speed, inline(always))]
     pub fn poll(&mut self, audit: bool) -> bool {
         if !self.is_up() {
-            while self.handshake() {}
+            // One step greets and one hears the echo. A peer that starts anew meanwhile rings.
+            let _ = self.handshake() && self.handshake();
         } else if audit {
             self.accept(self.check_header());
         }

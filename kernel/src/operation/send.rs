@@ -112,7 +112,10 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
     fn hurry(&self, patience: &mut Patience) -> bool {
         self.kernel.with(|engine| match self.id() {
             Some(id) => engine.hurry_send(self.peer(), id, patience),
-            None => self.waiter.is_in_line() && engine.hurry_waiter(&self.waiter, patience),
+            // SAFETY: what `new` was promised, and this is its caller's turn.
+            None => {
+                self.waiter.is_in_line() && unsafe { engine.hurry_waiter(&self.waiter, patience) }
+            }
         })
     }
 }

@@ -3,7 +3,7 @@
 use crate::buffer::Buffer;
 use crate::config::{Config, Id, Peer};
 use crate::names::Owner;
-use crate::wire::envelope::Label;
+use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::Layout;
 
 /// What a send may do with its buffer, and when it ends.
@@ -39,16 +39,6 @@ impl Mode {
     pub fn needs_caller(self) -> bool {
         matches!(self, Self::Polled | Self::Draft)
     }
-
-    /// How many of the oldest staged sends it looks at for one that has been received. A call that
-    /// would otherwise wait or fail looks at all; the others must not get dearer with the count.
-    pub fn looks(self) -> usize {
-        match self {
-            Self::Interrupt => 0,
-            Self::Request | Self::Polled => 16,
-            _ => usize::MAX,
-        }
-    }
 }
 
 #[repr(C)]
@@ -64,6 +54,12 @@ impl<C: Config> Message<C> {
     #[inline(always)]
     pub fn may_be_eager(&self) -> bool {
         self.buffer.len() <= Layout::<C>::EAGER && self.mode != Mode::Synchronous
+    }
+
+    /// The context whose idle futures it overtakes at once. Only a future can wait for their poll.
+    #[inline(always)]
+    pub fn overtakes(&self) -> Option<Context> {
+        (self.mode != Mode::Polled).then_some(self.label.context)
     }
 }
 

@@ -35,8 +35,8 @@ const IDS_KEPT_FROM_STAGING: usize = 2;
 pub(crate) struct Turn<'a, C: Config> {
     /// The send whose caller this is.
     pub own: Option<&'a Waiter<C>>,
-    /// Futures that hold others up lose their turn: they go without their buffers, or later.
-    pub overtakes: bool,
+    /// Idle futures in this context go without their buffers, so that those behind them can.
+    pub overtakes: Option<Context>,
 }
 
 #[repr(C)]
@@ -199,7 +199,9 @@ impl<C: Config> Sends<C> {
             } else {
                 Table::Arena
             };
-            if !self.reclaim(links, mode.looks()) {
+            let depth = self.staging.search_depth(mode);
+            if !self.reclaim(links, depth) {
+                self.staging.found_nothing(depth);
                 return Err(table);
             }
         };
@@ -308,7 +310,7 @@ impl<C: Config> Sends<C> {
             let is_own = turn.own.is_some_and(|own| core::ptr::eq(own, waiter));
             let in_reach = is_own || !message.mode.needs_caller();
             self.staging.want_room();
-            if !in_reach && !turn.overtakes {
+            if !in_reach && turn.overtakes != Some(message.label.context) {
                 continue;
             }
             // SAFETY: what `enlist` was promised, and the caller's promise.

@@ -2,6 +2,7 @@
 
 use moc_hal::{Event, Hal, Table};
 
+use super::message::Mode;
 use crate::arena::{Arena, BlockKey};
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
@@ -10,6 +11,9 @@ use crate::names::Rank;
 use crate::port::Port;
 use crate::slab::{Array, RankSet};
 use crate::wire;
+
+/// How many of the oldest staged sends a short search looks at.
+const SHORT_SEARCH: usize = 16;
 
 /// What one peer's sends hold.
 struct Share {
@@ -21,6 +25,8 @@ struct Share {
 pub(super) struct Staging<C: Config> {
     /// Somebody has found no ID or no block, and must be woken when one is freed.
     is_wanted: bool,
+    /// The short searches that are left before the next whole one.
+    short_searches: u16,
     /// The peers that were lost with a message that nobody waits for, and that discarded one.
     lost: RankSet,
     discarded: RankSet,
@@ -61,6 +67,26 @@ impl<C: Config> Staging<C> {
             (share.bytes, share.blocks) = (share.bytes - len, share.blocks - 1);
         }
         self.arena.free(block);
+    }
+
+    /// How many staged sends to look at for one that has been received. A send that can go on
+    /// without a block searches whole only now and then, so that a pile of them costs no more each.
+    pub fn search_depth(&self, mode: Mode) -> usize {
+        match mode {
+            Mode::Interrupt => 0,
+            Mode::Request | Mode::Polled if self.short_searches != 0 => SHORT_SEARCH,
+            _ => usize::MAX,
+        }
+    }
+
+    /// Notes that a search of that `depth` has freed nothing.
+    pub fn found_nothing(&mut self, depth: usize) {
+        match depth {
+            _ if C::Blocks::N <= SHORT_SEARCH => {}
+            SHORT_SEARCH => self.short_searches -= 1,
+            usize::MAX => self.short_searches = (C::Blocks::N / SHORT_SEARCH) as u16,
+            _ => {}
+        }
     }
 
     /// Where a block starts in this rank's window.

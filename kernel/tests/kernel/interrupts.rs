@@ -1,8 +1,11 @@
 //! The outbox, with a handler that runs between the kernel's steps.
 
-use moc_kernel::{Any, Error, Outbox, Rank, Small, Standard, Table};
+use std::cell::Cell;
+use std::pin::pin;
 
-use crate::rig::{FIRST, NEVER, NOW, SECOND, TAG, worlds};
+use moc_kernel::{Any, Error, Outbox, Rank, Small, Standard, Table, Tag};
+
+use crate::rig::{FIRST, Jam, NEVER, NOW, SECOND, TAG, poll_once, worlds};
 
 fn outbox<C: moc_kernel::Config>() -> &'static mut Outbox<C, 3> {
     Box::leak(Box::default())
@@ -69,6 +72,32 @@ fn a_handler_queues_behind_the_main_codes_sends_and_leaves_their_copying_to_it()
         Ok([next(NOW), next(NEVER), next(NEVER)])
     });
     assert_eq!(result, Ok([Err(Error::TimedOut), Ok(16), Ok(17)]));
+}
+
+#[test]
+fn a_letter_that_comes_while_a_failure_is_seen_to_leaves_with_that_call() {
+    let [near, far, _third] = worlds::<Standard<3>, 3>();
+    let (sender, sent) = (near.interrupt_sender(outbox()).unwrap(), &*Box::leak(Box::default()));
+    near.kernel().hal().port().at_each_ring(move |rung| {
+        if rung == 0 && Cell::get(sent) < 2 {
+            sender.try_send(SECOND, TAG, &[7u32]).unwrap();
+            sent.set(sent.get() + 1);
+        }
+    });
+    near.kernel().declare_failed(Rank::new(2)).unwrap();
+    let arrived = std::iter::from_fn(|| far.try_receive(FIRST, TAG, &mut [0u32]).unwrap()).count();
+    assert_eq!((sent.get(), arrived), (2, 2));
+}
+
+#[test]
+fn a_letter_passes_a_future_that_is_in_line_and_not_polled() {
+    let pair @ [near, far] = worlds::<Standard<2>, 2>();
+    let (sender, jam) = (near.interrupt_sender(outbox()).unwrap(), Jam::new(pair));
+    let mut idle = pin!(near.send_async(SECOND, Tag::new(9), &[1u32]));
+    assert!(poll_once(idle.as_mut()).is_pending());
+    jam.clear(far);
+    sender.try_send(SECOND, TAG, &[7u32]).unwrap();
+    assert!(far.try_receive(FIRST, TAG, &mut [0u32]).unwrap().is_some());
 }
 
 #[test]

@@ -175,3 +175,14 @@ fn acknowledging_one_restart_hides_no_other_peers_lost_message_from_flush() {
     assert_eq!(sender.kernel().flush(NEVER), Err(Error::PeerRestarted { peer: SECOND }));
     assert_eq!(sender.kernel().flush(NEVER), Ok(()));
 }
+
+#[test]
+fn the_packet_preset_takes_no_more_memory_than_the_standard_one() {
+    fn bytes<C: moc_kernel::Config>(ranks: usize) -> usize {
+        type Hal = moc_hal::SharedRam<crate::rig::Port>;
+        size_of::<moc_kernel::Kernel<C, Hal>>() + moc_kernel::window_bytes::<C>(ranks)
+    }
+    assert!(bytes::<moc_kernel::Packet<2>>(2) <= bytes::<Standard<2>>(2));
+    assert!(bytes::<moc_kernel::Packet<8>>(8) <= bytes::<Standard<8>>(8));
+    assert!(bytes::<moc_kernel::Packet<32>>(32) <= bytes::<Standard<32>>(32));
+}

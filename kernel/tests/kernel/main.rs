@@ -9,3 +9,4 @@ mod limits;
 mod matching;
 mod rig;
 mod safety;
+mod stalls;

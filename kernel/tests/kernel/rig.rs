@@ -8,7 +8,9 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use moc_hal::{Clock, Doorbell, MAX_RANKS, Mask, SharedRam};
-use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, StartError, Tag};
+use moc_kernel::{
+    Capacity, Communicator, Config, Deadline, Kernel, Rank, Request, StartError, Tag,
+};
 
 pub const FIRST: Rank = Rank::new(0);
 pub const SECOND: Rank = Rank::new(1);
@@ -28,9 +30,11 @@ struct Common {
     tasks: RefCell<VecDeque<Box<dyn FnOnce()>>>,
     rings: [Cell<usize>; MAX_RANKS],
     after_ack: Cell<Option<Box<dyn FnOnce()>>>,
+    at_ring: Cell<Option<RingHook>>,
 }
 
 type Progress = Box<dyn Fn() -> bool>;
+type RingHook = Box<dyn FnMut(usize)>;
 
 /// With `TASKS`, a sleep may run code that calls the sleeping kernel.
 pub struct Port<const TASKS: bool = false> {
@@ -43,6 +47,10 @@ impl<const TASKS: bool> Doorbell for Port<TASKS> {
 
     fn ring(&self, peer: usize) {
         self.common.rings[peer].update(|count| count + 1);
+        if let Some(mut hook) = self.common.at_ring.take() {
+            hook(peer);
+            self.common.at_ring.set(Some(hook));
+        }
     }
 
     fn may_sleep(&self, _peer: usize) -> bool {
@@ -91,6 +99,11 @@ impl<const TASKS: bool> Port<TASKS> {
         self.common.after_ack.set(Some(Box::new(other)));
     }
 
+    /// Runs `hook` with the rank that is rung, at each ring from now on.
+    pub fn at_each_ring(&self, hook: impl FnMut(usize) + 'static) {
+        self.common.at_ring.set(Some(Box::new(hook)));
+    }
+
     /// How often this rank has been rung.
     pub fn rings(&self) -> usize {
         self.common.rings[usize::from(self.rank)].get()
@@ -100,7 +113,7 @@ impl<const TASKS: bool> Port<TASKS> {
 pub struct Rig {
     pub shared: *mut [u8],
     pub ranks: u8,
-    /// Where peers fetch from directly. Messages from elsewhere go in pieces.
+    /// Where peers fetch from directly. Messages from elsewhere go in chunks.
     pub lendable: *const [u8],
     common: Rc<Common>,
 }
@@ -164,4 +177,26 @@ pub fn message(seed: usize, len: usize) -> Vec<u8> {
 
 pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
     future.poll(&mut Context::from_waker(Waker::noop()))
+}
+
+/// Sends with the tag `OTHER` that have used up a rank's credit and message IDs for its peer.
+pub struct Jam<C: Config>(Vec<Request<'static, &'static mut [u8], C, SharedRam<Port>>>);
+
+impl<C: Config> Jam<C> {
+    pub fn new([near, far]: [&'static World<C>; 2]) -> Self {
+        for _ in 0..C::Unmatched::N {
+            near.send(SECOND, OTHER, &[0u32], NOW).unwrap();
+            settle(&[near, far]);
+        }
+        let start = || near.send_owned(SECOND, OTHER, vec![0u8; 600].leak()).ok();
+        Self(std::iter::from_fn(start).inspect(|_| settle(&[near, far])).collect())
+    }
+
+    /// Receives them all, and frees their IDs.
+    pub fn clear(self, far: &World<C>) {
+        for _ in 0..C::Unmatched::N + self.0.len() {
+            far.receive(FIRST, OTHER, &mut [0u8; 600], NEVER).unwrap();
+        }
+        self.0.into_iter().for_each(|request| assert!(request.wait(NEVER).is_ok()));
+    }
 }

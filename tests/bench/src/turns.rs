@@ -129,7 +129,8 @@ pub fn take_turns(first: usize, mut work: [&mut dyn FnMut(); 2]) {
 
     extern "C" fn second() -> ! {
         // SAFETY: `take_turns` has put this there, and waits for its end.
-        let (rank, work) = unsafe { &mut *(SECOND.load(Relaxed) as *mut (usize, &mut dyn FnMut())) };
+        let (rank, work) =
+            unsafe { &mut *(SECOND.load(Relaxed) as *mut (usize, &mut dyn FnMut())) };
         work();
         IS_WORKING[*rank].store(false, Relaxed);
         // SAFETY: the first side is parked in a switch.

@@ -1,7 +1,7 @@
 //! The conformance checks with ranks as threads, for each preset and for many rank counts.
 #![cfg(target_os = "linux")]
 
-use moc_kernel::{Config, Large, Small, Standard};
+use moc_kernel::{Config, Large, Packet, Small, Standard};
 
 fn conform<C: Config>(ranks: usize, words: usize, filter: &'static str) {
     let ran = moc_host::run_threads_with::<C, _>(ranks, move |world| {
@@ -27,6 +27,11 @@ fn the_small_preset_conforms() {
 #[test]
 fn the_standard_preset_conforms() {
     conform::<Standard<4>>(4, moc_conformance::WORKSPACE_WORDS, "");
+}
+
+#[test]
+fn the_packet_preset_conforms() {
+    conform::<Packet<3>>(3, 4096, "");
 }
 
 #[test]

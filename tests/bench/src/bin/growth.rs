@@ -53,10 +53,12 @@ fn scope(pair @ [sender, receiver]: Pair, data: &Words, into: &mut Words) -> Res
 /// Each future is polled once before the messages come, and once after all have.
 fn futures(pair @ [sender, receiver]: Pair, data: &Words, into: &mut Words) -> Result<(), Error> {
     let waker = turns::waker(1);
-    let (mut task, mut futures) = (Context::from_waker(&waker), [const { MaybeUninit::uninit() }; MOST]);
+    let (mut task, mut futures) =
+        (Context::from_waker(&waker), [const { MaybeUninit::uninit() }; MOST]);
     for (place, room) in futures.iter_mut().zip(into) {
         // SAFETY: it stays here until it has ended.
-        let future = unsafe { Pin::new_unchecked(place.write(receiver.receive_async(SENDER, TAG, room))) };
+        let future =
+            unsafe { Pin::new_unchecked(place.write(receiver.receive_async(SENDER, TAG, room))) };
         assert!(future.poll(&mut task).is_pending());
     }
     sender.scope(NEVER, |scope| {
@@ -76,7 +78,8 @@ fn futures(pair @ [sender, receiver]: Pair, data: &Words, into: &mut Words) -> R
 
 fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
     type Workload = fn(Pair, &Words, &mut Words) -> Result<(), Error>;
-    let workloads: [(&str, Workload); 3] = [("backlog", backlog), ("scope", scope), ("futures", futures)];
+    let workloads: [(&str, Workload); 3] =
+        [("backlog", backlog), ("scope", scope), ("futures", futures)];
     let data: [[u32; 2]; MOST] = core::array::from_fn(|number| [number as u32, 1]);
     for (name, workload) in workloads {
         for messages in [MOST / 10, MOST] {
@@ -84,7 +87,8 @@ fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
             let lendable = core::ptr::slice_from_raw_parts(data.as_ptr().cast(), size_of_val(data));
             // SAFETY: the ranks of the last round are no longer used.
             let worlds = unsafe { turns::start::<Large<2>>(2, lendable) };
-            let spent = count(|| result = workload([worlds[0], worlds[1]], data, &mut into[..messages]));
+            let spent =
+                count(|| result = workload([worlds[0], worlds[1]], data, &mut into[..messages]));
             result?;
             assert!(*data == into[..messages], "the messages of {name} are out of order");
             report(format_args!("growth_{name}_{messages}"), spent.div_ceil(messages));

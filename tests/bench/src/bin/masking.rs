@@ -88,8 +88,9 @@ fn run(world: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
     // SAFETY: `far` is not used again.
     let far = unsafe { boot(hal, 1) };
     far.kernel().progress();
-    measure("send_restarted", || sender.try_send(PEER, TAG, &LETTER).expect("there is room"));
-    assert_eq!(near.kernel().flush(NEVER), Err(Error::PeerRestarted { peer: PEER }));
+    measure("send_restarted", || {
+        assert_eq!(sender.try_send(PEER, TAG, &LETTER), Err(Error::PeerRestarted { peer: PEER }));
+    });
     board(hal);
     Ok(())
 }

@@ -117,7 +117,11 @@ impl<C: Config> Bench<C> {
     /// The mean cost, with rank `first` calling first. The contents differ, and are checked.
     fn mean(&self, calls: [[Call<C>; 2]; 2], len: usize, placing: Placing, first: usize) -> usize {
         let buffer = |index: usize, offset: usize| {
-            (&raw mut BUFFERS).cast::<[u32; 1026]>().wrapping_add(index).cast::<u8>().wrapping_add(offset)
+            (&raw mut BUFFERS)
+                .cast::<[u32; 1026]>()
+                .wrapping_add(index)
+                .cast::<u8>()
+                .wrapping_add(offset)
         };
         let data = buffer(usize::from(!placing.is_lendable), placing.offsets[0]);
         let (into, meter) = (buffer(2, placing.offsets[1]), Meter::start());
@@ -127,8 +131,10 @@ impl<C: Config> Bench<C> {
             // SAFETY: the ranges lie in the buffers, which only these calls use, in turn.
             unsafe {
                 (0..len).for_each(|at| data.add(at).write((at + message) as u8));
-                let mut sender = || assert_eq!(meter.call(0, send as _, [side(0), 1, data as _, len]), 1);
-                let mut receiver = || assert_eq!(meter.call(1, receive as _, [side(1), 0, into as _, len]), len);
+                let mut sender =
+                    || assert_eq!(meter.call(0, send as _, [side(0), 1, data as _, len]), 1);
+                let mut receiver =
+                    || assert_eq!(meter.call(1, receive as _, [side(1), 0, into as _, len]), len);
                 take_turns(first, [&mut sender, &mut receiver]);
                 assert!(slice::from_raw_parts(data, len) == slice::from_raw_parts(into, len));
             }
@@ -157,7 +163,12 @@ impl<C: Config> Bench<C> {
             self.case("_misaligned", pair!(send, receive), len, &misaligned);
         }
         self.case("_lent", pair!(send, receive), 4096, &[ALIGNED]);
-        self.case("_chunks", pair!(send, receive), 4096, &[Placing { is_lendable: false, ..ALIGNED }]);
+        self.case(
+            "_chunks",
+            pair!(send, receive),
+            4096,
+            &[Placing { is_lendable: false, ..ALIGNED }],
+        );
     }
 }
 

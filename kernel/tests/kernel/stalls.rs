@@ -1,0 +1,70 @@
+//! Whatever has room to move, moves: with full tables, idle futures and peers that misbehave.
+
+use std::cell::Cell;
+use std::pin::pin;
+
+use moc_kernel::{Error, Large, Standard, window_bytes};
+
+use crate::rig::{FIRST, Jam, NEVER, NOW, OTHER, Rig, SECOND, TAG, poll_once, settle, worlds};
+
+#[test]
+fn a_peer_that_keeps_changing_its_incarnation_holds_no_call() {
+    let rig = Rig::new::<Standard<2>>(2);
+    let near = rig.start::<Standard<2>>(0).unwrap();
+    rig.start::<Standard<2>>(1).unwrap();
+    let incarnation = rig.shared.cast::<u32>().wrapping_byte_add(window_bytes::<Standard<2>>(2));
+    let greetings = &*Box::leak(Box::new(Cell::new(0)));
+    near.kernel().hal().port().at_each_ring(move |rung| {
+        if rung == 1 && greetings.replace(greetings.get() + 1) < 1000 {
+            // SAFETY: it is the first word of rank 1's window, which nothing borrows.
+            unsafe { *incarnation += 1 };
+        }
+    });
+    let sender = near.interrupt_sender::<1>(Box::leak(Box::default())).unwrap();
+    assert_eq!(near.receive(SECOND, TAG, &mut [0u8], NOW), Err(Error::TimedOut));
+    assert_eq!(sender.try_send(SECOND, TAG, &[0u8]), Ok(()));
+    assert!(greetings.get() < 20, "{} greetings", greetings.get());
+}
+
+#[test]
+fn a_send_in_another_communicator_leaves_an_idle_future_its_envelope() {
+    let [world] = worlds::<Standard<1>, 1>();
+    let other = world.duplicate(NEVER).unwrap();
+    let start = || world.send_owned(FIRST, OTHER, vec![0u8; 600].leak()).ok();
+    let jam: Vec<_> = std::iter::from_fn(start).collect();
+    let mut small = pin!(world.send_async(FIRST, TAG, &[1u8; 100]));
+    assert!(poll_once(small.as_mut()).is_pending());
+    for request in jam {
+        world.receive(FIRST, OTHER, &mut [0u8; 600], NEVER).unwrap();
+        assert!(request.wait(NEVER).is_ok());
+    }
+    other.try_send(FIRST, TAG, &[2u8]).unwrap();
+    assert_eq!(poll_once(small), Ok(()).into());
+}
+
+#[test]
+fn a_send_that_overtakes_an_idle_future_keeps_their_order() {
+    let pair @ [near, far] = worlds::<Standard<2>, 2>();
+    let jam = Jam::new(pair);
+    let mut first = pin!(near.send_async(SECOND, TAG, &[1u8]));
+    assert!(poll_once(first.as_mut()).is_pending());
+    jam.clear(far);
+    near.try_send(SECOND, TAG, &[2u8]).unwrap();
+    let mut bytes = [[0u8]; 2];
+    let [one, two] = &mut bytes;
+    let both =
+        async { (far.receive_async(FIRST, TAG, one).await, far.receive(FIRST, TAG, two, NOW)) };
+    let (sent, received) = embassy_futures::block_on(embassy_futures::join::join(first, both));
+    assert!(sent.is_ok() && received.0.is_ok() && received.1.is_ok() && bytes == [[1], [2]]);
+}
+
+#[test]
+fn old_staged_messages_hide_no_received_ones_from_later_futures() {
+    let [near, far] = worlds::<Large<2>, 2>();
+    (0..16).for_each(|_| near.send(SECOND, OTHER, &[0u8; 200], NOW).unwrap());
+    for _ in 0..1000 {
+        assert_eq!(poll_once(pin!(near.send_async(SECOND, TAG, &[1u8; 200]))), Ok(()).into());
+        far.receive(FIRST, TAG, &mut [0u8; 200], NEVER).unwrap();
+        settle(&[near, far]);
+    }
+}
