@@ -113,9 +113,9 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
         self.kernel.with(|engine| match self.id() {
             Some(id) => engine.hurry_send(self.peer(), id, patience),
             // SAFETY: what `new` was promised, and this is its caller's turn.
-            None => {
-                self.waiter.is_in_line() && unsafe { engine.hurry_waiter(&self.waiter, patience) }
-            }
+            None => unsafe {
+                self.waiter.is_in_line() && engine.hurry_waiter(&self.waiter, patience)
+            },
         })
     }
 }

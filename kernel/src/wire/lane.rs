@@ -108,7 +108,7 @@ impl<C: Config> Layout<C> {
     /// The words that a greeting clears: the control words after the hello, and every header word.
     #[inline(always)]
     pub fn cleared() -> impl Iterator<Item = Word<C>> {
-        let next = |at: &usize| Some(at + if *at < Self::SLOTS { 4 } else { Self::SLOT });
-        core::iter::successors(Some(4), next).take_while(|at| *at < Self::SLOTS_END).map(Word::at)
+        let slots = (0..C::SLOTS).map(|slot| Self::SLOTS + slot * Self::SLOT);
+        (1..Self::SLOTS / 4).map(|word| 4 * word).chain(slots).map(Word::at)
     }
 }

@@ -4,7 +4,7 @@
 use core::arch::{asm, naked_asm};
 use core::cell::{Cell, RefCell};
 use core::mem::MaybeUninit;
-use core::pin::pin;
+use core::pin::{Pin, pin};
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
@@ -24,6 +24,9 @@ static IS_WORKING: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 /// The instructions that each rank has spent asleep, and how often it has slept.
 static ASLEEP: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
 static SLEEPS: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
+
+/// The instructions of the polls that each rank's executor has made in the current call.
+static POLLED: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
 
 /// A doorbell in RAM, with the fence and the store of a real one, and the machine's clock.
 pub struct Port {
@@ -179,7 +182,8 @@ impl Meter {
         self.total.get()
     }
 
-    /// Has `rank` call `function`, counted from its first instruction to its return.
+    /// Has `rank` call `function`, counted from its first instruction to its return. If it runs an
+    /// executor, only the polls count.
     ///
     /// # Safety
     ///
@@ -192,7 +196,9 @@ impl Meter {
         let before = slept();
         // SAFETY: the caller's promise.
         let (instructions, result) = unsafe { crate::call(function, arguments) };
-        self.total.set(self.total.get() + instructions.wrapping_sub(slept().wrapping_sub(before)));
+        let awake = instructions.wrapping_sub(slept().wrapping_sub(before));
+        let polled = POLLED[rank].swap(0, Relaxed);
+        self.total.set(self.total.get() + if polled == 0 { awake } else { polled });
         result
     }
 }
@@ -209,11 +215,25 @@ pub fn waker(rank: usize) -> Waker {
 }
 
 /// Polls `future` whenever the bell of `rank` has rung.
-#[inline(always)]
-pub fn block_on<T>(rank: usize, waker: &Waker, future: impl Future<Output = T>) -> T {
+pub fn block_on<F: Future>(rank: usize, waker: &Waker, future: F) -> F::Output {
+    extern "C" fn poll<F: Future>(
+        output: &mut Poll<F::Output>,
+        future: Pin<&mut F>,
+        task: &mut Context<'_>,
+    ) {
+        *output = future.poll(task);
+    }
     let (mut future, mut task) = (pin!(future), Context::from_waker(waker));
     loop {
-        if let Poll::Ready(output) = future.as_mut().poll(&mut task) {
+        let mut output = Poll::Pending;
+        // SAFETY: those are the function's arguments, and the future is not moved.
+        let (instructions, _) = unsafe {
+            let future = core::ptr::from_mut(future.as_mut().get_unchecked_mut());
+            let arguments = [&raw mut output as _, future as _, &raw mut task as _, 0];
+            crate::call(poll::<F> as _, arguments)
+        };
+        POLLED[rank].fetch_add(instructions, Relaxed);
+        if let Poll::Ready(output) = output {
             return output;
         }
         sleep(rank);
