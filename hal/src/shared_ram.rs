@@ -37,7 +37,7 @@ impl<P: Doorbell + Clock> SharedRam<P> {
         }
     }
 
-    /// Lets peers fetch a large message that lies in `ram` with one copy, not in pieces. Every
+    /// Lets peers fetch a large message that lies in `ram` with one copy, not in chunks. Every
     /// core passes the same RAM, wherever it sees it.
     ///
     /// # Safety

@@ -2,7 +2,7 @@
 //! for unit tests. The crate is empty on other systems.
 //!
 //! Windows are shared memory. A large message is fetched from its sender's address space with
-//! `process_vm_readv`, and goes in pieces where the system forbids that.
+//! `process_vm_readv`, and goes in chunks where the system forbids that.
 #![cfg_attr(not(target_os = "linux"), no_std)]
 #![cfg(target_os = "linux")]
 

@@ -26,7 +26,7 @@ struct Timer {
 }
 
 struct State {
-    wakers: heapless::Vec<Waker, WAKERS>,
+    wakers: heapless::Deque<Waker, WAKERS>,
     timer: Option<Timer>,
 }
 
@@ -35,7 +35,7 @@ struct Shared(RefCell<State>);
 // SAFETY: only one hart runs this image, and `with_state` masks its interrupts.
 unsafe impl Sync for Shared {}
 
-static STATE: Shared = Shared(RefCell::new(State { wakers: heapless::Vec::new(), timer: None }));
+static STATE: Shared = Shared(RefCell::new(State { wakers: heapless::Deque::new(), timer: None }));
 
 /// A handler has run, so the kernel must look again before it sleeps.
 static STIRRED: AtomicBool = AtomicBool::new(false);
@@ -118,12 +118,13 @@ pub fn sleep(deadline: Deadline) {
 pub(crate) fn take_ring() {
     clint::clear_ring();
     STIRRED.store(true, Ordering::Relaxed);
-    let wakers = with_state(|state| {
-        // SAFETY: the interrupt has no listener left.
+    let waiting = with_state(|state| {
+        // SAFETY: the interrupt is about to have no listener left.
         unsafe { mie::clear_msoft() };
-        core::mem::take(&mut state.wakers)
+        state.wakers.len()
     });
-    wakers.into_iter().for_each(Waker::wake);
+    // One at a time, since a waker's own code runs outside the borrow.
+    (0..waiting).map_while(|_| with_state(|state| state.wakers.pop_front())).for_each(Waker::wake);
 }
 
 /// See [`Doorbell::register_waker`](moc_hal::Doorbell::register_waker).
@@ -136,7 +137,7 @@ pub fn register_waker(waker: &Waker) {
         if state.wakers.iter().any(|known| known.will_wake(&waker)) {
             return Ok(Some(waker));
         }
-        state.wakers.push(waker).map(|()| None)
+        state.wakers.push_back(waker).map(|()| None)
     });
     if let Err(waker) = spare {
         waker.wake();

@@ -78,7 +78,7 @@ impl Channels {
         ringer.at(TRANS_COUNT).write(1);
         ringer.at(AL1_CTRL).write(ALWAYS | (number as u32) << CHAIN_TO);
         // `moc run tests/pico-cycles` measures the thresholds.
-        Self { first, get_above: 96, put_above: 64, bounce: UnsafeCell::new([0; 4]) }
+        Self { first, get_above: 128, put_above: 128, bounce: UnsafeCell::new([0; 4]) }
     }
 
     /// Uses DMA above these sizes in bytes, in place of the measured ones.

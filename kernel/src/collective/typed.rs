@@ -105,11 +105,17 @@ impl<'a> Cut<'a> {
 fn combiner<T: Pod>(op: &impl Fn(T, T) -> T) -> impl Fn(*const u8, *mut u8, usize) {
     move |left, right, count| {
         let (left, right) = (left.cast::<T>(), right.cast::<T>());
-        for index in 0..count {
-            // SAFETY: a `Reduction` is given `count` elements on both sides, at whole elements from
-            // the start of the scratch space, whose alignment `reduction` has checked.
-            unsafe { right.add(index).write(op(left.add(index).read(), right.add(index).read())) };
+        // SAFETY: a `Reduction` is given `count` elements on both sides, at whole elements from
+        // the start of the scratch space, whose alignment `reduction` has checked.
+        let step = |index| unsafe {
+            right.add(index).write(op(left.add(index).read(), right.add(index).read()));
+        };
+        // Compilers do not unroll for small cores, where the loop costs as much as a sum.
+        let unrolled = if cfg!(for_speed) { count & !7 } else { 0 };
+        for first in (0..unrolled).step_by(8) {
+            (first..first + 8).for_each(step);
         }
+        (unrolled..count).for_each(step);
     }
 }
 

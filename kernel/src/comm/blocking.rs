@@ -1,4 +1,7 @@
 //! Point-to-point calls that borrow their buffer only until they return.
+//!
+//! A private `_any` function holds the one copy of a call's code for all types of buffer. Its caller
+//! keeps the buffer valid.
 
 use moc_hal::{Deadline, Hal};
 
@@ -9,7 +12,7 @@ use crate::error::Error;
 use crate::kernel::{Look, Moment};
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending};
-use crate::recv::{Miss, Receive, State, Target};
+use crate::recv::{Filter, Miss, Receive, State, Target};
 use crate::send::{Message, Mode, Started};
 
 impl<C: Config, H: Hal> Communicator<C, H> {
@@ -31,7 +34,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             let buffer = data.buffer();
             match buffer.contiguous() {
                 Some(address) => self.send_slice(to, tag, address, buffer.len(), deadline),
-                None => self.send_buffer(to, tag, buffer, Mode::Standard, deadline),
+                None => self.send_any(to, tag, buffer, Mode::Standard, deadline),
             }
         }
     }
@@ -59,8 +62,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         }
     }
 
-    /// One copy for all slices, which takes its arguments in registers.
-    #[inline]
+    /// It takes its arguments in registers. Built for speed, each caller has the fast path in line.
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn send_slice(
         &self,
         to: Rank,
@@ -71,6 +74,19 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
         unsafe { self.send_buffer(to, tag, Buffer::new(address, len), Mode::Standard, deadline) }
+    }
+
+    #[cfg_attr(for_speed, inline(never))]
+    unsafe fn send_any(
+        &self,
+        to: Rank,
+        tag: Tag,
+        buffer: Buffer,
+        mode: Mode,
+        deadline: Deadline,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { self.send_buffer(to, tag, buffer, mode, deadline) }
     }
 
     #[inline(never)]
@@ -97,7 +113,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Synchronous, deadline) }
+        unsafe { self.send_any(to, tag, data.buffer(), Mode::Synchronous, deadline) }
     }
 
     /// Copies `data` to the staging arena and returns, even if the peer has not started. It waits
@@ -110,13 +126,18 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Buffered, deadline) }
+        unsafe { self.send_any(to, tag, data.buffer(), Mode::Buffered, deadline) }
     }
 
     /// Sends `data` now, in an envelope or through the arena, or fails with no effect.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
-        let message = self.group.message(to, tag, data.buffer(), Mode::Immediate)?;
-        // SAFETY: the buffer is borrowed until this returns, and such a send keeps nothing of it.
+        // SAFETY: the buffer is borrowed until this returns.
+        unsafe { self.try_send_any(to, tag, data.buffer()) }
+    }
+
+    unsafe fn try_send_any(&self, to: Rank, tag: Tag, buffer: Buffer) -> Result<(), Error> {
+        let message = self.group.message(to, tag, buffer, Mode::Immediate)?;
+        // SAFETY: the caller's promise, and such a send keeps nothing of the buffer.
         let started = unsafe { self.kernel.send(&message) };
         // A loop of tries must serve whatever they wait for.
         started.map(drop).inspect_err(|_| _ = self.kernel.progress())
@@ -146,8 +167,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         }
     }
 
-    /// One copy for all slices and exact patterns, which takes its arguments in registers.
-    #[inline]
+    /// A copy for a slice and exact patterns, in which the wildcards fold away.
+    #[inline(always)]
     unsafe fn receive_named(
         &self,
         from: Rank,
@@ -160,6 +181,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         unsafe { self.receive_buffer(Some(from), Some(tag), Buffer::new(address, len), deadline) }
     }
 
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn receive_any(
         &self,
         from: Option<Rank>,
@@ -209,8 +231,17 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Option<Status>, Error> {
         let filter = self.group.filter(from.exactly(), tag.exactly())?;
-        let op = Receive::new(filter, into.buffer_mut(), Target::Borrowed);
-        // SAFETY: the buffer is borrowed until this returns, and it stays here.
+        // SAFETY: the buffer is borrowed until this returns.
+        unsafe { self.try_receive_any(filter, into.buffer_mut()) }
+    }
+
+    unsafe fn try_receive_any(
+        &self,
+        filter: Filter<C>,
+        buffer: Buffer,
+    ) -> Result<Option<Status>, Error> {
+        let op = Receive::new(filter, buffer, Target::Borrowed);
+        // SAFETY: the caller's promise, and it stays here.
         let receiving = unsafe { Receiving::new(self.kernel, op) };
         if receiving.get().look(Moment::Woken) != Look::Ready {
             // A loop of tries must serve whatever they wait for. A fetch needs nothing of the sender.
@@ -250,11 +281,21 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let kernel = self.kernel;
         let message = self.group.message(to, send_tag, data.buffer(), Mode::Standard)?;
         let filter = self.group.filter(from.exactly(), receive_tag.exactly())?;
-        let op = Receive::new(filter, into.buffer_mut(), Target::Borrowed);
-        // SAFETY: the buffers are borrowed until this returns, and both stay here.
+        // SAFETY: the buffers are borrowed until this returns.
+        unsafe { self.send_receive_any(message, filter, into.buffer_mut(), deadline) }
+    }
+
+    unsafe fn send_receive_any(
+        &self,
+        message: Message<C>,
+        filter: Filter<C>,
+        buffer: Buffer,
+        deadline: Deadline,
+    ) -> Result<Status, Error> {
+        let (kernel, op) = (self.kernel, Receive::new(filter, buffer, Target::Borrowed));
+        // SAFETY: the caller's promise, and both stay here.
         let (sending, receiving) = unsafe {
             (Sending::new(kernel, message, kernel.send(&message)), Receiving::new(kernel, op))
         };

@@ -59,8 +59,9 @@ impl Bulk {
             let (from, left) = (source.wrapping_add(done), end as usize - done);
             let copied = if let Some(dma) = self.engine_of(hal, op) {
                 match dma.poll(Channel::Bulk) {
-                    // A future's buffer is valid only during its poll, so that waits for the engine.
-                    DmaState::Busy if is_polled => continue,
+                    // A future's buffer is valid only during its poll, and a transfer that is no
+                    // longer than a chunk ends sooner than a sleep would.
+                    DmaState::Busy if is_polled || self.len as usize <= C::PIECE => continue,
                     DmaState::Busy => return Ok(moved),
                     DmaState::Done => self.end(hal, op),
                     DmaState::Failed => {

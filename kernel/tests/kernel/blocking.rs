@@ -12,7 +12,7 @@ use crate::rig::{
     FIRST, NEVER, NOW, OTHER, Port, Rig, SECOND, TAG, World, message, settle, worlds,
 };
 
-/// Each test runs with and without the short ways.
+/// Each test runs with and without the fast paths.
 macro_rules! on_both_presets {
     ($(fn $name:ident<$config:ident>() $body:block)*) => {$(
         #[test]
@@ -24,7 +24,7 @@ macro_rules! on_both_presets {
     )*};
 }
 
-/// Too long to be staged, so it goes in pieces.
+/// Too long to be staged, so it goes in chunks.
 const LONG: usize = 3000;
 
 fn port<C: Config, const TASKS: bool>(world: &World<C, TASKS>) -> &Port<TASKS> {
@@ -215,7 +215,7 @@ fn a_task_that_waits_behind_a_viewed_slot_is_woken_when_that_is_given_back() {
 #[test]
 fn nothing_is_taken_in_from_a_peer_that_was_cut_off_while_a_send_was_staged() {
     /// The first outcome in the second rank's lane of the first rank's window.
-    const OUTCOME: usize = 128 + 2496 + 128;
+    const COMPLETION: usize = 128 + 2496 + 128;
     let rig = Rig::new::<Standard<2>>(2);
     let [near, far] = rig.start_all::<Standard<2>, 2>();
     near.send(SECOND, TAG, &[1u8; 100], NOW).unwrap();
@@ -224,7 +224,7 @@ fn nothing_is_taken_in_from_a_peer_that_was_cut_off_while_a_send_was_staged() {
     far.kernel().progress();
     far.send(FIRST, OTHER, &[77u8], NOW).unwrap();
     // SAFETY: the word is in the rig's memory. It has the right generation, and no known outcome.
-    unsafe { rig.shared.cast::<u8>().add(OUTCOME).cast::<u32>().write(0x109) };
+    unsafe { rig.shared.cast::<u8>().add(COMPLETION).cast::<u32>().write(0x109) };
     near.kernel().progress();
     let cut = Error::PeerFailed { peer: SECOND, fault: moc_kernel::Fault::BadOutcome };
     assert_eq!(queued.wait(NOW).err().map(Error::from), Some(cut));

@@ -56,7 +56,7 @@ struct Trial<C: Config> {
     lendable: &'static mut [u8],
     messages: Vec<Message>,
     receives: Vec<Receive>,
-    /// With no request under way, calls take their short ways.
+    /// With no request under way, calls can take their fast paths.
     blocking_only: bool,
     matched: usize,
 }

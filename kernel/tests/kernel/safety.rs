@@ -15,7 +15,7 @@ use crate::rig::{
 
 type Config = Standard<2>;
 
-/// In an envelope, in the arena, and in several pieces.
+/// In an envelope, in the arena, and in several chunks.
 const SIZES: [usize; 3] = [8, 200, 5000];
 /// More than any table holds, so that a leak would show.
 const ROUNDS: usize = 40;

@@ -93,7 +93,10 @@ impl Package {
         // Cargo takes its settings from the folder that it runs in.
         cargo.current_dir(self.manifest.parent().unwrap_or(&self.manifest));
         cargo.envs(sources::build_settings(&self.manifest)?);
-        cargo.envs(self.opt_level.map(|level| ("CARGO_PROFILE_RELEASE_OPT_LEVEL", level)));
+        // With the kernel built for speed, the largest of our programs outgrows a local store.
+        let is_tight = items(&self.settings["build-for-size"]).any(|on| on == job.board.name());
+        let opt_level = self.opt_level.or((self.is_own && is_tight).then_some("z"));
+        cargo.envs(opt_level.map(|level| ("CARGO_PROFILE_RELEASE_OPT_LEVEL", level)));
         if job.trace.is_some() || job.stats {
             cargo.arg(if job.trace.is_some() {
                 "--features=moc-rt/trace"

@@ -118,7 +118,7 @@ pub fn idle_future<C: Config, H: Hal>(pair: &Communicator<C, H>, workspace: &mut
     let (hal, len) = (pair.kernel().hal(), large::<C>());
     let (first, second) = halves(workspace);
     let (first, second) = (&mut first[..len], &mut second[..len]);
-    // Both ends leave the first transfer unpolled while the second goes in pieces, blocking or not.
+    // Both ends leave the first transfer unpolled while the second goes in chunks, blocking or not.
     for blocking in [true, false] {
         if pair.rank() == SENDER {
             let mut idle = pin!(pair.send_async(RECEIVER, TAG, pattern::fill(first, 1)));

@@ -9,7 +9,7 @@ use crate::{NEVER, Outcome, RECEIVER, SENDER, TAG, bytes, each_way, inline, patt
 pub fn every_place<C: Config, H: Hal>(pair: &Communicator<C, H>, workspace: &mut [u32]) -> Outcome {
     let buffer = bytes(workspace);
     let drafted = [0, 8, 11, inline::<C>(), inline::<C>() + 4, C::ARENA.min(3000)];
-    // A view also reads what ordinary sends offer: from their buffers, and in pieces.
+    // A view also reads what ordinary sends offer: from their buffers, and in chunks.
     let ways = drafted.map(|len| (len, None)).into_iter();
     let sent = each_way::<C>().into_iter().flat_map(|len| [(len, Some(false)), (len, Some(true))]);
     for (seed, (len, listed)) in ways.chain(sent).enumerate() {

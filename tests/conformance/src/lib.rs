@@ -148,7 +148,7 @@ const fn inline<C: Config>() -> usize {
     4 * <C::InlineWords as moc_kernel::Capacity>::N
 }
 
-/// A length that is neither in an envelope nor staged, and takes several pieces if those are small.
+/// A length that is neither in an envelope nor staged, and takes several chunks if those are small.
 fn large<C: Config>() -> usize {
     (2 * C::PIECE + 1).min(2500).max(C::STAGED + 3).max(inline::<C>() + 3)
 }

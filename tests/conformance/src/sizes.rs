@@ -32,7 +32,7 @@ pub fn every_size_arrives<C: Config, H: Hal>(
         let offsets = (0..64).map(|both| (both / 8, both % 8));
         let few = [(0, 0), (1, 1), (0, 3), (2, 0), (5, 7), (4, 0)];
         for (from, into) in offsets.filter(|both| len <= ALL_OFFSETS_UP_TO || few.contains(both)) {
-            // A list cannot be fetched directly, so it takes the way of pieces.
+            // A list cannot be fetched directly, so it goes in chunks.
             for listed in [false, true].into_iter().take(1 + usize::from(from == into || into == 0))
             {
                 if pair.rank() == SENDER {

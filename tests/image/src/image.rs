@@ -114,7 +114,7 @@ fn everything<C: Config>() {
     }
 }
 
-/// These take the lone way, which only a small configuration has.
+/// A small configuration has no fast paths, so these calls take other code.
 fn blocking_only() {
     if let Ok(world) = Kernel::<Small<5>, Port>::start(any(), Port) {
         let world = black_box(&world);

@@ -81,8 +81,8 @@ fn waiting(pair: &Pair, data: &[u32], into: &mut [u32]) -> Result<(), Error> {
     })
 }
 
-/// A message from a buffer that is not lent, so that the sender puts it piece by piece.
-fn in_pieces([receiver, sender]: &Pair, data: &[u32], into: &mut [u32]) -> Result<(), Error> {
+/// A message from a buffer that is not lent, so that the sender puts it chunk by chunk.
+fn in_chunks([receiver, sender]: &Pair, data: &[u32], into: &mut [u32]) -> Result<(), Error> {
     sender.scope(NEVER, |sending| {
         let send = sending.send_synchronous(RECEIVER, TAG, data)?;
         receiver.scope(NEVER, |receiving| {
@@ -114,7 +114,7 @@ fn cycles(pair: &Pair, way: Way, len: usize) -> u64 {
     microseconds
 }
 
-/// The longest message, in steps of 32 bytes up to a piece, that is no slower by CPU than by `dma`.
+/// The longest message, in steps of 32 bytes up to a chunk, that is no slower by CPU than by `dma`.
 fn threshold(lend: bool, way: Way, dma: (usize, usize)) -> usize {
     let is_cpus = |&len: &usize| {
         let time = |dma| with_pair(lend, dma, |pair| cycles(pair, way, len));
@@ -142,6 +142,6 @@ fn run(world: &'static moc_rt::World<moc_kernel::Small>) {
     let get = threshold(true, waiting, (0, NO_DMA));
     defmt::println!("DMA wins a get above {} bytes; the driver is set to {}", get, get_above);
     // What fits an envelope is put by CPU in both runs.
-    let put = threshold(false, in_pieces, (NO_DMA, 64));
+    let put = threshold(false, in_chunks, (NO_DMA, 64));
     defmt::println!("DMA wins a put above {} bytes; the driver is set to {}", put, put_above);
 }

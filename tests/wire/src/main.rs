@@ -90,7 +90,7 @@ unsafe fn converse_and_compare() -> Result<(), Error> {
     first.try_send(to, Tag::new(1), &[0xaau8; 20])?;
     first.scope(NOW, |sending| {
         sending.send(to, Tag::new(2), &LENT[2..])?;
-        let in_pieces = sending.send(to, Tag::new(3), &[0xccu8; 40])?;
+        let in_chunks = sending.send(to, Tag::new(3), &[0xccu8; 40])?;
         for _ in 0..3 {
             second.receive(Any, Any, &mut room, NOW)?;
         }
@@ -98,7 +98,7 @@ unsafe fn converse_and_compare() -> Result<(), Error> {
         second.scope(NOW, |receiving| {
             receiving.receive(Any, Any, &mut room)?;
             [&first, &second].into_iter().for_each(|world| _ = world.kernel().progress());
-            in_pieces.cancel();
+            in_chunks.cancel();
             compare();
             [&first, &second].into_iter().try_for_each(|world| Ok(_ = world.kernel().progress()))
         })

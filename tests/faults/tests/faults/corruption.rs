@@ -35,10 +35,10 @@ fn blames(cause: Cause) -> Error {
 }
 
 /// The envelope that comes `count` after the first, with these words after its tag.
-fn envelope(count: u32, stamp: u32, body: &[u32]) -> Vec<(usize, u32)> {
+fn envelope(count: u32, header: u32, body: &[u32]) -> Vec<(usize, u32)> {
     let slot = SLOTS[count as usize % 2];
     let body = body.iter().enumerate().map(|(index, word)| (slot + 8 + 4 * index, *word));
-    body.chain([(slot + 4, 1), (slot, (FIRST_SEQUENCE + count) << 24 | stamp)]).collect()
+    body.chain([(slot + 4, 1), (slot, (FIRST_SEQUENCE + count) << 24 | header)]).collect()
 }
 
 #[test]
@@ -47,10 +47,10 @@ fn each_impossible_envelope_fails_its_sender_with_the_reason() {
     let (in_window, in_region, window) = (1 << 24, 2 << 24, window_bytes::<Tiny>(2) as u32);
     let cases = [
         (vec![envelope(0, 0, &[])], Cause::BadEnvelope),
-        (vec![envelope(0, INLINE | OFFER, &[])], Cause::BadEnvelope),
-        (vec![envelope(0, INLINE | 37, &[])], Cause::BadEnvelope),
-        (vec![envelope(0, INLINE | 40, &[])], Cause::BadEnvelope),
-        ((0..3).map(|count| envelope(count, INLINE, &[])).collect(), Cause::BadCredit),
+        (vec![envelope(0, EAGER | OFFER, &[])], Cause::BadEnvelope),
+        (vec![envelope(0, EAGER | 37, &[])], Cause::BadEnvelope),
+        (vec![envelope(0, EAGER | 40, &[])], Cause::BadEnvelope),
+        ((0..3).map(|count| envelope(count, EAGER, &[])).collect(), Cause::BadCredit),
         (vec![offer(0, 8, 4, 0, 0)], Cause::BadId),
         (vec![offer(0, 8, in_window | 4, 0, 0)], Cause::BadId),
         (vec![offer(0, 8, 1, 0, 0), offer(1, 8, 1, 0, 0)], Cause::BadId),
@@ -61,7 +61,7 @@ fn each_impossible_envelope_fails_its_sender_with_the_reason() {
         (vec![vec![(HELLO, 0x1234)]], Cause::BadGreeting),
     ];
     for (envelopes, cause) in &cases {
-        // With its tag, a last envelope is a candidate for the short way too.
+        // With its tag, a last envelope is a candidate for the fast path too.
         for tag in [Tag::new(0), Tag::new(1)].into_iter().take(3 - envelopes.len().min(2)) {
             with_silent_peer(|world| {
                 for words in envelopes {
@@ -76,26 +76,25 @@ fn each_impossible_envelope_fails_its_sender_with_the_reason() {
 }
 
 #[test]
-fn the_short_way_refuses_a_length_beyond_the_slot() {
+fn the_fast_path_refuses_a_length_beyond_the_slot() {
     with_silent_peer(|world| {
         let receive = || world.receive(rank(1), Tag::new(1), &mut [0u32; 64], ticks(world, 1_000));
-        // A sound message opens the gate.
-        forge(world, &envelope(0, INLINE, &[]));
+        forge(world, &envelope(0, EAGER, &[]));
         assert_eq!(receive().map(|status| status.len), Ok(0));
-        forge(world, &envelope(1, INLINE | 40, &[]));
+        forge(world, &envelope(1, EAGER | 40, &[]));
         assert_eq!(receive(), Err(blames(Cause::BadEnvelope)));
     });
 }
 
 #[test]
-fn an_impossible_acknowledgement_or_outcome_fails_the_receiver_with_the_reason() {
-    let outcome = |word| (0..4).map(|id| (OUTCOMES + 4 * id, word)).collect();
+fn an_impossible_acknowledgement_or_completion_fails_the_receiver_with_the_reason() {
+    let completion = |word| (0..4).map(|id| (COMPLETIONS + 4 * id, word)).collect();
     let cases: [(Vec<_>, _); 5] = [
         (vec![(ACK, 2 << 8 | (FIRST_SEQUENCE + 3))], Cause::BadAck),
         (vec![(ACK, 1 << 16 | 2 << 8 | FIRST_SEQUENCE)], Cause::BadAck),
-        (outcome(1 << 8 | 4), Cause::BadOutcome),
-        (outcome(1 << 8 | 2), Cause::BadOutcome),
-        (vec![(ASK, 1 << 16 | 4)], Cause::BadId),
+        (completion(1 << 8 | 4), Cause::BadOutcome),
+        (completion(1 << 8 | 2), Cause::BadOutcome),
+        (vec![(CHUNK_REQUEST, 1 << 16 | 4)], Cause::BadId),
     ];
     for (words, cause) in &cases {
         with_silent_peer(|world| {
@@ -113,7 +112,7 @@ fn an_ask_for_bytes_outside_a_message_gets_none() {
             let (secret, outbound) = ([0x5ec2_e75e_u32; 64], lane::<Tiny>(2, 0));
             let _ = world.scope(ticks(world, 10_000), |scope| {
                 scope.send_synchronous(rank(1), TAG, &secret[..2])?;
-                forge(world, &[(ASK_OFFSET, offset), (ASK, 1 << 16)]);
+                forge(world, &[(CHUNK_OFFSET, offset), (CHUNK_REQUEST, 1 << 16)]);
                 Ok(())
             });
             core(world).pause(3_000);

@@ -20,7 +20,7 @@ const NEVER: Deadline = Deadline::NEVER;
 const TAG: Tag = Tag::new(5);
 const ENGINE: DmaLimits = DmaLimits { align: 16, longest: 128, get_above: 0, put_above: 0 };
 
-/// For `Tiny`: empty, in the envelope twice, staged, and lent or in pieces twice.
+/// For `Tiny`: empty, in the envelope twice, staged, and lent or in chunks twice.
 const LENS: [usize; 6] = [0, 8, 35, 70, 201, 700];
 
 fn rank(index: usize) -> Rank {

@@ -82,7 +82,7 @@ fn a_staging_block_is_reused_only_after_its_receiver_has_read_it() {
 }
 
 #[test]
-fn the_piece_buffer_changes_hands_in_order() {
+fn the_chunk_buffer_changes_hands_in_order() {
     let send = |world: &World| world.send_synchronous(RECEIVER, TAG, &[1u32, 2], NEVER).unwrap();
     explore(1, Start::Linked, [send, |world| expect(world, [1, 2])]);
 }

@@ -36,7 +36,7 @@ impl Config for Least {
 const WINDOW: usize = window_bytes::<Least>(2);
 /// The windows' addresses, which nothing dereferences.
 const BASE: usize = 0x1000;
-/// The end of a lane: the body of its one slot, and its piece buffer.
+/// The end of a lane: the body of its one slot, and its chunk buffer.
 const GUARDED: usize = 4 + 16 + Least::PIECE;
 
 /// Rank 0's region. Only its address counts: the model holds its one word.
