@@ -5,6 +5,7 @@ mod blocking;
 mod engines;
 mod growth;
 mod interrupts;
+mod layers;
 mod limits;
 mod matching;
 mod rig;
