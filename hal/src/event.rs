@@ -77,6 +77,8 @@ pub enum Wait {
     Room { table: Table },
     /// `peer` to start or come back.
     Peer { peer: usize },
+    /// `table` is full, and `count` messages to or from `peer` with `tag` are in it.
+    Holder { table: Table, peer: usize, tag: Option<u32>, count: usize },
 }
 
 /// Something that happened in the kernel. Peers are ranks in the world.
@@ -95,7 +97,7 @@ pub enum Event {
     DmaStarted { peer: usize, len: usize, bulk: bool },
     /// The transfer on the bulk or control channel ended.
     DmaEnded { bulk: bool },
-    /// One thing that the coming sleep waits for.
+    /// One thing that the coming sleep, or a future that is pending, waits for.
     Waiting(Wait),
     /// The core goes to sleep.
     Sleeping,
@@ -105,6 +107,12 @@ pub enum Event {
     Released { address: usize, len: usize },
     /// `table` now holds `used` of its `capacity`.
     Level { table: Table, used: usize, capacity: usize },
+    /// A future that was pending is polled again.
+    #[doc(hidden)]
+    Polling,
+    /// That poll, or a wait, has ended: with or without what it waited for.
+    #[doc(hidden)]
+    Returned { is_ready: bool },
 }
 
 /// Totals and high-water marks, for sizing the tables. Feed it from [`Hal::trace`](crate::Hal::trace).

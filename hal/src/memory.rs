@@ -89,6 +89,14 @@ pub unsafe trait Hal: Doorbell + Clock {
         None
     }
 
+    /// The distance between windows, if the port works that out from the size of one block, or 0.
+    /// Images that differ in it cannot find each other's windows.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn window_spacing(&self) -> u32 {
+        0
+    }
+
     /// Loads a shared word.
     ///
     /// # Safety

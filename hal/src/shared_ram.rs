@@ -17,6 +17,7 @@ pub struct SharedRam<P> {
 
 impl<P: Doorbell + Clock> SharedRam<P> {
     /// The port for `rank` of `ranks`. Every core passes the same block, wherever it sees it.
+    /// A block with room to spare lets later firmware grow its arena without moving any window.
     ///
     /// # Safety
     ///
@@ -75,6 +76,11 @@ unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
             len: self.window_len,
             reach: Reach::CPU,
         }
+    }
+
+    #[inline(always)]
+    fn window_spacing(&self) -> u32 {
+        self.window_len as u32
     }
 
     #[inline(always)]

@@ -44,16 +44,17 @@ pub(crate) enum Pass {
     Audit,
 }
 
-/// The occasion on which a future last found itself behind an idle one.
+/// The occasions on which a future found itself behind an idle one, at its last two polls.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Patience(Option<u8>);
+pub(crate) struct Patience([Option<u8>; 2]);
 
 impl Patience {
-    /// A future that holds another up gets one turn of the executor, and is then overtaken. So not
-    /// even a leaked future blocks the line.
+    /// A future that holds another up gets one whole round of the executor, which lies between the
+    /// first and the third poll in any order. Then it is overtaken, so not even a leaked one blocks.
     #[inline(always)]
     fn has_run_out(&mut self, blocker: Option<u8>) -> bool {
-        blocker.is_some() && core::mem::replace(&mut self.0, blocker) == blocker
+        let earlier = [blocker, self.0[0]];
+        blocker.is_some() && core::mem::replace(&mut self.0, earlier) == [blocker; 2]
     }
 }
 

@@ -188,6 +188,8 @@ pub enum Fault {
     Piece,
     /// Its `ScratchBytes` differs.
     ScratchBytes,
+    /// Its block of shared memory has another size, so it looks for the windows elsewhere.
+    BlockSize,
 }
 
 impl fmt::Display for Fault {
@@ -214,6 +216,7 @@ impl fmt::Display for Fault {
             Self::Ids => "its Ids setting differs",
             Self::Piece => "its PIECE setting differs",
             Self::ScratchBytes => "its ScratchBytes setting differs",
+            Self::BlockSize => "its shared block has another size, as when ARENA differs",
         })
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Cache {
     absent: Vec<bool>,
     /// Cleans that have yet to take effect.
     cleaning: Vec<(Place, usize)>,
+    /// The lines of the stack that DMA has written since they were last filled.
+    stale_stack: Vec<usize>,
     recent: [Place; 8],
     uses: usize,
 }
@@ -41,6 +43,7 @@ impl Cache {
             remote: vec![Line { place: None, dirty: false, bytes: [0; LONGEST_LINE] }; LINES],
             absent: vec![false; memory.layout.window.end.div_ceil(memory.line)],
             cleaning: Vec::new(),
+            stale_stack: Vec::new(),
             recent: [Place { owner: rank, offset: 0 }; 8],
             uses: 0,
         }
@@ -65,6 +68,19 @@ impl Cache {
         self.recent[self.uses % self.recent.len()] = self.line_of(place);
     }
 
+    /// Notes that DMA has written these bytes of the RAM behind the core's own store.
+    pub fn note_landing(&mut self, memory: &Memory, place: Place, len: usize) {
+        for Place { offset, .. } in self.lines(place, len) {
+            if memory.layout.stack.contains(&offset) && !self.stale_stack.contains(&offset) {
+                self.stale_stack.push(offset);
+            }
+        }
+    }
+
+    pub fn stale_stack(&self) -> impl Iterator<Item = usize> {
+        self.stale_stack.iter().copied()
+    }
+
     fn own<'a>(&self, memory: &'a Memory) -> (&'a Bytes, &'a Behind) {
         let store = &memory.stores[self.rank];
         (&store.view, store.behind.as_ref().expect("a cached core's store has RAM behind it"))
@@ -77,7 +93,8 @@ impl Cache {
         view.differs(&behind.synced, start, (offset + len).next_multiple_of(self.line) - start)
     }
 
-    fn refill_own(&self, memory: &Memory, offset: usize) {
+    fn refill_own(&mut self, memory: &Memory, offset: usize) {
+        self.stale_stack.retain(|stale| *stale != offset);
         let (view, Behind { ram, synced }) = self.own(memory);
         view.copy_from(ram, offset, self.line);
         synced.copy_from(ram, offset, self.line);
@@ -92,8 +109,9 @@ impl Cache {
         } else if self.is_dirty(memory, line.offset, self.line) {
             let bytes = &mut [0; LONGEST_LINE][..self.line];
             let (view, behind) = self.own(memory);
-            view.read(line.offset, bytes);
-            behind.synced.write(line.offset, bytes);
+            // The line may hold this very frame, so it is read only once.
+            behind.synced.copy_from(view, line.offset, self.line);
+            behind.synced.read(line.offset, bytes);
             memory.land_bytes(self.rank, line, bytes);
         }
     }
@@ -224,9 +242,10 @@ impl Cache {
         let line = random.pick(&self.recent);
         self.write_back(memory, line);
         if line.owner == self.rank {
-            // The line may hold live stack frames, so it is rewritten only if RAM has changed.
-            let Behind { ram, synced } = self.own(memory).1;
-            if ram.differs(synced, line.offset, self.line) {
+            // The stack holds live frames, so it is refilled only where DMA has written.
+            if !memory.layout.stack.contains(&line.offset)
+                || self.stale_stack.contains(&line.offset)
+            {
                 self.refill_own(memory, line.offset);
             }
         } else {

@@ -120,6 +120,9 @@ pub struct Chip {
     /// Whether a reset stops the core's DMA, as a board must. Until the reset, the transfers of a
     /// halted core go on in any case.
     pub reset_stops_dma: bool,
+    /// Whether a rank that waits is rung once more whenever the chip is quiet, and fails the run if
+    /// that lets it move. It takes no time, but its tasks see an extra poll.
+    pub checks_wake_ups: bool,
     /// The most steps that a core usually takes before the scheduler picks again, or 0 for the
     /// seed to say.
     pub longest_turn: usize,
@@ -141,6 +144,7 @@ impl Chip {
             first_tick: 0,
             dma_fails_one_in: 0,
             reset_stops_dma: true,
+            checks_wake_ups: true,
             longest_turn: 0,
             most_steps: u64::MAX,
         }

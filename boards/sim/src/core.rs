@@ -16,6 +16,13 @@ use crate::{CoreKind, Fault, TICKS_PER_SECOND, When};
 /// The most bytes that a copy moves in one step.
 const COPY_STEP: usize = 2048;
 
+/// An address just below its caller's stack frame.
+#[inline(never)]
+fn below_caller() -> usize {
+    let place = 0u8;
+    std::hint::black_box(&raw const place).addr()
+}
+
 /// One simulated core: a [`Hal`], and the levers that a test pulls.
 #[derive(Clone, Copy, Debug)]
 pub struct Core {
@@ -38,6 +45,8 @@ impl Core {
     /// Lets the rest of the chip move, then does `action`. An error ends the run.
     #[inline]
     pub(crate) fn step<R>(&self, action: impl FnOnce(&mut Machine) -> Result<R, String>) -> R {
+        let checked = self.machine().set_stack_floor(self.rank, below_caller());
+        checked.unwrap_or_else(|what| self.fail(what));
         if !self.machine().tick(self.rank) {
             self.shared().suspend(self.rank);
         }
@@ -287,12 +296,18 @@ unsafe impl Hal for Core {
     }
 
     fn trace(&self, event: Event) {
+        let checked = self.machine().probing.note_event(event);
+        checked.unwrap_or_else(|what| self.fail(what));
         match event {
-            Event::Waiting(wait) => {
-                let waits = &mut self.machine().cores[self.rank].waits;
-                if !waits.contains(&wait) {
-                    waits.push(wait);
+            Event::Waiting(wait) => self.machine().cores[self.rank].note_wait(wait),
+            Event::Sleeping | Event::Woke | Event::Returned { .. } => {
+                // Each list of waits is whole, and ends with one of these.
+                let core = &mut self.machine().cores[self.rank];
+                let waits = std::mem::take(&mut core.coming_waits);
+                if event != (Event::Returned { is_ready: true }) || core.wakers.is_empty() {
+                    core.waits = waits;
                 }
+                core.is_in_wait = event == Event::Sleeping;
             }
             Event::Released { address, len } => {
                 let checked = self.machine().check_release(self.rank, address, len);
@@ -331,9 +346,11 @@ impl Doorbell for Core {
             let left = deadline.ticks_left(now).unwrap_or(NEVER);
             let core = &mut machine.cores[self.rank];
             if std::mem::take(&mut core.bell) || left == 0 {
-                core.waits.clear();
                 machine.catch_up(self.rank);
                 return Ok(false);
+            }
+            if !core.coming_waits.is_empty() {
+                core.waits = std::mem::take(&mut core.coming_waits);
             }
             machine.enter(self.rank, State::Asleep, left);
             Ok(true)

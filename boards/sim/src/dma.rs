@@ -43,6 +43,9 @@ impl Machine {
         transfer: Transfer,
     ) -> Result<(), String> {
         let Transfer { direction, peer, len, .. } = transfer;
+        if channel == Channel::Bulk {
+            self.probing.note_change("made it fetch a message")?;
+        }
         let limits = self.chip.cores[rank].engine.ok_or("used a DMA engine that it lacks")?;
         if self.cores[rank].channels[channel as usize].flight.is_some() {
             return Err(format!("started a transfer on the busy {channel:?} channel"));
@@ -81,7 +84,7 @@ impl Machine {
             part_len,
             parts_left: (1 << len.div_ceil(part_len)) - 1,
             pace,
-            fails: self.random.one_in(self.chip.dma_fails_one_in),
+            fails: !self.probing.is_running() && self.random.one_in(self.chip.dma_fails_one_in),
             boot: self.cores[rank].boots,
             due: self.memory.now + 1 + self.random.below(pace) as u64,
         };
@@ -89,6 +92,13 @@ impl Machine {
         self.cores[rank].channels[channel as usize] =
             DmaChannel { flight: Some(flight), failed: false };
         self.wake_by(flight.due);
+        // No time passes in a probe, so its transfers end at once.
+        while self.probing.is_running()
+            && let Some(flight) = &mut self.cores[rank].channels[channel as usize].flight
+        {
+            flight.due = self.memory.now;
+            self.advance_transfer(rank, channel as usize)?;
+        }
         Ok(())
     }
 
@@ -130,7 +140,9 @@ impl Machine {
         }
         flight.fails &= self.chip.dma_fails_one_in != 0;
         if !(ended && flight.fails) {
-            self.land_part(&flight, part * flight.part_len);
+            self.land_part(&flight, part * flight.part_len)?;
+        } else {
+            self.probing.excuse();
         }
         self.cores[rank].channels[channel] =
             DmaChannel { flight: (!ended).then_some(flight), failed: flight.fails };
@@ -141,18 +153,23 @@ impl Machine {
         Ok(())
     }
 
-    fn land_part(&mut self, flight: &Flight, start: usize) {
+    fn land_part(&mut self, flight: &Flight, start: usize) -> Result<(), String> {
         let (local, remote) = (flight.local.plus(start), flight.remote.plus(start));
         let (from, to) = match flight.direction {
             Direction::Get => (remote, local),
             Direction::Put => (local, remote),
         };
+        self.check_live(to)?;
         self.scratch.resize(flight.part_len.min(flight.len - start), 0);
         self.memory.ram(from.owner).read(from.offset, &mut self.scratch);
         self.memory.land_bytes(local.owner, to, &self.scratch);
         if let Path::Cached(cache) = &mut self.cores[local.owner].path {
             cache.note(local);
+            if flight.direction == Direction::Get {
+                cache.note_landing(&self.memory, local, self.scratch.len());
+            }
         }
+        Ok(())
     }
 
     /// Checks that DMA has finished with a buffer that goes back to its owner.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use moc_hal::Wait;
+use moc_hal::{Table, Wait};
 
 /// Why a run ended before every rank had finished.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,12 +25,15 @@ impl fmt::Display for Failure {
             Self::Deadlock(sleepers) => {
                 f.write_str("deadlock: every rank that is left sleeps with no deadline")?;
                 for (rank, waits) in sleepers {
-                    let mut waits: Vec<_> = waits.iter().map(describe).collect();
+                    let is_holder = |wait: &&Wait| matches!(wait, Wait::Holder { .. });
+                    let (holders, waits): (Vec<_>, Vec<_>) = waits.iter().partition(is_holder);
+                    let mut waits: Vec<_> = waits.into_iter().map(describe).collect();
                     waits.dedup();
                     if waits.is_empty() {
                         waits.push("its doorbell".into());
                     }
                     write!(f, "\n  rank {rank} waits for {}", waits.join(", and for "))?;
+                    holders.into_iter().try_for_each(|it| write!(f, "\n    {}", describe(it)))?;
                 }
                 Ok(())
             }
@@ -61,6 +64,14 @@ fn describe(wait: &Wait) -> String {
         }
         Wait::Room { table } => format!("room in the {table}"),
         Wait::Peer { peer } => format!("rank {peer} to start"),
+        Wait::Holder { table, peer, tag, count } => {
+            let way = if table == Table::Unmatched { "from" } else { "to" };
+            let kind = tag.map_or("of a collective".into(), |tag| format!("with tag {tag}"));
+            let (setting, plural) = (table.setting(), if count == 1 { "" } else { "s" });
+            format!(
+                "its {table} ({setting}) is full, and holds {count} message{plural} {kind} {way} rank {peer}"
+            )
+        }
         other => format!("{other:?}"),
     }
 }

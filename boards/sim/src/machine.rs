@@ -1,11 +1,13 @@
 //! The whole chip's state, and what happens to it as time passes.
 
 mod access;
+mod probe;
 
 use std::task::Waker;
 
 use moc_hal::Wait;
 
+use self::probe::Probing;
 use crate::cache::Cache;
 use crate::dma::DmaChannel;
 use crate::memory::{Memory, Place};
@@ -67,7 +69,15 @@ pub(crate) struct CoreState {
     pub rung_wakers: Vec<Waker>,
     pub interrupts_pending: u32,
     pub masked: bool,
+    /// What it last said that it waits for, and what it is saying now.
     pub waits: Vec<Wait>,
+    pub coming_waits: Vec<Wait>,
+    /// Its sleep is one of the kernel's.
+    pub is_in_wait: bool,
+    /// It is frozen by a fault, and not by its program.
+    is_struck: bool,
+    /// The offset in its store below which the stack holds none of the program's frames.
+    pub stack_floor: usize,
     /// Faults to come, each with the count at which it strikes.
     faults: Vec<(When, Fault)>,
 }
@@ -83,6 +93,7 @@ pub(crate) struct Machine {
     pub faults_struck: u64,
     pub fingerprint: u64,
     pub scratch: Vec<u8>,
+    pub probing: Probing,
     /// The steps left before the scheduler picks again.
     pub turn_left: usize,
     /// Nothing timed happens before this tick.
@@ -112,6 +123,10 @@ impl Machine {
             interrupts_pending: 0,
             masked: false,
             waits: Vec::new(),
+            coming_waits: Vec::new(),
+            is_in_wait: false,
+            is_struck: false,
+            stack_floor: 0,
             faults: Vec::new(),
         };
         Self {
@@ -125,6 +140,7 @@ impl Machine {
             faults_struck: 0,
             fingerprint: 0,
             scratch: Vec::new(),
+            probing: Probing::default(),
             turn_left: 0,
             next_due: 0,
         }
@@ -141,12 +157,17 @@ impl Machine {
     pub fn enter(&mut self, rank: usize, state: State, ticks: u64) {
         let until = self.memory.now.saturating_add(ticks);
         (self.cores[rank].state, self.cores[rank].until) = (state, until);
+        self.cores[rank].is_struck = false;
+        self.probing.end();
         self.wake_by(until);
     }
 
     /// Lets a tick pass before a step of `rank`, and says whether that rank may go straight on.
     #[inline]
     pub fn tick(&mut self, rank: usize) -> bool {
+        if self.probing.takes_step() {
+            return true;
+        }
         if !self.cores[rank].faults.is_empty() {
             self.strike_due(rank);
         }
@@ -235,11 +256,13 @@ impl Machine {
         }
         core.forget_wakers();
         (core.interrupts_pending, core.masked) = (0, false);
-        core.waits.clear();
+        (core.is_in_wait, core.stack_floor) = (false, 0);
+        (core.waits, core.coming_waits) = Default::default();
     }
 
     /// A ring waits for its core's earlier stores, but does not hold up the later ones.
     pub fn post_ring(&mut self, rank: usize, peer: usize) {
+        self.probing.note_ring();
         let delay = self.random.pick(&[0, 0, 3, 30]);
         let core = &mut self.cores[rank];
         core.ringing |= 1 << peer;
@@ -310,7 +333,10 @@ impl Machine {
             Fault::Restart { reset_after, boot_after } => {
                 self.enter(rank, State::Halted { boot_after }, reset_after);
             }
-            Fault::Freeze { ticks } if is_up => self.enter(rank, State::Frozen, ticks),
+            Fault::Freeze { ticks } if is_up => {
+                self.enter(rank, State::Frozen, ticks);
+                self.cores[rank].is_struck = true;
+            }
             Fault::Interrupt if is_up => {
                 self.cores[rank].interrupts_pending += 1;
                 self.rouse(rank);
@@ -319,6 +345,7 @@ impl Machine {
             Fault::Corrupt { owner, offset, keep, flip } => {
                 let word = self.memory.ram(owner).word(offset);
                 self.memory.land(rank, Place { owner, offset }, word & keep ^ flip);
+                self.probing.excuse();
             }
         }
         self.faults_struck += 1;
@@ -326,6 +353,23 @@ impl Machine {
 }
 
 impl CoreState {
+    /// Adds a wait to those that are coming, each once, with like holders counted together.
+    pub fn note_wait(&mut self, wait: Wait) {
+        for known in &mut self.coming_waits {
+            match (known, wait) {
+                (Wait::Holder { table, peer, tag, count }, Wait::Holder { .. })
+                    if wait
+                        == (Wait::Holder { table: *table, peer: *peer, tag: *tag, count: 1 }) =>
+                {
+                    return *count += 1;
+                }
+                (known, _) if *known == wait => return,
+                _ => {}
+            }
+        }
+        self.coming_waits.push(wait);
+    }
+
     /// A waker may point into a stack that is gone, so it is not dropped.
     pub fn forget_wakers(&mut self) {
         self.wakers.drain(..).chain(self.rung_wakers.drain(..)).for_each(std::mem::forget);

@@ -190,6 +190,9 @@ fn pick(machine: &mut Machine, longest_turn: usize) -> Option<usize> {
             machine.turn_left = 1 + machine.random.below(longest_turn * stretch);
             return (0..machine.cores.len()).filter(|&rank| is_running(machine, rank)).nth(choice);
         }
+        if let probed @ Some(_) = machine.start_probe() {
+            return probed;
+        }
         let sleepers = machine.cores.iter().enumerate();
         let sleepers = sleepers.filter(|(_, core)| core.state == State::Asleep);
         if sleepers.count() == 0 && machine.cores.iter().all(|core| core.until == NEVER) {

@@ -289,3 +289,51 @@ fn a_panic_and_an_endless_loop_end_the_run() {
     let spin = |core: Core| while core.now() != u64::MAX {};
     assert_eq!(run(&chip, 0, spin).failure, Some(Failure::Endless));
 }
+
+/// Starts a transfer of a buffer `depth` frames down the stack, and leaves that frame.
+#[inline(never)]
+fn transfer_from_frame(core: Core, depth: usize, direction: Direction) {
+    #[repr(align(64))]
+    struct Aligned([u8; 64]);
+    let mut buffer = std::hint::black_box(Aligned([0; 64]));
+    if depth != 0 {
+        transfer_from_frame(core, depth - 1, direction);
+    } else {
+        let (local, remote) = (buffer.0.as_mut_ptr(), core.window(1).base);
+        core.clean(local as usize, 64);
+        core.fence(Fence::Release);
+        // SAFETY: the simulator checks the addresses, and what becomes of the buffer.
+        unsafe {
+            core.start(Channel::Control, Transfer { direction, peer: 1, remote, local, len: 64 })
+        };
+        while direction == Direction::Put && core.poll(Channel::Control) == DmaState::Busy {}
+    }
+    std::hint::black_box(&buffer);
+}
+
+/// How many of the runs fail in which the simulator's own frames then lie where that buffer did.
+fn failures_after_leaving_a_frame(cached: bool, direction: Direction) -> usize {
+    let mut kind = ACCELERATOR;
+    kind.cached = cached;
+    let runs = (0..12).map(|depth| {
+        failures(&pair(kind), |core| {
+            if core.rank() == 0 {
+                transfer_from_frame(core, depth, direction);
+                (0..100).for_each(|_| _ = core.now());
+            }
+        })
+    });
+    runs.sum()
+}
+
+#[test]
+fn a_cache_leaves_alone_the_frames_that_lie_where_dma_has_read() {
+    assert_eq!(failures_after_leaving_a_frame(true, Direction::Put), 0);
+}
+
+#[test]
+fn dma_into_a_frame_that_was_left_fails_the_run_and_harms_no_other() {
+    for cached in [false, true] {
+        assert!(failures_after_leaving_a_frame(cached, Direction::Get) > 11 * 300);
+    }
+}

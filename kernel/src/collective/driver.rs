@@ -11,7 +11,7 @@ use crate::buffer::Buffer;
 use crate::config::{Config, Peer};
 use crate::engine::Patience;
 use crate::error::Error;
-use crate::kernel::{Kernel, Look, Moment};
+use crate::kernel::{Age, Kernel, Look, Moment};
 use crate::names::{Owner, Rank};
 use crate::operation::{Operation, Receiving, Sending};
 use crate::recv::{Filter, Receive, Target};
@@ -214,7 +214,8 @@ impl Driver for Yielding {
         kernel: &Kernel<C, H>,
         look: &mut dyn FnMut(Moment) -> Look,
     ) {
-        poll_fn(|task| kernel.poll(task, false, &mut *look)).await;
+        let mut age = Age::New;
+        poll_fn(|task| kernel.poll(task, &mut age, &mut *look)).await;
     }
 
     async unsafe fn exchange<C: Config, H: Hal>(

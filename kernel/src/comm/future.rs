@@ -6,6 +6,7 @@ use super::Communicator;
 use crate::buffer::{Data, DataMut};
 use crate::config::Config;
 use crate::error::Error;
+use crate::kernel::Age;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending};
 use crate::recv::{Receive, Target};
@@ -33,7 +34,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             }
         };
         if sending.enlist() {
-            sending.ready(true).await;
+            sending.ready(Age::Looked).await;
         }
         sending.finish()
     }
@@ -70,7 +71,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             }
         };
         if !receiving.start(miss) {
-            receiving.get().ready(true).await;
+            receiving.get().ready(Age::Looked).await;
         }
         self.finish_receive(&receiving)
     }

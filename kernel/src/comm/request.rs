@@ -9,6 +9,7 @@ use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
 use crate::error::{Error, Failed};
+use crate::kernel::Age;
 use crate::names::{Owner, Pattern, Rank, Status, Tag};
 use crate::operation::{Handle, Operation, Running};
 use crate::recv::{Receive, Target};
@@ -122,7 +123,7 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
     /// # }));
     /// ```
     pub async fn ended(&self) {
-        self.running().ready(false).await;
+        self.running().ready(Age::New).await;
     }
 
     #[inline(always)]

@@ -65,6 +65,15 @@ pub(crate) enum Moment {
     Woken,
 }
 
+/// How far a future has got.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Age {
+    New,
+    /// It has had its first look, as it started.
+    Looked,
+    Pending,
+}
+
 /// The state of one rank, for configuration `C` on the port `H`.
 ///
 /// It is neither `Send` nor `Sync`: tasks that take turns on one core share it through `&self`,
@@ -406,15 +415,29 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             let progress = self.pass(if spins { Pass::Plain } else { Pass::Audit });
             let found = look(Moment::Served);
             if found == Look::Ready || deadline.has_passed(hal) {
-                return found == Look::Ready;
+                return self.returns(found == Look::Ready);
             }
             idle = if spins && progress.is_empty() { idle.saturating_add(1) } else { 1 };
             if !spins && found == Look::Pending && progress != Progress::MORE {
                 self.sleep(deadline, why);
                 if look(Moment::Woken) == Look::Ready {
-                    return true;
+                    return self.returns(true);
                 }
             }
+        }
+    }
+
+    #[inline(always)]
+    fn returns(&self, is_ready: bool) -> bool {
+        self.trace(Event::Returned { is_ready });
+        is_ready
+    }
+
+    /// The HAL hears of events with the kernel busy, so that no handler's come between.
+    #[inline(always)]
+    pub(crate) fn trace(&self, event: Event) {
+        if H::TRACES {
+            self.with(|_| self.port.trace(|| event));
         }
     }
 
@@ -449,9 +472,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             });
         }
         self.hal().sleep(deadline);
-        if H::TRACES {
-            self.with(|_| self.port.trace(|| Event::Woke));
-        }
+        self.trace(Event::Woke);
     }
 
     /// [`wait`](Self::wait) for a plain condition, which may call the kernel.
@@ -464,26 +485,44 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         is_ready() || self.wait(deadline, why, |_| Look::new(is_ready(), false))
     }
 
-    /// One poll of a future, which may have had its first look already.
+    /// One poll of a future.
     #[inline(always)]
     pub(crate) fn poll(
         &self,
         task: &Context<'_>,
+        age: &mut Age,
+        look: impl FnMut(Moment) -> Look,
+    ) -> Poll<()> {
+        let age = core::mem::replace(age, Age::Pending);
+        if age == Age::Pending {
+            self.trace(Event::Polling);
+        }
+        let is_ready = self.look_or_listen(task, age == Age::Looked, look);
+        if H::TRACES && !is_ready {
+            self.with(|engine| engine.trace_waits());
+        }
+        if self.returns(is_ready) { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    #[inline(always)]
+    fn look_or_listen(
+        &self,
+        task: &Context<'_>,
         has_looked: bool,
         mut look: impl FnMut(Moment) -> Look,
-    ) -> Poll<()> {
+    ) -> bool {
         if !has_looked && look(Moment::Woken) == Look::Ready {
-            return Poll::Ready(());
+            return true;
         }
         // From here on every ring wakes the task, so nothing after the pass below is missed.
         self.hal().register_waker(task.waker());
         self.overtake_futures.set(Some(|kernel| kernel.with(Engine::overtake_futures)));
         let progress = self.pass(Pass::Audit);
         match look(Moment::Served) {
-            Look::Ready => return Poll::Ready(()),
+            Look::Ready => return true,
             Look::Pending if progress != Progress::MORE => {}
             _ => task.waker().wake_by_ref(),
         }
-        Poll::Pending
+        false
     }
 }

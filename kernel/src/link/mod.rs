@@ -201,9 +201,30 @@ impl<C: Config, H: Hal> Link<C, H> {
                     self.port.trace(|| Event::Linked { peer: self.peer.index() });
                 }
             }
-            _ => return false,
+            _ => return self.heed_protest(),
         }
         true
+    }
+
+    /// Only rank 0's window is where every image looks for it. So a rank that spaces the windows
+    /// otherwise says so there, and this takes its link down. It says whether it did.
+    fn heed_protest(&mut self) -> bool {
+        if self.hal().window_spacing() == 0 {
+            return false;
+        }
+        let theirs = self.load(Layout::HELLO);
+        if self.load(Layout::PROTEST) != self.protest(theirs) {
+            return false;
+        }
+        (self.incarnation, self.phase) = (theirs, Phase::Absent);
+        self.set_echo(theirs);
+        self.fail(Fault::BlockSize);
+        true
+    }
+
+    /// It names both boots, so that it needs no order with the hello and noise cannot pass for it.
+    fn protest(&self, theirs: u32) -> u32 {
+        self.port.incarnation() ^ theirs ^ header::MAGIC
     }
 
     fn newcomer(&self) -> Result<Option<Newcomer>, Fault> {
@@ -222,6 +243,10 @@ impl<C: Config, H: Hal> Link<C, H> {
             features = if index == header::FEATURES { theirs } else { features };
             (agreement, index) = (header::compare::<C>(index, hal.ranks(), theirs), index + 1);
         }
+        if agreement.is_ok() && hal.window_spacing() != 0 && features & header::SPACED != 0 {
+            let theirs = self.header_word(header::SPACING)?;
+            agreement = check(theirs == 0 || theirs == hal.window_spacing(), Fault::BlockSize);
+        }
         hal.fence(Fence::Acquire);
         let is_steady = self.header_word(header::INCARNATION)? == incarnation;
         Ok(is_steady.then_some(Newcomer { incarnation, features, agreement }))
@@ -238,6 +263,9 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.store(Layout::HELLO, self.port.incarnation());
             Layout::cleared().for_each(|word| self.store(word, 0));
             self.store(Layout::ACK, Layout::<C>::ack(FIRST_SEQUENCE, 0));
+        } else if agreement == Err(Fault::BlockSize) && self.peer.index() == 0 {
+            self.store(Layout::HELLO, self.port.incarnation());
+            self.store(Layout::PROTEST, self.protest(incarnation));
         }
         if self.landed().is_ok() {
             self.set_echo(incarnation);

@@ -48,6 +48,7 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
     for index in 0..(header::ECHOES - header::SETTINGS) / 4 + hal.ranks() {
         own.set(header::SETTINGS + 4 * index, header::setting::<C>(index, hal.ranks()));
     }
+    own.set(header::SPACING, hal.window_spacing());
     hal.fence(Fence::Release);
     own.set(header::INCARNATION, incarnation);
     // Of two ranks that start together, at least one sees the other.

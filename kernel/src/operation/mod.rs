@@ -17,7 +17,7 @@ pub(crate) use self::request::{Handle, Running};
 pub(crate) use self::send::Sending;
 use crate::config::Config;
 use crate::engine::Patience;
-use crate::kernel::{Kernel, Look, Moment};
+use crate::kernel::{Age, Kernel, Look, Moment};
 
 /// Something that a blocking call or a future waits for.
 pub(crate) trait Operation<C: Config, H: Hal + 'static> {
@@ -26,7 +26,7 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
     /// Moves it along in its own caller's turn.
     fn look(&self, moment: Moment) -> Look;
 
-    /// Says whether it is behind an idle future, and overtakes that if it was at the last poll too.
+    /// Says whether it is behind an idle future, and overtakes that if its patience has run out.
     fn hurry(&self, patience: &mut Patience) -> bool;
 
     /// A look from a future's poll.
@@ -49,17 +49,16 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
         )
     }
 
-    /// Waits until it is ready, as a future. `has_looked` says that it has only just started.
+    /// Waits until it is ready, as a future.
     #[inline(always)]
-    fn ready(&self, has_looked: bool) -> impl Future<Output = ()> {
-        let (mut patience, mut has_looked) = (Patience::default(), has_looked);
+    fn ready(&self, mut age: Age) -> impl Future<Output = ()> {
+        let mut patience = Patience::default();
         poll_fn(
             #[inline(always)]
             move |task| {
-                let has_looked = core::mem::take(&mut has_looked);
                 self.kernel().poll(
                     task,
-                    has_looked,
+                    &mut age,
                     #[inline(always)]
                     |moment| self.attend(moment, &mut patience),
                 )

@@ -58,10 +58,8 @@ impl<C: Config> Handle<C> {
     ) -> Result<Self, Error> {
         let requests = kernel.requests();
         let key = requests.insert(op, owner).ok_or(Error::Full(Table::Receives))?;
-        if H::TRACES {
-            let (table, used, capacity) = (Table::Receives, requests.used(), C::Receives::N);
-            kernel.with(|_| kernel.port().trace(|| Event::Level { table, used, capacity }));
-        }
+        let (table, used, capacity) = (Table::Receives, requests.used(), C::Receives::N);
+        kernel.trace(Event::Level { table, used, capacity });
         // SAFETY: the caller's promise, and the entry was just taken.
         unsafe {
             let op = requests.get(key);

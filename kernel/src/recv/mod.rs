@@ -14,7 +14,7 @@ mod unexpected;
 
 use core::ptr;
 
-use moc_hal::{Event, Hal};
+use moc_hal::{Event, Hal, Table, Wait};
 
 pub(crate) use self::contexts::Contexts;
 use self::inbound::Inbound;
@@ -581,10 +581,16 @@ impl<C: Config> Receives<C> {
         self.posted.iter().chain(self.transfers.iter())
     }
 
-    /// Tells the HAL what every unfinished receive waits for.
+    /// Tells the HAL what every unfinished receive waits for, and which messages hold all the credit.
     pub fn trace_waits<H: Hal>(&self, port: &Port<C, H>) {
         for op in self.iter().filter(|op| !op.is_ready()) {
             port.trace(|| Event::Waiting(op.filter().wait()));
+        }
+        for (peer, inbound) in self.peers.as_slice().iter().enumerate() {
+            for tag in inbound.unexpected().holders().map(Label::user_tag) {
+                let table = Table::Unmatched;
+                port.trace(|| Event::Waiting(Wait::Holder { table, peer, tag, count: 1 }));
+            }
         }
     }
 }

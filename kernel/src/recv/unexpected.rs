@@ -205,6 +205,12 @@ impl<C: Config> Unexpected<C> {
         generation
     }
 
+    /// The labels of the eager messages, if they have taken all their places.
+    pub fn holders(&self) -> impl Iterator<Item = Label> {
+        let keys = self.entries.keys().filter(|_| self.used() == C::Unmatched::N);
+        keys.map(|key| self.entries[key].label())
+    }
+
     /// Forgets every message.
     pub fn clear(&mut self) {
         // SAFETY: zeros are an empty queue.

@@ -480,14 +480,20 @@ impl<C: Config> Sends<C> {
         })
     }
 
-    /// Tells the HAL what every unfinished send waits for.
+    /// Tells the HAL what every unfinished send waits for, and which sends hold the full tables.
     pub fn trace_waits<H: Hal>(&self, port: &Port<C, H>) {
         for (peer, Outbound { line, queue }) in self.peers.as_slice().iter().enumerate() {
             let tables = line.iter().filter_map(|waiter| match waiter.outcome() {
                 Err(Error::Full(table)) => Some(Wait::Room { table }),
                 _ => None,
             });
-            tables.chain(queue.waits(peer)).for_each(|wait| port.trace(|| Event::Waiting(wait)));
+            let slots = queue.has_backlog().then_some(Wait::Room { table: Table::Envelopes });
+            let ids = (queue.free_ids() <= IDS_KEPT_FROM_STAGING).then_some(Table::Ids);
+            let full = ids.into_iter().chain(self.staging.is_full().then_some(Table::Arena));
+            let holders = full.flat_map(|table| queue.holders(peer, table));
+            for wait in tables.chain(slots).chain(queue.waits(peer)).chain(holders) {
+                port.trace(|| Event::Waiting(wait));
+            }
         }
     }
 }

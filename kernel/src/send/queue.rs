@@ -414,6 +414,12 @@ impl<C: Config> Queue<C> {
         self.records().filter(move |(_, record)| is_live(record)).map(|(_, record)| record.context)
     }
 
+    /// The sends to `peer` that are in `table`: the arena, or the IDs.
+    pub fn holders(&self, peer: usize, table: Table) -> impl Iterator<Item = Wait> {
+        let held = self.records().filter(move |(_, it)| table == Table::Ids || it.block.is_some());
+        held.map(move |(_, it)| Wait::Holder { table, peer, tag: it.label().user_tag(), count: 1 })
+    }
+
     /// What the unfinished sends to `peer` wait for.
     pub fn waits(&self, peer: usize) -> impl Iterator<Item = Wait> {
         let unfinished = self
@@ -421,7 +427,7 @@ impl<C: Config> Queue<C> {
             .filter(|(_, record)| !matches!(record.state, State::Withdrawn | State::Ended(_)));
         unfinished.map(move |(_, record)| {
             let collective = record.context.is_collective();
-            Wait::Send { peer, tag: (!collective).then_some(record.tag), collective }
+            Wait::Send { peer, tag: record.label().user_tag(), collective }
         })
     }
 }

@@ -25,6 +25,8 @@ struct Share {
 pub(super) struct Staging<C: Config> {
     /// Somebody has found no ID or no block, and must be woken when one is freed.
     is_wanted: bool,
+    /// The last send that wanted a block found none.
+    is_full: bool,
     /// The short searches that are left before the next whole one.
     short_searches: u16,
     /// The peers that were lost with a message that nobody waits for, and that discarded one.
@@ -45,6 +47,7 @@ impl<C: Config> Staging<C> {
         len: u32,
     ) -> Option<BlockKey<C>> {
         let share = &mut self.shares[peer];
+        self.is_full = true;
         if C::Ranks::N > 2 && port.hal().ranks() > 2 && share.blocks != 0 {
             let bytes = (share.bytes as usize).saturating_add(len as usize);
             if bytes > C::ARENA / 2 || usize::from(share.blocks) >= C::Blocks::N / 2 {
@@ -52,6 +55,7 @@ impl<C: Config> Staging<C> {
             }
         }
         let block = self.arena.allocate(len as usize)?;
+        self.is_full = false;
         if C::Ranks::N > 2 {
             (share.bytes, share.blocks) = (share.bytes + len, share.blocks + 1);
         }
@@ -67,6 +71,10 @@ impl<C: Config> Staging<C> {
             (share.bytes, share.blocks) = (share.bytes - len, share.blocks - 1);
         }
         self.arena.free(block);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     /// How many staged sends to look at for one that has been received. A send that can go on

@@ -43,6 +43,13 @@ pub struct Label {
     pub tag: u32,
 }
 
+impl Label {
+    /// The tag, unless it is a collective's.
+    pub fn user_tag(self) -> Option<u32> {
+        (!self.context.is_collective()).then_some(self.tag)
+    }
+}
+
 /// What follows the tag.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Body {

@@ -11,6 +11,8 @@ pub const LATEST: usize = 4;
 /// The start of the settings: the magic, the range of wire versions, the feature bits, then the
 /// words that must be equal.
 pub const SETTINGS: usize = 8;
+/// With the feature [`SPACED`], the distance between windows as the owner sees them, or 0.
+pub const SPACING: usize = 52;
 /// The incarnation of each rank that the owner has greeted, or 0.
 pub const ECHOES: usize = 64;
 
@@ -20,6 +22,8 @@ const VERSION: u32 = 1;
 
 /// An optional feature: the owner understands the completion *discarded*.
 pub const DISCARDS: u32 = 1 << 16;
+/// An optional feature: the owner gives its [`SPACING`], and as rank 0 heeds a protest against it.
+pub const SPACED: u32 = 1 << 17;
 
 /// Where the feature bits stand among the settings.
 pub const FEATURES: usize = 2;
@@ -46,7 +50,7 @@ pub fn setting<C: Config>(index: usize, ranks: usize) -> u32 {
         [
             MAGIC,
             VERSION << 16 | VERSION,
-            DISCARDS,
+            DISCARDS | SPACED,
             C::APP_VERSION,
             0,
             C::LINE as u32,

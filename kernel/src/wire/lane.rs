@@ -62,6 +62,8 @@ impl<C: Config> Layout<C> {
     pub const CHUNK_REQUEST: Word<C> = Word::at(16);
     /// The offset of that chunk in its message.
     pub const CHUNK_OFFSET: Word<C> = Word::at(20);
+    /// Before the link is up, a protest against the reader's spacing of the windows.
+    pub const PROTEST: Word<C> = Self::CHUNK_OFFSET;
     /// See [`ack`](Self::ack).
     pub const ACK: Word<C> = Word::at(24usize.next_multiple_of(C::LINE));
     const COMPLETIONS: usize = (Self::ACK.0 + 4).next_multiple_of(C::LINE);

@@ -4,10 +4,11 @@ use std::ptr;
 
 use moc_kernel::list::Gather;
 use moc_kernel::{
-    Any, Config, Error, Rank, Small, Standard, StartError, Table, shared_bytes, window_bytes,
+    Any, Config, Count, Error, Fault, Rank, Small, Standard, StartError, Table, shared_bytes,
+    window_bytes,
 };
 
-use crate::rig::{FIRST, NEVER, NOW, OTHER, Rig, SECOND, TAG, message, settle, worlds};
+use crate::rig::{FIRST, NEVER, NOW, OTHER, Rig, SECOND, TAG, World, message, settle, worlds};
 
 fn refusal<C: Config>(rig: &Rig, rank: u8) -> (StartError, String) {
     // SAFETY: no kernel runs.
@@ -185,4 +186,72 @@ fn the_packet_preset_takes_no_more_memory_than_the_standard_one() {
     assert!(bytes::<moc_kernel::Packet<2>>(2) <= bytes::<Standard<2>>(2));
     assert!(bytes::<moc_kernel::Packet<8>>(8) <= bytes::<Standard<8>>(8));
     assert!(bytes::<moc_kernel::Packet<32>>(32) <= bytes::<Standard<32>>(32));
+}
+
+/// `Standard<2>`, with an arena of another size.
+struct Arena<const BYTES: usize>;
+
+impl<const BYTES: usize> Config for Arena<BYTES> {
+    type Ranks = Count<2>;
+    type InlineWords = Count<16>;
+    type Ids = Count<17>;
+    type Unmatched = Count<16>;
+    type Receives = Count<33>;
+    type Blocks = Count<16>;
+    type ContextWords = Count<1>;
+    type ScratchBytes = Count<1024>;
+    const ARENA: usize = BYTES;
+}
+
+/// Starts `rank` in a block of just the size that `C` asks for, at the start of the rig's.
+fn start_in_own_block<C: Config>(rig: &mut Rig, rank: u8) -> &'static World<C> {
+    rig.shared = ptr::slice_from_raw_parts_mut(rig.shared.cast(), shared_bytes::<C>(2));
+    rig.start(rank).unwrap()
+}
+
+#[test]
+fn images_whose_blocks_differ_in_size_both_name_that() {
+    fn meet<Near: Config, Far: Config>(far_first: bool) {
+        let mut rig = Rig::new::<Arena<8192>>(2);
+        let early = far_first.then(|| start_in_own_block::<Far>(&mut rig, 1));
+        let near = start_in_own_block::<Near>(&mut rig, 0);
+        let far = early.unwrap_or_else(|| start_in_own_block::<Far>(&mut rig, 1));
+        let failed = |peer| Err(Error::PeerFailed { peer, fault: Fault::BlockSize });
+        assert_eq!(near.send(SECOND, TAG, &[1u8], NEVER), failed(SECOND));
+        assert_eq!(far.send(FIRST, TAG, &[1u8], NEVER), failed(FIRST));
+    }
+    for far_first in [false, true] {
+        meet::<Arena<4096>, Arena<8192>>(far_first);
+        meet::<Arena<8192>, Arena<4096>>(far_first);
+    }
+}
+
+#[test]
+fn a_rank_reflashed_with_a_larger_block_is_named_although_its_old_header_is_left() {
+    let mut rig = Rig::new::<Arena<8192>>(2);
+    start_in_own_block::<Arena<4096>>(&mut rig, 1);
+    let near = start_in_own_block::<Arena<4096>>(&mut rig, 0);
+    start_in_own_block::<Arena<8192>>(&mut rig, 1);
+    let failed = Error::PeerFailed { peer: SECOND, fault: Fault::BlockSize };
+    assert_eq!(near.send(SECOND, TAG, &[1u8], NEVER), Err(failed));
+}
+
+#[test]
+fn a_block_with_room_to_spare_lets_one_image_grow_its_arena() {
+    let rig = Rig::new::<Arena<8192>>(2);
+    let (old, new) = (rig.start::<Arena<4096>>(0).unwrap(), rig.start::<Arena<8192>>(1).unwrap());
+    let (data, mut room) = (message(1, 8192), [0u8; 8192]);
+    new.send_buffered(FIRST, TAG, &data[..], NOW).unwrap();
+    assert!(old.receive(SECOND, TAG, &mut room, NEVER).is_ok() && room[..] == data);
+}
+
+#[test]
+fn a_stream_write_that_may_have_arrived_is_not_a_timeout() {
+    use embedded_io::{Error as _, ErrorKind, Write};
+    let [near, _far] = worlds::<Small, 2>();
+    let mut stream = near.stream::<64>(SECOND, TAG);
+    stream.set_timeout(Some(std::time::Duration::from_millis(5)));
+    let error = stream.write(&[0; 64]).unwrap_err();
+    assert_eq!((error, error.kind()), (Error::Unconfirmed, ErrorKind::Other));
+    assert_eq!(Error::TimedOut.kind(), ErrorKind::TimedOut);
 }

@@ -76,6 +76,7 @@ impl Machine {
         if (place.offset | len) & 3 != 0 {
             return Err(format!("wrote part of a word of rank {}'s window", place.owner));
         }
+        self.probing.note_change("made it write shared memory")?;
         self.cores[rank].writes += 1;
         self.memory.claim(rank, place, len)
     }
@@ -141,6 +142,28 @@ impl Machine {
                     path.store(&mut self.memory, &mut self.random, place, value);
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Notes that the frames of the program of `rank` end at `address`.
+    #[inline]
+    pub fn set_stack_floor(&mut self, rank: usize, address: usize) -> Result<(), String> {
+        self.cores[rank].stack_floor = address.wrapping_sub(self.base(rank, rank));
+        match &self.cores[rank].path {
+            Path::Cached(cache) => cache
+                .stale_stack()
+                .try_for_each(|offset| self.check_live(Place { owner: rank, offset })),
+            Path::Direct(_) => Ok(()),
+        }
+    }
+
+    /// Checks that DMA writes no dead part of a stack, where the simulator's own frames lie.
+    pub fn check_live(&self, Place { owner, offset }: Place) -> Result<(), String> {
+        if (self.memory.layout.stack.start..self.cores[owner].stack_floor).contains(&offset) {
+            return Err(
+                "left a stack frame before DMA's writes to it had ended and been seen".into()
+            );
         }
         Ok(())
     }

@@ -57,13 +57,14 @@ const STEPS: &[Step] = &[
     },
     Step { name: "installed", thorough: true, holds: &[Builds, Tool], run: installed::from_git },
     Step { name: "figures", thorough: true, holds: &[], run: super::bench::check },
+    Step { name: "explore", thorough: true, holds: &[], run: explore },
     Step { name: "cmake", thorough: true, holds: &[Sensor], run: mpi::without_tool },
     Step { name: "image", thorough: true, holds: &[], run: image::check },
     Step { name: "library", thorough: false, holds: &[Sensor], run: firmware::run_own },
 ];
 
 /// These get on while another step installs the emulators and targets.
-const NEED_NO_BOARD: [&str; 2] = ["format", "unit"];
+const NEED_NO_BOARD: [&str; 3] = ["format", "unit", "explore"];
 
 #[derive(Debug, clap::Args)]
 pub struct Test {
@@ -102,6 +103,11 @@ fn unit(root: &Path) -> Result<()> {
     let mut cargo = cargo_in(root)?;
     cargo.args(["test", "--workspace", "--no-fail-fast"]);
     succeed(cargo.args(TOOL_PACKAGES.map(|name| format!("--exclude={name}"))))
+}
+
+/// The exhaustive search of short programs.
+fn explore(root: &Path) -> Result<()> {
+    succeed(cargo_in(root)?.args(["run", "--quiet", "--profile=soak", "--package=moc-explore"]))
 }
 
 /// Tested apart, they keep the features that `./moc` built them with, and are not built again.

@@ -10,7 +10,8 @@ use moc_sim::{Core, Fault, Random, When};
 
 use super::Weather;
 use super::calls::{Order, Wish};
-use super::ledger::{INTERRUPT_TAG, Ledger, Life, Promise};
+use super::crowd::Duplicate;
+use super::ledger::{INTERRUPT_TAG, Ledger, Life, Promise, Route};
 use crate::{Buffers, World, pattern, ticks};
 
 pub struct Actor<'a, C: Config> {
@@ -27,6 +28,10 @@ pub struct Actor<'a, C: Config> {
     pub first_boot: Vec<Cell<u32>>,
     /// The number of the next collective, while the world's collectives are thought to work.
     pub next_collective: Cell<Option<u32>>,
+    /// The communicator that calls are made in, and its number in the ledger. The world's is 0.
+    pub current: Cell<(u32, &'static World<C>)>,
+    pub copy: RefCell<Option<Duplicate<C>>>,
+    pub last_source: Cell<usize>,
 }
 
 pub fn rank(index: usize) -> Rank {
@@ -44,7 +49,7 @@ impl<'a, C: Config> Actor<'a, C> {
         let (me, boot, incarnation) = (core.rank(), core.restarts(), world.kernel().incarnation());
         let mut book = ledger.borrow_mut();
         book.totals.restarts += u64::from(boot - book.lives[me].boot);
-        book.lives[me] = Life { boot, incarnation, meetings: 0, sees: vec![None; ranks] };
+        book.lives[me] = Life { boot, incarnation, ..Life::new(ranks) };
         Self {
             world,
             core,
@@ -58,6 +63,9 @@ impl<'a, C: Config> Actor<'a, C> {
             known: vec![Cell::new(None); ranks].into(),
             first_boot: vec![Cell::new(0); ranks],
             next_collective: Cell::new((boot == 0).then_some(0)),
+            current: Cell::new((0, world)),
+            copy: RefCell::new(None),
+            last_source: Cell::new(0),
         }
     }
 
@@ -75,11 +83,6 @@ impl<'a, C: Config> Actor<'a, C> {
 
     pub fn one_in(&self, times: usize) -> bool {
         self.random().one_in(times)
-    }
-
-    /// One of `ways` ways to do something, or one of the `blocking` ones if the weather says so.
-    pub fn pick_way(&self, ways: usize, blocking: &[usize]) -> usize {
-        if self.weather.only_blocks { self.random().pick(blocking) } else { self.below(ways) }
     }
 
     pub fn log(&self, what: fmt::Arguments<'_>) {
@@ -111,17 +114,16 @@ impl<'a, C: Config> Actor<'a, C> {
         assert!(is_fair || self.is_tainted(peer), "blamed a sound peer: {error}");
     }
 
-    pub fn act(&self, sender: Option<InterruptSender<C, Core, 3>>) {
+    pub fn act(&self, sender: InterruptSender<C, Core, 3>) {
         self.log(format_args!("starts as {:#x}", self.world.kernel().incarnation()));
-        if let Some(sender) = sender {
-            self.listen_for_interrupts(sender);
-        }
+        self.listen_for_interrupts(sender);
         while self.ledger().calls < self.weather.calls {
             self.ledger().calls += 1;
             self.tempt_fate();
             self.make_a_call();
         }
         self.core.call_off_faults();
+        self.drop_copy();
         let reachable = self.settle();
         self.follow_plan(&reachable);
     }
@@ -132,12 +134,14 @@ impl<'a, C: Config> Actor<'a, C> {
         self.core.on_interrupt(move || {
             let to = random.borrow_mut().below(known.len());
             let len = 2 + random.borrow_mut().below(15);
-            // A letter that waits in the outbox may leave after a restart is acknowledged.
-            let (number, tag) = ledger.borrow_mut().write((me, to), None, INTERRUPT_TAG, len);
+            let route = Route { from: me, to, comm: 0, meant_for: known[to].get() };
+            let (number, tag) = ledger.borrow_mut().write(route, INTERRUPT_TAG, len);
+            let is_down = ledger.borrow().lives[me].knows_down[to];
             let result = sender.try_send(rank(to), Tag::new(tag), &pattern(number, len)[..]);
             if verbose {
                 println!("         rank {me} in an interrupt sends {number} to {to}: {result:?}");
             }
+            assert!(result.is_err() || !is_down, "a handler sent to a peer known to be down");
             ledger.borrow_mut().sent(number, result);
         });
     }
@@ -187,6 +191,8 @@ impl<'a, C: Config> Actor<'a, C> {
     pub fn tend(&self, peer: usize) -> PeerState {
         let kernel = self.world.kernel();
         let state = kernel.peer_state(rank(peer)).unwrap();
+        let is_down = matches!(state, PeerState::Restarted { .. } | PeerState::Failed(_));
+        self.ledger().lives[self.me].knows_down[peer] = is_down && !self.is_tainted(peer);
         match state {
             PeerState::Up { incarnation } => self.known[peer].set(Some(incarnation)),
             PeerState::Failed(fault) => self.judge(Error::PeerFailed { peer: rank(peer), fault }),
@@ -194,7 +200,9 @@ impl<'a, C: Config> Actor<'a, C> {
                 self.judge(Error::PeerRestarted { peer: rank(peer) });
                 self.log(format_args!("acknowledges that rank {peer} is {state:?}"));
                 self.first_boot[peer].set(self.ledger().lives[peer].boot);
+                self.core.pause(self.below(2) as u64 * 500);
                 self.known[peer].set(None);
+                self.ledger().lives[self.me].knows_down[peer] = false;
                 let acknowledged = kernel.acknowledge_restart(rank(peer));
                 acknowledged.unwrap_or_else(|error| self.judge(error));
                 // All that was sent to it so far was sent into a link that has since been cut.
@@ -227,7 +235,8 @@ impl<'a, C: Config> Actor<'a, C> {
     fn any_wish(&self) -> Wish {
         let ledger = self.ledger();
         let recent = ledger.messages.iter().rev().take(40);
-        let open = recent.filter(|m| m.to == self.me && m.taken_by.is_none());
+        let comm = self.current.get().0;
+        let open = recent.filter(|m| (m.to, m.comm) == (self.me, comm) && m.taken_by.is_none());
         let open: Vec<_> = open.filter(|m| m.promise != Promise::Refused).collect();
         let (from, tag) = match open.get(self.below(open.len() + 1)) {
             Some(message) => (message.from, message.tag),
@@ -241,9 +250,26 @@ impl<'a, C: Config> Actor<'a, C> {
         if self.weather.has_collectives && (calls / (10 * self.world.size())) % 2 == 1 {
             return self.try_collective();
         }
+        if self.one_in(self.weather.flood_one_in) {
+            let to = self.any_order().to;
+            return match self.below(3) {
+                0 => _ = self.send_crowd(to, 0, Self::CROWD, self.soon()),
+                1 => self.flood(to, self.soon()),
+                _ => (0..Self::CROWD).for_each(|_| _ = self.receive(self.any_wish(), self.soon())),
+            };
+        }
+        match self.below(24) {
+            0 => self.drop_copy(),
+            1 => self.be_alone(),
+            2..8 if self.copy.borrow().is_some() => self.in_copy(|| self.send_or_receive()),
+            _ => self.send_or_receive(),
+        }
+    }
+
+    fn send_or_receive(&self) {
         let some = |count| 0..self.below(count);
         let batch = || (some(3).map(|_| self.any_order()), some(4).map(|_| self.any_wish()));
-        match self.pick_way(16, &[0, 1, 4, 5, 6, 14, 15]) {
+        match self.below(16) {
             0..4 => _ = self.send(self.any_order(), self.soon()),
             4..10 => _ = self.receive(self.any_wish(), self.soon()),
             10 | 11 => {

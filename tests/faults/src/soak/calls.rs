@@ -9,8 +9,8 @@ use moc_kernel::{Capacity, Config, Deadline, Error, Rank, Status, Tag};
 use moc_sim::Random;
 
 use super::actor::{Actor, rank};
-use super::ledger::{Ledger, Receive};
-use crate::{Buffers, Lease, Task, pattern, run_tasks};
+use super::ledger::{Ledger, Promise, Receive, Route};
+use crate::{Buffers, Lease, Task, World, pattern, run_tasks};
 
 /// A message to send.
 #[derive(Clone, Copy, Debug)]
@@ -47,15 +47,32 @@ pub fn any_len<C: Config>(random: &mut Random) -> usize {
 }
 
 impl<'a, C: Config> Actor<'a, C> {
-    /// Enters a message in the ledger, and gives its number, its tag and its bytes.
-    fn prepare(&self, Order { to, tag, len }: Order) -> (usize, Tag, Lease<'a>) {
-        let (number, tag) = self.ledger().write((self.me, to), self.known[to].get(), tag, len);
-        self.log(format_args!("begins to send {number} to {to}: tag {tag}, {len} bytes"));
-        let lease = self.buffers.any(&mut self.random(), len);
-        (number, Tag::new(tag), lease.holding(&pattern(number, len)))
+    fn comm(&self) -> &'static World<C> {
+        self.current.get().1
     }
 
-    fn sent(&self, way: &str, number: usize, result: Result<(), Error>) -> bool {
+    /// Enters a message in the ledger, and gives its number and its tag.
+    pub fn enter(&self, Order { to, tag, len }: Order) -> (usize, Tag) {
+        let comm = self.current.get().0;
+        let route = Route { from: self.me, to, comm, meant_for: self.known[to].get() };
+        let (number, tag) = self.ledger().write(route, tag, len);
+        self.log(format_args!("begins to send {number} to {to} in {comm}: tag {tag}, {len} bytes"));
+        (number, Tag::new(tag))
+    }
+
+    /// The same, with its bytes.
+    fn prepare(&self, order: Order) -> (usize, Tag, Lease<'a>) {
+        let (number, tag) = self.enter(order);
+        let lease = self.buffers.any(&mut self.random(), order.len);
+        (number, tag, lease.holding(&pattern(number, order.len)))
+    }
+
+    /// How often a task is polled before it is dropped.
+    pub fn polls(&self, deadline: Deadline) -> usize {
+        if deadline != Deadline::NEVER && self.one_in(3) { 1 + self.below(6) } else { usize::MAX }
+    }
+
+    pub fn sent(&self, way: &str, number: usize, result: Result<(), Error>) -> bool {
         self.log(format_args!("{way} of {number}: {result:?}"));
         self.ledger().sent(number, result);
         result.map_err(|error| self.judge(error)).is_ok()
@@ -63,10 +80,10 @@ impl<'a, C: Config> Actor<'a, C> {
 
     /// Sends in one of the blocking ways, and says whether that succeeded.
     pub fn send(&self, order: Order, deadline: Deadline) -> bool {
-        let (world, to) = (self.world, rank(order.to));
+        let (world, to) = (self.comm(), rank(order.to));
         let (number, tag, data) = self.prepare(order);
         let fits = order.len <= C::ARENA;
-        let (way, result) = match self.pick_way(10, &[0, 8, 9]) {
+        let (way, result) = match self.below(10) {
             0 | 1 => ("send_synchronous", world.send_synchronous(to, tag, &*data, deadline)),
             2 if fits => ("send_buffered", world.send_buffered(to, tag, &*data, deadline)),
             3 if deadline != Deadline::NEVER => ("try_send", world.try_send(to, tag, &*data)),
@@ -90,12 +107,22 @@ impl<'a, C: Config> Actor<'a, C> {
             }
             _ => ("send", world.send(to, tag, &*data, deadline)),
         };
-        self.sent(way, number, result)
+        let succeeded = self.sent(way, number, result);
+        if succeeded && way == "send_synchronous" {
+            self.ledger().messages[number].promise = Promise::Received;
+        }
+        succeeded
     }
 
     fn post(&self, wish: Wish, batch: u64) -> Receive {
         self.log(format_args!("begins to receive {wish:?}"));
-        Receive { from: wish.from, tag: wish.tag, turn: self.ledger().turn(), batch }
+        Receive {
+            comm: self.current.get().0,
+            from: wish.from,
+            tag: wish.tag,
+            turn: self.ledger().moment(),
+            batch,
+        }
     }
 
     /// A buffer that holds any message, or now and then a short one.
@@ -129,6 +156,7 @@ impl<'a, C: Config> Actor<'a, C> {
         let said = status.map(|status| (status.source.index(), status.tag.value(), status.len));
         let is_right = |said| said == (message.from, message.tag, message.len);
         assert!(said.map_or(message.len > room.len(), is_right), "{result:?} for {message:?}");
+        self.last_source.set(message.from);
         let is_new = message.boot >= self.first_boot[message.from].get();
         assert!(is_new, "got {message:?} from before an acknowledged restart");
         true
@@ -136,9 +164,9 @@ impl<'a, C: Config> Actor<'a, C> {
 
     /// Receives in one of the blocking ways, and says whether a message came.
     pub fn receive(&self, wish: Wish, deadline: Deadline) -> bool {
-        let (world, (from, tag), batch) = (self.world, wish.patterns(), self.ledger().moment());
+        let (world, (from, tag), batch) = (self.comm(), wish.patterns(), self.ledger().moment());
         let (call, mut room) = (self.post(wish, batch), self.room(deadline));
-        let (way, result) = match self.pick_way(10, &[1, 7, 8, 9]) {
+        let (way, result) = match self.below(10) {
             0 if deadline != Deadline::NEVER => {
                 let found = world.try_receive(from, tag, &mut *room);
                 ("try_receive", found.and_then(|status| status.ok_or(Error::TimedOut)))
@@ -168,7 +196,7 @@ impl<'a, C: Config> Actor<'a, C> {
 
     fn receive_in_place(&self, wish: Wish, room: &mut [u8], by: Deadline) -> Result<Status, Error> {
         let (from, tag) = wish.patterns();
-        self.world.receive_in_place(from, tag, by, |view| {
+        self.comm().receive_in_place(from, tag, by, |view| {
             let status = view.status();
             let room = room.get_mut(..status.len).ok_or(Error::TooLong)?;
             let (head, tail) = room.split_at_mut(self.below(status.len + 1));
@@ -185,7 +213,7 @@ impl<'a, C: Config> Actor<'a, C> {
         let outgoing: Vec<_> =
             orders.iter().map(|order| (order.to, self.prepare(*order))).collect();
         let mut rooms: Vec<_> = wishes.iter().map(|_| self.room(deadline)).collect();
-        let all_well = self.world.scope(deadline, |scope| {
+        let all_well = self.comm().scope(deadline, |scope| {
             let mut all_well = true;
             let (mut sends, mut receives) = (Vec::new(), Vec::new());
             for (wish, room) in wishes.iter().zip(&mut rooms) {
@@ -232,32 +260,26 @@ impl<'a, C: Config> Actor<'a, C> {
 
     /// Makes all these calls at once as futures, and says whether all succeeded.
     pub fn as_futures(&self, orders: Vec<Order>, wishes: Vec<Wish>, deadline: Deadline) -> bool {
-        let (batch, world) = (self.ledger().moment(), self.world);
+        let (batch, world) = (self.ledger().moment(), self.comm());
         let left = &Cell::new(orders.len() + wishes.len());
         let count = move |succeeded: bool| left.set(left.get() - usize::from(succeeded));
         let sends = orders.into_iter().map(|order| -> Task<'_> {
             Box::pin(async move {
                 let (number, tag, data) = self.prepare(order);
-                // A future that finds a table full takes its place in line later.
-                self.ledger().messages[number].turn.placed = u64::MAX;
                 let result = world.send_async(rank(order.to), tag, &*data).await;
-                let now = self.ledger().moment();
-                self.ledger().messages[number].turn.placed = now;
                 count(self.sent("send_async", number, result));
             })
         });
         let receives = wishes.into_iter().map(|wish| -> Task<'_> {
             Box::pin(async move {
-                let (mut call, (from, tag)) = (self.post(wish, batch), wish.patterns());
+                let (call, (from, tag)) = (self.post(wish, batch), wish.patterns());
                 let mut room = self.room(deadline);
                 let result = world.receive_async(from, tag, &mut *room).await;
-                call.turn.placed = self.ledger().moment();
                 count(self.received("receive_async", call, result, &room));
             })
         });
-        let is_dropped = || deadline != Deadline::NEVER && self.one_in(3);
-        let polls = || if is_dropped() { 1 + self.below(6) } else { usize::MAX };
-        run_tasks(self.core, sends.chain(receives).map(|task| (task, polls())).collect(), deadline);
+        let tasks = sends.chain(receives).map(|task| (task, self.polls(deadline)));
+        run_tasks(self.core, tasks.collect(), deadline);
         if left.get() != 0 {
             self.log(format_args!("has dropped any futures that were left"));
             self.ledger().disturbed.push(batch);

@@ -25,6 +25,9 @@ impl<C: Config> Actor<'_, C> {
     pub fn try_collective(&self) {
         let deadline = ticks(self.world, self.below(30 * self.weather.patience) as u64);
         let next = match self.next_collective.get() {
+            Some(number) if number % 4 == 1 => {
+                self.duplicate(number, deadline).map(|()| number + 1)
+            }
             Some(number) => self.collective(self.world, number, deadline).map(|()| number + 1),
             None => self.recover(deadline),
         };

@@ -20,13 +20,16 @@ pub enum Promise {
     Accepted,
     /// It never arrives.
     Refused,
+    /// A receive has consumed it.
+    Received,
 }
 
-/// The earliest and the latest moment at which a call can have taken its place in line.
-#[derive(Clone, Copy, Debug)]
-pub struct Turn {
-    pub begun: u64,
-    pub placed: u64,
+/// Where a message goes. The fields are those of [`Message`].
+pub struct Route {
+    pub from: usize,
+    pub to: usize,
+    pub comm: u32,
+    pub meant_for: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,32 +37,46 @@ pub struct Message {
     pub from: usize,
     pub boot: u32,
     pub to: usize,
+    /// The number of its communicator. Only the world, 0, is never dropped.
+    pub comm: u32,
     /// The incarnation of the receiver that the sender knew it was talking to.
     pub meant_for: Option<u32>,
     pub tag: u32,
     pub len: usize,
-    pub turn: Turn,
+    /// The moment at which its call began, and so took its place in line.
+    pub turn: u64,
     pub promise: Promise,
     pub taken_by: Option<Receive>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Receive {
+    pub comm: u32,
     pub from: Option<usize>,
     pub tag: Option<u32>,
-    pub turn: Turn,
+    /// The moment at which its call began, and so took its place in line.
+    pub turn: u64,
     /// The moment at which the calls that were under way together with it began.
     pub batch: u64,
 }
 
 /// What is known of a rank's latest boot.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Life {
     pub boot: u32,
     pub incarnation: u32,
     /// How many of the meetings that follow the storm it has reached.
     pub meetings: u32,
     pub sees: Vec<Option<PeerState>>,
+    /// The peers that its kernel has said are down.
+    pub knows_down: Vec<bool>,
+}
+
+impl Life {
+    pub fn new(ranks: usize) -> Self {
+        let (sees, knows_down) = (vec![None; ranks], vec![false; ranks]);
+        Self { boot: 0, incarnation: 0, meetings: 0, sees, knows_down }
+    }
 }
 
 pub struct Ledger {
@@ -77,7 +94,7 @@ pub struct Ledger {
 impl Ledger {
     pub fn new(ranks: usize) -> Self {
         Self {
-            lives: vec![Life { sees: vec![None; ranks], ..Life::default() }; ranks],
+            lives: vec![Life::new(ranks); ranks],
             messages: Vec::new(),
             declared: Vec::new(),
             disturbed: Vec::new(),
@@ -92,26 +109,21 @@ impl Ledger {
         self.moment
     }
 
-    pub fn turn(&mut self) -> Turn {
-        let now = self.moment();
-        Turn { begun: now, placed: now }
-    }
-
     /// Records a message that is about to be sent, and gives its number and tag.
     pub fn write(
         &mut self,
-        (from, to): (usize, usize),
-        meant_for: Option<u32>,
+        Route { from, to, comm, meant_for }: Route,
         tag: u32,
         len: usize,
     ) -> (usize, u32) {
-        let (number, boot, turn) = (self.messages.len(), self.lives[from].boot, self.turn());
+        let (number, boot, turn) = (self.messages.len(), self.lives[from].boot, self.moment());
         let tag = if len < 2 { NUMBERED_TAGS + number as u32 } else { tag };
         let (promise, taken_by) = (Promise::Unsure, None);
         self.messages.push(Message {
             from,
             boot,
             to,
+            comm,
             meant_for,
             tag,
             len,
@@ -169,7 +181,10 @@ impl Ledger {
         self.messages.iter().enumerate().find(|(_, message)| {
             (message.from, message.boot, message.to) == (from, sender.boot, to)
                 && (message.meant_for == Some(receiver.incarnation) || receiver.boot == 0)
-                && message.promise == Promise::Accepted
+                && match message.promise {
+                    Promise::Accepted => message.comm == 0,
+                    promise => promise == Promise::Received,
+                }
                 && message.taken_by.is_none()
         })
     }
@@ -188,9 +203,9 @@ impl Ledger {
             let line = |m: &Message| (m.from, m.boot, m.to, m.tag == INTERRUPT_TAG);
             let overtaken = taken[..count].iter().find(|(_, earlier, its_receive)| {
                 line(earlier) == line(later)
-                    && earlier.turn.placed < later.turn.begun
+                    && earlier.turn < later.turn
                     && receive.takes(earlier)
-                    && receive.turn.placed < its_receive.turn.begun
+                    && receive.turn < its_receive.turn
             });
             if let Some((first, ..)) =
                 overtaken.filter(|_| !self.disturbed.contains(&receive.batch))
@@ -204,7 +219,8 @@ impl Ledger {
 
 impl Receive {
     fn takes(&self, message: &Message) -> bool {
-        self.from.is_none_or(|from| from == message.from)
+        self.comm == message.comm
+            && self.from.is_none_or(|from| from == message.from)
             && self.tag.is_none_or(|tag| tag == message.tag)
     }
 }

@@ -8,6 +8,8 @@
 mod actor;
 mod calls;
 mod collectives;
+#[allow(unsafe_code)]
+mod crowd;
 mod ledger;
 mod plan;
 
@@ -16,7 +18,7 @@ use std::fmt;
 use std::ops::AddAssign;
 use std::rc::Rc;
 
-use moc_kernel::{Config, Small, Standard};
+use moc_kernel::{Config, Packet, Small, Standard};
 use moc_sim::{Failure, Random};
 
 use self::actor::Actor;
@@ -73,8 +75,8 @@ struct Weather {
     freeze_one_in: usize,
     interrupt_one_in: usize,
     has_collectives: bool,
-    /// The storm makes no request, so the kernel runs without the code for them.
-    only_blocks: bool,
+    /// One call in this many sends more than the tables hold, or none if it is 0.
+    flood_one_in: usize,
     dma_fails: bool,
     /// The window and the offsets in it that get corrupted, and the ranks that read or write them.
     spoilt: Option<(usize, std::ops::Range<usize>, Option<usize>)>,
@@ -97,9 +99,10 @@ impl Weather {
 
 /// Runs one seed.
 pub fn run(seed: u64, verbose: bool) -> Result<Totals, Failure> {
-    match seed % 4 {
-        0 => run_with::<Small<6>>(seed, verbose),
-        1 => run_with::<Standard<6>>(seed, verbose),
+    match seed % 8 {
+        0 | 1 => run_with::<Small<6>>(seed, verbose),
+        2 => run_with::<Standard<6>>(seed, verbose),
+        3 => run_with::<Packet<6>>(seed, verbose),
         _ => run_with::<Tiny>(seed, verbose),
     }
 }
@@ -119,7 +122,6 @@ fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {
         1 | 2 => Some((owner, lane::<C>(ranks, writer), Some(writer))),
         _ => None,
     };
-    let only_blocks = !C::SHORT_WAYS && seed.is_multiple_of(8);
     let weather = Weather {
         seed,
         verbose,
@@ -129,9 +131,9 @@ fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {
         halt_one_in: random.pick(&[0, 0, 0, 0, 0, 150]),
         declare_one_in: random.pick(&[0, 0, 0, 0, 0, 60]),
         freeze_one_in: random.pick(&[0, 10]),
-        interrupt_one_in: random.pick(&[0, 0, if only_blocks { 0 } else { 4 }]),
-        has_collectives: random.one_in(2) && !only_blocks,
-        only_blocks,
+        interrupt_one_in: random.pick(&[0, 0, 4]),
+        has_collectives: random.one_in(2),
+        flood_one_in: random.pick(&[0, 10, 40]),
         dma_fails: chip.dma_fails_one_in != 0,
         spoilt,
     };
@@ -143,8 +145,7 @@ fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {
     let report = simulate(&chip, seed, |core| {
         let buffers = Buffers::new(core);
         boot::<C>(core, |world| {
-            let act = |sender| Actor::new(world, &weather, &ledger, &buffers).act(sender);
-            if only_blocks { act(None) } else { with_sender(world, |sender| act(Some(sender))) }
+            with_sender(world, |sender| Actor::new(world, &weather, &ledger, &buffers).act(sender));
         });
     });
     let ledger = ledger.borrow();

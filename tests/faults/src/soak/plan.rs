@@ -31,6 +31,15 @@ impl<C: Config> Actor<'_, C> {
         }
     }
 
+    /// Waits until every rank is here, and all that was sent has landed.
+    pub fn meet_quietly(&self) {
+        self.meet(|| {
+            self.world.kernel().progress();
+            true
+        });
+        self.core.pause(3_000);
+    }
+
     /// Whether two ranks can talk, or `None` while their handshake is under way.
     fn can_talk(&self, one: usize, other: usize) -> Option<bool> {
         if self.core.is_gone(one) || self.core.is_gone(other) || self.weather.is_tainted(one, other)
@@ -108,10 +117,13 @@ impl<C: Config> Actor<'_, C> {
                 );
             }
             let (pair, number) = (plan.pick(&pairs), first.map(|first| first + 2 * step));
-            match (plan.below(12), number) {
+            match (plan.below(15), number) {
                 (0 | 1, Some(number)) => self.collective(self.world, number, NEVER).unwrap(),
                 (2, Some(number)) if step % 4 == 0 => self.split(number),
                 (3 | 4, _) => self.exchange(pair, 100 + step, &mut plan),
+                (5, Some(_)) if step % 4 == 0 => self.fan_in(pair[1], 100 + step),
+                (6, _) => self.overtake(pair, 100 + step, Self::CAPACITY - plan.below(3)),
+                (7, _) if step % 4 == 0 => self.crowd_in(pair, 100 + step),
                 _ => self.stream(pair, 100 + step, &mut plan),
             }
         }
@@ -121,6 +133,7 @@ impl<C: Config> Actor<'_, C> {
                 error,
                 Error::PeerFailed { peer, .. } | Error::PeerRestarted { peer } if is_parted(peer)
             );
+            let is_fair = is_fair || matches!(error, Error::Discarded { .. });
             assert!(is_fair, "what was staged was not received: {error}");
         }
         self.meet(|| true);
@@ -138,6 +151,20 @@ impl<C: Config> Actor<'_, C> {
                 self.me != to || self.receive(wish, NEVER)
             };
             assert!(succeeded, "a call with no deadline failed");
+        }
+    }
+
+    /// More futures than the tables hold send to a receiver that takes its time.
+    fn crowd_in(&self, [from, to]: [usize; 2], tag: u32) {
+        if self.me == from {
+            assert!(
+                self.send_crowd(to, tag, Self::CROWD, NEVER),
+                "a future with no deadline failed"
+            );
+        }
+        for _ in 0..if self.me == to { Self::CROWD } else { 0 } {
+            self.core.pause(self.below(2) as u64 * 400);
+            assert!(self.receive(Wish { from: Some(from), tag: Some(tag) }, NEVER));
         }
     }
 
@@ -163,8 +190,17 @@ impl<C: Config> Actor<'_, C> {
         assert_eq!(part.world_rank(from), Ok(rank(got[0])));
     }
 
-    /// Shows that nothing has leaked: every message ID and receive can be used at once.
+    /// Shows that nothing has leaked: the whole arena, and every context, message ID and receive,
+    /// can be used at once.
     fn fill_tables(&self, pairs: &[[usize; 2]]) {
+        if let Some(&[_, to]) = pairs.iter().find(|[from, _]| *from == self.me) {
+            let whole = self
+                .world
+                .send_in_place(rank(to), Tag::new(97), C::ARENA, NEVER, |_| Err(Error::Cancelled));
+            assert_eq!(whole, Err(Error::Cancelled), "the arena has lost bytes");
+        }
+        let contexts: Vec<_> = std::iter::from_fn(|| self.world.alone().ok()).collect();
+        assert_eq!(contexts.len() + 1, 32 * C::ContextWords::N, "contexts were lost");
         let all = self.world.scope(NEVER, |scope| {
             for _ in 1..C::Receives::N {
                 scope.receive(Any, Tag::new(99), <&mut [u8]>::default())?;

@@ -7,8 +7,10 @@ mod dma;
 mod finds;
 mod layout;
 mod memory;
+mod moving;
 mod restart;
 mod soak;
+mod truth;
 mod waking;
 
 use moc_faults::{Buffers, World, pattern};

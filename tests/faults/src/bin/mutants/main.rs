@@ -1,5 +1,5 @@
-//! Shows that the tests can fail: takes each fence, cache operation and check of a peer's data out
-//! of the kernel in turn, and looks for a test that notices.
+//! Shows that the tests can fail: takes each fence, cache operation, check of a peer's data, ring
+//! and wake out of the kernel in turn, and looks for a test that notices.
 //!
 //! It builds once, in a copy of the workspace whose guards have run-time switches. Arguments
 //! narrow the run to the mutants whose line in the output contains one of them.
@@ -41,9 +41,7 @@ fn survivors(filters: &[String]) -> Result<usize> {
     for sites::Mutant { number, file, line, function, change } in mutants {
         let name = format!("{file}:{line} {function}, {change}");
         if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
-            // Loom's models have no caches and no hostile peer.
-            let is_fence = change.contains("Fence::") || change.contains("`Full`");
-            let failure = first_failure(&suites[..if is_fence { 2 } else { 1 }], number)?;
+            let failure = first_failure(&suites, number)?;
             println!("{name}: {}", failure.as_deref().unwrap_or("SURVIVED"));
             (tried, survived) = (tried + 1, survived + usize::from(failure.is_none()));
         }
@@ -96,8 +94,8 @@ fn switched(path: &str, bytes: Vec<u8>, found: &mut Vec<sites::Mutant>) -> Resul
 fn build(copy: &Path) -> Result<Vec<PathBuf>> {
     eprintln!("building the tests with a switch on every guard");
     let output = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
-        .args(["test", "--no-run", "--color=never", "--package=moc-faults"])
-        .args(["--test=faults", "--test=loom", "--target-dir=target"])
+        .args(["test", "--no-run", "--color=never", "--package=moc-faults", "--package=moc-kernel"])
+        .args(["--test=faults", "--test=loom", "--test=kernel", "--target-dir=target"])
         .env("RUSTFLAGS", "--cap-lints=allow")
         .current_dir(copy)
         .output()?;
@@ -105,7 +103,7 @@ fn build(copy: &Path) -> Result<Vec<PathBuf>> {
     let executables = said.lines().filter(|line| line.trim_start().starts_with("Executable"));
     let paths = executables.filter_map(|line| line.strip_suffix(')')?.rsplit_once('('));
     let suites: Vec<_> = paths.map(|(_, path)| copy.join(path)).collect();
-    if suites.len() != 2 || !output.status.success() {
+    if suites.len() != 3 || !output.status.success() {
         return Err(format!("the switched copy does not build:\n{said}").into());
     }
     Ok(suites)
@@ -115,7 +113,8 @@ fn build(copy: &Path) -> Result<Vec<PathBuf>> {
 fn first_failure(suites: &[PathBuf], mutant: usize) -> Result<Option<String>> {
     for suite in suites {
         let mut child = Command::new(suite)
-            .arg("--test-threads=1")
+            // The switches import upwards.
+            .args(["--test-threads=1", "--skip=layers::"])
             .env("MOC_MUTANT", mutant.to_string())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

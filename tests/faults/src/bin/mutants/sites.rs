@@ -19,6 +19,10 @@ const GUARDS: [(&str, &str); 4] = [
     ("check(", "check_at("),
 ];
 
+/// The calls that ring a peer or wake a task. Each stands alone in a statement or a match arm.
+const WAKES: [&str; 5] =
+    [".ring(", ".wake_tasks(", ".wake_by_ref(", ".register_waker(", ".room_freed("];
+
 /// The switches, for the end of the HAL's `lib.rs`.
 pub const SWITCH: &str = r#"
 extern crate std;
@@ -59,8 +63,15 @@ pub fn instrument(file: &str, source: &str, mutants: &mut Vec<Mutant>) -> String
         if let Some((_, after)) = line.split_once("fn ").filter(|_| !line.contains("//")) {
             function = after.split(['(', '<']).next().unwrap_or(after);
         } else if !in_tests && !line.trim_start().starts_with("//") {
+            if let Some((before, call, after)) = split_at_wake(line) {
+                let (number, change) = (next_site(mutants), format!("without `{call}`"));
+                let (file, line, function) = (file.into(), index + 1, function.into());
+                mutants.push(Mutant { number, file, line, function, change });
+                out += &format!("{before}if moc_hal::mutant() != {number} {{ {call} }}{after}\n");
+                continue;
+            }
             while let Some((at, guard, switched)) = next_guard(rest) {
-                let site = mutants.last().map_or(4, |last| last.number / 4 * 4 + 4);
+                let site = next_site(mutants);
                 let mut changes = vec![format!("without `{}`", shorten(&rest[at..]))];
                 if rest[at..].starts_with(".fence(Fence::Full") {
                     changes.extend(["Release", "Acquire"].map(|to| format!("`Full` as `{to}`")));
@@ -85,6 +96,18 @@ pub fn instrument(file: &str, source: &str, mutants: &mut Vec<Mutant>) -> String
         }\n";
     }
     out.replace("crate::error::check_at(", "check_at(")
+}
+
+fn next_site(mutants: &[Mutant]) -> usize {
+    mutants.last().map_or(4, |last| last.number / 4 * 4 + 4)
+}
+
+/// The text before a line's wake, the whole call, and the text after it.
+fn split_at_wake(line: &str) -> Option<(&str, &str, &str)> {
+    let at = WAKES.iter().find_map(|wake| line.find(wake))?;
+    let (before, rest) = line.split_at(line[..at].rfind(' ').map_or(0, |space| space + 1));
+    let (call, after) = rest.split_at(rest.trim_end_matches([';', ',']).len());
+    Some((before, call, after))
 }
 
 fn next_guard(text: &str) -> Option<(usize, &'static str, &'static str)> {
@@ -131,5 +154,14 @@ mod tests {
             (8, 3, "without `check(a(b), X)`"),
         ];
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn a_wake_gets_a_switch_round_its_whole_call() {
+        let switched = instrument("a.rs", "    _ => task.waker().wake_by_ref(),", &mut Vec::new());
+        assert_eq!(
+            switched,
+            "    _ => if moc_hal::mutant() != 4 { task.waker().wake_by_ref() },\n"
+        );
     }
 }

@@ -1,0 +1,109 @@
+//! The check that no wake-up is lost.
+//!
+//! When the whole chip is quiet, each rank that waits in the kernel or has a task pending is rung
+//! once more, with time stopped. If the kernel then finds anything to do, nothing had told it.
+
+use moc_hal::Event;
+
+use super::{Machine, NEVER, State};
+
+/// A program that runs this long on the extra ring has work of its own.
+const LONGEST: u32 = 100_000;
+
+/// A rank that is running on the extra ring.
+#[derive(Debug)]
+struct Probe {
+    /// It is in a wait or a poll that had found nothing to do.
+    is_looking_again: bool,
+    steps_left: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Probing {
+    running: Option<Probe>,
+    /// The count of steps at which the chip was last quiet, and the next rank to ring then.
+    quiet_at: u64,
+    next: usize,
+    /// A fault has changed shared memory with no ring.
+    is_excused: bool,
+}
+
+impl Probing {
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// Counts a step, and says whether it is one of a probe's, which take no time.
+    pub fn takes_step(&mut self) -> bool {
+        self.running.take_if(|probe| probe.steps_left == 0);
+        self.running.as_mut().map(|probe| probe.steps_left -= 1).is_some()
+    }
+
+    pub fn end(&mut self) {
+        self.running = None;
+    }
+
+    pub fn excuse(&mut self) {
+        self.is_excused = true;
+    }
+
+    /// Notes that the running rank is about to ring. Outside a look, that is the program's own work.
+    pub fn note_ring(&mut self) {
+        self.running.take_if(|probe| !probe.is_looking_again);
+    }
+
+    /// Fails if the running rank has `done` something that it could have done before it slept.
+    pub fn note_change(&mut self, done: &str) -> Result<(), String> {
+        match self.running.take() {
+            Some(Probe { is_looking_again: true, .. }) => Err(format!(
+                "lost a wake-up: nothing was about to ring it, yet an extra ring {done}"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn note_event(&mut self, event: Event) -> Result<(), String> {
+        match (event, &mut self.running) {
+            (Event::Returned { is_ready: true }, _) => return self.note_change("ended its wait"),
+            (Event::Woke | Event::Polling, Some(probe)) => probe.is_looking_again = true,
+            (Event::Sleeping | Event::Returned { .. }, Some(probe)) => {
+                probe.is_looking_again = false
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Machine {
+    /// With no core running, rings the next rank that is to be probed, and gives it.
+    pub fn start_probe(&mut self) -> Option<usize> {
+        // A core that a fault has stopped may be between a store and its ring.
+        let is_quiet = self.cores.iter().all(|core| {
+            let is_stopped = match core.state {
+                State::Halted { .. } => true,
+                State::Off => core.boots != 0,
+                State::Frozen => core.is_struck,
+                _ => false,
+            };
+            !is_stopped
+                && core.rings_at == NEVER
+                && core.channels.iter().all(|it| it.flight.is_none())
+        });
+        if !is_quiet || self.probing.is_excused || !self.chip.checks_wake_ups {
+            return None;
+        }
+        if std::mem::replace(&mut self.probing.quiet_at, self.steps) != self.steps {
+            self.probing.next = 0;
+        }
+        let rank = (self.probing.next..self.cores.len()).find(|&rank| {
+            let core = &self.cores[rank];
+            core.state == State::Asleep && (core.is_in_wait || !core.wakers.is_empty())
+        })?;
+        (0..self.cores.len()).for_each(|rank| self.release(rank));
+        self.ring(rank);
+        self.probing.next = rank + 1;
+        self.probing.running = Some(Probe { is_looking_again: false, steps_left: LONGEST });
+        Some(rank)
+    }
+}
