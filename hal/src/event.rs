@@ -107,9 +107,12 @@ pub enum Event {
     Released { address: usize, len: usize },
     /// `table` now holds `used` of its `capacity`.
     Level { table: Table, used: usize, capacity: usize },
-    /// A future that was pending is polled again.
+    /// The future at this address is about to register its waker.
     #[doc(hidden)]
-    Polling,
+    Listening { future: usize },
+    /// It was pending, and is polled again or has woken itself.
+    #[doc(hidden)]
+    Polling { future: usize },
     /// That poll, or a wait, has ended: with or without what it waited for.
     #[doc(hidden)]
     Returned { is_ready: bool },

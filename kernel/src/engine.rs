@@ -132,7 +132,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     ///
     /// # Safety
     ///
-    /// As for [`Sends::start`], in its caller's turn.
+    /// As for [`Sends::start_new`].
     pub unsafe fn start_send(&mut self, message: &Message<C>) -> Result<Started<C>, Error> {
         let peer = message.peer;
         // SAFETY: the caller's promise, and no other send is named as the caller's own.
@@ -143,19 +143,15 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 self.sends.serve(&mut self.links, peer, &turn);
                 self.sends.yield_to_line(&self.links[peer], message)?;
             }
-            self.sends.start(&mut self.links, message, true)
+            self.sends.start_new(&mut self.links, message)
         }
     }
 
     /// For an interrupt handler: one short step towards a send to `peer` having nothing ahead of it.
     /// It copies no other send's bytes, and says whether there was a step to take.
     pub fn clear_way(&mut self, peer: Peer<C>) -> bool {
-        let moved =
-            self.links[peer].handshake() || self.sends.transmit_next(&mut self.links, peer, true);
-        if moved {
-            self.port().wake_tasks();
-        }
-        moved
+        // The peer has rung for whatever allows the step, so the tasks need no other waking.
+        self.links[peer].handshake() || self.sends.transmit_next(&mut self.links, peer, true)
     }
 
     /// Starts an interrupt handler's send. It has no order with the sends of tasks, so it passes
@@ -167,7 +163,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline(always)]
     pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), Error> {
         // SAFETY: the caller's promise, and such a send is copied.
-        unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
+        unsafe { self.sends.start_new(&mut self.links, message) }.map(drop)
     }
 
     /// Frees what one staged send holds that has been received, if there is one.

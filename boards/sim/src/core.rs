@@ -296,7 +296,7 @@ unsafe impl Hal for Core {
     }
 
     fn trace(&self, event: Event) {
-        let checked = self.machine().probing.note_event(event);
+        let checked = self.machine().note_event(self.rank, event);
         checked.unwrap_or_else(|what| self.fail(what));
         match event {
             Event::Waiting(wait) => self.machine().cores[self.rank].note_wait(wait),

@@ -3,6 +3,7 @@
 mod access;
 mod probe;
 
+use std::collections::BTreeSet;
 use std::task::Waker;
 
 use moc_hal::Wait;
@@ -74,6 +75,10 @@ pub(crate) struct CoreState {
     pub coming_waits: Vec<Wait>,
     /// Its sleep is one of the kernel's.
     pub is_in_wait: bool,
+    /// The futures that have registered a waker since it was last rung.
+    listeners: BTreeSet<usize>,
+    /// It took its last probe for a reason to work, so it gets none until something else wakes it.
+    has_own_work: bool,
     /// It is frozen by a fault, and not by its program.
     is_struck: bool,
     /// The offset in its store below which the stack holds none of the program's frames.
@@ -125,6 +130,8 @@ impl Machine {
             waits: Vec::new(),
             coming_waits: Vec::new(),
             is_in_wait: false,
+            listeners: BTreeSet::new(),
+            has_own_work: false,
             is_struck: false,
             stack_floor: 0,
             faults: Vec::new(),
@@ -158,7 +165,9 @@ impl Machine {
         let until = self.memory.now.saturating_add(ticks);
         (self.cores[rank].state, self.cores[rank].until) = (state, until);
         self.cores[rank].is_struck = false;
-        self.probing.end();
+        if self.probing.end() && state == State::Asleep {
+            self.cores[rank].has_own_work = false;
+        }
         self.wake_by(until);
     }
 
@@ -241,6 +250,7 @@ impl Machine {
                 (core.is_fresh, core.bell) = (true, false);
                 core.boots += 1;
             }
+            State::Asleep => self.cores[rank].has_own_work = false,
             _ => {}
         }
         self.catch_up(rank);
@@ -257,6 +267,7 @@ impl Machine {
         core.forget_wakers();
         (core.interrupts_pending, core.masked) = (0, false);
         (core.is_in_wait, core.stack_floor) = (false, 0);
+        core.listeners.clear();
         (core.waits, core.coming_waits) = Default::default();
     }
 
@@ -274,12 +285,16 @@ impl Machine {
         self.release(rank);
         self.cores[rank].rings_at = NEVER;
         let rung = std::mem::take(&mut self.cores[rank].ringing);
-        (0..self.cores.len()).filter(|peer| rung >> peer & 1 != 0).for_each(|peer| self.ring(peer));
+        for peer in (0..self.cores.len()).filter(|peer| rung >> peer & 1 != 0) {
+            self.cores[peer].has_own_work &= peer == rank;
+            self.ring(peer);
+        }
     }
 
     pub fn ring(&mut self, rank: usize) {
         let core = &mut self.cores[rank];
         core.bell = true;
+        core.listeners.clear();
         core.rung_wakers.append(&mut core.wakers);
         self.rouse(rank);
     }

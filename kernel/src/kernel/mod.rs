@@ -491,29 +491,30 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         &self,
         task: &Context<'_>,
         age: &mut Age,
-        look: impl FnMut(Moment) -> Look,
+        mut look: impl FnMut(Moment) -> Look,
     ) -> Poll<()> {
-        let age = core::mem::replace(age, Age::Pending);
+        let (future, age) =
+            (core::ptr::from_mut(age).addr(), core::mem::replace(age, Age::Pending));
         if age == Age::Pending {
-            self.trace(Event::Polling);
+            self.trace(Event::Polling { future });
         }
-        let is_ready = self.look_or_listen(task, age == Age::Looked, look);
+        let is_ready = (age != Age::Looked && look(Moment::Woken) == Look::Ready)
+            || self.listen(task, future, look);
         if H::TRACES && !is_ready {
             self.with(|engine| engine.trace_waits());
         }
         if self.returns(is_ready) { Poll::Ready(()) } else { Poll::Pending }
     }
 
+    /// Has the task woken for whatever comes, and says whether a last look is ready.
     #[inline(always)]
-    fn look_or_listen(
+    fn listen(
         &self,
         task: &Context<'_>,
-        has_looked: bool,
+        future: usize,
         mut look: impl FnMut(Moment) -> Look,
     ) -> bool {
-        if !has_looked && look(Moment::Woken) == Look::Ready {
-            return true;
-        }
+        self.trace(Event::Listening { future });
         // From here on every ring wakes the task, so nothing after the pass below is missed.
         self.hal().register_waker(task.waker());
         self.overtake_futures.set(Some(|kernel| kernel.with(Engine::overtake_futures)));
@@ -521,7 +522,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         match look(Moment::Served) {
             Look::Ready => return true,
             Look::Pending if progress != Progress::MORE => {}
-            _ => task.waker().wake_by_ref(),
+            _ => {
+                self.trace(Event::Polling { future });
+                task.waker().wake_by_ref();
+            }
         }
         false
     }

@@ -201,25 +201,28 @@ impl<C: Config, H: Hal> Link<C, H> {
                     self.port.trace(|| Event::Linked { peer: self.peer.index() });
                 }
             }
-            _ => return self.heed_protest(),
+            _ if self.heed_protest() => {
+                self.phase = Phase::Absent;
+                self.fail(Fault::BlockSize);
+            }
+            _ => return false,
         }
         true
     }
 
-    /// Only rank 0's window is where every image looks for it. So a rank that spaces the windows
-    /// otherwise says so there, and this takes its link down. It says whether it did.
+    /// Only rank 0's window is where every image looks for it, so a rank that spaces the windows
+    /// otherwise protests there. This echoes such a rank, and says whether the peer is one.
     fn heed_protest(&mut self) -> bool {
-        if self.hal().window_spacing() == 0 {
+        if self.hal().window_spacing() == 0 || self.hal().rank() != 0 {
             return false;
         }
         let theirs = self.load(Layout::HELLO);
-        if self.load(Layout::PROTEST) != self.protest(theirs) {
-            return false;
+        let is_protest = theirs != 0 && self.load(Layout::PROTEST) == self.protest(theirs);
+        if is_protest {
+            self.incarnation = theirs;
+            self.set_echo(theirs);
         }
-        (self.incarnation, self.phase) = (theirs, Phase::Absent);
-        self.set_echo(theirs);
-        self.fail(Fault::BlockSize);
-        true
+        is_protest
     }
 
     /// It names both boots, so that it needs no order with the hello and noise cannot pass for it.
@@ -310,7 +313,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
         if fault != Fault::Restarted && matches!(self.phase, Phase::Greeted | Phase::Up) {
             // The complement is no echo, yet still keeps the peer from using that number again.
-            self.set_echo(!self.incarnation);
+            OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
             self.hal().fence(Fence::Release);
             // SAFETY: the hello is a word of this rank's lane.
             let _ = unsafe { self.bus().put_word(self.outbound(Layout::HELLO), 0) };
@@ -331,11 +334,18 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// The incarnation with which a peer that is down has come back, if it has.
     pub fn comeback(&mut self) -> Option<u32> {
-        let Phase::Down(_) = self.phase else { return None };
-        let newcomer = self.newcomer().ok().flatten()?;
-        self.phase = Phase::Down(Fault::Restarted);
-        self.port.set_fault(self.peer, Some(Fault::Restarted));
-        Some(newcomer.incarnation)
+        let Phase::Down(mut fault) = self.phase else { return None };
+        if fault != Fault::BlockSize && self.heed_protest() {
+            fault = Fault::BlockSize;
+        }
+        // An image that has moved its window leaves its old header behind, so only a hello counts.
+        let newcomer = self.newcomer().ok().flatten().map(|newcomer| newcomer.incarnation);
+        let back =
+            newcomer.filter(|it| fault != Fault::BlockSize || self.load(Layout::HELLO) == *it);
+        fault = back.map_or(fault, |_| Fault::Restarted);
+        self.phase = Phase::Down(fault);
+        self.port.set_fault(self.peer, Some(fault));
+        back
     }
 
     /// Lets a link that is down come up again.

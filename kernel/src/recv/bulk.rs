@@ -21,12 +21,12 @@ impl Bulk {
         hal.dma().filter(|_| self.owner == core::ptr::from_ref(op) as usize)
     }
 
-    /// Stops the get if it is this receive's, and says whether it was.
-    pub fn stop<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) -> bool {
-        let Some(dma) = self.engine_of(hal, op) else { return false };
-        dma.stop(Channel::Bulk);
-        self.end(hal, op);
-        true
+    /// Stops the get if it is this receive's.
+    pub fn stop<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) {
+        if let Some(dma) = self.engine_of(hal, op) {
+            dma.stop(Channel::Bulk);
+            self.end(hal, op);
+        }
     }
 
     /// Frees the channel, whose get for `op` has ended, and gives the length of that.

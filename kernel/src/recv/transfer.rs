@@ -78,12 +78,11 @@ impl<C: Config> Transfers<C> {
         }
     }
 
-    /// Lets go of a receive's buffer, and leaves it in `state`.
+    /// Lets go of a receive's buffer, and leaves it in `state`. Whoever cuts a transfer short
+    /// wakes the tasks, since another may have waited for its channel.
     #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn end<H: Hal>(&mut self, port: &Port<C, H>, op: &Receive<C>, state: State) {
-        if self.bulk.stop(port.hal(), op) {
-            port.wake_tasks();
-        }
+        self.bulk.stop(port.hal(), op);
         if matches!((op.state(), state), (State::Matched, State::Done)) {
             op.set_state(state);
         } else {
@@ -303,14 +302,14 @@ impl<C: Config> Transfers<C> {
         op: &Receive<C>,
         part: Option<(u32, *mut u8, u32)>,
     ) {
-        let was_chunking = matches!(op.state(), State::Chunking);
+        let is_cut_short = matches!(op.state(), State::Fetching | State::Chunking);
         // SAFETY: the module's promise, and the caller's.
         unsafe {
             self.end(port, op, if part.is_some() { State::Fetching } else { State::Viewing })
         };
         let (offset, into, len) = part.unwrap_or((0, ptr::null_mut(), 0));
         op.aim(offset, into, len);
-        if was_chunking {
+        if is_cut_short {
             port.wake_tasks();
         }
     }

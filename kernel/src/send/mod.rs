@@ -105,7 +105,7 @@ impl<C: Config> Sends<C> {
     ///
     /// The buffer is valid until the send is finished. If its mode needs its caller, it need be
     /// valid only in that caller's turns, of which this is one if `in_reach`.
-    pub unsafe fn start<H: Hal>(
+    unsafe fn start<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
         message: &Message<C>,
@@ -156,6 +156,27 @@ impl<C: Config> Sends<C> {
             self.active.insert(peer);
         }
         if let Started::Done = started { link.health().map(|()| started) } else { Ok(started) }
+    }
+
+    /// [`start`](Self::start) for a new send, in its caller's turn. It may take the last credit from
+    /// under those in line, who must then be rung for more.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn start_new<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        message: &Message<C>,
+    ) -> Result<Started<C>, Error> {
+        // SAFETY: the caller's promise.
+        let started = unsafe { self.start(links, message, true) };
+        let Outbound { line, queue } = &mut self.peers[message.peer];
+        if !line.is_empty() {
+            queue.tx().reserve(&mut links[message.peer]);
+        }
+        started
     }
 
     /// Whether a send in `context` can have an ID. The last one is kept for collectives.

@@ -4,8 +4,8 @@ use std::ptr;
 
 use moc_kernel::list::Gather;
 use moc_kernel::{
-    Any, Config, Count, Error, Fault, Rank, Small, Standard, StartError, Table, shared_bytes,
-    window_bytes,
+    Any, Config, Count, Error, Fault, PeerState, Rank, Small, Standard, StartError, Table,
+    shared_bytes, window_bytes,
 };
 
 use crate::rig::{FIRST, NEVER, NOW, OTHER, Rig, SECOND, TAG, World, message, settle, worlds};
@@ -234,6 +234,26 @@ fn a_rank_reflashed_with_a_larger_block_is_named_although_its_old_header_is_left
     start_in_own_block::<Arena<8192>>(&mut rig, 1);
     let failed = Error::PeerFailed { peer: SECOND, fault: Fault::BlockSize };
     assert_eq!(near.send(SECOND, TAG, &[1u8], NEVER), Err(failed));
+    assert_eq!(near.kernel().peer_state(SECOND), Ok(PeerState::Failed(Fault::BlockSize)));
+}
+
+#[test]
+fn a_running_pair_names_a_wrong_block_and_links_again_with_the_right_one() {
+    let mut rig = Rig::new::<Arena<8192>>(2);
+    let near = start_in_own_block::<Arena<4096>>(&mut rig, 0);
+    settle(&[near, start_in_own_block::<Arena<4096>>(&mut rig, 1)]);
+    let wrong = start_in_own_block::<Arena<8192>>(&mut rig, 1);
+    assert_eq!(near.kernel().peer_state(SECOND), Ok(PeerState::Failed(Fault::BlockSize)));
+    let failed = Error::PeerFailed { peer: FIRST, fault: Fault::BlockSize };
+    assert_eq!(wrong.send(FIRST, TAG, &[1u8], NEVER), Err(failed));
+
+    let right = start_in_own_block::<Arena<4096>>(&mut rig, 1);
+    near.kernel().acknowledge_restart(SECOND).unwrap();
+    assert!(
+        near.send(SECOND, TAG, &[1u8], NEVER)
+            .and(right.receive(FIRST, TAG, &mut [0u8], NEVER))
+            .is_ok()
+    );
 }
 
 #[test]

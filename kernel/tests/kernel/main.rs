@@ -11,3 +11,4 @@ mod matching;
 mod rig;
 mod safety;
 mod stalls;
+mod waking;

@@ -29,6 +29,7 @@ struct Common {
     kernels: RefCell<Vec<(u8, Progress)>>,
     tasks: RefCell<VecDeque<Box<dyn FnOnce()>>>,
     rings: [Cell<usize>; MAX_RANKS],
+    wakers: [RefCell<Vec<Waker>>; MAX_RANKS],
     after_ack: Cell<Option<Box<dyn FnOnce()>>>,
     at_ring: Cell<Option<RingHook>>,
 }
@@ -47,10 +48,15 @@ impl<const TASKS: bool> Doorbell for Port<TASKS> {
 
     fn ring(&self, peer: usize) {
         self.common.rings[peer].update(|count| count + 1);
+        self.common.wakers[peer].take().into_iter().for_each(Waker::wake);
         if let Some(mut hook) = self.common.at_ring.take() {
             hook(peer);
             self.common.at_ring.set(Some(hook));
         }
+    }
+
+    fn register_waker(&self, waker: &Waker) {
+        self.common.wakers[usize::from(self.rank)].borrow_mut().push(waker.clone());
     }
 
     fn may_sleep(&self, _peer: usize) -> bool {

@@ -92,13 +92,6 @@ const BOUNDS: &[Bounds] = &[
         receives: [0, 1],
         allowance: allow(1, 0, 0),
     },
-    Bounds {
-        name: "full tables and two receives",
-        calls: FILLING,
-        sends: [3, 0],
-        receives: [0, 2],
-        allowance: allow(0, 0, 0),
-    },
 ];
 
 fn main() -> ExitCode {

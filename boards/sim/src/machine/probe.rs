@@ -39,8 +39,9 @@ impl Probing {
         self.running.as_mut().map(|probe| probe.steps_left -= 1).is_some()
     }
 
-    pub fn end(&mut self) {
-        self.running = None;
+    /// Ends the probe, and says whether there was one.
+    pub fn end(&mut self) -> bool {
+        self.running.take().is_some()
     }
 
     pub fn excuse(&mut self) {
@@ -61,25 +62,34 @@ impl Probing {
             _ => Ok(()),
         }
     }
-
-    pub fn note_event(&mut self, event: Event) -> Result<(), String> {
-        match (event, &mut self.running) {
-            (Event::Returned { is_ready: true }, _) => return self.note_change("ended its wait"),
-            (Event::Woke | Event::Polling, Some(probe)) => probe.is_looking_again = true,
-            (Event::Sleeping | Event::Returned { .. }, Some(probe)) => {
-                probe.is_looking_again = false
-            }
-            _ => {}
-        }
-        Ok(())
-    }
 }
 
 impl Machine {
+    pub fn note_event(&mut self, rank: usize, event: Event) -> Result<(), String> {
+        let listeners = &mut self.cores[rank].listeners;
+        let is_looking_again = match event {
+            Event::Returned { is_ready: true } => {
+                return self.probing.note_change("ended its wait");
+            }
+            Event::Returned { .. } | Event::Sleeping => false,
+            Event::Woke => true,
+            // One that has been woken since its last poll may well find something.
+            Event::Polling { future } => listeners.remove(&future),
+            Event::Listening { future } => {
+                listeners.insert(future);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.probing.running.iter_mut().for_each(|it| it.is_looking_again = is_looking_again);
+        Ok(())
+    }
+
     /// With no core running, rings the next rank that is to be probed, and gives it.
     pub fn start_probe(&mut self) -> Option<usize> {
-        // A core that a fault has stopped may be between a store and its ring.
-        let is_quiet = self.cores.iter().all(|core| {
+        // A core that a fault has stopped may be between a store and its ring, and voiding rings nobody.
+        let is_quiet = self.cores.iter().enumerate().all(|(rank, core)| {
+            let is_void = core.boots != 0 && self.memory.ram(rank).word(0) == 0;
             let is_stopped = match core.state {
                 State::Halted { .. } => true,
                 State::Off => core.boots != 0,
@@ -87,6 +97,7 @@ impl Machine {
                 _ => false,
             };
             !is_stopped
+                && !is_void
                 && core.rings_at == NEVER
                 && core.channels.iter().all(|it| it.flight.is_none())
         });
@@ -98,10 +109,14 @@ impl Machine {
         }
         let rank = (self.probing.next..self.cores.len()).find(|&rank| {
             let core = &self.cores[rank];
-            core.state == State::Asleep && (core.is_in_wait || !core.wakers.is_empty())
+            core.state == State::Asleep
+                && !core.has_own_work
+                && (core.is_in_wait || !core.wakers.is_empty())
         })?;
         (0..self.cores.len()).for_each(|rank| self.release(rank));
+        let listeners = std::mem::take(&mut self.cores[rank].listeners);
         self.ring(rank);
+        (self.cores[rank].listeners, self.cores[rank].has_own_work) = (listeners, true);
         self.probing.next = rank + 1;
         self.probing.running = Some(Probe { is_looking_again: false, steps_left: LONGEST });
         Some(rank)

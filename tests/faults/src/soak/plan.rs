@@ -78,14 +78,17 @@ impl<C: Config> Actor<'_, C> {
                 self.receive(Wish { from: None, tag: None }, ticks(self.world, 100_000));
             }
         };
-        self.meet(|| {
-            take_all();
-            if self.weather.has_collectives {
-                // This drops what failed collectives have left, whether or not it succeeds.
-                let _ = self.world.recover(ticks(self.world, 0));
-            }
-            kernel.flush(ticks(self.world, 0)) != Err(Error::TimedOut)
-        });
+        // Twice, since a recovery may send more while the others catch up.
+        for _ in 0..2 {
+            self.meet(|| {
+                take_all();
+                if self.weather.has_collectives {
+                    // This drops what failed collectives have left, whether or not it succeeds.
+                    let _ = self.world.recover(ticks(self.world, self.below(2) as u64 * 2_000));
+                }
+                kernel.flush(ticks(self.world, 0)) != Err(Error::TimedOut)
+            });
+        }
         // A pause lets every store land, and the sends that were withdrawn are let go.
         self.core.pause(3_000);
         take_all();
@@ -122,7 +125,12 @@ impl<C: Config> Actor<'_, C> {
                 (2, Some(number)) if step % 4 == 0 => self.split(number),
                 (3 | 4, _) => self.exchange(pair, 100 + step, &mut plan),
                 (5, Some(_)) if step % 4 == 0 => self.fan_in(pair[1], 100 + step),
-                (6, _) => self.overtake(pair, 100 + step, Self::CAPACITY - plan.below(3)),
+                (6, _) => {
+                    // What failed collectives have left may hold all the credit.
+                    let most =
+                        if self.weather.has_collectives { C::Ids::N - 1 } else { Self::CAPACITY };
+                    self.overtake(pair, 100 + step, most - plan.below(3));
+                }
                 (7, _) if step % 4 == 0 => self.crowd_in(pair, 100 + step),
                 _ => self.stream(pair, 100 + step, &mut plan),
             }

@@ -1,9 +1,11 @@
 //! Whatever has room to move, moves. The simulator fails each of these runs at a lost wake-up.
 
 use std::cell::{Cell, RefCell};
+use std::pin::{Pin, pin};
+use std::task::{Context, Waker};
 
 use moc_faults::{Task, World, boot, chip, pattern, run, run_tasks, simulate, ticks};
-use moc_hal::Hal;
+use moc_hal::{Doorbell, Hal};
 use moc_kernel::{Any, Config, Error, Packet, Small, Standard, Tag};
 use moc_sim::{Chip, CoreKind};
 
@@ -240,4 +242,46 @@ fn a_deadlock_names_the_full_tables_and_the_messages_in_them() {
   rank 1 waits for a message with tag 9 from any rank
     its table of unmatched messages (Unmatched) is full, and holds 16 messages with tag 5 from rank 0";
     assert_eq!(report.failure.unwrap().to_string(), expected);
+}
+
+fn is_ready<F: Future>(future: Pin<&mut F>) -> bool {
+    future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
+}
+
+#[test]
+fn the_extra_ring_keeps_no_program_busy_that_works_at_each_wake() {
+    let wakes = Cell::new(0);
+    run::<Small>(&plain_pair::<Small>(), 0, |world, me| {
+        if me == 1 {
+            core(world).pause(100_000_000);
+            return world.send(rank(0), TAG, &[1u8], NEVER).unwrap();
+        }
+        let mut room = [0u8];
+        let mut receive = pin!(world.receive_async(Any, Any, &mut room));
+        while !is_ready(receive.as_mut()) {
+            core(world).sleep(NEVER);
+            core(world).pause(10);
+            wakes.set(wakes.get() + 1);
+        }
+    });
+    assert!(wakes.get() < 10);
+}
+
+#[test]
+fn the_extra_ring_blames_nobody_for_a_future_that_was_woken_and_is_polled_late() {
+    run::<Small>(&plain_pair::<Small>(), 0, |world, me| {
+        world.barrier(NEVER).unwrap();
+        if me == 1 {
+            core(world).pause(1_000);
+            return world.send(rank(0), TAG, &[1u8], NEVER).unwrap();
+        }
+        let [mut early, mut other] = [[0u8]; 2];
+        let mut early = pin!(world.receive_async(Any, TAG, &mut early));
+        assert!(!is_ready(early.as_mut()));
+        core(world).pause(2_000);
+        let mut other = pin!(world.receive_async(Any, STOP, &mut other));
+        assert!(!is_ready(other.as_mut()));
+        [0, 5_000].into_iter().for_each(|nap| core(world).sleep(ticks(world, nap)));
+        assert!(is_ready(early));
+    });
 }
