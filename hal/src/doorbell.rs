@@ -13,7 +13,7 @@ use crate::{Clock, Deadline};
 /// repeating [`arm`](Self::arm), a look at shared memory, and [`sleep`](Self::sleep).
 pub trait Doorbell {
     /// Whether other tasks may use the kernel during [`sleep`](Self::sleep) and
-    /// [`spin`](Self::spin), as under an RTOS. If not, the smallest images can leave out more.
+    /// [`spin`](Self::spin), as under an RTOS.
     const SWITCHES_TASKS: bool = false;
 
     /// Wakes `peer`, which may be this core. It never blocks, and the ring must not overtake this

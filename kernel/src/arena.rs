@@ -123,7 +123,7 @@ mod tests {
                 assert_eq!(key.is_some(), fits, "seed {seed}");
                 if let Some(key) = key {
                     let at = arena.offset(key);
-                    assert!(is_free(at) && at % Tables::LINE == 0, "seed {seed}");
+                    assert!(is_free(at) && at.is_multiple_of(Tables::LINE), "seed {seed}");
                     taken[at..][..len].fill(true);
                     live.push((key, len));
                 }

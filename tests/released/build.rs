@@ -30,7 +30,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         for file in git(&["ls-tree", "-r", "--full-tree", "--name-only", &tree])?.lines() {
             let source = git(&["show", &format!("{tree}/{file}")])?
                 .replace("crate::", &format!("crate::{module}::"))
-                .replace("moc_kernel::", kernel);
+                .replace("moc_kernel::", kernel)
+                .replace("#[cfg(test)]", "#[cfg(false)]");
             let lines: Vec<_> = source.lines().filter(|line| !line.starts_with("#![")).collect();
             let path = out.join(module).join(if file == "lib.rs" { "mod.rs" } else { file });
             fs::create_dir_all(path.parent().unwrap_or(out))?;

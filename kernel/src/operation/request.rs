@@ -36,7 +36,7 @@ impl<C: Config> Handle<C> {
     /// # Safety
     ///
     /// The buffer stays valid, and unchanged, until the request is finished.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
         Ok(match unsafe { kernel.send(message) }? {
@@ -50,7 +50,7 @@ impl<C: Config> Handle<C> {
     /// # Safety
     ///
     /// The buffer stays valid for writes, and is left alone, until the request is finished.
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn receive<H: Hal>(
         kernel: &Kernel<C, H>,
         op: Receive<C>,

@@ -233,7 +233,9 @@ impl Chip {
     /// Starts `rank` afresh. Its tasks must not be polled again.
     pub fn boot(&self, rank: usize) {
         let core = &memory().cores[rank];
-        (core.history.take(), core.listeners.take(), core.is_rung.take());
+        core.history.set(0);
+        core.listeners.set(0);
+        core.is_rung.set(false);
         // SAFETY: nothing uses the rank's earlier kernel any more.
         unsafe {
             let world = Kernel::start(&mut *memory().kernels[rank].get(), Port(rank));
