@@ -116,3 +116,24 @@ fn cancelling_a_send_that_waits_for_a_slot_wakes_the_task_that_awaits_it() {
     drop(task);
     assert_eq!(request.wait(NEVER).map(drop).map_err(Error::from), Err(Error::Cancelled));
 }
+
+#[test]
+fn cancelling_a_receive_wakes_the_task_that_awaits_it() {
+    let [world] = worlds::<Pair, 1>();
+    let request = world.receive_owned(Any, Any, vec![0u8; 4].leak()).unwrap();
+    let mut task = Task::pending(request.ended());
+    request.cancel();
+    assert_eq!(task.run(), Some(()));
+}
+
+#[test]
+fn a_future_that_leaves_the_line_wakes_the_next() {
+    let pair @ [near, far] = worlds::<Pair, 2>();
+    let _jam = Jam::new(pair);
+    let [mut first, mut second] =
+        [&[1u8], &[2]].map(|data| Task::pending(near.send_async(SECOND, TAG, data)));
+    (0..3).for_each(|_| _ = far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap());
+    // This takes note of the credit, so that the first future's send wakes nobody for that.
+    assert_eq!(near.try_send(SECOND, TAG, &[3u8]), Err(Error::Full(Table::Ids)));
+    assert_eq!([second.run(), first.run(), second.run()], [None, Some(Ok(())), Some(Ok(()))]);
+}

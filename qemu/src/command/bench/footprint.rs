@@ -107,6 +107,9 @@ pub fn measure(root: &Path) -> Result<Figures> {
             ));
         }
     }
+    for image in build(root, "3", &["--bin=blocking", "--features=packet"])? {
+        figures.extend(image.figures(image.code - image.library, "fast", "fast_pair"));
+    }
     Ok(figures)
 }
 
@@ -134,6 +137,7 @@ pub fn table(figures: &Figures) -> String {
         }));
     }
     rows.extend([
+        ours("blocking; Packet, 3", "fast", "fast_pair"),
         ours("start, send, receive; Small, z", "min", "pair"),
         ours("every kind of call; Standard, z", "full", "full_pair"),
         text(["RPMsg-Lite 5.4, -Os -flto, measured once", "1584", "420", "2208", "3048"]),
