@@ -67,6 +67,7 @@ impl<C: Config> Requests<C> {
     /// # Safety
     ///
     /// The entry is taken, and its receive has ended.
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&self, key: RequestKey<C>) {
         self.slots(|slots| {
             slots[key].owner = Owner::NOBODY;

@@ -249,6 +249,7 @@ impl<C: Config> Tx<C> {
     }
 
     /// The peer's request for a chunk, if it is unanswered.
+    #[cfg_attr(for_speed, inline(always))]
     pub fn chunk_request<H: Hal>(&self, link: &mut Link<C, H>) -> Option<ChunkRequest<C>> {
         let request = link.load(Layout::CHUNK_REQUEST);
         let serial = (request >> 16) as u8;

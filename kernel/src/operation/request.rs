@@ -63,7 +63,16 @@ impl<C: Config> Handle<C> {
         // SAFETY: the caller's promise, and the entry was just taken.
         unsafe {
             let op = requests.get(key);
-            Received::new(kernel, op).turn();
+            let is_behind = kernel.with(
+                #[inline(always)]
+                |engine| {
+                    let (receives, link) = engine.inbound(op.peer());
+                    receives.post_behind(link, op)
+                },
+            );
+            if !is_behind {
+                Received::new(kernel, op).turn();
+            }
             if let (State::Failed(_), None, Some(Err(lost))) = (op.state(), op.entry(), op.result())
             {
                 requests.remove(key);
@@ -119,6 +128,7 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
     }
 
     /// Whether [`finish`](Self::finish) would give its natural end. It makes no progress.
+    #[cfg_attr(for_speed, inline(always))]
     pub fn has_ended(&self) -> bool {
         match self.handle {
             Handle::Sent => true,
@@ -154,6 +164,7 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
 
     /// Ends it, giving it up if need be, and releases its buffer. A receive that has consumed a
     /// message fills in `status`, with the source as a rank in the world.
+    #[cfg_attr(for_speed, inline(always))]
     pub fn finish(self, status: &mut Status) -> Result<(), Error> {
         match self.handle {
             Handle::Sent => Ok(()),

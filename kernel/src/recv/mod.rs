@@ -231,6 +231,23 @@ impl<C: Config> Receives<C> {
         }
     }
 
+    /// Posts a new receive without a look at the slots if it takes just what the last posted one
+    /// does, and says whether it did. A look would only pull at the line that the peer is writing.
+    ///
+    /// # Safety
+    ///
+    /// As for [`post`](Self::post), and the link is that of the receive's peer.
+    #[inline(always)]
+    pub unsafe fn post_behind<H: Hal>(&mut self, link: &Link<C, H>, op: &Receive<C>) -> bool {
+        let is_behind =
+            link.is_up() && self.posted.last().is_some_and(|last| last.filter() == op.filter());
+        if is_behind {
+            // SAFETY: the caller's promise. No unexpected message matches, or the other would have it.
+            unsafe { self.post(op) };
+        }
+        is_behind
+    }
+
     /// Takes a receive of this kernel's out of the posted queue, if it is there.
     #[cfg_attr(for_speed, inline(always))]
     unsafe fn unpost(&mut self, op: &Receive<C>) {

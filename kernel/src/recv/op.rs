@@ -42,6 +42,14 @@ impl<C: Config> Clone for Filter<C> {
 
 impl<C: Config> Copy for Filter<C> {}
 
+impl<C: Config> PartialEq for Filter<C> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        let key = |it: &Self| (it.tag, it.context, it.peer, it.wildcards.bits(), it.members);
+        key(self) == key(other)
+    }
+}
+
 impl<C: Config> Filter<C> {
     /// Without a `peer` it takes any of `members`, and without a `tag` any tag.
     #[inline(always)]

@@ -145,6 +145,7 @@ impl<C: Config> Sends<C> {
         let link = &mut links[peer];
         let has_id = block.is_some() || self.has_id(link, label.context);
         let queue = &mut self.peers[peer].queue;
+        let was_idle = queue.is_idle();
         let Some(id) = has_id.then(|| queue.take(link, message, block)).flatten() else {
             return Err(self.full(link, Table::Ids));
         };
@@ -154,6 +155,9 @@ impl<C: Config> Sends<C> {
         };
         if !queue.is_idle() {
             self.active.insert(peer);
+            if was_idle {
+                queue.refuse_stale_request(link);
+            }
         }
         if let Started::Done = started { link.health().map(|()| started) } else { Ok(started) }
     }

@@ -360,6 +360,16 @@ impl<C: Config> Queue<C> {
         true
     }
 
+    /// An idle queue gets no progress, so it may have left a request that outlived its message
+    /// unanswered. The peer can make no other until then, and will not ring for that again.
+    #[cfg_attr(for_speed, inline(always))]
+    pub fn refuse_stale_request<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        if let Some(request) = self.tx.chunk_request(link) {
+            // SAFETY: no message is named.
+            unsafe { self.tx.answer(link, &request, None) };
+        }
+    }
+
     /// The serial number of a chunk request for another send, which waits for that one's future
     /// and may keep the peer from asking for `id`.
     pub fn blocker<H: Hal>(&self, link: &mut Link<C, H>, id: Id<C>) -> Option<u8> {

@@ -137,3 +137,20 @@ fn a_future_that_leaves_the_line_wakes_the_next() {
     assert_eq!(near.try_send(SECOND, TAG, &[3u8]), Err(Error::Full(Table::Ids)));
     assert_eq!([second.run(), first.run(), second.run()], [None, Some(Ok(())), Some(Ok(()))]);
 }
+
+#[test]
+fn a_chunk_request_that_outlived_its_message_holds_up_no_later_send() {
+    let [near, far] = worlds::<Pair, 2>();
+    let mut room = [0u8; 600];
+    let dropped = Task::pending(near.send_async(SECOND, TAG, &[1u8; 600]));
+    assert_eq!(far.receive(FIRST, TAG, &mut room, NOW), Err(Error::TimedOut));
+    drop(dropped);
+    settle(&[near, far]);
+
+    // A pending task is all that serves the request.
+    let mut word = [0u8];
+    let mut server = Task::pending(near.receive_async(Any, OTHER, &mut word));
+    let _request = near.send_owned(SECOND, TAG, vec![2u8; 600].leak()).unwrap();
+    let mut receive = Task::pending(far.receive_async(FIRST, TAG, &mut room));
+    assert!(server.run().is_none() && receive.run().is_some_and(|received| received.is_ok()));
+}
