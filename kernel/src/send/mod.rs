@@ -155,7 +155,7 @@ impl<C: Config> Sends<C> {
         };
         if !queue.is_idle() {
             self.active.insert(peer);
-            if was_idle {
+            if was_idle && link.is_up() {
                 queue.refuse_stale_request(link);
             }
         }
