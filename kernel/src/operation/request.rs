@@ -70,7 +70,9 @@ impl<C: Config> Handle<C> {
                     receives.post_behind(link, op)
                 },
             );
-            if !is_behind {
+            if is_behind {
+                kernel.leave(op.peer());
+            } else {
                 Received::new(kernel, op).turn();
             }
             if let (State::Failed(_), None, Some(Err(lost))) = (op.state(), op.entry(), op.result())

@@ -4,7 +4,7 @@
 
 use core::mem::MaybeUninit;
 use core::pin::Pin;
-use core::task::{Context, Poll};
+use core::task::Context;
 
 use moc_bench::pair::{NEVER, TAG};
 use moc_bench::turns::{self, World};
@@ -68,7 +68,7 @@ fn futures(pair @ [sender, receiver]: Pair, data: &Words, into: &mut Words) -> R
             // SAFETY: it was written above, and has not moved.
             let mut future = unsafe { Pin::new_unchecked(place.assume_init_mut()) };
             // One that the arena had no room for comes in a chunk.
-            while let Poll::Pending = future.as_mut().poll(&mut task)? {
+            while future.as_mut().poll(&mut task)?.is_pending() {
                 sender.kernel().progress();
             }
         }
