@@ -154,3 +154,15 @@ fn a_chunk_request_that_outlived_its_message_holds_up_no_later_send() {
     let mut receive = Task::pending(far.receive_async(FIRST, TAG, &mut room));
     assert!(server.run().is_none() && receive.run().is_some_and(|received| received.is_ok()));
 }
+
+#[test]
+fn a_future_that_is_dropped_in_line_wakes_the_next() {
+    let pair @ [near, far] = worlds::<Pair, 2>();
+    let _jam = Jam::new(pair);
+    let large = Task::pending(near.send_async(SECOND, TAG, &[1u8; 600]));
+    let mut small = Task::pending(near.send_async(SECOND, TAG, &[2u8]));
+    far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap();
+    assert_eq!(small.run(), None);
+    drop(large);
+    assert_eq!(small.run(), Some(Ok(())));
+}
