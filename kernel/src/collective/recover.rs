@@ -37,7 +37,7 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
                 }
                 if tag & RECOVERY != RECOVERY {
                     // Whatever a member sent before it agreed is left over.
-                    return !agreement.heard.contains(peer);
+                    return !agreement.heard.contains(peer) || history.is_of_other_epoch(tag);
                 }
                 if tag & TAG_BODY > history.epoch() {
                     history.set_epoch(tag & TAG_BODY);
@@ -61,7 +61,12 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
     /// Goes as far as it can, and says whether the members have agreed.
     fn advance(&mut self) -> Result<bool, Error> {
         let (kernel, context) = (self.comm.kernel(), self.comm.group().context().collective());
+        let epoch = self.comm.history().epoch();
         self.listen()?;
+        if self.comm.history().epoch() != epoch {
+            // What came before the news of that epoch was kept, and is left over after all.
+            self.listen()?;
+        }
         loop {
             if let Some(handle) = self.sending {
                 // SAFETY: it is forgotten once it is finished.

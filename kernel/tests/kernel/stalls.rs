@@ -68,3 +68,15 @@ fn old_staged_messages_hide_no_received_ones_from_later_futures() {
         settle(&[near, far]);
     }
 }
+
+#[test]
+fn a_recovery_drops_what_a_collective_between_two_attempts_has_left() {
+    let all @ [root, late, other] = worlds::<Standard<3>, 3>();
+    assert!(root.recover(NOW).is_err() && late.recover(NOW).is_err());
+    assert_eq!(other.recover(NOW).and(root.recover(NOW)), Ok(()));
+    root.broadcast(FIRST, &mut [0u8; 100], NOW).unwrap();
+    assert!(root.recover(NOW).is_err() && other.recover(NOW).is_err());
+    assert_eq!(late.recover(NOW).and(other.recover(NOW)).and(root.recover(NOW)), Ok(()));
+    settle(&all);
+    assert_eq!(root.kernel().flush(NOW), Ok(()));
+}
