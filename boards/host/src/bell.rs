@@ -1,15 +1,16 @@
-//! Doorbells made of futexes.
+//! Doorbells made of futexes, or of what the system has in their place.
 //!
 //! A ring is one load unless the peer listens. The fence that belongs between the ringer's stores
 //! and that load is paid by the listener, with `membarrier`. Where that is forbidden, or where
 //! ranks outnumber CPUs and so sleep often, ringers fence for themselves.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{self, AtomicBool, AtomicI32, AtomicU32};
 use std::task::Waker;
-use std::thread;
+use std::time::Duration;
+use std::{io, thread};
 
 use moc_hal::{Deadline, MAX_RANKS};
 
@@ -29,6 +30,9 @@ const YIELDING_LOOKS: u32 = PAUSED_LOOKS + 64;
 /// except in one wait out of so many.
 const PATIENCE: u32 = 8;
 const RETRY_EVERY: u32 = 64;
+
+/// Far longer than the stores of a ringer that has not yet seen `FENCED` can stay unseen.
+const STORES_LAND: Duration = Duration::from_millis(1);
 
 /// What the others know of one rank. It has a pair of cache lines to itself, and starts as zeros.
 #[derive(Debug, Default)]
@@ -72,9 +76,15 @@ impl Seat {
     }
 
     /// From here on, either a ring is counted or the stores before it can be seen.
-    fn listen(&self) {
+    fn listen(&self, fence_everyone: impl FnOnce() -> io::Result<()>) {
         let before = self.flags.fetch_or(LISTENING, SeqCst);
-        if before == 0 && !system::fence_everyone() {
+        if before == 0
+            && let Err(error) = fence_everyone()
+        {
+            if crate::will_last(&error) {
+                self.flags.fetch_or(FENCED, SeqCst);
+                thread::sleep(STORES_LAND);
+            }
             // It worked at start-up. Without it a ring could be lost, so count one.
             self.ring_listener();
         }
@@ -111,8 +121,8 @@ impl Wakers {
 pub(crate) struct Bell {
     pub(crate) seat: &'static Seat,
     pub(crate) wakers: Arc<Wakers>,
-    /// Whether the wakers' thread could be started, once that has been tried.
-    served: OnceCell<bool>,
+    /// Whether the wakers' thread runs, once it has been started or refused for good.
+    served: Cell<Option<bool>>,
     /// The count of rings at the last `arm`, until a sleep uses it.
     armed: Cell<Option<u32>>,
     crowded: bool,
@@ -135,7 +145,7 @@ impl Bell {
         Self {
             seat,
             wakers: Arc::default(),
-            served: OnceCell::new(),
+            served: None.into(),
             armed: None.into(),
             crowded,
             missed: false.into(),
@@ -145,7 +155,7 @@ impl Bell {
 
     pub(crate) fn arm(&self) {
         self.armed.set(Some(self.seat.rings.load(SeqCst)));
-        self.seat.listen();
+        self.seat.listen(system::fence_everyone);
     }
 
     pub(crate) fn sleep(&self, deadline: Deadline) {
@@ -179,12 +189,23 @@ impl Bell {
         misses >= PATIENCE && !misses.is_multiple_of(RETRY_EVERY)
     }
 
+    /// Whether the wakers' thread runs. It calls `start` until that works or is refused for good.
+    fn is_served(&self, start: impl FnOnce() -> io::Result<()>) -> bool {
+        if self.served.get().is_none() {
+            self.served.set(match start() {
+                Ok(()) => Some(true),
+                Err(error) => crate::will_last(&error).then_some(false),
+            });
+        }
+        self.served.get() == Some(true)
+    }
+
     pub(crate) fn register_waker(&self, waker: &Waker) {
-        let served = self.served.get_or_init(|| {
+        let served = self.is_served(|| {
             let (wakers, seat) = (Arc::clone(&self.wakers), self.seat);
             let seen = seat.rings.load(SeqCst);
             let serve = move || wakers.serve(seat, seen);
-            thread::Builder::new().name("doorbell".into()).spawn(serve).is_ok()
+            thread::Builder::new().name("doorbell".into()).spawn(serve).map(drop)
         });
         if !served {
             return waker.wake_by_ref();
@@ -194,7 +215,7 @@ impl Bell {
             waiting.push(waker.clone());
         }
         drop(waiting);
-        self.seat.listen();
+        self.seat.listen(system::fence_everyone);
     }
 }
 
@@ -202,9 +223,43 @@ impl Bell {
 mod tests {
     use super::*;
 
+    fn bell() -> Bell {
+        Bell::new(Box::leak(Box::default()), 0, 1)
+    }
+
+    #[test]
+    fn a_fence_that_is_refused_for_good_is_left_to_ringers() {
+        for (kind, lasts) in
+            [(io::ErrorKind::PermissionDenied, true), (io::ErrorKind::OutOfMemory, false)]
+        {
+            let (seat, mut calls) = (Seat::default(), 0);
+            for _ in 0..3 {
+                seat.listen(|| {
+                    calls += 1;
+                    Err(kind.into())
+                });
+            }
+            assert_eq!(calls, if lasts { 1 } else { 3 });
+            assert_eq!(seat.rings.load(SeqCst), calls);
+            assert_eq!(seat.flags.load(SeqCst) & FENCED != 0, lasts);
+        }
+    }
+
+    #[test]
+    fn the_wakers_thread_is_tried_again_only_after_a_passing_failure() {
+        for (kind, lasts) in
+            [(io::ErrorKind::PermissionDenied, true), (io::ErrorKind::WouldBlock, false)]
+        {
+            let bell = bell();
+            assert!(!bell.is_served(|| Err(kind.into())));
+            assert_eq!(bell.is_served(|| Ok(())), !lasts);
+            assert_eq!(bell.is_served(|| panic!("it was started again")), !lasts);
+        }
+    }
+
     #[test]
     fn looking_is_cut_short_while_it_is_in_vain_and_resumes_once_it_pays() {
-        let bell = Bell::new(Box::leak(Box::default()), 0, 1);
+        let bell = bell();
         let wait = |rounds: u32| (1..=rounds).take_while(|&round| bell.spin(round)).count() as u32;
         let looks: Vec<_> = (0..RETRY_EVERY).map(|_| wait(u32::MAX)).collect();
         let (patient, brief) = looks.split_at(PATIENCE as usize);

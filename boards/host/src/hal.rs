@@ -1,16 +1,15 @@
 //! The kernel's port.
 
 use std::io;
-use std::os::fd::RawFd;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 
 use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, MAX_RANKS, Reach, Region};
 
 use crate::bell::{Bell, Seats};
-use crate::{Reader, interrupts, system};
+use crate::{Reader, mask, system};
 
-const PAGE: usize = 4096;
+pub(crate) const PAGE: usize = 4096;
 
 /// All that a process can map, unless it asks for addresses beyond the usual.
 const ADDRESS_SPACE: usize = (1u64 << 48).wrapping_sub(PAGE as u64) as usize;
@@ -25,10 +24,22 @@ pub(crate) struct Chip {
 }
 
 impl Chip {
-    /// Maps it from the file that the ranks share, or afresh. It is never unmapped.
-    pub(crate) fn map(file: Option<RawFd>, ranks: usize, window_len: usize) -> io::Result<Self> {
+    /// A chip for the threads of this process. It is never freed.
+    pub(crate) fn fresh(ranks: usize, window_len: usize) -> io::Result<Self> {
+        // SAFETY: that is the memory that `zeros` gives.
+        unsafe { Self::map(ranks, window_len, system::zeros) }
+    }
+
+    /// # Safety
+    ///
+    /// `map` gives the address of so many bytes, which start a page, last, and have no other use.
+    pub(crate) unsafe fn map(
+        ranks: usize,
+        window_len: usize,
+        map: impl FnOnce(usize) -> io::Result<usize>,
+    ) -> io::Result<Self> {
         let (head, stride) = (size_of::<Seats>(), window_len.next_multiple_of(PAGE));
-        let base = system::map(file, head + ranks * stride)?;
+        let base = map(head + ranks * stride)?;
         // SAFETY: the mapping is aligned and lasts, and seats are atomics, valid for any bits.
         let seats = unsafe { &*(base as *const Seats) };
         Ok(Self { seats, ranks, windows: base + head, stride })
@@ -58,13 +69,7 @@ impl Host {
     pub(crate) unsafe fn new(chip: Chip, rank: usize) -> Self {
         chip.seats[rank].process.store(std::process::id().cast_signed(), Ordering::Release);
         let bell = Bell::new(chip.seats, rank, chip.ranks);
-        Self {
-            chip,
-            rank,
-            bell,
-            reader: Reader::new(chip.seats),
-            thread: interrupts::this_thread(),
-        }
+        Self { chip, rank, bell, reader: Reader::new(chip.seats), thread: mask::this_thread() }
     }
 }
 
@@ -150,8 +155,8 @@ unsafe impl Hal for Host {
 unsafe impl Interrupts for Host {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         // The rank's thread enters the kernel without the mask, so another would race with it.
-        assert!(interrupts::this_thread() == self.thread, "a kernel was used from another thread");
-        interrupts::masked(run)
+        assert!(mask::this_thread() == self.thread, "a kernel was used from another thread");
+        mask::masked(run)
     }
 }
 

@@ -1,28 +1,51 @@
-//! MOC on Linux. The tool runs a process for each rank; [`run_threads`] runs a thread for each,
-//! for unit tests. The crate is empty on other systems.
+//! MOC on a PC. On Linux the tool runs a process for each rank. [`run_threads`] runs a thread for
+//! each, for unit tests, also on macOS and Windows. The crate is empty on bare metal.
 //!
 //! Windows are shared memory. A large message is fetched from its sender's address space with
-//! `process_vm_readv`, and goes in chunks where the system forbids that.
-#![cfg_attr(not(target_os = "linux"), no_std)]
-#![cfg(target_os = "linux")]
+//! `process_vm_readv`, and goes in chunks where the system lacks or forbids that.
+#![cfg_attr(target_os = "none", no_std)]
+#![cfg(not(target_os = "none"))]
 
 mod bell;
 #[allow(unsafe_code)]
-mod hal;
+mod board;
 #[allow(unsafe_code)]
-mod interrupts;
+mod hal;
+#[cfg(target_os = "linux")]
+#[cfg_attr(test, allow(dead_code, reason = "unit tests run on `portable`"))]
+#[allow(unsafe_code)]
+mod linux;
+mod mask;
+#[cfg(not(target_os = "linux"))]
+#[allow(unsafe_code)]
+mod no_process;
+#[cfg(any(test, not(target_os = "linux")))]
+#[allow(unsafe_code)]
+mod portable;
+#[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod process;
 #[allow(unsafe_code)]
 mod reader;
 #[allow(unsafe_code)]
-mod system;
-#[allow(unsafe_code)]
 mod threads;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod timer;
 
-pub use hal::Host;
+use std::io;
+
+// This crate's unit tests take the calls of other systems, so that those are run on Linux too.
+#[cfg(all(target_os = "linux", not(test)))]
+use linux as system;
+#[cfg(not(target_os = "linux"))]
+use no_process as process;
+#[cfg(any(test, not(target_os = "linux")))]
+use portable as system;
+
 #[doc(hidden)]
-pub use process::Board;
+pub use board::Board;
+pub use hal::Host;
 #[doc(hidden)]
 pub use reader::Reader;
 pub use threads::{World, run_threads, run_threads_with};
@@ -30,4 +53,9 @@ pub use threads::{World, run_threads, run_threads_with};
 /// Whether `MOC_HOST_REFUSE`, a list with commas, says to act as if the system forbade `call`.
 fn is_refused(call: &str) -> bool {
     std::env::var("MOC_HOST_REFUSE").is_ok_and(|calls| calls.split(',').any(|name| name == call))
+}
+
+/// Whether the system lacks or forbids the call that failed, so that trying again is of no use.
+fn will_last(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied)
 }

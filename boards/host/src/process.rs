@@ -1,10 +1,8 @@
 //! A rank as a process that the tool has started.
 
-use std::ffi::OsString;
 use std::os::fd::RawFd;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{env, fmt, io, process};
 
@@ -13,7 +11,7 @@ use moc_hal::MAX_RANKS;
 
 use crate::bell::Seat;
 use crate::hal::Chip;
-use crate::{Host, interrupts, system};
+use crate::{Host, linux, mask, timer};
 
 /// What the tool puts in `MOC_LAUNCH`: these four numbers, with commas.
 struct Launch {
@@ -25,7 +23,6 @@ struct Launch {
 
 static LAUNCH: spin::Once<Option<Launch>> = spin::Once::new();
 static CHIP: spin::Once<Chip> = spin::Once::new();
-static WOKEN: AtomicU32 = AtomicU32::new(0);
 
 impl Launch {
     fn parse(text: &str) -> Option<Self> {
@@ -52,7 +49,8 @@ impl Launch {
     }
 
     fn map(&self, window_len: usize) -> Chip {
-        Chip::map(Some(self.memory), self.ranks, window_len)
+        // SAFETY: the mapping is never undone, and the tool made the file for the ranks alone.
+        unsafe { Chip::map(self.ranks, window_len, |len| linux::map(Some(self.memory), len)) }
             .unwrap_or_else(|error| fail(format_args!("cannot map its shared memory: {error}")))
     }
 }
@@ -63,9 +61,8 @@ fn seat() -> &'static Seat {
 }
 
 fn fail(cause: fmt::Arguments<'_>) -> ! {
-    use moc_board::Board as _;
-    report::abort(Board::rank(), 1, cause, Board::report);
-    Board::halt(1)
+    report::abort(rank(), 1, cause, report);
+    halt(1)
 }
 
 fn wait_for_debugger() {
@@ -77,110 +74,72 @@ fn wait_for_debugger() {
     }
 }
 
-/// The board, for `moc-rt`.
-#[derive(Debug)]
-pub struct Board;
+/// Ends the process unless the tool started it.
+pub(crate) fn expect_launch() {
+    Launch::get();
+}
 
-// SAFETY: the mask holds off the timer's signal, and is a lock against other threads.
-unsafe impl moc_board::Board for Board {
-    type Hal = Host;
+pub(crate) fn rank() -> usize {
+    Launch::find().map_or(0, |launch| launch.rank)
+}
 
-    const NAME: &str = "host";
-    const MOST_RANKS: usize = MAX_RANKS;
+pub(crate) fn ranks() -> usize {
+    Launch::get().ranks
+}
 
-    fn launch(rank_main: fn() -> !, _: fn(usize) -> Needs) -> ! {
-        Launch::get();
-        rank_main()
+/// # Safety
+///
+/// Called at most once for each boot.
+pub(crate) unsafe fn start(needs: Needs) -> Host {
+    let launch = Launch::get();
+    let chip = *CHIP.call_once(|| launch.map(needs.window_bytes));
+    if env::var_os("MOC_GDB").is_some() && boot_count() == 0 {
+        wait_for_debugger();
     }
-
-    fn rank() -> usize {
-        Launch::find().map_or(0, |launch| launch.rank)
+    // SAFETY: the tool starts one process for each rank, and the caller comes here once.
+    // Under Yama, the `prctl` lets the tool's other children read this process.
+    unsafe {
+        libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong, 0, 0, 0);
+        Host::new(chip, launch.rank)
     }
+}
 
-    fn ranks() -> usize {
-        Launch::get().ranks
+pub(crate) fn report(record: &[u8]) {
+    let Some(launch) = Launch::find() else { return };
+    // SAFETY: the call only reads the record. A pipe takes all of it or none.
+    while unsafe { libc::write(launch.report, record.as_ptr().cast(), record.len()) } < 0
+        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+    {}
+}
+
+pub(crate) fn halt(status: u8) -> ! {
+    mask::mask();
+    // SAFETY: ending the process is always sound. It may be inside `exit` or a signal handler.
+    unsafe { libc::_exit(status.into()) }
+}
+
+pub(crate) fn reboot() -> ! {
+    mask::mask();
+    set_timer(None);
+    seat().boots.fetch_add(1, Ordering::Relaxed);
+    if let Some(chip) = CHIP.get() {
+        // SAFETY: it is this rank's window, and its kernel ends with this image.
+        unsafe { moc_hal::void_incarnation(chip.window(rank())) };
     }
+    let mut arguments = env::args_os();
+    let name = arguments.next().unwrap_or_default();
+    let error = process::Command::new("/proc/self/exe").arg0(name).args(arguments).exec();
+    fail(format_args!("cannot reboot: {error}"))
+}
 
-    fn arguments() -> &'static [u8] {
-        static ARGUMENTS: spin::Once<Vec<u8>> = spin::Once::new();
-        let ended = |argument: OsString| argument.into_vec().into_iter().chain([0]);
-        ARGUMENTS.call_once(|| env::args_os().flat_map(ended).collect())
-    }
+pub(crate) fn boot_count() -> u32 {
+    seat().boots.load(Ordering::Relaxed)
+}
 
-    unsafe fn start(needs: Needs) -> Host {
-        let launch = Launch::get();
-        let chip = *CHIP.call_once(|| launch.map(needs.window_bytes));
-        if env::var_os("MOC_GDB").is_some() && Self::boot_count() == 0 {
-            wait_for_debugger();
-        }
-        // SAFETY: the tool starts one process for each rank, and the caller comes here once.
-        // Under Yama, the `prctl` lets the tool's other children read this process.
-        unsafe {
-            libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong, 0, 0, 0);
-            Host::new(chip, launch.rank)
-        }
-    }
-
-    fn report(record: &[u8]) {
-        let Some(launch) = Launch::find() else { return };
-        // SAFETY: the call only reads the record. A pipe takes all of it or none.
-        while unsafe { libc::write(launch.report, record.as_ptr().cast(), record.len()) } < 0
-            && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-        {}
-    }
-
-    fn read_input(into: &mut [u8]) -> usize {
-        io::Read::read(&mut io::stdin(), into).unwrap_or(0)
-    }
-
-    fn halt(status: u8) -> ! {
-        interrupts::mask();
-        // SAFETY: ending the process is always sound. It may be inside `exit` or a signal handler.
-        unsafe { libc::_exit(status.into()) }
-    }
-
-    fn reboot() -> ! {
-        interrupts::mask();
-        Self::set_timer(None);
-        seat().boots.fetch_add(1, Ordering::Relaxed);
-        if let Some(chip) = CHIP.get() {
-            // SAFETY: it is this rank's window, and its kernel ends with this image.
-            unsafe { moc_hal::void_incarnation(chip.window(Self::rank())) };
-        }
-        let mut arguments = env::args_os();
-        let name = arguments.next().unwrap_or_default();
-        let error = process::Command::new("/proc/self/exe").arg0(name).args(arguments).exec();
-        fail(format_args!("cannot reboot: {error}"))
-    }
-
-    fn boot_count() -> u32 {
-        seat().boots.load(Ordering::Relaxed)
-    }
-
-    fn mask() -> bool {
-        interrupts::mask()
-    }
-
-    unsafe fn unmask() {
-        interrupts::unmask();
-    }
-
-    fn set_timer(timer: Option<(Duration, fn())>) {
-        // Mapped now, so that the signal handler does not have to.
-        seat();
-        if let Err(error) = interrupts::set_timer(timer, || seat().ring()) {
-            fail(format_args!("cannot start its timer: {error}"));
-        }
-    }
-
-    fn idle() {
-        system::wait(&WOKEN, 0, None);
-        WOKEN.swap(0, Ordering::SeqCst);
-    }
-
-    fn wake() {
-        if WOKEN.swap(1, Ordering::SeqCst) == 0 {
-            system::wake_all(&WOKEN);
-        }
+pub(crate) fn set_timer(timer: Option<(Duration, fn())>) {
+    // Mapped now, so that the signal handler does not have to.
+    seat();
+    if let Err(error) = timer::set_timer(timer, || seat().ring()) {
+        fail(format_args!("cannot start its timer: {error}"));
     }
 }

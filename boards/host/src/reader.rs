@@ -1,40 +1,49 @@
-//! `process_vm_readv` as a DMA engine.
+//! `process_vm_readv` as a DMA engine. The kernel asks for chunks when a transfer fails.
 
 use std::cell::Cell;
 use std::io;
 use std::sync::atomic::Ordering;
 
-use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
+use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, MAX_RANKS, Transfer};
 
 use crate::bell::Seats;
+use crate::system;
 
 /// Copies from a peer's address space. A transfer has ended by the time that it has started.
 #[derive(Debug)]
 pub struct Reader {
     seats: &'static Seats,
     states: [Cell<DmaState>; 2],
+    /// The system has no such call.
     forbidden: Cell<bool>,
+    /// For each peer, the boot that may not be read or has ended. The next may differ.
+    closed: [Cell<Option<u32>>; MAX_RANKS],
 }
 
 impl Reader {
     pub(crate) fn new(seats: &'static Seats) -> Self {
         let states = [DmaState::Done, DmaState::Done].map(Cell::new);
-        Self { seats, states, forbidden: crate::is_refused("process_vm_readv").into() }
+        let forbidden = crate::is_refused("process_vm_readv").into();
+        Self { seats, states, forbidden, closed: Default::default() }
     }
 
-    /// # Safety
-    ///
-    /// The near end is valid for writes.
-    unsafe fn get(&self, transfer: Transfer) -> bool {
-        let process = self.seats[transfer.peer].process.load(Ordering::Acquire);
-        let local = libc::iovec { iov_base: transfer.local.cast(), iov_len: transfer.len };
-        let remote = libc::iovec { iov_base: transfer.remote as *mut _, iov_len: transfer.len };
-        // SAFETY: the caller's promise; the system checks the far end.
-        let copied = unsafe { libc::process_vm_readv(process, &local, 1, &remote, 1, 0) };
-        if copied < 0 && io::Error::last_os_error().raw_os_error() == Some(libc::ENOSYS) {
-            self.forbidden.set(true);
+    /// Whether `read`, which takes the process of `peer`, copied `len` bytes. It is not called
+    /// again after a refusal that will last.
+    fn get(&self, peer: usize, len: usize, read: impl FnOnce(i32) -> io::Result<usize>) -> bool {
+        let (seat, closed) = (&self.seats[peer], &self.closed[peer]);
+        let process = seat.process.load(Ordering::Acquire);
+        let boot = Some(seat.boots.load(Ordering::Relaxed));
+        if self.forbidden.get() || closed.get() == boot {
+            return false;
         }
-        copied == transfer.len as isize
+        match read(process).map_err(|error| error.kind()) {
+            Ok(copied) => return copied == len,
+            Err(io::ErrorKind::Unsupported) => self.forbidden.set(true),
+            Err(io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound) => closed.set(boot),
+            // A bad address or a want of memory says nothing of the next message.
+            Err(_) => {}
+        }
+        false
     }
 }
 
@@ -58,9 +67,10 @@ unsafe impl Dma for Reader {
 
     #[inline]
     unsafe fn start(&self, channel: Channel, transfer: Transfer) {
-        let allowed = transfer.direction == Direction::Get && !self.forbidden.get();
         // SAFETY: the caller keeps the near end valid.
-        let done = allowed && unsafe { self.get(transfer) };
+        let read = |process| unsafe { system::read_process(process, transfer) };
+        let done =
+            transfer.direction == Direction::Get && self.get(transfer.peer, transfer.len, read);
         self.states[channel as usize].set(if done { DmaState::Done } else { DmaState::Failed });
     }
 
@@ -71,4 +81,62 @@ unsafe impl Dma for Reader {
 
     #[inline]
     fn stop(&self, _channel: Channel) {}
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use crate::linux;
+
+    /// A reader whose call has just failed for peer 1.
+    fn after(errno: i32) -> Reader {
+        let reader = Reader::new(Box::leak(Box::default()));
+        assert!(!reader.get(1, 8, |_| Err(io::Error::from_raw_os_error(errno))));
+        reader
+    }
+
+    /// Whether it makes the call for peers 1 and 2.
+    fn tries(reader: &Reader) -> [bool; 2] {
+        [1, 2].map(|peer| {
+            let mut called = false;
+            let done = reader.get(peer, 8, |_| {
+                called = true;
+                Ok(8)
+            });
+            assert_eq!(done, called);
+            called
+        })
+    }
+
+    #[test]
+    fn a_peer_that_may_not_be_read_is_not_tried_again_until_it_reboots() {
+        for reader in [libc::EPERM, libc::EACCES].map(after) {
+            assert_eq!([tries(&reader), tries(&reader)], [[false, true]; 2]);
+            reader.seats[1].boots.fetch_add(1, Ordering::Relaxed);
+            assert_eq!(tries(&reader), [true, true]);
+        }
+    }
+
+    #[test]
+    fn a_call_that_the_system_lacks_is_not_tried_again_for_any_peer() {
+        assert_eq!(tries(&after(libc::ENOSYS)), [false, false]);
+    }
+
+    #[test]
+    fn a_passing_failure_or_a_short_copy_is_forgotten() {
+        for reader in [libc::EFAULT, libc::ENOMEM, libc::EINTR].map(after) {
+            assert!(!reader.get(1, 8, |_| Ok(4)));
+            assert_eq!(tries(&reader), [true, true]);
+        }
+    }
+
+    #[test]
+    fn a_peer_whose_process_is_gone_is_not_tried_again() {
+        let (reader, mut byte) = (Reader::new(Box::leak(Box::default())), 0);
+        let transfer =
+            Transfer { direction: Direction::Get, peer: 1, remote: 0, local: &mut byte, len: 1 };
+        // SAFETY: the near end is `byte`. No process has so high a number.
+        assert!(!reader.get(1, 1, |_| unsafe { linux::read_process(i32::MAX, transfer) }));
+        assert!(!tries(&reader)[0]);
+    }
 }

@@ -53,7 +53,7 @@ pub fn run_threads_with<C: Config + 'static, R: Send + 'static>(
     program: impl Fn(&'static World<C>) -> R + Send + Sync + 'static,
 ) -> Vec<R> {
     assert!((1..=MAX_RANKS).contains(&ranks), "there can be 1 to {MAX_RANKS} ranks, not {ranks}");
-    let chip = Chip::map(None, ranks, moc_kernel::window_bytes::<C>(ranks))
+    let chip = Chip::fresh(ranks, moc_kernel::window_bytes::<C>(ranks))
         .unwrap_or_else(|error| panic!("cannot map the ranks' shared memory: {error}"));
     let shared = Arc::new((program, AtomicUsize::new(ranks)));
     let (sender, outcomes) = mpsc::channel();
@@ -101,4 +101,44 @@ fn run_rank<C: Config + 'static, R>(
         }
     }
     result
+}
+
+/// These run on the calls of macOS and Windows. `moc-conformance` tests Linux's.
+#[cfg(test)]
+mod tests {
+    use moc_kernel::{Deadline, Rank, Tag};
+
+    use super::*;
+
+    #[test]
+    fn the_portable_calls_conform() {
+        let checks = run_threads(3, |world| {
+            let mut checks = 0;
+            let mut workspace = vec![0; moc_conformance::WORKSPACE_WORDS];
+            let mut count = |_: &str| {
+                checks += 1;
+                true
+            };
+            moc_conformance::run(world, &mut workspace, &mut count).unwrap();
+            checks
+        });
+        assert!(checks[0] > 0);
+    }
+
+    #[test]
+    fn a_message_far_larger_than_a_window_arrives_whole() {
+        const WORDS: u32 = 1 << 18;
+        let held = run_threads(2, |world| {
+            let (sender, receiver, tag) = (Rank::new(0), Rank::new(1), Tag::new(1));
+            let mut words: Vec<u32> = (0..WORDS).collect();
+            if world.rank() == sender {
+                world.send(receiver, tag, &words[..], Deadline::NEVER).unwrap();
+            } else {
+                words.fill(0);
+                world.receive(sender, tag, &mut words[..], Deadline::NEVER).unwrap();
+            }
+            words
+        });
+        assert!(held[1].iter().copied().eq(0..WORDS));
+    }
 }

@@ -321,6 +321,7 @@ impl Machine {
         self.cores.iter_mut().for_each(|core| core.faults.clear());
     }
 
+    #[cfg(target_os = "linux")]
     pub fn cancel_interrupts(&mut self, rank: usize) {
         self.cores[rank].faults.retain(|(_, fault)| *fault != Fault::Interrupt);
         self.cores[rank].interrupts_pending = 0;

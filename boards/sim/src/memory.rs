@@ -84,8 +84,9 @@ impl Memory {
     pub fn new(chip: &Chip, random: &mut Random) -> Self {
         let layout = Layout::of(chip);
         let bytes = || Bytes::new(layout.stack.end);
-        let stores = chip.cores.iter().map(|kind| Store {
-            view: bytes(),
+        let peers = |rank| layout.peer_base(rank, 0)..layout.peer_base(rank, chip.cores.len());
+        let stores = chip.cores.iter().enumerate().map(|(rank, kind)| Store {
+            view: Bytes::outside(layout.stack.end, peers(rank)),
             behind: kind.cached.then(|| Behind { ram: bytes(), synced: bytes() }),
             writers: vec![None; chip.window.div_ceil(chip.line)],
         });

@@ -74,6 +74,22 @@ unsafe impl Stack for StoreStack {
     fn limit(&self) -> StackPointer {
         self.limit
     }
+
+    /// Windows grows a stack between `StackLimit` and `DeallocationStack`. This one is committed
+    /// whole, so only its guard lies there, and an overflow is an access violation.
+    #[cfg(windows)]
+    fn teb_fields(&self) -> corosensei::stack::StackTebFields {
+        corosensei::stack::StackTebFields {
+            StackBase: self.base.get(),
+            StackLimit: self.limit.get() + crate::store::PAGE,
+            DeallocationStack: self.limit.get(),
+            GuaranteedStackBytes: 0,
+        }
+    }
+
+    /// There is nothing to keep: the stack never grows, and each boot makes a new one.
+    #[cfg(windows)]
+    fn update_teb_fields(&mut self, _stack_limit: usize, _guaranteed_stack_bytes: usize) {}
 }
 
 /// A rank's program. A core that stops runs no destructors, so this is never dropped.

@@ -1,13 +1,13 @@
 //! A core's local store: host memory that holds its window, bounce buffer, data and stack.
 
-use std::io;
 use std::ops::Range;
-use std::ptr;
+
+use region::{Allocation, Protection};
 
 use crate::Chip;
 
 /// A multiple of every host's page size.
-const PAGE: usize = 64 << 10;
+pub(crate) const PAGE: usize = 64 << 10;
 
 /// Where things lie in every local store. Gaps between them catch overruns.
 #[derive(Clone, Debug)]
@@ -37,6 +37,19 @@ impl Layout {
         self.stack.start - PAGE..self.stack.start
     }
 
+    /// How far apart a core sees the stores of its peers.
+    #[inline]
+    pub fn stride(&self) -> usize {
+        self.stack.end.next_power_of_two()
+    }
+
+    /// The made-up address at which `rank` sees the store of its peer `owner`. No two ranks share
+    /// one: rank 0's are below 4 GiB, and the rest above.
+    #[inline]
+    pub fn peer_base(&self, rank: usize, owner: usize) -> usize {
+        (rank << 39) + (1 << 30) + owner * self.stride()
+    }
+
     /// The regions that a core may lend.
     pub fn regions(&self) -> [&Range<usize>; 2] {
         [&self.data, &self.stack]
@@ -49,17 +62,36 @@ pub(crate) fn holds(range: &Range<usize>, offset: usize, len: usize) -> bool {
 }
 
 /// Zeroed host memory. A program may hold references into it, so the simulator holds none.
-#[derive(Debug)]
 pub(crate) struct Bytes {
     base: *mut u8,
     len: usize,
+    _pages: Allocation,
+}
+
+impl std::fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} bytes at {:p}", self.len, self.base)
+    }
 }
 
 impl Bytes {
     pub fn new(len: usize) -> Self {
-        // SAFETY: a new mapping, at an address that the system picks.
-        let base = unsafe { map(ptr::null_mut(), len, libc::PROT_READ | libc::PROT_WRITE, 0) };
-        Self { base, len }
+        let mut pages = region::alloc(len, Protection::READ_WRITE)
+            .unwrap_or_else(|error| panic!("no memory for a core: {error}"));
+        Self { base: pages.as_mut_ptr(), len, _pages: pages }
+    }
+
+    /// Memory that has none of `addresses`. Windows may hand out any address.
+    pub fn outside(len: usize, addresses: Range<usize>) -> Self {
+        // Kept until the end, so that the system does not offer them again.
+        let mut unfit = Vec::new();
+        loop {
+            let bytes = Self::new(len);
+            if bytes.address() + len <= addresses.start || addresses.end <= bytes.address() {
+                return bytes;
+            }
+            unfit.push(bytes);
+        }
     }
 
     #[inline]
@@ -77,14 +109,21 @@ impl Bytes {
     pub fn forbid(&self, pages: Range<usize>) {
         let start = self.at(pages.start, pages.len());
         // SAFETY: the pages are this value's own.
-        unsafe { map(start, pages.len(), libc::PROT_NONE, libc::MAP_FIXED) };
+        unsafe { region::protect(start, pages.len(), Protection::NONE) }
+            .unwrap_or_else(|error| panic!("no guard for a core's stack: {error}"));
     }
 
-    /// Zeroes whole pages without touching them.
+    /// Zeroes whole pages, on Linux without touching them.
     pub fn discard(&self, pages: Range<usize>) {
-        let start = self.at(pages.start, pages.len());
-        // SAFETY: the pages are this value's own.
-        unsafe { map(start, pages.len(), libc::PROT_READ | libc::PROT_WRITE, libc::MAP_FIXED) };
+        #[cfg(target_os = "linux")]
+        {
+            let start = self.at(pages.start, pages.len());
+            // SAFETY: the pages are this value's own, and private, so they come back as zeros.
+            if unsafe { libc::madvise(start.cast(), pages.len(), libc::MADV_DONTNEED) } == 0 {
+                return;
+            }
+        }
+        self.fill(pages, 0);
     }
 
     pub fn fill(&self, range: Range<usize>, byte: u8) {
@@ -130,20 +169,33 @@ impl Bytes {
     }
 }
 
-impl Drop for Bytes {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is this value's own, and the run that used it is over.
-        unsafe { libc::munmap(self.base.cast(), self.len) };
-    }
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// # Safety
-///
-/// With `MAP_FIXED`, the caller owns the pages at `address`.
-unsafe fn map(address: *mut u8, len: usize, protection: i32, flags: i32) -> *mut u8 {
-    let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: the caller's promise.
-    let base = unsafe { libc::mmap(address.cast(), len, protection, flags, -1, 0) };
-    assert!(base != libc::MAP_FAILED, "no memory for a core: {}", io::Error::last_os_error());
-    base.cast()
+    #[test]
+    fn memory_avoids_the_addresses_that_the_system_would_give_next() {
+        let next = Bytes::new(PAGE).address();
+        let avoided = next - 4 * PAGE..next + 4 * PAGE;
+        let address = Bytes::outside(PAGE, avoided.clone()).address();
+        assert!(!avoided.contains(&address) && !avoided.contains(&(address + PAGE - 1)));
+    }
+
+    #[test]
+    fn discarding_zeroes_those_pages_and_no_others() {
+        let bytes = Bytes::new(3 * PAGE);
+        bytes.fill(0..3 * PAGE, 0xff);
+        bytes.discard(PAGE..2 * PAGE);
+        let edges = [PAGE - 4, PAGE, 2 * PAGE - 4, 2 * PAGE].map(|offset| bytes.word(offset));
+        assert_eq!(edges, [u32::MAX, 0, 0, u32::MAX]);
+    }
+
+    #[test]
+    fn forbidding_protects_those_pages_and_no_others() {
+        let bytes = Bytes::new(3 * PAGE);
+        bytes.forbid(PAGE..2 * PAGE);
+        let is_readable = |offset| region::query(bytes.at(offset, 1)).unwrap().is_readable();
+        let edges = [PAGE - 1, PAGE, 2 * PAGE - 1, 2 * PAGE].map(is_readable);
+        assert_eq!(edges, [true, false, false, true]);
+    }
 }

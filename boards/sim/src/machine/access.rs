@@ -10,18 +10,13 @@ use crate::store::holds;
 const REORDERED_BYTES: usize = 256;
 
 impl Machine {
-    fn stride(&self) -> usize {
-        self.memory.layout.stack.end.next_power_of_two()
-    }
-
-    /// Where `rank` sees the store of `owner`. Only its own is host memory: it sees the others at
-    /// addresses that no two ranks share, rank 0 below 4 GiB and the rest above.
+    /// Where `rank` sees the store of `owner`. Only its own is host memory.
     #[inline]
     pub fn base(&self, rank: usize, owner: usize) -> usize {
         if rank == owner {
             self.memory.stores[rank].view.address()
         } else {
-            (rank << 39) + (1 << 30) + owner * self.stride()
+            self.memory.layout.peer_base(rank, owner)
         }
     }
 
@@ -36,12 +31,13 @@ impl Machine {
 
     #[inline]
     fn peer_place(&self, rank: usize, address: usize, len: usize) -> Option<Place> {
-        let (apart, stride) = (address.checked_sub((rank << 39) + (1 << 30))?, self.stride());
+        let layout = &self.memory.layout;
+        let (apart, stride) = (address.checked_sub(layout.peer_base(rank, 0))?, layout.stride());
         let place = Place { owner: apart >> stride.trailing_zeros(), offset: apart & (stride - 1) };
         let lends = self.chip.cores.get(place.owner).filter(|_| place.owner != rank)?.lends;
         let in_region = |region: &_| holds(region, place.offset, len);
         let is_shared = self.memory.in_window(place, len)
-            || lends && self.memory.layout.regions().into_iter().any(in_region);
+            || lends && layout.regions().into_iter().any(in_region);
         is_shared.then_some(place)
     }
 

@@ -1,15 +1,12 @@
-//! A timer interrupt made of a signal, and a mask that costs no system call.
+//! A timer interrupt made of a signal.
 
-use std::cell::Cell;
 use std::io;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use crate::system;
-
-/// The thread that has masked interrupts, or 0. Other threads wait for it.
-static HOLDER: AtomicUsize = AtomicUsize::new(0);
+use crate::linux;
+use crate::mask::masked;
 
 /// Taken only under the mask, so the signal handler never finds it locked.
 static TIMER: spin::Mutex<Option<Timer>> = spin::Mutex::new(None);
@@ -17,7 +14,6 @@ static TIMER: spin::Mutex<Option<Timer>> = spin::Mutex::new(None);
 thread_local! {
     /// The signal came while this thread held the mask.
     static PENDING: AtomicBool = const { AtomicBool::new(false) };
-    static IDENTITY: Cell<u8> = const { Cell::new(0) };
 }
 
 #[derive(Clone, Copy)]
@@ -34,48 +30,18 @@ fn signal() -> libc::c_int {
     libc::SIGRTMIN()
 }
 
-pub(crate) fn this_thread() -> usize {
-    IDENTITY.with(|byte| byte.as_ptr() as usize)
-}
-
-pub(crate) fn mask() -> bool {
-    let me = this_thread();
-    loop {
-        match HOLDER.compare_exchange(0, me, SeqCst, SeqCst) {
-            Ok(_) => return true,
-            Err(holder) if holder == me => return false,
-            Err(_) => std::thread::yield_now(),
-        }
-    }
-}
-
-/// Only for the thread whose `mask` returned `true`.
-pub(crate) fn unmask() {
-    HOLDER.store(0, SeqCst);
-    while PENDING.with(|pending| pending.swap(false, SeqCst)) {
-        mask();
-        tick();
-        HOLDER.store(0, SeqCst);
-    }
-}
-
-pub(crate) fn masked<R>(run: impl FnOnce() -> R) -> R {
-    struct Unmask;
-    impl Drop for Unmask {
-        fn drop(&mut self) {
-            unmask();
-        }
-    }
-    let _unmask = mask().then(|| Unmask);
-    run()
+/// Whether a tick is owed to this thread, which then has to run it.
+#[inline]
+pub(crate) fn take_pending() -> bool {
+    PENDING.with(|pending| pending.swap(false, SeqCst))
 }
 
 /// Runs the handler, under the mask.
-fn tick() {
+pub(crate) fn tick() {
     let Some(timer) = *TIMER.lock() else { return };
     (timer.handler)();
     (timer.after)();
-    let now = system::now();
+    let now = linux::now();
     if let Some(timer) = TIMER.lock().as_mut().filter(|timer| timer.due <= now) {
         // Missed ticks are dropped, so that a slow handler cannot starve the main code.
         let next = timer.due.saturating_add(timer.period);
@@ -95,7 +61,7 @@ extern "C" fn on_signal(_: libc::c_int) {
 
 impl Timer {
     fn arm(&self) {
-        let (it_interval, it_value) = (system::timespec(0), system::timespec(self.due));
+        let (it_interval, it_value) = (linux::timespec(0), linux::timespec(self.due));
         let time = libc::itimerspec { it_interval, it_value };
         // SAFETY: the timer exists, and the call only reads `time`.
         unsafe {
@@ -146,7 +112,7 @@ pub(crate) fn set_timer(timer: Option<(Duration, fn())>, after: fn()) -> io::Res
         }
         if let Some((period, handler)) = timer {
             let period = u64::try_from(period.as_nanos()).unwrap_or(u64::MAX).max(SHORTEST);
-            let due = system::now().saturating_add(period);
+            let due = linux::now().saturating_add(period);
             current.insert(Timer { id: create_timer()?, period, due, handler, after }).arm();
         }
         Ok(())

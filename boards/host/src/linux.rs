@@ -1,13 +1,20 @@
-//! The system calls behind shared memory, sleep and time.
+//! Linux's calls for shared memory, sleep and time. They work between processes.
 
 use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::AtomicU32;
 
+use moc_hal::Transfer;
+
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 const MEMBARRIER_GLOBAL_EXPEDITED: libc::c_int = 1 << 1;
 const MEMBARRIER_REGISTER_GLOBAL_EXPEDITED: libc::c_int = 1 << 2;
+
+/// The address of `len` fresh zeros that are aligned to a page and never freed.
+pub(crate) fn zeros(len: usize) -> io::Result<usize> {
+    map(None, len)
+}
 
 /// Maps `len` bytes for good: the start of `file`, or else fresh zeros.
 pub(crate) fn map(file: Option<RawFd>, len: usize) -> io::Result<usize> {
@@ -53,17 +60,37 @@ pub(crate) fn wake_all(word: &AtomicU32) {
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, libc::c_int::MAX) };
 }
 
-fn membarrier(command: libc::c_int) -> bool {
+fn membarrier(command: libc::c_int) -> io::Result<()> {
     // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+    match unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
 }
 
 /// Asks that [`fence_everyone`] reach this process, and says whether the system allows both.
 pub(crate) fn accept_fences() -> bool {
-    membarrier(MEMBARRIER_REGISTER_GLOBAL_EXPEDITED) && fence_everyone()
+    membarrier(MEMBARRIER_REGISTER_GLOBAL_EXPEDITED).is_ok() && fence_everyone().is_ok()
 }
 
 /// Makes every running thread of the processes that accept it pass a full fence.
-pub(crate) fn fence_everyone() -> bool {
+pub(crate) fn fence_everyone() -> io::Result<()> {
     membarrier(MEMBARRIER_GLOBAL_EXPEDITED)
+}
+
+/// Copies the far end of `transfer` from `process`, and gives the count. A process that has ended
+/// is `NotFound`.
+///
+/// # Safety
+///
+/// The near end is valid for writes.
+pub(crate) unsafe fn read_process(process: i32, transfer: Transfer) -> io::Result<usize> {
+    let local = libc::iovec { iov_base: transfer.local.cast(), iov_len: transfer.len };
+    let remote = libc::iovec { iov_base: transfer.remote as *mut _, iov_len: transfer.len };
+    // SAFETY: the caller's promise; the system checks the far end.
+    let copied = unsafe { libc::process_vm_readv(process, &local, 1, &remote, 1, 0) };
+    usize::try_from(copied).map_err(|_| match io::Error::last_os_error() {
+        error if error.raw_os_error() == Some(libc::ESRCH) => io::ErrorKind::NotFound.into(),
+        error => error,
+    })
 }

@@ -1,0 +1,92 @@
+//! The board. Whatever needs the tool to have started this rank is left to `process`.
+
+use std::ffi::OsString;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+use std::{env, io};
+
+use moc_board::Needs;
+use moc_hal::MAX_RANKS;
+
+use crate::{Host, mask, process, system};
+
+static WOKEN: AtomicU32 = AtomicU32::new(0);
+
+/// The board, for `moc-rt`.
+#[derive(Debug)]
+pub struct Board;
+
+// SAFETY: the mask holds off the timer's signal, and is a lock against other threads.
+unsafe impl moc_board::Board for Board {
+    type Hal = Host;
+
+    const NAME: &str = "host";
+    const MOST_RANKS: usize = MAX_RANKS;
+
+    fn launch(rank_main: fn() -> !, _: fn(usize) -> Needs) -> ! {
+        process::expect_launch();
+        rank_main()
+    }
+
+    fn rank() -> usize {
+        process::rank()
+    }
+
+    fn ranks() -> usize {
+        process::ranks()
+    }
+
+    fn arguments() -> &'static [u8] {
+        static ARGUMENTS: spin::Once<Vec<u8>> = spin::Once::new();
+        let ended = |argument: OsString| argument.into_encoded_bytes().into_iter().chain([0]);
+        ARGUMENTS.call_once(|| env::args_os().flat_map(ended).collect())
+    }
+
+    unsafe fn start(needs: Needs) -> Host {
+        // SAFETY: the caller's promise.
+        unsafe { process::start(needs) }
+    }
+
+    fn report(record: &[u8]) {
+        process::report(record);
+    }
+
+    fn read_input(into: &mut [u8]) -> usize {
+        io::Read::read(&mut io::stdin(), into).unwrap_or(0)
+    }
+
+    fn halt(status: u8) -> ! {
+        process::halt(status)
+    }
+
+    fn reboot() -> ! {
+        process::reboot()
+    }
+
+    fn boot_count() -> u32 {
+        process::boot_count()
+    }
+
+    fn mask() -> bool {
+        mask::mask()
+    }
+
+    unsafe fn unmask() {
+        mask::unmask();
+    }
+
+    fn set_timer(timer: Option<(Duration, fn())>) {
+        process::set_timer(timer);
+    }
+
+    fn idle() {
+        system::wait(&WOKEN, 0, None);
+        WOKEN.swap(0, Ordering::SeqCst);
+    }
+
+    fn wake() {
+        if WOKEN.swap(1, Ordering::SeqCst) == 0 {
+            system::wake_all(&WOKEN);
+        }
+    }
+}
