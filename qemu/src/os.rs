@@ -1,17 +1,17 @@
 //! The system calls that the standard library lacks.
 
 use std::ffi::CStr;
-use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-/// This tool, started afresh.
-pub fn this_program() -> Command {
+/// A path at which other processes find this program while it runs.
+pub fn this_program() -> PathBuf {
     // `current_exe` would name a deleted file once Cargo has built the tool again.
-    Command::new(format!("/proc/{}/exe", std::process::id()))
+    format!("/proc/{}/exe", std::process::id()).into()
 }
 
 fn check(result: libc::c_int) -> io::Result<libc::c_int> {
@@ -59,12 +59,6 @@ pub fn signal(process: i32, signal: i32) {
 pub fn reap(process: i32) {
     // SAFETY: the call may be given no place for the status.
     unsafe { libc::waitpid(process, std::ptr::null_mut(), 0) };
-}
-
-/// Waits for other holders of the file's lock, and holds it until the file is closed.
-pub fn lock(file: &File) -> io::Result<()> {
-    // SAFETY: the call touches no memory.
-    check(unsafe { libc::flock(file.as_raw_fd(), libc::LOCK_EX) }).map(drop)
 }
 
 /// Whether this process may install system packages without `sudo`.

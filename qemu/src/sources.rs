@@ -8,8 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::setup::toolchain;
-use crate::{cleanup, output};
+use crate::{cache, cargo, output};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -56,14 +55,10 @@ fn origin() -> Origin {
 }
 
 /// A folder for what an installed tool builds of MOC's own.
-pub fn cache() -> Result<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let root = chosen
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .context("there is no home folder")?;
+fn own_folder() -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     (origin(), env!("CARGO_MANIFEST_DIR")).hash(&mut hasher);
-    Ok(root.join(format!("moc/{VERSION}-{:08x}", hasher.finish() as u32)))
+    Ok(cache::root()?.join(format!("{VERSION}-{:08x}", hasher.finish() as u32)))
 }
 
 /// MOC's workspace. Where Cargo has thrown its copy of the repository away, it is fetched again.
@@ -81,22 +76,11 @@ pub fn checkout() -> Result<PathBuf> {
 
 /// The folder of a crate that `package` depends on, fetched if need be.
 fn dependency(package: &Path, name: &str) -> Result<PathBuf> {
-    let mut cargo = toolchain::cargo();
-    cargo.args(["metadata", "--format-version=1"]).current_dir(package);
-    let output = cleanup::output(&mut cargo)?;
-    ensure!(
-        output.status.success(),
-        "cannot fetch MOC's sources:\n{}",
-        String::from_utf8_lossy(&output.stderr).trim_end()
-    );
-    let metadata: Value = serde_json::from_slice(&output.stdout)?;
-    let found = metadata["packages"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|package| package["name"] == name);
-    let folder = found.and_then(|found| Path::new(found["manifest_path"].as_str()?).parent());
-    folder.map(Path::to_owned).context("Cargo does not say where MOC's sources are")
+    let metadata = cargo::metadata(&package.join("Cargo.toml"), &[]);
+    let packages = metadata.context("cannot fetch MOC's sources")?.packages;
+    let found = packages.iter().find(|package| package.name == name);
+    let folder = found.and_then(|found| found.manifest_path.parent());
+    folder.map(Into::into).context("Cargo does not say where MOC's sources are")
 }
 
 /// A package in which Cargo can build `moc-mpi` with its runtime, the options that this takes, and
@@ -152,7 +136,7 @@ pub fn build_settings(path: &Path) -> Result<Option<(&'static str, PathBuf)>> {
     let is_cargos = matches!(origin(), Origin::Git { .. })
         && birthplace()
             .is_some_and(|root| fs::canonicalize(root).is_ok_and(|root| path.starts_with(root)));
-    Ok(if is_cargos { Some((TARGET, cache()?.join("target"))) } else { None })
+    Ok(if is_cargos { Some((TARGET, own_folder()?.join("target"))) } else { None })
 }
 
 /// A TOML string. JSON's escapes mean the same there.
@@ -212,7 +196,7 @@ fn unpack((name, source): (&str, &str)) -> Result<PathBuf> {
 }
 
 fn write_package(name: &str, manifest: &str, source: &str) -> Result<PathBuf> {
-    let package = cache()?.join(name);
+    let package = own_folder()?.join(name);
     fs::create_dir_all(package.join("src"))
         .with_context(|| format!("cannot make {}", package.display()))?;
     for (file, text) in [("Cargo.toml", manifest), ("src/main.rs", source)] {

@@ -6,6 +6,7 @@ struct Launch {
     rank: u32,
     ranks: u32,
     arguments_len: u32,
+    window: u32,
 }
 
 unsafe extern "C" {
@@ -21,6 +22,11 @@ pub fn rank() -> usize {
 /// How many ranks run.
 pub fn ranks() -> usize {
     _moc_launch.ranks as usize
+}
+
+/// The bytes of a window where the run has several programs, or else 0.
+pub fn window() -> usize {
+    _moc_launch.window as usize
 }
 
 /// See [`Board::arguments`](crate::Board::arguments).

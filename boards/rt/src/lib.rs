@@ -85,6 +85,8 @@ macro_rules! start {
         static mut __MOC_WINDOW: ::core::mem::MaybeUninit<
             [u8; $crate::__private::window_bytes::<$config>($crate::MOST_RANKS)],
         > = ::core::mem::MaybeUninit::uninit();
+        #[used]
+        static __MOC_SETTINGS: [u32; 8] = $crate::__private::settings::<$config>();
         static __MOC_STORAGE: $crate::__private::Storage<$config> =
             $crate::__private::Storage::new();
         __MOC_STORAGE.start()
@@ -95,7 +97,7 @@ macro_rules! start {
 pub mod __private {
     pub use moc_kernel::window_bytes;
 
-    pub use crate::life::{Storage, launch};
+    pub use crate::life::{Storage, launch, settings};
 }
 
 /// The program's name and then its arguments, each ended by a zero byte, as C wants them.

@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 
 use moc_board::report::{self, Kind};
 use moc_board::{Board, Needs};
-use moc_kernel::{Config, Deadline, Error, Kernel};
+use moc_kernel::{Capacity, Config, Deadline, Error, Kernel};
 
 use crate::board::Current;
 use crate::{Hal, World, masked, tell};
@@ -131,7 +131,27 @@ pub fn launch<C: Config>(rank_main: fn() -> !) -> ! {
 }
 
 fn needs<C: Config>(ranks: usize) -> Needs {
-    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks), line: C::LINE }
+    // Different programs on one chip are told the longest window that any of them needs.
+    #[cfg(target_os = "none")]
+    let agreed = moc_board::linked::window();
+    #[cfg(not(target_os = "none"))]
+    let agreed = std::env::var("MOC_WINDOW").map_or(0, |text| text.parse().unwrap_or(0));
+    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(agreed), line: C::LINE }
+}
+
+/// What the tool reads from a program that is to run beside others: the window that it needs, and
+/// the shared settings.
+pub const fn settings<C: Config>() -> [u32; 8] {
+    [
+        moc_kernel::window_bytes::<C>(crate::MOST_RANKS) as u32,
+        C::InlineWords::N as u32,
+        C::Ids::N as u32,
+        C::ScratchBytes::N as u32,
+        C::LINE as u32,
+        C::SLOTS as u32,
+        C::PIECE as u32,
+        C::APP_VERSION,
+    ]
 }
 
 /// Ends this rank. With status 0 it first waits until its messages have been received, unless it

@@ -4,16 +4,17 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::{Board, Target, qemu};
-use crate::program::image_name;
-use crate::run::{Launch, Machine};
+use super::api::{Board, Target};
+use super::launch::{Launch, image_name};
+use super::qemu;
+use crate::machine::Machine;
 use crate::setup::Need;
 
 /// What the reset code and the vector table of `cortex-m-rt` are made of.
 pub(super) const CORTEX_M_ROOTS: &[&str] =
     &["Reset", "__RESET_VECTOR", "__EXCEPTIONS", "__INTERRUPTS", "DefaultHandler"];
 
-const EMULATOR: Need = Need::program("qemu-system-arm", &["qemu-system-arm"]);
+const EMULATOR: Need = Need::new(&["qemu-system-arm"], &["qemu-system-arm"]);
 
 pub struct An521;
 
@@ -39,7 +40,7 @@ impl Board for An521 {
     }
 
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
-        let mut command = qemu::command(EMULATOR.what, launch);
+        let mut command = qemu::command(EMULATOR.name(), launch);
         command.args(["-M", "mps2-an521", "-kernel", &image_name(0)]);
         if launch.images.len() > 1 {
             command.args(["-device", &format!("loader,file={}", image_name(1))]);

@@ -7,9 +7,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::launch::Launch;
+use crate::os;
 use crate::output::shell_word;
-use crate::run::Launch;
-use crate::{os, say};
+use crate::voice::say;
 
 /// Where QEMU's users expect it. If that is taken, any free port will do.
 const USUAL_PORT: u16 = 1234;
@@ -24,7 +25,7 @@ pub fn invite_to_qemu(qemu: &mut Command, clusters: &[usize], launch: &Launch<'_
 
     let mut script = String::from("set confirm off\nset schedule-multiple on\n");
     for (rank, image) in launch.images.iter().enumerate() {
-        let image = quoted(&image.to_string_lossy());
+        let image = quoted(&image.file.to_string_lossy());
         script += &match clusters.iter().position(|&first| first == rank) {
             Some(0) => format!("file {image}\ntarget extended-remote {address}\n"),
             Some(cluster) => {

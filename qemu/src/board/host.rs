@@ -7,9 +7,11 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::{Board, Target, gdb};
+use super::api::{Board, Target};
+use super::gdb;
+use super::launch::Launch;
+use crate::machine::Machine;
 use crate::os;
-use crate::run::{Launch, Machine};
 
 pub struct Host;
 
@@ -35,18 +37,19 @@ impl Board for Host {
         let ranks = launch.images.len();
         let mut processes = Vec::new();
         for (rank, image) in launch.images.iter().enumerate() {
-            let mut command = Command::new(image);
+            let mut command = Command::new(&image.file);
             let memory = os::pass(&mut command, memory.as_fd())?;
             let reports = os::pass(&mut command, machine.reports()?.as_fd())?;
             command
-                .arg0(launch.name)
-                .args(&launch.job.arguments)
+                .arg0(&image.name)
+                .args(&launch.options.arguments)
                 .env("MOC_LAUNCH", format!("{rank},{ranks},{memory},{reports}"))
+                .env("MOC_WINDOW", launch.window.to_string())
                 .stdin(if rank == 0 { launch.input()? } else { Stdio::null() });
-            command.envs(launch.job.gdb.then_some(("MOC_GDB", "1")));
+            command.envs(launch.options.gdb.then_some(("MOC_GDB", "1")));
             processes.push(machine.spawn_rank(rank, &mut command)?);
         }
-        if launch.job.gdb {
+        if launch.options.gdb {
             gdb::invite_to_processes(launch, &processes)?;
         }
         Ok(())

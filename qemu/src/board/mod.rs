@@ -2,67 +2,24 @@
 //! in [`ALL`].
 
 mod an521;
+mod api;
 mod gdb;
 mod host;
+mod launch;
 mod qemu;
 mod riscv;
 mod rp2040;
-pub mod sim;
+mod sim;
 
-use std::ops::RangeInclusive;
+use anyhow::{Context, Result};
 
-use anyhow::{Context, Result, ensure};
-
-use crate::run::{Launch, Machine};
-use crate::setup::Need;
+pub use self::api::{Board, Target, check_ranks};
+pub use self::launch::{Fault, Image, Launch, Options, image_name};
+use crate::setup::{self, Need};
 
 /// Every board.
 pub const ALL: &[&dyn Board] =
     &[&host::Host, &sim::Sim, &riscv::VIRT_RV32, &riscv::SIFIVE_U, &an521::An521, &rp2040::Rp2040];
-
-/// What a board's programs are compiled for.
-#[derive(Clone, Copy, Debug)]
-pub enum Target {
-    /// This machine: one executable serves every rank.
-    Hosted,
-    /// Bare metal: one relocatable object, linked for each rank by the board's `moc.x`.
-    Bare {
-        /// Rust's name for the target.
-        triple: &'static str,
-        /// The start-up symbols that only the linker script asks for.
-        roots: &'static [&'static str],
-    },
-}
-
-/// The tool's side of a board.
-pub trait Board: Sync {
-    /// What `--board` takes. Programs are compiled with `--cfg moc_board="NAME"`.
-    fn name(&self) -> &'static str;
-
-    /// How many ranks it can run.
-    fn ranks(&self) -> RangeInclusive<usize>;
-
-    /// What its programs are compiled for.
-    fn target(&self) -> Target;
-
-    /// What must be installed to run it, beside the Rust target.
-    fn needs(&self) -> &[Need] {
-        &[]
-    }
-
-    /// Whether `--seed` means anything to it.
-    fn takes_seed(&self) -> bool {
-        false
-    }
-
-    /// Whether it heeds `--gdb`. A board that is started by [`qemu::start`] does.
-    fn has_debugger(&self) -> bool {
-        false
-    }
-
-    /// Starts every rank, writing its records to [`Machine::reports`].
-    fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()>;
-}
 
 /// The board called `name`.
 pub fn find(name: &str) -> Result<&'static dyn Board> {
@@ -72,10 +29,9 @@ pub fn find(name: &str) -> Result<&'static dyn Board> {
     })
 }
 
-/// Refuses a count that the board cannot run.
-pub fn check_ranks(board: &dyn Board, ranks: usize) -> Result<()> {
-    let (name, (least, most)) = (board.name(), board.ranks().into_inner());
-    let range = if least == most { format!("{most}") } else { format!("{least} to {most}") };
-    ensure!((least..=most).contains(&ranks), "{name} runs {range} ranks, not {ranks}");
-    Ok(())
+/// Makes sure of the emulators and Rust targets of `boards`, and of `more`.
+pub fn set_up(boards: &[&dyn Board], more: &[Need]) -> Result<()> {
+    let needs = boards.iter().flat_map(|board| board.needs()).chain(more);
+    let triples: Vec<_> = boards.iter().filter_map(|board| board.triple()).collect();
+    setup::ensure(&needs.copied().collect::<Vec<_>>(), &triples)
 }

@@ -5,7 +5,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::gdb;
-use crate::run::{Launch, Machine};
+use super::launch::Launch;
+use crate::machine::Machine;
 
 /// The emulator `program`, with no devices of its own choosing.
 ///
@@ -16,7 +17,7 @@ pub fn command(program: &str, launch: &Launch<'_>) -> Command {
     command
         .current_dir(launch.folder)
         .args(["-nodefaults", "-display", "none"])
-        .args(if launch.job.counted {
+        .args(if launch.options.counted {
             ["-icount", "shift=0,sleep=off"]
         } else {
             ["-accel", "tcg,thread=multi"]
@@ -33,7 +34,7 @@ pub fn start(
     launch: &Launch<'_>,
     machine: &mut Machine,
 ) -> Result<()> {
-    if launch.job.gdb {
+    if launch.options.gdb {
         gdb::invite_to_qemu(&mut command, clusters, launch)?;
     }
     machine.spawn(command.stdin(launch.input()?).stdout(machine.reports()?))

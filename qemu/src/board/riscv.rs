@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 
 use anyhow::Result;
 
-use super::{Board, Target, qemu};
-use crate::program::image_name;
-use crate::run::{Launch, Machine};
+use super::api::{Board, Target};
+use super::launch::{Launch, image_name};
+use super::qemu;
+use crate::machine::Machine;
 use crate::setup::Need;
 
 pub struct Riscv {
@@ -25,7 +26,7 @@ pub static VIRT_RV32: Riscv = Riscv {
     name: "virt-rv32",
     ranks: 1..=32,
     triple: "riscv32imac-unknown-none-elf",
-    emulator: Need::program("qemu-system-riscv32", PACKAGES),
+    emulator: Need::new(&["qemu-system-riscv32"], PACKAGES),
     machine: "virt",
     memory: "1920M",
     clusters: &[0],
@@ -35,14 +36,14 @@ pub static SIFIVE_U: Riscv = Riscv {
     name: "sifive-u",
     ranks: 2..=5,
     triple: "riscv64imac-unknown-none-elf",
-    emulator: Need::program("qemu-system-riscv64", PACKAGES),
+    emulator: Need::new(&["qemu-system-riscv64"], PACKAGES),
     machine: "sifive_u",
     memory: "272M",
     clusters: &[0, 1],
 };
 
 /// Debian 13 moved the RISC-V emulators to a package of their own.
-const PACKAGES: &[&str] = &["qemu-system-riscv", "qemu-system-misc"];
+const PACKAGES: &[&str] = &["qemu-system-riscv|qemu-system-misc"];
 
 impl Board for Riscv {
     fn name(&self) -> &'static str {
@@ -67,7 +68,7 @@ impl Board for Riscv {
 
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
         let ranks = launch.images.len();
-        let mut command = qemu::command(self.emulator.what, launch);
+        let mut command = qemu::command(self.emulator.name(), launch);
         command.args(["-M", self.machine, "-m", self.memory, "-bios", "none"]);
         command.args(["-smp", &ranks.to_string()]);
         for rank in 0..ranks {

@@ -6,8 +6,9 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::an521::CORTEX_M_ROOTS;
-use super::{Board, Target};
-use crate::run::{Launch, Machine};
+use super::api::{Board, Target};
+use super::launch::Launch;
+use crate::machine::Machine;
 
 pub struct Rp2040;
 
@@ -27,7 +28,8 @@ impl Board for Rp2040 {
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
         // As a process it can be stopped like any other machine, whatever the cores are doing.
         let mut command = Command::new("/proc/self/exe");
-        command.args(["pico", "emulate", "--stay", "--"]).args(launch.images);
+        command.args(["pico", "emulate", "--stay", "--"]);
+        command.args(launch.images.iter().map(|image| &image.file));
         command.current_dir(launch.folder).stdin(launch.input()?).stdout(machine.reports()?);
         machine.spawn(&mut command)
     }

@@ -4,37 +4,15 @@ use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Board, Target};
+use super::api::{Board, Target};
+use super::launch::{Fault, Launch};
+use crate::machine::Machine;
 use crate::os;
-use crate::run::{Launch, Machine};
 
 pub struct Sim;
-
-/// What `--fault` takes: `halt:RANK@STEP` or `restart:RANK@STEP`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    kind: &'static str,
-    rank: usize,
-    step: u64,
-}
-
-impl FromStr for Fault {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = || {
-            let (kind, place) = text.split_once(':')?;
-            let (rank, step) = place.split_once('@')?;
-            let kind = ["halt", "restart"].into_iter().find(|known| *known == kind)?;
-            Some(Self { kind, rank: rank.parse().ok()?, step: step.parse().ok()? })
-        };
-        parse().ok_or("it is neither halt:RANK@STEP nor restart:RANK@STEP")
-    }
-}
 
 impl Board for Sim {
     fn name(&self) -> &'static str {
@@ -49,20 +27,30 @@ impl Board for Sim {
         Target::Hosted
     }
 
+    fn is_one_process(&self) -> bool {
+        true
+    }
+
     fn takes_seed(&self) -> bool {
         true
     }
 
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
-        let job = launch.job;
-        let mut command = Command::new(launch.images.first().context("there is no rank to run")?);
+        let (options, ranks) = (launch.options, launch.images.len());
+        let first = launch.images.first().context("there is no rank to run")?;
+        let mut command = Command::new(&first.file);
         let reports = os::pass(&mut command, machine.reports()?.as_fd())?;
-        let mut settings = format!("{},{},{reports}", job.ranks, job.seed.unwrap_or(0));
-        for Fault { kind, rank, step } in &job.faults {
-            ensure!(*rank < job.ranks, "a run of {} ranks has no rank {rank} to {kind}", job.ranks);
+        let mut settings = format!("{ranks},{},{reports}", options.seed.unwrap_or(0));
+        for Fault { kind, rank, step } in &options.faults {
+            ensure!(*rank < ranks, "a run of {ranks} ranks has no rank {rank} to {kind}");
             settings += &format!(",{kind},{rank},{step}");
         }
-        command.arg0(launch.name).args(&job.arguments).env("MOC_SIM", settings);
+        for (rank, image) in launch.images.iter().enumerate().filter(|(_, image)| *image != first) {
+            command.env(format!("MOC_SIM_FILE_{rank}"), &image.file);
+            command.env(format!("MOC_SIM_NAME_{rank}"), &image.name);
+        }
+        command.arg0(&first.name).args(&options.arguments).env("MOC_SIM", settings);
+        command.env("MOC_WINDOW", launch.window.to_string());
         machine.spawn(command.stdin(launch.input()?))
     }
 }

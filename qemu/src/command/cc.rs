@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use crate::board;
 use crate::cleanup::{self, Scratch};
+use crate::ending::Failure;
 use crate::program::c::{Compiler, Library};
-use crate::run::Job;
-use crate::{Failure, board, program};
+use crate::program::{self, Build, Part};
 
 /// Options with which the compiler stops before linking.
 const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
@@ -62,9 +63,10 @@ impl Cc {
     pub fn execute(mut self) -> Result<()> {
         let board = board::find(&self.take_board()?)?;
         let (compiler, scratch) = (Compiler::new(board)?, Scratch::new()?);
-        let job = Job::new(board, *board.ranks().start());
-        let library =
-            self.links().then(|| Library::build(&compiler, &job, scratch.path())).transpose()?;
+        let library = self
+            .links()
+            .then(|| Library::build(&compiler, &Build::new(board), scratch.path()))
+            .transpose()?;
         let status = match &library {
             Some(library) => cleanup::status(&mut library.link_command(&self.arguments))?,
             None => cleanup::status(compiler.command().args(&self.arguments))?,
@@ -77,8 +79,13 @@ impl Cc {
         let output = std::path::absolute(self.output())?;
         if let Some(library) = library.filter(|_| compiler.is_bare() && output.is_file()) {
             let made = library.program(self.output().display().to_string(), &output);
-            program::link(&made, &job, scratch.path())
-                .inspect_err(|_| drop(std::fs::remove_file(&output)))?;
+            program::link(
+                &[Part { program: made, ranks: *board.ranks().start() }],
+                board,
+                &[],
+                scratch.path(),
+            )
+            .inspect_err(|_| drop(std::fs::remove_file(&output)))?;
         }
         Ok(())
     }

@@ -8,9 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::seconds::seconds;
+use crate::board::Options;
 use crate::cleanup::Scratch;
 use crate::picture::Picture;
-use crate::program::Program;
+use crate::program::{Part, Program};
 use crate::run::{Job, Observer};
 use crate::stats::Stats;
 use crate::{board, output};
@@ -32,7 +34,7 @@ pub struct Demo {
     trace: Option<PathBuf>,
 
     /// End the run if it lasts longer than this, building not included
-    #[arg(long, value_name = "SECONDS", value_parser = super::run::seconds, default_value = "600")]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "600")]
     timeout: Duration,
 }
 
@@ -82,16 +84,16 @@ impl Demo {
         let scratch = Scratch::new()?;
         let input = scratch.path().join("pixels");
         fs::write(&input, &picture.pixels)?;
+        let arguments = vec![width.to_string(), height.to_string()];
         let job = Job {
-            arguments: vec![width.to_string(), height.to_string()],
+            options: Options { arguments, input: Some(input), ..Options::default() },
             timeout: Some(self.timeout),
-            input: Some(input),
             stats: true,
             trace: self.trace,
-            ..Job::new(board::find("sifive-u")?, 5)
+            ..Job::new(board::find("sifive-u")?)
         };
         let mut collector = Collector::default();
-        job.run(&Program::find(Path::new("edges"))?, &mut collector)?;
+        job.run(&[Part { program: Program::find(Path::new("edges"))?, ranks: 5 }], &mut collector)?;
 
         let edges = Picture { width, height, pixels: collector.pixels };
         let (got, all) = (edges.pixels.len(), width * height);

@@ -1,14 +1,15 @@
 //! The command line. A command is a file here, with a variant of [`Command`].
 
-mod bench;
 mod cc;
 mod demo;
+mod dev;
+mod doctor;
+mod exec;
 mod mpich_suite;
 mod new;
 mod pico;
 mod run;
-mod soak;
-mod test;
+mod seconds;
 
 use anyhow::Result;
 use clap::Parser;
@@ -17,16 +18,22 @@ use clap::Parser;
 #[derive(Debug, Parser)]
 #[command(name = "moc", bin_name = "moc", version)]
 pub enum Command {
-    /// Run a program as every rank of a board
+    /// Run a program, or several side by side, on the ranks of a board
     Run(run::Run),
     /// Find a picture's edges on four accelerator cores that have only DMA
     Demo(demo::Demo),
     /// Write a small project that is ready to run
     New(new::New),
+    /// Say what this machine has, what it lacks, and what the cache holds
+    Doctor(doctor::Doctor),
+    /// Run any command with a board's emulator and Rust target at hand
+    Exec(exec::Exec),
     /// Count the instructions of a message, beside other stacks'
-    Bench(bench::Bench),
+    #[command(disable_help_flag = true)]
+    Bench(dev::Words),
     /// Measure the code and RAM of a minimal image and a full one
-    Size(bench::Size),
+    #[command(disable_help_flag = true)]
+    Size(dev::Words),
     /// Make or emulate a flash image for the Raspberry Pi Pico
     #[command(subcommand)]
     Pico(pico::Pico),
@@ -36,9 +43,11 @@ pub enum Command {
     /// Run the tests of MPICH that MOC's C interface reaches
     MpichSuite(mpich_suite::Suite),
     /// Run MOC's own tests
-    Test(test::Test),
+    #[command(disable_help_flag = true)]
+    Test(dev::Words),
     /// Run random workloads with random faults in the simulator, against a model
-    Soak(soak::Soak),
+    #[command(disable_help_flag = true)]
+    Soak(dev::Words),
 }
 
 impl Command {
@@ -48,13 +57,15 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Demo(command) => command.execute(),
             Self::New(command) => command.execute(),
-            Self::Bench(command) => command.execute(),
-            Self::Size(command) => command.execute(),
+            Self::Bench(words) => words.forward("bench"),
+            Self::Size(words) => words.forward("size"),
+            Self::Doctor(command) => command.execute(),
+            Self::Exec(command) => command.execute(),
             Self::Pico(command) => command.execute(),
             Self::Cc(command) => command.execute(),
             Self::MpichSuite(command) => command.execute(),
-            Self::Test(command) => command.execute(),
-            Self::Soak(command) => command.execute(),
+            Self::Test(words) => words.forward("test"),
+            Self::Soak(words) => words.forward("soak"),
         }
     }
 }
@@ -65,6 +76,9 @@ pub fn parse() -> Command {
     // Cargo starts `cargo moc run` as `cargo-moc moc run`.
     if words.get(1).is_some_and(|word| word == "moc") {
         words.remove(1);
+    }
+    if words.get(1).is_some_and(|word| word == "run") {
+        return Command::Run(run::Run::parse_parts(&words[2..]));
     }
     Command::parse_from(words)
 }

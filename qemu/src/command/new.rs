@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use crate::output::shell_word;
-use crate::{board, say, sources};
+use crate::voice::say;
+use crate::{board, sources};
 
 const PROGRAM: &str = include_str!("../../bundled/new.rs");
 

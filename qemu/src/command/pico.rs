@@ -7,10 +7,12 @@ use std::{fs, io, process, thread};
 use anyhow::{Context, Result, bail, ensure};
 use moc_pico_emulator::{Debugger, End, Flash};
 
+use super::seconds::seconds;
 use crate::cleanup::Scratch;
-use crate::program::{self, Program};
-use crate::run::Job;
-use crate::{Failure, board, output, say, setup};
+use crate::ending::Failure;
+use crate::program::{self, Build, Part, Program};
+use crate::voice::say;
+use crate::{board, output};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Pico {
@@ -26,9 +28,9 @@ pub struct Uf2 {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 
-    /// How many ranks to run
-    #[arg(long, short = 'n', default_value_t = 2)]
-    ranks: usize,
+    /// How many ranks to run [default: 2]
+    #[arg(long, short = 'n')]
+    ranks: Option<usize>,
 
     /// An example's name, or the path of a Cargo package
     #[arg(default_value = ".")]
@@ -46,7 +48,7 @@ pub struct Emulate {
     no_debugger: bool,
 
     /// End the run if it lasts longer than this
-    #[arg(long, value_name = "SECONDS", value_parser = super::run::seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
 
     /// Wait to be stopped once the cores are asleep for good, as QEMU does
@@ -78,15 +80,19 @@ fn flash(files: &[PathBuf]) -> Result<Flash> {
 
 impl Uf2 {
     fn execute(self) -> Result<()> {
-        let job = Job { arguments: self.arguments, ..Job::new(board::find("rp2040")?, self.ranks) };
-        board::check_ranks(job.board, job.ranks)?;
-        let program = Program::find(&self.program)?;
+        let (board, program) = (board::find("rp2040")?, Program::find(&self.program)?);
+        let parts = match (program.listed()?, self.ranks) {
+            (Some(listed), None) => listed,
+            (_, ranks) => vec![Part { program, ranks: ranks.unwrap_or(2) }],
+        };
+        board::check_ranks(board, Part::total(&parts))?;
         self.out.as_deref().map(output::check).transpose()?;
-        setup::boards(&[job.board])?;
         let (built, linked) = (Scratch::new()?, Scratch::new()?);
-        let compiled = program.compile(&job, built.path())?;
-        let uf2 = flash(&program::link(&compiled, &job, linked.path())?)?.to_uf2();
-        let out = self.out.unwrap_or_else(|| format!("{}.uf2", compiled.name).into());
+        let compiled = program::compile(&parts, &Build::new(board), built.path())?;
+        let (images, _) = program::link(&compiled, board, &self.arguments, linked.path())?;
+        let files: Vec<_> = images.iter().map(|image| image.file.clone()).collect();
+        let uf2 = flash(&files)?.to_uf2();
+        let out = self.out.unwrap_or_else(|| format!("{}.uf2", images[0].name).into());
         output::write(&out, |file| Ok(file.write_all(&uf2)?))?;
         say(format_args!(
             "wrote {}: copy it to a Pico that was plugged in with BOOTSEL held",

@@ -1,23 +1,25 @@
 //! `moc run`.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
+use clap::Parser;
+use clap::error::ErrorKind;
 
-use crate::board;
-use crate::program::{self, Program};
+use super::seconds::seconds;
+use crate::board::{self, Board, Fault, Options};
+use crate::program::{Part, Program};
 use crate::run::{Console, Job};
 
-#[derive(Debug, clap::Args)]
+/// Run a program, or several side by side, on the ranks of a board
+#[derive(Debug, Parser)]
+#[command(name = "moc run", bin_name = "moc run", after_help = SEVERAL)]
 pub struct Run {
     /// The board [default: the package's own, or else host]
     #[arg(long, short)]
     board: Option<String>,
-
-    /// How many ranks to run [default: the package's own, or else 2]
-    #[arg(long, short = 'n')]
-    ranks: Option<usize>,
 
     /// End the run if it lasts longer than this, building not included
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -41,48 +43,118 @@ pub struct Run {
 
     /// Halt or restart a rank of a simulated board at one of its steps, as in restart:1@500
     #[arg(long = "fault", value_name = "KIND:RANK@STEP")]
-    faults: Vec<board::sim::Fault>,
+    faults: Vec<Fault>,
 
-    /// Options for the C compiler, split into words as a shell would
-    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
-    cflags: Vec<String>,
+    #[command(flatten)]
+    first: Named,
 
-    /// An example's name, a Cargo package, a C file, or a program from `moc cc`
-    #[arg(default_value = ".")]
-    program: PathBuf,
-
-    /// Further C files
-    #[arg(value_name = "MORE.c")]
-    more: Vec<PathBuf>,
+    #[arg(skip)]
+    further: Vec<Named>,
 
     /// The program's arguments
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<String>,
 }
 
-pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.filter(|seconds| !seconds.is_zero()).ok_or("it is not a number of seconds above 0")
+const SEVERAL: &str = "\
+Programs with a colon between them run side by side, each with its own -n, which is then 1 by
+default. All other options go before the first colon, and every program gets the ARGS:
+    moc run --board virt-rv32 app : -n 3 worker.c -- ARGS";
+
+/// One program of the command line.
+#[derive(Debug, Parser)]
+#[command(name = "moc run", bin_name = "moc run ... :", about = None, after_help = SEVERAL)]
+struct Named {
+    /// How many ranks to run [default: the package's own, or else 2]
+    #[arg(long, short = 'n')]
+    ranks: Option<usize>,
+
+    /// Options for the C compiler, split into words as a shell would
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    cflags: Vec<String>,
+
+    /// An example's name, a Cargo package, a C file, or a program from `moc cc` [default: .]
+    program: Option<PathBuf>,
+
+    /// Further C files
+    #[arg(value_name = "MORE.c")]
+    more: Vec<PathBuf>,
+}
+
+impl Named {
+    fn find(&self) -> Result<Program> {
+        let mut program = Program::find(self.program.as_deref().unwrap_or(".".as_ref()))?;
+        if let Program::C(c) = &mut program
+            && c.extend(&self.more, &self.cflags)?
+        {
+            return Ok(program);
+        }
+        if let Some(extra) = self.more.first() {
+            bail!(
+                "only a C file can be followed by more files; to pass {} to the program, put `--` before it, and to run it too, ` : `",
+                extra.display()
+            );
+        }
+        ensure!(self.cflags.is_empty(), "--cflags is for C files");
+        Ok(program)
+    }
 }
 
 impl Run {
-    pub fn execute(self) -> Result<()> {
+    /// Reads the words after `run`, or explains them and exits.
+    pub fn parse_parts(words: &[OsString]) -> Self {
+        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+        let (own, arguments) = words.split_at(end);
+        let command_line = |words: &[OsString]| [&["run".into()], words].concat();
+        let mut parts = own.split(|word| word == ":").map(command_line);
+        let mut run = Self::parse_from(parts.next().iter().flatten().chain(arguments));
+        run.further = parts.map(Named::parse_from).collect();
+        let is_blank = |named: &Named| named.program.is_none();
+        if run.further.iter().any(|further| is_blank(further) || is_blank(&run.first)) {
+            let sentence = "a colon needs a program on each side\n";
+            clap::Error::raw(ErrorKind::MissingRequiredArgument, sentence).exit();
+        }
+        run
+    }
+
+    /// The board, and what its ranks run.
+    fn parts(&self) -> Result<(&'static dyn Board, Vec<Part<Program>>)> {
         let named = self.board.as_deref().map(board::find).transpose()?;
-        let mut program = Program::find(&self.program)?;
-        program::c::extend(&mut program, self.more, &self.cflags)?;
-        let board =
-            named.map_or_else(|| board::find(program.default_board()?.unwrap_or("host")), Ok)?;
-        let ranks = self.ranks.map_or_else(|| program.default_ranks(), |ranks| Ok(Some(ranks)))?;
-        let job = Job {
-            arguments: self.arguments,
-            timeout: self.timeout,
-            seed: self.seed,
-            trace: self.trace,
-            stats: self.stats,
-            gdb: self.gdb,
-            faults: self.faults,
-            ..Job::new(board, ranks.unwrap_or(2))
+        let (mut parts, mut asked) = (Vec::new(), Vec::new());
+        for named in [&self.first].into_iter().chain(&self.further) {
+            let program = named.find()?;
+            asked.extend(program.default_board()?.map(str::to_owned));
+            match (program.listed()?, named.ranks) {
+                // A package that is named beside others stands for its own binary.
+                (Some(listed), None) if self.further.is_empty() => parts = listed,
+                (Some(_), Some(_)) if self.further.is_empty() => {
+                    bail!("the package lists its `programs` with their ranks, so it takes no -n")
+                }
+                (_, Some(ranks)) => parts.push(Part { program, ranks }),
+                (_, None) if self.further.is_empty() => {
+                    parts.push(Part { ranks: program.default_ranks()?.unwrap_or(2), program });
+                }
+                (_, None) => parts.push(Part { program, ranks: 1 }),
+            }
+        }
+        let is_idle = parts.len() > 1 && parts.iter().any(|part| part.ranks == 0);
+        ensure!(!is_idle, "each program needs at least one rank");
+        asked.dedup();
+        let board = match (named, &asked[..]) {
+            (Some(board), _) => board,
+            (None, []) => board::find("host")?,
+            (None, [only]) => board::find(only)?,
+            (None, _) => {
+                bail!("the programs ask for {}: pick one with --board", asked.join(" and "))
+            }
         };
-        job.run(&program, &mut Console)
+        Ok((board, parts))
+    }
+
+    pub fn execute(self) -> Result<()> {
+        let (board, parts) = self.parts()?;
+        let Self { arguments, seed, faults, gdb, timeout, stats, trace, .. } = self;
+        let options = Options { arguments, seed, faults, gdb, ..Options::default() };
+        Job { board, options, timeout, stats, trace }.run(&parts, &mut Console)
     }
 }

@@ -1,102 +1,121 @@
 //! Links one image for each rank.
 //!
-//! A board's crate puts a script `moc.x` on the linker's path. The script is given the symbols
-//! `MOC_RANK` and `MOC_RANKS`, and includes `launch.x` among its constants. If it defines
-//! `_moc_memory_start`, `_moc_memory_needed` and `_moc_memory_end`, they decide whether the image
-//! fits; otherwise its `MEMORY` regions do.
+//! The runtime puts a script `moc.x` on the linker's path. The script is given the symbols
+//! `MOC_RANK`, `MOC_RANKS` and `MOC_WINDOW`, and includes `launch.x` among its constants. For each
+//! of its memories it defines three symbols, which decide whether the image fits:
+//! `_moc_memory_start`, `_moc_memory_needed` and `_moc_memory_end`, and perhaps the same for `flash`.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{fs, iter, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSymbol};
 
-use super::Compiled;
-use crate::board::Target;
-use crate::cleanup;
-use crate::run::Job;
-use crate::setup::toolchain;
+use super::build::{Compiled, Part};
+use super::settings::Settings;
+use crate::board::{Board, Image, image_name};
+use crate::{cleanup, toolchain};
 
-/// The name of a rank's bare-metal image within its run's folder.
-pub fn image_name(rank: usize) -> String {
-    format!("rank-{rank}.elf")
-}
-
-/// Gives each rank's image, in order. New ones are put in `folder`.
-pub fn link(compiled: &Compiled, job: &Job, folder: &Path) -> Result<Vec<PathBuf>> {
-    if let Target::Hosted = job.board.target() {
-        return Ok(vec![compiled.file.clone(); job.ranks]);
+/// Gives each rank's image in order, and the bytes of a window if the programs have to be told.
+/// New images are put in `folder`.
+pub fn link(
+    parts: &[Part<Compiled>],
+    board: &dyn Board,
+    arguments: &[String],
+    folder: &Path,
+) -> Result<(Vec<Image>, u32)> {
+    // A window's length places what follows it, so all get the longest that any needs.
+    let mut window = 0;
+    for part in parts.iter().filter(|_| parts.len() > 1) {
+        window = window.max(Settings::read(&part.program)?.window);
     }
-    let words = iter::once(&compiled.name).chain(&job.arguments);
-    let command_line: Vec<u8> = words.flat_map(|word| word.bytes().chain([0])).collect();
-    fs::write(folder.join("launch.x"), launch_script(&command_line))?;
-    let ranks: Vec<_> = (0..job.ranks).collect();
-    let share = job.ranks.div_ceil(thread::available_parallelism().map_or(1, usize::from));
-    thread::scope(|scope| {
-        let link_all = |ranks: &[usize]| -> Vec<_> {
-            ranks.iter().map(|&rank| link_rank(compiled, job, folder, rank)).collect()
+    let programs = parts.iter().flat_map(|part| iter::repeat_n(&part.program, part.ranks));
+    let programs: Vec<_> = programs.enumerate().collect();
+    let linker = Linker { board, arguments, folder, ranks: programs.len(), window };
+    let share = programs.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
+    let images: Result<_> = thread::scope(|scope| {
+        let link_all = |programs: &[(usize, &Compiled)]| -> Vec<_> {
+            programs.iter().map(|&(rank, program)| linker.link(program, rank)).collect()
         };
         let workers: Vec<_> =
-            ranks.chunks(share).map(|ranks| scope.spawn(move || link_all(ranks))).collect();
+            programs.chunks(share).map(|share| scope.spawn(move || link_all(share))).collect();
         workers
             .into_iter()
             .flat_map(|worker| worker.join().expect("linking does not panic"))
             .collect()
-    })
+    });
+    Ok((images?, window))
 }
 
-/// The data that `moc_board::linked` reads. Arguments are written as numbers, so they stay text.
-fn launch_script(command_line: &[u8]) -> String {
-    let mut script = format!(
-        ". = ALIGN(4);\n_moc_launch = .;\nLONG(MOC_RANK) LONG(MOC_RANKS) LONG({})\n_moc_arguments = .;\n",
-        command_line.len()
-    );
-    for byte in command_line {
-        let _ = writeln!(script, "BYTE({byte})");
-    }
-    script + ". = ALIGN(8);\n"
+struct Linker<'a> {
+    board: &'a dyn Board,
+    arguments: &'a [String],
+    folder: &'a Path,
+    ranks: usize,
+    window: u32,
 }
 
-fn link_rank(compiled: &Compiled, job: &Job, folder: &Path, rank: usize) -> Result<PathBuf> {
-    let image = folder.join(image_name(rank));
-    let mut linker = Command::new(toolchain::get()?.linker());
-    linker
-        .current_dir(folder)
-        .args(["-flavor", "gnu", "--gc-sections", "--threads=1", "--nmagic"])
-        .arg(format!("--defsym=MOC_RANK={rank}"))
-        .arg(format!("--defsym=MOC_RANKS={}", job.ranks))
-        .arg(&compiled.file)
-        .args(&compiled.linker_arguments)
-        .args(["-T", "moc.x", "-o"])
-        .arg(&image);
-    let output = cleanup::output(&mut linker)?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    let (name, board) = (&compiled.name, job.board.name());
-    let misfit = format!("{name} does not fit in the memory of rank {rank} on {board}");
-    if let Some((_, rest)) = complaint.rsplit_once("will not fit in ") {
-        bail!("{misfit}: {}", rest.lines().next().unwrap_or_default());
+impl Linker<'_> {
+    fn link(&self, program: &Compiled, rank: usize) -> Result<Image> {
+        let (name, board) = (program.name.clone(), self.board.name());
+        if self.board.triple().is_none() {
+            return Ok(Image { name, file: program.file.clone() });
+        }
+        let (file, scripts) =
+            (self.folder.join(image_name(rank)), self.folder.join(rank.to_string()));
+        fs::create_dir_all(&scripts)?;
+        fs::write(scripts.join("launch.x"), self.launch_script(&name))?;
+        let mut linker = Command::new(toolchain::get()?.linker());
+        linker
+            .current_dir(scripts)
+            .args(["-flavor", "gnu", "--gc-sections", "--threads=1", "--nmagic"])
+            .arg(format!("--defsym=MOC_RANK={rank}"))
+            .arg(format!("--defsym=MOC_RANKS={}", self.ranks))
+            .arg(format!("--defsym=MOC_WINDOW={}", self.window))
+            .arg(&program.file)
+            .args(&program.linker_arguments)
+            .args(["-T", "moc.x", "-o"])
+            .arg(&file);
+        let linked = cleanup::text(&mut linker);
+        // An image that is too large fails in many ways. Its symbols tell by how much.
+        if linked.is_err() {
+            cleanup::output(linker.arg("--noinhibit-exec"))?;
+        }
+        for (memory, needs, has) in fs::read(&file).map_or(Vec::new(), |image| memories(&image)) {
+            ensure!(
+                needs <= has,
+                "{name} does not fit in the {memory} of rank {rank} on {board}: it needs {needs} KiB, and there are {has} KiB"
+            );
+        }
+        linked.with_context(|| format!("{name} does not link for {board}"))?;
+        Ok(Image { name, file })
     }
-    let beyond_reach = ["out of range", "exceeds available address space"];
-    ensure!(
-        !beyond_reach.iter().any(|words| complaint.contains(words)),
-        "{misfit}: it is larger than the address space"
-    );
-    ensure!(output.status.success(), "{name} does not link for {board}:\n{}", complaint.trim_end());
-    if let Some([start, needed, end]) = memory_marks(&image)? {
-        let (needs, has) = (needed.wrapping_sub(start).div_ceil(1024), (end - start) / 1024);
-        ensure!(needs <= has, "{misfit}: it needs {needs} KiB, and there are {has} KiB");
+
+    /// The data that `moc_board::linked` reads. Arguments are written as numbers, so they stay text.
+    fn launch_script(&self, name: &str) -> String {
+        let words = iter::once(name).chain(self.arguments.iter().map(String::as_str));
+        let command_line: Vec<u8> = words.flat_map(|word| word.bytes().chain([0])).collect();
+        let mut script = format!(
+            ". = ALIGN(4);\n_moc_launch = .;\nLONG(MOC_RANK) LONG(MOC_RANKS) LONG({}) LONG(MOC_WINDOW)\n_moc_arguments = .;\n",
+            command_line.len()
+        );
+        for byte in command_line {
+            let _ = writeln!(script, "BYTE({byte})");
+        }
+        script + ". = ALIGN(8);\n"
     }
-    Ok(image)
 }
 
-fn memory_marks(image: &Path) -> Result<Option<[u64; 3]>> {
-    let bytes = fs::read(image)?;
-    let file = object::File::parse(&*bytes).context("the linker's output is not an ELF file")?;
-    let mark = |name| file.symbol_by_name(name).map(|symbol| symbol.address());
-    let marks = || {
-        Some([mark("_moc_memory_start")?, mark("_moc_memory_needed")?, mark("_moc_memory_end")?])
+/// Each memory's name, with the KiB that the image needs and the KiB that there are.
+fn memories(image: &[u8]) -> Vec<(&'static str, u64, u64)> {
+    let Ok(file) = object::File::parse(image) else { return Vec::new() };
+    let addresses = if file.is_64() { u64::MAX } else { u32::MAX.into() };
+    let measure = |memory| {
+        let mark = |mark| Some(file.symbol_by_name(&format!("_moc_{memory}_{mark}"))?.address());
+        let from_start = |to| Some(mark(to)?.wrapping_sub(mark("start")?) & addresses);
+        Some((memory, from_start("needed")?.div_ceil(1024), from_start("end")? / 1024))
     };
-    Ok(marks())
+    ["memory", "flash"].into_iter().filter_map(measure).collect()
 }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use defmt_decoder::{DecodeError, StreamDecoder, Table};
 use moc_board::report::{self, Kind, Record};
 
-use super::Observer;
-use super::machine::Source;
-use crate::Failure;
+use super::observer::Observer;
+use crate::ending::Failure;
+use crate::machine::Source;
 use crate::stats::Stats;
 use crate::timeline::Recording;
 

@@ -1,7 +1,7 @@
 //! The `defmt` format strings of each image.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -10,11 +10,14 @@ use object::LittleEndian;
 use object::elf::{FileHeader32, FileHeader64, SHT_SYMTAB};
 use object::read::elf::{FileHeader, Sym};
 
+use crate::board::Image;
+
 /// Each image's strings. An image that never logs has none.
-pub fn read(images: &[PathBuf]) -> Result<Vec<Rc<Option<Table>>>> {
+pub fn read(images: &[Image]) -> Result<Vec<Rc<Option<Table>>>> {
     let mut tables = Vec::new();
     for same in images.chunk_by(PartialEq::eq) {
-        let table = Rc::new(read_one(&same[0]).context("cannot read the program's log strings")?);
+        let table =
+            Rc::new(read_one(&same[0].file).context("cannot read the program's log strings")?);
         tables.extend(same.iter().map(|_| Rc::clone(&table)));
     }
     Ok(tables)

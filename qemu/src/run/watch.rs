@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::machine::{Ended, Machine};
 use super::ranks::{Ranks, Stage};
+use crate::machine::{Ended, Machine};
 
 /// The status of a run that was out of time, as `timeout` has it.
 const TIMED_OUT: u8 = 124;

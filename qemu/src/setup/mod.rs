@@ -1,66 +1,80 @@
-//! Installs what this machine lacks, or says how to.
+//! Gets what this machine lacks, or says how to. Nothing on the machine is removed or replaced.
 
+pub mod apt;
+mod consent;
+mod need;
 mod packages;
-mod targets;
-pub mod toolchain;
+pub mod targets;
+mod unpack;
 
 use std::env;
-use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::board::{Board, Target};
+pub use self::need::{Found, Need};
+use self::packages::Plan;
+use crate::cache;
 
-/// A program or a file that a Debian package provides.
-#[derive(Clone, Copy, Debug)]
-pub struct Need {
-    /// The program's name, or the file's absolute path.
-    pub what: &'static str,
-    /// The first of these that the system offers is installed.
-    packages: &'static [&'static str],
-}
-
-impl Need {
-    /// A program on the `PATH`, or a file if `what` is an absolute path.
-    pub const fn program(what: &'static str, packages: &'static [&'static str]) -> Self {
-        Self { what, packages }
-    }
-
-    fn is_met(&self) -> bool {
-        is_installed(self.what)
-    }
-}
-
-fn is_installed(program: &str) -> bool {
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let path = Path::new(program);
-    if path.is_absolute() {
-        path.exists()
-    } else {
-        env::split_paths(&folders).any(|folder| folder.join(path).is_file())
-    }
-}
-
-/// Makes sure of the emulators and Rust targets of `boards`.
-pub fn boards(boards: &[&dyn Board]) -> Result<()> {
-    let needs: Vec<_> = boards.iter().flat_map(|board| board.needs()).copied().collect();
-    let triple = |board: &&dyn Board| match board.target() {
-        Target::Hosted => None,
-        Target::Bare { triple, .. } => Some(triple),
-    };
-    ensure(&needs, &boards.iter().filter_map(triple).collect::<Vec<_>>())
-}
-
-/// Makes sure of programs and Rust targets. What cannot be installed is named in one error.
+/// Makes sure of programs and Rust targets, and has every later child process find them. What
+/// cannot be had is named in one error.
 pub fn ensure(needs: &[Need], triples: &[&str]) -> Result<()> {
-    let allowed = env::var_os("MOC_NO_INSTALL").is_none_or(|value| value.is_empty());
-    let mut commands = Vec::from_iter(packages::install(needs, allowed)?);
-    commands.extend(targets::install(triples, allowed)?);
-    if !commands.is_empty() {
-        bail!(
-            "some things are missing that I could not install; run this, and try again:\n    {}",
-            commands.join("\n    ")
-        );
+    let lacking = || Lacking::of(needs, triples);
+    if lacking()?.is_nothing() {
+        return Ok(());
+    }
+    if is_allowed() {
+        let _turn = cache::take_turn()?;
+        lacking()?.get()?;
+    }
+    let Lacking { needs, triples } = lacking()?;
+    let mut advice = Vec::from_iter(packages::advice(&needs));
+    advice
+        .extend((!triples.is_empty()).then(|| format!("rustup target add {}", triples.join(" "))));
+    if !advice.is_empty() {
+        bail!("some things are missing; run this, and try again:\n    {}", advice.join("\n    "));
     }
     Ok(())
+}
+
+/// Whether the tool may fetch anything.
+pub fn is_allowed() -> bool {
+    env::var_os("MOC_NO_INSTALL").is_none_or(|value| value.is_empty())
+}
+
+struct Lacking<'a> {
+    needs: Vec<Need>,
+    triples: Vec<&'a str>,
+}
+
+impl<'a> Lacking<'a> {
+    /// Puts to use whatever is there, and gives the rest.
+    fn of(needs: &[Need], triples: &[&'a str]) -> Result<Self> {
+        let mut lacking = Self { needs: Vec::new(), triples: Vec::new() };
+        for need in needs {
+            if !lacking.needs.contains(need) && !need.put_to_use() {
+                lacking.needs.push(*need);
+            }
+        }
+        for triple in triples {
+            if !lacking.triples.contains(triple) && !targets::put_to_use(triple)? {
+                lacking.triples.push(triple);
+            }
+        }
+        Ok(lacking)
+    }
+
+    fn is_nothing(&self) -> bool {
+        self.needs.is_empty() && self.triples.is_empty()
+    }
+
+    fn get(&self) -> Result<()> {
+        let plan = Plan::new(&self.needs)?;
+        let mut steps = plan.as_ref().map(Plan::describe).unwrap_or_default();
+        steps.extend(targets::describe(&self.triples));
+        if !steps.is_empty() && consent::ask(&steps)? {
+            plan.map(Plan::carry_out).transpose()?;
+            targets::install(&self.triples);
+        }
+        Ok(())
+    }
 }

@@ -1,147 +1,139 @@
-//! Rust's bare-metal targets: from `rustup`, or where that has no network, built from source.
+//! Rust's targets: from `rustup`, or where that fails, built from source into the cache.
 
-use std::fs::{self, File};
-use std::io;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{fs, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use rustc_build_sysroot::{BuildMode, SysrootBuilder, SysrootConfig};
 
-use super::is_installed;
-use super::toolchain::{self, Toolchain};
 use crate::cleanup::{self, Scratch};
-use crate::{os, say};
+use crate::voice::{say, with_progress};
+use crate::{cache, environment, os, toolchain};
 
-/// What a `no_std` target's library folder holds. Only older releases have the last.
-const LIBRARIES: [&str; 4] =
-    ["libcore-", "libcompiler_builtins-", "liballoc-", "librustc_std_workspace_"];
+/// Where a target's libraries are.
+#[derive(Debug)]
+pub enum Found {
+    InToolchain,
+    /// In this sysroot.
+    InCache(PathBuf),
+}
 
-/// Installs the missing targets. If it cannot, it gives the command that would.
-pub fn install(triples: &[&str], allowed: bool) -> Result<Option<String>> {
-    if triples.is_empty() {
-        return Ok(None);
+/// Libraries serve only the very compiler that built them.
+fn own_sysroot() -> Result<PathBuf> {
+    let version = &toolchain::get()?.version;
+    let commit = version.commit_hash.as_deref().unwrap_or("unknown");
+    Ok(cache::root()?.join(format!("sysroots/{}-{commit:.9}", version.semver)))
+}
+
+fn has_core(sysroot: &Path, triple: &str) -> bool {
+    let mut libraries = sysroot.join("lib/rustlib").join(triple).join("lib").read_dir();
+    let is_core = |file: fs::DirEntry| file.file_name().as_encoded_bytes().starts_with(b"libcore-");
+    libraries.iter_mut().flatten().flatten().any(is_core)
+}
+
+pub fn find(triple: &str) -> Result<Option<Found>> {
+    if has_core(&toolchain::get()?.sysroot, triple) {
+        return Ok(Some(Found::InToolchain));
     }
-    let toolchain = toolchain::get()?;
-    let missing = || {
-        let mut missing: Vec<_> =
-            triples.iter().copied().filter(|triple| !has_core(toolchain, triple)).collect();
-        missing.sort_unstable();
-        missing.dedup();
-        missing
-    };
-    if allowed && !missing().is_empty() {
-        // Another run may be installing the same targets.
-        let turn = File::open(toolchain.rustlib())?;
-        os::lock(&turn)?;
-        if !missing().is_empty() && is_installed("rustup") {
-            say(format_args!("installing the Rust targets {} with rustup", missing().join(", ")));
-            let mut rustup = Command::new("rustup");
-            cleanup::status(rustup.args(["target", "add"]).args(missing()).stdout(io::stderr()))?;
+    Ok(own_sysroot().ok().filter(|sysroot| has_core(sysroot, triple)).map(Found::InCache))
+}
+
+/// What the compiler has to be told to build for `triple`.
+pub fn flag(triple: &str) -> Result<Option<String>> {
+    Ok(match find(triple)? {
+        Some(Found::InCache(sysroot)) => Some(format!("--sysroot={}", sysroot.display())),
+        _ => None,
+    })
+}
+
+/// Says whether it is there, and if so has a child's plain `cargo build` find it.
+pub(super) fn put_to_use(triple: &str) -> Result<bool> {
+    if let Some(flag) = flag(triple)? {
+        let name = triple.to_uppercase().replace(['-', '.'], "_");
+        let name = format!("CARGO_TARGET_{name}_RUSTFLAGS");
+        let others = environment::get(&name);
+        if !others.to_string_lossy().contains(&flag) {
+            environment::set(&name, OsString::from_iter([others, " ".into(), flag.into()]));
         }
-        if let Err(error) = build_from_source(toolchain, &missing()) {
-            say(format_args!("{error:#}"));
-        }
     }
-    let missing = missing();
-    Ok((!missing.is_empty()).then(|| format!("rustup target add {}", missing.join(" "))))
+    Ok(find(triple)?.is_some())
 }
 
-fn library_folder(toolchain: &Toolchain, triple: &str) -> PathBuf {
-    toolchain.rustlib().join(triple).join("lib")
+pub(super) fn describe(triples: &[&str]) -> Option<String> {
+    (!triples.is_empty()).then(|| {
+        format!(
+            "add the Rust targets {} with rustup (about 80 MB on disk each), or else build them into the cache",
+            triples.join(", ")
+        )
+    })
 }
 
-fn libraries_in(folder: &Path, prefixes: &[&str]) -> Vec<PathBuf> {
-    let is_wanted = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        prefixes.iter().any(|prefix| name.starts_with(prefix))
-            && (name.ends_with(".rlib") || name.ends_with(".rmeta"))
-    };
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).filter(is_wanted).collect()
-}
-
-fn has_core(toolchain: &Toolchain, triple: &str) -> bool {
-    !libraries_in(&library_folder(toolchain, triple), &LIBRARIES[..1]).is_empty()
-}
-
-fn build_from_source(toolchain: &Toolchain, triples: &[&str]) -> Result<()> {
+/// Does what it can, and says why where that is not enough.
+pub(super) fn install(triples: &[&str]) {
     if triples.is_empty() {
-        return Ok(());
+        return;
     }
-    // The libraries are gathered beside their place, so that they appear all at once.
-    let staging = tempfile::Builder::new().prefix(".moc-").tempdir_in(toolchain.rustlib());
-    let staging =
-        staging.with_context(|| format!("cannot add to {}", toolchain.rustlib().display()))?;
-    let scratch = Scratch::new()?;
-    fetch_source(toolchain, scratch.path(), staging.path())?;
+    let add = || cleanup::text(Command::new("rustup").args(["target", "add"]).args(triples));
+    let Err(refusal) = with_progress("adding Rust targets", add) else { return };
+    let missing: Vec<_> =
+        triples.iter().copied().filter(|triple| matches!(find(triple), Ok(None))).collect();
+    if let Err(error) = build(&missing) {
+        say(format_args!("{refusal:#}"));
+        say(format_args!("{error:#}"));
+    }
+}
 
-    say(format_args!("building Rust's core library for {}, about 30 s each", triples.join(", ")));
-    let package = scratch.path().join("empty");
-    fs::create_dir_all(package.join("src"))?;
-    fs::write(package.join("src/lib.rs"), "#![no_std]\n")?;
-    fs::write(
-        package.join("Cargo.toml"),
-        "[package]\nname = \"empty\"\nedition = \"2021\"\n[workspace]\n",
-    )?;
-    let mut cargo = toolchain::cargo();
-    cargo
-        .current_dir(&package)
-        .args(["build", "--release", "--target-dir=target"])
-        .args(["-Zbuild-std=core,alloc", "-Zbuild-std-features=compiler-builtins-mem"])
-        .args(triples.iter().map(|triple| format!("--target={triple}")))
+fn build(triples: &[&str]) -> Result<()> {
+    let (sysroot, scratch) = (own_sysroot()?, Scratch::new()?);
+    let source = library_source(scratch.path())?;
+    let build = |triple: &str| {
+        let mut cargo = toolchain::cargo();
         // The library is built as Rust's own release builds it, which a stable compiler can do.
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("CARGO_ENCODED_RUSTFLAGS", "-Cembed-bitcode=yes\x1f-Zforce-unstable-if-unmarked");
-    ensure!(cleanup::status(&mut cargo)?.success(), "Rust's core library does not build");
-
-    for triple in triples {
-        let (gathered, place) = (staging.path().join(triple), library_folder(toolchain, triple));
-        fs::create_dir(&gathered)?;
-        for library in
-            libraries_in(&package.join(format!("target/{triple}/release/deps")), &LIBRARIES)
-        {
-            fs::copy(&library, gathered.join(library.file_name().unwrap_or_default()))?;
-        }
-        fs::create_dir_all(&place)?;
-        fs::rename(&gathered, &place)
-            .with_context(|| format!("cannot fill {}", place.display()))?;
-    }
-    Ok(())
+        cargo.env("RUSTC_BOOTSTRAP", "1").current_dir("/");
+        os::tie_to_this_thread(&mut cargo);
+        let builder = SysrootBuilder::new(&sysroot, triple)
+            .cargo(cargo)
+            .rustc_version(toolchain::get()?.version.clone())
+            .rustflag("-Cembed-bitcode=yes");
+        // For another operating system there is no linker, so programs can only be checked.
+        let builder = match triple.contains("-none") {
+            true => builder.sysroot_config(SysrootConfig::NoStd),
+            false => builder.build_mode(BuildMode::Check),
+        };
+        let built = builder.build_from_source(&source);
+        built.map(drop).with_context(|| format!("Rust's library does not build for {triple}"))
+    };
+    let _temporary_files = cleanup::adopt_temporary_files()?;
+    with_progress("rustup cannot add them; building Rust's library, about 30 s for each", || {
+        thread::scope(|scope| {
+            let builds: Vec<_> =
+                triples.iter().map(|triple| scope.spawn(|| build(triple))).collect();
+            builds.into_iter().try_for_each(|build| build.join().expect("it does not panic"))
+        })
+    })
 }
 
-/// Gives the toolchain the source of its own library, as `rustup component add rust-src` would.
-fn fetch_source(toolchain: &Toolchain, scratch: &Path, staging: &Path) -> Result<()> {
-    let place = toolchain.rustlib().join("src");
-    if place.join("rust/library/core").is_dir() {
-        return Ok(());
+/// The source of the toolchain's library: its own copy, or one fetched into `folder`.
+fn library_source(folder: &Path) -> Result<PathBuf> {
+    const LIBRARY: &str = "lib/rustlib/src/rust/library";
+    let toolchain = toolchain::get()?;
+    if toolchain.sysroot.join(LIBRARY).is_dir() {
+        return Ok(toolchain.sysroot.join(LIBRARY));
     }
-    let installer = ["micromamba", "mamba", "conda"].into_iter().find(|name| is_installed(name));
+    let installer =
+        ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which::which(name).ok());
     let installer =
         installer.context("there is no micromamba or conda to fetch Rust's source with")?;
-    say(format_args!("fetching the source of Rust {} from conda-forge", toolchain.release));
-    let prefix = scratch.join("source");
+    let (prefix, release) = (folder.join("source"), &toolchain.version.semver);
     let mut fetch = Command::new(installer);
-    fetch.args([
-        "create",
-        "--yes",
-        "--quiet",
-        "--no-deps",
-        "--override-channels",
-        "--channel=conda-forge",
-    ]);
+    fetch.args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"]);
     fetch
-        .arg("--prefix")
+        .args(["--channel=conda-forge", "--prefix"])
         .arg(&prefix)
-        .arg(format!("rust-src={}", toolchain.release))
-        .stdout(io::stderr());
-    ensure!(
-        cleanup::status(&mut fetch)?.success(),
-        "{installer} cannot fetch rust-src {}",
-        toolchain.release
-    );
-    let mut copy = Command::new("cp");
-    copy.arg("-RL").arg(prefix.join("lib/rustlib/src")).arg(staging);
-    ensure!(cleanup::status(&mut copy)?.success(), "cannot copy Rust's source");
-    fs::rename(staging.join("src"), &place)
-        .with_context(|| format!("cannot fill {}", place.display()))
+        .arg(format!("rust-src={release}"));
+    let doing = format_args!("fetching the source of Rust {release} from conda-forge");
+    with_progress(doing, || cleanup::text(&mut fetch))?;
+    Ok(prefix.join(LIBRARY))
 }

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::{Activity, Timeline};
+use super::model::{Activity, STEP, Timeline};
 
 /// A send or an arrival is a slice this many nanoseconds long, for an arrow to hold on to.
-const MARK: u64 = super::STEP - 1;
+const MARK: u64 = STEP - 1;
 
 fn micros(nanos: u64) -> f64 {
     nanos as f64 / 1000.0

@@ -1,6 +1,7 @@
 //! Turns the ranks' events into spans and arrows.
 
 mod chrome;
+mod model;
 mod svg;
 
 use std::collections::BTreeMap;
@@ -10,51 +11,11 @@ use anyhow::Result;
 use moc_board::trace;
 use moc_hal::{Event, Wait};
 
+use self::model::{Activity, Message, STEP, Span, Timeline};
 use crate::output;
 
 /// Each rank's events, with their times in nanoseconds.
 pub struct Recording(Vec<Vec<(u64, Event)>>);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Activity {
-    Wait,
-    ControlDma,
-    BulkDma,
-}
-
-#[derive(Debug, PartialEq)]
-struct Span {
-    rank: usize,
-    activity: Activity,
-    start: u64,
-    end: u64,
-    name: String,
-}
-
-#[derive(Debug, PartialEq)]
-struct Message {
-    from: usize,
-    to: usize,
-    /// A collective's messages have none.
-    tag: Option<u32>,
-    len: u32,
-    sent: u64,
-    arrived: Option<u64>,
-}
-
-/// Times are nanoseconds from the first event.
-#[derive(Debug)]
-struct Timeline {
-    ranks: usize,
-    end: u64,
-    /// The times of each rank's first and last events.
-    lives: Vec<(u64, u64)>,
-    spans: Vec<Span>,
-    messages: Vec<Message>,
-}
-
-/// The least time between two events of a rank. A clock may be too coarse to tell them apart.
-const STEP: u64 = 2;
 
 /// For each sender and receiver, one list for each time that they were linked.
 type Links<T> = BTreeMap<(usize, usize), Vec<Vec<T>>>;

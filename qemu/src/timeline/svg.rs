@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::{Activity, Timeline};
+use super::model::{Activity, Timeline};
 
 const WIDTH: f64 = 960.0;
 const LEFT: f64 = 64.0;

@@ -11,12 +11,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::run::seconds;
-use crate::board::{self, Board};
+use super::seconds::seconds;
+use crate::board::{self, Board, Options};
 use crate::cleanup::{self, Scratch};
+use crate::ending::Failure;
 use crate::program::c::{Compiler, Library};
+use crate::program::{Build, Part};
 use crate::run::{Job, Observer};
-use crate::{Failure, setup};
 
 const TESTS: &str = include_str!("tests.txt");
 
@@ -55,15 +56,6 @@ pub struct Suite {
 }
 
 impl Suite {
-    /// A part of the suite, with a limit that suits quick tests.
-    pub fn part(board: &str, only: &[&str]) -> Self {
-        Self {
-            board: board.into(),
-            timeout: Duration::from_secs(120),
-            only: only.iter().map(|name| (*name).into()).collect(),
-        }
-    }
-
     pub fn execute(self) -> Result<()> {
         let board = board::find(&self.board)?;
         let all = TESTS
@@ -117,21 +109,15 @@ struct Bench {
 }
 
 fn build(command: &mut Command) -> Result<()> {
-    let output = cleanup::output(command)?;
-    ensure!(
-        output.status.success(),
-        "it does not build: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(())
+    cleanup::text(command).map(drop).context("it does not build")
 }
 
 impl Bench {
     fn prepare(board: &'static dyn Board, timeout: Duration) -> Result<Self> {
+        board::set_up(&[board], &[Compiler::need(board)?, source::XZ])?;
         let compiler = Compiler::new(board)?;
-        setup::boards(&[board])?;
         let (suite, scratch) = (source::suite()?, Scratch::new()?);
-        let library = Library::build(&compiler, &Job::new(board, 1), scratch.path())?;
+        let library = Library::build(&compiler, &Build::new(board), scratch.path())?;
         let include = scratch.path().join("include");
         fs::create_dir(&include)?;
         fs::write(include.join("mpitestconf.h"), include_str!("mpitestconf.h"))?;
@@ -188,18 +174,14 @@ impl Bench {
         for ranks in counts.split(',') {
             board::check_ranks(self.board, ranks.parse()?)?;
             for words in self.listings(test, ranks) {
-                let job = Job {
-                    arguments: words
-                        .iter()
-                        .filter_map(|word| word.strip_prefix("arg="))
-                        .map(Into::into)
-                        .collect(),
-                    timeout: Some(self.timeout),
-                    input: Some("/dev/null".into()),
-                    ..Job::new(self.board, ranks.parse()?)
-                };
+                let arguments = words.iter().filter_map(|word| word.strip_prefix("arg="));
+                let (arguments, input) =
+                    (arguments.map(Into::into).collect(), Some("/dev/null".into()));
+                let options = Options { arguments, input, ..Options::default() };
+                let job = Job { options, timeout: Some(self.timeout), ..Job::new(self.board) };
+                let parts = [Part { program: program.clone(), ranks: ranks.parse()? }];
                 let mut heard = Heard::default();
-                let outcome = job.run_compiled(&program, &mut heard);
+                let outcome = job.run_compiled(&parts, &mut heard);
                 let by_status = words.iter().any(|word| word == "resultTest=TestStatus");
                 heard.judge(outcome, by_status).with_context(|| format!("with {ranks} ranks"))?;
             }

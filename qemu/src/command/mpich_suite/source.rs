@@ -1,26 +1,22 @@
 //! MPICH's tests, from Debian's source package.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::cache;
+use crate::cleanup::{self, Scratch};
+use crate::setup::apt::{self, Apt};
 use crate::setup::{self, Need};
-use crate::{cleanup, say, sources};
+use crate::voice::{say, with_progress};
 
-fn run(command: &mut Command) -> Result<String> {
-    let output = cleanup::output(command)?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{} failed: {}",
-        command.get_program().display(),
-        complaint.trim_end()
-    );
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
+/// The release whose tests are listed, and whose results the manual gives.
+const VERSION: &str = "4.0.2";
+
+/// What unpacks the archive.
+pub const XZ: Need = Need::new(&["xz"], &["xz-utils"]);
 
 /// The machine's own list of package sources, made to offer source packages.
 fn write_source_lists(into: &Path) -> Result<()> {
@@ -48,64 +44,47 @@ fn write_source_lists(into: &Path) -> Result<()> {
     Ok(())
 }
 
-fn download(folder: &Path) -> Result<()> {
-    setup::ensure(&[Need::program("apt-get", &["apt"]), Need::program("xz", &["xz-utils"])], &[])?;
-    say("downloading Debian's source package of MPICH");
-    for part in ["sources", "lists/partial", "cache", "suite"] {
-        fs::create_dir_all(folder.join(part))?;
-    }
-    write_source_lists(&folder.join("sources"))?;
-    // Lists and caches of its own, so that it needs no root and changes nothing on the machine.
-    let apt_get = |arguments: &[&str]| {
-        let mut command = Command::new("apt-get");
-        command.current_dir(folder).args(["-qq", "-oDir::Etc::SourceList=/dev/null"]);
-        for (setting, part) in
-            [("Etc::SourceParts", "sources"), ("State::Lists", "lists"), ("Cache", "cache")]
-        {
-            let mut option = OsString::from(format!("-oDir::{setting}="));
-            option.push(folder.join(part));
-            command.arg(option);
-        }
-        run(command.args(arguments))
+/// Fills `suite` with the folder `test/mpi`, and a file `VERSION`.
+fn download(suite: &Path) -> Result<()> {
+    ensure!(apt::is_present(), "they come from Debian's source package, and there is no apt-get");
+    ensure!(setup::is_allowed(), "they have to be downloaded, and MOC_NO_INSTALL is set");
+    let (sources, files) = (Scratch::new()?, Scratch::new()?);
+    write_source_lists(sources.path())?;
+    let apt = Apt::update(Some(sources.path()))?;
+    with_progress("downloading Debian's source package of MPICH", || {
+        apt.get(files.path(), &["source", "-qq", "--download-only", "mpich"], &[])
+    })?;
+    let original = |file: fs::DirEntry| {
+        let name = file.file_name().into_string().ok().filter(|name| !name.ends_with(".asc"))?;
+        Some((file.path(), name.strip_prefix("mpich_")?.split_once(".orig.tar.")?.0.to_owned()))
     };
-    // A source that offers no source packages fails the update, and the others may still do.
-    let updated = apt_get(&["update"]);
-    apt_get(&["source", "--download-only", "mpich"])
-        .map_err(|error| updated.err().unwrap_or(error))?;
-    let mut files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    let archive = files.find(|file| {
-        file.to_string_lossy().contains(".orig.tar.")
-            && file.extension().is_some_and(|kind| kind != "asc")
-    });
+    let found = fs::read_dir(files.path())?.flatten().find_map(original);
+    let (archive, version) = found.context("the package has no original archive")?;
     let mut tar = Command::new("tar");
-    tar.current_dir(folder).arg("-xf").arg(archive.context("the package has no original archive")?);
-    run(tar.args([
-        "-C",
-        "suite",
-        "--no-same-owner",
-        "--strip-components=3",
-        "--wildcards",
-        "--no-wildcards-match-slash",
-        "*/test/mpi",
-    ]))?;
+    tar.current_dir(suite)
+        .arg("-xf")
+        .arg(archive)
+        .args(["--no-same-owner", "--strip-components=3"]);
+    cleanup::text(tar.args(["--wildcards", "--no-wildcards-match-slash", "*/test/mpi"]))?;
     // The suite makes the lists of its datatype tests when it is configured, from these types.
     let mut generate = Command::new("sh");
-    generate.current_dir(folder.join("suite")).arg("maint/gentests_dtp.sh");
-    run(generate.arg("--with-dtpools-datatypes=MPI_INT,MPI_INT:4+MPI_DOUBLE:8")).map(drop)
+    generate.current_dir(suite).arg("maint/gentests_dtp.sh");
+    cleanup::text(generate.arg("--with-dtpools-datatypes=MPI_INT,MPI_INT:4+MPI_DOUBLE:8"))?;
+    Ok(fs::write(suite.join("VERSION"), version)?)
 }
 
 /// The folder `test/mpi`, which is downloaded the first time.
 pub fn suite() -> Result<PathBuf> {
-    let cache = sources::cache()?;
-    let kept = cache.with_file_name("mpich-tests");
-    if !kept.is_dir() {
-        let parent = cache.parent().unwrap_or(&cache);
-        fs::create_dir_all(parent)?;
-        let work = tempfile::tempdir_in(parent)?;
-        download(work.path()).context("cannot get MPICH's tests")?;
-        // Another run may have got there first.
-        fs::rename(work.path().join("suite"), &kept)
-            .or_else(|error| if kept.is_dir() { Ok(()) } else { Err(error) })?;
+    let kept = cache::root()?.join("mpich-tests");
+    let _turn = cache::take_turn()?;
+    if !kept.join("VERSION").is_file() {
+        cache::add(&kept, download).context("cannot get MPICH's tests")?;
+    }
+    let version = fs::read_to_string(kept.join("VERSION"))?;
+    if version != VERSION {
+        say(format_args!(
+            "this system has the tests of MPICH {version}, and the list is for {VERSION}: a test that has changed since may fail through no fault of MOC's"
+        ));
     }
     Ok(kept)
 }

@@ -4,26 +4,33 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use crate::board::Board;
 use crate::setup::{self, Need};
 use crate::{cleanup, sources};
 
-const HOST: [Need; 2] =
-    [Need::program("cc", &["gcc"]), Need::program("/usr/include/stdio.h", &["libc6-dev"])];
+const HOST: Need = Need::new(&["cc"], &["gcc", "libc6-dev"]).passing(&[
+    "-E",
+    "-include",
+    "stdio.h",
+    "-xc",
+    "/dev/null",
+]);
 
-const RISCV: [Need; 2] = [
-    Need::program("riscv64-unknown-elf-gcc", &["gcc-riscv64-unknown-elf"]),
-    Need::program(
-        "/usr/lib/picolibc/riscv64-unknown-elf/lib/release",
-        &["picolibc-riscv64-unknown-elf"],
-    ),
-];
+const RISCV: Need = Need::new(
+    &["riscv64-unknown-elf-gcc", "riscv64-elf-gcc", "riscv-none-elf-gcc"],
+    &["gcc-riscv64-unknown-elf", "picolibc-riscv64-unknown-elf"],
+)
+.passing(WITH_PICOLIBC);
+
+/// A cross compiler succeeds with these if it has its C library.
+pub const WITH_PICOLIBC: &[&str] =
+    &["--specs=picolibc.specs", "-E", "-include", "picolibc.h", "-xc", "/dev/null"];
 
 #[derive(Clone)]
 pub struct Compiler {
-    pub(super) board: &'static dyn Board,
+    program: PathBuf,
     /// The architecture and ABI of a bare-metal board.
     machine: Option<[&'static str; 2]>,
     /// The library's table sizes, unless the environment names others.
@@ -32,17 +39,26 @@ pub struct Compiler {
     pub(super) folder: PathBuf,
 }
 
+fn describe(board: &dyn Board) -> Result<(Need, Option<[&'static str; 2]>, &'static str)> {
+    Ok(match board.name() {
+        "host" => (HOST, None, "large"),
+        "virt-rv32" => (RISCV, Some(["rv32imac", "ilp32"]), "large"),
+        "sifive-u" => (RISCV, Some(["rv64imac", "lp64"]), "small"),
+        other => bail!("C programs run on host, virt-rv32 and sifive-u, not on {other}"),
+    })
+}
+
 impl Compiler {
-    /// Installs the compiler and its C library if they are missing.
-    pub fn new(board: &'static dyn Board) -> Result<Self> {
-        let (machine, preset) = match board.name() {
-            "host" => (None, "large"),
-            "virt-rv32" => (Some(["rv32imac", "ilp32"]), "large"),
-            "sifive-u" => (Some(["rv64imac", "lp64"]), "small"),
-            other => bail!("C programs run on host, virt-rv32 and sifive-u, not on {other}"),
-        };
-        setup::ensure(if machine.is_some() { &RISCV } else { &HOST }, &[])?;
-        Ok(Self { board, machine, preset, folder: sources::mpi()?.2 })
+    /// The compiler and the C library of `board`.
+    pub fn need(board: &dyn Board) -> Result<Need> {
+        Ok(describe(board)?.0)
+    }
+
+    /// Gets those, and the Rust target, if they are missing.
+    pub fn new(board: &dyn Board) -> Result<Self> {
+        let (need, machine, preset) = describe(board)?;
+        setup::ensure(&[need], board.triple().as_slice())?;
+        Ok(Self { program: need.program(), machine, preset, folder: sources::mpi()?.2 })
     }
 
     pub fn is_bare(&self) -> bool {
@@ -51,7 +67,7 @@ impl Compiler {
 
     /// The compiler, with the options for the board and for `mpi.h`.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(if self.is_bare() { RISCV[0].what } else { HOST[0].what });
+        let mut command = Command::new(&self.program);
         if let Some([architecture, abi]) = self.machine {
             command.args([format!("-march={architecture}"), format!("-mabi={abi}")]);
             command.args([
@@ -69,10 +85,30 @@ impl Compiler {
 
     /// The C library and the compiler's own, for a bare-metal link.
     pub(super) fn libraries(&self) -> Result<Vec<OsString>> {
-        let Some([architecture, abi]) = self.machine else { return Ok(Vec::new()) };
-        let output = cleanup::output(self.command().arg("-print-libgcc-file-name"))?;
-        ensure!(output.status.success(), "{} does not run", RISCV[0].what);
-        let libc = Path::new(RISCV[1].what).join(architecture).join(abi).join("libc.a");
-        Ok(vec![libc.into(), String::from_utf8(output.stdout)?.trim_end().into()])
+        if !self.is_bare() {
+            return Ok(Vec::new());
+        }
+        // Picolibc may come in a second build, for speed.
+        let mut folders = self.link_folders(&["--picolibc-buildtype=release"])?;
+        folders.extend(self.link_folders(&[])?);
+        let find = |name| {
+            let found = folders.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
+            found
+                .map(Into::into)
+                .with_context(|| format!("{} has no {name}", self.program.display()))
+        };
+        ["libc.a", "libgcc.a"].into_iter().map(find).collect()
+    }
+
+    /// Where the compiler would have its linker look for libraries.
+    fn link_folders(&self, options: &[&str]) -> Result<Vec<PathBuf>> {
+        let plan =
+            cleanup::output(self.command().args(options).args(["-###", "-xc", "/dev/null"]))?;
+        let plan = String::from_utf8_lossy(&plan.stderr);
+        let words = plan.lines().filter(|line| line.starts_with(' ')).filter_map(shlex::split);
+        Ok(words
+            .flatten()
+            .filter_map(|word| Some(Path::new(word.strip_prefix("-L")?).into()))
+            .collect())
     }
 }

@@ -1,0 +1,77 @@
+//! What a board is asked to start.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::str::FromStr;
+
+/// What `--fault` takes: `halt:RANK@STEP` or `restart:RANK@STEP`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub kind: &'static str,
+    pub rank: usize,
+    pub step: u64,
+}
+
+impl FromStr for Fault {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let (kind, place) = text.split_once(':')?;
+            let (rank, step) = place.split_once('@')?;
+            let kind = ["halt", "restart"].into_iter().find(|known| *known == kind)?;
+            Some(Self { kind, rank: rank.parse().ok()?, step: step.parse().ok()? })
+        };
+        parse().ok_or("it is neither halt:RANK@STEP nor restart:RANK@STEP")
+    }
+}
+
+/// How the ranks are to be started.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Every program gets the same.
+    pub arguments: Vec<String>,
+    /// For a simulated board.
+    pub seed: Option<u64>,
+    /// For such a board, too.
+    pub faults: Vec<Fault>,
+    /// A file for rank 0 to read in place of the tool's standard input.
+    pub input: Option<PathBuf>,
+    /// Whether to wait for a debugger.
+    pub gdb: bool,
+    /// Whether QEMU runs its cores in turn and counts their instructions exactly.
+    pub counted: bool,
+}
+
+/// What one rank runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    /// The first word of its command line.
+    pub name: String,
+    pub file: PathBuf,
+}
+
+/// The name of a rank's bare-metal image within its run's folder.
+pub fn image_name(rank: usize) -> String {
+    format!("rank-{rank}.elf")
+}
+
+pub struct Launch<'a> {
+    pub options: &'a Options,
+    /// One for each rank.
+    pub images: &'a [Image],
+    /// The bytes of a window where the programs have to agree on them, or else 0.
+    pub window: u32,
+    /// A folder that lasts as long as the run. Bare-metal images are in it.
+    pub folder: &'a Path,
+}
+
+impl Launch<'_> {
+    /// Rank 0's standard input.
+    pub fn input(&self) -> io::Result<Stdio> {
+        let file = self.options.input.as_ref();
+        file.map_or(Ok(Stdio::inherit()), |path| File::open(path).map(Into::into))
+    }
+}

@@ -1,0 +1,26 @@
+//! What `cargo moc` is made of. MOC's own tests and benchmarks build on it too.
+//!
+//! This library is internal to MOC, and may change in any release.
+#![doc(hidden)]
+#![allow(missing_docs)]
+
+pub mod board;
+pub mod cache;
+pub mod cargo;
+pub mod cleanup;
+pub mod command;
+pub mod ending;
+mod environment;
+pub mod machine;
+#[allow(unsafe_code)]
+pub mod os;
+pub mod output;
+mod picture;
+pub mod program;
+pub mod run;
+pub mod setup;
+pub mod sources;
+pub mod stats;
+mod timeline;
+pub mod toolchain;
+pub mod voice;

@@ -1,0 +1,113 @@
+//! From what the user names to programs.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::build::Part;
+use super::c;
+use super::rust::Package;
+use crate::sources;
+
+/// Something that can be run.
+#[derive(Debug)]
+pub enum Program {
+    /// A Cargo package that uses `moc-rt`.
+    Rust(Package),
+    /// C sources that use MPI, or what `moc cc` made of some.
+    C(c::Program),
+}
+
+impl Program {
+    /// The program that comes with MOC under this name, or else the one at this path, or else
+    /// the current package's binary of this name.
+    pub fn find(name: &Path) -> Result<Self> {
+        let programs = sources::programs()?;
+        let known = programs.iter().find(|(known, _)| name.as_os_str() == known.as_str());
+        if let Some(program) = Self::at(known.map_or(name, |(_, package)| package))? {
+            return Ok(program);
+        }
+        ensure!(name.components().count() == 1, "there is no program at {}", name.display());
+        let (here, binary) = (Package::read(Path::new("Cargo.toml")), name.to_string_lossy());
+        if let Some(package) = here.ok().filter(|package| package.has_binary(&binary)) {
+            return Ok(Self::Rust(package.with_binary(&binary)));
+        }
+        let names: Vec<_> = programs.iter().map(|(name, _)| name.as_str()).collect();
+        bail!("there is no program or folder called {name:?}; MOC comes with {}", names.join(", "))
+    }
+
+    /// The program at `path`, if anything is there.
+    fn at(path: &Path) -> Result<Option<Self>> {
+        Ok(if path.is_dir() {
+            Some(Self::Rust(Package::read(&path.join("Cargo.toml"))?))
+        } else if path.is_file() && path.ends_with("Cargo.toml") {
+            Some(Self::Rust(Package::read(path)?))
+        } else if let Some(program) = c::Program::read(path)? {
+            Some(Self::C(program))
+        } else if path.exists() {
+            bail!("{} is not a Cargo package, a C file or a program from `moc cc`", path.display())
+        } else {
+            None
+        })
+    }
+
+    /// The board that it asks for when the command line names none.
+    pub fn default_board(&self) -> Result<Option<&str>> {
+        match self {
+            Self::Rust(package) => {
+                setting(&package.settings, "board", "a board's name", Value::as_str)
+            }
+            Self::C(program) => Ok(program.board()),
+        }
+    }
+
+    /// The number of ranks that it asks for when the command line names none.
+    pub fn default_ranks(&self) -> Result<Option<usize>> {
+        let Self::Rust(package) = self else { return Ok(None) };
+        setting(&package.settings, "ranks", "a number", count)
+    }
+
+    /// The parts that its manifest lists as `programs`, if it does.
+    pub fn listed(&self) -> Result<Option<Vec<Part<Self>>>> {
+        let Self::Rust(package) = self else { return Ok(None) };
+        let filled = |value| Value::as_array(value).filter(|list| !list.is_empty());
+        let list = setting(&package.settings, "programs", "a list of programs", filled)?;
+        list.map(|list| list.iter().map(|entry| listed_part(package, entry)).collect()).transpose()
+    }
+}
+
+/// Reads `"NAME"` or `{ program = "NAME", ranks = N }`.
+fn listed_part(package: &Package, entry: &Value) -> Result<Part<Program>> {
+    let keys = entry.as_object().into_iter().flat_map(|table| table.keys());
+    if let Some(key) = keys.into_iter().find(|key| *key != "program" && *key != "ranks") {
+        bail!("an entry of `programs` has the key `{key}`, and takes only `program` and `ranks`");
+    }
+    let name = entry.as_str().or(entry["program"].as_str());
+    let name =
+        name.context("an entry of `programs` is neither a name nor a table with a `program`")?;
+    let ranks = setting(entry, "ranks", "a number", count)?.unwrap_or(1);
+    if package.has_binary(name) {
+        return Ok(Part { program: Program::Rust(package.clone().with_binary(name)), ranks });
+    }
+    let program = Program::at(&package.folder().join(name))?.with_context(|| {
+        format!(
+            "`programs` lists {name:?}, which is neither a binary of the package nor a path from it"
+        )
+    })?;
+    Ok(Part { program, ranks })
+}
+
+fn count(value: &Value) -> Option<usize> {
+    value.as_u64()?.try_into().ok()
+}
+
+fn setting<'a, T>(
+    table: &'a Value,
+    key: &str,
+    kind: &str,
+    read: impl Fn(&'a Value) -> Option<T>,
+) -> Result<Option<T>> {
+    let wrong = || format!("`{key}` under [package.metadata.moc] is not {kind}");
+    table.get(key).map(|value| read(value).with_context(wrong)).transpose()
+}

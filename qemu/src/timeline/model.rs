@@ -1,0 +1,42 @@
+//! What a timeline shows.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Activity {
+    Wait,
+    ControlDma,
+    BulkDma,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Span {
+    pub rank: usize,
+    pub activity: Activity,
+    pub start: u64,
+    pub end: u64,
+    pub name: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Message {
+    pub from: usize,
+    pub to: usize,
+    /// A collective's messages have none.
+    pub tag: Option<u32>,
+    pub len: u32,
+    pub sent: u64,
+    pub arrived: Option<u64>,
+}
+
+/// Times are nanoseconds from the first event.
+#[derive(Debug)]
+pub struct Timeline {
+    pub ranks: usize,
+    pub end: u64,
+    /// The times of each rank's first and last events.
+    pub lives: Vec<(u64, u64)>,
+    pub spans: Vec<Span>,
+    pub messages: Vec<Message>,
+}
+
+/// The least time between two events of a rank. A clock may be too coarse to tell them apart.
+pub const STEP: u64 = 2;

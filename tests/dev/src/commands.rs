@@ -1,0 +1,36 @@
+//! Starting the tool, Cargo and other programs.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use cargo_moc::output::shell_word;
+use cargo_moc::{cleanup, sources, toolchain};
+
+/// The tool that started this program.
+pub fn moc() -> Command {
+    Command::new(env::var_os("MOC_TOOL").unwrap_or("cargo-moc".into()))
+}
+
+/// Cargo, at work on MOC's own sources.
+pub fn cargo_in(root: &Path) -> Result<Command> {
+    let mut cargo = toolchain::cargo();
+    cargo.current_dir(root).envs(sources::build_settings(root)?);
+    Ok(cargo)
+}
+
+/// Where that leaves what it builds.
+pub fn build_folder(root: &Path) -> Result<PathBuf> {
+    Ok(sources::build_settings(root)?.map_or(root.join("target"), |(_, folder)| folder))
+}
+
+/// Runs a command, showing what it prints.
+pub fn succeed(command: &mut Command) -> Result<()> {
+    let succeeded = cleanup::status(command)?.success();
+    let program = Path::new(command.get_program()).file_name().filter(|&name| name != "exe");
+    let words = [program.unwrap_or("moc".as_ref())].into_iter().chain(command.get_args());
+    let words: Vec<_> = words.map(|word| shell_word(&word.to_string_lossy())).collect();
+    ensure!(succeeded, "`{}` failed", words.join(" "));
+    Ok(())
+}

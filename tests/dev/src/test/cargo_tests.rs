@@ -1,0 +1,29 @@
+//! The steps that are one run of Cargo.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::commands::{cargo_in, succeed};
+
+/// Unit, property and documentation tests.
+pub fn unit(root: &Path) -> Result<()> {
+    let mut cargo = cargo_in(root)?;
+    cargo.args(["test", "--workspace", "--no-fail-fast"]);
+    succeed(cargo.args(TOOL_PACKAGES.map(|name| format!("--exclude={name}"))))
+}
+
+/// The exhaustive search of short programs.
+pub fn explore(root: &Path) -> Result<()> {
+    succeed(cargo_in(root)?.args(["run", "--quiet", "--profile=soak", "--package=moc-explore"]))
+}
+
+/// Tested apart, they keep the features that `./moc` built them with, and are not built again.
+const TOOL_PACKAGES: [&str; 3] = ["cargo-moc", "moc-dev", "moc-pico-emulator"];
+
+/// This tool's own tests, those of its command line among them.
+pub fn tool(root: &Path) -> Result<()> {
+    let mut cargo = cargo_in(root)?;
+    cargo.args(["test", "--no-fail-fast"]);
+    succeed(cargo.args(TOOL_PACKAGES.map(|name| format!("--package={name}"))))
+}

@@ -1,0 +1,46 @@
+//! The packages that build only for an Arm chip, and so are workspaces of their own.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::commands::{build_folder, cargo_in, moc, succeed};
+use cargo_moc::program::cargo_for;
+use cargo_moc::{board, sources, toolchain};
+
+const OWN_FIRMWARE: &str = "examples/own-firmware";
+const PICO_AUDIO: &str = "examples/pico-audio";
+const PICO_CYCLES: &str = "tests/pico-cycles";
+
+/// The two programs that use MOC as a library, after the conformance checks over their port.
+pub fn run_own(root: &Path) -> Result<()> {
+    let folder = root.join(OWN_FIRMWARE);
+    let lines = fs::read_to_string(folder.join("src/port.rs"))?.lines().count();
+    ensure!(lines < 50, "the porting guide promises a port of under 50 lines, not {lines}");
+    let mut run = Command::new(folder.join("run"));
+    succeed(run.envs(sources::build_settings(root)?).args(["--quiet", "--features=conformance"]))
+}
+
+/// The Pico's two programs, and the formatting and lints of all three packages.
+pub fn check_rest(root: &Path) -> Result<()> {
+    let [own, audio, cycles] = [OWN_FIRMWARE, PICO_AUDIO, PICO_CYCLES].map(|name| root.join(name));
+    for folder in [&own, &audio, &cycles] {
+        succeed(cargo_in(folder)?.args(["fmt", "--check"]))?;
+    }
+    // In the profile that is run, so that build scripts and macros are compiled once.
+    const STRICT: [&str; 6] = ["--quiet", "--release", "--all-features", "--", "-D", "warnings"];
+    succeed(cargo_in(&own)?.arg("clippy").args(STRICT))?;
+
+    // `cargo clippy` would compile all of `embassy-rp` once more, only to check this against it.
+    let clippy = toolchain::get()?.sysroot.join("bin/clippy-driver");
+    succeed(cargo_in(&audio)?.env("RUSTC_WORKSPACE_WRAPPER", clippy).arg("rustc").args(STRICT))?;
+    succeed(cargo_in(&audio)?.args(["run", "--quiet", "--release"]))?;
+
+    // It has the dependencies of the workspace's programs.
+    let builds = ("CARGO_TARGET_DIR", build_folder(root)?);
+    let mut clippy = cargo_for(board::find("rp2040")?, "clippy")?;
+    succeed(clippy.current_dir(&cycles).envs([builds.clone()]).args(STRICT))?;
+    succeed(moc().envs([builds]).args(["run", "--timeout=300"]).arg(cycles))
+}

@@ -1,0 +1,78 @@
+//! What a release image of the kernel must not hold: a panic path, or an atomic that changes memory.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::commands::{build_folder, cargo_in, succeed};
+use cargo_moc::cleanup::Scratch;
+use cargo_moc::setup;
+
+/// The first has no such atomics, so one there fails to compile or to link.
+const TARGETS: [&str; 3] =
+    ["thumbv6m-none-eabi", "thumbv8m.main-none-eabi", "riscv32imac-unknown-none-elf"];
+
+fn is_atomic(instruction: &str) -> bool {
+    let starts = ["ldrex", "strex", "ldaex", "stlex", "amo", "lr.", "sc."];
+    starts.iter().any(|start| instruction.starts_with(start))
+}
+
+/// Whether a line of a listing is text other than a file's name and the compiler's own check on
+/// every `async fn`. The image has no other use for text than to panic.
+fn is_panic_text(line: &str) -> bool {
+    line.starts_with(".asci")
+        && line
+            .as_bytes()
+            .windows(8)
+            .any(|run| run.iter().all(|b| b.is_ascii_lowercase() || *b == b' '))
+        && !line.contains(".rs")
+        && !line.contains("`async fn` resumed after completion")
+}
+
+/// Builds `tests/image`, and gives its assembly.
+fn listing(root: &Path, target: &str, features: &str) -> Result<String> {
+    let scratch = Scratch::new()?;
+    let file = scratch.path().join("listing");
+    let mut cargo = cargo_in(root)?;
+    cargo.args(["rustc", "--quiet", "--release", "--package=moc-image", "--target", target]);
+    // It shares little with the programs, so it does not wait for their build folder.
+    cargo.arg("--target-dir").arg(build_folder(root)?.join("image"));
+    cargo.args(["--features", features, "--"]).arg(format!("--emit=asm={}", file.display()));
+    succeed(&mut cargo).with_context(|| format!("the kernel does not link alone for {target}"))?;
+    Ok(fs::read_to_string(file)?)
+}
+
+pub fn check(root: &Path) -> Result<()> {
+    setup::ensure(&[], &TARGETS)?;
+    listing(root, TARGETS[0], "")?;
+    for target in TARGETS {
+        let listing = listing(root, target, "schedules")?;
+        let lines = || listing.lines().map(str::trim);
+        let fences = lines().filter(|line| line.starts_with("dmb") || line.starts_with("fence"));
+        ensure!(fences.count() > 20, "the listing for {target} does not hold the kernel");
+        let constants = listing.split(".section").filter(|part| part.trim().starts_with(".rodata"));
+        let mut constants = constants.flat_map(str::lines).map(str::trim);
+        let found = constants.find(|line| is_panic_text(line));
+        let found = found.or_else(|| lines().find(|line| is_atomic(line)));
+        ensure!(found.is_none(), "the kernel for {target} has `{}`", found.unwrap_or_default());
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn atomics_and_the_text_of_panics_are_recognised() {
+        assert!(
+            ["amoadd.w a0, a1, (a2)", "lr.w a0, (a1)", "ldrex r0, [r1]"].map(is_atomic)
+                == [true; 3]
+        );
+        assert!(is_panic_text(r#".asciz "index out of bounds: the len is ""#));
+        assert!(
+            !is_panic_text(r#".asciz "kernel/src/operation.rs""#) && !is_atomic("lw a0, 0(a1)")
+        );
+    }
+}

@@ -1,0 +1,46 @@
+//! Formatting, and lints for every board.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::commands::{cargo_in, succeed};
+use cargo_moc::program::cargo_for;
+use cargo_moc::{board, sources};
+
+pub fn format(root: &Path) -> Result<()> {
+    for folder in ["tests/bench", "tests/size"] {
+        succeed(cargo_in(&root.join(folder))?.args(["fmt", "--check"]))?;
+    }
+    succeed(cargo_in(root)?.args(["fmt", "--all", "--check"]))
+}
+
+pub fn clippy(root: &Path) -> Result<()> {
+    const STRICT: [&str; 3] = ["--", "-D", "warnings"];
+    succeed(
+        cargo_in(root)?.args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(STRICT),
+    )?;
+    for (folder, board, binaries) in crate::bench::PACKAGES {
+        let mut cargo = cargo_for(board::find(board)?, "clippy")?;
+        cargo.current_dir(root.join(folder)).envs(sources::build_settings(root)?);
+        // In the profile that is run, so that build scripts and macros are compiled once.
+        cargo.args(["--quiet", "--release"]);
+        succeed(cargo.args(binaries.iter().map(|name| format!("--bin={name}"))).args(STRICT))?;
+    }
+    // The C library as firmware links it, with no runtime.
+    let library = ["clippy", "--quiet", "--package=moc-mpi", "--target=thumbv8m.main-none-eabi"];
+    succeed(cargo_in(root)?.args(library).args(STRICT))?;
+    // The programs bring in the runtime, the board and the kernel, which are linted with them.
+    for &board in board::ALL {
+        let mut cargo = cargo_for(board, "clippy")?;
+        cargo.current_dir(root).envs(sources::build_settings(root)?);
+        cargo.args(["--quiet", "--features=moc-rt/trace", "--package=moc-rt", "--package=edges"]);
+        cargo
+            .args(super::programs::for_board(board.name()).map(|name| format!("--package={name}")));
+        if super::mpi::runs_on(board.name()) {
+            cargo.args(["--package=moc-mpi", "--features=moc-mpi/rt"]);
+        }
+        succeed(cargo.args(STRICT))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+//! `moc test`. A step is a function, listed in [`STEPS`].
+
+mod cargo_tests;
+mod firmware;
+mod image;
+mod installed;
+mod lints;
+mod mpi;
+mod portable;
+mod programs;
+mod schedule;
+mod steps;
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, Result, ensure};
+use cargo_moc::program::c::Compiler;
+use cargo_moc::setup;
+use cargo_moc::voice::say;
+use cargo_moc::{board, sources};
+
+use self::steps::{NEED_NO_BOARD, STEPS, Step};
+use crate::system_mpi::MPICH;
+
+#[derive(Debug, clap::Args)]
+pub struct Test {
+    /// Also check formatting, lints and installation, as CI does
+    #[arg(long)]
+    all: bool,
+
+    /// Run only these
+    #[arg(value_name = "STEP", value_parser = clap::builder::PossibleValuesParser::new(STEPS.iter().map(|step| step.name)))]
+    steps: Vec<String>,
+}
+
+impl Test {
+    pub fn execute(self) -> Result<()> {
+        let root = sources::checkout()?;
+        let is_chosen = |step: &&Step| {
+            let by_default = self.steps.is_empty() && !step.thorough;
+            self.all || by_default || self.steps.iter().any(|name| name == step.name)
+        };
+        let chosen: Vec<_> = STEPS.iter().filter(is_chosen).collect();
+        if let [only] = chosen[..] {
+            if !NEED_NO_BOARD.contains(&only.name) {
+                board::set_up(board::ALL, &[])?;
+            }
+            return (only.run)(&root).with_context(|| format!("step {} failed", only.name));
+        }
+        // Steps that run side by side have no terminal to ask on.
+        if io::stdin().is_terminal() {
+            set_up(&chosen)?;
+        }
+        let failed = schedule::run(chosen)?;
+        ensure!(failed.is_empty(), "these steps failed: {}", failed.join(", "));
+        say("all steps passed");
+        Ok(())
+    }
+}
+
+/// Gets all that `steps` will ask for.
+fn set_up(steps: &[&Step]) -> Result<()> {
+    let (mut needs, mut triples) = (Vec::new(), Vec::new());
+    for step in steps.iter().filter(|step| !NEED_NO_BOARD.contains(&step.name)) {
+        needs.extend(board::ALL.iter().flat_map(|board| board.needs()));
+        triples.extend(board::ALL.iter().filter_map(|board| board.triple()));
+        if ["tool", "c", "mpich", "installed"].contains(&step.name) {
+            needs.extend(board::ALL.iter().filter_map(|&board| Compiler::need(board).ok()));
+        }
+        match step.name {
+            "mpich" => needs.push(MPICH.need),
+            "cmake" => {
+                needs.extend(mpi::CMAKE);
+                triples.push(mpi::HARD_FLOAT);
+            }
+            "portable" => triples.extend(portable::TARGETS),
+            _ => {}
+        }
+    }
+    setup::ensure(&needs, &triples)
+}

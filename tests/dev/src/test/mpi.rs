@@ -1,0 +1,177 @@
+//! The C interface: MOC's own tests, the examples beside MPICH, and the library without the tool.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSymbol};
+
+use cargo_moc::cleanup::{self, Scratch};
+use cargo_moc::program::c::WITH_PICOLIBC;
+use cargo_moc::setup::{self, Need};
+use cargo_moc::sources;
+use cargo_moc::voice::say;
+
+use crate::commands::{build_folder, moc, succeed};
+use crate::system_mpi::MPICH;
+
+const RUNS: [(&str, &str); 3] = [("host", "3"), ("virt-rv32", "4"), ("sifive-u", "5")];
+
+/// Tests from every part of MPICH's suite that take a moment each.
+const QUICK: &[&str] = &[
+    "attr/attrerrcomm",
+    "coll/allred4",
+    "coll/alltoallw_zeros",
+    "coll/exscan2",
+    "coll/gather2",
+    "coll/opminloc",
+    "coll/opprod",
+    "coll/redscat",
+    "coll/scatterv",
+    "comm/comm_group_half",
+    "datatype/getpartelm",
+    "datatype/lbub",
+    "datatype/subarray",
+    "errors",
+    "group/grouptest2",
+    "init",
+    "pt2pt/bsendfrag",
+    "pt2pt/rcancel",
+    "topo/cartshift1",
+    "topo/dims1",
+];
+
+pub const CMAKE: [Need; 3] = [
+    Need::new(&["cmake"], &["cmake"]),
+    Need::new(&["make"], &["make"]),
+    Need::new(&["arm-none-eabi-gcc"], &["gcc-arm-none-eabi", "picolibc-arm-none-eabi"])
+        .passing(WITH_PICOLIBC),
+];
+
+pub const HARD_FLOAT: &str = "thumbv7em-none-eabihf";
+
+/// Whether the C tests are run on `board`.
+pub fn runs_on(board: &str) -> bool {
+    RUNS.iter().any(|run| run.0 == board)
+}
+
+fn c_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    let files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    let mut files: Vec<_> =
+        files.filter(|file| file.extension().is_some_and(|kind| kind == "c")).collect();
+    files.sort();
+    Ok(files)
+}
+
+fn run_c(board: &str, ranks: &str) -> Command {
+    let mut command = moc();
+    command.args(["run", "--timeout=300", "--cflags=-Wall -Werror", "--board", board, "-n", ranks]);
+    command
+}
+
+/// MOC's own tests in C, on every board that takes C.
+pub fn own(root: &Path) -> Result<()> {
+    let main = root.join("tests/mpi/main.c");
+    for test in c_files(&root.join("tests/mpi"))?.iter().filter(|file| **file != main) {
+        for (board, ranks) in RUNS {
+            succeed(run_c(board, ranks).args([test, &main]))?;
+        }
+        say(format_args!("ok: {}", test.display()));
+    }
+    Ok(())
+}
+
+/// What a run prints, whichever rank came first.
+fn sorted_lines(command: &mut Command) -> Result<Vec<String>> {
+    let mut lines: Vec<_> = cleanup::text(command)?.lines().map(String::from).collect();
+    lines.sort();
+    Ok(lines)
+}
+
+/// The examples print the same under MPICH, and a part of its suite passes.
+pub fn beside_mpich(root: &Path) -> Result<()> {
+    MPICH.prepare()?;
+    let scratch = Scratch::new()?;
+    for example in c_files(&root.join("examples/mpi"))? {
+        let built = scratch.path().join("example");
+        succeed(MPICH.compiler().arg(&example).args(["-O2", "-w", "-lm", "-o"]).arg(&built))?;
+        let expected = sorted_lines(&mut MPICH.launcher(4, &built))?;
+        for (board, _) in RUNS {
+            let printed = sorted_lines(run_c(board, "4").arg(&example))?;
+            let name = example.display();
+            ensure!(
+                !printed.is_empty() && printed == expected,
+                "{name} prints {printed:?} on {board}, but {expected:?} under MPICH"
+            );
+        }
+        say(format_args!("ok: {} agrees with MPICH", example.display()));
+    }
+    let suite =
+        |board| succeed(moc().args(["mpich-suite", "--timeout=120", "--board", board]).args(QUICK));
+    ["host", "virt-rv32"].into_iter().try_for_each(suite)
+}
+
+fn cmake(source: &Path, build: &Path, options: &[&str]) -> Result<()> {
+    succeed(
+        Command::new("cmake")
+            .arg("--log-level=WARNING")
+            .args(options)
+            .arg("-S")
+            .arg(source)
+            .arg("-B")
+            .arg(build),
+    )?;
+    succeed(Command::new("cmake").arg("--build").arg(build))
+}
+
+/// The library in CMake projects: on `an521`, over a port in C, and in a hard-float program.
+pub fn without_tool(root: &Path) -> Result<()> {
+    setup::ensure(&CMAKE, &[HARD_FLOAT])?;
+    let (example, builds) = (root.join("examples/cmake"), build_folder(root)?.join("cmake"));
+    succeed(Command::new(example.join("run")).envs(sources::build_settings(root)?))?;
+
+    cmake(&root.join("tests/mpi/port"), &builds.join("port"), &[])?;
+    succeed(Command::new("timeout").arg("300").arg(builds.join("port/port")))?;
+
+    // With nothing thrown away, every function of the library has to link.
+    let options = [
+        &format!("-DMOC_RUST_TARGET={HARD_FLOAT}"),
+        "-DCPU=-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16",
+        "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-keep-exported",
+    ];
+    cmake(&example, &builds.join("hard-float"), &options)?;
+    let (defined, declared) =
+        (defined(&builds.join("hard-float/moc/libmoc_mpi.a"))?, declared(root)?);
+    let odd: Vec<_> = defined.symmetric_difference(&declared).collect();
+    ensure!(odd.is_empty(), "the library's symbols and its headers differ in {odd:?}");
+    Ok(())
+}
+
+/// The library's symbols that a C program could name.
+fn defined(library: &Path) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(library)?;
+    let member =
+        ArchiveFile::parse(&*bytes)?.members().next().context("the library is empty")??;
+    // Within the archive it is not aligned.
+    let member = member.data(&*bytes)?.to_vec();
+    let file = object::File::parse(&*member)?;
+    let global = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
+    Ok(global.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect())
+}
+
+/// The functions of the two headers.
+fn declared(root: &Path) -> Result<BTreeSet<String>> {
+    let include = root.join("kernel/capi/include");
+    let text =
+        fs::read_to_string(include.join("mpi.h"))? + &fs::read_to_string(include.join("moc.h"))?;
+    let function = |line: &str| {
+        let (result, name) = line.split_once('(')?.0.split_once(' ')?;
+        ["int", "double", "void", "size_t", "moc_deadline"]
+            .contains(&result)
+            .then(|| name.to_owned())
+    };
+    Ok(text.lines().filter_map(function).collect())
+}

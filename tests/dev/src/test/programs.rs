@@ -1,0 +1,87 @@
+//! The programs that check themselves, and where they are run.
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use cargo_moc::cleanup;
+use cargo_moc::voice::say;
+
+use crate::commands::moc;
+
+/// Each run's limit in seconds, far above what it needs.
+const TIMEOUT: &str = "300";
+
+/// A program, a board, and the numbers of ranks.
+const RUNS: &[(&str, &str, &[usize])] = &[
+    ("ring", "host", &[1, 2, 8]),
+    ("ring", "virt-rv32", &[2, 7, 32]),
+    ("ring", "sifive-u", &[5]),
+    ("ring", "sim", &[1, 7, 32]),
+    ("ring", "an521", &[1, 2]),
+    ("ring", "rp2040", &[1, 2]),
+    ("runtime", "an521", &[2]),
+    ("runtime", "rp2040", &[2]),
+    ("wire", "host", &[1]),
+    ("wire", "virt-rv32", &[2]),
+    ("runtime", "sim", &[3]),
+    ("runtime", "host", &[2, 8]),
+    ("runtime", "virt-rv32", &[3]),
+    ("runtime", "sifive-u", &[5]),
+    ("conformance", "host", &[2, 5]),
+    ("conformance", "sim", &[4]),
+    ("conformance", "virt-rv32", &[2, 7]),
+    ("conformance", "sifive-u", &[5]),
+    ("conformance", "an521", &[2]),
+    ("conformance", "rp2040", &[2]),
+    ("async-tasks", "host", &[2, 5]),
+    ("async-tasks", "sim", &[3]),
+    ("async-tasks", "virt-rv32", &[1, 4]),
+    ("async-tasks", "sifive-u", &[5]),
+    ("collectives", "host", &[1, 9]),
+    ("collectives", "sim", &[32]),
+    ("collectives", "virt-rv32", &[7]),
+    ("collectives", "sifive-u", &[5]),
+    ("double-buffer", "sim", &[3]),
+    ("double-buffer", "sifive-u", &[5]),
+    ("interrupt-send", "host", &[2]),
+    ("interrupt-send", "sim", &[3]),
+    ("interrupt-send", "virt-rv32", &[2]),
+    ("interrupt-send", "sifive-u", &[3]),
+    ("interrupt-send", "an521", &[2]),
+    ("restart", "rp2040", &[2]),
+    ("restart", "sim", &[3]),
+    ("restart", "host", &[3]),
+    ("restart", "virt-rv32", &[4]),
+    ("restart", "sifive-u", &[5]),
+];
+
+/// The packages of the programs that are run on `board`. A published one has a prefix.
+pub fn for_board(board: &str) -> impl Iterator<Item = &'static str> {
+    let package = |name| if name == "conformance" { "moc-conformance" } else { name };
+    RUNS.iter().filter(move |run| run.1 == board).map(move |run| package(run.0))
+}
+
+pub fn run_all(_root: &Path) -> Result<()> {
+    let mut failures = 0;
+    for &(program, board, counts) in RUNS {
+        for ranks in counts {
+            let (words, started) =
+                (format!("run --board {board} -n {ranks} {program}"), Instant::now());
+            let output =
+                cleanup::output(moc().args(words.split(' ')).args(["--timeout", TIMEOUT]))?;
+            if output.status.success() {
+                say(format_args!("ok: {words} ({:.1} s)", started.elapsed().as_secs_f64()));
+            } else {
+                cleanup::yield_to_signal();
+                let said =
+                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+                say(format_args!("FAILED: {words}\n{said}"));
+                failures += 1;
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of the runs failed");
+    Ok(())
+}
