@@ -1,4 +1,4 @@
-//! The simulator as a board for `moc-rt`: one process that runs every rank of a program.
+//! The simulator as a board for `moc-rt`: one process that runs every rank.
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -7,15 +7,17 @@ use std::io::{self, Read, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fmt, process};
 
 use moc_board::{Needs, report};
 use moc_hal::{Deadline, Doorbell, MAX_RANKS};
 
+use crate::image::{self, Image};
 use crate::machine::{NEVER, State};
 use crate::run::run_switching;
-use crate::statics::Statics;
+use crate::statics::{self, Statics};
 use crate::{Chip, Core, Failure, Fault, Random, TICKS_PER_SECOND, When};
 
 /// What the tool puts in `MOC_SIM`: the ranks, the seed, the descriptor for reports and then any
@@ -29,7 +31,7 @@ struct Launch {
 }
 
 impl Launch {
-    fn parse(text: &str) -> Option<Self> {
+    fn parse(text: &str, first_rank: usize) -> Option<Self> {
         let words: Vec<_> = text.split(',').collect();
         let ([ranks, seed, reports], faults) = words.split_first_chunk()?;
         let ranks = ranks.parse().ok().filter(|ranks| (1..=MAX_RANKS).contains(ranks))?;
@@ -42,12 +44,13 @@ impl Launch {
             Some((fault, rank.parse().ok().filter(|&rank| rank < ranks)?, step.parse().ok()?))
         };
         let ended = |argument: OsString| argument.into_vec().into_iter().chain([0]);
+        let name = env::var_os(format!("MOC_SIM_NAME_{first_rank}")).or(env::args_os().next());
         Some(Self {
             ranks,
             seed: seed.parse().ok()?,
             reports: reports.parse().ok()?,
             faults: faults.chunks(3).map(fault).collect::<Option<_>>()?,
-            arguments: env::args_os().flat_map(ended).collect(),
+            arguments: name.into_iter().chain(env::args_os().skip(1)).flat_map(ended).collect(),
         })
     }
 }
@@ -78,12 +81,15 @@ fn abort(rank: usize, cause: fmt::Arguments<'_>) -> ! {
     process::exit(1)
 }
 
+/// The rank that runs, whichever program it is in.
+static TURN: AtomicUsize = AtomicUsize::new(0);
+
 /// Has a bad access end the run with the name of the rank whose turn it is.
 fn report_traps() {
     extern "C" fn trapped(_: libc::c_int) {
         use moc_board::Board as _;
         let cause = format_args!("trapped: a bad address, or its stack overflowed");
-        report::abort(Board::rank(), report::TRAPPED, cause, Board::report);
+        report::abort(TURN.load(Ordering::Relaxed), report::TRAPPED, cause, Board::report);
         // SAFETY: ending the process is always sound.
         unsafe { libc::_exit(report::TRAPPED.into()) }
     }
@@ -97,6 +103,10 @@ fn report_traps() {
         action.sa_flags = libc::SA_ONSTACK;
         libc::sigaction(libc::SIGSEGV, &action, std::ptr::null_mut());
     }
+}
+
+fn no_statics(error: io::Error) -> ! {
+    abort(0, format_args!("cannot have statics of its own: {error}"))
 }
 
 /// The chip that `seed` names.
@@ -122,30 +132,42 @@ unsafe impl moc_board::Board for Board {
     const MOST_RANKS: usize = MAX_RANKS;
 
     fn launch(rank_main: fn() -> !, needs: fn(usize) -> Needs) -> ! {
-        let Some(launch) = env::var("MOC_SIM").ok().and_then(|text| Launch::parse(&text)) else {
+        let (mut images, first_rank) = image::earlier();
+        let parse = |text: String| Launch::parse(&text, first_rank);
+        let Some(launch) = env::var("MOC_SIM").ok().and_then(parse) else {
             eprintln!("This is a simulated MOC program: start it with `cargo moc run`.");
             process::exit(2)
         };
         let launch = &*Box::leak(Box::new(launch));
         LOCAL.launch.set(Some(launch));
+        let enter = |core| LOCAL.core.set(Some(core));
+        images.push(Image { first_rank, statics: statics::own(), needs, enter, rank_main });
+        let images = image::pass_on(images)
+            .unwrap_or_else(|(rank, cause)| abort(rank, format_args!("{cause}")));
+        let image_of = |rank| images.partition_point(|image| image.first_rank <= rank) - 1;
+
         report_traps();
-        let chip = chip(launch.seed, launch.ranks, needs(launch.ranks));
-        let no_statics = |error| abort(0, format_args!("cannot have statics of its own: {error}"));
-        // SAFETY: `main` has only set a panic hook, which is never dropped.
-        let mut statics = unsafe { Statics::capture(launch.ranks) }.unwrap_or_else(no_statics);
+        let chip = chip(launch.seed, launch.ranks, (images[0].needs)(launch.ranks));
+        // SAFETY: each `main` has only set a panic hook, which is never dropped.
+        let capture =
+            |image: &Image| unsafe { Statics::capture(image.statics.clone(), launch.ranks) };
+        let statics: Result<Vec<_>, _> = images.iter().map(capture).collect();
+        let mut statics = statics.unwrap_or_else(|error| no_statics(error));
         let program = |core: Core| {
-            LOCAL.core.set(Some(core));
+            let image = &images[image_of(core.rank)];
+            (image.enter)(core);
             for &(fault, rank, step) in &launch.faults {
                 if rank == core.rank && core.restarts() == 0 {
                     core.inject(rank, When::Steps(step), fault);
                 }
             }
-            rank_main()
+            (image.rank_main)()
         };
         let mut switch = |rank, is_booting| {
-            if let Err(error) = statics.switch_to(rank, is_booting) {
+            if let Err(error) = statics[image_of(rank)].switch_to(rank, is_booting) {
                 no_statics(error);
             }
+            TURN.store(rank, Ordering::Relaxed);
         };
         // SAFETY: all that a rank has lies in its stack and its statics, which it loses together.
         let outcome = unsafe { run_switching(&chip, launch.seed, &program, &mut switch) };

@@ -16,6 +16,9 @@ mod core;
 mod dma;
 mod failure;
 mod fault;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod image;
 mod machine;
 mod memory;
 mod ordering;

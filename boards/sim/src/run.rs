@@ -41,6 +41,8 @@ pub(crate) struct Shared {
     pub handlers: Vec<Handler>,
     running: Cell<usize>,
     yielders: Vec<Cell<*const Yielder<(), ()>>>,
+    /// The scheduler's own code, since a loaded program may have other coroutines.
+    suspend: fn(&Yielder<(), ()>),
 }
 
 impl Shared {
@@ -48,7 +50,7 @@ impl Shared {
     pub fn suspend(&self, rank: usize) {
         assert!(self.running.get() == rank, "a rank used the core of another");
         // SAFETY: the coroutine of `rank` is the one running, and set its yielder as it began.
-        unsafe { (*self.yielders[rank].get()).suspend(()) }
+        (self.suspend)(unsafe { &*self.yielders[rank].get() })
     }
 
     pub fn interrupt(&self, rank: usize) {
@@ -134,6 +136,7 @@ pub(crate) unsafe fn run_switching(
         handlers: (0..ranks).map(|_| RefCell::new(None)).collect(),
         running: Cell::new(0),
         yielders: vec![Cell::new(ptr::null()); ranks],
+        suspend: |yielder| yielder.suspend(()),
     };
     let mut lives: Vec<Option<Life>> = (0..ranks).map(|_| None).collect();
     let seeded_turn = shared.machine.borrow_mut().random.pick(&[2, 6, 20, 100, 500]);

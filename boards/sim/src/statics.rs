@@ -1,4 +1,4 @@
-//! Gives each rank of one executable statics of its own, by swapping them at every switch.
+//! Gives each rank of one program statics of its own, by swapping them at every switch.
 //!
 //! The simulator keeps its state on the heap and on the scheduler's stack, and the C library is
 //! linked dynamically, so neither is among them.
@@ -18,6 +18,11 @@ const MOST_COPIED: usize = 256 << 10;
 unsafe extern "C" {
     static mut __data_start: u8;
     static mut _end: u8;
+}
+
+/// Where the calling program's statics are.
+pub(crate) fn own() -> Range<usize> {
+    &raw mut __data_start as usize..&raw mut _end as usize
 }
 
 pub(crate) struct Statics {
@@ -45,10 +50,9 @@ impl Statics {
     ///
     /// # Safety
     ///
-    /// The process has one thread, no static owns heap memory that its users would free, and
+    /// `all` is what [`own`] gave in some program. The process has one thread, no static owns heap memory that its users would free, and
     /// nothing that outlives a call of [`switch_to`](Self::switch_to) keeps its state in one.
-    pub unsafe fn capture(ranks: usize) -> io::Result<Self> {
-        let all = &raw mut __data_start as usize..&raw mut _end as usize;
+    pub unsafe fn capture(all: Range<usize>, ranks: usize) -> io::Result<Self> {
         let mapped = if all.len() > MOST_COPIED {
             all.start.next_multiple_of(PAGE)..all.end / PAGE * PAGE
         } else {

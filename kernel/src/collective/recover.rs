@@ -36,8 +36,8 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
                     return false;
                 }
                 if tag & RECOVERY != RECOVERY {
-                    // Whatever a member sent before it agreed is left over.
-                    return !agreement.heard.contains(peer) || history.is_of_other_epoch(tag);
+                    // Only a member that has agreed, and been told, can have gone on.
+                    return !(agreement.heard.contains(peer) && agreement.told.contains(peer));
                 }
                 if tag & TAG_BODY > history.epoch() {
                     history.set_epoch(tag & TAG_BODY);

@@ -94,12 +94,6 @@ impl History {
         (self.epoch.get() << SEQUENCE_BITS | sequence) & (u32::MAX >> 1)
     }
 
-    /// Whether `tag` is one that [`next_tag`](Self::next_tag) gives, but not in this epoch.
-    pub fn is_of_other_epoch(&self, tag: u32) -> bool {
-        let ours = self.epoch.get() << SEQUENCE_BITS & u32::MAX >> 1;
-        tag >> 31 == 0 && (tag ^ ours) >> SEQUENCE_BITS != 0
-    }
-
     pub fn epoch(&self) -> u32 {
         self.epoch.get()
     }

@@ -217,17 +217,13 @@ impl<C: Config, H: Hal> Link<C, H> {
             return false;
         }
         let theirs = self.load(Layout::HELLO);
-        let is_protest = theirs != 0 && self.load(Layout::PROTEST) == self.protest(theirs);
+        let is_protest =
+            theirs != 0 && self.load(Layout::PROTEST) == protest(self.port.incarnation(), theirs);
         if is_protest {
             self.incarnation = theirs;
             self.set_echo(theirs);
         }
         is_protest
-    }
-
-    /// It names both boots, so that it needs no order with the hello and noise cannot pass for it.
-    fn protest(&self, theirs: u32) -> u32 {
-        self.port.incarnation() ^ theirs ^ header::MAGIC
     }
 
     fn newcomer(&self) -> Result<Option<Newcomer>, Fault> {
@@ -268,7 +264,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.store(Layout::ACK, Layout::<C>::ack(FIRST_SEQUENCE, 0));
         } else if agreement == Err(Fault::BlockSize) && self.peer.index() == 0 {
             self.store(Layout::HELLO, self.port.incarnation());
-            self.store(Layout::PROTEST, self.protest(incarnation));
+            self.store(Layout::PROTEST, protest(incarnation, self.port.incarnation()));
         }
         if self.landed().is_ok() {
             self.set_echo(incarnation);
@@ -308,6 +304,9 @@ impl<C: Config, H: Hal> Link<C, H> {
             Phase::Up => {
                 self.hal().fence(Fence::Acquire);
                 fault = self.check_header().err().unwrap_or(fault);
+                if fault == Fault::BadGreeting && self.heed_protest() {
+                    (fault, self.phase) = (Fault::BlockSize, Phase::Absent);
+                }
             }
             _ => {}
         }
@@ -335,13 +334,14 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// The incarnation with which a peer that is down has come back, if it has.
     pub fn comeback(&mut self) -> Option<u32> {
         let Phase::Down(mut fault) = self.phase else { return None };
-        if fault != Fault::BlockSize && self.heed_protest() {
+        let is_known = fault == Fault::BlockSize && self.load(Layout::HELLO) == self.incarnation;
+        if !is_known && self.heed_protest() {
             fault = Fault::BlockSize;
         }
         // An image that has moved its window leaves its old header behind, so only a hello counts.
+        let may_have_moved = fault == Fault::BlockSize && self.peer.index() != 0;
         let newcomer = self.newcomer().ok().flatten().map(|newcomer| newcomer.incarnation);
-        let back =
-            newcomer.filter(|it| fault != Fault::BlockSize || self.load(Layout::HELLO) == *it);
+        let back = newcomer.filter(|it| !may_have_moved || self.load(Layout::HELLO) == *it);
         fault = back.map_or(fault, |_| Fault::Restarted);
         self.phase = Phase::Down(fault);
         self.port.set_fault(self.peer, Some(fault));
@@ -483,4 +483,20 @@ impl Audit {
 #[inline(always)]
 fn checked_id<C: Config>(id: usize) -> Result<Id<C>, Fault> {
     Id::<C>::checked(id).ok_or(Fault::BadId)
+}
+
+/// It names both boots, so that it needs no order with the hello, and neither noise nor the protest
+/// of two earlier boots can pass for it.
+fn protest(first_rank: u32, protester: u32) -> u32 {
+    first_rank.rotate_left(16) ^ protester ^ header::MAGIC
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_protest_does_not_fit_the_next_boots() {
+        assert!(
+            (1..1000).all(|boot| super::protest(boot, boot) != super::protest(boot + 1, boot + 1))
+        );
+    }
 }

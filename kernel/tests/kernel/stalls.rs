@@ -80,3 +80,19 @@ fn a_recovery_drops_what_a_collective_between_two_attempts_has_left() {
     settle(&all);
     assert_eq!(root.kernel().flush(NOW), Ok(()));
 }
+
+#[test]
+fn a_recovery_drops_what_a_subgroup_between_two_attempts_has_left() {
+    let all @ [root, late, other] = worlds::<Standard<3>, 3>();
+    let pair = |world: &crate::rig::World<_>, deadline| {
+        world.subgroup(&[FIRST, SECOND], TAG, deadline).map(drop)
+    };
+    assert!(root.recover(NOW).is_err() && late.recover(NOW).is_err());
+    assert_eq!(other.recover(NOW).and(root.recover(NOW)), Ok(()));
+    assert!(pair(root, NOW).is_err());
+    assert!(root.recover(NOW).is_err() && other.recover(NOW).is_err());
+    assert_eq!(late.recover(NOW).and(other.recover(NOW)).and(root.recover(NOW)), Ok(()));
+    settle(&all);
+    // With nothing left over, it has to wait for the other member.
+    assert_eq!(pair(late, NOW), Err(Error::TimedOut));
+}
