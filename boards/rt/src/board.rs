@@ -1,15 +1,14 @@
-//! Picks the board: by target, and by the tool's `--cfg moc_board="NAME"` where boards share one.
-//! All that a board has to provide is [`moc_board::Board`].
+//! The board that the build script has picked. All that it has to provide is [`moc_board::Board`].
 
-#[cfg(all(target_os = "none", target_arch = "arm", target_has_atomic = "32"))]
+#[cfg(board = "an521")]
 pub use moc_an521::Board as Current;
-#[cfg(all(target_os = "linux", not(moc_board = "sim")))]
+#[cfg(board = "host")]
 pub use moc_host::Board as Current;
-#[cfg(all(target_os = "none", target_arch = "arm", not(target_has_atomic = "32")))]
+#[cfg(board = "rp2040")]
 pub use moc_rp2040::Board as Current;
-#[cfg(all(target_os = "none", target_arch = "riscv64"))]
+#[cfg(board = "sifive-u")]
 pub use moc_sifive_u::Board as Current;
-#[cfg(all(target_os = "linux", moc_board = "sim"))]
+#[cfg(board = "sim")]
 pub use moc_sim::Board as Current;
-#[cfg(all(target_os = "none", target_arch = "riscv32"))]
+#[cfg(board = "virt-rv32")]
 pub use moc_virt_rv32::Board as Current;

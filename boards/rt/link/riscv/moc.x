@@ -7,6 +7,9 @@
 
 INCLUDE board.x
 
+/* The least room for the window. In a run of several programs, another's may be the longest. */
+PROVIDE(MOC_WINDOW = 0);
+
 ENTRY(_start)
 hal_main = _moc_boot;
 _pre_init_trap = _default_abort;
@@ -18,6 +21,7 @@ SECTIONS
   .moc.window _moc_memory_start (NOLOAD) :
   {
     KEEP(*(.moc.window))
+    . = MAX(., _moc_memory_start + MOC_WINDOW);
     . = ALIGN(64);
   } :NONE
 

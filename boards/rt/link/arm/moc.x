@@ -6,6 +6,9 @@
 
 INCLUDE board.x
 
+/* The least room for the window. In a run of several programs, another's may be the longest. */
+PROVIDE(MOC_WINDOW = 0);
+
 ENTRY(Reset)
 
 PROVIDE(NonMaskableInt = DefaultHandler);
@@ -54,6 +57,7 @@ SECTIONS
   .moc.window _moc_memory_start (NOLOAD) : AT(_moc_memory_start)
   {
     KEEP(*(.moc.window))
+    . = MAX(., _moc_memory_start + MOC_WINDOW);
     . = ALIGN(8);
     _moc_lasting = .;
     . += 8;
@@ -92,5 +96,7 @@ _moc_heap_end = _stack_end - 8;
 /* The tool refuses an image for which this lies beyond _moc_memory_end. */
 _moc_memory_needed = _moc_heap_start + _moc_heap_size + 8 + MAX(_moc_stack_size, 8K);
 
-ASSERT(__sidata + SIZEOF(.data) <= _moc_flash_end, "the image will not fit in its share of the flash, which is too small for its code and constants")
+_moc_flash_needed = __sidata + SIZEOF(.data);
+
+ASSERT(_moc_flash_needed <= _moc_flash_end, "the image will not fit in its share of the flash, which is too small for its code and constants")
 ASSERT(SIZEOF(.defmt) < 65534, "there are more log strings than defmt can number")

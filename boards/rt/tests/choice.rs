@@ -1,0 +1,39 @@
+//! How the build script picks the board.
+
+#[allow(dead_code, reason = "Cargo runs the rest")]
+#[path = "../build.rs"]
+mod build;
+
+use std::path::Path;
+
+use build::{BOARDS, Target, choose};
+
+#[test]
+fn with_no_name_each_target_keeps_its_released_board() {
+    assert_eq!(choose("", Some(Target::Hosted)), Ok("host"));
+    assert_eq!(choose("", Some(Target::Riscv32)), Ok("virt-rv32"));
+    assert_eq!(choose("", Some(Target::Riscv64)), Ok("sifive-u"));
+    assert_eq!(choose("", Some(Target::ArmWithAtomics)), Ok("an521"));
+    assert_eq!(choose("", Some(Target::ArmWithoutAtomics)), Ok("rp2040"));
+    assert_eq!(choose("", None).unwrap_err(), "no board suits this target");
+}
+
+#[test]
+fn every_board_is_picked_by_its_name_and_has_its_scripts() {
+    let link = Path::new(env!("CARGO_MANIFEST_DIR")).join("link");
+    for &(name, target) in BOARDS {
+        assert_eq!(choose(name, Some(target)), Ok(name));
+        if let Some(architecture) = target.scripts() {
+            assert!(link.join(architecture).join("moc.x").is_file(), "{name}");
+            assert!(link.join(name).join("board.x").is_file(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_wrong_name_is_told_what_would_work() {
+    let unknown = choose("an512", Some(Target::ArmWithAtomics)).unwrap_err();
+    assert!(unknown.starts_with("there is no board `an512`") && unknown.contains("an521"));
+    let unsuited = choose("rp2040", Some(Target::Hosted)).unwrap_err();
+    assert_eq!(unsuited, "the board `rp2040` needs a target such as thumbv6m-none-eabi");
+}
