@@ -90,7 +90,8 @@ pub unsafe trait Dma {
     unsafe fn start(&self, channel: Channel, transfer: Transfer);
 
     /// How the channel's last transfer stands. It is [`DmaState::Busy`] for a bounded time,
-    /// whatever other cores do.
+    /// whatever other cores do. An engine may still show as running after an error: that is
+    /// [`DmaState::Failed`], and the channel must work again at the next [`start`](Self::start).
     fn poll(&self, channel: Channel) -> DmaState;
 
     /// Ends the channel's transfer, finished or not, in bounded time.

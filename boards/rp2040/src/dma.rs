@@ -134,8 +134,12 @@ unsafe impl Dma for Channels {
         barrier();
         match (control & BUSY, control & ERRORS) {
             (0, 0) => DmaState::Done,
-            (0, _) => DmaState::Failed,
-            _ => DmaState::Busy,
+            (_, 0) => DmaState::Busy,
+            _ => {
+                // An error halts the channel, which is not promised to clear `BUSY`.
+                self.stop(channel);
+                DmaState::Failed
+            }
         }
     }
 

@@ -39,9 +39,33 @@ fn control(registers: usize) -> u32 {
     unsafe { (registers as *const u32).read_volatile() }
 }
 
+/// A transfer that fails may leave `RUN` set, as it does in QEMU.
+#[inline(always)]
+fn state_of(control: u32) -> DmaState {
+    match control & (RUN | ERROR) {
+        0 => DmaState::Done,
+        RUN => DmaState::Busy,
+        _ => DmaState::Failed,
+    }
+}
+
 /// Lets the transfer of accelerator `rank` end. The engine has no abort, but a transfer is short.
 pub(crate) fn finish(rank: usize) {
-    while control(registers(rank)) & RUN != 0 {}
+    while state_of(control(registers(rank))) == DmaState::Busy {}
+}
+
+/// Claims a channel afresh, which clears its error and resets its configuration.
+///
+/// # Safety
+///
+/// The channel is the caller's, and its last transfer has ended.
+#[inline(always)]
+unsafe fn reset(registers: usize) {
+    // A claim can be given up only once `RUN` is clear.
+    for control in [CLAIM, 0, CLAIM] {
+        // SAFETY: the caller's promise, and none of these starts a transfer.
+        unsafe { (registers as *mut u32).write_volatile(control) };
+    }
 }
 
 impl Pdma {
@@ -53,18 +77,15 @@ impl Pdma {
     pub(crate) unsafe fn claim(rank: usize, bounce: *mut [u8]) -> Self {
         let registers = registers(rank);
         finish(rank);
-        // SAFETY: the channel is ours and idle. A fresh claim resets its configuration.
-        unsafe {
-            (registers as *mut u32).write_volatile(0);
-            (registers as *mut u32).write_volatile(CLAIM);
-        }
+        // SAFETY: the channel is ours and idle.
+        unsafe { reset(registers) };
         let (last, other) = (Cell::new(Channel::Control), Cell::new(DmaState::Done));
         Self { registers, rank, bounce, last, other }
     }
 
     #[inline(always)]
     pub(crate) fn is_running(&self) -> bool {
-        control(self.registers) & RUN != 0
+        state_of(control(self.registers)) == DmaState::Busy
     }
 
     #[inline(always)]
@@ -72,11 +93,7 @@ impl Pdma {
         let control = control(self.registers);
         // SAFETY: a fence only orders the accesses that follow after that read.
         unsafe { asm!("fence i, rw", options(nostack, preserves_flags)) };
-        match control & (RUN | ERROR) {
-            0 => DmaState::Done,
-            ERROR => DmaState::Failed,
-            _ => DmaState::Busy,
-        }
+        state_of(control)
     }
 
     #[inline(always)]
@@ -120,6 +137,9 @@ unsafe impl Dma for Pdma {
         };
         // SAFETY: the channel is ours and idle, and the caller keeps both ends valid.
         unsafe {
+            if control(self.registers) & ERROR != 0 {
+                reset(self.registers);
+            }
             ((self.registers + NEXT_BYTES) as *mut usize).write_volatile(transfer.len);
             ((self.registers + NEXT_DESTINATION) as *mut usize).write_volatile(to);
             ((self.registers + NEXT_SOURCE) as *mut usize).write_volatile(from);

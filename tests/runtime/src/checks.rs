@@ -26,6 +26,8 @@ pub fn all(world: &World) -> Result<(), Error> {
     a_tick_ends_a_sleep_and_waits_for_the_mask(world);
     a_sleep_that_takes_a_ring_wakes_the_wakers(world);
     a_peers_ring_wakes_every_waker(world)?;
+    #[cfg(moc_board = "sifive-u")]
+    crate::pdma::a_failed_transfer_ends_and_the_next_one_works(world);
     defmt::info!("passed");
     Ok(())
 }

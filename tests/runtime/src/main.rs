@@ -7,6 +7,9 @@
 mod checks;
 #[allow(unsafe_code)]
 mod faults;
+#[cfg(moc_board = "sifive-u")]
+#[allow(unsafe_code)]
+mod pdma;
 
 use moc_kernel::{Deadline, Error, Rank, Tag};
 use moc_rt::World;
@@ -24,7 +27,11 @@ fn run(world: &'static World) -> Result<(), Error> {
                 defmt::println!("<{}>", argument);
             }
         }
-        Some("reboot") => checks::a_reboot_gives_fresh_statics(),
+        Some("reboot") => {
+            #[cfg(moc_board = "sifive-u")]
+            pdma::a_reboot_recovers_a_failed_channel(world);
+            checks::a_reboot_gives_fresh_statics();
+        }
         Some("copy") => {
             let mut buffer = [0; 700];
             while let count @ 1.. = moc_rt::read_stdin(&mut buffer) {
