@@ -9,19 +9,22 @@ pub(crate) type Peer<C> = RankKey<<C as Config>::Ranks>;
 /// A message ID: the index of a send in its sender's table for one peer.
 pub(crate) type Id<C> = Key<<C as Config>::Ids>;
 
-/// The sizes of a kernel's tables. Start from [`Small`], [`Standard`], [`Packet`] or [`Large`].
+/// The sizes of a kernel's tables. Start from [`Small`], [`Standard`], [`Packet`] or [`Large`], and
+/// change what you need with [`config!`](crate::config!).
 ///
 /// Settings marked *shared* shape the window, so every rank must use the same; a pair that differs
 /// is refused with the setting's name. The others are each rank's own business. A value out of
 /// range fails the build.
 ///
+/// Only a configuration with generic parameters has to implement the trait by hand:
+///
 /// ```
 /// use moc_kernel::{Config, Count};
 ///
-/// struct Audio;
+/// struct Audio<const RANKS: usize>;
 ///
-/// impl Config for Audio {
-///     type Ranks = Count<2>;
+/// impl<const RANKS: usize> Config for Audio<RANKS> {
+///     type Ranks = Count<RANKS>;
 ///     type InlineWords = Count<16>;
 ///     type Ids = Count<6>;
 ///     type Unmatched = Count<8>;
@@ -33,7 +36,7 @@ pub(crate) type Id<C> = Key<<C as Config>::Ids>;
 ///     const APP_VERSION: u32 = 3;
 /// }
 ///
-/// const SHARED_BYTES: usize = moc_kernel::shared_bytes::<Audio>(2);
+/// const SHARED_BYTES: usize = moc_kernel::shared_bytes::<Audio<2>>(2);
 /// assert!(SHARED_BYTES < 16 * 1024);
 /// ```
 pub trait Config: 'static {
@@ -74,6 +77,106 @@ pub trait Config: 'static {
     const SHORT_WAYS: bool = true;
     /// *Shared.* The version of the application's own protocol.
     const APP_VERSION: u32 = 0;
+}
+
+/// Defines a [`Config`] that is another one with some settings changed.
+///
+/// ```
+/// use moc_kernel::{Capacity, Config, Standard};
+///
+/// moc_kernel::config!(pub struct Audio: Standard<2> { ARENA: 8192, InlineWords: 48 });
+///
+/// assert_eq!((Audio::ARENA, <Audio as Config>::InlineWords::N), (8192, 48));
+/// assert_eq!(Audio::SLOTS, Standard::<2>::SLOTS);
+/// ```
+///
+/// The names are those of [`Config`], and each takes a constant expression, with no [`Count`]
+/// around it. A misspelt name fails the build, and the compiler suggests the right one:
+///
+/// ```compile_fail,E0560
+/// moc_kernel::config!(struct Audio: moc_kernel::Standard<2> { AREMA: 8192 });
+/// ```
+#[macro_export]
+macro_rules! config {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident: $base:ty { $($setting:ident: $value:expr),* $(,)? }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Debug)]
+        $visibility struct $name;
+
+        const _: () = {
+            #[allow(clippy::needless_update)]
+            const __MOC: $crate::Settings =
+                $crate::Settings { $($setting: $value,)* ..$crate::Settings::of::<$base>() };
+
+            impl $crate::Config for $name {
+                type Ranks = $crate::Count<{ __MOC.Ranks }>;
+                type InlineWords = $crate::Count<{ __MOC.InlineWords }>;
+                type Ids = $crate::Count<{ __MOC.Ids }>;
+                type Unmatched = $crate::Count<{ __MOC.Unmatched }>;
+                type Receives = $crate::Count<{ __MOC.Receives }>;
+                type Blocks = $crate::Count<{ __MOC.Blocks }>;
+                type ContextWords = $crate::Count<{ __MOC.ContextWords }>;
+                type ScratchBytes = $crate::Count<{ __MOC.ScratchBytes }>;
+                const LINE: usize = __MOC.LINE;
+                const SLOTS: usize = __MOC.SLOTS;
+                const PIECE: usize = __MOC.PIECE;
+                const ARENA: usize = __MOC.ARENA;
+                const STAGED: usize = __MOC.STAGED;
+                const STEP_BYTES: usize = __MOC.STEP_BYTES;
+                const SHORT_WAYS: bool = __MOC.SHORT_WAYS;
+                const APP_VERSION: u32 = __MOC.APP_VERSION;
+            }
+        };
+    };
+}
+
+/// Every setting of a [`Config`] as a field, so that [`config!`] can use a struct's update syntax.
+#[doc(hidden)]
+#[allow(non_snake_case)]
+#[derive(Debug, PartialEq)]
+pub struct Settings {
+    pub Ranks: usize,
+    pub InlineWords: usize,
+    pub Ids: usize,
+    pub Unmatched: usize,
+    pub Receives: usize,
+    pub Blocks: usize,
+    pub ContextWords: usize,
+    pub ScratchBytes: usize,
+    pub LINE: usize,
+    pub SLOTS: usize,
+    pub PIECE: usize,
+    pub ARENA: usize,
+    pub STAGED: usize,
+    pub STEP_BYTES: usize,
+    pub SHORT_WAYS: bool,
+    pub APP_VERSION: u32,
+}
+
+impl Settings {
+    pub const fn of<C: Config>() -> Self {
+        Self {
+            Ranks: C::Ranks::N,
+            InlineWords: C::InlineWords::N,
+            Ids: C::Ids::N,
+            Unmatched: C::Unmatched::N,
+            Receives: C::Receives::N,
+            Blocks: C::Blocks::N,
+            ContextWords: C::ContextWords::N,
+            ScratchBytes: C::ScratchBytes::N,
+            LINE: C::LINE,
+            SLOTS: C::SLOTS,
+            PIECE: C::PIECE,
+            ARENA: C::ARENA,
+            STAGED: C::STAGED,
+            STEP_BYTES: C::STEP_BYTES,
+            SHORT_WAYS: C::SHORT_WAYS,
+            APP_VERSION: C::APP_VERSION,
+        }
+    }
 }
 
 /// For the smallest chips, without caches: 4 requests each way, and 4 unmatched 16-byte messages.
@@ -166,4 +269,45 @@ pub(crate) const fn validate<C: Config>() {
     assert!(C::PIECE > 0 && C::PIECE.is_multiple_of(4), "PIECE must be whole words");
     assert!(C::ARENA <= 1 << 30, "ARENA must be at most 1 GiB");
     assert!(C::STEP_BYTES > 0, "STEP_BYTES must not be 0");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_that_are_not_named_are_those_of_the_base() {
+        config!(struct Same: Small<3> {});
+        config!(struct Roomy: Large<5> { APP_VERSION: 7 });
+        config!(struct Roomier: Roomy { Ids: 2 * 2048, });
+        assert_eq!(Settings::of::<Same>(), Settings::of::<Small<3>>());
+        let expected = Settings { APP_VERSION: 7, Ids: 4096, ..Settings::of::<Large<5>>() };
+        assert_eq!(Settings::of::<Roomier>(), expected);
+    }
+
+    #[test]
+    fn each_name_changes_its_own_setting() {
+        config!(struct All: Standard<2> {
+            Ranks: 3, InlineWords: 4, Ids: 5, Unmatched: 6, Receives: 7, Blocks: 8,
+            ContextWords: 9, ScratchBytes: 10, LINE: 11, SLOTS: 12, PIECE: 13, ARENA: 14,
+            STAGED: 15, STEP_BYTES: 16, SHORT_WAYS: false, APP_VERSION: 17,
+        });
+        fn sizes<C: Config>() -> [[usize; 7]; 2] {
+            let (ranks, words, contexts) = (C::Ranks::N, C::InlineWords::N, C::ContextWords::N);
+            [
+                [ranks, words, C::Ids::N, C::Unmatched::N, C::Receives::N, C::Blocks::N, contexts],
+                [
+                    C::ScratchBytes::N,
+                    C::LINE,
+                    C::SLOTS,
+                    C::PIECE,
+                    C::ARENA,
+                    C::STAGED,
+                    C::STEP_BYTES,
+                ],
+            ]
+        }
+        assert!(sizes::<All>().into_iter().flatten().eq(3..=16));
+        assert_eq!((All::SHORT_WAYS, All::APP_VERSION), (false, 17));
+    }
 }

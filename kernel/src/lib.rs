@@ -67,6 +67,8 @@ pub use crate::collective::{InPlace, Input};
 pub use crate::comm::{
     Communicator, Draft, InterruptSender, Outbox, Pending, Request, Scope, Stream, View,
 };
+#[doc(hidden)]
+pub use crate::config::Settings;
 pub use crate::config::{Config, Large, Packet, Small, Standard};
 pub use crate::engine::PeerState;
 pub use crate::error::{Blame, Error, Failed, Fault, StartError};

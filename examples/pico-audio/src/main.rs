@@ -11,7 +11,7 @@ use embassy_rp::gpio::{Level, Output};
 use embassy_rp::interrupt;
 use embassy_rp::multicore::{Stack, spawn_core1};
 use embassy_time::{Duration, Instant, Ticker};
-use moc_kernel::{Communicator, Config, Count, Kernel, Rank, Tag, shared_bytes};
+use moc_kernel::{Communicator, Kernel, Rank, Small, Tag, shared_bytes};
 use moc_rp2040::{Port, Seat, SharedMemory};
 use static_cell::{ConstStaticCell, StaticCell};
 
@@ -23,23 +23,8 @@ const SOURCE: Rank = Rank::new(0);
 const MIXER: Rank = Rank::new(1);
 const AUDIO: Tag = Tag::new(1);
 
-/// A stereo block fits an envelope, so a send never waits for the other core.
-struct Audio;
-
-impl Config for Audio {
-    type Ranks = Count<2>;
-    type InlineWords = Count<FRAMES>;
-    type Ids = Count<4>;
-    type Unmatched = Count<4>;
-    type Receives = Count<4>;
-    type Blocks = Count<1>;
-    type ContextWords = Count<1>;
-    type ScratchBytes = Count<64>;
-    const LINE: usize = 4;
-    const SLOTS: usize = 4;
-    const PIECE: usize = 64;
-    const ARENA: usize = 64;
-}
+// A stereo block fits an envelope, so a send never waits for the other core.
+moc_kernel::config!(struct Audio: Small<2> { InlineWords: FRAMES, SLOTS: 4, SHORT_WAYS: true });
 
 static SHARED: ConstStaticCell<SharedMemory<{ shared_bytes::<Audio>(2) }>> =
     ConstStaticCell::new(SharedMemory::new());

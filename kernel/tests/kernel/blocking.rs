@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
-use moc_kernel::{Any, Config, Count, Error, Outbox, Rank, Small, Standard};
+use moc_kernel::{Any, Config, Error, Outbox, Rank, Small, Standard};
 
 use crate::rig::{
     FIRST, NEVER, NOW, OTHER, Port, Rig, SECOND, TAG, World, message, settle, worlds,
@@ -235,19 +235,7 @@ fn nothing_is_taken_in_from_a_peer_that_was_cut_off_while_a_send_was_staged() {
     assert_eq!(near.try_receive(SECOND, Any, &mut [0u8]), Ok(None));
 }
 
-struct Staging;
-
-impl Config for Staging {
-    type Ranks = Count<2>;
-    type InlineWords = Count<4>;
-    type Ids = Count<4>;
-    type Unmatched = Count<1>;
-    type Receives = Count<2>;
-    type Blocks = Count<1>;
-    type ContextWords = Count<1>;
-    type ScratchBytes = Count<32>;
-    const SHORT_WAYS: bool = false;
-}
+moc_kernel::config!(struct Staging: Small { ARENA: 4096, STAGED: 256 });
 
 #[test]
 fn flush_reports_a_lost_staged_message_of_a_program_that_makes_no_request() {

@@ -4,8 +4,8 @@ use std::ptr;
 
 use moc_kernel::list::Gather;
 use moc_kernel::{
-    Any, Config, Count, Error, Fault, PeerState, Rank, Small, Standard, StartError, Table,
-    shared_bytes, window_bytes,
+    Any, Config, Error, Fault, PeerState, Rank, Small, Standard, StartError, Table, shared_bytes,
+    window_bytes,
 };
 
 use crate::rig::{FIRST, NEVER, NOW, OTHER, Rig, SECOND, TAG, World, message, settle, worlds};
@@ -188,20 +188,7 @@ fn the_packet_preset_takes_no_more_memory_than_the_standard_one() {
     assert!(bytes::<moc_kernel::Packet<32>>(32) <= bytes::<Standard<32>>(32));
 }
 
-/// `Standard<2>`, with an arena of another size.
-struct Arena<const BYTES: usize>;
-
-impl<const BYTES: usize> Config for Arena<BYTES> {
-    type Ranks = Count<2>;
-    type InlineWords = Count<16>;
-    type Ids = Count<17>;
-    type Unmatched = Count<16>;
-    type Receives = Count<33>;
-    type Blocks = Count<16>;
-    type ContextWords = Count<1>;
-    type ScratchBytes = Count<1024>;
-    const ARENA: usize = BYTES;
-}
+moc_kernel::config!(struct Roomy: Standard<2> { ARENA: 8192 });
 
 /// Starts `rank` in a block of just the size that `C` asks for, at the start of the rig's.
 fn start_in_own_block<C: Config>(rig: &mut Rig, rank: u8) -> &'static World<C> {
@@ -212,7 +199,7 @@ fn start_in_own_block<C: Config>(rig: &mut Rig, rank: u8) -> &'static World<C> {
 #[test]
 fn images_whose_blocks_differ_in_size_both_name_that() {
     fn meet<Near: Config, Far: Config>(far_first: bool) {
-        let mut rig = Rig::new::<Arena<8192>>(2);
+        let mut rig = Rig::new::<Roomy>(2);
         let early = far_first.then(|| start_in_own_block::<Far>(&mut rig, 1));
         let near = start_in_own_block::<Near>(&mut rig, 0);
         let far = early.unwrap_or_else(|| start_in_own_block::<Far>(&mut rig, 1));
@@ -221,17 +208,17 @@ fn images_whose_blocks_differ_in_size_both_name_that() {
         assert_eq!(far.send(FIRST, TAG, &[1u8], NEVER), failed(FIRST));
     }
     for far_first in [false, true] {
-        meet::<Arena<4096>, Arena<8192>>(far_first);
-        meet::<Arena<8192>, Arena<4096>>(far_first);
+        meet::<Standard<2>, Roomy>(far_first);
+        meet::<Roomy, Standard<2>>(far_first);
     }
 }
 
 #[test]
 fn a_rank_reflashed_with_a_larger_block_is_named_although_its_old_header_is_left() {
-    let mut rig = Rig::new::<Arena<8192>>(2);
-    start_in_own_block::<Arena<4096>>(&mut rig, 1);
-    let near = start_in_own_block::<Arena<4096>>(&mut rig, 0);
-    start_in_own_block::<Arena<8192>>(&mut rig, 1);
+    let mut rig = Rig::new::<Roomy>(2);
+    start_in_own_block::<Standard<2>>(&mut rig, 1);
+    let near = start_in_own_block::<Standard<2>>(&mut rig, 0);
+    start_in_own_block::<Roomy>(&mut rig, 1);
     let failed = Error::PeerFailed { peer: SECOND, fault: Fault::BlockSize };
     assert_eq!(near.send(SECOND, TAG, &[1u8], NEVER), Err(failed));
     assert_eq!(near.kernel().peer_state(SECOND), Ok(PeerState::Failed(Fault::BlockSize)));
@@ -239,15 +226,15 @@ fn a_rank_reflashed_with_a_larger_block_is_named_although_its_old_header_is_left
 
 #[test]
 fn a_running_pair_names_a_wrong_block_and_links_again_with_the_right_one() {
-    let mut rig = Rig::new::<Arena<8192>>(2);
-    let near = start_in_own_block::<Arena<4096>>(&mut rig, 0);
-    settle(&[near, start_in_own_block::<Arena<4096>>(&mut rig, 1)]);
-    let wrong = start_in_own_block::<Arena<8192>>(&mut rig, 1);
+    let mut rig = Rig::new::<Roomy>(2);
+    let near = start_in_own_block::<Standard<2>>(&mut rig, 0);
+    settle(&[near, start_in_own_block::<Standard<2>>(&mut rig, 1)]);
+    let wrong = start_in_own_block::<Roomy>(&mut rig, 1);
     assert_eq!(near.kernel().peer_state(SECOND), Ok(PeerState::Failed(Fault::BlockSize)));
     let failed = Error::PeerFailed { peer: FIRST, fault: Fault::BlockSize };
     assert_eq!(wrong.send(FIRST, TAG, &[1u8], NEVER), Err(failed));
 
-    let right = start_in_own_block::<Arena<4096>>(&mut rig, 1);
+    let right = start_in_own_block::<Standard<2>>(&mut rig, 1);
     near.kernel().acknowledge_restart(SECOND).unwrap();
     assert!(
         near.send(SECOND, TAG, &[1u8], NEVER)
@@ -278,8 +265,8 @@ fn a_wrong_block_is_named_to_each_new_boot_of_either_rank() {
 
 #[test]
 fn a_block_with_room_to_spare_lets_one_image_grow_its_arena() {
-    let rig = Rig::new::<Arena<8192>>(2);
-    let (old, new) = (rig.start::<Arena<4096>>(0).unwrap(), rig.start::<Arena<8192>>(1).unwrap());
+    let rig = Rig::new::<Roomy>(2);
+    let (old, new) = (rig.start::<Standard<2>>(0).unwrap(), rig.start::<Roomy>(1).unwrap());
     let (data, mut room) = (message(1, 8192), [0u8; 8192]);
     new.send_buffered(FIRST, TAG, &data[..], NOW).unwrap();
     assert!(old.receive(SECOND, TAG, &mut room, NEVER).is_ok() && room[..] == data);
