@@ -11,6 +11,8 @@ use crate::{Clock, Deadline};
 ///
 /// Rings may merge, and a ring before the peer has started may be lost. The kernel waits by
 /// repeating [`arm`](Self::arm), a look at shared memory, and [`sleep`](Self::sleep).
+///
+/// If the bell raises an interrupt, build on [`Wakers`](crate::Wakers), which shows a whole port.
 pub trait Doorbell {
     /// Whether other tasks may use the kernel during [`sleep`](Self::sleep) and
     /// [`spin`](Self::spin), as under an RTOS.
@@ -45,8 +47,11 @@ pub trait Doorbell {
     }
 
     /// Has the next ring wake `waker`, along with every other waker registered since the last
-    /// ring, even if a [`sleep`](Self::sleep) takes that ring. The default wakes it at once, so
-    /// futures work, by polling, on a board that has no doorbell interrupt.
+    /// ring, even if a [`sleep`](Self::sleep) takes that ring.
+    /// [`Wakers`](crate::Wakers) does that.
+    ///
+    /// The default is for a board with no doorbell interrupt. It wakes `waker` at once, so **a
+    /// waiting future keeps its executor busy**, and the core never sleeps.
     fn register_waker(&self, waker: &Waker) {
         waker.wake_by_ref();
     }

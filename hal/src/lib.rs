@@ -1,7 +1,8 @@
 //! What the MOC kernel needs from a chip: memory, a doorbell, a clock and perhaps a DMA engine.
 //!
 //! For cores that share plain RAM, implement [`Doorbell`] and [`Clock`] and wrap them in
-//! [`SharedRam`]. Chips with caches, local stores or DMA implement [`Hal`] themselves.
+//! [`SharedRam`]. Chips with caches, local stores or DMA implement [`Hal`] themselves. Either way,
+//! [`Wakers`] makes a doorbell interrupt serve both blocking calls and futures.
 #![no_std]
 
 mod clock;
@@ -15,6 +16,8 @@ mod event;
 mod memory;
 #[allow(unsafe_code)]
 mod shared_ram;
+#[allow(unsafe_code)]
+mod wakers;
 
 pub use clock::{Clock, ClockDelay, Deadline};
 #[doc(hidden)]
@@ -24,6 +27,7 @@ pub use doorbell::{Doorbell, Polled};
 pub use event::{Counters, Event, Table, Wait};
 pub use memory::{Fence, Hal, Interrupts, Reach, Region, void_incarnation};
 pub use shared_ram::{Mask, SharedRam};
+pub use wakers::Wakers;
 
 /// The most ranks that one chip can have.
 pub const MAX_RANKS: usize = 32;

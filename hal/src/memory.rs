@@ -159,7 +159,8 @@ pub unsafe trait Hal: Doorbell + Clock {
     }
 
     /// Writes back the dirty cache lines that hold any of these bytes. To a [`Fence`], the
-    /// write-back is a store.
+    /// write-back is a store. This and [`invalidate`](Self::invalidate) bring their own barriers:
+    /// on a Cortex-M7, `dsb` before the lines, and `dsb` and `isb` after them.
     #[inline(always)]
     fn clean(&self, address: usize, len: usize) {
         let _ = (address, len);

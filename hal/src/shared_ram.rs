@@ -91,7 +91,7 @@ unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
 }
 
 /// Implement it beside [`Doorbell`] and [`Clock`], and interrupt handlers can send over
-/// [`SharedRam`].
+/// [`SharedRam`]. It also guards [`Wakers`](crate::Wakers).
 ///
 /// # Safety
 ///

@@ -14,6 +14,8 @@ pub mod console;
 pub mod linked;
 pub mod report;
 pub mod trace;
+#[allow(unsafe_code)]
+pub mod waiting;
 
 use core::time::Duration;
 

@@ -2,14 +2,13 @@
 
 use core::arch::naked_asm;
 use core::marker::PhantomData;
-use core::sync::atomic::{AtomicBool, Ordering};
 use core::time::Duration;
 
 use cortex_m_rt as _;
-use moc_board::{Board, Needs, console, linked};
+use moc_board::{Board, Needs, console, linked, waiting};
 
 use crate::cpu::{self, Masked};
-use crate::waiting::{self, Periodic};
+use crate::waiting::ThisCore;
 use crate::{CORES, Chip, Layout, Port, fault};
 
 /// Words that start-up leaves alone, and that are noise at power-on.
@@ -25,9 +24,6 @@ const REBOOTING: u32 = 0x6d6f_6321;
 unsafe extern "C" {
     static mut _moc_lasting: Lasting;
 }
-
-/// The executor has work.
-static WOKEN: AtomicBool = AtomicBool::new(false);
 
 /// What one board adds to the shared start-up code.
 pub trait Startup: Chip {
@@ -110,7 +106,7 @@ impl<C: Startup> Arm<C> {
         let _masked = Masked::new();
         let number = fault::exception_number();
         match number.checked_sub(16).and_then(|line| C::lines(C::core()).checked_shr(line)) {
-            Some(lines) if lines & 1 != 0 => waiting::on_interrupt::<C>(),
+            Some(lines) if lines & 1 != 0 => waiting::on_interrupt::<ThisCore<C>>(),
             _ => fault::fail(format_args!("took exception {number}, which has no handler")),
         }
     }
@@ -184,7 +180,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
 
     fn reboot() -> ! {
         cpu::mask();
-        waiting::set_periodic::<C>(None);
+        Self::set_timer(None);
         cpu::DISABLE.write(u32::MAX);
         // SAFETY: nothing of this boot runs again: the reset code takes a fresh stack and
         // initialises every static.
@@ -212,26 +208,14 @@ unsafe impl<C: Startup> Board for Arm<C> {
     }
 
     fn set_timer(timer: Option<(Duration, fn())>) {
-        waiting::set_periodic::<C>(timer.map(|(period, handler)| {
-            let ticks =
-                (period.as_nanos() * u128::from(C::TICKS_PER_SECOND)).div_ceil(1_000_000_000);
-            let period = u64::try_from(ticks).unwrap_or(u64::MAX).max(1);
-            Periodic { handler, due: C::now().saturating_add(period), period }
-        }));
+        waiting::set_timer::<ThisCore<C>>(timer, C::TICKS_PER_SECOND);
     }
 
     fn idle() {
-        let masked = Masked::new();
-        if !WOKEN.load(Ordering::Relaxed) {
-            cpu::wait_for_interrupt();
-        }
-        drop(masked);
-        // The caller polls after this, so a wake up to here is not lost.
-        let _masked = Masked::new();
-        WOKEN.store(false, Ordering::Relaxed);
+        waiting::idle::<ThisCore<C>>();
     }
 
     fn wake() {
-        WOKEN.store(true, Ordering::Relaxed);
+        waiting::wake::<ThisCore<C>>();
     }
 }

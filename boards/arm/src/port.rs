@@ -3,10 +3,12 @@
 use core::marker::PhantomData;
 use core::task::Waker;
 
+use moc_board::waiting;
 use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region};
 
 use crate::cpu::{self, Masked};
-use crate::{CORES, Chip, waiting};
+use crate::waiting::ThisCore;
+use crate::{CORES, Chip};
 
 /// Where the ranks' windows are, and the RAM from which they lend their buffers.
 #[derive(Clone, Copy, Debug)]
@@ -109,11 +111,11 @@ impl<C: Chip> Doorbell for Port<C> {
     fn sleep(&self, deadline: Deadline) {
         #[cfg(feature = "runtime")]
         crate::fault::check_stack();
-        waiting::sleep::<C>(deadline);
+        waiting::sleep::<ThisCore<C>>(deadline);
     }
 
     fn register_waker(&self, waker: &Waker) {
-        waiting::register_waker::<C>(waker);
+        waiting::register_waker::<ThisCore<C>>(waker);
         self.arm();
     }
 }

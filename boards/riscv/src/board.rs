@@ -4,9 +4,10 @@ use core::marker::PhantomData;
 use core::sync::atomic::{AtomicU32, Ordering};
 use core::time::Duration;
 
-use moc_board::{Board, Needs, console, linked};
+use moc_board::{Board, Needs, console, linked, waiting};
 
-use crate::{hart, image};
+use crate::hart::{self, Hart};
+use crate::image;
 
 #[unsafe(link_section = ".moc.lasting")]
 static BOOT_COUNT: AtomicU32 = AtomicU32::new(0);
@@ -104,19 +105,14 @@ unsafe impl<C: Chip> Board for Riscv<C> {
     }
 
     fn set_timer(timer: Option<(Duration, fn())>) {
-        let ticks = |period: Duration| {
-            let rate = u64::from(C::TICKS_PER_SECOND);
-            let fraction = (u64::from(period.subsec_nanos()) * rate).div_ceil(1_000_000_000);
-            period.as_secs().saturating_mul(rate).saturating_add(fraction).max(1)
-        };
-        hart::set_timer(timer.map(|(period, handler)| (ticks(period), handler)));
+        waiting::set_timer::<Hart>(timer, C::TICKS_PER_SECOND);
     }
 
     fn idle() {
-        hart::idle();
+        waiting::idle::<Hart>();
     }
 
     fn wake() {
-        hart::wake();
+        waiting::wake::<Hart>();
     }
 }

@@ -2,7 +2,7 @@
 
 use core::arch::global_asm;
 
-use moc_board::{console, linked, report};
+use moc_board::{console, linked, report, waiting};
 use riscv::register::{mcause, mepc, mtval};
 
 use crate::{hart, image, pmp};
@@ -43,8 +43,7 @@ fn _moc_boot() -> ! {
 #[unsafe(no_mangle)]
 extern "C" fn _dispatch_core_interrupt(code: usize) {
     match code {
-        SOFTWARE_INTERRUPT => hart::take_ring(),
-        TIMER_INTERRUPT => hart::take_tick(),
+        SOFTWARE_INTERRUPT | TIMER_INTERRUPT => waiting::on_interrupt::<hart::Hart>(),
         _ => fail(format_args!("took interrupt {code}, which has no handler")),
     }
 }

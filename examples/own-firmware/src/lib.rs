@@ -1,15 +1,17 @@
 //! What the two programs have in common: the port, the configuration and the messages.
 #![no_std]
 
+mod clock;
+mod executor;
 mod port;
 
 use core::mem::MaybeUninit;
 
-use cortex_m::peripheral::syst::SystClkSource;
 use moc_hal::SharedRam;
 use moc_kernel::{Communicator, Kernel, Rank, Standard, Tag};
 use semihosting as _;
 
+pub use crate::executor::block_on;
 use crate::port::Port;
 
 pub const CONTROLLER: Rank = Rank::new(0);
@@ -32,22 +34,22 @@ unsafe extern "C" {
     static mut _shared_end: u8;
 }
 
+/// The number of the core that calls.
+fn core() -> usize {
+    // SAFETY: this register holds it, and reading has no effect.
+    unsafe { (0x5001_f000 as *const usize).read_volatile() }
+}
+
 /// Starts the clock and the kernel of the core that calls.
 pub fn start() -> Communicator<Tables, Chip> {
-    let mut systick = cortex_m::Peripherals::take().expect("it is started once").SYST;
-    systick.set_clock_source(SystClkSource::Core);
-    systick.set_reload(20_000 - 1);
-    systick.clear_current();
-    systick.enable_interrupt();
-    systick.enable_counter();
+    clock::start(cortex_m::Peripherals::take().expect("it is started once").SYST);
+    port::listen();
 
-    // SAFETY: this register holds the number of the core that reads it.
-    let core = unsafe { (0x5001_f000 as *const u32).read_volatile() };
     let (start, end) = (&raw mut _shared_start, &raw mut _shared_end);
     let shared = core::ptr::slice_from_raw_parts_mut(start, end.addr() - start.addr());
     // SAFETY: `memory.x` keeps the RAM for the kernels, it has no cache, and each core comes here
     // once. The port never calls the kernel.
-    let hal = unsafe { SharedRam::new(shared, core as u8, 2, Port(core as usize)) };
+    let hal = unsafe { SharedRam::new(shared, core() as u8, 2, Port) };
 
     let storage = cortex_m::singleton!(: MaybeUninit<Kernel<Tables, Chip>> = MaybeUninit::uninit());
     let world = Kernel::start(storage.expect("it is started once"), hal);

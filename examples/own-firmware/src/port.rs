@@ -1,44 +1,44 @@
-//! The whole port: the AN521's mailbox as the doorbell, and SysTick as the clock.
+//! The port's doorbell, for blocking calls and for futures: the AN521's mailbox.
 
-use core::cell::Cell;
+use core::task::Waker;
 
-use cortex_m::asm;
-use cortex_m::interrupt::{self, Mutex};
-use moc_hal::{Clock, Deadline, Doorbell};
+use cortex_m::{asm, interrupt};
+use moc_hal::{Deadline, Doorbell, Mask, Wakers};
 
-static MILLISECONDS: Mutex<Cell<u64>> = Mutex::new(Cell::new(0));
+pub struct Port;
 
+static WAKERS: Wakers<Port> = Wakers::new(Port);
+
+/// The mailbox's interrupt is the only one that is enabled.
 #[cortex_m_rt::exception]
-fn SysTick() {
-    interrupt::free(|cs| MILLISECONDS.borrow(cs).update(|count| count + 1));
-}
-
-/// The port of the core with this number.
-pub struct Port(pub usize);
-
-impl Clock for Port {
-    fn now(&self) -> u64 {
-        interrupt::free(|cs| MILLISECONDS.borrow(cs).get())
-    }
-    fn ticks_per_second(&self) -> u32 {
-        1000
-    }
+unsafe fn DefaultHandler(_line: i16) {
+    write(0x5000_3008 + 0x10 * crate::core(), 1); // Lower the doorbell.
+    WAKERS.wake();
 }
 
 impl Doorbell for Port {
     fn ring(&self, peer: usize) {
         write(0x5000_3004 + 0x10 * (peer % 2), 1);
     }
-    // Every tick ends the sleep too, so the deadline needs no alarm.
+    // Every tick of the clock ends the sleep too, so the deadline needs no alarm.
     fn sleep(&self, _deadline: Deadline) {
-        interrupt::free(|_| {
-            write(0xe000_e100, 1 << 6); // Enabled but masked, the interrupt needs no handler.
-            asm::wfi();
-            write(0x5000_3008 + 0x10 * (self.0 % 2), 1); // Lower the doorbell,
-            write(0xe000_e180, 1 << 6); // disable its interrupt,
-            write(0xe000_e280, 1 << 6); // and forget that it was pending.
-        });
+        WAKERS.sleep(asm::wfi);
     }
+    fn register_waker(&self, waker: &Waker) {
+        WAKERS.register(waker);
+    }
+}
+
+// SAFETY: each core has an image of its own, and this masks its interrupts.
+unsafe impl Mask for Port {
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        interrupt::free(|_| run())
+    }
+}
+
+/// Enables the mailbox's interrupt.
+pub fn listen() {
+    write(0xe000_e100, 1 << 6);
 }
 
 fn write(register: usize, value: u32) {

@@ -61,7 +61,8 @@ typedef struct moc_hal {
     size_t lendable_bytes;
 
     /* For a data cache that nothing keeps coherent: its line size, and the operations that write
-     * back and that drop the lines which hold a range. */
+     * back and that drop the lines which hold a range. Each needs a barrier before and after,
+     * as in CMSIS's SCB_CleanDCache_by_Addr and SCB_InvalidateDCache_by_Addr. */
     size_t cache_line;
     void (*clean)(void *context, uintptr_t address, size_t bytes);
     void (*invalidate)(void *context, uintptr_t address, size_t bytes);

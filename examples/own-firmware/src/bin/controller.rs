@@ -22,6 +22,11 @@ fn control() -> Result<(), Error> {
     let world = own_firmware::start();
     let mut samples = [0u16; MOST_SAMPLES];
     for count in [1, 100, MOST_SAMPLES] {
+        // Other work, during which the sensor sleeps.
+        let pause = world.kernel().after(Duration::from_millis(20));
+        while !pause.has_passed(world.kernel().hal()) {
+            cortex_m::asm::wfi();
+        }
         let deadline = world.kernel().after(Duration::from_secs(10));
         world.send(SENSOR, MEASURE, &[count as u32], deadline)?;
         let status = world.receive(SENSOR, SAMPLES, &mut samples, deadline)?;
