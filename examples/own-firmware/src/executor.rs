@@ -20,11 +20,12 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> (T, u32) {
     let waker = unsafe { Waker::new(core::ptr::null(), &TABLE) };
     let (mut future, mut polls) = (pin!(future), 0);
     loop {
+        WOKEN.store(false, SeqCst);
         polls += 1;
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return (output, polls);
         }
-        while !WOKEN.swap(false, SeqCst) {
+        while !WOKEN.load(SeqCst) {
             // Masked, a wake cannot slip in between the look and the sleep.
             interrupt::free(|_| {
                 if !WOKEN.load(SeqCst) {
