@@ -52,21 +52,30 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
         })
     }
 
-    /// Another member that is not in `set`.
-    fn missing(&self, set: RankSet) -> Option<Peer<C>> {
+    /// The other members that are not in `set`.
+    fn missing(&self, set: RankSet) -> impl Iterator<Item = Peer<C>> {
         let group = self.comm.group();
-        group.members().find(|peer| *peer != group.own() && !set.contains(*peer))
+        group.members().filter(move |peer| *peer != group.own() && !set.contains(*peer))
     }
 
     /// Goes as far as it can, and says whether the members have agreed.
     fn advance(&mut self) -> Result<bool, Error> {
-        let (kernel, context) = (self.comm.kernel(), self.comm.group().context().collective());
         let epoch = self.comm.history().epoch();
-        self.listen()?;
+        let mut health = self.listen();
         if self.comm.history().epoch() != epoch {
             // What came before the news of that epoch was kept, and is left over after all.
-            self.listen()?;
+            health = self.listen();
         }
+        // The rest are told even if a member is down, or they would keep this rank's leftovers.
+        let has_told = self.tell();
+        health?;
+        Ok(has_told? && self.missing(self.agreement.heard).next().is_none())
+    }
+
+    /// Tells the epoch to the members that are not down, and says whether all of them have it.
+    fn tell(&mut self) -> Result<bool, Error> {
+        let (kernel, context) = (self.comm.kernel(), self.comm.group().context().collective());
+        let is_alive = |peer: &Peer<C>| kernel.with(|engine| engine.link(*peer).health().is_ok());
         loop {
             if let Some(handle) = self.sending {
                 // SAFETY: it is forgotten once it is finished.
@@ -77,8 +86,8 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
                 self.sending = None;
                 request.finish(&mut { Status::EMPTY })?;
             }
-            let Some(peer) = self.missing(self.agreement.told) else {
-                return Ok(self.missing(self.agreement.heard).is_none());
+            let Some(peer) = self.missing(self.agreement.told).find(is_alive) else {
+                return Ok(self.missing(self.agreement.told).next().is_none());
             };
             let label = Label { context, tag: RECOVERY | self.comm.history().epoch() };
             let (buffer, mode, owner) = (Buffer::EMPTY, Mode::Standard, Owner::CALLER);

@@ -96,3 +96,16 @@ fn a_recovery_drops_what_a_subgroup_between_two_attempts_has_left() {
     // With nothing left over, it has to wait for the other member.
     assert_eq!(pair(late, NOW), Err(Error::TimedOut));
 }
+
+#[test]
+fn a_recovery_that_fails_on_one_member_still_frees_what_another_holds() {
+    let all @ [root, late, other] = worlds::<Standard<3>, 3>();
+    assert!(root.recover(NOW).is_err() && late.recover(NOW).is_err());
+    assert_eq!(other.recover(NOW).and(root.recover(NOW)), Ok(()));
+    root.broadcast(FIRST, &mut [0u8; 100], NOW).unwrap();
+    root.kernel().declare_failed(other.rank()).unwrap();
+    assert!(matches!(root.recover(NOW), Err(Error::PeerFailed { .. })));
+    assert!(late.recover(NOW).is_err());
+    settle(&all);
+    assert_ne!(root.kernel().flush(NOW), Err(Error::TimedOut));
+}

@@ -14,6 +14,12 @@ const PROGRAM: &str = include_str!("../../bundled/new.rs");
 /// Names that Cargo keeps for itself, or that the project's dependencies have.
 const TAKEN: [&str; 6] = ["build", "deps", "examples", "incremental", "test", "defmt"];
 
+/// A crate's name has to be an identifier, or `defmt` cannot filter its logs.
+const KEYWORDS: &str = "_ abstract as async await become box break const continue crate do dyn \
+    else enum extern false final fn for gen if impl in let loop macro match mod move mut override \
+    priv pub ref return self static struct super trait true try type typeof unsafe unsized use \
+    virtual where while yield";
+
 #[derive(Debug, clap::Args)]
 pub struct New {
     /// A folder that is new or empty
@@ -34,6 +40,7 @@ fn package_name(folder: &str) -> String {
         "app".to_owned()
     } else if name.starts_with(|letter: char| letter.is_ascii_digit())
         || is_ours
+        || KEYWORDS.split(' ').any(|keyword| keyword == name)
         || TAKEN.contains(&&*name)
     {
         format!("app-{name}")
@@ -80,10 +87,19 @@ mod tests {
 
     #[test]
     fn any_folder_gives_a_name_that_cargo_takes() {
-        let folders = ["blinky", "My App, v2", "3d", "test", "moc-rt", "ééé"];
+        let folders = ["blinky", "My App, v2", "3d", "test", "moc-rt", "ééé", "Match", "_"];
         assert_eq!(
             folders.map(package_name),
-            ["blinky", "my-app-v2", "app-3d", "app-test", "app-moc-rt", "app"]
+            [
+                "blinky",
+                "my-app-v2",
+                "app-3d",
+                "app-test",
+                "app-moc-rt",
+                "app",
+                "app-match",
+                "app-_"
+            ]
         );
     }
 }

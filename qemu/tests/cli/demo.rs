@@ -1,23 +1,19 @@
 //! `moc demo`.
 
-use std::fs::{self, File};
-use std::io::BufReader;
+use std::fs;
 use std::path::Path;
 
 use crate::Desk;
 
 /// Colour noise, in which a wrong border row cannot go unnoticed.
 fn write_noise(path: &Path, width: u32, height: u32) {
-    let mut encoder = png::Encoder::new(File::create(path).unwrap(), width, height);
-    encoder.set_color(png::ColorType::Rgb);
-    encoder.set_compression(png::Compression::Fastest);
     let noise = |at: u32| (at.wrapping_mul(2_654_435_761).wrapping_mul(at) >> 26) as u8;
     let samples: Vec<_> = (0..width * height * 3).map(noise).collect();
-    encoder.write_header().unwrap().write_image_data(&samples).unwrap();
+    image::save_buffer(path, &samples, width, height, image::ColorType::Rgb8).unwrap();
 }
 
 fn size_of_png(path: &Path) -> (u32, u32) {
-    png::Decoder::new(BufReader::new(File::open(path).unwrap())).read_info().unwrap().info().size()
+    image::image_dimensions(path).unwrap()
 }
 
 #[test]

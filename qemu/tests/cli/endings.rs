@@ -67,16 +67,20 @@ fn a_message_that_nobody_receives_fails_the_run_and_does_not_hang_it() {
 #[test]
 fn no_process_outlives_a_tool_that_is_signalled() {
     for board in ["host", "sifive-u"] {
-        for signal in [libc::SIGTERM, libc::SIGKILL] {
+        for signal in [libc::SIGTERM, libc::SIGQUIT, libc::SIGKILL] {
             let desk = Desk::new();
-            let mut tool =
-                desk.run(board, "runtime -- hang").stdout(Stdio::piped()).spawn().unwrap();
+            let run = desk.run(board, "runtime -- hang");
+            // A background job inherits a deafness to SIGQUIT.
+            let mut tool = Command::new("env");
+            tool.arg("--default-signal").arg(run.get_program()).args(run.get_args());
+            tool.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
+            let mut tool = tool.current_dir(desk.path("")).stdout(Stdio::piped()).spawn().unwrap();
             let first = BufReader::new(tool.stdout.as_mut().unwrap()).lines().next();
             assert!(first.unwrap().unwrap().contains("about to hang") && desk.processes() > 0);
             let kill = format!("kill -{signal} {}", tool.id());
             assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
             assert_eq!(tool.wait().unwrap().signal(), Some(signal));
-            if signal == libc::SIGTERM {
+            if signal != libc::SIGKILL {
                 desk.assert_tidy();
             }
             // A tool that is killed outright cannot wait for its children.

@@ -4,10 +4,12 @@ mod arm;
 mod c;
 mod demo;
 mod endings;
+mod layers;
 mod refusals;
 mod running;
 mod seeing;
 mod setup;
+mod several;
 mod simulating;
 
 use std::ffi::OsStr;

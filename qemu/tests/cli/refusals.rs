@@ -22,6 +22,9 @@ fn a_bad_command_line_gets_one_sentence() {
             "run --trace missing/t.json ring",
             "cannot write missing/t.json: its folder does not exist",
         ),
+        ("run -b an521 ring : -n 2 ring", "an521 runs 1 to 2 ranks, not 3"),
+        ("run ring : -n 0 ring", "each program needs at least one rank"),
+        ("run ring : rign", "there is no program or folder called \"rign\""),
         ("demo notes.txt", "cannot read notes.txt: it is neither a PNG nor a JPEG"),
         ("demo absent.png", "cannot read absent.png"),
         ("demo --out tmp", "cannot write tmp: it is a folder"),
@@ -55,4 +58,25 @@ fn an_image_that_does_not_fit_is_refused_with_the_numbers() {
     let said = desk.hear(&mut desk.moc(["run", "heavy"]));
     said.refused("heavy does not fit in the memory of rank 1 on sifive-u: it needs 3");
     said.refused("KiB, and there are 256 KiB");
+}
+
+#[test]
+fn so_is_a_c_program_however_far_it_is_over() {
+    let desk = Desk::new();
+    for (bytes, needs) in [(120_000, "it needs 2"), (2_000_000, "it needs 2")] {
+        let program = format!(
+            "#include <mpi.h>\nchar table[{bytes}];\nint main(void) {{ MPI_Init(0, 0); return MPI_Barrier(MPI_COMM_WORLD) + MPI_Bcast(table, 1, MPI_CHAR, 0, MPI_COMM_WORLD); }}"
+        );
+        fs::write(desk.path("heavy.c"), program).unwrap();
+        let said = desk.hear(&mut desk.run("sifive-u", "heavy.c"));
+        said.failed(1, &["heavy does not fit in the memory of rank 1", needs, "there are 256 KiB"]);
+    }
+}
+
+#[test]
+fn the_script_starts_from_a_folder_whose_settings_are_for_a_chip() {
+    let (desk, root) = (Desk::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    let mut script = std::process::Command::new(root.join("moc"));
+    script.arg("--version").current_dir(root.join("examples/own-firmware"));
+    assert!(desk.hear(&mut script).succeeded().starts_with("moc "));
 }

@@ -1,0 +1,112 @@
+//! Different programs on different ranks.
+
+use std::fs;
+
+use crate::Desk;
+
+/// Rank 0. It lends a large message to each other rank, and logs the sum that comes back.
+const APP: &str = r#"#![no_std]
+#![no_main]
+use moc_kernel::{Deadline, Error, Packet, Rank, Tag};
+moc_rt::main!(run, config = Packet<{ moc_rt::MOST_RANKS }>);
+fn run(world: &'static moc_rt::World<Packet<{ moc_rt::MOST_RANKS }>>) -> Result<(), Error> {
+    for peer in (1..world.size() as u8).map(Rank::new) {
+        let mut sum = [0u32];
+        world.send(peer, Tag::new(1), &[3u32; 2000], Deadline::NEVER)?;
+        world.receive(peer, Tag::new(2), &mut sum, Deadline::NEVER)?;
+        defmt::info!("app got {}", sum[0]);
+    }
+    Ok(())
+}"#;
+
+/// Its arena is larger than the other's, and so is its window.
+const CONTROL: &str = r#"#![no_std]
+#![no_main]
+use moc_kernel::{Deadline, Error, Packet, Rank, Tag};
+moc_kernel::config!(struct Roomy: Packet<{ moc_rt::MOST_RANKS }> { ARENA: 16384 });
+moc_rt::main!(run, config = Roomy);
+fn run(world: &'static moc_rt::World<Roomy>) -> Result<(), Error> {
+    let mut words = [0u32; 2000];
+    world.receive(Rank::new(0), Tag::new(1), &mut words, Deadline::NEVER)?;
+    defmt::info!("control heard {}", moc_rt::args().next().unwrap_or("nothing"));
+    assert!(moc_rt::args().next() != Some("panic"), "on purpose");
+    world.send(Rank::new(0), Tag::new(2), &[words.iter().sum::<u32>()], Deadline::NEVER)
+}"#;
+
+const WORKER: &str = r#"#include <mpi.h>
+#include <stdio.h>
+int main(int argc, char **argv) {
+    static unsigned words[2000], sum;
+    MPI_Init(&argc, &argv);
+    MPI_Recv(words, 2000, MPI_UNSIGNED, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int at = 0; at < 2000; at++) sum += FACTOR * words[at];
+    printf("%s is done\n", argv[0]);
+    MPI_Send(&sum, 1, MPI_UNSIGNED, 0, 2, MPI_COMM_WORLD);
+    return MPI_Finalize();
+}"#;
+
+/// A package with both binaries, whose manifest has `programs` in place of `ranks`.
+fn product(programs: &str) -> Desk {
+    let desk = Desk::new();
+    let project = desk.project("product", "host");
+    fs::remove_file(project.join("src/main.rs")).unwrap();
+    fs::create_dir(project.join("src/bin")).unwrap();
+    let manifest = fs::read_to_string(project.join("Cargo.toml")).unwrap();
+    let manifest = manifest.replace("ranks = 4", &format!("programs = {programs}"));
+    let files = [("src/bin/app.rs", APP), ("src/bin/control.rs", CONTROL), ("worker.c", WORKER)];
+    for (file, text) in files.into_iter().chain([("Cargo.toml", &*manifest)]) {
+        fs::write(project.join(file), text).unwrap();
+    }
+    desk
+}
+
+fn run(desk: &Desk, words: &str) -> crate::Said {
+    let mut command = desk.moc(["run", "--timeout=120"]);
+    desk.hear(command.args(words.split(' ')).current_dir(desk.path("product")))
+}
+
+fn sorted(text: &str) -> Vec<&str> {
+    let mut lines: Vec<_> = text.lines().collect();
+    lines.sort_unstable();
+    lines
+}
+
+#[test]
+fn each_rank_runs_its_own_program_and_logs_with_its_own_strings() {
+    let desk = product(r#"["app", "control"]"#);
+    for board in ["an521", "sim", "host"] {
+        let said = run(&desk, &format!("--board {board} app : control -- :")).succeeded();
+        assert_eq!(
+            sorted(&said),
+            ["[rank 0] INFO  app got 6000", "[rank 1] INFO  control heard :"]
+        );
+    }
+    run(&desk, "-b sim -- panic").failed(101, &["rank 1 panicked at src/bin/control.rs"]);
+    run(&desk, "-b sim --fault restart:1@9000").failed(1, &["rank 1 has restarted"]);
+    let report = run(&desk, "-b sim --stats --trace t.json app : -n 2 control").succeeded();
+    assert_eq!([0, 1, 2].map(|rank| crate::seeing::traffic(&report, rank)[0]), [2, 1, 1]);
+    assert!(fs::read_to_string(desk.path("product/t.json")).unwrap().contains(r#""pid":2"#));
+
+    // The C library takes the Rust program's shared settings.
+    let said =
+        run(&desk, "-b virt-rv32 app : -n 2 --cflags -DFACTOR=2 worker.c : control").succeeded();
+    let got = |sum| format!("[rank 0] INFO  app got {sum}");
+    let (heard, done) = ("[rank 3] INFO  control heard nothing", "worker is done");
+    assert_eq!(sorted(&said), [&got(12000), &got(12000), &got(6000), heard, done, done]);
+}
+
+#[test]
+fn a_list_that_is_wrong_is_refused_with_its_fault() {
+    for (programs, words, sentence) in [
+        (r#""app""#, ".", "`programs` under [package.metadata.moc] is not a list"),
+        (r#"["app", "contrl"]"#, ".", "lists \"contrl\", which is neither a binary"),
+        (r#"[{ program = "app", rank = 2 }]"#, ".", "has the key `rank`"),
+        (r#"["app", { program = "control", ranks = 2 }]"#, "-b an521", "1 to 2 ranks, not 3"),
+        (r#"["app", "control"]"#, "-n 3", "takes no -n"),
+        (r#"["app", "worker.c"]"#, "-b sim", "C programs run on host"),
+    ] {
+        run(&product(programs), words).refused(sentence);
+    }
+    let said = run(&product("[]"), "app :");
+    said.failed(2, &["a colon needs a program on each side"]);
+}
