@@ -44,7 +44,8 @@ fn a_module_names_only_those_below_it() {
     // `lib` and `raw` are on top.
     assert_eq!(fs::read_dir(&sources).unwrap().count(), LAYERS.len() + 2);
     for (height, module) in LAYERS.iter().enumerate() {
-        for path in code(&sources.join(module)).split("crate::").skip(1) {
+        // A macro's paths are followed in its user's crate.
+        for path in code(&sources.join(module)).replace("$crate", "").split("crate::").skip(1) {
             let named = path.split(|letter: char| !letter.is_alphanumeric()).next().unwrap();
             assert!(LAYERS[..=height].contains(&named), "{module} imports {named}");
         }

@@ -246,19 +246,19 @@ fn a_running_pair_names_a_wrong_block_and_links_again_with_the_right_one() {
 #[test]
 fn a_wrong_block_is_named_to_each_new_boot_of_either_rank() {
     let failed = |peer| Err(Error::PeerFailed { peer, fault: Fault::BlockSize });
-    let mut rig = Rig::new::<Arena<8192>>(2);
-    let near = start_in_own_block::<Arena<4096>>(&mut rig, 0);
-    settle(&[near, start_in_own_block::<Arena<4096>>(&mut rig, 1)]);
+    let mut rig = Rig::new::<Roomy>(2);
+    let near = start_in_own_block::<Standard<2>>(&mut rig, 0);
+    settle(&[near, start_in_own_block::<Standard<2>>(&mut rig, 1)]);
     let mut wrong = None;
     for _ in 0..2 {
-        let far = *wrong.insert(start_in_own_block::<Arena<8192>>(&mut rig, 1));
+        let far = *wrong.insert(start_in_own_block::<Roomy>(&mut rig, 1));
         settle(&[far]);
         settle(&[near]);
         assert_eq!(near.send(SECOND, TAG, &[1u8], NOW), failed(SECOND));
         assert_eq!(near.kernel().peer_state(SECOND), Ok(PeerState::Failed(Fault::BlockSize)));
         assert_eq!(far.send(FIRST, TAG, &[1u8], NEVER), failed(FIRST));
     }
-    let near = start_in_own_block::<Arena<4096>>(&mut rig, 0);
+    let near = start_in_own_block::<Standard<2>>(&mut rig, 0);
     wrong.unwrap().kernel().acknowledge_restart(FIRST).unwrap();
     assert_eq!(near.send(SECOND, TAG, &[1u8], NEVER), failed(SECOND));
 }
