@@ -42,12 +42,17 @@ trait Flush {
 
 impl<C: Config> Flush for World<C> {
     fn flush(&self) -> Result<(), Error> {
-        loop {
-            match self.kernel().flush(Deadline::NEVER) {
-                // Its receiver chose not to have it, which fails no run.
-                Err(Error::Discarded { .. }) => {}
-                result => return result,
-            }
+        deliver_last_messages(self)
+    }
+}
+
+/// Waits until no peer needs anything more of this rank.
+pub fn deliver_last_messages<C: Config>(world: &World<C>) -> Result<(), Error> {
+    loop {
+        match world.kernel().flush(Deadline::NEVER) {
+            // Its receiver chose not to have it, which fails no run.
+            Err(Error::Discarded { .. }) => {}
+            result => return result,
         }
     }
 }
@@ -130,13 +135,21 @@ pub fn launch<C: Config>(rank_main: fn() -> !) -> ! {
     Current::launch(rank_main, needs::<C>)
 }
 
-fn needs<C: Config>(ranks: usize) -> Needs {
-    // Different programs on one chip are told the longest window that any of them needs.
+/// The longest window that any of the run's programs needs, or 0 if all ranks run this one.
+fn agreed_window() -> usize {
     #[cfg(target_os = "none")]
-    let agreed = moc_board::linked::window();
+    return moc_board::linked::window();
     #[cfg(not(target_os = "none"))]
-    let agreed = std::env::var("MOC_WINDOW").map_or(0, |text| text.parse().unwrap_or(0));
-    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(agreed), line: C::LINE }
+    std::env::var("MOC_WINDOW").map_or(0, |text| text.parse().unwrap_or(0))
+}
+
+/// Whether other ranks run another program.
+pub fn is_one_of_several() -> bool {
+    agreed_window() != 0
+}
+
+fn needs<C: Config>(ranks: usize) -> Needs {
+    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(agreed_window()), line: C::LINE }
 }
 
 /// What the tool reads from a program that is to run beside others: the window that it needs, and

@@ -5,7 +5,6 @@ use core::ffi::{c_char, c_int, c_void};
 use core::fmt::Write;
 
 use moc_hal::{Clock, Hal};
-use moc_kernel::Deadline;
 
 use crate::comm::{self, Comm, attribute};
 use crate::error::{Class, Result, call, call_on, fatal, require};
@@ -54,8 +53,7 @@ extern "C" fn MPI_Finalize() -> c_int {
         attribute::delete_all(comm::WORLD)?;
         request::buffered::drain()?;
         request::finish_freed_sends();
-        // After it, no rank needs anything more of this one.
-        world.inner().barrier(Deadline::NEVER)?;
+        port::finish(world.inner())?;
         comm::stop();
         FINALIZED.set(true);
         Ok(())

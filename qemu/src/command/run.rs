@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 
 use super::seconds::seconds;
 use crate::board::{self, Board, Fault, Options};
@@ -82,6 +82,20 @@ struct Named {
 }
 
 impl Named {
+    fn parse_further(words: Vec<OsString>) -> Self {
+        Self::try_parse_from(words).unwrap_or_else(|error| {
+            let (ErrorKind::UnknownArgument, Some(option)) =
+                (error.kind(), error.get(ContextKind::InvalidArg))
+            else {
+                error.exit()
+            };
+            let sentence = format!(
+                "after a colon come only -n, --cflags and a program: put {option} before the first\n"
+            );
+            clap::Error::raw(ErrorKind::UnknownArgument, sentence).exit()
+        })
+    }
+
     fn find(&self) -> Result<Program> {
         let mut program = Program::find(self.program.as_deref().unwrap_or(".".as_ref()))?;
         if let Program::C(c) = &mut program
@@ -108,7 +122,7 @@ impl Run {
         let command_line = |words: &[OsString]| [&["run".into()], words].concat();
         let mut parts = own.split(|word| word == ":").map(command_line);
         let mut run = Self::parse_from(parts.next().iter().flatten().chain(arguments));
-        run.further = parts.map(Named::parse_from).collect();
+        run.further = parts.map(Named::parse_further).collect();
         let is_blank = |named: &Named| named.program.is_none();
         if run.further.iter().any(|further| is_blank(further) || is_blank(&run.first)) {
             let sentence = "a colon needs a program on each side\n";

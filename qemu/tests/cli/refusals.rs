@@ -63,7 +63,7 @@ fn an_image_that_does_not_fit_is_refused_with_the_numbers() {
 #[test]
 fn so_is_a_c_program_however_far_it_is_over() {
     let desk = Desk::new();
-    for (bytes, needs) in [(120_000, "it needs 2"), (2_000_000, "it needs 2")] {
+    for (bytes, needs) in [(250_000, "it needs 3"), (2_000_000, "it needs 20")] {
         let program = format!(
             "#include <mpi.h>\nchar table[{bytes}];\nint main(void) {{ MPI_Init(0, 0); return MPI_Barrier(MPI_COMM_WORLD) + MPI_Bcast(table, 1, MPI_CHAR, 0, MPI_COMM_WORLD); }}"
         );

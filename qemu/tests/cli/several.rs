@@ -82,7 +82,7 @@ fn each_rank_runs_its_own_program_and_logs_with_its_own_strings() {
         );
     }
     run(&desk, "-b sim -- panic").failed(101, &["rank 1 panicked at src/bin/control.rs"]);
-    run(&desk, "-b sim --fault restart:1@9000").failed(1, &["rank 1 has restarted"]);
+    run(&desk, "-b sim --fault restart:1@600").failed(1, &["rank 1 has restarted"]);
     let report = run(&desk, "-b sim --stats --trace t.json app : -n 2 control").succeeded();
     assert_eq!([0, 1, 2].map(|rank| crate::seeing::traffic(&report, rank)[0]), [2, 1, 1]);
     assert!(fs::read_to_string(desk.path("product/t.json")).unwrap().contains(r#""pid":2"#));
@@ -109,4 +109,5 @@ fn a_list_that_is_wrong_is_refused_with_its_fault() {
     }
     let said = run(&product("[]"), "app :");
     said.failed(2, &["a colon needs a program on each side"]);
+    run(&product("[]"), "app : control --stats").failed(2, &["put --stats before the first"]);
 }

@@ -42,6 +42,15 @@ fn world() -> &'static Communicator {
     WORLD.get_or_init(|| moc_rt::start!(Settings))
 }
 
+/// Waits until no rank needs anything more of this one.
+pub fn finish(world: &Communicator) -> Result {
+    // A Rust program beside this one would never join a barrier.
+    if moc_rt::__private::is_one_of_several() {
+        return Ok(moc_rt::__private::deliver_last_messages(world)?);
+    }
+    Ok(world.barrier(moc_kernel::Deadline::NEVER)?)
+}
+
 pub fn abort(code: c_int, line: &CStr) -> ! {
     // SAFETY: it is the C library's own stream.
     unsafe { fflush(stdout) };

@@ -83,6 +83,11 @@ fn refusal(error: StartError) -> Error {
     Error::Call(Class::Arg, cause)
 }
 
+/// Waits until no rank needs anything more of this one.
+pub fn finish(world: &Communicator) -> Result {
+    Ok(world.barrier(Deadline::NEVER)?)
+}
+
 pub fn abort(_code: c_int, line: &CStr) -> ! {
     unsafe extern "C" {
         safe fn abort() -> !;
