@@ -66,39 +66,64 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
             // What came before the news of that epoch was kept, and is left over after all.
             health = self.listen();
         }
-        // The rest are told even if a member is down, or they would keep this rank's leftovers.
-        let has_told = self.tell();
-        health?;
-        Ok(has_told? && self.missing(self.agreement.heard).next().is_none())
+        if let Err(error) = health {
+            let _ = self.has_sent();
+            self.tell_those_with_room();
+            return Err(error);
+        }
+        Ok(self.tell()? && self.missing(self.agreement.heard).next().is_none())
     }
 
-    /// Tells the epoch to the members that are not down, and says whether all of them have it.
-    fn tell(&mut self) -> Result<bool, Error> {
-        let (kernel, context) = (self.comm.kernel(), self.comm.group().context().collective());
-        let is_alive = |peer: &Peer<C>| kernel.with(|engine| engine.link(*peer).health().is_ok());
-        loop {
-            if let Some(handle) = self.sending {
-                // SAFETY: it is forgotten once it is finished.
-                let request = unsafe { handle.on(kernel) };
-                if !request.has_ended() {
-                    return Ok(false);
-                }
-                self.sending = None;
-                request.finish(&mut { Status::EMPTY })?;
+    fn send_epoch(&self, peer: Peer<C>, mode: Mode) -> Result<Handle<C>, Error> {
+        let context = self.comm.group().context().collective();
+        let label = Label { context, tag: RECOVERY | self.comm.history().epoch() };
+        let message = Message { buffer: Buffer::EMPTY, label, peer, mode, owner: Owner::CALLER };
+        // SAFETY: the buffer is empty.
+        unsafe { Handle::send(self.comm.kernel(), &message) }
+    }
+
+    /// Finishes the send under way if it has ended, and says whether there is none now.
+    fn has_sent(&mut self) -> Result<bool, Error> {
+        if let Some(handle) = self.sending {
+            // SAFETY: it is forgotten once it is finished.
+            let request = unsafe { handle.on(self.comm.kernel()) };
+            if !request.has_ended() {
+                return Ok(false);
             }
-            let Some(peer) = self.missing(self.agreement.told).find(is_alive) else {
-                return Ok(self.missing(self.agreement.told).next().is_none());
-            };
-            let label = Label { context, tag: RECOVERY | self.comm.history().epoch() };
-            let (buffer, mode, owner) = (Buffer::EMPTY, Mode::Standard, Owner::CALLER);
-            // SAFETY: the buffer is empty.
-            match unsafe { Handle::send(kernel, &Message { buffer, label, peer, mode, owner }) } {
+            self.sending = None;
+            request.finish(&mut { Status::EMPTY })?;
+        }
+        Ok(true)
+    }
+
+    /// Tells the members the epoch, one at a time, and says whether all of them have it.
+    fn tell(&mut self) -> Result<bool, Error> {
+        while self.has_sent()? {
+            let Some(peer) = self.missing(self.agreement.told).next() else { return Ok(true) };
+            match self.send_epoch(peer, Mode::Standard) {
                 Ok(handle) => self.sending = Some(handle),
-                Err(Error::Full(_)) => return Ok(false),
+                Err(Error::Full(_)) => break,
                 Err(error) => return Err(error),
             }
             self.agreement.told.insert(peer);
         }
+        Ok(false)
+    }
+
+    /// With a member down the call ends at once, but the rest keep this rank's leftovers until they
+    /// are told. No send may wait, since to withdraw one would cost a second epoch.
+    fn tell_those_with_room(&mut self) {
+        let mut told = self.agreement.told;
+        for peer in self.missing(told) {
+            let sent = self.send_epoch(peer, Mode::Immediate).and_then(|handle| {
+                // SAFETY: it is new, and is forgotten here.
+                unsafe { handle.on(self.comm.kernel()) }.finish(&mut { Status::EMPTY })
+            });
+            if sent.is_ok() {
+                told.insert(peer);
+            }
+        }
+        self.agreement.told = told;
     }
 }
 
@@ -116,6 +141,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ///
     /// Every member calls it, a restarted one too, after acknowledging any restarts. A member that
     /// is still in a collective gets [`Error::NeedsRecovery`] there. If it fails, call it again.
+    /// While a member is down it fails at once, and reaches only those of the rest that have room.
     /// A restarted rank has only the world, so make other communicators anew.
     pub fn recover(&self, deadline: Deadline) -> Result<(), Error> {
         let (kernel, history) = (self.kernel(), self.history());

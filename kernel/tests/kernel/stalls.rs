@@ -109,3 +109,15 @@ fn a_recovery_that_fails_on_one_member_still_frees_what_another_holds() {
     settle(&all);
     assert_ne!(root.kernel().flush(NOW), Err(Error::TimedOut));
 }
+
+#[test]
+fn a_failing_recovery_passes_over_a_member_without_room() {
+    let [root, full, late, dead] = worlds::<Standard<4>, 4>();
+    assert!([root, full, late].iter().all(|world| world.recover(NOW).is_err()));
+    assert_eq!(dead.recover(NOW).and(root.recover(NOW)).and(full.recover(NOW)), Ok(()));
+    assert_eq!(late.recover(NOW), Ok(()));
+    while root.send(SECOND, TAG, &[0u8], NOW).is_ok() {}
+    root.kernel().declare_failed(dead.rank()).unwrap();
+    assert!(matches!(root.recover(NOW), Err(Error::PeerFailed { .. })));
+    assert_eq!(late.broadcast(FIRST, &mut [0u8], NOW), Err(Error::NeedsRecovery));
+}
