@@ -35,10 +35,12 @@ pub enum Kind {
     HighWater,
     /// Events for the timeline.
     Trace,
+    /// The rank's last messages have been received, and its program goes on.
+    Flushed,
 }
 
 impl Kind {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Log,
         Self::Stdout,
         Self::Stderr,
@@ -49,6 +51,7 @@ impl Kind {
         Self::Totals,
         Self::HighWater,
         Self::Trace,
+        Self::Flushed,
     ];
 }
 

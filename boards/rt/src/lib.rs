@@ -97,7 +97,7 @@ macro_rules! start {
 pub mod __private {
     pub use moc_kernel::window_bytes;
 
-    pub use crate::life::{Storage, deliver_last_messages, is_one_of_several, launch, settings};
+    pub use crate::life::{Storage, flush_and_go_on, launch, settings};
 }
 
 /// The program's name and then its arguments, each ended by a zero byte, as C wants them.

@@ -42,19 +42,22 @@ trait Flush {
 
 impl<C: Config> Flush for World<C> {
     fn flush(&self) -> Result<(), Error> {
-        deliver_last_messages(self)
+        tell(Kind::Flushing, &[]);
+        loop {
+            match self.kernel().flush(Deadline::NEVER) {
+                // Its receiver chose not to have it, which fails no run.
+                Err(Error::Discarded { .. }) => {}
+                result => return result,
+            }
+        }
     }
 }
 
-/// Waits until no peer needs anything more of this rank.
-pub fn deliver_last_messages<C: Config>(world: &World<C>) -> Result<(), Error> {
-    loop {
-        match world.kernel().flush(Deadline::NEVER) {
-            // Its receiver chose not to have it, which fails no run.
-            Err(Error::Discarded { .. }) => {}
-            result => return result,
-        }
-    }
+/// Waits until this rank's messages have been received, for a program that sends no more.
+pub fn flush_and_go_on<C: Config>(world: &World<C>) -> Result<(), Error> {
+    let flushed = world.flush();
+    tell(Kind::Flushed, &[]);
+    flushed
 }
 
 /// The rank's kernel, and the context that may use it.
@@ -143,11 +146,6 @@ fn agreed_window() -> usize {
     std::env::var("MOC_WINDOW").map_or(0, |text| text.parse().unwrap_or(0))
 }
 
-/// Whether other ranks run another program.
-pub fn is_one_of_several() -> bool {
-    agreed_window() != 0
-}
-
 fn needs<C: Config>(ranks: usize) -> Needs {
     Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(agreed_window()), line: C::LINE }
 }
@@ -175,7 +173,6 @@ pub fn exit(status: u8) -> ! {
         && context == Context::current()
     {
         report_observations();
-        tell(Kind::Flushing, &[]);
         if let Err(error) = world.flush() {
             fail(1, format_args!("could not deliver its last messages: {error}"));
         }

@@ -52,7 +52,8 @@ extern "C" fn MPI_Finalize() -> c_int {
         attribute::delete_all(comm::SELF)?;
         attribute::delete_all(comm::WORLD)?;
         request::buffered::drain()?;
-        request::finish_freed_sends();
+        // A barrier sees the freed receives out, and where there is none they are waited for.
+        request::finish_freed(port::BESIDE_RUST);
         port::finish(world.inner())?;
         comm::stop();
         FINALIZED.set(true);

@@ -49,6 +49,7 @@ pub fn compile(
         };
         if matches!(program, Program::Rust(_)) && !needs.is_empty() && build.settings.is_empty() {
             build.settings = Settings::read(&made)?.for_c;
+            build.settings.push(("MOC_BESIDE_RUST", 1));
         }
         compiled.push((index, Part { program: made, ranks: *ranks }));
     }

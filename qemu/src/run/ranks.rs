@@ -144,6 +144,7 @@ impl<'a> Ranks<'a> {
                 return self.observer.stderr(rank, &whole_lines(&mut state.stderr, payload));
             }
             Kind::Flushing => state.stage = Stage::Flushing,
+            Kind::Flushed => state.stage = Stage::Running,
             Kind::Exit => self.end(rank, status),
             Kind::Cause => state.cause.extend(payload),
             Kind::Abort => {

@@ -45,6 +45,38 @@ int main(int argc, char **argv) {
     return MPI_Finalize();
 }"#;
 
+/// Rank 0 acts late, when rank 1 has nothing left but `MPI_Finalize`.
+const LATE: &str = r#"#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    static int words[4000], rank, flag, lengths[] = {1000, 1000}, places[] = {0, 3000};
+    MPI_Request request;
+    MPI_Datatype ends;
+    MPI_Status status;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (rank == 0) {
+        usleep(200000);
+        MPI_Issend(words, 1, MPI_INT, 1, 2, MPI_COMM_WORLD, &request);
+        MPI_Cancel(&request);
+        MPI_Wait(&request, &status);
+        MPI_Test_cancelled(&status, &flag);
+        words[1999] = 3;
+        MPI_Send(words, 2000, MPI_INT, 1, 1, MPI_COMM_WORLD);
+    } else {
+        MPI_Type_indexed(2, lengths, places, MPI_INT, &ends);
+        MPI_Type_commit(&ends);
+        MPI_Irecv(words, 1, ends, 0, 1, MPI_COMM_WORLD, &request);
+        MPI_Request_free(&request);
+        MPI_Type_free(&ends);
+        if (argc > 1) MPI_Send(words, 1, MPI_INT, 0, 2, MPI_COMM_WORLD);
+        if (argc > 2) MPI_Send(words, 250, MPI_INT, 0, 3, MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+    printf("rank %d has %d\n", rank, rank ? words[3999] : flag);
+}"#;
+
 /// A package with both binaries, whose manifest has `programs` in place of `ranks`.
 fn product(programs: &str) -> Desk {
     let desk = Desk::new();
@@ -54,7 +86,7 @@ fn product(programs: &str) -> Desk {
     let manifest = fs::read_to_string(project.join("Cargo.toml")).unwrap();
     let manifest = manifest.replace("ranks = 4", &format!("programs = {programs}"));
     let files = [("src/bin/app.rs", APP), ("src/bin/control.rs", CONTROL), ("worker.c", WORKER)];
-    for (file, text) in files.into_iter().chain([("Cargo.toml", &*manifest)]) {
+    for (file, text) in files.into_iter().chain([("late.c", LATE), ("Cargo.toml", &*manifest)]) {
         fs::write(project.join(file), text).unwrap();
     }
     desk
@@ -93,6 +125,16 @@ fn each_rank_runs_its_own_program_and_logs_with_its_own_strings() {
     let got = |sum| format!("[rank 0] INFO  app got {sum}");
     let (heard, done) = ("[rank 3] INFO  control heard nothing", "worker is done");
     assert_eq!(sorted(&said), [&got(12000), &got(12000), &got(6000), heard, done, done]);
+}
+
+#[test]
+fn finalize_sees_out_what_a_late_peer_still_needs() {
+    let desk = product("[]");
+    let said = run(&desk, "-b host late.c : late.c").succeeded();
+    assert_eq!(sorted(&said), ["rank 0 has 1", "rank 1 has 3"]);
+    let said = run(&desk, "-b host app : late.c -- answer").succeeded();
+    assert_eq!(sorted(&said), ["[rank 0] INFO  app got 0", "rank 1 has 3"]);
+    run(&desk, "-b host app : late.c -- answer more").failed(1, &["rank 1 sent messages that"]);
 }
 
 #[test]

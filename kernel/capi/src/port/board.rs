@@ -42,11 +42,13 @@ fn world() -> &'static Communicator {
     WORLD.get_or_init(|| moc_rt::start!(Settings))
 }
 
+/// Whether the tool runs a Rust program beside this one. That would never join a barrier.
+pub const BESIDE_RUST: bool = option_env!("MOC_BESIDE_RUST").is_some();
+
 /// Waits until no rank needs anything more of this one.
 pub fn finish(world: &Communicator) -> Result {
-    // A Rust program beside this one would never join a barrier.
-    if moc_rt::__private::is_one_of_several() {
-        return Ok(moc_rt::__private::deliver_last_messages(world)?);
+    if BESIDE_RUST {
+        return Ok(moc_rt::__private::flush_and_go_on(world)?);
     }
     Ok(world.barrier(moc_kernel::Deadline::NEVER)?)
 }

@@ -83,6 +83,9 @@ fn refusal(error: StartError) -> Error {
     Error::Call(Class::Arg, cause)
 }
 
+/// Only the tool knows what the other ranks run.
+pub const BESIDE_RUST: bool = false;
+
 /// Waits until no rank needs anything more of this one.
 pub fn finish(world: &Communicator) -> Result {
     Ok(world.barrier(Deadline::NEVER)?)

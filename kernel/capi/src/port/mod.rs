@@ -6,6 +6,6 @@ mod board;
 mod described;
 
 #[cfg(feature = "rt")]
-pub use self::board::{Hal, abort, can_mask, finish, start, thread};
+pub use self::board::{BESIDE_RUST, Hal, abort, can_mask, finish, start, thread};
 #[cfg(not(feature = "rt"))]
-pub use self::described::{Hal, abort, can_mask, finish, start, thread};
+pub use self::described::{BESIDE_RUST, Hal, abort, can_mask, finish, start, thread};

@@ -204,11 +204,13 @@ pub fn collect_freed() {
     }
 }
 
-/// Waits for the sends whose requests were freed.
-pub fn finish_freed_sends() {
+/// Waits for the sends whose requests were freed, and for such receives too if asked.
+pub fn finish_freed(also_receives: bool) {
     let (Ok(kernel), 1..) = (comm::kernel(), FREED.get()) else { return };
     for request in Entry::<Request>::all() {
-        if let (Action::Send(..), Some(_keep)) = (request.action, request.keep.take()) {
+        if (also_receives || matches!(request.action, Action::Send(..)))
+            && let Some(_keep) = request.keep.take()
+        {
             raw::wait(kernel, Deadline::NEVER, &mut || request.has_ended());
         }
     }

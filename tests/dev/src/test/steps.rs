@@ -31,7 +31,7 @@ pub enum Shared {
 /// In the order in which they are started, which keeps two cores busy to the end.
 pub const STEPS: &[Step] = &[
     Step { name: "format", thorough: true, holds: &[], run: lints::format },
-    Step { name: "tool", thorough: false, holds: &[Builds, Tool], run: cargo_tests::tool },
+    Step { name: "tool", thorough: true, holds: &[Builds, Tool], run: cargo_tests::tool },
     Step { name: "unit", thorough: false, holds: &[], run: cargo_tests::unit },
     Step { name: "clippy", thorough: true, holds: &[], run: lints::clippy },
     Step { name: "programs", thorough: false, holds: &[Builds], run: programs::run_all },
