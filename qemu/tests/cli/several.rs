@@ -129,7 +129,7 @@ fn each_rank_runs_its_own_program_and_logs_with_its_own_strings() {
 
 #[test]
 fn finalize_sees_out_what_a_late_peer_still_needs() {
-    let desk = product("[]");
+    let desk = product(r#"["app"]"#);
     let said = run(&desk, "-b host late.c : late.c").succeeded();
     assert_eq!(sorted(&said), ["rank 0 has 1", "rank 1 has 3"]);
     let said = run(&desk, "-b host app : late.c -- answer").succeeded();
