@@ -1,4 +1,4 @@
-//! Tells the kernel whether it is built for size, which decides only what is inlined.
+//! Tells the crate whether it is built for size, which decides only what is inlined.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

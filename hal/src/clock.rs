@@ -14,6 +14,12 @@ pub trait Clock {
     /// How fast the count rises. Not zero.
     fn ticks_per_second(&self) -> u32;
 
+    /// Whether this count is the same on every core that says so. A time that one of them noted
+    /// then means the same to the others.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     /// The deadline that is at least `wait` from now.
     fn after(&self, wait: Duration) -> Deadline {
         let rate = u64::from(self.ticks_per_second());

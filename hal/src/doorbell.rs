@@ -90,4 +90,8 @@ impl<C: Clock, D> Clock for Polled<C, D> {
     fn ticks_per_second(&self) -> u32 {
         self.clock.ticks_per_second()
     }
+
+    fn is_shared(&self) -> bool {
+        self.clock.is_shared()
+    }
 }

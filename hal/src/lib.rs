@@ -8,6 +8,7 @@
 mod clock;
 #[allow(unsafe_code)]
 mod copy;
+mod cores;
 #[allow(unsafe_code)]
 mod dma;
 mod doorbell;
@@ -22,6 +23,7 @@ mod wakers;
 pub use clock::{Clock, ClockDelay, Deadline};
 #[doc(hidden)]
 pub use copy::copy_private;
+pub use cores::{CoreError, Cores, Program, Slot};
 pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
 pub use doorbell::{Doorbell, Polled};
 pub use event::{Counters, Event, Table, Wait};

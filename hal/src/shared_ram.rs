@@ -147,4 +147,8 @@ impl<P: Clock> Clock for SharedRam<P> {
     fn ticks_per_second(&self) -> u32 {
         self.port.ticks_per_second()
     }
+
+    fn is_shared(&self) -> bool {
+        self.port.is_shared()
+    }
 }

@@ -75,8 +75,16 @@ pub trait Config: 'static {
     /// Whether a send and a receive have their early returns, which cost about 1 KiB of code and
     /// make a small message a few times cheaper.
     const SHORT_WAYS: bool = true;
-    /// *Shared.* The version of the application's own protocol.
+    /// The version of the application's own protocol. Two ranks link if their ranges of versions
+    /// overlap, and [`peer_version`](crate::Kernel::peer_version) gives the other's.
     const APP_VERSION: u32 = 0;
+    /// The oldest version that this image still speaks, if that is not `APP_VERSION`.
+    const OLDEST_APP_VERSION: Option<u32> = None;
+    /// Whether a peer's restart is acknowledged without being asked. What was under way still
+    /// fails, but a call that starts afterwards goes to the new boot, with no error to show it.
+    const RELINKS: bool = false;
+    /// The bytes of the [`Annex`](crate::Annex), in which `moc-services` keeps all that it has.
+    const ANNEX: usize = 0;
 }
 
 /// Defines a [`Config`] that is another one with some settings changed.
@@ -128,6 +136,9 @@ macro_rules! config {
                 const STEP_BYTES: usize = __MOC.STEP_BYTES;
                 const SHORT_WAYS: bool = __MOC.SHORT_WAYS;
                 const APP_VERSION: u32 = __MOC.APP_VERSION;
+                const OLDEST_APP_VERSION: ::core::option::Option<u32> = __MOC.OLDEST_APP_VERSION;
+                const RELINKS: bool = __MOC.RELINKS;
+                const ANNEX: usize = __MOC.ANNEX;
             }
         };
     };
@@ -154,6 +165,9 @@ pub struct Settings {
     pub STEP_BYTES: usize,
     pub SHORT_WAYS: bool,
     pub APP_VERSION: u32,
+    pub OLDEST_APP_VERSION: Option<u32>,
+    pub RELINKS: bool,
+    pub ANNEX: usize,
 }
 
 impl Settings {
@@ -175,6 +189,9 @@ impl Settings {
             STEP_BYTES: C::STEP_BYTES,
             SHORT_WAYS: C::SHORT_WAYS,
             APP_VERSION: C::APP_VERSION,
+            OLDEST_APP_VERSION: C::OLDEST_APP_VERSION,
+            RELINKS: C::RELINKS,
+            ANNEX: C::ANNEX,
         }
     }
 }
@@ -269,6 +286,18 @@ pub(crate) const fn validate<C: Config>() {
     assert!(C::PIECE > 0 && C::PIECE.is_multiple_of(4), "PIECE must be whole words");
     assert!(C::ARENA <= 1 << 30, "ARENA must be at most 1 GiB");
     assert!(C::STEP_BYTES > 0, "STEP_BYTES must not be 0");
+    assert!(
+        C::ANNEX <= 1 << 24 && C::ANNEX.is_multiple_of(4),
+        "ANNEX must be whole words, to 16 MiB"
+    );
+    assert!(oldest_version::<C>() <= C::APP_VERSION, "OLDEST_APP_VERSION is after APP_VERSION");
+}
+
+pub(crate) const fn oldest_version<C: Config>() -> u32 {
+    match C::OLDEST_APP_VERSION {
+        Some(oldest) => oldest,
+        None => C::APP_VERSION,
+    }
 }
 
 #[cfg(test)]
@@ -291,6 +320,7 @@ mod tests {
             Ranks: 3, InlineWords: 4, Ids: 5, Unmatched: 6, Receives: 7, Blocks: 8,
             ContextWords: 9, ScratchBytes: 10, LINE: 11, SLOTS: 12, PIECE: 13, ARENA: 14,
             STAGED: 15, STEP_BYTES: 16, SHORT_WAYS: false, APP_VERSION: 17,
+            OLDEST_APP_VERSION: Some(1), RELINKS: true, ANNEX: 20,
         });
         fn sizes<C: Config>() -> [[usize; 7]; 2] {
             let (ranks, words, contexts) = (C::Ranks::N, C::InlineWords::N, C::ContextWords::N);
@@ -309,5 +339,6 @@ mod tests {
         }
         assert!(sizes::<All>().into_iter().flatten().eq(3..=16));
         assert_eq!((All::SHORT_WAYS, All::APP_VERSION), (false, 17));
+        assert_eq!((All::OLDEST_APP_VERSION, All::RELINKS, All::ANNEX), (Some(1), true, 20));
     }
 }

@@ -351,6 +351,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Does what can be done with one peer's lanes.
     pub fn service(&mut self, peer: Peer<C>, pass: Pass) -> Progress {
+        if C::RELINKS && matches!(self.links[peer].phase(), Phase::Down(_)) {
+            self.relink(peer);
+        }
         let link = &mut self.links[peer];
         let was_up = link.is_up();
         if !link.poll(pass == Pass::Audit) {
@@ -431,13 +434,31 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Lets traffic with a peer that has restarted resume.
     pub fn reopen(&mut self, peer: Peer<C>) -> Result<(), Error> {
+        self.open_link(peer)?;
+        self.sends.forget_losses(peer);
+        self.service(peer, Pass::Plain);
+        Ok(())
+    }
+
+    fn open_link(&mut self, peer: Peer<C>) -> Result<(), Error> {
         if self.sends.is_lent(peer) || self.receives.is_lent(peer) {
             return Err(Error::Borrowed);
         }
         self.links[peer].reopen();
-        self.sends.forget_losses(peer);
-        self.service(peer, Pass::Plain);
+        // The peer's ring is long past for those who wait for its annex.
+        if C::ANNEX != 0 {
+            self.port().wake_tasks();
+        }
         Ok(())
+    }
+
+    /// Acknowledges a restart unasked. Nobody has been told, so a flush still reports what was lost.
+    #[cold]
+    fn relink(&mut self, peer: Peer<C>) {
+        self.links[peer].comeback();
+        if self.links[peer].phase() == Phase::Down(Fault::Restarted) {
+            let _ = self.open_link(peer);
+        }
     }
 
     /// Whether every staged send has been received.

@@ -172,7 +172,7 @@ pub enum Fault {
     WireVersion,
     /// It needs a feature of the wire format that this rank lacks.
     Features,
-    /// Its `APP_VERSION` differs.
+    /// It speaks no `APP_VERSION` that this rank does.
     AppVersion,
     /// It counts another number of ranks.
     Ranks,
@@ -190,6 +190,8 @@ pub enum Fault {
     ScratchBytes,
     /// Its block of shared memory has another size, so it looks for the windows elsewhere.
     BlockSize,
+    /// Its annex holds something impossible.
+    BadAnnex,
 }
 
 impl fmt::Display for Fault {
@@ -217,6 +219,7 @@ impl fmt::Display for Fault {
             Self::Piece => "its PIECE setting differs",
             Self::ScratchBytes => "its ScratchBytes setting differs",
             Self::BlockSize => "its shared block has another size, as when ARENA differs",
+            Self::BadAnnex => "its annex holds something impossible",
         })
     }
 }

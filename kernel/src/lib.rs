@@ -19,6 +19,8 @@
 //! ```
 #![cfg_attr(not(test), no_std)]
 
+#[allow(unsafe_code)]
+mod annex;
 #[cfg_attr(test, allow(unsafe_code))]
 mod arena;
 #[allow(unsafe_code)]
@@ -61,6 +63,7 @@ mod wire;
 
 pub use moc_hal::{Deadline, Table};
 
+pub use crate::annex::{Annex, PeerAnnex, Polls, Unread};
 pub use crate::buffer::{Data, DataMut};
 pub use crate::capacity::{Capacity, Count};
 pub use crate::collective::{InPlace, Input};

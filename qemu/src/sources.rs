@@ -115,7 +115,7 @@ pub fn programs() -> Result<Vec<(String, PathBuf)>> {
         .filter_map(|folder| root.join(folder).read_dir().ok())
         .flatten()
         .filter_map(|entry| Some(entry.ok()?.path()))
-        .filter(|package| package.join("src/main.rs").is_file())
+        .filter(|package| ["src/main.rs", "src/bin"].iter().any(|code| package.join(code).exists()))
         .filter(|package| {
             fs::read_to_string(package.join("Cargo.toml"))
                 .is_ok_and(|text| text.contains("\nmoc-rt"))

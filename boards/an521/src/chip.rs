@@ -1,11 +1,14 @@
 //! The mailbox, the timers and the start of the second core.
 
+use core::arch::naked_asm;
+use core::ops::Range;
+
 use moc_arm::{Chip, Register, Startup};
 
 use crate::Pl081;
 
 // SAFETY: these are the secure addresses of the SSE-200's peripherals and of the FPGA's counters.
-// Only the start of core 1 has an effect on memory, and `power_on` does that once.
+// Only the start of core 1 has an effect on memory, and that is done only to a stopped core.
 const PERIPHERALS: Register = unsafe { Register::new(0x5000_0000) };
 
 const CPU_IDENTITY: Register = PERIPHERALS.at(0x1_f000);
@@ -14,9 +17,6 @@ const CPUWAIT: Register = PERIPHERALS.at(0x2_1118);
 const CLK1HZ: Register = PERIPHERALS.at(0x30_2010);
 const COUNTER: Register = PERIPHERALS.at(0x30_2018);
 
-/// Where `board.x` puts the vector table of rank 1.
-const CORE1_VECTORS: u32 = 0x1020_0000;
-
 /// The half of message handling unit 0 that interrupts `core`.
 const fn mailbox(core: usize) -> Register {
     PERIPHERALS.at(0x3000 + 0x10 * core)
@@ -24,6 +24,45 @@ const fn mailbox(core: usize) -> Register {
 const MAILBOX_SET: usize = 4;
 const MAILBOX_CLEAR: usize = 8;
 const MAILBOX_LINE: u32 = 6;
+
+/// The half of unit 1 that interrupts core 1, and its orders. The core clears each as it obeys.
+/// The chip can hold a core only before its first start, so a stop is an interrupt.
+const ORDERS: Register = PERIPHERALS.at(0x4010);
+const ORDERS_LINE: u32 = 7;
+const STOP: u32 = 1;
+const GO: u32 = 2;
+
+/// Core 1 while it is parked. It lies in RAM, since the program memory may be written meanwhile.
+#[unsafe(naked)]
+#[unsafe(link_section = ".data.moc_parked")]
+unsafe extern "C" fn parked() -> ! {
+    naked_asm!(
+        "ldr r0, ={orders}
+    1:  ldr r1, ={unpend}
+        movs r2, #{line}
+        str r2, [r1]
+        ldr r1, [r0]
+        cbnz r1, 2f
+        wfi
+        b 1b
+    2:  str r1, [r0, #{clear}]
+        cmp r1, #{go}
+        bne 1b
+        ldr r0, ={vectors}
+        ldr r0, [r0]
+        ldr r0, [r0, #4]
+        dsb
+        isb
+        bx r0
+        .ltorg",
+        orders = const ORDERS.address(),
+        unpend = const 0xe000_e280_u32,
+        line = const 1 << ORDERS_LINE,
+        clear = const MAILBOX_CLEAR,
+        go = const GO,
+        vectors = const INITSVTOR1.address(),
+    )
+}
 
 /// Timer 0 or 1, which counts down at the rate of [`COUNTER`]. Its first register is its control.
 const fn timer(core: usize) -> Register {
@@ -99,12 +138,31 @@ impl Startup for An521 {
     const NAME: &str = "an521";
     const RAM: usize = 0x3800_0000;
     const RAM_LEN: usize = 2 << 20;
+    const CORE1_VECTORS: u32 = 0x1020_0000;
+    const PROGRAM_MEMORY: Range<u32> = 0x1020_0000..0x1040_0000;
+    const PARKING: Option<(u32, unsafe extern "C" fn() -> !)> = Some((ORDERS_LINE, parked));
+
+    fn stop_core1() -> bool {
+        let end = Self::now() + moc_board::STOP_SECONDS * u64::from(Self::TICKS_PER_SECOND);
+        ORDERS.at(MAILBOX_CLEAR).write(GO);
+        ORDERS.at(MAILBOX_SET).write(STOP);
+        while ORDERS.read() & STOP != 0 && Self::now() < end {}
+        let has_stopped = ORDERS.read() & STOP == 0;
+        ORDERS.at(MAILBOX_CLEAR).write(STOP);
+        moc_arm::barrier();
+        has_stopped
+    }
+
+    unsafe fn start_core1(vectors: u32) {
+        INITSVTOR1.write(vectors);
+        ORDERS.at(MAILBOX_SET).write(GO);
+    }
 
     unsafe fn power_on(ranks: usize) {
         CLK1HZ.write(0);
         COUNTER.write(0);
         if ranks > 1 {
-            INITSVTOR1.write(CORE1_VECTORS);
+            INITSVTOR1.write(Self::CORE1_VECTORS);
             CPUWAIT.write(0);
         }
     }

@@ -17,7 +17,13 @@ pub mod trace;
 #[allow(unsafe_code)]
 pub mod waiting;
 
+use core::ops::Range;
 use core::time::Duration;
+
+use moc_hal::{CoreError, Deadline};
+
+/// How long a rank has to take the interrupt that stops it. An emulated core may be kept waiting.
+pub const STOP_SECONDS: u64 = 2;
 
 /// The shared memory that a program's configuration asks for.
 #[derive(Clone, Copy, Debug)]
@@ -98,10 +104,46 @@ pub unsafe trait Board {
     /// kernel ends after each call, also one that was about to begin.
     fn set_timer(timer: Option<(Duration, fn())>);
 
-    /// Sleeps until [`wake`](Self::wake), unless that was called since the last `idle`. Wakers
-    /// and the timer are served meanwhile. It may return early.
-    fn idle();
+    /// Sleeps until the deadline or [`wake`](Self::wake), unless that was called since the last
+    /// `idle`. Wakers and the timer are served meanwhile. It may return early.
+    fn idle(deadline: Deadline);
 
     /// Ends the current or the next [`idle`](Self::idle).
     fn wake();
+
+    /// The run's loadable images, one after the other, if it is one that may load any.
+    fn images() -> Option<&'static [u8]>;
+
+    /// See [`Slot::memory`](moc_hal::Slot::memory), or `None` on a board with no control of its cores.
+    /// Only rank 0 calls this and the next three, and for another rank of the run.
+    fn program_memory(rank: usize) -> Option<Range<u32>> {
+        let _ = rank;
+        None
+    }
+
+    /// See [`Cores::stop`](moc_hal::Cores::stop). A rank that has halted stops too.
+    fn stop_core(rank: usize) -> Result<(), CoreError> {
+        let _ = rank;
+        Err(CoreError::NotControlled)
+    }
+
+    /// See [`Cores::load`](moc_hal::Cores::load).
+    ///
+    /// # Safety
+    ///
+    /// The rank is stopped, and the bytes lie in its program memory.
+    unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
+        let _ = (rank, address, bytes);
+        Err(CoreError::NotControlled)
+    }
+
+    /// See [`Cores::start`](moc_hal::Cores::start). It counts as a reboot.
+    ///
+    /// # Safety
+    ///
+    /// The rank is stopped, and any `entry` is that of the program just loaded.
+    unsafe fn start_core(rank: usize, entry: Option<u32>) -> Result<(), CoreError> {
+        let _ = (rank, entry);
+        Err(CoreError::NotControlled)
+    }
 }

@@ -7,11 +7,14 @@ struct Launch {
     ranks: u32,
     arguments_len: u32,
     window: u32,
+    /// One more than the bytes of the loadable images, or 0 in a run that loads none.
+    images: u32,
 }
 
 unsafe extern "C" {
     safe static _moc_launch: Launch;
     static _moc_arguments: u8;
+    static _moc_images: u8;
 }
 
 /// The rank that this image was linked for.
@@ -34,4 +37,11 @@ pub fn arguments() -> &'static [u8] {
     let len = _moc_launch.arguments_len as usize;
     // SAFETY: `launch.x` puts that many read-only bytes at the symbol.
     unsafe { core::slice::from_raw_parts(&raw const _moc_arguments, len) }
+}
+
+/// See [`Board::images`](crate::Board::images).
+pub fn images() -> Option<&'static [u8]> {
+    let len = _moc_launch.images.checked_sub(1)? as usize;
+    // SAFETY: `launch.x` puts that many read-only bytes at the symbol.
+    Some(unsafe { core::slice::from_raw_parts(&raw const _moc_images, len) })
 }

@@ -37,10 +37,14 @@ pub enum Kind {
     Trace,
     /// The rank's last messages have been received, and its program goes on.
     Flushed,
+    /// The rank has been parked by another.
+    Stopped,
+    /// It is started again, with the image whose 32-bit checksum follows, or else as before.
+    Started,
 }
 
 impl Kind {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 13] = [
         Self::Log,
         Self::Stdout,
         Self::Stderr,
@@ -52,6 +56,8 @@ impl Kind {
         Self::HighWater,
         Self::Trace,
         Self::Flushed,
+        Self::Stopped,
+        Self::Started,
     ];
 }
 

@@ -108,12 +108,17 @@ impl State {
     }
 }
 
-/// See [`Doorbell::sleep`](moc_hal::Doorbell::sleep).
-pub fn sleep<C: Core>(deadline: Deadline) {
-    let alarm = (deadline != Deadline::NEVER).then(|| {
+#[inline(always)]
+fn alarm_for<C: Core>(deadline: Deadline) -> Option<u64> {
+    (deadline != Deadline::NEVER).then(|| {
         let now = C::now();
         now.saturating_add(deadline.ticks_left(now).unwrap_or(0))
-    });
+    })
+}
+
+/// See [`Doorbell::sleep`](moc_hal::Doorbell::sleep).
+pub fn sleep<C: Core>(deadline: Deadline) {
+    let alarm = alarm_for::<C>(deadline);
     let (listeners, mut must_wake) = (C::listeners(), false);
     listeners.wakers.sleep(|| {
         listeners.with(|state| {
@@ -184,12 +189,18 @@ impl Timer {
 }
 
 /// See [`Board::idle`](crate::Board::idle).
-pub fn idle<C: Core>() {
-    let Listeners { mask, is_woken, .. } = C::listeners();
-    mask.masked(|| {
-        if !is_woken.load(Relaxed) {
-            C::wait_for_interrupt();
+pub fn idle<C: Core>(deadline: Deadline) {
+    let (listeners @ Listeners { mask, is_woken, .. }, alarm) =
+        (C::listeners(), alarm_for::<C>(deadline));
+    listeners.with(|state| {
+        if is_woken.load(Relaxed) {
+            return;
         }
+        // The handler that ends this sleep takes the alarm back.
+        if alarm.is_some() {
+            state.tune::<C>(false, alarm);
+        }
+        C::wait_for_interrupt();
     });
     // The handler has run by now, and the caller polls after this.
     mask.masked(|| is_woken.store(false, Relaxed));

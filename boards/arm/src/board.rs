@@ -2,10 +2,12 @@
 
 use core::arch::naked_asm;
 use core::marker::PhantomData;
+use core::ops::Range;
 use core::time::Duration;
 
 use cortex_m_rt as _;
 use moc_board::{Board, Needs, console, linked, waiting};
+use moc_hal::{CoreError, Deadline};
 
 use crate::cpu::{self, Masked};
 use crate::waiting::ThisCore;
@@ -17,12 +19,15 @@ struct Lasting {
     /// [`REBOOTING`] from a reboot until the start-up that follows it.
     reason: u32,
     boot_count: u32,
+    /// For rank 1, the vector table of its program, or 0 while that is not whole. Rank 0 keeps it.
+    vectors: u32,
 }
 
 const REBOOTING: u32 = 0x6d6f_6321;
 
 unsafe extern "C" {
     static mut _moc_lasting: Lasting;
+    fn Reset() -> !;
 }
 
 /// What one board adds to the shared start-up code.
@@ -33,6 +38,21 @@ pub trait Startup: Chip {
     const RAM: usize;
     /// The length of one rank's RAM, as in `board.x`.
     const RAM_LEN: usize;
+    /// The vector table of the program that rank 1 has at power-on, as in `board.x`.
+    const CORE1_VECTORS: u32;
+    /// Where a program for rank 1 is loaded, as in `board.x`.
+    const PROGRAM_MEMORY: Range<u32>;
+    /// For a chip that cannot reset core 1: the interrupt line that asks it to stop, and code that
+    /// then waits for [`start_core1`](Self::start_core1), with no stack and outside the program memory.
+    const PARKING: Option<(u32, unsafe extern "C" fn() -> !)> = None;
+
+    /// Stops core 1, and says whether it has.
+    fn stop_core1() -> bool;
+
+    /// # Safety
+    ///
+    /// Core 1 is stopped, and that is the vector table of a program for it.
+    unsafe fn start_core1(vectors: u32);
 
     /// Readies the chip, and starts core 1 if there are two `ranks`.
     ///
@@ -80,22 +100,45 @@ impl<C: Startup> Arm<C> {
         C::RAM + rank * C::RAM_LEN
     }
 
+    /// Every image of a run has a window of the same length, and these words after it.
+    fn lasting_of_core1() -> *mut Lasting {
+        (&raw mut _moc_lasting).wrapping_byte_add(C::RAM_LEN)
+    }
+
+    /// On core 1 of a chip that has [`Startup::PARKING`], leaves the program for that.
+    fn park() {
+        if let (Some((line, wait)), 1) = (C::PARKING, linked::rank()) {
+            cpu::mask();
+            cpu::DISABLE.write(u32::MAX);
+            cpu::ENABLE.write(1 << line);
+            // SAFETY: nothing of this boot runs again.
+            unsafe { leave_for(wait) }
+        }
+    }
+
     /// # Safety
     ///
     /// Only the reset code calls it.
     #[doc(hidden)]
     pub unsafe fn before_statics() {
         // SAFETY: no Rust static is used, and no kernel runs as this rank, whose RAM starts with
-        // its window. Every interrupt line is disabled, so unmasking runs nothing yet.
+        // its window. Unmasking can run only the request to stop, whose handler uses none either.
         unsafe {
             fault::mark_stack();
             let lasting = &raw mut _moc_lasting;
-            let Lasting { reason, boot_count } = lasting.read_volatile();
+            let Lasting { reason, boot_count, .. } = lasting.read_volatile();
             let boot_count = if reason == REBOOTING { boot_count.wrapping_add(1) } else { 0 };
-            lasting.write_volatile(Lasting { reason: 0, boot_count });
+            (&raw mut (*lasting).reason).write_volatile(0);
+            (&raw mut (*lasting).boot_count).write_volatile(boot_count);
             moc_hal::void_incarnation(Self::ram(linked::rank()));
             if reason != REBOOTING && linked::rank() == 0 {
+                let other = Lasting { reason: 0, boot_count: 0, vectors: C::CORE1_VECTORS };
+                Self::lasting_of_core1().write_volatile(other);
                 C::power_on(linked::ranks());
+            }
+            if let (Some((line, _)), 1) = (C::PARKING, linked::rank()) {
+                cpu::UNPEND.write(1 << line);
+                cpu::ENABLE.write(1 << line);
             }
             cpu::unmask();
         }
@@ -105,6 +148,9 @@ impl<C: Startup> Arm<C> {
     pub fn on_exception() {
         let _masked = Masked::new();
         let number = fault::exception_number();
+        if C::PARKING.is_some_and(|(line, _)| number == 16 + line) {
+            Self::park();
+        }
         match number.checked_sub(16).and_then(|line| C::lines(C::core()).checked_shr(line)) {
             Some(lines) if lines & 1 != 0 => waiting::on_interrupt::<ThisCore<C>>(),
             _ => fault::fail(format_args!("took exception {number}, which has no handler")),
@@ -112,13 +158,12 @@ impl<C: Startup> Arm<C> {
     }
 }
 
-/// Runs the reset code in thread mode, from there or from a handler.
+/// Runs `code` in thread mode, from there or from a handler.
 #[unsafe(naked)]
-unsafe extern "C" fn restart() -> ! {
+unsafe extern "C" fn leave_for(code: unsafe extern "C" fn() -> !) -> ! {
     // Only a return from the exception leaves a handler, so this makes a frame to return to.
     naked_asm!(
-        "ldr r0, =Reset
-        mrs r1, ipsr
+        "mrs r1, ipsr
         cmp r1, #0
         bne 1f
         bx r0
@@ -175,6 +220,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
 
     fn halt(status: u8) -> ! {
         C::show_end(status);
+        Self::park();
         fault::halt()
     }
 
@@ -187,7 +233,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
         unsafe {
             C::claim_dma(C::core());
             (&raw mut _moc_lasting.reason).write_volatile(REBOOTING);
-            restart()
+            leave_for(Reset)
         }
     }
 
@@ -211,11 +257,56 @@ unsafe impl<C: Startup> Board for Arm<C> {
         waiting::set_timer::<ThisCore<C>>(timer, C::TICKS_PER_SECOND);
     }
 
-    fn idle() {
-        waiting::idle::<ThisCore<C>>();
+    fn idle(deadline: Deadline) {
+        waiting::idle::<ThisCore<C>>(deadline);
     }
 
     fn wake() {
         waiting::wake::<ThisCore<C>>();
+    }
+
+    fn images() -> Option<&'static [u8]> {
+        linked::images()
+    }
+
+    fn program_memory(_: usize) -> Option<Range<u32>> {
+        Some(C::PROGRAM_MEMORY)
+    }
+
+    fn stop_core(_: usize) -> Result<(), CoreError> {
+        if !C::stop_core1() {
+            return Err(CoreError::Unresponsive);
+        }
+        // The next boot would not know that it is set, and so never lower it.
+        C::set_alarm(1, None);
+        // SAFETY: core 1 has stopped, and takes its DMA and starts its kernel anew if it runs again.
+        unsafe {
+            C::claim_dma(1);
+            moc_hal::void_incarnation(Self::ram(1));
+        }
+        Ok(())
+    }
+
+    unsafe fn load_core(_: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
+        // SAFETY: the caller's promise, and both cores see that memory at the same address.
+        unsafe {
+            (&raw mut (*Self::lasting_of_core1()).vectors).write_volatile(0);
+            (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len());
+        }
+        Ok(())
+    }
+
+    unsafe fn start_core(_: usize, entry: Option<u32>) -> Result<(), CoreError> {
+        let lasting = Self::lasting_of_core1();
+        // SAFETY: the caller's promise, so nothing else uses those words.
+        unsafe {
+            let Lasting { boot_count, vectors, .. } = lasting.read_volatile();
+            let vectors =
+                entry.or((vectors != 0).then_some(vectors)).ok_or(CoreError::NoProgram)?;
+            lasting.write_volatile(Lasting { reason: REBOOTING, boot_count, vectors });
+            cpu::barrier();
+            C::start_core1(vectors);
+        }
+        Ok(())
     }
 }

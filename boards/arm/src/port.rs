@@ -130,4 +130,8 @@ impl<C: Chip> Clock for Port<C> {
     fn ticks_per_second(&self) -> u32 {
         C::TICKS_PER_SECOND
     }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
 }

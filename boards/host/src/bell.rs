@@ -42,6 +42,11 @@ pub(crate) struct Seat {
     rings: AtomicU32,
     pub(crate) process: AtomicI32,
     pub(crate) boots: AtomicU32,
+    /// What rank 0 has told it to do, and with which program.
+    #[cfg(target_os = "linux")]
+    pub(crate) order: AtomicU32,
+    #[cfg(target_os = "linux")]
+    pub(crate) program: AtomicI32,
 }
 
 pub(crate) type Seats = [Seat; MAX_RANKS];

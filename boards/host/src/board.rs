@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use moc_board::Needs;
-use moc_hal::MAX_RANKS;
+use moc_hal::{Deadline, MAX_RANKS};
 
 use crate::{Host, mask, process, system};
 
@@ -79,8 +79,8 @@ unsafe impl moc_board::Board for Board {
         process::set_timer(timer);
     }
 
-    fn idle() {
-        system::wait(&WOKEN, 0, None);
+    fn idle(deadline: Deadline) {
+        system::wait(&WOKEN, 0, deadline.ticks_left(system::now()));
         WOKEN.swap(0, Ordering::SeqCst);
     }
 
@@ -88,5 +88,30 @@ unsafe impl moc_board::Board for Board {
         if WOKEN.swap(1, Ordering::SeqCst) == 0 {
             system::wake_all(&WOKEN);
         }
+    }
+
+    fn images() -> Option<&'static [u8]> {
+        process::images()
+    }
+
+    /// A program is the bytes of an executable.
+    #[cfg(target_os = "linux")]
+    fn program_memory(_: usize) -> Option<std::ops::Range<u32>> {
+        Some(0..1 << 30)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn stop_core(rank: usize) -> Result<(), moc_hal::CoreError> {
+        crate::control::stop(process::chip()?, rank)
+    }
+
+    #[cfg(target_os = "linux")]
+    unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), moc_hal::CoreError> {
+        crate::control::load(process::chip()?, rank, address, bytes)
+    }
+
+    #[cfg(target_os = "linux")]
+    unsafe fn start_core(rank: usize, entry: Option<u32>) -> Result<(), moc_hal::CoreError> {
+        crate::control::start(process::chip()?, rank, entry.is_some())
     }
 }

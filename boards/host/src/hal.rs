@@ -199,4 +199,8 @@ impl Clock for Host {
     fn ticks_per_second(&self) -> u32 {
         1_000_000_000
     }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
 }

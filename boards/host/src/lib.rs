@@ -9,6 +9,9 @@
 mod bell;
 #[allow(unsafe_code)]
 mod board;
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod control;
 #[allow(unsafe_code)]
 mod hal;
 #[cfg(target_os = "linux")]

@@ -45,6 +45,10 @@ pub(crate) fn reboot() -> ! {
     refuse()
 }
 
+pub(crate) fn images() -> Option<&'static [u8]> {
+    None
+}
+
 pub(crate) fn boot_count() -> u32 {
     refuse()
 }

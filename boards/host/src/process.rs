@@ -11,7 +11,7 @@ use moc_hal::MAX_RANKS;
 
 use crate::bell::Seat;
 use crate::hal::Chip;
-use crate::{Host, linux, mask, timer};
+use crate::{Host, control, linux, mask, timer};
 
 /// What the tool puts in `MOC_LAUNCH`: these four numbers, with commas.
 struct Launch {
@@ -20,6 +20,9 @@ struct Launch {
     memory: RawFd,
     report: RawFd,
 }
+
+/// The file of loadable images, in a run that may load any.
+const IMAGES: &str = "MOC_IMAGES";
 
 static LAUNCH: spin::Once<Option<Launch>> = spin::Once::new();
 static CHIP: spin::Once<Chip> = spin::Once::new();
@@ -96,6 +99,9 @@ pub(crate) unsafe fn start(needs: Needs) -> Host {
     if env::var_os("MOC_GDB").is_some() && boot_count() == 0 {
         wait_for_debugger();
     }
+    if launch.rank != 0 {
+        control::listen(chip, launch.rank);
+    }
     // SAFETY: the tool starts one process for each rank, and the caller comes here once.
     // Under Yama, the `prctl` lets the tool's other children read this process.
     unsafe {
@@ -114,6 +120,10 @@ pub(crate) fn report(record: &[u8]) {
 
 pub(crate) fn halt(status: u8) -> ! {
     mask::mask();
+    // Rank 0 may yet start it again, and the tool ends it with the run.
+    while status == 0 && rank() != 0 && env::var_os(IMAGES).is_some() {
+        std::thread::park();
+    }
     // SAFETY: ending the process is always sound. It may be inside `exit` or a signal handler.
     unsafe { libc::_exit(status.into()) }
 }
@@ -121,6 +131,7 @@ pub(crate) fn halt(status: u8) -> ! {
 pub(crate) fn reboot() -> ! {
     mask::mask();
     set_timer(None);
+    control::hold_stops(true);
     seat().boots.fetch_add(1, Ordering::Relaxed);
     if let Some(chip) = CHIP.get() {
         // SAFETY: it is this rank's window, and its kernel ends with this image.
@@ -130,6 +141,16 @@ pub(crate) fn reboot() -> ! {
     let name = arguments.next().unwrap_or_default();
     let error = process::Command::new("/proc/self/exe").arg0(name).args(arguments).exec();
     fail(format_args!("cannot reboot: {error}"))
+}
+
+pub(crate) fn images() -> Option<&'static [u8]> {
+    static STORE: spin::Once<Option<Vec<u8>>> = spin::Once::new();
+    STORE.call_once(|| std::fs::read(env::var_os(IMAGES)?).ok()).as_deref()
+}
+
+/// The chip, once this rank has started.
+pub(crate) fn chip() -> Result<Chip, moc_hal::CoreError> {
+    CHIP.get().copied().ok_or(moc_hal::CoreError::NotControlled)
 }
 
 pub(crate) fn boot_count() -> u32 {

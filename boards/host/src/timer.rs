@@ -26,7 +26,7 @@ struct Timer {
 }
 
 /// C programs keep `SIGALRM` for themselves.
-fn signal() -> libc::c_int {
+pub(crate) fn signal() -> libc::c_int {
     libc::SIGRTMIN()
 }
 

@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use rp2040_emu::dma::NUM_CHANNELS;
-use rp2040_emu::{Config, Emulator};
+use rp2040_emu::{Bus, Config, Emulator};
 
 use crate::flash::{self, Flash};
 use crate::semihosting::{self, Debugger, Served};
 
+const SRAM: u32 = 0x2000_0000;
 const LED: u32 = 1 << 25;
 
 /// How a run ended.
@@ -29,6 +30,7 @@ pub fn run(flash: &Flash, mut debugger: Option<Debugger<'_>>) -> Result<End> {
     pico.direct_boot_from_flash(flash::BOOT2 as u32);
     loop {
         let mut any_awake = false;
+        obey_reset(&mut pico);
         for core in 0..2 {
             if !wake(&mut pico, core) {
                 continue;
@@ -36,7 +38,7 @@ pub fn run(flash: &Flash, mut debugger: Option<Debugger<'_>>) -> Result<End> {
             any_awake = true;
             let registers = &mut pico.cores[core].regs;
             while let Some(debugger) = &mut debugger
-                && is_call(&flash, registers.pc())
+                && is_call(&flash, &pico.bus, registers.pc())
             {
                 match debugger.serve(&mut pico.bus, registers.r[0], registers.r[1])? {
                     Served::Returned(result) => registers.r[0] = result,
@@ -52,7 +54,23 @@ pub fn run(flash: &Flash, mut debugger: Option<Debugger<'_>>) -> Result<End> {
     }
 }
 
-fn is_call(flash: &[u8], pc: u32) -> bool {
+/// Holds core 1 in reset while the power-on state machine says so, which the emulator ignores.
+fn obey_reset(pico: &mut Emulator) {
+    const FRCE_OFF: u32 = 0x4001_0004;
+    const PROC1: u32 = 1 << 16;
+    if !pico.bus.sio.is_handshake_armed() && pico.bus.read32(FRCE_OFF) & PROC1 != 0 {
+        pico.halt_core1();
+        pico.bus.nvics[1] = Default::default();
+        pico.bus.wfe_waiting[1] = false;
+        // It would not notice that the other core writes its code.
+        pico.cores[1].invalidate_decode_cache_all();
+    }
+}
+
+fn is_call(flash: &[u8], bus: &Bus, pc: u32) -> bool {
+    if pc >= SRAM {
+        return (bus.peek32(pc & !3) >> (8 * (pc & 2))) as u16 == semihosting::CALL;
+    }
     let at = (pc as usize).wrapping_sub(flash::BASE);
     flash.get(at..).is_some_and(|code| code.starts_with(&semihosting::CALL.to_le_bytes()))
 }

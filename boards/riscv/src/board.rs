@@ -1,16 +1,16 @@
 //! The runtime's view of a RISC-V chip.
 
 use core::marker::PhantomData;
-use core::sync::atomic::{AtomicU32, Ordering};
+use core::ops::Range;
+use core::sync::atomic::Ordering;
 use core::time::Duration;
 
 use moc_board::{Board, Needs, console, linked, waiting};
+use moc_hal::{CoreError, Deadline};
 
+use crate::control::{_start, LASTING, Other};
 use crate::hart::{self, Hart};
 use crate::image;
-
-#[unsafe(link_section = ".moc.lasting")]
-static BOOT_COUNT: AtomicU32 = AtomicU32::new(0);
 
 /// What one RISC-V board adds to the shared code. Rank `n` runs on hart `n`.
 pub trait Chip: moc_hal::Hal + 'static {
@@ -20,6 +20,9 @@ pub trait Chip: moc_hal::Hal + 'static {
     const MOST_RANKS: usize;
     /// How fast `mtime` counts.
     const TICKS_PER_SECOND: u32;
+    /// Raises or lowers a hart's external interrupt, by which rank 0 stops it. A board may have
+    /// this if it has 32 bits and no DMA, and gives its ranks equal shares of memory in order.
+    const INTERRUPT: Option<fn(usize, bool)> = None;
 
     /// Makes the HAL for the memory map of the board's `board.x`.
     ///
@@ -37,6 +40,17 @@ pub trait Chip: moc_hal::Hal + 'static {
 /// The [`Board`] made of chip `C`.
 #[derive(Debug)]
 pub struct Riscv<C>(PhantomData<C>);
+
+impl<C: Chip> Riscv<C> {
+    fn other(rank: usize) -> Result<Other, CoreError> {
+        let is_controlled = linked::rank() == 0 && (1..linked::ranks()).contains(&rank);
+        // SAFETY: both have just been checked, and `INTERRUPT` says the rest of the board.
+        C::INTERRUPT
+            .filter(|_| is_controlled)
+            .map(|_| unsafe { Other::new(rank) })
+            .ok_or(CoreError::NotControlled)
+    }
+}
 
 // SAFETY: one hart runs the image, and `mask` clears its global interrupt enable.
 unsafe impl<C: Chip> Board for Riscv<C> {
@@ -75,12 +89,9 @@ unsafe impl<C: Chip> Board for Riscv<C> {
     }
 
     fn reboot() -> ! {
-        unsafe extern "C" {
-            fn _start() -> !;
-        }
         hart::mask();
         C::quiesce(linked::rank());
-        BOOT_COUNT.store(Self::boot_count().wrapping_add(1), Ordering::Relaxed);
+        LASTING.boot_count.store(Self::boot_count().wrapping_add(1), Ordering::Relaxed);
         // SAFETY: the window starts this rank's memory. Nothing of this boot runs again: the
         // reset code disables interrupts, takes a fresh stack and initialises every static.
         unsafe {
@@ -90,7 +101,7 @@ unsafe impl<C: Chip> Board for Riscv<C> {
     }
 
     fn boot_count() -> u32 {
-        BOOT_COUNT.load(Ordering::Relaxed)
+        LASTING.boot_count.load(Ordering::Relaxed)
     }
 
     #[inline]
@@ -108,11 +119,35 @@ unsafe impl<C: Chip> Board for Riscv<C> {
         waiting::set_timer::<Hart>(timer, C::TICKS_PER_SECOND);
     }
 
-    fn idle() {
-        waiting::idle::<Hart>();
+    fn idle(deadline: Deadline) {
+        waiting::idle::<Hart>(deadline);
     }
 
     fn wake() {
         waiting::wake::<Hart>();
+    }
+
+    fn images() -> Option<&'static [u8]> {
+        linked::images()
+    }
+
+    fn program_memory(rank: usize) -> Option<Range<u32>> {
+        Some(Self::other(rank).ok()?.program_memory())
+    }
+
+    fn stop_core(rank: usize) -> Result<(), CoreError> {
+        let ticks = moc_board::STOP_SECONDS * u64::from(C::TICKS_PER_SECOND);
+        Self::other(rank)?.stop(C::INTERRUPT.ok_or(CoreError::NotControlled)?, ticks)
+    }
+
+    unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
+        Self::other(rank)?.forget_program();
+        // SAFETY: the caller's promise, and all harts see that memory at the same address.
+        unsafe { (address as usize as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    unsafe fn start_core(rank: usize, entry: Option<u32>) -> Result<(), CoreError> {
+        Self::other(rank)?.start(entry)
     }
 }

@@ -4,7 +4,7 @@ use core::arch::asm;
 
 use riscv::register::mhartid;
 
-const MSIP: usize = 0x200_0000;
+pub(crate) const MSIP: usize = 0x200_0000;
 const MTIMECMP: usize = 0x200_4000;
 const MTIME: usize = 0x200_bff8;
 

@@ -7,9 +7,10 @@ use moc_board::waiting::{self, Core, Listeners};
 use moc_hal::{Deadline, Mask};
 use riscv::register::{mie, mip};
 
-use crate::clint;
+use crate::{clint, control};
 
 const MSTATUS_MIE: usize = 1 << 3;
+const MIE_EXTERNAL: usize = 1 << 11;
 
 /// Masks interrupts, and says whether they were unmasked.
 #[inline(always)]
@@ -109,9 +110,10 @@ pub fn register_waker(waker: &Waker) {
 
 pub(crate) fn halt() -> ! {
     mask();
-    // SAFETY: with no source enabled, `wfi` sleeps for good.
-    unsafe { asm!("csrw mie, zero", options(nostack)) };
+    // SAFETY: interrupts are masked, and only a request to stop ends `wfi`.
+    unsafe { asm!("csrw mie, {}", in(reg) MIE_EXTERNAL, options(nostack)) };
     loop {
+        control::obey();
         riscv::asm::wfi();
     }
 }

@@ -10,6 +10,8 @@ mod board;
 #[allow(unsafe_code)]
 pub mod clint;
 #[allow(unsafe_code)]
+mod control;
+#[allow(unsafe_code)]
 pub mod hart;
 #[allow(unsafe_code)]
 mod image;

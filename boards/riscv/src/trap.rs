@@ -3,12 +3,13 @@
 use core::arch::global_asm;
 
 use moc_board::{console, linked, report, waiting};
-use riscv::register::{mcause, mepc, mtval};
+use riscv::register::{mcause, mepc, mie, mtval};
 
-use crate::{hart, image, pmp};
+use crate::{control, hart, image, pmp};
 
 const SOFTWARE_INTERRUPT: usize = 3;
 const TIMER_INTERRUPT: usize = 7;
+const EXTERNAL_INTERRUPT: usize = 11;
 
 // An exception never returns and may come from a full stack, so its handler starts a fresh one.
 global_asm!(
@@ -32,9 +33,13 @@ fn _moc_boot() -> ! {
     unsafe extern "C" {
         fn main() -> !;
     }
-    pmp::protect_code(image::code());
-    // SAFETY: every interrupt source is still disabled, and `moc_rt::main!` defines `main` so.
+    // The protection is locked, and another image would have its data there.
+    if linked::rank() == 0 || linked::images().is_none() {
+        pmp::protect_code(image::code());
+    }
+    // SAFETY: the one interrupt source that is enabled has a handler, and `moc_rt::main!` defines `main` so.
     unsafe {
+        mie::set_mext();
         hart::unmask();
         main()
     }
@@ -44,6 +49,7 @@ fn _moc_boot() -> ! {
 extern "C" fn _dispatch_core_interrupt(code: usize) {
     match code {
         SOFTWARE_INTERRUPT | TIMER_INTERRUPT => waiting::on_interrupt::<hart::Hart>(),
+        EXTERNAL_INTERRUPT => control::obey(),
         _ => fail(format_args!("took interrupt {code}, which has no handler")),
     }
 }

@@ -1,6 +1,7 @@
 //! A Pico from reset: the boot stage, the clocks and the start of the second core.
 
 use core::arch::asm;
+use core::ops::Range;
 
 use moc_arm::{Register, Startup};
 
@@ -11,9 +12,6 @@ use crate::{Channels, Rp2040};
 #[unsafe(link_section = ".boot2")]
 #[used]
 static BOOT2: [u8; 256] = rp2040_boot2::BOOT_LOADER_W25Q080;
-
-/// Where `board.x` puts the vector table of rank 1.
-const CORE1_VECTORS: usize = 0x1010_0100;
 
 // SAFETY: these are the chip's system blocks, set up once while nothing else runs, and one pin.
 const APB: Register = unsafe { Register::new(0x4000_0000) };
@@ -106,7 +104,11 @@ fn reset_core1() {
 
 /// Has the boot ROM on core 1 enter its image. The ROM echoes each word that it accepts, and
 /// after any other answer the sequence starts again. This is the FIFO's only use.
-fn launch_core1() {
+///
+/// # Safety
+///
+/// That is the vector table of a program for rank 1.
+unsafe fn launch_core1(vectors: u32) {
     const HAS_WORD: u32 = 1;
     const HAS_ROOM: u32 = 2;
     // SAFETY: `sev` only wakes the other core.
@@ -122,15 +124,28 @@ fn launch_core1() {
         FIFO_ST.wait_for(HAS_WORD);
         FIFO_RD.read() == *word
     };
-    // SAFETY: this is flash, and rank 1's image starts with its stack and its entry.
-    let [stack, entry] = unsafe { (CORE1_VECTORS as *const [u32; 2]).read_volatile() };
-    while ![0, 0, 1, CORE1_VECTORS as u32, stack, entry].iter().all(is_echoed) {}
+    // SAFETY: the caller's promise: a vector table starts with the stack and the entry.
+    let [stack, entry] = unsafe { (vectors as *const [u32; 2]).read_volatile() };
+    while ![0, 0, 1, vectors, stack, entry].iter().all(is_echoed) {}
 }
 
 impl Startup for Rp2040 {
     const NAME: &str = "rp2040";
     const RAM: usize = SRAM.start;
     const RAM_LEN: usize = (SRAM.end - SRAM.start) / 2;
+    const CORE1_VECTORS: u32 = 0x1010_0100;
+    /// The flash cannot be written while core 0 runs from it, so a loaded program runs from RAM.
+    const PROGRAM_MEMORY: Range<u32> = SRAM.end as u32 - (64 << 10)..SRAM.end as u32;
+
+    fn stop_core1() -> bool {
+        reset_core1();
+        true
+    }
+
+    unsafe fn start_core1(vectors: u32) {
+        // SAFETY: the caller's promise.
+        unsafe { launch_core1(vectors) };
+    }
 
     unsafe fn power_on(ranks: usize) {
         const DRIVEN_BY_SIO: u32 = 5;
@@ -142,7 +157,8 @@ impl Startup for Rp2040 {
         GPIO_OE_CLR.write(LED);
         GPIO25_CTRL.write(DRIVEN_BY_SIO);
         if ranks > 1 {
-            launch_core1();
+            // SAFETY: the tool puts rank 1's image there.
+            unsafe { launch_core1(Self::CORE1_VECTORS) };
         } else {
             GPIO_OE_SET.write(LED);
         }

@@ -9,6 +9,8 @@ extern crate std;
 
 mod board;
 #[allow(unsafe_code)]
+mod cores;
+#[allow(unsafe_code)]
 mod life;
 #[allow(unsafe_code)]
 mod log;
@@ -26,6 +28,7 @@ use moc_board::Board;
 use moc_board::report::{self, Kind};
 
 use crate::board::Current;
+pub use crate::cores::Cores;
 pub use crate::life::{Outcome, abort, exit, reboot};
 
 /// The board's name, as `--board` takes it.
@@ -86,7 +89,7 @@ macro_rules! start {
             [u8; $crate::__private::window_bytes::<$config>($crate::MOST_RANKS)],
         > = ::core::mem::MaybeUninit::uninit();
         #[used]
-        static __MOC_SETTINGS: [u32; 8] = $crate::__private::settings::<$config>();
+        static __MOC_SETTINGS: [u32; 11] = $crate::__private::settings::<$config>();
         static __MOC_STORAGE: $crate::__private::Storage<$config> =
             $crate::__private::Storage::new();
         __MOC_STORAGE.start()
@@ -127,7 +130,13 @@ pub fn write_stderr(bytes: &[u8]) {
     tell(Kind::Stderr, bytes);
 }
 
-/// How often this rank has called [`reboot`].
+/// The loadable images that the package lists as `images`, as if in flash: one after the other.
+/// A program that was itself loaded has none.
+pub fn images() -> &'static [u8] {
+    Current::images().unwrap_or_default()
+}
+
+/// How often this rank has called [`reboot`], or has been started through [`Cores`].
 pub fn boot_count() -> u32 {
     Current::boot_count()
 }
@@ -152,7 +161,12 @@ pub fn masked<R>(run: impl FnOnce() -> R) -> R {
 /// An executor's sleep: it lasts until [`wake`], unless that was called since the last `idle`.
 /// It may return early.
 pub fn idle() {
-    Current::idle();
+    idle_until(moc_kernel::Deadline::NEVER);
+}
+
+/// [`idle`], for no longer than until the deadline.
+pub fn idle_until(deadline: moc_kernel::Deadline) {
+    Current::idle(deadline);
 }
 
 /// Ends the current or the next [`idle`]. Wakers and interrupt handlers may call it.

@@ -139,7 +139,7 @@ pub fn launch<C: Config>(rank_main: fn() -> !) -> ! {
 }
 
 /// The longest window that any of the run's programs needs, or 0 if all ranks run this one.
-fn agreed_window() -> usize {
+pub(crate) fn agreed_window() -> usize {
     #[cfg(target_os = "none")]
     return moc_board::linked::window();
     #[cfg(not(target_os = "none"))]
@@ -152,7 +152,7 @@ fn needs<C: Config>(ranks: usize) -> Needs {
 
 /// What the tool reads from a program that is to run beside others: the window that it needs, and
 /// the shared settings.
-pub const fn settings<C: Config>() -> [u32; 8] {
+pub const fn settings<C: Config>() -> [u32; 11] {
     [
         moc_kernel::window_bytes::<C>(crate::MOST_RANKS) as u32,
         C::InlineWords::N as u32,
@@ -162,6 +162,12 @@ pub const fn settings<C: Config>() -> [u32; 8] {
         C::SLOTS as u32,
         C::PIECE as u32,
         C::APP_VERSION,
+        match C::OLDEST_APP_VERSION {
+            Some(oldest) => oldest,
+            None => C::APP_VERSION,
+        },
+        C::RELINKS as u32,
+        C::ANNEX as u32,
     ]
 }
 

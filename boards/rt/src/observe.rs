@@ -206,4 +206,8 @@ impl<H: Clock> Clock for Observed<H> {
     fn ticks_per_second(&self) -> u32 {
         self.0.ticks_per_second()
     }
+
+    fn is_shared(&self) -> bool {
+        self.0.is_shared()
+    }
 }

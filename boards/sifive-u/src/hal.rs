@@ -165,4 +165,8 @@ impl Clock for SifiveU {
     fn ticks_per_second(&self) -> u32 {
         Self::TICKS_PER_SECOND
     }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
 }

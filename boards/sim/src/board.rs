@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{env, fmt, process};
 
 use moc_board::{Needs, report};
-use moc_hal::{Deadline, Doorbell, MAX_RANKS};
+use moc_hal::{CoreError, Cores, Deadline, Doorbell, MAX_RANKS, Program};
 
 use crate::image::{self, Image};
 use crate::machine::{NEVER, State};
@@ -28,6 +28,7 @@ struct Launch {
     reports: RawFd,
     faults: Vec<(Fault, usize, u64)>,
     arguments: Vec<u8>,
+    images: Option<Vec<u8>>,
 }
 
 impl Launch {
@@ -51,6 +52,7 @@ impl Launch {
             reports: reports.parse().ok()?,
             faults: faults.chunks(3).map(fault).collect::<Option<_>>()?,
             arguments: name.into_iter().chain(env::args_os().skip(1)).flat_map(ended).collect(),
+            images: env::var_os("MOC_IMAGES").and_then(|file| std::fs::read(file).ok()),
         })
     }
 }
@@ -144,7 +146,12 @@ unsafe impl moc_board::Board for Board {
         images.push(Image { first_rank, statics: statics::own(), needs, enter, rank_main });
         let images = image::pass_on(images)
             .unwrap_or_else(|(rank, cause)| abort(rank, format_args!("{cause}")));
-        let image_of = |rank| images.partition_point(|image| image.first_rank <= rank) - 1;
+        // A program that is loaded later is in this process already, as if it ran on a further rank.
+        // Its image holds that rank's number.
+        let image_of = |rank, program: &[u8]| {
+            let rank = program.first().map_or(rank, |&further| further.into());
+            images.partition_point(|image| image.first_rank <= rank) - 1
+        };
 
         report_traps();
         let chip = chip(launch.seed, launch.ranks, (images[0].needs)(launch.ranks));
@@ -154,7 +161,7 @@ unsafe impl moc_board::Board for Board {
         let statics: Result<Vec<_>, _> = images.iter().map(capture).collect();
         let mut statics = statics.unwrap_or_else(|error| no_statics(error));
         let program = |core: Core| {
-            let image = &images[image_of(core.rank)];
+            let image = &images[image_of(core.rank, &core.program())];
             (image.enter)(core);
             for &(fault, rank, step) in &launch.faults {
                 if rank == core.rank && core.restarts() == 0 {
@@ -163,8 +170,8 @@ unsafe impl moc_board::Board for Board {
             }
             (image.rank_main)()
         };
-        let mut switch = |rank, is_booting| {
-            if let Err(error) = statics[image_of(rank)].switch_to(rank, is_booting) {
+        let mut switch = |rank, is_booting, program: &[u8]| {
+            if let Err(error) = statics[image_of(rank, program)].switch_to(rank, is_booting) {
                 no_statics(error);
             }
             TURN.store(rank, Ordering::Relaxed);
@@ -263,14 +270,34 @@ unsafe impl moc_board::Board for Board {
         });
     }
 
-    fn idle() {
+    fn idle(deadline: Deadline) {
         if !LOCAL.woken.replace(false) {
-            core().sleep(Deadline::NEVER);
+            core().sleep(deadline);
             LOCAL.woken.set(false);
         }
     }
 
     fn wake() {
         LOCAL.woken.set(true);
+    }
+
+    fn images() -> Option<&'static [u8]> {
+        launch().images.as_deref()
+    }
+
+    fn program_memory(rank: usize) -> Option<std::ops::Range<u32>> {
+        Some(core().slot(rank)?.memory)
+    }
+
+    fn stop_core(rank: usize) -> Result<(), CoreError> {
+        core().stop(rank)
+    }
+
+    unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
+        core().load(rank, address, bytes)
+    }
+
+    unsafe fn start_core(rank: usize, entry: Option<u32>) -> Result<(), CoreError> {
+        Cores::start(&core(), rank, entry.map(|entry| Program { entry, checksum: 0 }))
     }
 }

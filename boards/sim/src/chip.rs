@@ -128,6 +128,8 @@ pub struct Chip {
     pub longest_turn: usize,
     /// The steps after which the run counts as endless.
     pub most_steps: u64,
+    /// The same in virtual time.
+    pub most_ticks: u64,
 }
 
 impl Chip {
@@ -147,6 +149,7 @@ impl Chip {
             checks_wake_ups: true,
             longest_turn: 0,
             most_steps: u64::MAX,
+            most_ticks: u64::MAX,
         }
     }
 

@@ -393,4 +393,8 @@ impl Clock for Core {
     fn ticks_per_second(&self) -> u32 {
         TICKS_PER_SECOND
     }
+
+    fn is_shared(&self) -> bool {
+        true
+    }
 }

@@ -15,7 +15,7 @@ pub enum Failure {
     Forbidden { rank: usize, what: String },
     /// `rank` panicked with `message`.
     Panic { rank: usize, message: String },
-    /// The run took [`Chip::most_steps`](crate::Chip::most_steps).
+    /// The run took [`Chip::most_steps`](crate::Chip::most_steps), or `most_ticks`.
     Endless,
 }
 
@@ -39,7 +39,9 @@ impl fmt::Display for Failure {
             }
             Self::Forbidden { rank, what } => write!(f, "rank {rank} {what}"),
             Self::Panic { rank, message } => write!(f, "rank {rank} panicked: {message}"),
-            Self::Endless => f.write_str("the ranks used up their steps without finishing"),
+            Self::Endless => {
+                f.write_str("the ranks used up their steps or their time without finishing")
+            }
         }
     }
 }

@@ -49,7 +49,7 @@ pub(crate) fn earlier() -> (Vec<Image>, usize) {
 fn next(list: &[Image]) -> Option<(usize, CString)> {
     let file = |rank| env::var_os(format!("MOC_SIM_FILE_{rank}"));
     let current = list.last()?.first_rank;
-    let rank = (current + 1..moc_hal::MAX_RANKS)
+    let rank = (current + 1..=u8::MAX.into())
         .find(|&rank| file(rank).is_some() && file(rank) != file(current))?;
     Some((rank, CString::new(file(rank)?.into_vec()).ok()?))
 }

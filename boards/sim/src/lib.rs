@@ -10,6 +10,7 @@
 mod board;
 mod cache;
 mod chip;
+mod control;
 #[allow(unsafe_code)]
 mod core;
 #[allow(unsafe_code)]

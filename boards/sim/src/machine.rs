@@ -56,6 +56,9 @@ pub(crate) struct CoreState {
     pub state: State,
     pub until: u64,
     pub boots: u32,
+    /// What it was last loaded with, and whether that load was finished.
+    pub program: Vec<u8>,
+    pub has_program: bool,
     /// Whether the scheduler has yet to make the coroutine for this boot.
     pub is_fresh: bool,
     pub steps: u64,
@@ -115,6 +118,8 @@ impl Machine {
             state: State::Off,
             until: chip.cores[rank].boots_at.unwrap_or(NEVER),
             boots: 0,
+            program: Vec::new(),
+            has_program: true,
             is_fresh: false,
             steps: 0,
             writes: 0,
@@ -257,6 +262,13 @@ impl Machine {
         self.enter(rank, State::Running, NEVER);
     }
 
+    /// Resets a core that is not the running one, and holds it there.
+    pub fn park(&mut self, rank: usize) {
+        self.reset(rank);
+        self.enter(rank, State::Off, NEVER);
+        self.cores[rank].faults.clear();
+    }
+
     fn reset(&mut self, rank: usize) {
         self.memory.reset(rank, self.chip.cores[rank].keeps_window, &mut self.random);
         let core = &mut self.cores[rank];
@@ -345,6 +357,7 @@ impl Machine {
         let is_up =
             matches!(self.cores[rank].state, State::Running | State::Asleep | State::Frozen);
         match fault {
+            Fault::Restart { .. } if !self.cores[rank].has_program => return,
             Fault::Halt => self.enter(rank, State::Halted { boot_after: 0 }, NEVER),
             Fault::Restart { reset_after, boot_after } => {
                 self.enter(rank, State::Halted { boot_after }, reset_after);

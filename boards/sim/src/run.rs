@@ -33,6 +33,19 @@ pub struct Report {
     pub windows: Vec<Vec<u8>>,
 }
 
+thread_local! {
+    /// The core whose turn it is on this thread.
+    static RUNNING: Cell<Option<Core>> = const { Cell::new(None) };
+}
+
+impl Core {
+    /// Calls `work` with the core whose code is running, if any is. For `moc-sim-tasks`.
+    #[doc(hidden)]
+    pub fn with_running<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
+        RUNNING.get().as_ref().map(work)
+    }
+}
+
 type Handler = RefCell<Option<Rc<dyn Fn()>>>;
 
 /// What the scheduler and the cores both use.
@@ -110,10 +123,11 @@ type Life = ManuallyDrop<Coroutine<(), (), (), StoreStack>>;
 ///    points into its stack.
 pub unsafe fn run(chip: &Chip, seed: u64, program: &dyn Fn(Core)) -> Report {
     // SAFETY: the caller's promise.
-    unsafe { run_switching(chip, seed, program, &mut |_, _| ()) }
+    unsafe { run_switching(chip, seed, program, &mut |_, _, _| ()) }
 }
 
-/// [`run`], telling `switch` of each rank that is about to have a turn, and whether it is booting.
+/// [`run`], telling `switch` of each rank that is about to have a turn, whether it is booting,
+/// and what it was loaded with.
 ///
 /// # Safety
 ///
@@ -122,7 +136,7 @@ pub(crate) unsafe fn run_switching(
     chip: &Chip,
     seed: u64,
     program: &dyn Fn(Core),
-    switch: &mut dyn FnMut(usize, bool),
+    switch: &mut dyn FnMut(usize, bool, &[u8]),
 ) -> Report {
     let ranks = chip.cores.len();
     assert!((1..=MAX_RANKS).contains(&ranks), "a chip has 1 to {MAX_RANKS} cores");
@@ -144,14 +158,17 @@ pub(crate) unsafe fn run_switching(
     loop {
         let Some(rank) = pick(&mut shared.machine.borrow_mut(), longest_turn) else { break };
         let is_booting = std::mem::take(&mut shared.machine.borrow_mut().cores[rank].is_fresh);
-        switch(rank, is_booting);
+        switch(rank, is_booting, &shared.machine.borrow().cores[rank].program);
         if is_booting {
             // SAFETY: the coroutine is resumed only below, while both references live.
             lives[rank] = Some(unsafe { boot(&shared, rank, program) });
         }
         let life = lives[rank].as_mut().expect("a running core has booted");
         shared.running.set(rank);
-        match panic::catch_unwind(AssertUnwindSafe(|| life.resume(()))) {
+        let outer = RUNNING.replace(Some(Core { shared: NonNull::from(&shared), rank }));
+        let resumed = panic::catch_unwind(AssertUnwindSafe(|| life.resume(())));
+        RUNNING.set(outer);
+        match resumed {
             Ok(CoroutineResult::Yield(())) => {}
             Ok(CoroutineResult::Return(())) => {
                 shared.machine.borrow_mut().enter(rank, State::Finished, NEVER);
@@ -197,7 +214,7 @@ unsafe fn boot(shared: &Shared, rank: usize, program: &dyn Fn(Core)) -> Life {
 
 /// The rank to run next, or `None` at the end of the run.
 fn pick(machine: &mut Machine, longest_turn: usize) -> Option<usize> {
-    if machine.steps >= machine.chip.most_steps {
+    if machine.steps >= machine.chip.most_steps || machine.memory.now > machine.chip.most_ticks {
         machine.failure.get_or_insert(Failure::Endless);
     }
     while machine.failure.is_none() {

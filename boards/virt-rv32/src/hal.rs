@@ -38,6 +38,7 @@ impl Chip for Virt {
     const NAME: &str = "virt-rv32";
     const MOST_RANKS: usize = 32;
     const TICKS_PER_SECOND: u32 = 10_000_000;
+    const INTERRUPT: Option<fn(usize, bool)> = Some(crate::plic::interrupt);
 
     unsafe fn start(rank: usize, ranks: usize, window_len: usize) -> Self {
         let own = moc_riscv::own_memory();
@@ -105,5 +106,9 @@ impl Clock for Virt {
     #[inline]
     fn ticks_per_second(&self) -> u32 {
         Self::TICKS_PER_SECOND
+    }
+
+    fn is_shared(&self) -> bool {
+        true
     }
 }

@@ -8,6 +8,8 @@
 
 #[allow(unsafe_code)]
 mod hal;
+#[allow(unsafe_code)]
+mod plic;
 
 pub use hal::Virt;
 

@@ -85,4 +85,12 @@ impl Config for Settings {
     const STAGED: usize = inherited!("MOC_MPI_STAGED", STAGED);
     const STEP_BYTES: usize = inherited!("MOC_MPI_STEP_BYTES", STEP_BYTES);
     const APP_VERSION: u32 = setting!("MOC_MPI_APP_VERSION", 0, 0) as u32;
+    // One that was inherited may be after a version that was set.
+    const OLDEST_APP_VERSION: Option<u32> =
+        match setting!("MOC_MPI_OLDEST_APP_VERSION", usize::MAX, usize::MAX) {
+            oldest if oldest < Self::APP_VERSION as usize => Some(oldest as u32),
+            _ => None,
+        };
+    const RELINKS: bool = setting!("MOC_MPI_RELINKS", 0, 0) != 0;
+    const ANNEX: usize = setting!("MOC_MPI_ANNEX", 0, 0);
 }

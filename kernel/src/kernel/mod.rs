@@ -158,6 +158,13 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         Ok(self.with(|engine| engine.peer_state(peer)))
     }
 
+    /// The [`APP_VERSION`](Config::APP_VERSION) of `peer`. It fails unless that rank is up.
+    pub fn peer_version(&self, peer: Rank) -> Result<u32, Error> {
+        self.peer_state(peer)?;
+        let peer = self.peer(peer)?;
+        self.with(|engine| engine.outbound(peer).1.version())
+    }
+
     /// Gives up on `peer`, as a watchdog does after a missed deadline. Every request that names it
     /// fails, and all that it held is freed. If it is in fact running, it finds itself cut off.
     pub fn declare_failed(&self, peer: Rank) -> Result<(), Error> {
@@ -193,7 +200,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         self.with(|engine| engine.reopen(peer))
     }
 
-    fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
+    #[inline]
+    pub(crate) fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
         let peer = Peer::<C>::checked(rank.index()).filter(|_| rank.index() < self.hal().ranks());
         peer.ok_or(Error::NoSuchRank { rank })
     }

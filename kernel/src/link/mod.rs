@@ -4,6 +4,7 @@
 //! the protocol over it. A word that fails its check takes the link down on the spot, so callers
 //! get "no room" or "no message", and the engine ends that peer's traffic afterwards.
 
+pub(crate) mod annex;
 mod rx;
 mod tx;
 pub(crate) mod window;
@@ -198,6 +199,7 @@ impl<C: Config, H: Hal> Link<C, H> {
                     self.fail(setting);
                 } else {
                     self.phase = Phase::Up;
+                    annex::set_linked(self.port, self.peer, self.incarnation);
                     self.port.trace(|| Event::Linked { peer: self.peer.index() });
                 }
             }
@@ -240,7 +242,12 @@ impl<C: Config, H: Hal> Link<C, H> {
         while agreement.is_ok() && index < header::SETTING_COUNT {
             let theirs = self.header_word(header::SETTINGS + 4 * index)?;
             features = if index == header::FEATURES { theirs } else { features };
-            (agreement, index) = (header::compare::<C>(index, hal.ranks(), theirs), index + 1);
+            agreement = if index == header::VERSIONS && features & header::EXTENDED != 0 {
+                header::compare_versions::<C>(theirs, self.header_word(header::LATER_VERSIONS)?)
+            } else {
+                header::compare::<C>(index, hal.ranks(), theirs)
+            };
+            index += 1;
         }
         if agreement.is_ok() && hal.window_spacing() != 0 && features & header::SPACED != 0 {
             let theirs = self.header_word(header::SPACING)?;
@@ -310,6 +317,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             }
             _ => {}
         }
+        annex::set_linked(self.port, self.peer, 0);
         if fault != Fault::Restarted && matches!(self.phase, Phase::Greeted | Phase::Up) {
             // The complement is no echo, yet still keeps the peer from using that number again.
             OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
@@ -346,6 +354,21 @@ impl<C: Config, H: Hal> Link<C, H> {
         self.phase = Phase::Down(fault);
         self.port.set_fault(self.peer, Some(fault));
         back
+    }
+
+    /// The newest version of the application's protocol that the peer speaks.
+    pub fn version(&mut self) -> Result<u32, Error> {
+        let read = |link: &Self| {
+            let oldest = link.header_word(header::OLDEST_VERSION)?;
+            let mut later = 0;
+            if link.header_word(header::SETTINGS + 4 * header::FEATURES)? & header::EXTENDED != 0 {
+                later = link.header_word(header::LATER_VERSIONS)?;
+            }
+            link.hal().fence(Fence::Acquire);
+            link.check_header().map(|()| oldest.saturating_add(later))
+        };
+        let found = if self.is_up() { self.accept(read(self)) } else { None };
+        found.ok_or_else(|| self.silence(Error::PeerAbsent { peer: Rank::of(self.peer) }))
     }
 
     /// Lets a link that is down come up again.

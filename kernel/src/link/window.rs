@@ -2,7 +2,7 @@
 
 use moc_hal::{Dma, Fence, Hal, Reach};
 
-use super::{Link, Links};
+use super::{Link, Links, annex};
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
 use crate::error::StartError;
@@ -49,6 +49,7 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
         own.set(header::SETTINGS + 4 * index, header::setting::<C>(index, hal.ranks()));
     }
     own.set(header::SPACING, hal.window_spacing());
+    annex::clear(link.port);
     hal.fence(Fence::Release);
     own.set(header::INCARNATION, incarnation);
     // Of two ranks that start together, at least one sees the other.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom.
-const LAYERS: [&str; 21] = [
+const LAYERS: [&str; 22] = [
     "capacity",
     "slab",
     "chain",
@@ -23,6 +23,7 @@ const LAYERS: [&str; 21] = [
     "send",
     "engine",
     "kernel",
+    "annex",
     "operation",
     "comm",
     "collective",

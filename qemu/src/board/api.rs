@@ -48,6 +48,11 @@ pub trait Board: Sync {
         false
     }
 
+    /// Whether rank 0 can stop, load and start the others.
+    fn controls_cores(&self) -> bool {
+        true
+    }
+
     /// Whether `--seed` means anything to it.
     fn takes_seed(&self) -> bool {
         false

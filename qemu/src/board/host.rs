@@ -44,7 +44,7 @@ impl Board for Host {
                 .arg0(&image.name)
                 .args(&launch.options.arguments)
                 .env("MOC_LAUNCH", format!("{rank},{ranks},{memory},{reports}"))
-                .env("MOC_WINDOW", launch.window.to_string())
+                .envs(launch.environment())
                 .stdin(if rank == 0 { launch.input()? } else { Stdio::null() });
             command.envs(launch.options.gdb.then_some(("MOC_GDB", "1")));
             processes.push(machine.spawn_rank(rank, &mut command)?);

@@ -1,5 +1,6 @@
 //! What a board is asked to start.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -43,6 +44,9 @@ pub struct Options {
     pub gdb: bool,
     /// Whether QEMU runs its cores in turn and counts their instructions exactly.
     pub counted: bool,
+    /// In a run that may load images, the rank that each is for. They are its last parts, which
+    /// have no ranks at the start.
+    pub loadable: Option<Vec<usize>>,
 }
 
 /// What one rank runs.
@@ -58,10 +62,23 @@ pub fn image_name(rank: usize) -> String {
     format!("rank-{rank}.elf")
 }
 
+/// An image that rank 0 may load into another.
+pub struct Loadable {
+    pub rank: usize,
+    /// What it was made from.
+    pub image: Image,
+    pub checksum: u32,
+    pub bytes: Vec<u8>,
+}
+
+/// The name of the file in a run's folder that holds all its loadable images.
+pub const STORE: &str = "images.moci";
+
 pub struct Launch<'a> {
     pub options: &'a Options,
     /// One for each rank.
     pub images: &'a [Image],
+    pub loadable: &'a [Loadable],
     /// The bytes of a window where the programs have to agree on them, or else 0.
     pub window: u32,
     /// A folder that lasts as long as the run. Bare-metal images are in it.
@@ -69,6 +86,13 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
+    /// What tells a hosted program of the window and of the loadable images.
+    pub fn environment(&self) -> impl Iterator<Item = (&'static str, OsString)> {
+        let store =
+            self.options.loadable.as_ref().map(|_| ("MOC_IMAGES", self.folder.join(STORE).into()));
+        store.into_iter().chain([("MOC_WINDOW", self.window.to_string().into())])
+    }
+
     /// Rank 0's standard input.
     pub fn input(&self) -> io::Result<Stdio> {
         let file = self.options.input.as_ref();

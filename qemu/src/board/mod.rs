@@ -14,7 +14,7 @@ mod sim;
 use anyhow::{Context, Result};
 
 pub use self::api::{Board, Target, check_ranks};
-pub use self::launch::{Fault, Image, Launch, Options, image_name};
+pub use self::launch::{Fault, Image, Launch, Loadable, Options, STORE, image_name};
 use crate::setup::{self, Need};
 
 /// Every board.

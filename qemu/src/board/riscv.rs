@@ -20,6 +20,7 @@ pub struct Riscv {
     memory: &'static str,
     /// The first hart of each group that QEMU shows to a debugger as one process.
     clusters: &'static [usize],
+    controls_cores: bool,
 }
 
 pub static VIRT_RV32: Riscv = Riscv {
@@ -30,6 +31,7 @@ pub static VIRT_RV32: Riscv = Riscv {
     machine: "virt",
     memory: "1920M",
     clusters: &[0],
+    controls_cores: true,
 };
 
 pub static SIFIVE_U: Riscv = Riscv {
@@ -40,6 +42,7 @@ pub static SIFIVE_U: Riscv = Riscv {
     machine: "sifive_u",
     memory: "272M",
     clusters: &[0, 1],
+    controls_cores: false,
 };
 
 /// Debian 13 moved the RISC-V emulators to a package of their own.
@@ -60,6 +63,10 @@ impl Board for Riscv {
 
     fn needs(&self) -> &[Need] {
         std::slice::from_ref(&self.emulator)
+    }
+
+    fn controls_cores(&self) -> bool {
+        self.controls_cores
     }
 
     fn has_debugger(&self) -> bool {

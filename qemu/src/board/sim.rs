@@ -45,12 +45,14 @@ impl Board for Sim {
             ensure!(*rank < ranks, "a run of {ranks} ranks has no rank {rank} to {kind}");
             settings += &format!(",{kind},{rank},{step}");
         }
-        for (rank, image) in launch.images.iter().enumerate().filter(|(_, image)| *image != first) {
+        let images =
+            launch.images.iter().chain(launch.loadable.iter().map(|loadable| &loadable.image));
+        for (rank, image) in images.enumerate().filter(|(_, image)| *image != first) {
             command.env(format!("MOC_SIM_FILE_{rank}"), &image.file);
             command.env(format!("MOC_SIM_NAME_{rank}"), &image.name);
         }
         command.arg0(&first.name).args(&options.arguments).env("MOC_SIM", settings);
-        command.env("MOC_WINDOW", launch.window.to_string());
+        command.envs(launch.environment());
         machine.spawn(command.stdin(launch.input()?))
     }
 }

@@ -82,7 +82,7 @@ impl Cc {
             program::link(
                 &[Part { program: made, ranks: *board.ranks().start() }],
                 board,
-                &[],
+                &board::Options::default(),
                 scratch.path(),
             )
             .inspect_err(|_| drop(std::fs::remove_file(&output)))?;

@@ -5,6 +5,7 @@ mod demo;
 mod dev;
 mod doctor;
 mod exec;
+mod image;
 mod mpich_suite;
 mod new;
 mod pico;
@@ -24,6 +25,8 @@ pub enum Command {
     Demo(demo::Demo),
     /// Write a small project that is ready to run
     New(new::New),
+    /// Write the images that a package's rank 0 can load into its other cores
+    Image(image::Images),
     /// Say what this machine has, what it lacks, and what the cache holds
     Doctor(doctor::Doctor),
     /// Run any command with a board's emulator and Rust target at hand
@@ -57,6 +60,7 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Demo(command) => command.execute(),
             Self::New(command) => command.execute(),
+            Self::Image(command) => command.execute(),
             Self::Bench(words) => words.forward("bench"),
             Self::Size(words) => words.forward("size"),
             Self::Doctor(command) => command.execute(),

@@ -81,15 +81,17 @@ fn flash(files: &[PathBuf]) -> Result<Flash> {
 impl Uf2 {
     fn execute(self) -> Result<()> {
         let (board, program) = (board::find("rp2040")?, Program::find(&self.program)?);
-        let parts = match (program.listed()?, self.ranks) {
+        let mut parts = match (program.listed()?, self.ranks) {
             (Some(listed), None) => listed,
-            (_, ranks) => vec![Part { program, ranks: ranks.unwrap_or(2) }],
+            (_, ranks) => vec![Part { program: program.clone(), ranks: ranks.unwrap_or(2) }],
         };
         board::check_ranks(board, Part::total(&parts))?;
+        let loadable = program.add_images(board, &mut parts)?;
         self.out.as_deref().map(output::check).transpose()?;
         let (built, linked) = (Scratch::new()?, Scratch::new()?);
         let compiled = program::compile(&parts, &Build::new(board), built.path())?;
-        let (images, _) = program::link(&compiled, board, &self.arguments, linked.path())?;
+        let options = board::Options { arguments: self.arguments, loadable, ..Default::default() };
+        let images = program::link(&compiled, board, &options, linked.path())?.images;
         let files: Vec<_> = images.iter().map(|image| image.file.clone()).collect();
         let uf2 = flash(&files)?.to_uf2();
         let out = self.out.unwrap_or_else(|| format!("{}.uf2", images[0].name).into());

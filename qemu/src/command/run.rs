@@ -132,11 +132,12 @@ impl Run {
     }
 
     /// The board, and what its ranks run.
-    fn parts(&self) -> Result<(&'static dyn Board, Vec<Part<Program>>)> {
+    fn parts(&self, first: &Program) -> Result<(&'static dyn Board, Vec<Part<Program>>)> {
         let named = self.board.as_deref().map(board::find).transpose()?;
         let (mut parts, mut asked) = (Vec::new(), Vec::new());
-        for named in [&self.first].into_iter().chain(&self.further) {
-            let program = named.find()?;
+        let further = self.further.iter().map(|named| (named, named.find()));
+        for (named, program) in [(&self.first, Ok(first.clone()))].into_iter().chain(further) {
+            let program = program?;
             asked.extend(program.default_board()?.map(str::to_owned));
             match (program.listed()?, named.ranks) {
                 // A package that is named beside others stands for its own binary.
@@ -166,9 +167,11 @@ impl Run {
     }
 
     pub fn execute(self) -> Result<()> {
-        let (board, parts) = self.parts()?;
+        let first = self.first.find()?;
+        let (board, mut parts) = self.parts(&first)?;
+        let loadable = first.add_images(board, &mut parts)?;
         let Self { arguments, seed, faults, gdb, timeout, stats, trace, .. } = self;
-        let options = Options { arguments, seed, faults, gdb, ..Options::default() };
+        let options = Options { arguments, seed, faults, gdb, loadable, ..Options::default() };
         Job { board, options, timeout, stats, trace }.run(&parts, &mut Console)
     }
 }

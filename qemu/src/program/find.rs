@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::build::Part;
 use super::c;
 use super::rust::Package;
+use crate::board::Board;
 use crate::sources;
 
 /// Something that can be run.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Program {
     /// A Cargo package that uses `moc-rt`.
     Rust(Package),
@@ -73,29 +74,69 @@ impl Program {
         let Self::Rust(package) = self else { return Ok(None) };
         let filled = |value| Value::as_array(value).filter(|list| !list.is_empty());
         let list = setting(&package.settings, "programs", "a list of programs", filled)?;
-        list.map(|list| list.iter().map(|entry| listed_part(package, entry)).collect()).transpose()
+        let part = |entry| {
+            listed_entry(package, entry, "programs", "ranks")
+                .map(|(program, ranks)| Part { program, ranks })
+        };
+        list.map(|list| list.iter().map(part).collect()).transpose()
+    }
+
+    /// Adds the `images` that its manifest lists to a run's `parts`, and gives the rank of each.
+    pub fn add_images(
+        &self,
+        board: &dyn Board,
+        parts: &mut Vec<Part<Self>>,
+    ) -> Result<Option<Vec<usize>>> {
+        let Self::Rust(package) = self else { return Ok(None) };
+        let Some(list) =
+            setting(&package.settings, "images", "a list of programs", Value::as_array)?
+        else {
+            return Ok(None);
+        };
+        ensure!(
+            board.controls_cores(),
+            "the package lists `images`, and {} cannot load any",
+            board.name()
+        );
+        let ranks = Part::total(parts);
+        let add = |entry| {
+            let (program, rank) = listed_entry(package, entry, "images", "rank")?;
+            ensure!(
+                (1..ranks).contains(&rank),
+                "`images` has one for rank {rank}, and rank 0 can load only ranks from 1 and below {ranks}"
+            );
+            parts.push(Part { program, ranks: 0 });
+            Ok(rank)
+        };
+        list.iter().map(add).collect::<Result<_>>().map(Some)
     }
 }
 
-/// Reads `"NAME"` or `{ program = "NAME", ranks = N }`.
-fn listed_part(package: &Package, entry: &Value) -> Result<Part<Program>> {
+/// Reads `"NAME"` or `{ program = "NAME", NUMBER = N }` from a `list`. The number's default is 1.
+fn listed_entry(
+    package: &Package,
+    entry: &Value,
+    list: &str,
+    number: &str,
+) -> Result<(Program, usize)> {
     let keys = entry.as_object().into_iter().flat_map(|table| table.keys());
-    if let Some(key) = keys.into_iter().find(|key| *key != "program" && *key != "ranks") {
-        bail!("an entry of `programs` has the key `{key}`, and takes only `program` and `ranks`");
+    if let Some(key) = keys.into_iter().find(|key| *key != "program" && *key != number) {
+        bail!("an entry of `{list}` has the key `{key}`, and takes only `program` and `{number}`");
     }
     let name = entry.as_str().or(entry["program"].as_str());
-    let name =
-        name.context("an entry of `programs` is neither a name nor a table with a `program`")?;
-    let ranks = setting(entry, "ranks", "a number", count)?.unwrap_or(1);
+    let name = name.with_context(|| {
+        format!("an entry of `{list}` is neither a name nor a table with a `program`")
+    })?;
+    let number = setting(entry, number, "a number", count)?.unwrap_or(1);
     if package.has_binary(name) {
-        return Ok(Part { program: Program::Rust(package.clone().with_binary(name)), ranks });
+        return Ok((Program::Rust(package.clone().with_binary(name)), number));
     }
     let program = Program::at(&package.folder().join(name))?.with_context(|| {
         format!(
-            "`programs` lists {name:?}, which is neither a binary of the package nor a path from it"
+            "`{list}` lists {name:?}, which is neither a binary of the package nor a path from it"
         )
     })?;
-    Ok(Part { program, ranks })
+    Ok((program, number))
 }
 
 fn count(value: &Value) -> Option<usize> {

@@ -1,7 +1,7 @@
 //! Links one image for each rank.
 //!
 //! The runtime puts a script `moc.x` on the linker's path. The script is given the symbols
-//! `MOC_RANK`, `MOC_RANKS` and `MOC_WINDOW`, and includes `launch.x` among its constants. For each
+//! `MOC_RANK`, `MOC_RANKS`, `MOC_WINDOW` and `MOC_LOADED`, and includes `launch.x` among its constants. For each
 //! of its memories it defines three symbols, which decide whether the image fits:
 //! `_moc_memory_start`, `_moc_memory_needed` and `_moc_memory_end`, and perhaps the same for `flash`.
 
@@ -14,30 +14,53 @@ use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSymbol};
 
 use super::build::{Compiled, Part};
+use super::loadable::{self, Place};
 use super::settings::Settings;
-use crate::board::{Board, Image, image_name};
+use crate::board::{Board, Image, Loadable, Options, STORE, image_name};
 use crate::{cleanup, toolchain};
 
-/// Gives each rank's image in order, and the bytes of a window if the programs have to be told.
-/// New images are put in `folder`.
+/// What a run consists of.
+pub struct Linked {
+    /// One for each rank.
+    pub images: Vec<Image>,
+    pub loadable: Vec<Loadable>,
+    /// The bytes of a window if the programs have to be told, or else 0.
+    pub window: u32,
+}
+
+/// Links a run's parts. New files are put in `folder`.
 pub fn link(
     parts: &[Part<Compiled>],
     board: &dyn Board,
-    arguments: &[String],
+    options: &Options,
     folder: &Path,
-) -> Result<(Vec<Image>, u32)> {
+) -> Result<Linked> {
     // A window's length places what follows it, so all get the longest that any needs.
     let mut window = 0;
-    for part in parts.iter().filter(|_| parts.len() > 1) {
+    for part in parts.iter().filter(|_| parts.len() > 1 || options.loadable.is_some()) {
         window = window.max(Settings::read(&part.program)?.window);
     }
     let programs = parts.iter().flat_map(|part| iter::repeat_n(&part.program, part.ranks));
     let programs: Vec<_> = programs.enumerate().collect();
-    let linker = Linker { board, arguments, folder, ranks: programs.len(), window };
+    let (arguments, ranks) = (&options.arguments, programs.len());
+    let store = options.loadable.as_ref().map(|_| Vec::new());
+    let mut linker = Linker { board, arguments, folder, ranks, window, store };
+
+    let mut loadable = Vec::new();
+    let later = parts.iter().filter(|part| part.ranks == 0).zip(options.loadable.iter().flatten());
+    for (index, (part, &rank)) in later.enumerate() {
+        let image = linker.link(&part.program, rank, Some(index))?;
+        loadable.push(loadable::make(image, index, Place { board, rank, ranks, window })?);
+    }
+    if let Some(store) = &mut linker.store {
+        store.extend(loadable.iter().flat_map(|loadable| &loadable.bytes));
+        fs::write(folder.join(STORE), store)?;
+    }
+
     let share = programs.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
     let images: Result<_> = thread::scope(|scope| {
         let link_all = |programs: &[(usize, &Compiled)]| -> Vec<_> {
-            programs.iter().map(|&(rank, program)| linker.link(program, rank)).collect()
+            programs.iter().map(|&(rank, program)| linker.link(program, rank, None)).collect()
         };
         let workers: Vec<_> =
             programs.chunks(share).map(|share| scope.spawn(move || link_all(share))).collect();
@@ -46,7 +69,7 @@ pub fn link(
             .flat_map(|worker| worker.join().expect("linking does not panic"))
             .collect()
     });
-    Ok((images?, window))
+    Ok(Linked { images: images?, loadable, window })
 }
 
 struct Linker<'a> {
@@ -55,16 +78,20 @@ struct Linker<'a> {
     folder: &'a Path,
     ranks: usize,
     window: u32,
+    /// The loadable images that a program gets, in a run that may load any.
+    store: Option<Vec<u8>>,
 }
 
 impl Linker<'_> {
-    fn link(&self, program: &Compiled, rank: usize) -> Result<Image> {
+    /// `loaded` is the index of an image that rank 0 is to load.
+    fn link(&self, program: &Compiled, rank: usize, loaded: Option<usize>) -> Result<Image> {
         let (name, board) = (program.name.clone(), self.board.name());
         if self.board.triple().is_none() {
             return Ok(Image { name, file: program.file.clone() });
         }
-        let (file, scripts) =
-            (self.folder.join(image_name(rank)), self.folder.join(rank.to_string()));
+        let file =
+            self.folder.join(loaded.map_or(image_name(rank), |index| format!("image-{index}.elf")));
+        let scripts = file.with_extension("");
         fs::create_dir_all(&scripts)?;
         fs::write(scripts.join("launch.x"), self.launch_script(&name))?;
         let mut linker = Command::new(toolchain::get()?.linker());
@@ -74,6 +101,7 @@ impl Linker<'_> {
             .arg(format!("--defsym=MOC_RANK={rank}"))
             .arg(format!("--defsym=MOC_RANKS={}", self.ranks))
             .arg(format!("--defsym=MOC_WINDOW={}", self.window))
+            .arg(format!("--defsym=MOC_LOADED={}", u8::from(loaded.is_some())))
             .arg(&program.file)
             .args(&program.linker_arguments)
             .args(["-T", "moc.x", "-o"])
@@ -98,11 +126,17 @@ impl Linker<'_> {
         let words = iter::once(name).chain(self.arguments.iter().map(String::as_str));
         let command_line: Vec<u8> = words.flat_map(|word| word.bytes().chain([0])).collect();
         let mut script = format!(
-            ". = ALIGN(4);\n_moc_launch = .;\nLONG(MOC_RANK) LONG(MOC_RANKS) LONG({}) LONG(MOC_WINDOW)\n_moc_arguments = .;\n",
-            command_line.len()
+            ". = ALIGN(4);\n_moc_launch = .;\nLONG(MOC_RANK) LONG(MOC_RANKS) LONG({}) LONG(MOC_WINDOW) LONG({})\n",
+            command_line.len(),
+            self.store.as_ref().map_or(0, |store| store.len() + 1)
         );
-        for byte in command_line {
-            let _ = writeln!(script, "BYTE({byte})");
+        for (symbol, bytes) in
+            [("arguments", &command_line[..]), ("images", self.store.as_deref().unwrap_or(&[]))]
+        {
+            let _ = writeln!(script, "_moc_{symbol} = .;");
+            for byte in bytes {
+                let _ = writeln!(script, "BYTE({byte})");
+            }
         }
         script + ". = ALIGN(8);\n"
     }

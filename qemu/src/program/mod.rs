@@ -5,6 +5,7 @@ mod build;
 pub mod c;
 mod find;
 mod link;
+mod loadable;
 mod rust;
 mod settings;
 
@@ -15,7 +16,7 @@ use anyhow::Result;
 
 pub use self::build::{Build, Compiled, Part, cargo_for, cargo_for_target};
 pub use self::find::Program;
-pub use self::link::link;
+pub use self::link::{Linked, link};
 pub use self::rust::Package;
 use self::settings::Settings;
 use crate::board;

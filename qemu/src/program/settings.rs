@@ -8,7 +8,7 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use super::build::Compiled;
 
 /// The C library's names for all but the first word, in the runtime's order.
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 10] = [
     "MOC_MPI_INLINE_WORDS",
     "MOC_MPI_IDS",
     "MOC_MPI_SCRATCH_BYTES",
@@ -16,6 +16,9 @@ const NAMES: [&str; 7] = [
     "MOC_MPI_SLOTS",
     "MOC_MPI_PIECE",
     "MOC_MPI_APP_VERSION",
+    "MOC_MPI_OLDEST_APP_VERSION",
+    "MOC_MPI_RELINKS",
+    "MOC_MPI_ANNEX",
 ];
 
 pub struct Settings {

@@ -15,7 +15,7 @@ use crate::board::{self, Board, Launch, Options};
 use crate::cleanup::Scratch;
 use crate::machine::Machine;
 use crate::output;
-use crate::program::{self, Build, Compiled, Part, Program};
+use crate::program::{self, Build, Compiled, Linked, Part, Program};
 
 /// How programs are to be run.
 pub struct Job {
@@ -64,11 +64,13 @@ impl Job {
     ) -> Result<()> {
         let scratch = Scratch::new()?;
         let (folder, options) = (scratch.path(), &self.options);
-        let (images, window) = program::link(parts, self.board, &options.arguments, folder)?;
-        let tables = strings::read(&images)?;
-        let mut ranks = ranks::Ranks::new(&tables, observer);
+        let Linked { images, loadable, window } =
+            &program::link(parts, self.board, options, folder)?;
+        let (tables, later) = (strings::read(images)?, strings::read_loadable(loadable)?);
+        let mut ranks = ranks::Ranks::new(&tables, &later, observer);
         let mut machine = Machine::new()?;
-        self.board.start(&Launch { options, images: &images, window, folder }, &mut machine)?;
+        self.board
+            .start(&Launch { options, images, loadable, window: *window, folder }, &mut machine)?;
         let outcome = watch::watch(machine, &mut ranks, self.timeout);
         let (stats, recording) = ranks.into_observations();
         if let Some(path) = &self.trace {

@@ -28,6 +28,7 @@ pub enum Stage {
 
 struct Rank<'a> {
     stage: Stage,
+    table: Option<&'a Table>,
     decoder: Option<Box<dyn StreamDecoder + Send + Sync + 'a>>,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
@@ -37,6 +38,8 @@ struct Rank<'a> {
 /// All the ranks of a run.
 pub struct Ranks<'a> {
     ranks: Vec<Rank<'a>>,
+    /// The strings of each loadable image, by its checksum.
+    later: &'a [(u32, Option<Table>)],
     observer: &'a mut dyn Observer,
     /// The start of a record whose end has not come yet.
     partial: Vec<u8>,
@@ -51,9 +54,14 @@ pub struct Ranks<'a> {
 }
 
 impl<'a> Ranks<'a> {
-    pub fn new(tables: &'a [Rc<Option<Table>>], observer: &'a mut dyn Observer) -> Self {
+    pub fn new(
+        tables: &'a [Rc<Option<Table>>],
+        later: &'a [(u32, Option<Table>)],
+        observer: &'a mut dyn Observer,
+    ) -> Self {
         let rank = |table: &'a Rc<Option<Table>>| Rank {
             stage: Stage::Running,
+            table: Option::as_ref(table),
             decoder: Option::as_ref(table).map(Table::new_stream_decoder),
             stdout: Vec::new(),
             stderr: Vec::new(),
@@ -62,6 +70,7 @@ impl<'a> Ranks<'a> {
         let ranks = tables.iter().map(rank).collect();
         Self {
             ranks,
+            later,
             observer,
             partial: Vec::new(),
             remarks: Vec::new(),
@@ -145,6 +154,16 @@ impl<'a> Ranks<'a> {
             }
             Kind::Flushing => state.stage = Stage::Flushing,
             Kind::Flushed => state.stage = Stage::Running,
+            Kind::Stopped => state.stage = Stage::Ended,
+            Kind::Started => {
+                // An image from elsewhere has strings that this run does not know.
+                if let Ok(checksum) = payload.try_into().map(u32::from_le_bytes) {
+                    let known = self.later.iter().find(|(known, _)| *known == checksum);
+                    state.table = known.and_then(|(_, table)| table.as_ref());
+                }
+                (state.stage, state.decoder) =
+                    (Stage::Running, state.table.map(Table::new_stream_decoder));
+            }
             Kind::Exit => self.end(rank, status),
             Kind::Cause => state.cause.extend(payload),
             Kind::Abort => {

@@ -10,7 +10,7 @@ use object::LittleEndian;
 use object::elf::{FileHeader32, FileHeader64, SHT_SYMTAB};
 use object::read::elf::{FileHeader, Sym};
 
-use crate::board::Image;
+use crate::board::{Image, Loadable};
 
 /// Each image's strings. An image that never logs has none.
 pub fn read(images: &[Image]) -> Result<Vec<Rc<Option<Table>>>> {
@@ -21,6 +21,12 @@ pub fn read(images: &[Image]) -> Result<Vec<Rc<Option<Table>>>> {
         tables.extend(same.iter().map(|_| Rc::clone(&table)));
     }
     Ok(tables)
+}
+
+/// The strings of the images that may be loaded later, by their checksums.
+pub fn read_loadable(images: &[Loadable]) -> Result<Vec<(u32, Option<Table>)>> {
+    let read = |loadable: &Loadable| Ok((loadable.checksum, read_one(&loadable.image.file)?));
+    images.iter().map(read).collect::<Result<_>>().context("cannot read an image's log strings")
 }
 
 fn read_one(image: &Path) -> Result<Option<Table>> {

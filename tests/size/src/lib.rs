@@ -3,7 +3,7 @@
 
 use core::arch::asm;
 
-use moc_hal::{Clock, Deadline, Doorbell};
+use moc_hal::{Clock, Deadline, Doorbell, Mask};
 
 const DOORBELLS: *mut u32 = 0x200_0000 as _;
 const TIME: *const u32 = 0x200_bff8 as _;
@@ -40,6 +40,20 @@ impl Doorbell for Port {
             asm!("wfi");
             DOORBELLS.add(hart()).write_volatile(0);
             asm!("fence");
+        }
+    }
+}
+
+// SAFETY: each hart has an image of its own, and this masks its interrupts.
+unsafe impl Mask for Port {
+    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        let status: usize;
+        // SAFETY: masking is sound, and the second block puts back what the first found.
+        unsafe {
+            asm!("csrrci {}, mstatus, 8", out(reg) status);
+            let result = run();
+            asm!("csrs mstatus, {}", in(reg) status & 8);
+            result
         }
     }
 }

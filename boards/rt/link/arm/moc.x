@@ -60,7 +60,7 @@ SECTIONS
     . = MAX(., _moc_memory_start + MOC_WINDOW);
     . = ALIGN(8);
     _moc_lasting = .;
-    . += 8;
+    . += 16;
   } :NONE
 
   .data : AT(__sidata) ALIGN(8)
@@ -87,6 +87,10 @@ SECTIONS
 
   /DISCARD/ : { *(.ARM.exidx .ARM.exidx.* .ARM.extab .ARM.extab.*) }
 }
+
+/* What goes into a loadable image, and where that starts. */
+_moc_image_start = _moc_flash_start;
+_moc_image_entry = __vector_table;
 
 _stack_start = _moc_memory_end;
 _stack_end = _moc_stack_size ? _stack_start - _moc_stack_size : ALIGN(_moc_heap_start + _moc_heap_size, 8) + 8;

@@ -97,6 +97,10 @@ SECTIONS
   /DISCARD/ : { *(.eh_frame .eh_frame_hdr) }
 }
 
+/* What goes into a loadable image, and where that starts. */
+_moc_image_start = _moc_code_start;
+_moc_image_entry = _start;
+
 /* A board gives the stack a size and the heap the rest, or with a size of 0 the other way round. */
 PROVIDE(_moc_heap_size = 0);
 _stack_start = _moc_stack_size ? _moc_code_end + _moc_stack_size : _moc_memory_end - _moc_heap_size;

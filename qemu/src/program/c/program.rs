@@ -13,7 +13,7 @@ use crate::cleanup;
 use crate::program::build::{Build, Compiled};
 use crate::setup::Need;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Program {
     Sources {
         files: Vec<PathBuf>,

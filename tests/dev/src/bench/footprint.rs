@@ -93,6 +93,9 @@ pub fn measure(root: &Path) -> Result<Figures> {
             ));
         }
     }
+    for image in build(root, "s", &["--bin=services"])? {
+        figures.extend(image.figures(image.code - image.library, "services", "services_pair"));
+    }
     for image in build(root, "3", &["--bin=blocking", "--features=packet"])? {
         figures.extend(image.figures(image.code - image.library, "fast", "fast_pair"));
     }
@@ -123,6 +126,7 @@ pub fn table(figures: &Figures) -> String {
         }));
     }
     rows.extend([
+        ours("blocking and the services; Services, s", "services", "services_pair"),
         ours("blocking; Packet, 3", "fast", "fast_pair"),
         ours("start, send, receive; Small, z", "min", "pair"),
         ours("every kind of call; Standard, z", "full", "full_pair"),

@@ -22,10 +22,10 @@ pub const PACKAGES: [(&str, &str, &[&str]); 3] = [
     (
         "tests/bench",
         "virt-rv32",
-        &["ordinary", "growth", "messages", "peers", "collectives", "masking"],
+        &["ordinary", "growth", "messages", "peers", "collectives", "masking", "services"],
     ),
     ("tests/bench", "sifive-u", &["dma"]),
-    ("tests/size", "virt-rv32", &["minimal", "full", "blocking", "futures"]),
+    ("tests/size", "virt-rv32", &["minimal", "full", "blocking", "futures", "services"]),
 ];
 
 #[derive(Debug, clap::Args)]
@@ -70,7 +70,11 @@ impl Bench {
             chart::write(&root.join("docs/performance.svg"), &figures)?;
         }
         print(&figures, self.json, |figures| {
-            ordinary::table(figures) + "\n" + &table::messages(figures)
+            ordinary::table(figures)
+                + "\n"
+                + &table::services(figures)
+                + "\n"
+                + &table::messages(figures)
         })
     }
 }
@@ -100,9 +104,12 @@ fn print(figures: &Figures, json: bool, table: fn(&Figures) -> String) -> Result
 
 fn measure(root: &Path) -> Result<Figures> {
     let mut figures = footprint::measure(root)?;
-    for (board, ranks, binary) in
-        [("virt-rv32", 1, "messages"), ("virt-rv32", 1, "peers"), ("sifive-u", 2, "dma")]
-    {
+    for (board, ranks, binary) in [
+        ("virt-rv32", 1, "messages"),
+        ("virt-rv32", 1, "peers"),
+        ("virt-rv32", 1, "services"),
+        ("sifive-u", 2, "dma"),
+    ] {
         figures.extend(figures_of(board, ranks, package(root, binary)?)?);
     }
     figures.extend(ordinary::measure(root)?);

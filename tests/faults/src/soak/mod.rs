@@ -3,7 +3,7 @@
 //! A seed's run has three parts. In the *storm*, ranks make random calls with short deadlines
 //! while faults strike. They then *settle*: restarts are acknowledged, and every message that is
 //! still owed must arrive. Last comes a *plan* of calls with no deadlines, so that a lost wake-up
-//! or a leaked table entry ends in a deadlock.
+//! or a leaked table entry ends in a deadlock. One seed in eight also has a run of the services.
 
 mod actor;
 mod calls;
@@ -12,6 +12,7 @@ mod collectives;
 mod crowd;
 mod ledger;
 mod plan;
+pub mod services;
 
 use std::cell::RefCell;
 use std::fmt;
@@ -32,6 +33,7 @@ pub struct Totals {
     pub seeds: u64,
     pub messages: u64,
     pub collectives: u64,
+    pub services: u64,
     pub faults: u64,
     pub restarts: u64,
     pub steps: u64,
@@ -42,6 +44,7 @@ impl AddAssign for Totals {
         self.seeds += more.seeds;
         self.messages += more.messages;
         self.collectives += more.collectives;
+        self.services += more.services;
         self.faults += more.faults;
         self.restarts += more.restarts;
         self.steps += more.steps;
@@ -50,11 +53,11 @@ impl AddAssign for Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { seeds, messages, collectives, faults, restarts, steps } = self;
+        let Self { seeds, messages, collectives, services, faults, restarts, steps } = self;
         write!(
             f,
-            "{seeds} seeds passed: {messages} messages and {collectives} collective calls checked, \
-             {faults} faults survived ({restarts} restarts), {steps} steps"
+            "{seeds} seeds passed: {messages} messages, {collectives} collective calls and {services} \
+             uses of services checked, {faults} faults survived ({restarts} restarts), {steps} steps"
         )
     }
 }
@@ -99,12 +102,16 @@ impl Weather {
 
 /// Runs one seed.
 pub fn run(seed: u64, verbose: bool) -> Result<Totals, Failure> {
-    match seed % 8 {
+    let mut totals = match seed % 8 {
         0 | 1 => run_with::<Small<6>>(seed, verbose),
         2 => run_with::<Standard<6>>(seed, verbose),
         3 => run_with::<Packet<6>>(seed, verbose),
         _ => run_with::<Tiny>(seed, verbose),
+    }?;
+    if seed.is_multiple_of(8) {
+        totals += services::run(seed / 8)?;
     }
+    Ok(totals)
 }
 
 fn run_with<C: Config>(seed: u64, verbose: bool) -> Result<Totals, Failure> {

@@ -21,3 +21,14 @@ fn a_seed_replays_exactly_whatever_ran_before_it() {
     let forwards: Vec<_> = (0..12).map(|seed| soak::run(seed, false)).collect();
     assert!((0..12).rev().all(|seed| soak::run(seed, false) == forwards[seed as usize]));
 }
+
+#[test]
+fn the_services_survive_random_faults() {
+    let mut totals = Totals::default();
+    for seed in 0..300 {
+        totals += soak::services::run(seed).unwrap_or_else(|failure| {
+            panic!("{failure}\nreplay it with: ./moc soak --seeds 1 --from {}", 8 * seed)
+        });
+    }
+    assert!(totals.services > 15_000 && totals.restarts > 150, "{totals}");
+}

@@ -1,0 +1,142 @@
+//! Stopping and starting another rank's process. It stays the same process, so the tool keeps it.
+//!
+//! A signal parks it in its handler, and it is started by `exec`.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+use std::{env, mem, ptr, thread};
+
+use moc_hal::{CoreError, MAX_RANKS};
+
+use crate::hal::Chip;
+use crate::{linux, timer};
+
+/// A seat's order, which is 0 while the rank runs.
+const STOP: u32 = 1;
+const PARKED: u32 = 2;
+const GO: u32 = 3;
+
+/// A seat's program: the one that it runs, none, or else a descriptor of rank 0's.
+const SAME: i32 = 0;
+const NONE: i32 = -1;
+
+/// All that the handler needs, since it must not allocate.
+struct Parking {
+    chip: Chip,
+    rank: usize,
+    /// The addresses of the arguments, and then 0.
+    arguments: Vec<usize>,
+}
+
+static PARKING: spin::Once<Parking> = spin::Once::new();
+
+/// The file that each rank was last loaded with.
+static LOADED: spin::Mutex<[Option<File>; MAX_RANKS]> =
+    spin::Mutex::new([const { None }; MAX_RANKS]);
+
+fn signal() -> libc::c_int {
+    timer::signal() + 1
+}
+
+/// Holds the signal back or lets it in. It has to be held across an `exec`, which drops its handler.
+pub(crate) fn hold_stops(is_held: bool) {
+    // SAFETY: zeros are valid for the set, and the calls touch only that.
+    unsafe {
+        let mut signals = mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        libc::sigaddset(&mut signals, signal());
+        let how = if is_held { libc::SIG_BLOCK } else { libc::SIG_UNBLOCK };
+        libc::pthread_sigmask(how, &signals, ptr::null_mut());
+    }
+}
+
+/// Lets rank 0 stop this process from now on.
+pub(crate) fn listen(chip: Chip, rank: usize) {
+    let arguments = env::args_os().filter_map(|word| CString::new(word.into_vec()).ok());
+    let arguments = arguments.map(|word| word.into_raw() as usize).chain([0]).collect();
+    PARKING.call_once(|| Parking { chip, rank, arguments });
+    // SAFETY: the handler makes only calls that a handler may.
+    unsafe { libc::signal(signal(), park as extern "C" fn(_) as usize) };
+    hold_stops(false);
+}
+
+extern "C" fn park(_: libc::c_int) {
+    let Some(Parking { chip, rank, arguments }) = PARKING.get() else { return };
+    let seat = &chip.seats[*rank];
+    if seat.order.load(SeqCst) != STOP {
+        return;
+    }
+    // SAFETY: ignoring the timer's signal also discards one that is on its way.
+    unsafe { libc::signal(timer::signal(), libc::SIG_IGN) };
+    while seat.order.compare_exchange(GO, 0, SeqCst, SeqCst).is_err() {
+        let _ = seat.order.compare_exchange(STOP, PARKED, SeqCst, SeqCst);
+        linux::wait(&seat.order, PARKED, Some(100_000_000));
+    }
+    let mut path = [0u8; 48];
+    let _ = match seat.program.swap(SAME, SeqCst) {
+        SAME => write!(&mut path[..], "/proc/self/exe"),
+        file => write!(&mut path[..], "/proc/{}/fd/{file}", chip.seats[0].process.load(SeqCst)),
+    };
+    // SAFETY: the path and the arguments end in zeros, and ending the process is always sound.
+    unsafe {
+        libc::execv(path.as_ptr().cast(), arguments.as_ptr().cast());
+        libc::_exit(126)
+    }
+}
+
+pub(crate) fn stop(chip: Chip, rank: usize) -> Result<(), CoreError> {
+    let (seat, started) = (&chip.seats[rank], Instant::now());
+    seat.order.store(STOP, SeqCst);
+    linux::wake_all(&seat.order);
+    let mut is_told = false;
+    while seat.order.load(SeqCst) == STOP && started.elapsed().as_secs() < moc_board::STOP_SECONDS {
+        // It gives its number once it has its handler.
+        let process = seat.process.load(SeqCst);
+        if process != 0 && !mem::replace(&mut is_told, true) {
+            // SAFETY: the call touches no memory. The rank runs on the process's first thread.
+            unsafe { libc::syscall(libc::SYS_tgkill, process, process, signal()) };
+        }
+        thread::sleep(Duration::from_micros(50));
+    }
+    if seat.order.compare_exchange(STOP, 0, SeqCst, SeqCst).is_ok() {
+        return Err(CoreError::Unresponsive);
+    }
+    // SAFETY: it is that rank's window, and its kernel has stopped for good.
+    unsafe { moc_hal::void_incarnation(chip.window(rank)) };
+    Ok(())
+}
+
+pub(crate) fn load(chip: Chip, rank: usize, offset: u32, bytes: &[u8]) -> Result<(), CoreError> {
+    chip.seats[rank].program.store(NONE, SeqCst);
+    let file = &mut LOADED.lock()[rank];
+    if offset == 0 {
+        // SAFETY: the call reads only the name, and a descriptor that it gives is new.
+        *file = unsafe {
+            let descriptor = libc::memfd_create(c"program".as_ptr(), libc::MFD_CLOEXEC);
+            (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
+        };
+    }
+    file.as_ref()
+        .and_then(|file| file.write_all_at(bytes, offset.into()).ok())
+        .ok_or(CoreError::Unwritable)
+}
+
+pub(crate) fn start(chip: Chip, rank: usize, is_new: bool) -> Result<(), CoreError> {
+    let seat = &chip.seats[rank];
+    if let Some(file) = LOADED.lock()[rank].as_ref().filter(|_| is_new) {
+        seat.program.store(file.as_raw_fd(), SeqCst);
+    }
+    if seat.program.load(SeqCst) == NONE {
+        return Err(CoreError::NoProgram);
+    }
+    seat.boots.fetch_add(1, SeqCst);
+    seat.order.store(GO, SeqCst);
+    linux::wake_all(&seat.order);
+    Ok(())
+}

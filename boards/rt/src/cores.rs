@@ -1,0 +1,81 @@
+//! Rank 0's control of the other ranks.
+
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+
+use moc_board::Board;
+use moc_board::report::{self, Kind};
+use moc_hal::{CoreError, Program, Slot};
+
+use crate::board::Current;
+use crate::life::agreed_window;
+use crate::masked;
+
+/// A bit for each rank that this boot has stopped. It changes under the mask.
+static PARKED: AtomicU32 = AtomicU32::new(0);
+
+/// The board's [`moc_hal::Cores`]. Rank 0 controls all the others, on every board but `sifive-u`.
+///
+/// A rank whose program has ended can be started like a parked one. Only a run that lists
+/// `images` can load any.
+#[derive(Clone, Copy, Debug)]
+pub struct Cores;
+
+fn set_parked(rank: usize, is_parked: bool) {
+    masked(|| {
+        PARKED.store(PARKED.load(Relaxed) & !(1 << rank) | u32::from(is_parked) << rank, Relaxed)
+    });
+}
+
+impl Cores {
+    fn parked(&self, rank: usize) -> Result<Slot, CoreError> {
+        let slot = moc_hal::Cores::slot(self, rank).ok_or(CoreError::NotControlled)?;
+        if PARKED.load(Relaxed) >> rank & 1 != 0 { Ok(slot) } else { Err(CoreError::Running) }
+    }
+}
+
+impl moc_hal::Cores for Cores {
+    fn slot(&self, rank: usize) -> Option<Slot> {
+        let is_controlled = Current::rank() == 0 && (1..Current::ranks()).contains(&rank);
+        let memory = is_controlled.then(|| Current::program_memory(rank))??;
+        Some(match Current::images() {
+            Some(_) => Slot { board: Current::NAME, layout: agreed_window() as u32, memory },
+            None => Slot { board: Current::NAME, layout: 0, memory: 0..0 },
+        })
+    }
+
+    fn stop(&self, rank: usize) -> Result<(), CoreError> {
+        self.slot(rank).ok_or(CoreError::NotControlled)?;
+        Current::stop_core(rank)?;
+        set_parked(rank, true);
+        report::encode(rank, Kind::Stopped, &[], Current::report);
+        Ok(())
+    }
+
+    fn load(&self, rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
+        let memory = self.parked(rank)?.memory;
+        if !memory.contains(&address) || bytes.len() > (memory.end - address) as usize {
+            return Err(CoreError::Unwritable);
+        }
+        // SAFETY: both have just been checked.
+        unsafe { Current::load_core(rank, address, bytes) }
+    }
+
+    fn start(&self, rank: usize, program: Option<Program>) -> Result<(), CoreError> {
+        self.parked(rank)?;
+        // The tool has to know whose logs are coming.
+        let checksum = program.map(|program| program.checksum.to_le_bytes());
+        report::encode(
+            rank,
+            Kind::Started,
+            checksum.as_ref().map_or(&[], |it| it),
+            Current::report,
+        );
+        // SAFETY: it is parked. What a core is given to run is its supervisor's business, as a
+        // process's is its parent's.
+        let started = unsafe { Current::start_core(rank, program.map(|program| program.entry)) };
+        started
+            .inspect(|()| set_parked(rank, false))
+            .inspect_err(|_| report::encode(rank, Kind::Stopped, &[], Current::report))
+    }
+}

@@ -1,0 +1,53 @@
+//! What a firmware product needs between its cores: channels with reserved room, typed calls,
+//! latest values, supervision and spawn. Nothing allocates, panics or uses a static.
+//!
+//! Each rank makes a [`Node`] and declares its ends by name. No service shares room with another,
+//! or with the kernel's own messages.
+//!
+//! ```
+//! use moc_kernel::Deadline;
+//! use moc_services::{Node, Services, endpoint};
+//!
+//! endpoint!(Square: u16 => u32);
+//!
+//! # moc_host::run_threads_with::<Services<2>, _>(2, |world| {
+//! let node = Node::new(world);
+//! if world.rank().index() == 0 {
+//!     let square = node.client::<Square>().unwrap();
+//!     assert_eq!(square.call(&12, Deadline::NEVER), Ok(144));
+//! } else {
+//!     let (number, caller) = node.server::<Square>().unwrap().next(Deadline::NEVER).unwrap();
+//!     caller.reply(&u32::from(number).pow(2));
+//! }
+//! # });
+//! ```
+#![cfg_attr(not(test), no_std)]
+
+mod directory;
+mod error;
+mod format;
+mod message;
+mod node;
+mod port;
+mod preset;
+#[doc(hidden)]
+pub mod raw;
+mod spawn;
+mod typed;
+mod wait;
+mod watch;
+
+pub use crate::error::{CallError, Error};
+pub use crate::message::{Message, Plain};
+pub use crate::node::{Node, Ready};
+pub use crate::preset::Services;
+#[doc(inline)]
+pub use crate::raw::WhenFull;
+#[doc(hidden)]
+pub use crate::spawn::Header as ImageHeader;
+pub use crate::spawn::{Loader, SpawnError, Supervisor, find_image};
+pub use crate::typed::{
+    Client, Endpoint, Masked, Publisher, Reading, Receiver, Reserve, Responder, Sender, Server,
+    Subscriber,
+};
+pub use crate::watch::{Event, Heartbeats, Watch};

@@ -1,0 +1,105 @@
+//! What a service can carry, and how that becomes a frame.
+
+use bytemuck::{Pod, bytes_of, cast_slice, cast_slice_mut};
+use postcard::experimental::max_size::MaxSize;
+use postcard_schema::Schema;
+use postcard_schema::key::Key;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::directory::Named;
+use crate::error::Error;
+use crate::format::LONGEST_MESSAGE;
+
+/// A value of at most 1,024 bytes that a service can carry.
+///
+/// A type that derives serde's `Serialize` and `Deserialize`, `postcard_schema::Schema` and postcard's
+/// `MaxSize` is one, in postcard's encoding. So is [`Plain`] data.
+pub trait Message: Sized {
+    /// The bytes of its longest encoding.
+    const LONGEST: usize;
+
+    /// Differs between types that must not be taken for each other. With 0 it suits any.
+    const FINGERPRINT: u32;
+
+    /// Encodes it into `bytes`, which are at least [`LONGEST`](Self::LONGEST), and gives the count.
+    fn encode(&self, bytes: &mut [u8]) -> Option<usize>;
+
+    /// The value that is all of `bytes`.
+    fn decode(bytes: &[u8]) -> Option<Self>;
+}
+
+impl<T: Serialize + DeserializeOwned + Schema + MaxSize> Message for T {
+    const LONGEST: usize = T::POSTCARD_MAX_SIZE;
+    const FINGERPRINT: u32 = {
+        let hash = u64::from_le_bytes(Key::for_path::<T>("").to_bytes());
+        (hash >> 32) as u32 ^ hash as u32 | 1
+    };
+
+    fn encode(&self, bytes: &mut [u8]) -> Option<usize> {
+        postcard::to_slice(self, bytes).ok().map(|encoded| encoded.len())
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        postcard::take_from_bytes(bytes)
+            .ok()
+            .filter(|(_, rest)| rest.is_empty())
+            .map(|(value, _)| value)
+    }
+}
+
+/// Plain data, sent as its bytes, as C has it. Only its size is compared between images.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Plain<T>(pub T);
+
+impl<T: Pod> Message for Plain<T> {
+    const LONGEST: usize = size_of::<T>();
+    const FINGERPRINT: u32 = 2 * (size_of::<T>() as u32 + 1);
+
+    fn encode(&self, bytes: &mut [u8]) -> Option<usize> {
+        bytes.get_mut(..Self::LONGEST)?.copy_from_slice(bytes_of(&self.0));
+        Some(Self::LONGEST)
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        bytemuck::try_pod_read_unaligned(bytes).ok().map(Self)
+    }
+}
+
+pub(crate) fn named<T: Message>(name: &str) -> Named<'_> {
+    Named { name: name.as_bytes(), fingerprint: T::FINGERPRINT, longest: T::LONGEST }
+}
+
+/// Lends a frame for a `T` from the stack. An array's length cannot depend on a type, so this picks
+/// among a few, and the compiler keeps one.
+#[inline(always)]
+pub(crate) fn with_frame<T: Message, R>(work: impl FnOnce(&mut [u32]) -> R) -> R {
+    const { assert!(T::LONGEST <= LONGEST_MESSAGE, "a message has at most 1,024 bytes") };
+    if const { T::LONGEST <= 16 } {
+        work(&mut [0; 1 + 4])
+    } else if const { T::LONGEST <= 64 } {
+        work(&mut [0; 1 + 16])
+    } else if const { T::LONGEST <= 256 } {
+        work(&mut [0; 1 + 64])
+    } else {
+        work(&mut [0; 1 + LONGEST_MESSAGE / 4])
+    }
+}
+
+/// Lends the frame of `message`.
+pub(crate) fn encoded<T: Message>(
+    message: &T,
+    work: impl FnOnce(&[u32]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    with_frame::<T, _>(|frame| {
+        let (len, bytes) = frame.split_first_mut().ok_or(Error::TooLong)?;
+        *len = message.encode(cast_slice_mut(bytes)).ok_or(Error::TooLong)? as u32;
+        work(frame)
+    })
+}
+
+pub(crate) fn decoded<T: Message>(frame: &[u32]) -> Option<T> {
+    let (&len, words) = frame.split_first()?;
+    T::decode(cast_slice(words).get(..len as usize)?)
+}

@@ -1,0 +1,156 @@
+//! Starting, replacing and resetting other cores.
+
+mod error;
+mod image;
+
+use crc::{Digest, NoTable};
+use heapless::Vec;
+use moc_hal::{CoreError, Cores, Interrupts};
+use moc_kernel::{Config, Kernel, Rank};
+
+pub use self::error::SpawnError;
+use self::image::CRC;
+pub use self::image::{Header, find_image};
+use crate::node::Node;
+use crate::port::Own;
+
+/// Controls other cores, while their peers carry on. To those, each step looks like a restart.
+///
+/// No call waits for more than a core's stop, so tasks use the same ones.
+#[derive(Clone, Copy)]
+pub struct Supervisor<P> {
+    chip: &'static dyn Chip,
+    cores: P,
+}
+
+/// What a supervisor needs of the kernel.
+trait Chip {
+    fn ranks(&self) -> u8;
+    fn ring_all(&self);
+}
+
+impl<C: Config, H: Interrupts> Chip for Kernel<C, H> {
+    fn ranks(&self) -> u8 {
+        self.hal().ranks() as u8
+    }
+
+    fn ring_all(&self) {
+        Own::of(self).ring_all();
+    }
+}
+
+impl<C: Config, H: Interrupts> Node<C, H> {
+    /// Takes control of the cores that `cores` reaches, such as `moc_rt::Cores`.
+    pub fn supervisor<P: Cores>(self, cores: P) -> Supervisor<P> {
+        Supervisor { chip: self.kernel, cores }
+    }
+}
+
+impl<P: Cores> Supervisor<P> {
+    /// Parks `rank`.
+    pub fn stop(&self, rank: Rank) -> Result<(), SpawnError> {
+        self.cores.stop(rank.index())?;
+        // A core that is gone rings nobody.
+        self.chip.ring_all();
+        Ok(())
+    }
+
+    /// Starts the program of `rank` again, whether that runs, hangs or has ended.
+    pub fn reset(&self, rank: Rank) -> Result<(), SpawnError> {
+        self.stop(rank)?;
+        Ok(self.cores.start(rank.index(), None)?)
+    }
+
+    /// Has `rank` run `image` in place of its program. An image that is refused leaves it as it was.
+    pub fn spawn(&self, rank: Rank, image: &[u8]) -> Result<(), SpawnError> {
+        for is_trial in [true, false] {
+            let mut loader = Loader { is_trial, ..self.load(rank) };
+            loader.write(image)?;
+            loader.finish()?;
+        }
+        Ok(())
+    }
+
+    /// [`spawn`](Self::spawn) for an image that comes in parts, such as messages from another rank.
+    pub fn load(&self, rank: Rank) -> Loader<'_, P> {
+        Loader { supervisor: self, rank, is_trial: false, stage: Stage::Header(Vec::new()) }
+    }
+}
+
+/// An image on its way to a core. That is stopped once the header has come and suits it, so a
+/// fault after that, or a loader that is dropped, leaves it parked.
+pub struct Loader<'a, P> {
+    supervisor: &'a Supervisor<P>,
+    rank: Rank,
+    /// It only checks, and leaves the core alone.
+    is_trial: bool,
+    stage: Stage,
+}
+
+enum Stage {
+    Header(Vec<u8, { size_of::<Header>() }>),
+    Body { header: Header, done: u32, sum: Digest<'static, u32, NoTable> },
+    Failed(SpawnError),
+}
+
+impl<P: Cores> Loader<'_, P> {
+    /// Takes the next part, of any length. After a failure every call gives the same one.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), SpawnError> {
+        self.take(bytes).inspect_err(|&error| self.stage = Stage::Failed(error))
+    }
+
+    fn take(&mut self, mut bytes: &[u8]) -> Result<(), SpawnError> {
+        let (Supervisor { chip, cores }, rank) = (self.supervisor, self.rank);
+        if let Stage::Header(start) = &mut self.stage {
+            let part;
+            (part, bytes) =
+                bytes.split_at_checked(start.capacity() - start.len()).unwrap_or((bytes, &[]));
+            let _ = start.extend_from_slice(part);
+            let header = match Header::read(start) {
+                Err(SpawnError::CutShort) => return Ok(()),
+                header => header?,
+            };
+            header.suit(
+                &cores.slot(rank.index()).ok_or(CoreError::NotControlled)?,
+                rank,
+                chip.ranks(),
+            )?;
+            if !self.is_trial {
+                self.supervisor.stop(rank)?;
+            }
+            self.stage = Stage::Body { header, done: 0, sum: CRC.digest() };
+        }
+        match &mut self.stage {
+            Stage::Body { header, done, .. } if bytes.len() > (header.len - *done) as usize => {
+                Err(SpawnError::Corrupt)
+            }
+            Stage::Body { header, done, sum } if !bytes.is_empty() => {
+                if !self.is_trial {
+                    cores.load(rank.index(), header.address + *done, bytes)?;
+                }
+                sum.update(bytes);
+                *done += bytes.len() as u32;
+                Ok(())
+            }
+            Stage::Failed(error) => Err(*error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Starts the core, if all of the image has come and is sound.
+    pub fn finish(self) -> Result<(), SpawnError> {
+        match self.stage {
+            Stage::Body { header, done, sum } if done == header.len => {
+                if sum.finalize() != header.body_checksum {
+                    return Err(SpawnError::Corrupt);
+                }
+                if !self.is_trial {
+                    self.supervisor.cores.start(self.rank.index(), Some(header.program()))?;
+                }
+                Ok(())
+            }
+            Stage::Failed(error) => Err(error),
+            _ => Err(SpawnError::CutShort),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What every rank has done with the services, and the rules that it must have kept.
+
+use std::collections::BTreeMap;
+
+use moc_services::{CallError, Reading};
+
+/// A rank and the number of its boot.
+pub type Boot = (usize, u32);
+
+/// A message: its sender's rank and boot, its channel, its number there, and a check of all those.
+pub type Note = [u32; 6];
+
+pub fn note((rank, boot): Boot, channel: u32, number: u32) -> Note {
+    let check = (number ^ boot << 20 ^ channel << 12).wrapping_mul(0x9e37_79b9) ^ rank as u32;
+    [rank as u32, boot, channel, number, check, !check]
+}
+
+/// The sender, channel and number of a note, which must be whole.
+fn read(found: Note) -> (Boot, u32, u32) {
+    let (from, channel, number) = ((found[0] as usize, found[1]), found[2], found[3]);
+    assert_eq!(found, note(from, channel, number), "a value is torn");
+    (from, channel, number)
+}
+
+#[derive(Default)]
+pub struct Model {
+    pub boots: [u32; 4],
+    pub checked: u64,
+    /// For each message that was accepted, the boot that its receiver had reached by then.
+    accepted: BTreeMap<(Boot, u32, u32), u32>,
+    /// For each sender and channel, the last number received, and by which boot.
+    received: BTreeMap<(Boot, u32), (u32, u32)>,
+    /// For each call, whether it has run. False says that it never may.
+    calls: BTreeMap<Note, bool>,
+    /// The tick at which each value's publishing began.
+    published: BTreeMap<(Boot, u32), u64>,
+    read: BTreeMap<(Boot, Boot), u32>,
+}
+
+impl Model {
+    pub fn accept(&mut self, sent: Note, to: usize) {
+        self.accepted.insert(read(sent), self.boots[to]);
+    }
+
+    /// Accepted messages are numbered without gaps.
+    pub fn receive(&mut self, found: Note, (_, boot): Boot) {
+        let key @ (from, channel, number) = read(found);
+        assert!(
+            self.accepted.get(&key).is_none_or(|&meant| meant >= boot),
+            "{key:?} went to a later boot"
+        );
+        match self.received.insert((from, channel), (number, boot)) {
+            Some((last, by)) if by == boot => {
+                assert_eq!(number, last + 1, "{key:?} is out of order")
+            }
+            Some((last, _)) => assert!(number > last, "{key:?} came twice"),
+            None => assert!(number == 0 || boot > 1, "{key:?} came without those before it"),
+        }
+        self.checked += 1;
+    }
+
+    pub fn serve(&mut self, request: Note) {
+        read(request);
+        assert_eq!(
+            self.calls.insert(request, true),
+            None,
+            "{request:?} ran twice, or against its caller's word"
+        );
+    }
+
+    pub fn end_call(&mut self, request: Note, result: Result<Note, CallError>) {
+        match result {
+            Ok(reply) => assert_eq!(reply, request.map(|word| !word), "a reply is another call's"),
+            Err(failed) if failed.may_have_run => {}
+            Err(failed) => {
+                assert_eq!(self.calls.insert(request, false), None, "it ran, yet: {failed}")
+            }
+        }
+        self.checked += 1;
+    }
+
+    pub fn publish(&mut self, from: Boot, number: u32, now: u64) {
+        self.published.insert((from, number), now);
+    }
+
+    /// Gives the number of the value.
+    pub fn read(&mut self, reading: &Reading<Note>, by: Boot, now: u64) -> u32 {
+        let (from, _, number) = read(reading.value);
+        assert_eq!(reading.source.index(), from.0);
+        let oldest = 10 * u128::from(now - self.published[&(from, number)]);
+        assert!(reading.age.as_nanos() <= oldest, "a value is said to be older than it is");
+        assert!(self.read.insert((by, from), number) <= Some(number), "an older value came back");
+        self.checked += 1;
+        number
+    }
+}
