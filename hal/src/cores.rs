@@ -31,6 +31,7 @@ pub enum CoreError {
     /// This core does not control that one.
     NotControlled,
     /// It has not stopped. A chip that cannot reset one core needs it to take an interrupt.
+    /// It may be about to, and a second stop then succeeds.
     Unresponsive,
     /// It has to be stopped first.
     Running,
@@ -69,4 +70,22 @@ pub trait Cores {
 
     /// Starts a parked `rank` with the `program` just loaded, or else with the one that it had.
     fn start(&self, rank: usize, program: Option<Program>) -> Result<(), CoreError>;
+}
+
+impl<P: Cores + ?Sized> Cores for &P {
+    fn slot(&self, rank: usize) -> Option<Slot> {
+        (**self).slot(rank)
+    }
+
+    fn stop(&self, rank: usize) -> Result<(), CoreError> {
+        (**self).stop(rank)
+    }
+
+    fn load(&self, rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
+        (**self).load(rank, address, bytes)
+    }
+
+    fn start(&self, rank: usize, program: Option<Program>) -> Result<(), CoreError> {
+        (**self).start(rank, program)
+    }
 }

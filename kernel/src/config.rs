@@ -76,7 +76,8 @@ pub trait Config: 'static {
     /// make a small message a few times cheaper.
     const SHORT_WAYS: bool = true;
     /// The version of the application's own protocol. Two ranks link if their ranges of versions
-    /// overlap, and [`peer_version`](crate::Kernel::peer_version) gives the other's.
+    /// overlap, and [`peer_version`](crate::Kernel::peer_version) gives the other's. The first
+    /// release knows no ranges, and links only if its version is this image's oldest.
     const APP_VERSION: u32 = 0;
     /// The oldest version that this image still speaks, if that is not `APP_VERSION`.
     const OLDEST_APP_VERSION: Option<u32> = None;

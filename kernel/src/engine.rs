@@ -138,6 +138,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         // SAFETY: the caller's promise, and no other send is named as the caller's own.
         unsafe {
             if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
+                self.relink(peer);
                 self.links[peer].poll(false);
                 let turn = Turn { own: None, overtakes: message.overtakes() };
                 self.sends.serve(&mut self.links, peer, &turn);
@@ -268,6 +269,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// As for that.
     #[inline(always)]
     pub unsafe fn poll_receive(&mut self, op: &Receive<C>) -> Progress {
+        self.relink(op.peer());
         // SAFETY: the caller's promise.
         unsafe { self.receives.poll(&mut self.links, op) }
     }
@@ -351,9 +353,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Does what can be done with one peer's lanes.
     pub fn service(&mut self, peer: Peer<C>, pass: Pass) -> Progress {
-        if C::RELINKS && matches!(self.links[peer].phase(), Phase::Down(_)) {
-            self.relink(peer);
-        }
+        self.relink(peer);
         let link = &mut self.links[peer];
         let was_up = link.is_up();
         if !link.poll(pass == Pass::Audit) {
@@ -411,6 +411,16 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.lost_at[peer].wrapping_sub(seen).wrapping_sub(1) < self.losses.wrapping_sub(seen)
     }
 
+    /// Fails if `peer` is down, or has been since then, and so has restarted.
+    pub fn health_since(&self, peer: Peer<C>, seen: u32) -> Result<(), Error> {
+        self.links[peer].health()?;
+        if self.is_lost_since(peer, seen) {
+            Err(Error::lost(Rank::of(peer), Fault::Restarted))
+        } else {
+            Ok(())
+        }
+    }
+
     /// How `peer` stands, with any failure's traffic ended.
     pub fn peer_state(&mut self, peer: Peer<C>) -> PeerState {
         self.service(peer, Pass::Audit);
@@ -453,11 +463,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Acknowledges a restart unasked. Nobody has been told, so a flush still reports what was lost.
-    #[cold]
+    /// A link is thus down only briefly, and a wait that must know of it counts [`losses`](Self::losses).
+    #[inline(always)]
     fn relink(&mut self, peer: Peer<C>) {
-        self.links[peer].comeback();
-        if self.links[peer].phase() == Phase::Down(Fault::Restarted) {
-            let _ = self.open_link(peer);
+        if C::RELINKS && matches!(self.links[peer].phase(), Phase::Down(_)) {
+            self.links[peer].comeback();
+            if self.links[peer].phase() == Phase::Down(Fault::Restarted) {
+                let _ = self.open_link(peer);
+            }
         }
     }
 

@@ -19,9 +19,29 @@ const PROGRAM_FOLDERS: [&str; 2] = ["examples", "tests"];
 const BUNDLED: [(&str, &str); 2] =
     [("edges", include_str!("../bundled/edges.rs")), ("ring", include_str!("../bundled/ring.rs"))];
 
-/// The crates that programs depend on, and their folders in the workspace.
-const CRATES: [(&str, &str); 3] =
-    [("moc-kernel", "kernel"), ("moc-rt", "boards/rt"), ("moc-host", "boards/host")];
+/// What a package needs: MOC's crates by their folders in the workspace, and other people's.
+pub struct Dependencies {
+    ours: &'static [&'static str],
+    ours_for_tests: &'static [&'static str],
+    others: &'static str,
+}
+
+/// Those of one program for every rank.
+pub const PLAIN: Dependencies =
+    Dependencies { ours: &["kernel", "boards/rt"], ours_for_tests: &["boards/host"], others: "" };
+
+/// Those of a product on Embassy with the services.
+pub const PRODUCT: Dependencies = Dependencies {
+    ours: &["boards/embassy", "hal", "kernel", "boards/rt", "services"],
+    ours_for_tests: &["boards/sim-tasks"],
+    others: r#"embassy-executor = "0.10"
+embassy-futures = "0.1"
+embassy-time = "0.5"
+postcard = { version = "1.2", default-features = false, features = ["experimental-derive"] }
+postcard-schema = { version = "0.2.5", features = ["derive"] }
+serde = { version = "1", default-features = false, features = ["derive"] }
+"#,
+};
 
 #[derive(Debug, Hash, PartialEq)]
 enum Origin {
@@ -94,7 +114,7 @@ pub fn mpi() -> Result<(PathBuf, &'static [&'static str], PathBuf)> {
         format!("[dependencies]\nmoc-mpi = {{ version = \"={VERSION}\", features = [\"rt\"] }}");
     let package = write_package(
         "mpi",
-        &manifest("mpi", "").replacen("[dependencies]", &needed, 1),
+        &manifest("mpi", "", &PLAIN).replacen("[dependencies]", &needed, 1),
         "fn main() {}\n",
     )?;
     let folder = dependency(&package, "moc-mpi")?;
@@ -146,22 +166,29 @@ fn toml_string(text: &str) -> String {
 
 /// The manifest of a program that depends on the MOC that this tool came with. `extra` goes at
 /// the end of its `[package]`.
-pub fn manifest(name: &str, extra: &str) -> String {
+pub fn manifest(name: &str, extra: &str, needs: &Dependencies) -> String {
     let origin = origin();
-    let [kernel, runtime, host] = CRATES.map(|(name, folder)| match &origin {
-        Origin::Checkout(root) => {
-            format!("{name} = {{ path = {} }}", toml_string(&root.join(folder).to_string_lossy()))
-        }
-        Origin::Git { url, commit } => {
-            format!("{name} = {{ git = {}, rev = \"{commit}\" }}", toml_string(url))
-        }
-        Origin::Registry => format!("{name} = \"={VERSION}\""),
-    });
+    let line = |folder: &&str| {
+        let name = folder.trim_start_matches("boards/");
+        let source = match &origin {
+            Origin::Checkout(root) => {
+                format!("{{ path = {} }}", toml_string(&root.join(folder).to_string_lossy()))
+            }
+            Origin::Git { url, commit } => {
+                format!("{{ git = {}, rev = \"{commit}\" }}", toml_string(url))
+            }
+            Origin::Registry => format!("\"={VERSION}\""),
+        };
+        format!("moc-{name} = {source}\n")
+    };
+    let [ours, for_tests] =
+        [needs.ours, needs.ours_for_tests].map(|list| list.iter().map(line).collect::<String>());
+    let others = needs.others;
     let patches = if origin == Origin::Registry { unpacked_neighbours() } else { String::new() };
     format!(
         "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2024\"\n{extra}\n\
-         [dependencies]\ndefmt = \"1\"\n{kernel}\n{runtime}\n\n\
-         [dev-dependencies]\n{host}\n\n\
+         [dependencies]\ndefmt = \"1\"\n{others}{ours}\n\
+         [dev-dependencies]\n{for_tests}\n\
          [profile.release]\ncodegen-units = 1\nlto = true\n\n\
          [workspace]\n{patches}"
     )
@@ -192,7 +219,7 @@ fn unpacked_neighbours() -> String {
 
 /// Writes a bundled example into the cache, leaving files that are right as they are.
 fn unpack((name, source): (&str, &str)) -> Result<PathBuf> {
-    write_package(name, &manifest(name, ""), source)
+    write_package(name, &manifest(name, "", &PLAIN), source)
 }
 
 fn write_package(name: &str, manifest: &str, source: &str) -> Result<PathBuf> {

@@ -8,7 +8,10 @@ pub const FORMAT: usize = 0;
 pub const END: usize = 1;
 /// The count of heartbeats, or 0 before the first.
 pub const BEATS: usize = 2;
-pub const ENTRIES: usize = 3;
+/// The owner's own: the rank whose link it last saw to, and the load of an image that is under way.
+pub const TENDED: usize = 3;
+pub const LOADING: usize = 4;
+pub const ENTRIES: usize = 5;
 
 /// The bytes `SV`, the lowest version that the owner speaks, and the highest.
 pub const MAGIC: u32 = u32::from_le_bytes([b'S', b'V', 1, 1]);

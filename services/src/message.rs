@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::directory::Named;
 use crate::error::Error;
 use crate::format::LONGEST_MESSAGE;
+use crate::raw;
 
 /// A value of at most 1,024 bytes that a service can carry.
 ///
@@ -71,20 +72,11 @@ pub(crate) fn named<T: Message>(name: &str) -> Named<'_> {
     Named { name: name.as_bytes(), fingerprint: T::FINGERPRINT, longest: T::LONGEST }
 }
 
-/// Lends a frame for a `T` from the stack. An array's length cannot depend on a type, so this picks
-/// among a few, and the compiler keeps one.
+/// Lends a frame for a `T`.
 #[inline(always)]
 pub(crate) fn with_frame<T: Message, R>(work: impl FnOnce(&mut [u32]) -> R) -> R {
     const { assert!(T::LONGEST <= LONGEST_MESSAGE, "a message has at most 1,024 bytes") };
-    if const { T::LONGEST <= 16 } {
-        work(&mut [0; 1 + 4])
-    } else if const { T::LONGEST <= 64 } {
-        work(&mut [0; 1 + 16])
-    } else if const { T::LONGEST <= 256 } {
-        work(&mut [0; 1 + 64])
-    } else {
-        work(&mut [0; 1 + LONGEST_MESSAGE / 4])
-    }
+    raw::with_frame(T::LONGEST, work)
 }
 
 /// Lends the frame of `message`.

@@ -4,7 +4,7 @@ use moc_hal::{Fence, Interrupts};
 use moc_kernel::{Annex, Config, Kernel, PeerAnnex, Rank};
 
 use crate::error::Error;
-use crate::format::{END, READY};
+use crate::format::{END, READY, TENDED};
 
 /// This rank's annex.
 pub struct Own<'a, C: Config, H: Interrupts + 'static>(pub Annex<'a, C, H>);
@@ -97,15 +97,25 @@ impl<'a, C: Config, H: Interrupts> Own<'a, C, H> {
 
     /// Has the kernel see to each link that is not as it was, and says whether there was one.
     pub fn refresh(self) -> bool {
-        let (kernel, mut has_changed) = (self.0.kernel(), false);
-        for peer in self.peers() {
-            if self.theirs(peer).and_then(|theirs| theirs.confirm()).is_err() {
-                // The first finds a restart, and the second relinks.
-                let _ = (kernel.peer_state(peer), kernel.peer_state(peer));
-                has_changed = true;
-            }
+        self.peers().fold(false, |has_changed, peer| has_changed | self.refresh_link(peer))
+    }
+
+    /// The same for the next link in turn, so that the cost does not grow with the ranks.
+    pub fn tend(self) {
+        let next = self.word(TENDED).wrapping_add(1);
+        let next = if (next as usize) < self.hal().ranks() { next } else { 0 };
+        self.set(TENDED, next);
+        self.refresh_link(Rank::new(next as u8));
+    }
+
+    #[inline]
+    fn refresh_link(self, peer: Rank) -> bool {
+        let is_stale = self.theirs(peer).and_then(|theirs| theirs.confirm()).is_err();
+        if is_stale {
+            // The first finds a restart, and the second relinks.
+            let _ = (self.0.kernel().peer_state(peer), self.0.kernel().peer_state(peer));
         }
-        has_changed
+        is_stale
     }
 }
 

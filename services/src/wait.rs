@@ -23,6 +23,8 @@ pub trait Wait {
     ) -> Poll<()>;
     /// Has the kernel see to each link that is not as it was, and says whether there was one.
     fn refresh(&self) -> bool;
+    /// The same for one link. Calls that all end at once would otherwise never greet a new boot.
+    fn tend(&self);
     /// Whether the deadline has passed.
     fn has_passed(&self, deadline: Deadline) -> bool;
 }
@@ -45,6 +47,10 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
         Own::of(self).refresh()
     }
 
+    fn tend(&self) {
+        Own::of(self).tend();
+    }
+
     fn has_passed(&self, deadline: Deadline) -> bool {
         deadline.has_passed(self.hal())
     }
@@ -61,7 +67,10 @@ pub fn once<T>(kernel: &dyn Wait, mut look: impl FnMut() -> Result<T, Error>) ->
             {
                 is_fresh = true
             }
-            found => return found,
+            found => {
+                kernel.tend();
+                return found;
+            }
         }
     }
 }
@@ -97,8 +106,12 @@ fn lasts<T>(
     kept: &mut Result<T, Error>,
     found: Result<T, Error>,
 ) -> bool {
+    let is_first = core::mem::take(is_first);
     *kept = found;
-    kept.as_ref().err().is_none_or(|&error| is_final(kernel, core::mem::take(is_first), error))
+    if is_first && kept.is_ok() {
+        kernel.tend();
+    }
+    kept.as_ref().err().is_none_or(|&error| is_final(kernel, is_first, error))
 }
 
 /// A first look that fails for good is made again if the links were stale: a program that only

@@ -181,8 +181,8 @@ impl<C: Config, H: Interrupts> Heartbeats<C, H> {
                 return Ok(event);
             }
             let now = clock.now();
-            let is_first =
-                deadline.ticks_left(now).is_some_and(|left| Some(left) <= self.due.ticks_left(now));
+            let due = self.due.ticks_left(now).unwrap_or(u64::MAX);
+            let is_first = deadline.ticks_left(now).is_some_and(|left| left <= due);
             match self.watch.next(if is_first { deadline } else { self.due }) {
                 Err(_) if !is_first => {}
                 found => return found,

@@ -301,8 +301,9 @@ unsafe impl<C: Startup> Board for Arm<C> {
         // SAFETY: the caller's promise, so nothing else uses those words.
         unsafe {
             let Lasting { boot_count, vectors, .. } = lasting.read_volatile();
-            let vectors =
-                entry.or((vectors != 0).then_some(vectors)).ok_or(CoreError::NoProgram)?;
+            // No core can use a table that is not aligned, and this one may have to read it.
+            let vectors = Some(entry.unwrap_or(vectors)).filter(|&at| at != 0 && at % 128 == 0);
+            let vectors = vectors.ok_or(CoreError::NoProgram)?;
             lasting.write_volatile(Lasting { reason: REBOOTING, boot_count, vectors });
             cpu::barrier();
             C::start_core1(vectors);

@@ -69,7 +69,7 @@ pub(crate) fn listen(chip: Chip, rank: usize) {
 extern "C" fn park(_: libc::c_int) {
     let Some(Parking { chip, rank, arguments }) = PARKING.get() else { return };
     let seat = &chip.seats[*rank];
-    if seat.order.load(SeqCst) != STOP {
+    if seat.order.compare_exchange(STOP, PARKED, SeqCst, SeqCst).is_err() {
         return;
     }
     // SAFETY: ignoring the timer's signal also discards one that is on its way.
@@ -92,7 +92,7 @@ extern "C" fn park(_: libc::c_int) {
 
 pub(crate) fn stop(chip: Chip, rank: usize) -> Result<(), CoreError> {
     let (seat, started) = (&chip.seats[rank], Instant::now());
-    seat.order.store(STOP, SeqCst);
+    let before = seat.order.swap(STOP, SeqCst);
     linux::wake_all(&seat.order);
     let mut is_told = false;
     while seat.order.load(SeqCst) == STOP && started.elapsed().as_secs() < moc_board::STOP_SECONDS {
@@ -104,7 +104,7 @@ pub(crate) fn stop(chip: Chip, rank: usize) -> Result<(), CoreError> {
         }
         thread::sleep(Duration::from_micros(50));
     }
-    if seat.order.compare_exchange(STOP, 0, SeqCst, SeqCst).is_ok() {
+    if seat.order.compare_exchange(STOP, before, SeqCst, SeqCst).is_ok() {
         return Err(CoreError::Unresponsive);
     }
     // SAFETY: it is that rank's window, and its kernel has stopped for good.

@@ -1,5 +1,5 @@
 /* What firmware needs and MPI lacks: start-up on any chip, deadlines, sending from interrupt
- * handlers, and surviving a peer's restart.
+ * handlers, surviving a peer's restart, channels, calls, latest values and supervision.
  *
  * A function that gives an int gives MPI_SUCCESS or an error code. A missed deadline, a full table
  * or a lost peer is simply returned; the caller's own mistakes go to MPI's error handler. */
@@ -19,6 +19,15 @@ extern "C" {
 #define MOC_ERR_PEER_RESTARTED 0x103 /* See moc_acknowledge_restart. */
 #define MOC_ERR_PEER_FAILED    0x104 /* It is cut off until it, or this core, restarts. */
 #define MOC_ERR_NEEDS_RECOVERY 0x105 /* See moc_recover. */
+#define MOC_ERR_UNKNOWN_NAME   0x106 /* No rank offers the service. */
+#define MOC_ERR_MISMATCH       0x107 /* The peer has another format, or cannot decode the request. */
+#define MOC_ERR_UNANSWERED     0x108 /* The server dropped the call. */
+#define MOC_ERR_IMAGE_CUT_SHORT 0x109
+#define MOC_ERR_IMAGE_CORRUPT  0x10a /* Or it is no image at all. */
+#define MOC_ERR_IMAGE_TOO_LARGE 0x10b
+#define MOC_ERR_IMAGE_MISFIT   0x10c /* It is for another board, core or memory map. */
+#define MOC_ERR_UNRESPONSIVE   0x10d /* The core has not stopped, or cannot be written. */
+#define MOC_ERR_NO_PROGRAM     0x10e /* There is no such image, or a load was not finished. */
 
 /* ---- Start-up ---- */
 
@@ -119,7 +128,7 @@ int moc_progress(void);
 /* Call it before any handler may call moc_interrupt_send. */
 int moc_enable_interrupt_send(void);
 
-/* The one function that a handler may call, even in the middle of another. It sends bytes that fit
+/* A handler may call this, even in the middle of another function. It sends bytes that fit
  * an envelope (64 by default) in MPI_COMM_WORLD, never waits, and returns every error: a full
  * outbox is MPI_ERR_NO_MEM, and too long a message MPI_ERR_COUNT. */
 int moc_interrupt_send(const void *buf, size_t bytes, int dest, int tag);
@@ -149,6 +158,105 @@ int moc_recover(MPI_Comm comm, moc_deadline deadline);
 /* Tells peers that the core whose window is here is gone. Call it before that core's RAM is
  * cleared or reloaded, and then write the window's first word back if it is cached. */
 void moc_void_window(uintptr_t window);
+
+/* ---- Services ----
+ *
+ * These are the services of the crate moc-services, as bytes, and need the setting MOC_MPI_ANNEX.
+ * A name has 1 to 24 bytes, and a message at most 1024. A Rust peer sees its type's encoding: that
+ * of postcard, or for Plain<T> the bytes of T. A message that is longer than either end has
+ * declared gives MPI_ERR_TRUNCATE. Declare all that this rank offers before its first send or wait.
+ * A pointer to a result may be NULL, unless it is the call's only one or names an event or a call. */
+
+/* One end of a service. Only the library looks inside. */
+typedef struct moc_service { uint64_t opaque[12]; } moc_service;
+
+/* What a send does if the channel's room is taken, or nobody receives it yet. */
+#define MOC_WHEN_FULL_WAIT   0
+#define MOC_WHEN_FULL_REFUSE 1 /* A full channel gives MPI_ERR_NO_MEM. */
+#define MOC_WHEN_FULL_DROP   2 /* The message is counted, and the send succeeds. */
+
+/* A channel has room of its own for `reserve` unread messages from each sender. */
+int moc_channel_sender(moc_service *channel, const char *name, size_t longest, size_t reserve,
+                       int when_full);
+int moc_channel_receiver(moc_service *channel, const char *name, size_t longest);
+int moc_channel_send(moc_service *channel, const void *buf, size_t bytes, moc_deadline deadline);
+int moc_channel_receive(moc_service *channel, void *buf, size_t room, size_t *bytes, int *source,
+                        moc_deadline deadline);
+
+/* For a handler, like moc_interrupt_send. It never waits, and returns every error. */
+int moc_channel_interrupt_send(moc_service *channel, const void *buf, size_t bytes);
+
+/* The messages that were dropped, and those that a lost receiver was not seen to take. */
+int moc_channel_counts(moc_service *channel, uint32_t *dropped, uint32_t *unconfirmed);
+
+/* A call that a server has taken, until it replies. */
+typedef struct moc_ticket { uint64_t opaque[2]; } moc_ticket;
+
+int moc_call_client(moc_service *client, const char *name, size_t longest_request);
+int moc_call_server(moc_service *server, const char *name, size_t longest_request,
+                    size_t longest_reply);
+
+/* A call that fails with *may_have_run 0 has not run, and never will. */
+int moc_call(moc_service *client, const void *request, size_t bytes, void *reply, size_t room,
+             size_t *reply_bytes, int *may_have_run, moc_deadline deadline);
+int moc_call_next(moc_service *server, void *request, size_t room, size_t *bytes,
+                  moc_ticket *ticket, moc_deadline deadline);
+int moc_call_reply(moc_service *server, moc_ticket *ticket, const void *reply, size_t bytes);
+
+int moc_value_publisher(moc_service *value, const char *name, size_t longest);
+int moc_value_subscriber(moc_service *value, const char *name, size_t longest);
+
+/* Replaces the value. It never waits. */
+int moc_value_publish(moc_service *value, const void *buf, size_t bytes);
+
+/* Waits for a value that this subscriber has not read, and gives the newest. A failure leaves the
+ * buffer alone, so with the deadline moc_after(0) the buffer always holds the latest value. */
+int moc_value_read(moc_service *value, void *buf, size_t room, size_t *bytes,
+                   moc_deadline deadline);
+
+/* The age of the value last read, and whether the boot that published it is still up. */
+int moc_value_age(moc_service *value, uint64_t *microseconds, int *is_live);
+
+/* ---- Supervision ---- */
+
+#define MOC_PEER_SILENT 4 /* It has missed its heartbeat, and is cut off. Only an event says so. */
+
+/* Waits until a peer is MOC_PEER_UP, with its APP_VERSION, or RESTARTED, FAILED or SILENT. */
+int moc_next_event(int *state, int *peer, uint32_t *version, moc_deadline deadline);
+
+/* Shows that this core is alive. */
+int moc_beat(void);
+
+/* Has moc_next_event report, within this time, a peer that has beaten and has stopped. Peers have
+ * to beat more than twice as often. */
+int moc_expect_heartbeats(uint64_t microseconds);
+
+/* And a peer that goes about this long with no boot that beats. */
+int moc_expect_peer(int peer, uint64_t microseconds);
+
+/* This core's control of others. Each callback gives 0 if it has done its job. */
+typedef struct moc_cores {
+    void *context;
+    /* An image must have been made for the same board's name and the same layout. */
+    const char *board;
+    uint32_t layout;
+    /* Gives the addresses that a program for that core may fill. */
+    int (*memory)(void *context, uint32_t rank, uint32_t *start, uint32_t *bytes);
+    /* Parks the core, stops its DMA, drops its cache and calls moc_void_window for it. */
+    int (*stop)(void *context, uint32_t rank);
+    int (*load)(void *context, uint32_t rank, uint32_t address, const void *buf, size_t bytes);
+    /* Starts the program just loaded at *entry, or with NULL the one that the core had. */
+    int (*start)(void *context, uint32_t rank, const uint32_t *entry);
+} moc_cores;
+
+/* Parks a core, starts its program again, or replaces that. An image that is refused leaves the
+ * core as it was. In a program that the tool builds, `cores` is NULL for the board's own. */
+int moc_stop(const moc_cores *cores, int peer);
+int moc_reset(const moc_cores *cores, int peer);
+int moc_spawn(const moc_cores *cores, int peer, const void *image, size_t bytes);
+
+/* One of the `images` that the tool has built into this program. */
+int moc_find_image(const char *name, int peer, const void **image, size_t *bytes);
 
 #ifdef __cplusplus
 }

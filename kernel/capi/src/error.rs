@@ -4,8 +4,9 @@ use core::cell::Cell;
 use core::ffi::{c_char, c_int};
 use core::fmt::{self, Write};
 
-use moc_hal::Hal;
+use moc_hal::{CoreError, Hal};
 use moc_kernel::Error as KernelError;
+use moc_services::SpawnError;
 
 use crate::comm::{self, Comm};
 use crate::ffi::{Global, Ptr};
@@ -48,6 +49,15 @@ const PEER_ABSENT: c_int = 0x102;
 const PEER_RESTARTED: c_int = 0x103;
 const PEER_FAILED: c_int = 0x104;
 const NEEDS_RECOVERY: c_int = 0x105;
+const UNKNOWN_NAME: c_int = 0x106;
+const MISMATCH: c_int = 0x107;
+const UNANSWERED: c_int = 0x108;
+const IMAGE_CUT_SHORT: c_int = 0x109;
+const IMAGE_CORRUPT: c_int = 0x10a;
+const IMAGE_TOO_LARGE: c_int = 0x10b;
+const IMAGE_MISFIT: c_int = 0x10c;
+const UNRESPONSIVE: c_int = 0x10d;
+const NO_PROGRAM: c_int = 0x10e;
 
 #[derive(Clone, Copy)]
 pub enum Error {
@@ -55,6 +65,8 @@ pub enum Error {
     Kernel(KernelError),
     /// An attribute's callback returned this code.
     Callback(c_int),
+    /// A service has ended with this code, through no fault of its caller's.
+    Outcome(c_int),
 }
 
 impl From<KernelError> for Error {
@@ -64,12 +76,53 @@ impl From<KernelError> for Error {
     }
 }
 
+impl From<moc_services::Error> for Error {
+    fn from(error: moc_services::Error) -> Self {
+        use moc_services::Error as E;
+        Self::Outcome(match error {
+            E::NoRoom => {
+                return Self::Call(Class::NoMem, "the annex is full; its setting is MOC_MPI_ANNEX");
+            }
+            E::BadName => return Self::Call(Class::Arg, "a name has 1 to 24 bytes"),
+            E::BadReserve => return Self::Call(Class::Count, "a reserve is 1 to 4096 messages"),
+            E::Redeclared => return Self::Call(Class::Arg, "the name is declared in another way"),
+            // The peer's limit counts too, which the caller cannot know.
+            E::TooLong => Class::Truncate as c_int,
+            E::Full | E::Busy => Class::NoMem as c_int,
+            E::Absent => PEER_ABSENT,
+            E::Unknown => UNKNOWN_NAME,
+            E::Mismatch { .. } | E::Malformed { .. } => MISMATCH,
+            E::Unanswered { .. } => UNANSWERED,
+            E::Restarted { .. } => PEER_RESTARTED,
+            E::Failed { .. } => PEER_FAILED,
+            _ => TIMED_OUT,
+        })
+    }
+}
+
+impl From<SpawnError> for Error {
+    fn from(error: SpawnError) -> Self {
+        Self::Outcome(match error {
+            SpawnError::Core(CoreError::NotControlled) => {
+                return Self::Call(Class::Rank, "this core does not control that one");
+            }
+            SpawnError::Core(CoreError::NoProgram) => NO_PROGRAM,
+            SpawnError::Core(_) => UNRESPONSIVE,
+            SpawnError::CutShort => IMAGE_CUT_SHORT,
+            SpawnError::NotAnImage | SpawnError::Corrupt => IMAGE_CORRUPT,
+            SpawnError::TooLarge { .. } => IMAGE_TOO_LARGE,
+            _ => IMAGE_MISFIT,
+        })
+    }
+}
+
 impl Error {
     pub fn code(self) -> c_int {
         let class = match self {
             Self::Call(class, _) => class,
             Self::Callback(code) if describe(code).is_some() => return code,
             Self::Callback(_) => Class::Other,
+            Self::Outcome(code) => return code,
             Self::Kernel(error) => match error {
                 KernelError::NoSuchRank { .. } => Class::Rank,
                 KernelError::TooLong => Class::Count,
@@ -93,6 +146,7 @@ impl fmt::Display for Error {
         match self {
             Self::Call(_, cause) => f.write_str(cause),
             Self::Kernel(error) => error.fmt(f),
+            Self::Outcome(code) => f.write_str(describe(*code).unwrap_or_default()),
             Self::Callback(code) => write!(f, "an attribute's callback returned {code}"),
         }
     }
@@ -210,6 +264,15 @@ fn describe(code: c_int) -> Option<&'static str> {
         PEER_RESTARTED => "the peer has restarted",
         PEER_FAILED => "the peer is cut off",
         NEEDS_RECOVERY => "the communicator's collectives need recovery",
+        UNKNOWN_NAME => "no rank offers the name",
+        MISMATCH => "the peer has the name with another type, or cannot decode the request",
+        UNANSWERED => "the server dropped the call without a reply",
+        IMAGE_CUT_SHORT => "the image is cut short",
+        IMAGE_CORRUPT => "the image is corrupt, or is none",
+        IMAGE_TOO_LARGE => "the image is too large for the core",
+        IMAGE_MISFIT => "the image is for another board, core or memory map",
+        UNRESPONSIVE => "the core has not stopped, or cannot be written",
+        NO_PROGRAM => "the core has no whole program",
         _ => return None,
     })
 }

@@ -26,16 +26,17 @@ static SENDER: Global<Cell<Option<Sender>>> = Global(Cell::new(None));
 
 const NEVER: u64 = u64::MAX;
 
-fn deadline(tick: u64) -> Deadline {
+pub fn deadline(tick: u64) -> Deadline {
     if tick == NEVER { Deadline::NEVER } else { Deadline::at(tick) }
 }
 
 /// Only the caller's own mistakes go to the error handler. A missed deadline or a lost peer is what
 /// these calls are there to report.
-fn outcome(name: &str, comm: Option<&Comm>, result: Result) -> c_int {
+pub fn outcome(name: &str, comm: Option<&Comm>, result: Result) -> c_int {
     match result {
         Ok(()) => 0,
         Err(error @ Error::Kernel(cause)) if cause.blame() != Blame::Caller => error.code(),
+        Err(Error::Outcome(code)) => code,
         Err(error) => raise(name, comm, error),
     }
 }

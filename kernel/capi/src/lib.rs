@@ -28,6 +28,7 @@ mod name;
 mod point_to_point;
 mod port;
 mod request;
+mod services;
 mod settings;
 mod status;
 mod table;

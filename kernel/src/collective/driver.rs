@@ -67,6 +67,10 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     unsafe fn start(&mut self, send: Half, receive: Half) -> Result<(), Error> {
         let (kernel, group, label) = (self.run.comm.kernel(), self.run.group, self.run.label());
         let peer = |rank: usize| group.peer(Rank::new(rank as u8));
+        // A restart may have been acknowledged since the last exchange, and the new boot is no member.
+        if (C::RELINKS || D::MODE == Mode::Polled) && !self.run.comm.is_intact() {
+            return Err(Error::NeedsRecovery);
+        }
         // SAFETY: the caller's promise.
         unsafe {
             if let Some((to, buffer)) = send {

@@ -22,13 +22,15 @@ struct Recovery<'a, C: Config, H: Hal + 'static> {
     comm: &'a Communicator<C, H>,
     agreement: Agreement,
     sending: Option<Handle<C>>,
+    /// The kernel's count of lost peers as this call began.
+    losses: u32,
 }
 
 impl<C: Config, H: Hal> Recovery<'_, C, H> {
     /// Takes in what the members have said, and drops what their failed collectives have left.
     fn listen(&mut self) -> Result<(), Error> {
         let (comm, context) = (self.comm, self.comm.group().context().collective());
-        let (history, agreement) = (comm.history(), &mut self.agreement);
+        let (history, agreement, losses) = (comm.history(), &mut self.agreement, self.losses);
         comm.kernel().with(|engine| {
             // Leftovers go even if a member is down, since they hold their senders' room.
             engine.purge(Completion::Delivered, &mut |peer, Label { context: found, tag }| {
@@ -48,7 +50,7 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
                 }
                 true
             });
-            comm.group().members().try_for_each(|peer| engine.link(peer).health())
+            comm.group().members().try_for_each(|peer| engine.health_since(peer, losses))
         })
     }
 
@@ -148,12 +150,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // A restart that is noticed only after some members were told would cost a second epoch.
         kernel.pass(Pass::Audit);
         self.is_intact();
+        let losses = kernel.with(|engine| engine.losses());
         let agreement = history.begin_recovery().unwrap_or_else(|| {
             history.set_epoch((history.epoch() + 1).min(TAG_BODY));
             Agreement::NONE
         });
         let (mut recovery, mut agreed) =
-            (Recovery { comm: self, agreement, sending: None }, Ok(false));
+            (Recovery { comm: self, agreement, sending: None, losses }, Ok(false));
         kernel.wait_until(deadline, None, &mut || {
             agreed = recovery.advance();
             agreed != Ok(false)

@@ -317,8 +317,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<Status, Error> {
         let (filter, mut found) = (self.group.filter(from.exactly(), tag.exactly())?, Ok(None));
+        let mut seen = None;
         self.kernel.wait_until(deadline, Some(filter.wait()), &mut || {
-            found = self.kernel.with(|engine| engine.probe(&filter));
+            found = self.kernel.with(|engine| {
+                let (seen, found) = (*seen.get_or_insert(engine.losses()), engine.probe(&filter));
+                filter.named().map_or(Ok(()), |peer| engine.health_since(peer, seen)).and(found)
+            });
             found != Ok(None)
         });
         let silence = || self.kernel.with(|engine| engine.silence(filter.named()));

@@ -317,7 +317,6 @@ impl<C: Config, H: Hal> Link<C, H> {
             }
             _ => {}
         }
-        annex::set_linked(self.port, self.peer, 0);
         if fault != Fault::Restarted && matches!(self.phase, Phase::Greeted | Phase::Up) {
             // The complement is no echo, yet still keeps the peer from using that number again.
             OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
@@ -326,6 +325,8 @@ impl<C: Config, H: Hal> Link<C, H> {
             let _ = unsafe { self.bus().put_word(self.outbound(Layout::HELLO), 0) };
             self.ring();
         }
+        // Only now may a handler give to another rank what this one was reading.
+        annex::set_linked(self.port, self.peer, 0);
         self.phase = Phase::Failed(fault);
         self.port.set_fault(self.peer, Some(fault));
         self.port.set_chores(true);

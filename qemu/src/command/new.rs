@@ -5,11 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::board::{self, Board};
 use crate::output::shell_word;
+use crate::sources::{self, Dependencies};
 use crate::voice::say;
-use crate::{board, sources};
 
 const PROGRAM: &str = include_str!("../../bundled/new.rs");
+const LIBRARY: &str = include_str!("../../bundled/cores/lib.rs");
+const SUPERVISOR: &str = include_str!("../../bundled/cores/supervisor.rs");
+const WORKER: &str = include_str!("../../bundled/cores/worker.rs");
+const FAULTS: &str = include_str!("../../bundled/cores/faults.rs");
 
 /// Names that Cargo keeps for itself, or that the project's dependencies have.
 const TAKEN: [&str; 6] = ["build", "deps", "examples", "incremental", "test", "defmt"];
@@ -29,6 +34,45 @@ pub struct New {
     /// The board that `cargo moc run` is to use there
     #[arg(long, short, default_value = "host")]
     board: String,
+
+    /// Write a product on Embassy with an image for each of these cores. The first supervises
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
+    cores: Vec<String>,
+}
+
+/// A manifest's settings and dependencies, and the other files by their paths.
+type Project = (String, &'static Dependencies, Vec<(String, String)>);
+
+fn one_program(board: &dyn Board) -> Project {
+    let ranks = 4.min(*board.ranks().end());
+    (format!("ranks = {ranks}\n"), &sources::PLAIN, vec![("src/main.rs".into(), PROGRAM.into())])
+}
+
+fn product(board: &dyn Board, cores: &[String]) -> Result<Project> {
+    ensure!(cores.len() >= 2, "--cores takes at least two names, as in app,control");
+    board::check_ranks(board, cores.len())?;
+    ensure!(board.controls_cores(), "on {} no core can supervise another", board.name());
+    let library = LIBRARY.replace("CORES: usize = 2", &format!("CORES: usize = {}", cores.len()));
+    let mut files = vec![("src/lib.rs".into(), library), ("tests/faults.rs".into(), FAULTS.into())];
+    let mut settings = format!(
+        "programs = {cores:?}\n\n[lib]\nname = \"product\"\ntest = false\ndoctest = false\n"
+    );
+    for (rank, name) in cores.iter().enumerate() {
+        let is_taken = ["product", "faults"].contains(&&**name);
+        ensure!(
+            package_name(name) == *name && !is_taken,
+            "Cargo cannot have a program called {name:?} here: try {:?}",
+            package_name(&format!("{name} core"))
+        );
+        let is_same = |other: &String| other.replace('-', "_") == name.replace('-', "_");
+        ensure!(!cores[..rank].iter().any(is_same), "--cores names {name} twice");
+        settings += &format!("\n[[bin]]\nname = \"{name}\"\ntest = false\n");
+        files.push((
+            format!("src/bin/{name}.rs"),
+            if rank == 0 { SUPERVISOR } else { WORKER }.into(),
+        ));
+    }
+    Ok((settings, &sources::PRODUCT, files))
 }
 
 /// The nearest name to the folder's that Cargo takes.
@@ -57,18 +101,23 @@ impl New {
         let mut entries = folder.read_dir().into_iter().flatten().flatten();
         ensure!(entries.all(|entry| entry.file_name() == ".git"), "{shown} is not empty");
 
-        let ranks = 4.min(*board.ranks().end());
+        let (more, needs, files) =
+            if self.cores.is_empty() { one_program(board) } else { product(board, &self.cores)? };
         let settings = format!(
-            "\n# What `cargo moc run` uses unless it is told otherwise.\n[package.metadata.moc]\nboard = \"{}\"\nranks = {ranks}\n",
+            "\n# What `cargo moc run` uses unless it is told otherwise.\n[package.metadata.moc]\nboard = \"{}\"\n{more}",
             board.name()
         );
         let write = || {
-            fs::create_dir_all(folder.join("src"))?;
+            fs::create_dir_all(folder)?;
             let name = package_name(
                 &folder.canonicalize()?.file_name().unwrap_or_default().to_string_lossy(),
             );
-            fs::write(folder.join("Cargo.toml"), sources::manifest(&name, &settings))?;
-            fs::write(folder.join("src/main.rs"), PROGRAM)?;
+            fs::write(folder.join("Cargo.toml"), sources::manifest(&name, &settings, needs))?;
+            for (path, text) in &files {
+                let path = folder.join(path);
+                fs::create_dir_all(path.parent().unwrap_or(folder))?;
+                fs::write(path, text)?;
+            }
             fs::write(folder.join(".gitignore"), "/target\n")
         };
         write().with_context(|| format!("cannot write a project in {shown}"))?;

@@ -5,6 +5,7 @@ mod c;
 mod demo;
 mod endings;
 mod layers;
+mod product;
 mod refusals;
 mod running;
 mod seeing;

@@ -25,3 +25,28 @@ fn used(frame: &[u32], longest: u16) -> Result<&[u32], Error> {
     let len = frame.first().filter(|&&len| len <= longest.into());
     len.and_then(|&len| frame.get(..1 + words(len as usize))).ok_or(Error::TooLong)
 }
+
+/// Lends a frame from the stack, with room for `longest` bytes or else for the most that there can be.
+/// It zeroes one of a few lengths, and where `longest` is a constant the compiler keeps only that.
+#[inline(always)]
+pub fn with_frame<R>(longest: usize, work: impl FnOnce(&mut [u32]) -> R) -> R {
+    let (mut tiny, mut short, mut long, mut whole);
+    work(match longest {
+        ..=16 => {
+            tiny = [0; 1 + 4];
+            &mut tiny
+        }
+        17..=64 => {
+            short = [0; 1 + 16];
+            &mut short
+        }
+        65..=256 => {
+            long = [0; 1 + 64];
+            &mut long
+        }
+        _ => {
+            whole = [0; 1 + LONGEST_MESSAGE / 4];
+            &mut whole
+        }
+    })
+}

@@ -15,7 +15,7 @@ pub enum SpawnError {
     NotAnImage,
     /// The image ends before its header says.
     CutShort,
-    /// The image does not match its checksum, or goes on after its end.
+    /// The image does not match its checksum, goes on after its end, or starts outside itself.
     Corrupt,
     /// The image has `len` bytes, and the core has `room` for them.
     TooLarge { len: u32, room: u32 },
@@ -25,6 +25,8 @@ pub enum SpawnError {
     OtherCore { rank: Rank },
     /// The image is for another number of ranks, or another memory map.
     OtherLayout,
+    /// Another load has begun, or the core has been stopped again, since this one began.
+    Superseded,
     /// The core, or the port, did not do as it was told.
     Core(CoreError),
 }
@@ -49,6 +51,7 @@ impl fmt::Display for SpawnError {
             Self::OtherLayout => {
                 f.write_str("the image is for another number of ranks or memory map")
             }
+            Self::Superseded => f.write_str("another load or a stop has come between"),
             Self::Core(error) => error.fmt(f),
         }
     }

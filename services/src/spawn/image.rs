@@ -94,6 +94,7 @@ impl Header {
                 len: self.len,
                 room: slot.memory.end.saturating_sub(self.address),
             },
+            () if self.entry.wrapping_sub(self.address) >= self.len => SpawnError::Corrupt,
             () => return Ok(()),
         })
     }

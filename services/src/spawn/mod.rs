@@ -11,6 +11,7 @@ use moc_kernel::{Config, Kernel, Rank};
 pub use self::error::SpawnError;
 use self::image::CRC;
 pub use self::image::{Header, find_image};
+use crate::format::LOADING;
 use crate::node::Node;
 use crate::port::Own;
 
@@ -27,6 +28,9 @@ pub struct Supervisor<P> {
 trait Chip {
     fn ranks(&self) -> u8;
     fn ring_all(&self);
+    /// Names the load that is under way: a count above its rank.
+    fn loading(&self) -> u32;
+    fn set_loading(&self, rank: Rank);
 }
 
 impl<C: Config, H: Interrupts> Chip for Kernel<C, H> {
@@ -36,6 +40,14 @@ impl<C: Config, H: Interrupts> Chip for Kernel<C, H> {
 
     fn ring_all(&self) {
         Own::of(self).ring_all();
+    }
+
+    fn loading(&self) -> u32 {
+        Own::of(self).word(LOADING)
+    }
+
+    fn set_loading(&self, rank: Rank) {
+        Own::of(self).set(LOADING, (self.loading() | 0xff).wrapping_add(1) | rank.index() as u32);
     }
 }
 
@@ -49,6 +61,9 @@ impl<C: Config, H: Interrupts> Node<C, H> {
 impl<P: Cores> Supervisor<P> {
     /// Parks `rank`.
     pub fn stop(&self, rank: Rank) -> Result<(), SpawnError> {
+        if Rank::new(self.chip.loading() as u8) == rank {
+            self.chip.set_loading(rank);
+        }
         self.cores.stop(rank.index())?;
         // A core that is gone rings nobody.
         self.chip.ring_all();
@@ -73,17 +88,25 @@ impl<P: Cores> Supervisor<P> {
 
     /// [`spawn`](Self::spawn) for an image that comes in parts, such as messages from another rank.
     pub fn load(&self, rank: Rank) -> Loader<'_, P> {
-        Loader { supervisor: self, rank, is_trial: false, stage: Stage::Header(Vec::new()) }
+        Loader {
+            supervisor: self,
+            rank,
+            is_trial: false,
+            name: 0,
+            stage: Stage::Header(Vec::new()),
+        }
     }
 }
 
 /// An image on its way to a core. That is stopped once the header has come and suits it, so a
-/// fault after that, or a loader that is dropped, leaves it parked.
+/// fault after that, or a loader that is dropped, leaves it parked. A rank loads one image at a time.
 pub struct Loader<'a, P> {
     supervisor: &'a Supervisor<P>,
     rank: Rank,
     /// It only checks, and leaves the core alone.
     is_trial: bool,
+    /// What the chip calls this load.
+    name: u32,
     stage: Stage,
 }
 
@@ -117,9 +140,12 @@ impl<P: Cores> Loader<'_, P> {
             )?;
             if !self.is_trial {
                 self.supervisor.stop(rank)?;
+                chip.set_loading(rank);
+                self.name = chip.loading();
             }
             self.stage = Stage::Body { header, done: 0, sum: CRC.digest() };
         }
+        self.is_current()?;
         match &mut self.stage {
             Stage::Body { header, done, .. } if bytes.len() > (header.len - *done) as usize => {
                 Err(SpawnError::Corrupt)
@@ -137,8 +163,19 @@ impl<P: Cores> Loader<'_, P> {
         }
     }
 
+    /// The checksum covers what was written, which must still be all that the core holds.
+    fn is_current(&self) -> Result<(), SpawnError> {
+        let is_loading = !self.is_trial && matches!(self.stage, Stage::Body { .. });
+        if is_loading && self.supervisor.chip.loading() != self.name {
+            Err(SpawnError::Superseded)
+        } else {
+            Ok(())
+        }
+    }
+
     /// Starts the core, if all of the image has come and is sound.
     pub fn finish(self) -> Result<(), SpawnError> {
+        self.is_current()?;
         match self.stage {
             Stage::Body { header, done, sum } if done == header.len => {
                 if sum.finalize() != header.body_checksum {

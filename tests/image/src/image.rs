@@ -13,6 +13,7 @@ use core::pin::pin;
 
 use moc_kernel::list::{Gather, Scatter, Tile, TileMut};
 use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Small, Standard, Tag, op};
+use moc_services::{Node, Plain, Services};
 
 use self::port::{Port, unknown as any};
 
@@ -114,6 +115,25 @@ fn everything<C: Config>() {
     }
 }
 
+/// With plain data, since an encoder is its user's own choice.
+fn services() {
+    type Words = Plain<[u32; 3]>;
+    moc_services::endpoint!(Echo: Words => Words);
+    let node = Node::new(any::<&Communicator<Services<5>, Port>>());
+    let mut watch = node.watch().with_heartbeats(any()).expecting(any(), any());
+    keep! {
+        node.sender::<Words>(any(), any(), any()).map(|end| (end.send(any(), any()), end.for_handler().try_send(any()), end.unconfirmed()));
+        node.receiver::<Words>(any()).map(|end| (end.receive(any()), end.try_receive(), node.select(&[&end], any())));
+        node.client::<Echo>().map(|end| end.call(any(), any()));
+        node.server::<Echo>().map(|end| (end.serve(any(), |words| words), end.try_next()));
+        node.publisher::<Words>(any()).map(|end| end.publish(any()));
+        node.subscriber::<Words>(any()).map(|mut end| (end.latest(), end.changed(any())));
+        (node.beat(), watch.next(any()));
+        node.supervisor(any::<&dyn moc_hal::Cores>()).spawn(any(), any());
+        moc_services::find_image(any(), any(), any());
+    }
+}
+
 /// A small configuration has no fast paths, so these calls take other code.
 fn blocking_only() {
     if let Ok(world) = Kernel::<Small<5>, Port>::start(any(), Port) {
@@ -131,6 +151,7 @@ fn main() {
     if cfg!(target_os = "none") {
         everything::<Standard<5>>();
         blocking_only();
+        services();
     }
 }
 

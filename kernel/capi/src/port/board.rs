@@ -3,7 +3,7 @@
 use core::cell::OnceCell;
 use core::ffi::{CStr, c_int, c_void};
 
-pub use moc_rt::Hal;
+pub use moc_rt::{Hal, images};
 
 use crate::Communicator;
 use crate::error::{Class, Result, require};
@@ -61,6 +61,9 @@ pub fn abort(code: c_int, line: &CStr) -> ! {
     // A status has 8 bits, and a failure must not be cut down to success.
     moc_rt::abort(if code as u8 == 0 { (code != 0).into() } else { code as u8 })
 }
+
+/// The board's own control of its cores.
+pub const CORES: Option<&dyn moc_hal::Cores> = Some(&moc_rt::Cores);
 
 pub fn can_mask(_: &Hal) -> bool {
     true

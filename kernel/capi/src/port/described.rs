@@ -110,6 +110,13 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
     )
 }
 
+/// The program describes its control of other cores, and keeps its images, itself.
+pub const CORES: Option<&dyn moc_hal::Cores> = None;
+
+pub fn images() -> &'static [u8] {
+    &[]
+}
+
 pub fn can_mask(hal: &Hal) -> bool {
     hal.mask.is_some() && hal.unmask.is_some()
 }

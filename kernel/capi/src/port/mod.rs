@@ -6,6 +6,8 @@ mod board;
 mod described;
 
 #[cfg(feature = "rt")]
-pub use self::board::{BESIDE_RUST, Hal, abort, can_mask, finish, start, thread};
+pub use self::board::{BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, start, thread};
 #[cfg(not(feature = "rt"))]
-pub use self::described::{BESIDE_RUST, Hal, abort, can_mask, finish, start, thread};
+pub use self::described::{
+    BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, start, thread,
+};

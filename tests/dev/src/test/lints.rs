@@ -1,6 +1,7 @@
 //! Formatting, and lints for every board.
 
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -12,6 +13,13 @@ pub fn format(root: &Path) -> Result<()> {
     for folder in ["tests/bench", "tests/size"] {
         succeed(cargo_in(&root.join(folder))?.args(["fmt", "--check"]))?;
     }
+    // What `moc new` writes belongs to no package here.
+    let mut templates = Command::new("rustfmt");
+    templates.current_dir(root.join("qemu/bundled")).args(["--check", "--edition=2024", "new.rs"]);
+    succeed(
+        templates
+            .args(["lib", "supervisor", "worker", "faults"].map(|name| format!("cores/{name}.rs"))),
+    )?;
     succeed(cargo_in(root)?.args(["fmt", "--all", "--check"]))
 }
 

@@ -19,7 +19,9 @@ pub fn check(root: &Path) -> Result<()> {
     succeed(moc().arg("new").arg(&project))?;
     fs::copy(root.join("Cargo.lock"), project.join("Cargo.lock"))?;
     for target in TARGETS {
-        for (folder, packages) in [(root, &["-pmoc-host", "-pmoc-sim"][..]), (&project, &[])] {
+        for (folder, packages) in
+            [(root, &["-pmoc-host", "-pmoc-sim", "-pmoc-sim-tasks"][..]), (&project, &[])]
+        {
             let mut cargo = cargo_for_target(target, "clippy", &[])?;
             cargo.current_dir(folder).env("CARGO_TARGET_DIR", build_folder(root)?);
             succeed(cargo.args(packages).args(["--quiet", "--all-targets", "--", "-Dwarnings"]))?;

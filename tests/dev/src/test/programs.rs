@@ -13,7 +13,7 @@ use crate::commands::moc;
 /// Each run's limit in seconds, far above what it needs.
 const TIMEOUT: &str = "300";
 
-/// A program, a board, and the numbers of ranks.
+/// A program, a board, and the numbers of ranks, or none for a package that lists its programs.
 const RUNS: &[(&str, &str, &[usize])] = &[
     ("ring", "host", &[1, 2, 8]),
     ("ring", "virt-rv32", &[2, 7, 32]),
@@ -55,6 +55,15 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("restart", "host", &[3]),
     ("restart", "virt-rv32", &[4]),
     ("restart", "sifive-u", &[5]),
+    ("motor", "an521", &[]),
+    ("motor", "sim", &[]),
+    ("spawn", "host", &[]),
+    ("spawn", "sim", &[]),
+    ("spawn", "virt-rv32", &[]),
+    ("spawn", "an521", &[]),
+    ("spawn", "rp2040", &[]),
+    ("mixed", "host", &[]),
+    ("mixed", "virt-rv32", &[]),
 ];
 
 /// The packages of the programs that are run on `board`. A published one has a prefix.
@@ -66,9 +75,10 @@ pub fn for_board(board: &str) -> impl Iterator<Item = &'static str> {
 pub fn run_all(_root: &Path) -> Result<()> {
     let mut failures = 0;
     for &(program, board, counts) in RUNS {
-        for ranks in counts {
+        let options = counts.iter().map(|ranks| format!(" -n {ranks}"));
+        for ranks in options.chain(counts.is_empty().then(String::new)) {
             let (words, started) =
-                (format!("run --board {board} -n {ranks} {program}"), Instant::now());
+                (format!("run --board {board}{ranks} {program}"), Instant::now());
             let output =
                 cleanup::output(moc().args(words.split(' ')).args(["--timeout", TIMEOUT]))?;
             if output.status.success() {

@@ -8,8 +8,11 @@ mod finds;
 mod layout;
 mod memory;
 mod moving;
+mod relinking;
 mod restart;
+mod services;
 mod soak;
+mod supervision;
 mod truth;
 mod waking;
 

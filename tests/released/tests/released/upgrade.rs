@@ -81,3 +81,48 @@ macro_rules! stories {
 
 stories!(released_to_current, released, current);
 stories!(current_to_released, current, released);
+
+/// The released kernel's settings, at version 2.
+struct ReleasedTwo;
+
+impl released::Config for ReleasedTwo {
+    type Ranks = released::Count<2>;
+    type InlineWords = released::Count<16>;
+    type Ids = released::Count<17>;
+    type Unmatched = released::Count<16>;
+    type Receives = released::Count<33>;
+    type Blocks = released::Count<16>;
+    type ContextWords = released::Count<1>;
+    type ScratchBytes = released::Count<1024>;
+    const APP_VERSION: u32 = 2;
+}
+
+#[test]
+fn the_released_kernel_links_at_a_ranges_oldest_version_and_offers_no_service() {
+    use moc_services::{Error, Node, Reserve, Services, WhenFull};
+    current::config!(struct FromTwo: Services<2> { APP_VERSION: 5, OLDEST_APP_VERSION: Some(2) });
+    current::config!(struct FromOne: FromTwo { OLDEST_APP_VERSION: Some(1) });
+    let (chip, peer) = (Chip::new::<FromTwo>(2, false), current::Rank::new(1));
+    let (near, far) =
+        (start!(current, FromTwo, chip.hal(0)), start!(released, ReleasedTwo, chip.hal(1)));
+    while near.kernel().progress() | far.kernel().progress() {}
+    assert_eq!(near.kernel().peer_version(peer), Ok(2));
+    let sender = Node::new(near).sender("log", Reserve(1), WhenFull::Wait).unwrap();
+    assert_eq!(sender.send(&1u8, NEVER), Err(Error::Unknown));
+    let (staged, mut room) = ([9u8; 200], [0u8; 200]);
+    near.send(peer, current::Tag::new(1), &staged, NOW).unwrap();
+    far.receive(released::Any, released::Any, &mut room, NOW).unwrap();
+    assert_eq!(room, staged);
+
+    let chip = Chip::new::<FromOne>(2, false);
+    let (near, far) =
+        (start!(current, FromOne, chip.hal(0)), start!(released, ReleasedTwo, chip.hal(1)));
+    let states = [(); 3].map(|()| {
+        (near.kernel().peer_state(peer), far.kernel().peer_state(released::Rank::new(0)))
+    });
+    let refused = (
+        current::PeerState::Failed(current::Fault::AppVersion),
+        released::PeerState::Failed(released::Fault::AppVersion),
+    );
+    assert_eq!(states[2], (Ok(refused.0), Ok(refused.1)));
+}

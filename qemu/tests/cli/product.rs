@@ -1,0 +1,76 @@
+//! A product of several cores: its project, and its loadable images.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Desk;
+
+fn product(desk: &Desk, settings: &str) -> PathBuf {
+    desk.hear(&mut desk.moc(["new", "drive", "--cores", "app,control", "-b", "an521"])).succeeded();
+    let (project, lock) =
+        (desk.path("drive"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../Cargo.lock"));
+    fs::copy(lock, project.join("Cargo.lock")).unwrap();
+    let manifest = fs::read_to_string(project.join("Cargo.toml")).unwrap();
+    fs::write(
+        project.join("Cargo.toml"),
+        manifest.replace("programs =", &format!("{settings}\nprograms =")),
+    )
+    .unwrap();
+    project
+}
+
+#[test]
+fn a_new_product_runs_passes_its_tests_and_gives_an_image() {
+    let desk = Desk::new();
+    let project = product(&desk, r#"images = ["control"]"#);
+    let log = desk.hear(desk.moc(["run", "--timeout=120"]).current_dir(&project)).succeeded();
+    assert_eq!(log, "[rank 0] INFO  the level is 42\n");
+
+    desk.hear(desk.moc(["image", "--out", "flash"]).current_dir(&project)).succeeded();
+    let image = fs::read(project.join("flash/control-1.moci")).unwrap();
+    assert!(image.starts_with(b"MOCI\x01\0\x01\x02an521\0") && image.len() > 10_000);
+
+    for words in [&["clippy", "--all-targets", "--", "-Dwarnings"][..], &["test"]] {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+        desk.hear(cargo.args(words).current_dir(&project)).succeeded();
+    }
+}
+
+#[test]
+fn a_bad_list_of_cores_or_images_is_refused_with_its_fault() {
+    for (words, sentence) in [
+        ("app", "at least two names"),
+        ("app,app", "names app twice"),
+        ("app,My App", r#"called "My App" here: try "my-app-core""#),
+        ("a,b,c -b an521", "1 to 2 ranks, not 3"),
+        ("a,b -b sifive-u", "no core can supervise another"),
+    ] {
+        let desk = Desk::new();
+        let mut new = desk.moc(["new", "drive", "--cores"]);
+        desk.hear(new.args(
+            words.split(" -b ").enumerate().map(|(at, word)| ["", "-b"][at].to_owned() + word),
+        ))
+        .refused(sentence);
+        assert!(!desk.path("drive").exists());
+    }
+    for (settings, words, sentence) in [
+        (r#"images = "control""#, "run", "`images` under [package.metadata.moc] is not a list"),
+        (r#"images = ["contrl"]"#, "run", r#"`images` lists "contrl", which is neither"#),
+        (
+            r#"images = [{ program = "control", ranks = 1 }]"#,
+            "run",
+            "takes only `program` and `rank`",
+        ),
+        (r#"images = [{ program = "control", rank = 0 }]"#, "run", "has one for rank 0"),
+        (r#"images = [{ program = "control", rank = 2 }]"#, "image", "has one for rank 2"),
+        (r#"images = ["control"]"#, "run -b sifive-u", "sifive-u cannot load any"),
+        (r#"images = ["control"]"#, "image -b sim", "only the images of its own run"),
+        ("", "image", "has to list its `programs` and its `images`"),
+    ] {
+        let desk = Desk::new();
+        let project = product(&desk, settings);
+        desk.hear(desk.moc(words.split(' ')).current_dir(project)).refused(sentence);
+    }
+}

@@ -1,0 +1,446 @@
+//! Channels, calls and latest values: each claim of the manual, on random chips.
+
+use std::cell::Cell;
+
+use moc_faults::{Tiny, World, chip, run, ticks};
+use moc_hal::{Doorbell, Hal};
+use moc_kernel::{Any, Config, Fault as Why, config};
+use moc_services::{Error, Node, Plain, Reserve, WhenFull, endpoint};
+use moc_sim::{Core, Fault, Random, When};
+
+use crate::{NEVER, TAG, core, rank};
+
+config!(pub struct Manual: Tiny { ANNEX: 2048 });
+config!(pub struct Relinking: Manual { RELINKS: true });
+
+endpoint!(Double: u8 => u16, calls = 1);
+
+/// Runs `program` on a few chips of so many ranks.
+#[track_caller]
+pub fn on_chips<C: Config>(
+    ranks: usize,
+    program: impl Fn(&'static World<C>, Node<C, Core>, usize),
+) {
+    for seed in 0..12 {
+        run::<C>(&chip::<C>(seed, ranks), seed, |world, rank| {
+            program(world, Node::new(world), rank)
+        });
+    }
+}
+
+/// Waits, in the kernel, until this tick since power-on.
+pub fn idle_until<C: Config>(world: &World<C>, tick: u64) {
+    let deadline = ticks(world, tick.saturating_sub(core(world).elapsed()));
+    assert_eq!(Node::new(world).select(&[], deadline), Err(Error::TimedOut));
+}
+
+#[test]
+fn a_stop_passes_unread_logs_and_full_tables_and_each_policy_does_as_it_says() {
+    on_chips::<Manual>(2, |world, node, me| {
+        if me == 1 {
+            let (logs, stop) =
+                (node.receiver::<u8>("dropped").unwrap(), node.receiver::<u8>("stop").unwrap());
+            assert!(
+                ["refused", "awaited"].map(|name| node.receiver::<u8>(name).is_ok()) == [true; 2]
+            );
+            idle_until(world, 100_000);
+            assert_eq!((node.select(&[&stop, &logs], NEVER), stop.receive(NEVER)), (Ok(0), Ok(9)));
+            assert_eq!(
+                (node.select(&[&stop, &logs], NEVER), stop.last_source()),
+                (Ok(1), Some(rank(0)))
+            );
+            return assert_eq!(
+                [(); 4].map(|()| logs.try_receive().unwrap()),
+                [Some(0), Some(1), Some(2), None]
+            );
+        }
+        let sender = |name, policy| node.sender::<u8>(name, Reserve(3), policy).unwrap();
+        let (dropped, refused) =
+            (sender("dropped", WhenFull::Drop), sender("refused", WhenFull::Refuse));
+        let (awaited, stop) = (sender("awaited", WhenFull::Wait), sender("stop", WhenFull::Refuse));
+        (0..3).for_each(|number| awaited.send(&number, NEVER).unwrap());
+        (0..3).for_each(|number| refused.send(&number, NEVER).unwrap());
+        (0..10).for_each(|number| dropped.send(&number, NEVER).unwrap());
+        while world.try_send(rank(1), TAG, &[0u8]).is_ok() {}
+        assert_eq!((dropped.dropped(), refused.send(&3, NEVER)), (7, Err(Error::Full)));
+        assert_eq!(
+            (awaited.try_send(&3), awaited.send(&3, ticks(world, 500))),
+            (Err(Error::Full), Err(Error::TimedOut))
+        );
+        stop.send(&9, NEVER).unwrap();
+    });
+}
+
+#[test]
+fn a_handler_sends_receives_and_publishes_whatever_it_interrupts() {
+    on_chips::<Manual>(2, |world, node, me| {
+        let (core, name) = (core(world), ["zero", "one"]);
+        let (sender, receiver) = (
+            node.sender(name[1 - me], Reserve(41), WhenFull::Wait).unwrap(),
+            node.receiver::<u8>(name[me]).unwrap(),
+        );
+        let (publisher, mut subscriber) =
+            (node.publisher(name[me]).unwrap(), node.subscriber::<u8>(name[1 - me]).unwrap());
+        sender.send(&0u8, NEVER).unwrap();
+        let (sender, receiver, publisher) =
+            (sender.for_handler(), receiver.for_handler(), publisher.for_handler());
+        let (sent, taken) = (Cell::new(1), Cell::new(0));
+        core.on_interrupt(move || {
+            if sent.get() <= 40 && sender.try_send(&sent.get()).is_ok() {
+                sent.set(sent.get() + 1);
+            }
+            if let Ok(Some(number)) = receiver.try_receive() {
+                assert_eq!(number, taken.replace(number + 1));
+                publisher.publish(&number).unwrap();
+            }
+            if sent.get() <= 40 || taken.get() <= 40 {
+                core.inject(me, When::Ticks(2_000 + 37 * u64::from(taken.get())), Fault::Interrupt);
+            }
+        });
+        core.inject(me, When::Steps(1), Fault::Interrupt);
+        for _ in 0..30 {
+            world
+                .send_receive(
+                    (rank(1 - me), TAG),
+                    &[1u8; 700],
+                    (rank(1 - me), TAG),
+                    &mut [0u8; 700],
+                    NEVER,
+                )
+                .unwrap();
+        }
+        while subscriber.changed(NEVER).unwrap().value != 40 {}
+        idle_until(world, 1_000_000);
+    });
+}
+
+#[test]
+fn a_bad_declaration_is_refused_with_its_cause() {
+    on_chips::<Manual>(1, |_, node, _| {
+        let sender = |name, room| node.sender::<u8>(name, Reserve(room), WhenFull::Wait).err();
+        assert_eq!(
+            [sender("", 1), sender("a name of twenty-five big", 1)],
+            [Some(Error::BadName); 2]
+        );
+        assert_eq!([sender("a", 0), sender("a", 4097)], [Some(Error::BadReserve); 2]);
+        assert_eq!(
+            [sender("a", 4096), sender("a", 2), sender("a", 2)],
+            [Some(Error::NoRoom), None, None]
+        );
+        assert_eq!(sender("a", 3), Some(Error::Redeclared));
+        assert_eq!(
+            node.sender::<i8>("a", Reserve(2), WhenFull::Wait).err(),
+            Some(Error::Redeclared)
+        );
+    });
+}
+
+#[test]
+fn a_call_finds_its_server_on_any_rank_or_says_at_once_why_not() {
+    endpoint!(Unserved: u8 => u16);
+    endpoint!(Changed: u8 => i16, name = "Double");
+    on_chips::<Manual>(3, |world, node, me| {
+        let why = |failed: moc_services::CallError| (failed.error, failed.may_have_run);
+        match me {
+            0 => assert_eq!(
+                node.client::<Changed>().unwrap().call(&1, NEVER).map_err(why),
+                Err((Error::Mismatch { peer: rank(2) }, false))
+            ),
+            1 => {
+                assert_eq!(
+                    node.client::<Unserved>().unwrap().call(&1, NEVER).map_err(why),
+                    Err((Error::Unknown, false))
+                );
+                let double = node.client::<Double>().unwrap();
+                assert_eq!(double.call(&200, NEVER), Ok(400));
+                assert_eq!(
+                    double.call(&0, NEVER).map_err(why),
+                    Err((Error::Unanswered { peer: rank(2) }, true))
+                );
+            }
+            _ => {
+                let server = node.server::<Double>().unwrap();
+                let (number, caller) = server.next(NEVER).unwrap();
+                assert_eq!(caller.caller(), rank(1));
+                caller.reply(&(2 * u16::from(number)));
+                drop(server.next(NEVER).unwrap());
+            }
+        }
+        idle_until(world, 200_000);
+    });
+}
+
+#[test]
+fn a_late_reply_is_not_the_next_calls_and_a_call_that_was_not_taken_never_runs() {
+    on_chips::<Manual>(2, |world, node, me| {
+        if me == 0 {
+            let double = node.client::<Double>().unwrap();
+            let failed =
+                [1, 2].map(|number| double.call(&number, ticks(world, 50_000)).unwrap_err());
+            assert_eq!(
+                failed.map(|it| (it.error, it.may_have_run)),
+                [(Error::TimedOut, true), (Error::TimedOut, false)]
+            );
+            return assert_eq!(double.call(&3, NEVER), Ok(6));
+        }
+        let server = node.server::<Double>().unwrap();
+        let (_, late) = server.next(NEVER).unwrap();
+        idle_until(world, 150_000);
+        let (number, caller) = server.next(NEVER).unwrap();
+        late.reply(&2);
+        idle_until(world, 200_000);
+        caller.reply(&(2 * u16::from(number)));
+    });
+}
+
+#[test]
+fn a_restart_fails_the_call_under_way_at_once_and_gives_the_new_boot_nothing_old() {
+    on_chips::<Manual>(2, |world, node, me| {
+        let (restarted, core) = (Error::Restarted { peer: rank(1) }, core(world));
+        if me == 0 {
+            let (double, sender) = (
+                node.client::<Double>().unwrap(),
+                node.sender("numbers", Reserve(4), WhenFull::Wait).unwrap(),
+            );
+            [1u8, 2].iter().for_each(|number| sender.send(number, NEVER).unwrap());
+            let failed = [1, 2].map(|number| double.call(&number, NEVER).unwrap_err());
+            assert_eq!(
+                failed.map(|it| (it.error, it.may_have_run)),
+                [(restarted, true), (restarted, false)]
+            );
+            assert_eq!((sender.send(&3, NEVER), sender.unconfirmed()), (Err(restarted), 2));
+            world.kernel().acknowledge_restart(rank(1)).unwrap();
+            sender.send(&4, NEVER).unwrap();
+            return assert_eq!((double.call(&5, NEVER), sender.unconfirmed()), (Ok(10), 2));
+        }
+        let (server, receiver) =
+            (node.server::<Double>().unwrap(), node.receiver::<u8>("numbers").unwrap());
+        let (number, caller) = server.next(NEVER).unwrap();
+        if core.restarts() == 0 {
+            core.inject(1, When::Steps(1), Fault::RESTART);
+            idle_until(world, u64::MAX >> 2);
+        }
+        assert_eq!((number, receiver.receive(NEVER)), (5, Ok(4)));
+        caller.reply(&10);
+    });
+}
+
+#[test]
+fn a_reader_has_the_newest_value_and_its_age_also_after_either_side_restarts() {
+    on_chips::<Relinking>(2, |world, node, me| {
+        let core = core(world);
+        if me == 1 {
+            let publisher = node.publisher::<u32>("speed").unwrap();
+            if core.restarts() == 0 {
+                idle_until(world, 20_000);
+                (1..=5).for_each(|speed| publisher.publish(&speed).unwrap());
+                core.inject(1, When::Ticks(200_000), Fault::RESTART);
+            }
+            idle_until(world, 400_000);
+            return publisher.publish(&6).unwrap();
+        }
+        let mut subscriber = node.subscriber::<u32>("speed").unwrap();
+        if core.restarts() == 0 {
+            assert!(matches!(subscriber.latest(), Err(Error::Absent | Error::Empty)));
+            core.inject(0, When::Ticks(50_000), Fault::RESTART);
+        }
+        idle_until(world, 120_000);
+        let first = subscriber.latest().unwrap();
+        assert_eq!((first.value, first.missed, first.is_live, first.source), (5, 4, true, rank(1)));
+        assert!((850..1_100).contains(&first.age.as_micros()), "{first:?}");
+        idle_until(world, 320_000);
+        let kept = subscriber.latest().unwrap();
+        assert!(
+            kept.value == 5 && !kept.is_live && (2_850..3_100).contains(&kept.age.as_micros()),
+            "{kept:?}"
+        );
+        assert_eq!(
+            subscriber.changed(NEVER).map(|it| (it.value, it.missed, it.is_live)),
+            Ok((6, 0, true))
+        );
+    });
+}
+
+#[test]
+fn a_rank_with_no_annex_offers_nothing_and_still_takes_plain_messages() {
+    for seed in 0..8 {
+        let report =
+            moc_faults::simulate(&chip::<Manual>(seed, 2), seed, |core| match core.rank() {
+                0 => moc_faults::boot::<Manual>(core, |world| {
+                    let sender =
+                        Node::new(world).sender("log", Reserve(1), WhenFull::Wait).unwrap();
+                    assert_eq!(sender.send(&1u8, NEVER), Err(Error::Unknown));
+                    world.send_synchronous(rank(1), TAG, &[7u8; 90], NEVER).unwrap();
+                }),
+                _ => moc_faults::boot::<Tiny>(core, |world| {
+                    assert_eq!(world.receive(Any, Any, &mut [0u8; 90], NEVER).unwrap().len, 90)
+                }),
+            });
+        assert_eq!(report.failure, None);
+    }
+}
+
+#[test]
+fn an_annex_of_garbage_at_worst_cuts_its_owner_off() {
+    type Words = Plain<[u32; 3]>;
+    let cut_off = Cell::new(0);
+    for seed in 0..400 {
+        let mut chip = chip::<Manual>(seed, 2);
+        chip.checks_wake_ups = false;
+        run::<Manual>(&chip, seed, |world, me| {
+            let (node, name, value) = (Node::new(world), ["zero", "one"], Plain([1; 3]));
+            let (sender, receiver) = (
+                node.sender::<Words>(name[1 - me], Reserve(2), WhenFull::Wait).unwrap(),
+                node.receiver::<Words>(name[me]).unwrap(),
+            );
+            let (publisher, mut subscriber) = (
+                node.publisher::<Words>(name[me]).unwrap(),
+                node.subscriber::<Words>(name[1 - me]).unwrap(),
+            );
+            let (server, client) =
+                (node.server::<Double>().unwrap(), node.client::<Double>().unwrap());
+            let mut round = || {
+                let _ = (
+                    sender.send(&value, ticks(world, 300)),
+                    receiver.try_receive(),
+                    publisher.publish(&value),
+                );
+                let _ =
+                    (subscriber.latest(), client.call(&1, ticks(world, 300)), server.try_next());
+            };
+            if me == 0 {
+                (0..12).for_each(|_| round());
+                let state = world.kernel().peer_state(rank(1));
+                return cut_off.set(
+                    cut_off.get()
+                        + usize::from(state == Ok(moc_kernel::PeerState::Failed(Why::BadAnnex))),
+                );
+            }
+            let mut random = Random::new(seed);
+            (0..random.below(3)).for_each(|_| round());
+            for _ in 0..60 {
+                let choices =
+                    [random.bits() as u32, random.below(9) as u32, u32::MAX, u32::MAX - 1, 1 << 31];
+                world.kernel().annex().store(random.below(220), &[random.pick(&choices)]);
+                core(world).ring(0);
+                world.kernel().progress();
+                core(world).pause(100);
+            }
+        });
+    }
+    assert!(cut_off.get() > 40, "only {} were noticed", cut_off.get());
+}
+
+/// Worked out from `docs/services-format.md`. A change here parts new firmware from old.
+#[test]
+fn an_annex_holds_the_words_of_the_format() {
+    run::<Manual>(&chip::<Manual>(0, 1), 0, |world, _| {
+        let node = Node::new(world);
+        let (receiver, sender) = (
+            node.receiver::<Plain<u16>>("abcde").unwrap(),
+            node.sender("abcde", Reserve(2), WhenFull::Wait).unwrap(),
+        );
+        [7u16, 8].map(Plain).iter().for_each(|number| sender.send(number, NEVER).unwrap());
+        assert_eq!(receiver.receive(NEVER), Ok(Plain(7)));
+        let (server, client) = (node.server::<Double>().unwrap(), node.client::<Double>().unwrap());
+        let serve = async { server.next_async().await.1.reply(&300) };
+        let call =
+            async { assert_eq!(client.call_async(&9, std::future::pending()).await, Ok(300)) };
+        moc_faults::run_tasks(core(world), vec![(Box::pin(serve), 9), (Box::pin(call), 9)], NEVER);
+        node.publisher("v").unwrap().publish(&Plain(5u8)).unwrap();
+
+        let (mut words, boot) = ([0; 140], world.kernel().incarnation());
+        world.kernel().annex().load(0, &mut words);
+        let (name, double) = ([0x6463_6261, 0x65, 0, 0, 0, 0], [0x6275_6f44, 0x656c, 0, 0, 0, 0]);
+        let print = DOUBLE_FINGERPRINT;
+        for (at, expected) in [
+            (0, &[0x0101_5653, 1 << 31 | 130, 0][..]),
+            // The receiver, its lane's boot, and the count taken.
+            (5, &[21, 7, 0x0001_0003, 0x0002_0000, 6]),
+            (10, &name),
+            (19, &[boot]),
+            (25, &[1]),
+            // The sender, the count sent, and its slots.
+            (26, &[26, 8, 0x0002_0102, 0x0002_0002, 6]),
+            (31, &name),
+            (40, &[boot]),
+            (46, &[2]),
+            (48, &[2, 7, 2, 8]),
+            // The server: the newest ticket, the one taken, the one answered, and the reply.
+            (52, &[25, 11, 0x0001_0005, 0x0001_0003, print]),
+            (57, &double),
+            (72, &[2, 2, 2, 2, 0x02ac]),
+            // The client: the newest ticket, the slot's, and the request.
+            (77, &[24, 8, 0x0001_0004, 0x0001_0002, print]),
+            (97, &[2, 2, 1, 9]),
+            // The publisher, its count, and after the time its second slot's frame.
+            (101, &[29, 6, 0x0002_0407, 0x0001_0004, 4, 0x76]),
+            (121, &[2]),
+            (128, &[1, 5]),
+        ] {
+            assert_eq!(&words[at..at + expected.len()], expected, "at word {at}");
+        }
+    });
+}
+
+/// postcard-schema's keys of `u8` and `u16`, folded and mixed.
+const DOUBLE_FINGERPRINT: u32 = 0x8307_3900;
+
+#[test]
+fn calls_that_all_end_at_once_still_let_a_late_rank_link() {
+    let mut chip = chip::<Relinking>(1, 3);
+    chip.cores[2].boots_at = Some(30_000);
+    let has_linked = Cell::new(false);
+    run::<Relinking>(&chip, 1, |world, me| {
+        let node = Node::new(world);
+        if me == 2 {
+            (0..2).for_each(|peer| {
+                _ = world.kernel().wait_for_peer(rank(peer), ticks(world, 200_000)).unwrap()
+            });
+            return has_linked.set(true);
+        }
+        let (sender, receiver) = (
+            node.sender(["0", "1"][me], Reserve(2), WhenFull::Wait).unwrap(),
+            node.receiver(["0", "1"][me]).unwrap(),
+        );
+        while !has_linked.get() {
+            sender.send(&1u8, NEVER).unwrap();
+            assert_eq!(receiver.receive(NEVER), Ok(1u8));
+        }
+    });
+}
+
+#[test]
+fn a_handler_that_interrupts_a_cut_gives_its_message_to_one_receiver() {
+    let chip = moc_sim::Chip::uniform(
+        3,
+        moc_sim::CoreKind::PLAIN,
+        moc_kernel::window_bytes::<Manual>(3),
+        32,
+    );
+    for step in 0..40 {
+        let copies = Cell::new(0);
+        run::<Manual>(&chip, 0, |world, me| {
+            let (core, node) = (core(world), Node::new(world));
+            if me != 0 {
+                let receiver = node.receiver::<u8>("c").unwrap();
+                assert_eq!(receiver.receive(ticks(world, 10_000)), Err(Error::TimedOut));
+                core.pause(23_000 - core.elapsed());
+                while let Ok(number) = receiver.receive(ticks(world, 500)) {
+                    copies.set(copies.get() + u32::from(number == 2));
+                }
+                return;
+            }
+            let sender = node.sender("c", Reserve(1), WhenFull::Refuse).unwrap();
+            node.announce();
+            idle_until(world, 20_000);
+            sender.try_send(&1u8).unwrap();
+            core.on_interrupt(move || {
+                sender.for_handler().try_send(&2).into_iter().for_each(|()| core.pause(15_000))
+            });
+            core.inject(0, When::Steps(step), Fault::Interrupt);
+            world.kernel().declare_failed(rank(1)).unwrap();
+        });
+        assert!(copies.get() <= 1, "at step {step}");
+    }
+}
