@@ -78,8 +78,3 @@ pub use crate::error::{Blame, Error, Failed, Fault, StartError};
 pub use crate::kernel::Kernel;
 pub use crate::names::{Any, Pattern, Rank, Status, Tag};
 pub use crate::wire::{shared_bytes, window_bytes};
-
-/// Keeps the guide's samples true.
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/guide.md")]
-struct Guide;

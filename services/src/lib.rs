@@ -51,3 +51,8 @@ pub use crate::typed::{
     Subscriber,
 };
 pub use crate::watch::{Event, Heartbeats, Watch};
+
+/// Keeps the manual's samples true.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../docs/guide.md"), include_str!("../../docs/services.md"))]
+struct Manual;
