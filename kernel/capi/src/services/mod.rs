@@ -26,7 +26,11 @@ fn any_node() -> Result<Node> {
 }
 
 fn node() -> Result<Node> {
-    require(Settings::ANNEX >= 32, Class::NoMem, "services need the setting MOC_MPI_ANNEX")?;
+    require(
+        matches!(Settings::ANNEX, 32..),
+        Class::NoMem,
+        "services need the setting MOC_MPI_ANNEX",
+    )?;
     any_node()
 }
 
