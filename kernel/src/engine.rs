@@ -468,7 +468,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
     fn relink(&mut self, peer: Peer<C>) {
         if C::RELINKS && matches!(self.links[peer].phase(), Phase::Down(_)) {
             self.links[peer].comeback();
-            if self.links[peer].phase() == Phase::Down(Fault::Restarted) {
+            if self.links[peer].phase() == Phase::Down(Fault::Restarted)
+                || self.links[peer].is_void()
+            {
                 let _ = self.open_link(peer);
             }
         }

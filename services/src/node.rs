@@ -4,7 +4,7 @@ use moc_hal::{Deadline, Interrupts};
 use moc_kernel::{Communicator, Config, Kernel};
 
 use crate::error::Error;
-use crate::format::{END, ENTRIES, FORMAT, MAGIC};
+use crate::format::{END, ENTRIES, FORMAT, MAGIC, READY};
 use crate::port::Own;
 use crate::wait::{block, until};
 
@@ -27,7 +27,7 @@ impl<C: Config, H: Interrupts> Copy for Node<C, H> {}
 
 /// Something that [`Node::select`] can wait for.
 pub trait Ready {
-    /// Whether there is something to take now.
+    /// Whether there is something to take now. An error is not something to take.
     fn is_ready(&self) -> bool;
 }
 
@@ -52,6 +52,11 @@ impl<C: Config, H: Interrupts> Node<C, H> {
 
     pub(crate) fn own(self) -> Own<'static, C, H> {
         Own::of(self.kernel)
+    }
+
+    /// The bytes of the annex that no declaration has taken yet.
+    pub fn free_bytes(self) -> usize {
+        C::ANNEX.saturating_sub(4 * (self.own().word(END) & !READY) as usize)
     }
 
     /// Says that this rank has declared what it offers. Any send or wait does that too.

@@ -125,6 +125,15 @@ fn is_final(kernel: &dyn Wait, is_first: bool, error: Error) -> bool {
     }
 }
 
+/// Gives the other tasks a turn before a failure. It may have come at once, and a loop that retries
+/// would then starve the very task that mends the cause.
+pub async fn fairly<T, E>(result: Result<T, E>) -> Result<T, E> {
+    if result.is_err() {
+        embassy_futures::yield_now().await;
+    }
+    result
+}
+
 /// What a look that does not wait has found, if anything.
 pub fn found<T>(look: Result<T, Error>) -> Result<Option<T>, Error> {
     look.map(Some).or_else(|error| if error == Error::Empty { Ok(None) } else { Err(error) })

@@ -1,10 +1,8 @@
 //! Supervision: the changes of every peer as events, and heartbeats.
 
-use core::future::poll_fn;
-use core::pin::pin;
-use core::task::Poll;
 use core::time::Duration;
 
+use embassy_futures::select::{Either, select};
 use embedded_hal_async::delay::DelayNs;
 use moc_hal::{Deadline, Interrupts, MAX_RANKS};
 use moc_kernel::{Config, Fault, PeerState, Rank};
@@ -27,7 +25,7 @@ pub enum Event {
     Restarted { peer: Rank },
     /// `peer` is cut off for the reason `fault`, until one of the two ranks restarts.
     Failed { peer: Rank, fault: Fault },
-    /// `peer` has missed its heartbeat, so this rank has cut it off.
+    /// `peer` has missed its heartbeat, and if it was up, this rank has cut it off.
     Silent { peer: Rank },
 }
 
@@ -199,13 +197,9 @@ impl<C: Config, H: Interrupts> Heartbeats<C, H> {
             }
             let left = clock.duration(self.due.ticks_left(clock.now()).unwrap_or(u64::MAX));
             let micros = u32::try_from(left.as_micros()).unwrap_or(u32::MAX).saturating_add(1);
-            let (mut change, mut due) =
-                (pin!(self.watch.next_async()), pin!(delay.delay_us(micros)));
-            let event = poll_fn(|task| match change.as_mut().poll(task) {
-                Poll::Pending => due.as_mut().poll(task).map(|()| None),
-                ready => ready.map(Some),
-            });
-            if let Some(event) = event.await {
+            if let Either::First(event) =
+                select(self.watch.next_async(), delay.delay_us(micros)).await
+            {
                 return event;
             }
         }
@@ -224,8 +218,10 @@ impl<C: Config, H: Interrupts> Heartbeats<C, H> {
             (beats.1 != 0 || patience != 0 && waited >= patience) && beats_of(node, peer) == beats
         };
         if let Some(peer) = others().find(is_silent) {
-            let _ = node.kernel.declare_failed(peer);
-            self.watch.note(peer, Told::Failed);
+            if node.own().theirs(peer).is_ok() {
+                let _ = node.kernel.declare_failed(peer);
+                self.watch.note(peer, Told::Failed);
+            }
             self.pulses[peer.index() % MAX_RANKS].waited = 0;
             return Some(Event::Silent { peer });
         }

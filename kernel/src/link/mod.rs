@@ -372,6 +372,11 @@ impl<C: Config, H: Hal> Link<C, H> {
         found.ok_or_else(|| self.silence(Error::PeerAbsent { peer: Rank::of(self.peer) }))
     }
 
+    /// Whether the boot that was greeted has been reset, though no other has come yet.
+    pub fn is_void(&self) -> bool {
+        self.incarnation != 0 && self.header_word(header::INCARNATION) == Ok(0)
+    }
+
     /// Lets a link that is down come up again.
     pub fn reopen(&mut self) {
         if let Phase::Down(_) = self.phase {

@@ -60,8 +60,11 @@ pub async fn supervisor(
     }
     let supervise = async {
         loop {
-            if let Event::Silent { peer } = peers.next_async(&mut Delay).await {
-                let _ = cores.reset(peer);
+            match peers.next_async(&mut Delay).await {
+                Event::Silent { peer } => _ = cores.reset(peer),
+                // No reset mends settings that differ.
+                Event::Failed { peer, fault } => break Err(Error::Failed { peer, fault }),
+                _ => {}
             }
         }
     };

@@ -20,10 +20,32 @@ fn product(desk: &Desk, settings: &str) -> PathBuf {
     project
 }
 
+/// Makes the changes that the guide's tutorial shows.
+fn follow_the_guide(file: &Path) {
+    let guide =
+        fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/guide.md")).unwrap();
+    let changes = guide.split("```diff").nth(1).unwrap().split("```").next().unwrap();
+    let mut text = fs::read_to_string(file).unwrap();
+    for change in changes.split("\n@@") {
+        let side = |without| {
+            change
+                .lines()
+                .skip(1)
+                .filter(|line| !line.starts_with(without))
+                .map(|line| line[1..].to_owned() + "\n")
+                .collect::<String>()
+        };
+        assert_eq!(text.matches(&side('+')).count(), 1, "{change}");
+        text = text.replace(&side('+'), &side('-'));
+    }
+    fs::write(file, text).unwrap();
+}
+
 #[test]
 fn a_new_product_runs_passes_its_tests_and_gives_an_image() {
     let desk = Desk::new();
     let project = product(&desk, r#"images = ["control"]"#);
+    follow_the_guide(&project.join("src/lib.rs"));
     let log = desk.hear(desk.moc(["run", "--timeout=120"]).current_dir(&project)).succeeded();
     assert_eq!(log, "[rank 0] INFO  the level is 42\n");
 

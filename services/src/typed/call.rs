@@ -1,11 +1,9 @@
 //! Calls by name.
 
-use core::future::poll_fn;
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
-use core::pin::pin;
-use core::task::Poll;
 
+use embassy_futures::select::{Either, select};
 use moc_hal::{Deadline, Interrupts};
 use moc_kernel::{Config, Rank};
 
@@ -14,7 +12,7 @@ use crate::error::{CallError, Error};
 use crate::message::{Message, decoded, encoded, named, with_frame};
 use crate::node::{Node, Ready};
 use crate::raw::{self, Call, Ticket};
-use crate::wait::{block, once, until};
+use crate::wait::{block, fairly, once, until};
 
 /// Something that can be called. [`endpoint!`](crate::endpoint!) defines one.
 pub trait Endpoint {
@@ -113,20 +111,14 @@ impl<E: Endpoint> Client<E> {
         request: &E::Request,
         timeout: impl Future<Output = ()>,
     ) -> Result<E::Reply, CallError> {
-        let (mut call, mut timeout, last) =
-            (self.0.call(), pin!(timeout), core::cell::Cell::new(Error::Empty));
-        let reply = {
-            let look = || Self::look(&mut call, request).inspect_err(|&error| last.set(error));
-            let mut reply = pin!(until(self.0.kernel(), look));
-            poll_fn(|task| match reply.as_mut().poll(task) {
-                Poll::Pending => {
-                    timeout.as_mut().poll(task).map(|()| Err(last.get().at_deadline()))
-                }
-                ready => ready,
-            })
-            .await
+        let (mut call, mut last) = (self.0.call(), Error::Empty);
+        let look = || Self::look(&mut call, request).inspect_err(|&error| last = error);
+        let error = match select(until(self.0.kernel(), look), timeout).await {
+            Either::First(Ok(reply)) => return Ok(reply),
+            Either::First(Err(error)) => error,
+            Either::Second(()) => last.at_deadline(),
         };
-        reply.map_err(|error| call.fail(error))
+        fairly(Err(call.fail(error))).await
     }
 }
 

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::message::{Message, decoded, encoded, named, with_frame};
 use crate::node::{Node, Ready};
 use crate::raw::{self, WhenFull};
-use crate::wait::{block, found, once, until};
+use crate::wait::{block, fairly, found, once, until};
 
 /// How many unread messages a channel has room for: 1 to 4,096.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,11 +56,12 @@ impl<T: Message> Sender<T> {
 
     /// [`send`](Self::send) as a future. If that is dropped, nothing was sent.
     pub async fn send_async(&self, message: &T) -> Result<(), Error> {
-        if self.0.waits() {
+        let sent = if self.0.waits() {
             until(self.0.kernel(), || self.put(message)).await
         } else {
             self.try_send(message)
-        }
+        };
+        fairly(sent).await
     }
 
     /// Sends `message`, and fails where [`send`](Self::send) would wait.

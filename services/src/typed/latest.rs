@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::message::{Message, decoded, encoded, named, with_frame};
 use crate::node::{Node, Ready};
 use crate::raw::{self, Seen};
-use crate::wait::{block, once, until};
+use crate::wait::{block, fairly, once, until};
 
 /// Publishes values, each of which replaces the last.
 pub struct Publisher<T>(pub(super) raw::Publisher, PhantomData<fn(T)>);
@@ -101,7 +101,7 @@ impl<T: Message + Clone> Subscriber<T> {
 
     /// [`changed`](Self::changed) as a future.
     pub async fn changed_async(&mut self) -> Result<Reading<T>, Error> {
-        until(self.raw.kernel(), || self.take()).await?;
+        fairly(until(self.raw.kernel(), || self.take()).await).await?;
         self.reading(Ok(()))
     }
 }

@@ -128,6 +128,7 @@ fn a_bad_declaration_is_refused_with_its_cause() {
             [Some(Error::NoRoom), None, None]
         );
         assert_eq!(sender("a", 3), Some(Error::Redeclared));
+        assert_eq!(node.free_bytes(), 2048 - 4 * (5 + 14 + 6 + 2 + 2 * 2));
         assert_eq!(
             node.sender::<i8>("a", Reserve(2), WhenFull::Wait).err(),
             Some(Error::Redeclared)

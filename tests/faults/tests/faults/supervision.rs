@@ -237,3 +237,33 @@ fn an_image_starts_with_the_header_of_the_format() {
         expected
     );
 }
+
+#[test]
+fn a_task_that_retries_lets_the_supervisor_run_and_its_next_call_waits_for_the_new_boot() {
+    moc_services::endpoint!(Boot: () => u32);
+    on_chips::<Relinking>(2, |world, node, me| {
+        let (core, peer) = (core(world), rank(1));
+        if me == 1 {
+            return node
+                .server::<Boot>()
+                .unwrap()
+                .serve(ticks(world, 200_000), |()| core.restarts());
+        }
+        let (boot, is_reset) = (node.client::<Boot>().unwrap(), std::cell::Cell::new(false));
+        assert_eq!(boot.call(&(), NEVER), Ok(0));
+        world.kernel().declare_failed(peer).unwrap();
+        let retry = async {
+            while !is_reset.get() {
+                let failed = boot.call_async(&(), std::future::pending()).await.unwrap_err();
+                assert_eq!(failed.error, Error::Failed { peer, fault: Why::Declared });
+            }
+            assert_eq!(boot.call_async(&(), std::future::pending()).await, Ok(1));
+        };
+        let reset = async { is_reset.set(node.supervisor(core).reset(peer).is_ok()) };
+        moc_faults::run_tasks(
+            core,
+            vec![(Box::pin(retry), usize::MAX), (Box::pin(reset), usize::MAX)],
+            NEVER,
+        );
+    });
+}
