@@ -13,6 +13,10 @@ use cargo_moc::{board, sources, toolchain};
 const OWN_FIRMWARE: &str = "examples/own-firmware";
 const PICO_AUDIO: &str = "examples/pico-audio";
 const PICO_CYCLES: &str = "tests/pico-cycles";
+const RTIC: &str = "examples/rtic";
+
+/// In the profile that is run, so that build scripts and macros are compiled once.
+const STRICT: [&str; 6] = ["--quiet", "--release", "--all-features", "--", "-D", "warnings"];
 
 /// The two programs that use MOC as a library, after the conformance checks over their port.
 pub fn run_own(root: &Path) -> Result<()> {
@@ -23,14 +27,20 @@ pub fn run_own(root: &Path) -> Result<()> {
     succeed(run.envs(sources::build_settings(root)?).args(["--quiet", "--features=conformance"]))
 }
 
+/// MOC under RTIC, with that package's formatting and lints.
+pub fn under_rtos(root: &Path) -> Result<()> {
+    let (folder, builds) = (root.join(RTIC), ("CARGO_TARGET_DIR", build_folder(root)?));
+    succeed(cargo_in(&folder)?.args(["fmt", "--check"]))?;
+    succeed(cargo_in(&folder)?.envs([builds.clone()]).arg("clippy").args(STRICT))?;
+    succeed(Command::new(folder.join("run")).envs([builds]).arg("--quiet"))
+}
+
 /// The Pico's two programs, and the formatting and lints of all three packages.
 pub fn check_rest(root: &Path) -> Result<()> {
     let [own, audio, cycles] = [OWN_FIRMWARE, PICO_AUDIO, PICO_CYCLES].map(|name| root.join(name));
     for folder in [&own, &audio, &cycles] {
         succeed(cargo_in(folder)?.args(["fmt", "--check"]))?;
     }
-    // In the profile that is run, so that build scripts and macros are compiled once.
-    const STRICT: [&str; 6] = ["--quiet", "--release", "--all-features", "--", "-D", "warnings"];
     succeed(cargo_in(&own)?.arg("clippy").args(STRICT))?;
 
     // `cargo clippy` would compile all of `embassy-rp` once more, only to check this against it.

@@ -48,6 +48,7 @@ pub const STEPS: &[Step] = &[
     Step { name: "figures", thorough: true, holds: &[], run: bench::check },
     Step { name: "explore", thorough: true, holds: &[], run: cargo_tests::explore },
     Step { name: "cmake", thorough: true, holds: &[Sensor], run: mpi::without_tool },
+    Step { name: "rtos", thorough: true, holds: &[], run: firmware::under_rtos },
     Step { name: "portable", thorough: true, holds: &[], run: portable::check },
     Step { name: "image", thorough: true, holds: &[], run: image::check },
     Step { name: "library", thorough: false, holds: &[Sensor], run: firmware::run_own },

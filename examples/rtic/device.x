@@ -1,0 +1,1 @@
+/* Every interrupt line that is used has a task, so none needs a default. */

@@ -1,0 +1,1 @@
+../own-firmware/memory.x

@@ -1,0 +1,6 @@
+//! Core 1's image.
+#![no_std]
+#![no_main]
+
+#[path = "../tasks.rs"]
+mod tasks;
