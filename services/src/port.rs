@@ -46,7 +46,9 @@ impl<'a, C: Config, H: Interrupts> Own<'a, C, H> {
     }
 
     pub fn ring_all(self) {
-        self.peers().for_each(|peer| self.ring(peer));
+        for peer in self.peers() {
+            self.ring(peer);
+        }
     }
 
     #[inline]

@@ -64,7 +64,7 @@ fn set_up(steps: &[&Step]) -> Result<()> {
     for step in steps.iter().filter(|step| !NEED_NO_BOARD.contains(&step.name)) {
         needs.extend(board::ALL.iter().flat_map(|board| board.needs()));
         triples.extend(board::ALL.iter().filter_map(|board| board.triple()));
-        if ["tool", "c", "mpich", "installed"].contains(&step.name) {
+        if ["tool", "c", "products", "mpich", "installed"].contains(&step.name) {
             needs.extend(board::ALL.iter().filter_map(|&board| Compiler::need(board).ok()));
         }
         match step.name {

@@ -14,7 +14,9 @@ use crate::commands::moc;
 const TIMEOUT: &str = "300";
 
 /// A program, a board, and the numbers of ranks, or none for a package that lists its programs.
-const RUNS: &[(&str, &str, &[usize])] = &[
+type Run = (&'static str, &'static str, &'static [usize]);
+
+const RUNS: &[Run] = &[
     ("ring", "host", &[1, 2, 8]),
     ("ring", "virt-rv32", &[2, 7, 32]),
     ("ring", "sifive-u", &[5]),
@@ -55,6 +57,10 @@ const RUNS: &[(&str, &str, &[usize])] = &[
     ("restart", "host", &[3]),
     ("restart", "virt-rv32", &[4]),
     ("restart", "sifive-u", &[5]),
+];
+
+/// These have several images each, and take long to build.
+const PRODUCTS: &[Run] = &[
     ("motor", "an521", &[]),
     ("motor", "sim", &[]),
     ("spawn", "host", &[]),
@@ -69,12 +75,20 @@ const RUNS: &[(&str, &str, &[usize])] = &[
 /// The packages of the programs that are run on `board`. A published one has a prefix.
 pub fn for_board(board: &str) -> impl Iterator<Item = &'static str> {
     let package = |name| if name == "conformance" { "moc-conformance" } else { name };
-    RUNS.iter().filter(move |run| run.1 == board).map(move |run| package(run.0))
+    RUNS.iter().chain(PRODUCTS).filter(move |run| run.1 == board).map(move |run| package(run.0))
 }
 
 pub fn run_all(_root: &Path) -> Result<()> {
+    run(RUNS)
+}
+
+pub fn run_products(_root: &Path) -> Result<()> {
+    run(PRODUCTS)
+}
+
+fn run(runs: &[Run]) -> Result<()> {
     let mut failures = 0;
-    for &(program, board, counts) in RUNS {
+    for &(program, board, counts) in runs {
         let options = counts.iter().map(|ranks| format!(" -n {ranks}"));
         for ranks in options.chain(counts.is_empty().then(String::new)) {
             let (words, started) =

@@ -36,6 +36,7 @@ pub const STEPS: &[Step] = &[
     Step { name: "clippy", thorough: true, holds: &[], run: lints::clippy },
     Step { name: "programs", thorough: false, holds: &[Builds], run: programs::run_all },
     Step { name: "c", thorough: false, holds: &[Builds], run: mpi::own },
+    Step { name: "products", thorough: true, holds: &[Builds], run: programs::run_products },
     Step { name: "mpich", thorough: true, holds: &[Builds], run: mpi::beside_mpich },
     Step { name: "firmware", thorough: true, holds: &[Tool], run: firmware::check_rest },
     Step {

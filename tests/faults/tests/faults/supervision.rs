@@ -267,3 +267,25 @@ fn a_task_that_retries_lets_the_supervisor_run_and_its_next_call_waits_for_the_n
         );
     });
 }
+
+#[test]
+fn a_watch_is_woken_when_another_task_acknowledges_a_restart() {
+    on_chips::<Manual>(2, |world, node, me| {
+        let (core, peer) = (core(world), rank(1));
+        if me == 1 {
+            return idle_until(world, 300_000);
+        }
+        let mut watch = node.watch();
+        assert_eq!(watch.next(NEVER), Ok(Event::Up { peer, version: 0 }));
+        node.supervisor(core).reset(peer).unwrap();
+        idle_until(world, 100_000);
+        assert_eq!(watch.next(NEVER), Ok(Event::Restarted { peer }));
+        let up = async { assert_eq!(watch.next_async().await, Event::Up { peer, version: 0 }) };
+        let acknowledge = async { world.kernel().acknowledge_restart(peer).unwrap() };
+        moc_faults::run_tasks(
+            core,
+            vec![(Box::pin(up), usize::MAX), (Box::pin(acknowledge), 1)],
+            NEVER,
+        );
+    });
+}

@@ -1,5 +1,5 @@
 //! Shows that the tests can fail: takes each fence, cache operation, check of a peer's data, ring
-//! and wake out of the kernel in turn, and looks for a test that notices.
+//! and wake out of the kernel and the services in turn, and looks for a test that notices.
 //!
 //! It builds once, in a copy of the workspace whose guards have run-time switches. Arguments
 //! narrow the run to the mutants whose line in the output contains one of them.
@@ -81,7 +81,8 @@ fn copy_tree(
 fn switched(path: &str, bytes: Vec<u8>, found: &mut Vec<sites::Mutant>) -> Result<Vec<u8>> {
     const TRAIT: &str = "pub unsafe trait Hal: Doorbell + Clock {";
     let text = || str::from_utf8(&bytes);
-    let text = match (path, path.strip_prefix("kernel/src/")) {
+    let services = path.starts_with("services/src/").then_some(path);
+    let text = match (path, path.strip_prefix("kernel/src/").or(services)) {
         ("hal/src/lib.rs", _) => format!("{}{}", text()?, sites::SWITCH),
         ("hal/src/memory.rs", _) => text()?.replace(TRAIT, &format!("{TRAIT}{}", sites::METHODS)),
         (_, Some(file)) if file.ends_with(".rs") => sites::instrument(file, text()?, found),

@@ -12,16 +12,17 @@ pub struct Mutant {
 }
 
 /// Each kind of call, and what it becomes before the site's number.
-const GUARDS: [(&str, &str); 4] = [
+const GUARDS: [(&str, &str); 5] = [
     (".fence(", ".fence_at("),
     (".clean(", ".clean_at("),
     (".invalidate(", ".invalidate_at("),
     ("check(", "check_at("),
+    ("theirs.confirm(", "theirs.confirm_at("),
 ];
 
 /// The calls that ring a peer or wake a task. Each stands alone in a statement or a match arm.
-const WAKES: [&str; 5] =
-    [".ring(", ".wake_tasks(", ".wake_by_ref(", ".register_waker(", ".room_freed("];
+const WAKES: [&str; 6] =
+    [".ring(", ".ring_all(", ".wake_tasks(", ".wake_by_ref(", ".register_waker(", ".room_freed("];
 
 /// The switches, for the end of the HAL's `lib.rs`.
 pub const SWITCH: &str = r#"
@@ -93,6 +94,13 @@ pub fn instrument(file: &str, source: &str, mutants: &mut Vec<Mutant>) -> String
     if out.contains("check_at(") {
         out += "fn check_at(site: usize, sound: bool, fault: crate::Fault) -> Result<(), crate::Fault> {
             crate::error::check(sound || moc_hal::mutant() == site, fault)
+        }\n";
+    }
+    if out.contains("pub struct Theirs") {
+        out += "impl<C: Config, H: Interrupts> Theirs<'_, C, H> {
+            pub fn confirm_at(&self, site: usize) -> Result<(), Error> {
+                if moc_hal::mutant() == site { Ok(()) } else { self.confirm() }
+            }
         }\n";
     }
     out.replace("crate::error::check_at(", "check_at(")

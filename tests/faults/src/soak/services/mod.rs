@@ -1,4 +1,4 @@
-//! The services under restarts, interrupts and dropped futures, and then with no deadlines at all.
+//! The services under restarts, freezes, interrupts and dropped futures, and then with no deadlines at all.
 
 mod model;
 
@@ -227,7 +227,15 @@ impl<'a, C: Config> Actor<'a, C> {
             0 if self.core.elapsed() < STORM - 5_000 => {
                 self.core.inject(self.me.0, when, Fault::Restart { reset_after, boot_after });
             }
-            1..10 => self.core.inject(self.me.0, when, Fault::Interrupt),
+            // This rank is held up in the middle of a look, while its peer starts anew or goes on.
+            1..4 if self.core.elapsed() < STORM - 8_000 => {
+                let (steps, peer) = (self.below(60) as u64, self.below(self.senders.len()));
+                self.core.inject(self.me.0, When::Steps(steps), Fault::Freeze { ticks: 3_000 });
+                if self.below(2) == 0 {
+                    self.core.inject(peer, When::Ticks(4 * steps + 50), Fault::RESTART);
+                }
+            }
+            4..13 => self.core.inject(self.me.0, when, Fault::Interrupt),
             _ => {}
         }
     }
