@@ -28,8 +28,8 @@ fn across_a_restart(
     near: impl Fn(&World<Relinking>, Rank),
     far: impl Fn(&World<Relinking>, Rank, u32),
 ) {
-    for step in 0..260 {
-        run::<Relinking>(&plain_chip(), step, |world, me| {
+    for step in 0..400 {
+        run::<Relinking>(&plain_chip(), 0, |world, me| {
             let (core, node) = (core(world), Node::new(world));
             if me == 1 {
                 far(world, node, core.restarts());
@@ -287,4 +287,37 @@ fn every_rank_hears_at_once_that_a_core_is_parked() {
         }
         _ => idle_until(world, 10 * START),
     });
+}
+
+#[test]
+fn a_call_behind_one_that_is_withdrawn_as_it_is_taken_is_served() {
+    for step in 0..80 {
+        run::<Relinking>(&plain_chip(), 0, |world, me| {
+            let (core, node) = (core(world), Node::new(world));
+            if me == 1 {
+                let server = node.server::<Echo>().unwrap();
+                node.announce();
+                idle_until(world, 2 * START);
+                core.inject(1, When::Steps(step), Fault::Freeze { ticks: 2 * START });
+                let serve = async { while server.next_async().await.0 != Plain(2) {} };
+                return run_tasks(core, vec![(Box::pin(serve), usize::MAX)], NEVER);
+            }
+            let client = node.client::<Echo>().unwrap();
+            idle_until(world, START);
+            let (first, second) = (Plain(1), Plain(2));
+            let mut calls =
+                [&first, &second].map(|request| Box::pin(client.call_async(request, pending())));
+            for call in &mut calls {
+                assert!(
+                    call.as_mut()
+                        .poll(&mut std::task::Context::from_waker(std::task::Waker::noop()))
+                        .is_pending()
+                );
+            }
+            idle_until(world, 3 * START);
+            let [withdrawn, _kept] = calls;
+            drop(withdrawn);
+            idle_until(world, 6 * START);
+        });
+    }
 }
