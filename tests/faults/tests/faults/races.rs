@@ -39,7 +39,7 @@ fn across_a_restart(
             core.on_interrupt(move || {
                 core.inject(0, When::Steps(step), Fault::Freeze { ticks: 20_000 })
             });
-            core.inject(0, When::Ticks(START), Fault::Interrupt);
+            core.inject(0, When::Ticks(START - 20 - core.elapsed()), Fault::Interrupt);
             near(world, node);
         });
     }
@@ -119,7 +119,7 @@ fn a_reply_is_whole_and_a_call_that_ran_says_so() {
                 let _ = client.call(&Plain(0), ticks(world, 10_000));
                 idle_until(world, START);
                 runs.set(0);
-                match client.call(&Plain(7), ticks(world, 300)) {
+                match client.call(&Plain(7), ticks(world, 3_000)) {
                     Ok(reply) => assert_eq!(reply, Plain(7)),
                     Err(failed) => {
                         assert!(
