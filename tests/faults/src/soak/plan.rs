@@ -82,12 +82,12 @@ impl<C: Config> Actor<'_, C> {
         for _ in 0..2 {
             self.meet(|| {
                 take_all();
-                let is_flushed = kernel.flush(ticks(self.world, 0)) != Err(Error::TimedOut);
                 if self.weather.has_collectives {
                     // This drops what failed collectives have left, whether or not it succeeds.
                     let _ = self.world.recover(ticks(self.world, self.below(2) as u64 * 2_000));
                 }
-                is_flushed
+                // Last, since the others must go on recovering until they have what that has sent.
+                kernel.flush(ticks(self.world, 0)) != Err(Error::TimedOut)
             });
         }
         // A pause lets every store land, and the sends that were withdrawn are let go.

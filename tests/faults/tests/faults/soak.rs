@@ -32,3 +32,8 @@ fn the_services_survive_random_faults() {
     }
     assert!(totals.services > 15_000 && totals.restarts > 150, "{totals}");
 }
+
+#[test]
+fn ranks_settle_only_once_a_last_recovery_has_been_heard() {
+    assert_eq!(soak::run(502_879, false).map(|totals| totals.seeds), Ok(1));
+}
