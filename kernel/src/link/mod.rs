@@ -365,7 +365,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             if link.header_word(header::SETTINGS + 4 * header::FEATURES)? & header::EXTENDED != 0 {
                 later = link.header_word(header::LATER_VERSIONS)?;
             }
-            link.hal().fence(Fence::Acquire);
+            // Its fence puts these words before the incarnation that vouches for them.
             link.check_header().map(|()| oldest.saturating_add(later))
         };
         let found = if self.is_up() { self.accept(read(self)) } else { None };
