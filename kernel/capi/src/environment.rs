@@ -52,9 +52,10 @@ extern "C" fn MPI_Finalize() -> c_int {
         attribute::delete_all(comm::SELF)?;
         attribute::delete_all(comm::WORLD)?;
         request::buffered::drain()?;
-        // A barrier sees the freed receives out, and where there is none they are waited for.
+        // Only a barrier can show that a freed receive will get no message.
         request::finish_freed(port::BESIDE_RUST);
         port::finish(world.inner())?;
+        request::settle_freed_receives();
         comm::stop();
         FINALIZED.set(true);
         Ok(())

@@ -77,6 +77,33 @@ int main(int argc, char **argv) {
     printf("rank %d has %d\n", rank, rank ? words[3999] : flag);
 }"#;
 
+/// The last rank finds its messages and the barrier's there together. One receive never gets any.
+const FREED: &str = r#"#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+    static int words[5][8000], rank, size, lengths[] = {10, 100, 1000, 4000, 1};
+    MPI_Request request;
+    MPI_Datatype spaced;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    for (int at = 0; rank == size - 1 && at < 5; at++) {
+        MPI_Type_vector(lengths[at], 1, 2, MPI_INT, &spaced);
+        MPI_Type_commit(&spaced);
+        MPI_Irecv(words[at], 1, spaced, 0, at, MPI_COMM_WORLD, &request);
+        MPI_Request_free(&request);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    usleep(rank == size - 1 ? 200000 : 50000);
+    for (int at = 0; rank == 0 && at < 4; at++) {
+        words[at][lengths[at] - 1] = at + 1;
+        MPI_Send(words[at], lengths[at], MPI_INT, size - 1, at, MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+    for (int at = 0; rank == size - 1 && at < 5; at++) printf("%d", words[at][2 * lengths[at] - 2]);
+}"#;
+
 /// A package with both binaries, whose manifest has `programs` in place of `ranks`.
 fn product(programs: &str) -> Desk {
     let desk = Desk::new();
@@ -135,6 +162,16 @@ fn finalize_sees_out_what_a_late_peer_still_needs() {
     let said = run(&desk, "-b host app : late.c -- answer").succeeded();
     assert_eq!(sorted(&said), ["[rank 0] INFO  app got 0", "rank 1 has 3"]);
     run(&desk, "-b host app : late.c -- answer more").failed(1, &["rank 1 sent messages that"]);
+}
+
+#[test]
+fn finalize_completes_freed_receives_whose_sends_have_ended() {
+    let desk = product(r#"["app"]"#);
+    fs::write(desk.path("product/freed.c"), FREED).unwrap();
+    for ranks in [2, 4] {
+        let said = run(&desk, &format!("-b host -n {ranks} freed.c")).succeeded();
+        assert_eq!(said.trim(), "12340");
+    }
 }
 
 #[test]

@@ -216,6 +216,21 @@ pub fn finish_freed(also_receives: bool) {
     }
 }
 
+/// Ends the freed receives once no rank will send again. A staged message may still be unread then,
+/// since its send has ended long before.
+pub fn settle_freed_receives() {
+    let (Ok(kernel), 1..) = (comm::kernel(), FREED.get()) else { return };
+    while kernel.progress() {}
+    for request in Entry::<Request>::all() {
+        if let (Action::Receive(_), State::Running(handle)) = (request.action, request.state.get())
+        {
+            // SAFETY: a running request's handle is unfinished. A matched receive goes on.
+            unsafe { request.comm.raw().cancel(handle) };
+        }
+    }
+    finish_freed(true);
+}
+
 #[cold]
 fn wait_for_fewer(comm: &Comm, sending: &Cell<u16>) -> Result {
     let kernel = comm.inner().kernel();
