@@ -57,6 +57,22 @@ pub trait Doorbell {
     fn register_waker(&self, waker: &Waker) {
         waker.wake_by_ref();
     }
+
+    /// Has the doorbell's interrupt call `handler` at every ring from now on, after it has cleared
+    /// the bell. The services then answer a peer that starts, whatever this core's main code is doing.
+    /// [`Wakers`](crate::Wakers) does that too.
+    ///
+    /// The default is for a board with no doorbell interrupt, where such a peer waits for a call.
+    #[inline(always)]
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        let _ = handler;
+    }
+}
+
+/// The part of the kernel that runs in the doorbell's interrupt. See [`Doorbell::on_ring`].
+pub trait RingHandler: Sync {
+    /// Looks at each link. It never waits, may interrupt any call, and uses the port's [`Mask`].
+    fn rung(&self);
 }
 
 /// The doorbell of a board that has none: a waiting core looks again after a delay.

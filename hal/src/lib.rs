@@ -32,7 +32,7 @@ pub use clock::{Clock, ClockDelay, Deadline};
 pub use copy::copy_private;
 pub use cores::{CoreError, Cores, Program, Slot};
 pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
-pub use doorbell::{Doorbell, Polled};
+pub use doorbell::{Doorbell, Polled, RingHandler};
 pub use event::{Counters, Event, Table, Wait};
 pub use mask::Mask;
 pub use memory::{Hal, Interrupts, Reach, Region, void_incarnation};

@@ -2,7 +2,9 @@
 
 use core::task::Waker;
 
-use crate::{Clock, Deadline, Doorbell, Hal, Interrupts, Mask, NoDma, Reach, Region, barrier};
+use crate::{
+    Clock, Deadline, Doorbell, Hal, Interrupts, Mask, NoDma, Reach, Region, RingHandler, barrier,
+};
 
 /// A [`Hal`] over one block of shared RAM, cut into equal windows, and a doorbell and clock `P`.
 ///
@@ -132,6 +134,11 @@ impl<P: Doorbell> Doorbell for SharedRam<P> {
 
     fn register_waker(&self, waker: &Waker) {
         self.port.register_waker(waker);
+    }
+
+    #[inline(always)]
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        self.port.on_ring(handler);
     }
 }
 

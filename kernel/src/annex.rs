@@ -2,7 +2,7 @@
 
 use core::task::{Context, Poll};
 
-use moc_hal::{Deadline, Fence, Interrupts};
+use moc_hal::{Deadline, Fence, Interrupts, RingHandler};
 
 use crate::bus::Bus;
 use crate::config::{Config, Peer};
@@ -54,6 +54,19 @@ pub struct Polls(Age);
 impl Default for Polls {
     fn default() -> Self {
         Self(Age::Looked)
+    }
+}
+
+/// A kernel as the doorbell's interrupt sees it.
+#[repr(transparent)]
+struct Greeter<C: Config, H: Interrupts + 'static>(Kernel<C, H>);
+
+// SAFETY: its one method is for handlers, and changes nothing but within `Interrupts::masked`.
+unsafe impl<C: Config, H: Interrupts> Sync for Greeter<C, H> {}
+
+impl<C: Config, H: Interrupts> RingHandler for Greeter<C, H> {
+    fn rung(&self) {
+        self.0.annex().refresh(Caller::Handler);
     }
 }
 
@@ -179,6 +192,16 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     #[inline(never)]
     fn attend(self, peer: Peer<C>, caller: Caller) -> bool {
         PeerAnnex::new(self.0, peer).attend(caller)
+    }
+
+    /// Has the doorbell's interrupt [`refresh`](Self::refresh) from now on.
+    #[inline(always)]
+    pub fn refresh_at_each_ring(self)
+    where
+        'a: 'static,
+    {
+        // SAFETY: the wrapper is transparent.
+        self.0.hal().on_ring(unsafe { &*core::ptr::from_ref(self.0).cast::<Greeter<C, H>>() });
     }
 
     /// Refreshes now and then. Calls that all end at once would otherwise never greet a new boot.

@@ -44,6 +44,7 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     /// [`new`](Self::new) for the C library, which finds out from [`Error::NoRoom`].
     #[doc(hidden)]
     pub fn over(world: &Communicator<C, H>) -> Self {
+        world.kernel().annex().refresh_at_each_ring();
         Self { kernel: world.kernel(), peer: None }
     }
 
