@@ -30,7 +30,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     /// [`duplicate`](Self::duplicate) as a future. Dropping it unfinished calls for recovery.
     pub async fn duplicate_async(&self) -> Result<Self, Error> {
-        self.begin(Yielding)?.duplicate().await
+        let result = async { self.begin(Yielding)?.duplicate().await }.await;
+        self.give_way().await;
+        result
     }
 
     /// Divides the ranks by `colour`, ordering each part by `key` and then by rank. All ranks call
@@ -56,7 +58,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// [`split`](Self::split) as a future. It is two collectives, so start no other on this
     /// communicator until it has ended. Dropping it unfinished calls for recovery.
     pub async fn split_async(&self, colour: Option<u32>, key: i32) -> Result<Option<Self>, Error> {
-        self.split_by(colour, key, Yielding).await
+        let result = self.split_by(colour, key, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     #[inline(always)]
@@ -90,8 +94,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     /// [`subgroup`](Self::subgroup) as a future. Dropping it unfinished calls for recovery.
     pub async fn subgroup_async(&self, members: &[Rank], tag: Tag) -> Result<Self, Error> {
-        let group = self.select(members.iter().copied())?;
-        self.begin_among(&group, tag, Yielding)?.derive(&group).await
+        let result = async {
+            let group = self.select(members.iter().copied())?;
+            self.begin_among(&group, tag, Yielding)?.derive(&group).await
+        }
+        .await;
+        self.give_way().await;
+        result
     }
 
     /// The group of `ranks`, which name this rank once and no rank twice, in this one's context.

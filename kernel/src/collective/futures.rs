@@ -3,13 +3,14 @@
 use bytemuck::Pod;
 use moc_hal::Hal;
 
-use super::Yielding;
 use super::typed::{Input, agree};
+use super::{Run, Yielding};
 use crate::buffer::DataMut;
 use crate::comm::Communicator;
 use crate::config::Config;
 use crate::error::Error;
 use crate::names::Rank;
+use crate::operation::Turn;
 
 /// A collective's future takes its place in the communicator's order when it is first polled, and
 /// several may be under way at once. Dropping one unfinished calls for recovery. One that reduces
@@ -17,7 +18,9 @@ use crate::names::Rank;
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// [`barrier`](Self::barrier) as a future.
     pub async fn barrier_async(&self) -> Result<(), Error> {
-        self.collective(Yielding, async |run| run.barrier().await).await
+        let result = self.collective(Yielding, async |run| run.barrier().await).await;
+        self.give_way().await;
+        result
     }
 
     /// [`broadcast`](Self::broadcast) as a future.
@@ -26,7 +29,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         root: Rank,
         data: &mut (impl DataMut + ?Sized),
     ) -> Result<(), Error> {
-        self.broadcast_by(root, data, Yielding).await
+        let result = self.broadcast_by(root, data, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`reduce`](Self::reduce) as a future.
@@ -37,7 +42,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         op: impl Fn(T, T) -> T,
     ) -> Result<(), Error> {
-        self.reduce_by(root, input, output, op, Yielding).await
+        let result = self.reduce_by(root, input, output, op, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`all_reduce`](Self::all_reduce) as a future.
@@ -47,7 +54,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         op: impl Fn(T, T) -> T,
     ) -> Result<(), Error> {
-        self.all_reduce_by(input, output, op, Yielding).await
+        let result = self.all_reduce_by(input, output, op, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`reduce_scatter`](Self::reduce_scatter) as a future.
@@ -58,7 +67,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         counts: &[usize],
         op: impl Fn(T, T) -> T,
     ) -> Result<(), Error> {
-        self.reduce_scatter_by(input, output, counts, op, Yielding).await
+        let result = self.reduce_scatter_by(input, output, counts, op, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`scan`](Self::scan) as a future.
@@ -68,7 +79,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         op: impl Fn(T, T) -> T,
     ) -> Result<(), Error> {
-        self.prefix(input.elements(), output, false, op, Yielding).await
+        let result = self.prefix(input.elements(), output, false, op, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`exclusive_scan`](Self::exclusive_scan) as a future.
@@ -78,7 +91,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         op: impl Fn(T, T) -> T,
     ) -> Result<(), Error> {
-        self.prefix(input.elements(), output, true, op, Yielding).await
+        let result = self.prefix(input.elements(), output, true, op, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`gather`](Self::gather) as a future.
@@ -88,7 +103,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         input: impl Input<T>,
         output: &mut [T],
     ) -> Result<(), Error> {
-        self.gather_cut(root, input.elements(), output, None, Yielding).await
+        let result = self.gather_cut(root, input.elements(), output, None, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`gather_varying`](Self::gather_varying) as a future.
@@ -99,7 +116,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         counts: &[usize],
     ) -> Result<(), Error> {
-        self.gather_cut(root, input.elements(), output, Some(counts), Yielding).await
+        let result = self.gather_cut(root, input.elements(), output, Some(counts), Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`scatter`](Self::scatter) as a future.
@@ -109,7 +128,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         input: &[T],
         output: &mut [T],
     ) -> Result<(), Error> {
-        self.scatter_cut(root, input, None, output, Yielding).await
+        let result = self.scatter_cut(root, input, None, output, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`scatter_varying`](Self::scatter_varying) as a future.
@@ -120,7 +141,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         counts: &[usize],
         output: &mut [T],
     ) -> Result<(), Error> {
-        self.scatter_cut(root, input, Some(counts), output, Yielding).await
+        let result = self.scatter_cut(root, input, Some(counts), output, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`all_gather`](Self::all_gather) as a future.
@@ -129,7 +152,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         input: impl Input<T>,
         output: &mut [T],
     ) -> Result<(), Error> {
-        self.all_gather_cut(input.elements(), output, None, Yielding).await
+        let result = self.all_gather_cut(input.elements(), output, None, Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`all_gather_varying`](Self::all_gather_varying) as a future.
@@ -139,7 +164,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         counts: &[usize],
     ) -> Result<(), Error> {
-        self.all_gather_cut(input.elements(), output, Some(counts), Yielding).await
+        let result = self.all_gather_cut(input.elements(), output, Some(counts), Yielding).await;
+        self.give_way().await;
+        result
     }
 
     /// [`all_to_all`](Self::all_to_all) as a future.
@@ -148,9 +175,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         input: impl Input<T>,
         output: &mut [T],
     ) -> Result<(), Error> {
-        agree(input.elements().is_none_or(|input| input.len() == output.len()))?;
-
-        self.all_to_all_cut(input.elements(), None, output, None, Yielding).await
+        let result = match agree(input.elements().is_none_or(|input| input.len() == output.len())) {
+            Ok(()) => self.all_to_all_cut(input.elements(), None, output, None, Yielding).await,
+            refused => refused,
+        };
+        self.give_way().await;
+        result
     }
 
     /// [`all_to_all_varying`](Self::all_to_all_varying) as a future.
@@ -161,13 +191,24 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         output: &mut [T],
         output_counts: &[usize],
     ) -> Result<(), Error> {
-        self.all_to_all_cut(
-            input.elements(),
-            Some(input_counts),
-            output,
-            Some(output_counts),
-            Yielding,
-        )
-        .await
+        let result = self
+            .all_to_all_cut(
+                input.elements(),
+                Some(input_counts),
+                output,
+                Some(output_counts),
+                Yielding,
+            )
+            .await;
+        self.give_way().await;
+        result
+    }
+
+    /// The end of each collective's future. A caller who drops the future here takes it for
+    /// unfinished, and to repeat it would put this rank out of step, so that calls for recovery too.
+    pub(super) async fn give_way(&self) {
+        let unfinished = Run { comm: self, group: self.group(), tag: 0, driver: Yielding };
+        Turn::new(self.kernel()).await;
+        core::mem::forget(unfinished);
     }
 }

@@ -1,8 +1,5 @@
 //! Sending and receiving as futures.
 
-use core::future::poll_fn;
-use core::task::Poll;
-
 use moc_hal::Hal;
 
 use super::Communicator;
@@ -11,7 +8,7 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::kernel::Age;
 use crate::names::{Pattern, Rank, Status, Tag};
-use crate::operation::{Operation, Receiving, Sending};
+use crate::operation::{Operation, Receiving, Sending, Turn};
 use crate::recv::{Receive, Target};
 use crate::send::{Mode, Started};
 
@@ -28,24 +25,26 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: Tag,
         data: &(impl Data + ?Sized),
     ) -> Result<(), Error> {
-        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
-        let sending = unsafe {
-            let message = self.group.message(to, tag, data.buffer(), Mode::Polled)?;
-            match self.kernel.send(&message) {
-                Ok(Started::Done) => return Ok(()),
-                started => Sending::new(self.kernel, message, started),
+        let sent = 'send: {
+            // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
+            let sending = unsafe {
+                let message = match self.group.message(to, tag, data.buffer(), Mode::Polled) {
+                    Ok(message) => message,
+                    Err(error) => break 'send Err(error),
+                };
+                match self.kernel.send(&message) {
+                    Ok(Started::Done) => break 'send Ok(()),
+                    started => Sending::new(self.kernel, message, started),
+                }
+            };
+            if sending.enlist() {
+                sending.ready(Age::Looked).await;
             }
+            sending.finish()
         };
-        if sending.enlist() {
-            sending.ready(Age::Looked).await;
-        }
-        match sending.finish() {
-            Err(error) if is_loss(error) => {
-                yield_now().await;
-                Err(error)
-            }
-            sent => sent,
-        }
+        // Before the send, this would let a later one overtake it.
+        Turn::new(self.kernel).await;
+        sent
     }
 
     /// [`receive`](Self::receive) as a future. If the future is dropped, as the loser of a `select`
@@ -67,44 +66,39 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: impl Pattern<Tag>,
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Status, Error> {
-        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
-        let (receiving, miss) = unsafe {
-            let (filter, buffer) =
-                (self.group.filter(from.exactly(), tag.exactly())?, into.buffer_mut());
-            match self.kernel.receive_now(&filter, buffer, None) {
-                Ok(message) => return Ok(message.status(self.group.rank_of(message.peer))),
-                Err(miss) => (
-                    Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Polled)),
-                    miss,
-                ),
+        let turn = Turn::new(self.kernel);
+        let filter = match self.group.filter(from.exactly(), tag.exactly()) {
+            Ok(filter) => filter,
+            Err(error) => {
+                turn.await;
+                return Err(error);
             }
         };
-        if !receiving.start(miss) {
-            receiving.get().ready(Age::Looked).await;
-        }
-        match self.finish_receive(&receiving) {
-            Err(error) if is_loss(error) => {
-                yield_now().await;
-                Err(error)
+        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
+        let (receiving, miss) = unsafe {
+            let buffer = into.buffer_mut();
+            let miss = if turn.is_due() {
+                None
+            } else {
+                match self.kernel.receive_now(&filter, buffer, None) {
+                    Ok(message) => return Ok(message.status(self.group.rank_of(message.peer))),
+                    Err(miss) => Some(miss),
+                }
+            };
+            (Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Polled)), miss)
+        };
+        let age = match miss {
+            Some(miss) if receiving.start(miss) => return self.finish_receive(&receiving),
+            Some(_) => Age::Looked,
+            // Before it is posted, a yield would let a later receive overtake it. After it has its
+            // message, a drop would lose that.
+            None => {
+                receiving.reserve();
+                turn.await;
+                Age::New
             }
-            received => received,
-        }
+        };
+        receiving.get().ready(age).await;
+        self.finish_receive(&receiving)
     }
-}
-
-/// Whether a retry would fail at once, until another task has seen to the peer.
-#[inline(always)]
-fn is_loss(error: Error) -> bool {
-    matches!(error, Error::PeerFailed { .. } | Error::PeerRestarted { .. })
-}
-
-fn yield_now() -> impl Future<Output = ()> {
-    let mut yields = true;
-    poll_fn(move |task| {
-        if !core::mem::take(&mut yields) {
-            return Poll::Ready(());
-        }
-        task.waker().wake_by_ref();
-        Poll::Pending
-    })
 }

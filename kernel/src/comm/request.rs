@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::error::{Error, Failed};
 use crate::kernel::Age;
 use crate::names::{Owner, Pattern, Rank, Status, Tag};
-use crate::operation::{Handle, Operation, Running};
+use crate::operation::{Handle, Operation, Running, Turn};
 use crate::recv::{Receive, Target};
 use crate::send::{Message, Mode};
 
@@ -123,6 +123,7 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
     /// # }));
     /// ```
     pub async fn ended(&self) {
+        Turn::new(self.comm.kernel).await;
         self.running().ready(Age::New).await;
     }
 

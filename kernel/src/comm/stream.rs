@@ -10,6 +10,7 @@ use super::Communicator;
 use crate::config::Config;
 use crate::error::Error;
 use crate::names::{Rank, Tag};
+use crate::operation::Turn;
 
 /// A two-way byte stream that implements the `Read` and `Write` of `embedded-io` and of
 /// `embedded-io-async`. Each write is one message of at most `N` bytes, so both ends use one `N`.
@@ -114,6 +115,8 @@ impl<C: Config, H: Hal, const N: usize> embedded_io_async::Read for Stream<'_, C
         if self.needs_message(into) {
             let status = self.comm.receive_async(self.peer, self.tag, &mut self.message).await?;
             self.refilled(status.len);
+        } else {
+            Turn::new(self.comm.kernel).await;
         }
         Ok(self.hand_out(into))
     }
@@ -137,7 +140,9 @@ impl<C: Config, H: Hal, const N: usize> embedded_io::Write for Stream<'_, C, H, 
 impl<C: Config, H: Hal, const N: usize> embedded_io_async::Write for Stream<'_, C, H, N> {
     async fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
         let part = bytes.get(..N).unwrap_or(bytes);
-        if !part.is_empty() {
+        if part.is_empty() {
+            Turn::new(self.comm.kernel).await;
+        } else {
             self.comm.send_async(self.peer, self.tag, part).await?;
         }
         Ok(part.len())
@@ -145,6 +150,7 @@ impl<C: Config, H: Hal, const N: usize> embedded_io_async::Write for Stream<'_, 
 
     /// What has been written has already left.
     async fn flush(&mut self) -> Result<(), Error> {
+        Turn::new(self.comm.kernel).await;
         Ok(())
     }
 }

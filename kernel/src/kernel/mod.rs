@@ -42,6 +42,7 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
     calls_left: Cell<u8>,
     last_errand: Cell<Peer<C>>,
     service_calls: Cell<u8>,
+    futures_in_a_row: Cell<u8>,
     /// A bit for each open scope.
     scopes: Cell<u32>,
     outbox: Cell<Option<&'static dyn Deferred<C, H>>>,
@@ -203,6 +204,12 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(crate) fn requests(&self) -> &Requests<C> {
         &self.requests
+    }
+
+    /// How many futures have started since one let other tasks run.
+    #[inline(always)]
+    pub(crate) fn futures_in_a_row(&self) -> &Cell<u8> {
+        &self.futures_in_a_row
     }
 
     /// Takes the lowest number that no open scope has.

@@ -7,6 +7,7 @@
 mod receive;
 mod request;
 mod send;
+mod turn;
 
 use core::future::poll_fn;
 
@@ -15,6 +16,7 @@ use moc_hal::{Deadline, Hal};
 pub(crate) use self::receive::Receiving;
 pub(crate) use self::request::{Handle, Running};
 pub(crate) use self::send::Sending;
+pub(crate) use self::turn::Turn;
 use crate::config::Config;
 use crate::engine::Patience;
 use crate::kernel::{Age, Kernel, Look, Moment};

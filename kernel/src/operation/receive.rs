@@ -158,6 +158,26 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
             self.get().block(deadline);
         }
     }
+
+    /// Starts a future's receive, but leaves taking its message to a later look.
+    #[cold]
+    #[inline(never)]
+    pub fn reserve(&self) {
+        self.kernel.with(|engine| {
+            let (op, mut sources) = (&self.op, self.op.filter().sources());
+            let receives = engine.inbound(op.peer()).0;
+            // SAFETY: `new` was promised a new receive that stays here until its drop gives it up.
+            unsafe { receives.post(op) };
+            let first = receives.turn();
+            while op.is_posted()
+                && let Some(peer) = sources.take_from(first)
+            {
+                let (receives, link) = engine.inbound(peer);
+                // SAFETY: it is still posted, and only this has looked for its message.
+                unsafe { receives.reserve(link, op) };
+            }
+        });
+    }
 }
 
 impl<C: Config, H: Hal> Drop for Receiving<'_, C, H> {

@@ -291,6 +291,29 @@ impl<C: Config> Receives<C> {
         }
     }
 
+    /// Looks for a newly posted receive's message from one peer, and matches it as a pass would. For a
+    /// future that consumes nothing, so the message can still be put back.
+    ///
+    /// # Safety
+    ///
+    /// The receive is in this kernel's posted queue.
+    pub unsafe fn reserve<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) {
+        if !link.poll(false) {
+            return;
+        }
+        let found = self.peers[link.peer()].find(link, Some(&op.filter()));
+        // SAFETY: it is posted, and is not named as the caller's own, so a future's buffer is left alone.
+        unsafe {
+            match found {
+                Some(key) => {
+                    self.claim(link, op, key);
+                    self.transfers.file(&self.peers[link.peer()], op, key);
+                }
+                None => _ = self.drain(link, None),
+            }
+        }
+    }
+
     /// Looks for a posted receive's message from one peer. Unless it is new, it has seen all that
     /// are in the unexpected queue. If it names a peer that is down, it ends.
     #[inline(always)]

@@ -3,6 +3,7 @@
 
 mod blocking;
 mod engines;
+mod fairness;
 mod growth;
 mod interrupts;
 mod layers;

@@ -63,7 +63,9 @@ fn old_staged_messages_hide_no_received_ones_from_later_futures() {
     let [near, far] = worlds::<Large<2>, 2>();
     (0..16).for_each(|_| near.send(SECOND, OTHER, &[0u8; 200], NOW).unwrap());
     for _ in 0..1000 {
-        assert_eq!(poll_once(pin!(near.send_async(SECOND, TAG, &[1u8; 200]))), Ok(()).into());
+        let mut send = pin!(near.send_async(SECOND, TAG, &[1u8; 200]));
+        // The first poll may end in a yield.
+        assert!((0..2).any(|_| poll_once(send.as_mut()) == Ok(()).into()));
         far.receive(FIRST, TAG, &mut [0u8; 200], NEVER).unwrap();
         settle(&[near, far]);
     }
