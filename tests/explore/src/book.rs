@@ -3,13 +3,7 @@
 use moc_kernel::Error;
 
 use crate::call::{Call, LARGE, Outcome, Way};
-
-/// A promise that is broken.
-pub type Verdict = Result<(), &'static str>;
-
-pub fn require(holds: bool, broken: &'static str) -> Verdict {
-    if holds { Ok(()) } else { Err(broken) }
-}
+use crate::verdict::{Verdict, require};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Status {

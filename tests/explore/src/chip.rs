@@ -1,12 +1,10 @@
 //! Two kernels, their tasks and their shared memory in one place, so that a copy of it is a state.
-//!
-//! They point at each other, so every copy is put back at the same address before it runs.
 
 use std::cell::{Cell, UnsafeCell};
 use std::hash::{Hash, Hasher};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::MutexGuard;
 use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use ahash::AHasher;
@@ -14,6 +12,7 @@ use moc_hal::{Clock, Deadline, Doorbell, Hal, NoDma, Reach, Region};
 use moc_kernel::{Communicator, Kernel, window_bytes};
 
 use crate::call::{self, Call, LARGE, Least, Outcome, Signal};
+use crate::place::{self, Place, is_same};
 
 /// The most calls in a program, of both ranks together.
 pub const TASKS: usize = 6;
@@ -24,7 +23,7 @@ pub type World = Communicator<Least, Port>;
 type Room = [u64; 128];
 
 /// Zeros are valid.
-struct Memory {
+pub struct Memory {
     windows: UnsafeCell<[[u32; WINDOW / 4]; 2]>,
     buffers: UnsafeCell<[[u32; LARGE / 4]; TASKS]>,
     kernels: [UnsafeCell<MaybeUninit<Kernel<Least, Port>>>; 2],
@@ -46,41 +45,14 @@ struct Core {
     is_rung: Cell<bool>,
 }
 
-struct Place(UnsafeCell<MaybeUninit<Memory>>);
-
-// SAFETY: only the holder of `TURN` uses it.
-unsafe impl Sync for Place {}
-
-static PLACE: Place = Place(UnsafeCell::new(MaybeUninit::zeroed()));
-static TURN: Mutex<()> = Mutex::new(());
+// SAFETY: zeros are valid, and all of it is in cells.
+static PLACE: Place<Memory> = unsafe { Place::new() };
 
 fn memory() -> &'static Memory {
-    // SAFETY: it is zeros or a copy of itself, and changes only through its cells.
-    unsafe { (*PLACE.0.get()).assume_init_ref() }
+    PLACE.get()
 }
 
-/// Two with the same fingerprint go on alike.
-pub struct Snapshot {
-    memory: Box<MaybeUninit<Memory>>,
-    fingerprint: u64,
-}
-
-impl PartialEq for Snapshot {
-    fn eq(&self, other: &Self) -> bool {
-        self.fingerprint == other.fingerprint
-    }
-}
-
-impl Hash for Snapshot {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.fingerprint.hash(hasher);
-    }
-}
-
-// SAFETY: it is only bytes until a `Chip` puts it back.
-unsafe impl Send for Snapshot {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Snapshot {}
+pub type Snapshot = place::Snapshot<Memory>;
 
 pub struct Port(usize);
 
@@ -181,14 +153,7 @@ pub struct Chip(#[allow(dead_code, reason = "it is held")] MutexGuard<'static, (
 impl Chip {
     /// The chip as `snapshot` has it, or without one with both ranks started and linked.
     pub fn load(snapshot: Option<&Snapshot>) -> Self {
-        let chip = Self(TURN.lock().expect("no search has panicked"));
-        // SAFETY: the lock is held, and no reference into the memory is in use.
-        unsafe {
-            match snapshot {
-                Some(snapshot) => PLACE.0.get().copy_from(&*snapshot.memory, 1),
-                None => PLACE.0.get().write_bytes(0, 1),
-            }
-        }
+        let chip = Self(PLACE.load(snapshot));
         if snapshot.is_none() {
             (0..2).for_each(|rank| chip.boot(rank));
             while chip.progress(0) | chip.progress(1) {}
@@ -198,13 +163,7 @@ impl Chip {
 
     /// Forgets a step that has left the private memory of `rank` as it was in `before`.
     pub fn forget_if_idle(&self, rank: usize, before: &Snapshot) {
-        fn is_same<T>(one: &T, other: &T) -> bool {
-            let [one, other] = [one, other].map(|it| std::ptr::from_ref(it).cast());
-            // SAFETY: both are valid, and C may compare padding.
-            unsafe { libc::memcmp(one, other, size_of::<T>()) == 0 }
-        }
-        // SAFETY: it is a copy of the memory.
-        let (now, before) = (memory(), unsafe { before.memory.assume_init_ref() });
+        let (now, before) = (memory(), before.memory());
         if is_same(&now.kernels[rank], &before.kernels[rank])
             && is_same(&now.futures, &before.futures)
         {
@@ -213,10 +172,7 @@ impl Chip {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        let mut copy = Box::new_uninit();
-        // SAFETY: the lock is held.
-        unsafe { std::ptr::from_mut(&mut *copy).copy_from(PLACE.0.get(), 1) };
-        Snapshot { memory: copy, fingerprint: self.fingerprint() }
+        PLACE.snapshot(self.fingerprint())
     }
 
     fn fingerprint(&self) -> u64 {

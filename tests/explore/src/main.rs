@@ -1,4 +1,5 @@
-//! Searches every interleaving of every short program on two real kernels with the least tables.
+//! Searches every interleaving of every short program on real kernels: of tagged messages with the
+//! least tables, and of the link and the services.
 //!
 //! Arguments narrow the search to the bounds whose name holds one of them.
 
@@ -7,7 +8,15 @@ mod call;
 #[allow(unsafe_code)]
 mod chip;
 mod model;
+#[allow(unsafe_code)]
+mod place;
+mod rounds;
+mod services;
+mod verdict;
 
+use std::fmt::Debug;
+use std::hash::Hash;
+use std::marker;
 use std::process::ExitCode;
 
 use stateright::{Checker, Model};
@@ -16,6 +25,7 @@ use crate::call::Call::{self, Receive, Send};
 use crate::call::Way::{Blocking, Future, Request, Try};
 use crate::call::{EAGER, LARGE, STAGED};
 use crate::model::{Allowance, Bounds};
+use crate::verdict::Verdict;
 
 const EVERY_CALL: &[Call] = &[
     Send(Future, EAGER),
@@ -94,20 +104,34 @@ const BOUNDS: &[Bounds] = &[
     },
 ];
 
+/// Prints what one search has found, and says whether every promise was kept.
+fn search<M>(name: &str, model: M, verdict: fn(&M::State) -> Verdict) -> bool
+where
+    M: Model + Sync + marker::Send + 'static,
+    M::State: Clone + Hash + PartialEq + Sync + marker::Send,
+    M::Action: Clone + Debug + PartialEq,
+{
+    let checker = model.checker().spawn_dfs().join();
+    if let Some(path) = checker.discoveries().into_values().next() {
+        println!("{name}: {}, after", verdict(path.last_state()).err().unwrap_or_default());
+        path.into_actions().iter().for_each(|step| println!("  {step:?}"));
+        return false;
+    }
+    let (states, depth) = (checker.unique_state_count(), checker.max_depth());
+    println!("{name}: {states} states, up to {depth} steps deep");
+    true
+}
+
 fn main() -> ExitCode {
     let words: Vec<_> = std::env::args().skip(1).collect();
-    let is_chosen =
-        |bounds: &&Bounds| words.is_empty() || words.iter().any(|word| bounds.name.contains(word));
-    for &bounds in BOUNDS.iter().filter(is_chosen) {
-        let checker = bounds.checker().spawn_dfs().join();
-        if let Some(path) = checker.discoveries().into_values().next() {
-            let broken = path.last_state().verdict.err().unwrap_or_default();
-            println!("{}: {broken}, after", bounds.name);
-            path.into_actions().iter().for_each(|step| println!("  {step:?}"));
-            return ExitCode::FAILURE;
-        }
-        let (states, depth) = (checker.unique_state_count(), checker.max_depth());
-        println!("{}: {states} states, up to {depth} steps deep", bounds.name);
+    let is_chosen = |name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));
+    let mut is_sound = true;
+    for &bounds in BOUNDS.iter().filter(|bounds| is_chosen(bounds.name)) {
+        is_sound &= search(bounds.name, bounds, |state| state.verdict);
     }
-    ExitCode::SUCCESS
+    let ignored = services::ignored().filter(|_| !words.is_empty());
+    for (name, bounds) in services::searches().chain(ignored).filter(|(name, _)| is_chosen(name)) {
+        is_sound &= search(&name, bounds, |state| state.verdict);
+    }
+    if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -6,9 +6,11 @@ use std::task::Poll;
 use moc_kernel::{Any, Rank};
 use stateright::{Model, Property};
 
-use crate::book::{Book, Entry, Status, Verdict, require};
+use crate::book::{Book, Entry, Status};
 use crate::call::{self, Call, LARGE, NOW, Signal, Way};
 use crate::chip::{Chip, Snapshot, TASKS};
+use crate::rounds::Rounds;
+use crate::verdict::{Verdict, require};
 
 /// No short program makes this many stores, unless its ranks keep each other busy for ever.
 const MOST_STORES: u32 = 500;
@@ -49,9 +51,7 @@ pub struct State {
     book: Book,
     left: Allowance,
     is_rung: [bool; 2],
-    /// Executors are fair: a task that is woken during a round is polled in the next.
-    this_round: u8,
-    next_round: u8,
+    rounds: Rounds,
     pub verdict: Verdict,
 }
 
@@ -70,7 +70,7 @@ impl State {
     }
 
     fn poll(&mut self, chip: &Chip, task: usize, signal: Option<Signal>) -> Verdict {
-        self.this_round &= !(1 << task);
+        self.rounds.note_poll(task);
         match chip.poll(task, self.book.entries[task].rank, signal) {
             Poll::Ready(outcome) => self.book.end(task, outcome, chip.take_bytes(task)),
             Poll::Pending => Ok(()),
@@ -128,23 +128,14 @@ impl State {
 
     /// Takes in what the step has woken, and keeps the chip as it now is.
     fn settle(&mut self, chip: &Chip) {
-        self.next_round |= chip.take_woken() & !self.this_round;
-        let [first, second] = [0, 1].map(|rank| self.tasks_of(rank));
-        (self.this_round, self.next_round) =
-            (self.this_round & (first | second), self.next_round & (first | second));
-        for tasks in [first, second] {
-            if self.this_round & tasks == 0 {
-                self.this_round |= self.next_round & tasks;
-                self.next_round &= !tasks;
-            }
-        }
+        self.rounds.settle(chip.take_woken(), &[0, 1].map(|rank| self.tasks_of(rank)));
         self.is_rung = [0, 1].map(|rank| chip.is_rung(rank));
         self.chip = Arc::new(chip.snapshot());
     }
 
     /// If nothing is on its way, checks that nothing could move. That spoils `chip`.
     fn audit(&self, chip: &Chip) -> Verdict {
-        if self.this_round != 0 || (0..2).any(|rank| self.is_idly_rung(rank)) {
+        if !self.rounds.is_idle() || (0..2).any(|rank| self.is_idly_rung(rank)) {
             return Ok(());
         }
         let stores = chip.stores();
@@ -189,8 +180,7 @@ impl Model for Bounds {
             book: Book::default(),
             left: self.allowance,
             is_rung: [false; 2],
-            this_round: 0,
-            next_round: 0,
+            rounds: Rounds::default(),
             verdict: Ok(()),
         }]
     }
@@ -213,9 +203,7 @@ impl Model for Bounds {
             steps.extend(state.must_acknowledge(rank).then_some(Step::Acknowledge { rank }));
         }
         for (task, entry) in state.book.pending() {
-            steps.extend(
-                (state.this_round >> task & 1 != 0).then_some(Step::Poll { task, signal: None }),
-            );
+            steps.extend(state.rounds.is_due(task).then_some(Step::Poll { task, signal: None }));
             let is_request =
                 matches!(entry.call, Call::Send(Way::Request, _) | Call::Receive(Way::Request, _));
             let signals = [Some(Signal::TimeOut), is_request.then_some(Signal::Cancel)];
