@@ -17,6 +17,10 @@ pub struct Soak {
     #[arg(long, default_value_t = 0)]
     from: u64,
 
+    /// Run only the services, whose seeds have numbers of their own
+    #[arg(long, conflicts_with = "verbose")]
+    services: bool,
+
     /// Show each seed's chip, and every call with its result
     #[arg(long)]
     verbose: bool,
@@ -34,7 +38,8 @@ impl Soak {
             "--bin=soak",
             "--",
         ]);
-        cargo.args([self.from, self.seeds, self.verbose.into()].map(|number| number.to_string()));
+        let numbers = [self.from, self.seeds, self.verbose.into(), self.services.into()];
+        cargo.args(numbers.map(|number| number.to_string()));
         say("building the soak if need be, then running it");
         if Process::spawn_group(&mut cargo)?.wait()?.success() {
             return Ok(());

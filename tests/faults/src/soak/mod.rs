@@ -109,7 +109,7 @@ pub fn run(seed: u64, verbose: bool) -> Result<Totals, Failure> {
         _ => run_with::<Tiny>(seed, verbose),
     }?;
     if seed.is_multiple_of(8) {
-        totals += services::run(seed / 8)?;
+        totals += Totals { seeds: 0, ..services::run(seed / 8)? };
     }
     Ok(totals)
 }

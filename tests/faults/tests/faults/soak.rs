@@ -27,7 +27,7 @@ fn the_services_survive_random_faults() {
     let mut totals = Totals::default();
     for seed in 0..300 {
         totals += soak::services::run(seed).unwrap_or_else(|failure| {
-            panic!("{failure}\nreplay it with: ./moc soak --seeds 1 --from {}", 8 * seed)
+            panic!("{failure}\nreplay it with: ./moc soak --seeds 1 --from {seed} --services")
         });
     }
     assert!(totals.services > 15_000 && totals.restarts > 150, "{totals}");

@@ -1,20 +1,24 @@
-//! The services under restarts, freezes, interrupts and dropped futures, and then with no deadlines at all.
+//! The services under restarts, resets, freezes, interrupts, busy tasks and dropped futures, and then
+//! with no deadlines at all.
 
+mod busy;
 mod model;
+mod providers;
 
 use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::rc::Rc;
 
-use moc_hal::Hal;
-use moc_kernel::{Config, Deadline, Small, config};
+use moc_hal::{CoreError, Hal};
+use moc_kernel::{Config, Deadline, Rank, Small, config};
 use moc_services::{
     CallError, Client, Endpoint, Error, Event, Node, Publisher, Receiver, Reserve, Sender,
-    Subscriber, Watch, WhenFull,
+    SpawnError, Subscriber, Watch, WhenFull,
 };
 use moc_sim::{Core, Failure, Fault, Random, When};
 
 use self::model::{Boot, Model, Note, note};
+use self::providers::Providers;
 use super::Totals;
 use crate::{Task, World, boot, chip, run_tasks, simulate, ticks};
 
@@ -60,13 +64,18 @@ fn run_with<C: Config>(seed: u64) -> Result<Totals, Failure> {
             2 => Actor::new(world, &model, seed).act::<2>(),
             _ => Actor::new(world, &model, seed).act::<3>(),
         });
+        model.borrow_mut().ended += 1;
+        if model.borrow().ended == ranks {
+            model.borrow().audit_losses();
+        }
     });
     let model = model.borrow();
     let restarts = u64::from(model.boots.iter().sum::<u32>()) - ranks as u64;
     let (services, faults, steps) = (model.checked, report.faults, report.steps);
-    report
-        .failure
-        .map_or(Ok(Totals { services, faults, restarts, steps, ..Totals::default() }), Err)
+    report.failure.map_or(
+        Ok(Totals { seeds: 1, services, faults, restarts, steps, ..Totals::default() }),
+        Err,
+    )
 }
 
 struct Actor<'a, C: Config> {
@@ -81,6 +90,7 @@ struct Actor<'a, C: Config> {
     clients: (Client<Invert<0>>, Client<Invert<1>>, Client<Invert<2>>, Client<Invert<3>>),
     publisher: Publisher<Note>,
     subscribers: Vec<Subscriber<Note>>,
+    providers: Providers<'a>,
     /// For calls and values.
     count: Cell<u32>,
 }
@@ -111,6 +121,7 @@ impl<'a, C: Config> Actor<'a, C> {
             ),
             publisher: node.publisher(NAMES[me.0]).unwrap(),
             subscribers: names.iter().map(|name| node.subscriber(name).unwrap()).collect(),
+            providers: Providers::new(node, me, model),
             count: Cell::new(0),
         }
     }
@@ -128,13 +139,16 @@ impl<'a, C: Config> Actor<'a, C> {
         };
         let mut watch = self.node.watch();
         self.start_handler();
+        // Its last boot may have ended with a peer parked.
+        let parked = self.model.borrow().resetting.filter(|_| RANK == 0);
+        parked.into_iter().for_each(|peer| _ = self.reset(peer));
         while self.core.elapsed() < STORM {
             self.stir();
             let (peer, deadline) =
                 (self.below(self.senders.len()), ticks(self.world, self.below(1_500) as u64));
             let calls = || (0..3).map(|_| Box::pin(self.call_async(peer, false)) as Task<'_>);
             let mut tasks: Vec<Task<'_>> = Vec::new();
-            match self.below(9) {
+            match self.below(13) {
                 0 => self.send(peer, |sender, note| sender.send(note, deadline)),
                 1 => self.send(peer, Sender::try_send),
                 2 => self.received(self.receiver.receive(deadline).ok()),
@@ -147,6 +161,11 @@ impl<'a, C: Config> Actor<'a, C> {
                     .for_each(|it| _ = self.read(&it)),
                 6 => server.serve(deadline, answer),
                 7 => drop(server.try_next().map(|(request, _)| answer(request))),
+                8..11 => self.providers.act(self.below(5), deadline),
+                11 if self.below(3) == 0 => busy::run(self.world, self.below(busy::KINDS)),
+                11 if RANK == 0 && peer != 0 && self.core.elapsed() < STORM - 8_000 => {
+                    self.use_after_reset(peer, deadline)
+                }
                 _ => {
                     tasks.extend(calls());
                     tasks.push(Box::pin(async { server.serve_async(async |it| answer(it)).await }));
@@ -169,6 +188,7 @@ impl<'a, C: Config> Actor<'a, C> {
             self.relink(&mut watch, ticks(self.world, 1_000));
         }
         self.relink(&mut watch, ticks(self.world, 0));
+        self.providers.drain();
         let serve = async {
             for _ in 0..LAST_CALLS as usize * self.senders.len() {
                 let (request, responder) = server.next_async().await;
@@ -182,6 +202,7 @@ impl<'a, C: Config> Actor<'a, C> {
     /// Everything has to end by itself now, so a lost wake-up or a leaked slot is a deadlock.
     fn finish(&self, serve: Task<'_>) {
         let mut tasks = vec![serve];
+        tasks.extend(self.providers.last_tasks(self.senders.len()));
         for (peer, (sender, number)) in self.senders.iter().enumerate() {
             tasks
                 .extend((0..LAST_CALLS).map(|_| Box::pin(self.call_async(peer, true)) as Task<'_>));
@@ -241,6 +262,44 @@ impl<'a, C: Config> Actor<'a, C> {
             4..13 => self.core.inject(self.me.0, when, Fault::Interrupt),
             _ => {}
         }
+    }
+
+    /// Gives the boot that has been ended, or an earlier one.
+    fn reset(&self, peer: usize) -> u32 {
+        let ended = self.model.borrow().boots[peer];
+        self.model.borrow_mut().resetting = Some(peer);
+        let reset = self.node.supervisor(self.core).reset(Rank::new(peer as u8));
+        // A fault may restart the core between its stop and its start.
+        assert!(matches!(reset, Ok(()) | Err(SpawnError::Core(CoreError::Running))), "{reset:?}");
+        let mut model = self.model.borrow_mut();
+        model.resetting = None;
+        if model.boots[peer] == ended {
+            model.left_storm[peer] = None;
+        }
+        ended
+    }
+
+    /// Nothing that follows a reset may go to the boot that it has ended.
+    fn use_after_reset(&self, peer: usize, deadline: Deadline) {
+        let ended = self.reset(peer);
+        let is_back = || self.model.borrow().boots[peer] > ended;
+        if self.below(3) != 0 {
+            let waits = self.below(2) == 0;
+            return self.send(peer, |sender, note| {
+                let sent = if waits { sender.send(note, deadline) } else { sender.try_send(note) };
+                sent.inspect(|()| assert!(is_back(), "a message went to the boot that was reset"))
+            });
+        }
+        let request = note(self.me, peer as u32, self.next_count());
+        let result = match peer {
+            1 => self.clients.1.call(&request, deadline),
+            2 => self.clients.2.call(&request, deadline),
+            _ => self.clients.3.call(&request, deadline),
+        };
+        let may_have_run = result.err().is_none_or(|failed| failed.may_have_run);
+        assert!(is_back() || !may_have_run, "a call went to the boot that was reset");
+        result.err().into_iter().for_each(|failed| assert_passing(failed.error));
+        self.model.borrow_mut().end_call(request, result);
     }
 
     fn relink(&self, watch: &mut Watch<C, Core>, deadline: Deadline) {

@@ -26,6 +26,8 @@ fn read(found: Note) -> (Boot, u32, u32) {
 pub struct Model {
     pub boots: [u32; 4],
     pub checked: u64,
+    /// How many ranks have ended their programs.
+    pub ended: usize,
     /// When each rank did, which a slow one may long after the others.
     pub left_storm: [Option<u64>; 4],
     /// For each message that was accepted, the boot that its receiver had reached by then.
@@ -37,6 +39,13 @@ pub struct Model {
     /// The tick at which each value's publishing began.
     published: BTreeMap<(Boot, u32), u64>,
     read: BTreeMap<(Boot, Boot), u32>,
+    /// The rank that rank 0 is resetting.
+    pub resetting: Option<usize>,
+    /// Of the channel with several receivers: each message that was accepted, with the boots that
+    /// all had reached by then, each that was received, and each sender's last `unconfirmed`.
+    offered: BTreeMap<(Boot, u32), [u32; 4]>,
+    receipts: Vec<(Boot, u32)>,
+    unconfirmed: BTreeMap<Boot, u32>,
 }
 
 impl Model {
@@ -59,6 +68,53 @@ impl Model {
             None => assert!(number == 0 || boot > 1, "{key:?} came without those before it"),
         }
         self.checked += 1;
+    }
+
+    pub fn accept_shared(&mut self, sent: Note) {
+        let (from, _, number) = read(sent);
+        self.offered.insert((from, number), self.boots);
+    }
+
+    pub fn shared_receipts(&self) -> usize {
+        self.receipts.len()
+    }
+
+    /// How many of the messages received have this number or a higher one.
+    pub fn shared_from(&self, number: u32) -> usize {
+        self.receipts.iter().filter(|it| it.1 >= number).count()
+    }
+
+    /// There had been `before` receipts when this receive began. Later ones may be noted in any order.
+    pub fn receive_shared(&mut self, found: Note, (rank, boot): Boot, before: usize) {
+        let (from, _, number) = read(found);
+        let key = (from, number);
+        assert!(!self.receipts.contains(&key), "{key:?} came twice");
+        assert!(
+            self.offered.get(&key).is_none_or(|boots| boots[rank] >= boot),
+            "{key:?} went to a later boot"
+        );
+        assert!(
+            !self.receipts[..before].iter().any(|it| it.0 == from && it.1 > number),
+            "{key:?} was under way when its sender moved on"
+        );
+        self.receipts.push(key);
+        self.checked += 1;
+    }
+
+    pub fn own_up(&mut self, sender: Boot, unconfirmed: u32) {
+        self.unconfirmed.insert(sender, unconfirmed);
+    }
+
+    /// At the end of a run: a message that has not come was counted, unless its receiver was
+    /// restarted just as it took it, which each boot can be once.
+    pub fn audit_losses(&self) {
+        let restarts: u32 = self.boots[1..].iter().map(|boots| boots.saturating_sub(1)).sum();
+        let uncounted = self.unconfirmed.iter().map(|(&sender, &unconfirmed)| {
+            let sent = self.offered.keys().filter(|it| it.0 == sender);
+            (sent.filter(|it| !self.receipts.contains(it)).count() as u32)
+                .saturating_sub(unconfirmed)
+        });
+        assert!(uncounted.sum::<u32>() <= restarts, "a message is lost in silence");
     }
 
     pub fn serve(&mut self, request: Note) {
