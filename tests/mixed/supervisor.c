@@ -62,12 +62,48 @@ static void a_message_comes_back_through_a_call_and_a_value_through_a_channel(vo
     CHECK(moc_channel_send(&echoes, &number, 4, NEVER) == MPI_ERR_ARG);
 }
 
+static void a_flush_waits_until_all_is_taken(void)
+{
+    uint32_t number = 8;
+    unsigned char request[3], half = 4;
+    moc_ticket ticket;
+    CHECK(moc_channel_flush(&numbers, moc_after(0)) == 0);
+    CHECK(moc_channel_send(&numbers, &number, 4, NEVER) == 0);
+    CHECK(moc_channel_flush(&numbers, NEVER) == 0);
+
+    /* The peer takes no other message until its call has been answered. */
+    CHECK(moc_channel_send(&numbers, &number, 4, moc_after(0)) == 0);
+    CHECK(moc_channel_flush(&numbers, moc_after(1000)) == MOC_ERR_TIMED_OUT);
+    for (int calls = 0; calls < 2; calls++) {
+        CHECK(moc_call_next(&halve, request, 3, NULL, &ticket, NEVER) == 0);
+        CHECK(moc_call_reply(&halve, &ticket, &half, 1) == 0);
+        CHECK(moc_channel_flush(&numbers, NEVER) == 0);
+        CHECK(moc_channel_receive(&echoes, &number, 4, NULL, NULL, NEVER) == 0 && number == 4);
+    }
+    CHECK(moc_channel_flush(&echoes, NEVER) == MPI_ERR_ARG);
+}
+
+static void a_flush_tells_once_of_a_message_that_a_reset_has_lost(void)
+{
+    uint32_t hang = 0, unconfirmed;
+    CHECK(moc_channel_send(&numbers, &hang, 4, NEVER) == 0);
+    CHECK(moc_channel_flush(&numbers, NEVER) == 0);
+    CHECK(moc_channel_send(&numbers, &hang, 4, NEVER) == 0);
+    CHECK(moc_reset(NULL, 1) == 0);
+    CHECK(moc_channel_flush(&numbers, NEVER) == MOC_ERR_PEER_RESTARTED);
+    CHECK(moc_channel_flush(&numbers, NEVER) == 0);
+    CHECK(moc_channel_counts(&numbers, NULL, &unconfirmed) == 0 && unconfirmed == 1);
+    expect_event(MOC_PEER_RESTARTED);
+    expect_boot(3);
+}
+
 static void a_hung_core_is_reset_and_a_running_one_is_replaced(void)
 {
     uint32_t hang = 0;
     const void *image;
     size_t bytes;
     CHECK(moc_channel_send(&numbers, &hang, 4, NEVER) == 0);
+    CHECK(moc_channel_flush(&numbers, NEVER) == 0);
     CHECK(moc_expect_heartbeats(1000000) == 0 && moc_expect_peer(1, 60000000) == 0);
     expect_event(MOC_PEER_SILENT);
     CHECK(moc_reset(NULL, 1) == 0);
@@ -125,7 +161,9 @@ int main(int argc, char **argv)
     expect_boot(0);
     calls_are_answered_or_say_why_not();
     a_message_comes_back_through_a_call_and_a_value_through_a_channel();
+    a_flush_waits_until_all_is_taken();
     a_hung_core_is_reset_and_a_running_one_is_replaced();
+    a_flush_tells_once_of_a_message_that_a_reset_has_lost();
     cores_described_in_c_are_asked();
     CHECK(moc_stop(NULL, 1) == 0);
     return MPI_Finalize();

@@ -67,6 +67,19 @@ impl Chip {
         Kernel::start(Box::leak(Box::new(MaybeUninit::uninit())), port).unwrap()
     }
 
+    /// All of shared memory.
+    pub fn words(self) -> Vec<u32> {
+        // SAFETY: the block is aligned, and no kernel is running.
+        unsafe { std::slice::from_raw_parts(self.block.cast(), BYTES / 4) }.to_vec()
+    }
+
+    pub fn set_words(self, words: impl Iterator<Item = u32>) {
+        for (index, word) in words.take(BYTES / 4).enumerate() {
+            // SAFETY: it is an aligned word of the block, and no kernel is running.
+            unsafe { self.block.cast::<u32>().add(index).write(word) };
+        }
+    }
+
     pub fn linked(self) -> [World; 2] {
         let worlds = [0, 1].map(|rank| self.boot(rank));
         link(&worlds[0], &worlds[1]);

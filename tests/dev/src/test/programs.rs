@@ -93,7 +93,26 @@ pub fn run_all(_root: &Path) -> Result<()> {
 }
 
 pub fn run_products(_root: &Path) -> Result<()> {
-    run(PRODUCTS)
+    run(PRODUCTS)?;
+    // Whether a send meets the boot that was just reset depends on the chip and the schedule.
+    for seed in 1..=12 {
+        ensure!(passes(&format!("run --board sim --seed {seed} spawn"))?, "seed {seed} failed");
+    }
+    Ok(())
+}
+
+/// Runs the tool with these words, and says how that went.
+fn passes(words: &str) -> Result<bool> {
+    let started = Instant::now();
+    let output = cleanup::output(moc().args(words.split(' ')).args(["--timeout", TIMEOUT]))?;
+    if output.status.success() {
+        say(format_args!("ok: {words} ({:.1} s)", started.elapsed().as_secs_f64()));
+    } else {
+        cleanup::yield_to_signal();
+        let said = [output.stdout, output.stderr].concat();
+        say(format_args!("FAILED: {words}\n{}", String::from_utf8_lossy(&said)));
+    }
+    Ok(output.status.success())
 }
 
 fn run(runs: &[Run]) -> Result<()> {
@@ -101,19 +120,7 @@ fn run(runs: &[Run]) -> Result<()> {
     for &(program, board, counts) in runs {
         let options = counts.iter().map(|ranks| format!(" -n {ranks}"));
         for ranks in options.chain(counts.is_empty().then(String::new)) {
-            let (words, started) =
-                (format!("run --board {board}{ranks} {program}"), Instant::now());
-            let output =
-                cleanup::output(moc().args(words.split(' ')).args(["--timeout", TIMEOUT]))?;
-            if output.status.success() {
-                say(format_args!("ok: {words} ({:.1} s)", started.elapsed().as_secs_f64()));
-            } else {
-                cleanup::yield_to_signal();
-                let said =
-                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-                say(format_args!("FAILED: {words}\n{said}"));
-                failures += 1;
-            }
+            failures += usize::from(!passes(&format!("run --board {board}{ranks} {program}"))?);
         }
     }
     ensure!(failures == 0, "{failures} of the runs failed");

@@ -1,6 +1,7 @@
 //! Kinds of fault that other inter-core stacks have shipped, and the kernel's other promises under
 //! faults, each as a test on the simulator. `docs/failure-model.md` is the index.
 
+mod announcing;
 mod boot;
 mod corruption;
 mod dma;
@@ -8,9 +9,11 @@ mod finds;
 mod layout;
 mod memory;
 mod moving;
+mod overtaking;
 mod providers;
 mod races;
 mod relinking;
+mod resets;
 mod restart;
 mod services;
 mod soak;
