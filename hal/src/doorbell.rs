@@ -60,7 +60,9 @@ pub trait Doorbell {
 
     /// Has the doorbell's interrupt call `handler` at every ring from now on, after it has cleared
     /// the bell. The services then answer a peer that starts, whatever this core's main code is doing.
-    /// [`Wakers`](crate::Wakers) does that too.
+    /// A new handler also runs once for the rings before it, and the interrupt stays enabled from then
+    /// on. Forget the handler before another kernel starts as this rank.
+    /// [`Wakers`](crate::Wakers) has a place for it.
     ///
     /// The default is for a board with no doorbell interrupt, where such a peer waits for a call.
     #[inline(always)]

@@ -6,16 +6,16 @@ use core::task::Waker;
 
 use heapless::Deque;
 
-use crate::{Mask, barrier};
+use crate::{Mask, RingHandler, barrier};
 
 /// The tasks and the blocking call that wait for one core's doorbell interrupt.
 ///
 /// Keep it in a static. The interrupt's handler clears the bell and calls [`wake`](Self::wake),
-/// and the port's [`Doorbell`](crate::Doorbell) hands over two methods:
+/// and the port's [`Doorbell`](crate::Doorbell) hands over three methods:
 ///
 /// ```
 /// use core::task::Waker;
-/// use moc_hal::{Deadline, Doorbell, Mask, Wakers};
+/// use moc_hal::{Deadline, Doorbell, Mask, RingHandler, Wakers};
 /// # mod chip {
 /// #     pub fn raise_bell(_: usize) {}
 /// #     pub fn clear_bell() {}
@@ -36,6 +36,7 @@ use crate::{Mask, barrier};
 ///     // A periodic tick ends this sleep too. Without one, set an alarm for the deadline.
 ///     fn sleep(&self, _: Deadline) { WAKERS.sleep(chip::wait_for_interrupt) }
 ///     fn register_waker(&self, waker: &Waker) { WAKERS.register(waker) }
+///     fn on_ring(&self, handler: &'static dyn RingHandler) { WAKERS.on_ring(handler) }
 /// }
 ///
 /// // SAFETY: each core has an image of its own, and this masks its interrupts.
@@ -51,16 +52,22 @@ pub struct Wakers<M, const TASKS: usize = 16> {
     waiting: RefCell<Deque<Waker, TASKS>>,
     /// The handler has taken a ring, so the bell no longer shows it to the next sleep.
     was_rung: Cell<bool>,
+    handler: Cell<Option<&'static dyn RingHandler>>,
 }
 
 // SAFETY: the cells are used only within `mask.masked`, where no other code that can get at this
-// value runs, and a `Waker` may be sent.
+// value runs, a `Waker` may be sent, and a `RingHandler` is `Sync`.
 unsafe impl<M: Mask + Sync, const TASKS: usize> Sync for Wakers<M, TASKS> {}
 
 impl<M: Mask, const TASKS: usize> Wakers<M, TASKS> {
     /// Nobody waits yet. `mask` holds off the doorbell's interrupt.
     pub const fn new(mask: M) -> Self {
-        Self { mask, waiting: RefCell::new(Deque::new()), was_rung: Cell::new(false) }
+        Self {
+            mask,
+            waiting: RefCell::new(Deque::new()),
+            was_rung: Cell::new(false),
+            handler: Cell::new(None),
+        }
     }
 
     /// A waker's own code, its clone and drop included, must run outside this: it may come back.
@@ -86,11 +93,36 @@ impl<M: Mask, const TASKS: usize> Wakers<M, TASKS> {
         }
     }
 
-    /// Wakes every task that is kept, and ends the current or the next [`sleep`](Self::sleep).
-    /// Call it after clearing the bell, so that a ring in between is not lost.
+    /// Has every [`wake`](Self::wake) run `handler`, in place of any earlier one. A new handler also
+    /// runs at once, for the rings that were taken before it came.
+    pub fn on_ring(&self, handler: &'static dyn RingHandler) {
+        let earlier = self.mask.masked(|| self.handler.replace(Some(handler)));
+        if !earlier.is_some_and(|earlier| core::ptr::addr_eq(earlier, handler)) {
+            handler.rung();
+        }
+    }
+
+    /// Forgets the handler. Firmware that starts a second kernel without initialising its statics
+    /// calls this first, or the old kernel would go on writing to the window.
+    pub fn clear_handler(&self) {
+        self.mask.masked(|| self.handler.set(None));
+    }
+
+    /// Runs the handler, if there is one, and wakes nobody. It is for a port whose sleep clears the
+    /// bell itself and knows that no task waits.
+    #[inline]
+    pub fn run_handler(&self) {
+        if let Some(handler) = self.mask.masked(|| self.handler.get()) {
+            handler.rung();
+        }
+    }
+
+    /// Runs the handler, wakes every task that is kept, and ends the current or the next
+    /// [`sleep`](Self::sleep). Call it after clearing the bell, so that a ring in between is not lost.
     pub fn wake(&self) {
         // The tasks' loads must not overtake the clearing.
         barrier::complete();
+        self.run_handler();
         let kept = self.with(|waiting| {
             self.was_rung.set(true);
             waiting.len()
@@ -222,6 +254,47 @@ mod tests {
         assert_eq!(wakes(&tasks), [1]);
         ring();
         assert_eq!(wakes(&tasks), [2]);
+    }
+
+    /// Counts its runs, and notes how often its task had been woken at the last.
+    #[derive(Default)]
+    struct Handler {
+        runs: AtomicU32,
+        task: Arc<Task>,
+        wakes_seen: AtomicU32,
+    }
+
+    impl RingHandler for Handler {
+        fn rung(&self) {
+            assert!(!WAKERS.with(|wakers| wakers.mask.is_masked.get()));
+            self.runs.fetch_add(1, Relaxed);
+            self.wakes_seen.store(self.task.wakes.load(Relaxed), Relaxed);
+        }
+    }
+
+    fn install() -> &'static Handler {
+        let handler = &*std::boxed::Box::leak(std::boxed::Box::<Handler>::default());
+        (0..2).for_each(|_| WAKERS.with(|wakers| wakers.on_ring(handler)));
+        handler
+    }
+
+    #[test]
+    fn a_handler_runs_when_it_is_new_and_at_each_ring_ahead_of_the_tasks() {
+        let handler = install();
+        assert_eq!(handler.runs.load(Relaxed), 1);
+        register(&handler.task);
+        ring();
+        let counts = [&handler.runs, &handler.wakes_seen, &handler.task.wakes];
+        assert_eq!(counts.map(|count| count.load(Relaxed)), [2, 0, 1]);
+    }
+
+    #[test]
+    fn a_handler_that_is_replaced_or_cleared_runs_no_more() {
+        let handlers = [install(), install()];
+        ring();
+        WAKERS.with(Wakers::clear_handler);
+        ring();
+        assert_eq!(handlers.map(|handler| handler.runs.load(Relaxed)), [1, 2]);
     }
 
     #[test]

@@ -98,8 +98,8 @@ typedef struct moc_hal {
     void (*ring)(void *context, uint32_t rank);
     void (*sleep)(void *context, uint64_t ticks);
 
-    /* For moc_interrupt_send. `mask` holds off every handler that sends, and gives what `unmask`
-     * needs to put things back. */
+    /* For moc_interrupt_send and moc_wake. `mask` holds off every handler that calls one, and gives
+     * what `unmask` needs to put things back. */
     uintptr_t (*mask)(void *context);
     void (*unmask)(void *context, uintptr_t before);
 
@@ -189,8 +189,11 @@ int moc_enable_interrupt_send(void);
  * outbox is MPI_ERR_NO_MEM, and too long a message MPI_ERR_COUNT. */
 int moc_interrupt_send(const void *buf, size_t bytes, int dest, int tag);
 
-/* For the doorbell's handler, if the moc_hal has a lock. Call it after lowering the doorbell. It
- * wakes every task that sleeps in the library, and before moc_start it does nothing. */
+/* For the doorbell's handler, which `mask` holds off. Call it after lowering the doorbell, on this
+ * core and never from a thread that runs beside the library. If the moc_hal has a lock, it wakes
+ * every task that sleeps in the library. Once a service has been used, it also answers a peer that
+ * starts, for which it may call `ring`, `now`, the cache's and the DMA engine's callbacks. Before
+ * moc_start, or with no `mask`, it does nothing. */
 void moc_wake(void);
 
 /* ---- Peers, by their ranks in MPI_COMM_WORLD ---- */

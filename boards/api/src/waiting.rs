@@ -1,14 +1,15 @@
 //! A bare-metal core's sleep, wakers and periodic timer, for any architecture.
 //!
-//! The doorbell needs a handler only while a waker is registered. Otherwise a ring stays raised
-//! until the next sleep, so a blocking program never pays for one.
+//! The doorbell needs a handler only while a waker is registered, or once the services have set a
+//! [`RingHandler`]. Otherwise a ring stays raised until the next sleep, so a blocking program never
+//! pays for one.
 
 use core::cell::Cell;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::task::Waker;
 use core::time::Duration;
 
-use moc_hal::{Deadline, Mask, Wakers};
+use moc_hal::{Deadline, Mask, RingHandler, Wakers};
 
 /// The calling core's doorbell and alarm. The handler of each calls [`on_interrupt`].
 ///
@@ -56,6 +57,7 @@ pub struct Listeners<M> {
 struct State {
     timer: Cell<Option<Timer>>,
     has_wakers: Cell<bool>,
+    has_handler: Cell<bool>,
     alarm_is_set: Cell<bool>,
     /// The timer's handler has run, so the kernel must look again before it sleeps.
     has_ticked: Cell<bool>,
@@ -71,6 +73,7 @@ impl<M: Mask + Copy> Listeners<M> {
         let state = State {
             timer: Cell::new(None),
             has_wakers: Cell::new(false),
+            has_handler: Cell::new(false),
             alarm_is_set: Cell::new(false),
             has_ticked: Cell::new(false),
         };
@@ -96,7 +99,7 @@ impl State {
         if self.alarm_is_set.replace(alarm.is_some()) || alarm.is_some() {
             C::set_alarm(alarm);
         }
-        C::listen(is_sleep || self.has_wakers.get(), alarm);
+        C::listen(is_sleep || (self.has_wakers.get() | self.has_handler.get()), alarm);
     }
 
     /// Takes a ring if there is one, and then says whether there are wakers to wake.
@@ -119,19 +122,22 @@ fn alarm_for<C: Core>(deadline: Deadline) -> Option<u64> {
 /// See [`Doorbell::sleep`](moc_hal::Doorbell::sleep).
 pub fn sleep<C: Core>(deadline: Deadline) {
     let alarm = alarm_for::<C>(deadline);
-    let (listeners, mut must_wake) = (C::listeners(), false);
+    let (listeners, mut had_wakers) = (C::listeners(), None);
     listeners.wakers.sleep(|| {
         listeners.with(|state| {
             if !state.has_ticked.get() {
                 state.tune::<C>(true, alarm);
                 C::wait_for_interrupt();
                 // Answering here costs less than a handler.
-                must_wake = state.answer::<C>() == Some(true);
+                had_wakers = state.answer::<C>();
             }
         });
     });
-    if must_wake {
-        listeners.wakers.wake();
+    match had_wakers {
+        Some(true) => listeners.wakers.wake(),
+        // The caller may return with its message, and never see what else the ring was for.
+        Some(false) => listeners.wakers.run_handler(),
+        None => {}
     }
     // The caller looks again after this, so it sees whatever a handler has done up to here.
     listeners.with(|state| state.has_ticked.set(false));
@@ -143,6 +149,18 @@ pub fn register_waker<C: Core>(waker: &Waker) {
     listeners.wakers.register(waker);
     listeners.with(|state| {
         if !state.has_wakers.replace(true) {
+            state.tune::<C>(false, None);
+        }
+    });
+}
+
+/// See [`Doorbell::on_ring`](moc_hal::Doorbell::on_ring). It lasts until the statics are initialised,
+/// which every restart does with the doorbell's interrupt disabled.
+pub fn on_ring<C: Core>(handler: &'static dyn RingHandler) {
+    let listeners = C::listeners();
+    listeners.wakers.on_ring(handler);
+    listeners.with(|state| {
+        if !state.has_handler.replace(true) {
             state.tune::<C>(false, None);
         }
     });

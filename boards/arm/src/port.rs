@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::task::Waker;
 
 use moc_board::waiting;
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region, RingHandler};
 
 use crate::cpu::{self, Masked};
 use crate::waiting::ThisCore;
@@ -117,6 +117,10 @@ impl<C: Chip> Doorbell for Port<C> {
     fn register_waker(&self, waker: &Waker) {
         waiting::register_waker::<ThisCore<C>>(waker);
         self.arm();
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        waiting::on_ring::<ThisCore<C>>(handler);
     }
 }
 

@@ -4,7 +4,7 @@ use core::arch::asm;
 use core::task::Waker;
 
 use moc_board::waiting::{self, Core, Listeners};
-use moc_hal::{Deadline, Mask};
+use moc_hal::{Deadline, Mask, RingHandler};
 use riscv::register::{mie, mip};
 
 use crate::{clint, control};
@@ -106,6 +106,11 @@ pub fn sleep(deadline: Deadline) {
 /// See [`Doorbell::register_waker`](moc_hal::Doorbell::register_waker).
 pub fn register_waker(waker: &Waker) {
     waiting::register_waker::<Hart>(waker);
+}
+
+/// See [`Doorbell::on_ring`](moc_hal::Doorbell::on_ring).
+pub fn on_ring(handler: &'static dyn RingHandler) {
+    waiting::on_ring::<Hart>(handler);
 }
 
 pub(crate) fn halt() -> ! {

@@ -6,7 +6,9 @@ use core::task::Waker;
 
 use moc_board::report::{Kind, LONGEST};
 use moc_board::trace;
-use moc_hal::{Clock, Counters, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Region, Table};
+use moc_hal::{
+    Clock, Counters, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Region, RingHandler, Table,
+};
 
 use crate::{masked, tell};
 
@@ -215,6 +217,10 @@ impl<H: Doorbell> Doorbell for Observed<H> {
 
     fn register_waker(&self, waker: &Waker) {
         self.0.register_waker(waker);
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        self.0.on_ring(handler);
     }
 }
 

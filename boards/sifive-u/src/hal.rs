@@ -3,7 +3,7 @@
 use core::ops::Range;
 use core::task::Waker;
 
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region, RingHandler};
 use moc_riscv::{Chip, clint, hart, pmp};
 
 use crate::pdma::{self, Pdma};
@@ -152,6 +152,10 @@ impl Doorbell for SifiveU {
     fn register_waker(&self, waker: &Waker) {
         hart::register_waker(waker);
         self.arm();
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        hart::on_ring(handler);
     }
 }
 

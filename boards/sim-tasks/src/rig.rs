@@ -92,6 +92,7 @@ impl<'a> Rig<'a> {
                     Kernel::<C, Core>::start(&mut *storage, core).expect("the kernel starts");
                 block_on(core, program(&*std::ptr::from_ref(&world)));
             }
+            core.clear_ring_handler();
         })
     }
 

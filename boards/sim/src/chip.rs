@@ -123,6 +123,9 @@ pub struct Chip {
     /// Whether a rank that waits is rung once more whenever the chip is quiet, and fails the run if
     /// that lets it move. It takes no time, but its tasks see an extra poll.
     pub checks_wake_ups: bool,
+    /// Whether a ring runs the [`RingHandler`](moc_hal::RingHandler) that a core has set. If not, the
+    /// cores are like those of a port with no doorbell interrupt.
+    pub runs_ring_handlers: bool,
     /// The most steps that a core usually takes before the scheduler picks again, or 0 for the
     /// seed to say.
     pub longest_turn: usize,
@@ -147,6 +150,7 @@ impl Chip {
             dma_fails_one_in: 0,
             reset_stops_dma: true,
             checks_wake_ups: true,
+            runs_ring_handlers: true,
             longest_turn: 0,
             most_steps: u64::MAX,
             most_ticks: u64::MAX,

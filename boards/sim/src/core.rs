@@ -6,9 +6,11 @@ use std::ptr::{self, NonNull};
 use std::rc::Rc;
 use std::task::Waker;
 
-use moc_hal::{Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Reach, Region};
+use moc_hal::{
+    Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Reach, Region, RingHandler,
+};
 
-use crate::machine::{Machine, NEVER, State};
+use crate::machine::{Machine, NEVER, OnRing, State};
 use crate::run::Shared;
 use crate::store::Layout;
 use crate::{CoreKind, Fault, TICKS_PER_SECOND, When};
@@ -78,7 +80,10 @@ impl Core {
     fn take_interrupts(&self) {
         let is_due = |machine: &Machine| {
             let core = &machine.cores[self.rank];
-            !core.masked && (core.interrupts_pending > 0 || !core.rung_wakers.is_empty())
+            !core.masked
+                && (core.interrupts_pending > 0
+                    || !core.rung_wakers.is_empty()
+                    || core.rung_handler.is_some())
         };
         while is_due(&self.machine()) {
             self.take_interrupt();
@@ -91,6 +96,12 @@ impl Core {
         machine.catch_up(self.rank);
         let core = &mut machine.cores[self.rank];
         core.masked = true;
+        if let Some(OnRing(handler)) = core.rung_handler.take() {
+            drop(machine);
+            handler.rung();
+            self.set_masked(false);
+            return;
+        }
         let waker = core.rung_wakers.pop();
         match waker {
             // An executor that has just found its task idle must not sleep through this.
@@ -167,13 +178,27 @@ impl Core {
         matches!(core.state, State::Off | State::Halted { .. }) && core.until == NEVER
     }
 
-    /// Computes for `ticks`, deaf to doorbells.
-    pub fn pause(&self, ticks: u64) {
-        self.step(|machine| {
-            machine.enter(self.rank, State::Frozen, ticks);
-            Ok(())
-        });
-        self.shared().suspend(self.rank);
+    /// Computes for `ticks`. Only a ring interrupts that, and only if the core has a
+    /// [handler](Doorbell::on_ring) for it and is not masked.
+    pub fn pause(&self, mut ticks: u64) {
+        loop {
+            let end = self.step(|machine| {
+                machine.enter(self.rank, State::Frozen, ticks);
+                Ok(machine.cores[self.rank].until)
+            });
+            self.shared().suspend(self.rank);
+            ticks = end.saturating_sub(self.elapsed());
+            if ticks == 0 || self.machine().cores[self.rank].rung_handler.is_none() {
+                return;
+            }
+        }
+    }
+
+    /// Forgets the doorbell's [handler](Doorbell::on_ring), as a restart does. Call it before the
+    /// kernel's storage goes, if the core takes any step after that.
+    pub fn clear_ring_handler(&self) {
+        let core = &mut self.machine().cores[self.rank];
+        (core.on_ring, core.rung_handler) = (None, None);
     }
 
     /// Sets the handler for [`Fault::Interrupt`], until the core restarts. It runs between two
@@ -196,7 +221,7 @@ impl Core {
 }
 
 // SAFETY: the layout is fixed for the run, every access is checked against it, and words land
-// whole. Only wakers and the interrupt handler run inside a call, as they do on a chip, and a
+// whole. Only wakers and interrupt handlers run inside a call, as they do on a chip, and a
 // reset does what the sixth rule asks.
 unsafe impl Hal for Core {
     type Dma = Self;
@@ -318,7 +343,7 @@ unsafe impl Hal for Core {
     }
 }
 
-// SAFETY: a core's only other code is its handler and its wakers, which wait while it is masked.
+// SAFETY: a core's only other code is its handlers and its wakers, which wait while it is masked.
 unsafe impl Interrupts for Core {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         self.step(|_| Ok(()));
@@ -382,6 +407,17 @@ impl Doorbell for Core {
             }
             Ok(())
         });
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        let mut machine = self.machine();
+        let is_heard = machine.chip.runs_ring_handlers;
+        let core = &mut machine.cores[self.rank];
+        if is_heard && !core.on_ring.is_some_and(|OnRing(known)| ptr::addr_eq(known, handler)) {
+            core.on_ring = Some(OnRing(handler));
+            // It answers for the rings before it, at the core's next step.
+            core.rung_handler = core.on_ring;
+        }
     }
 }
 

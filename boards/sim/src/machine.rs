@@ -4,9 +4,10 @@ mod access;
 mod probe;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::task::Waker;
 
-use moc_hal::Wait;
+use moc_hal::{RingHandler, Wait};
 
 use self::probe::Probing;
 use crate::cache::Cache;
@@ -42,13 +43,23 @@ pub(crate) enum State {
     Running,
     /// Waiting for a ring or an interrupt.
     Asleep,
-    /// Deaf to both.
+    /// Deaf to both, but that a ring's handler interrupts a pause.
     Frozen,
     /// Stopped, and waiting for its reset.
     Halted {
         boot_after: u64,
     },
     Finished,
+}
+
+/// The handler of a core's doorbell interrupt.
+#[derive(Clone, Copy)]
+pub(crate) struct OnRing(pub &'static dyn RingHandler);
+
+impl fmt::Debug for OnRing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("OnRing")
+    }
 }
 
 #[derive(Debug)]
@@ -71,6 +82,9 @@ pub(crate) struct CoreState {
     rings_at: u64,
     pub wakers: Vec<Waker>,
     pub rung_wakers: Vec<Waker>,
+    pub on_ring: Option<OnRing>,
+    /// That handler, from a ring until it starts to run.
+    pub rung_handler: Option<OnRing>,
     pub interrupts_pending: u32,
     pub masked: bool,
     /// What it last said that it waits for, and what it is saying now.
@@ -130,6 +144,8 @@ impl Machine {
             rings_at: NEVER,
             wakers: Vec::new(),
             rung_wakers: Vec::new(),
+            on_ring: None,
+            rung_handler: None,
             interrupts_pending: 0,
             masked: false,
             waits: Vec::new(),
@@ -277,6 +293,7 @@ impl Machine {
             core.channels = Default::default();
         }
         core.forget_wakers();
+        (core.on_ring, core.rung_handler) = (None, None);
         (core.interrupts_pending, core.masked) = (0, false);
         (core.is_in_wait, core.stack_floor) = (false, 0);
         core.listeners.clear();
@@ -304,6 +321,17 @@ impl Machine {
     }
 
     pub fn ring(&mut self, rank: usize) {
+        let core = &mut self.cores[rank];
+        core.rung_handler = core.on_ring;
+        if core.on_ring.is_some() && core.state == State::Frozen && !core.is_struck && !core.masked
+        {
+            self.enter(rank, State::Running, NEVER);
+        }
+        self.ring_waiters(rank);
+    }
+
+    /// A ring that leaves out the handler.
+    fn ring_waiters(&mut self, rank: usize) {
         let core = &mut self.cores[rank];
         core.bell = true;
         core.listeners.clear();

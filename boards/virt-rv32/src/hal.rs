@@ -2,7 +2,7 @@
 
 use core::task::Waker;
 
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region, RingHandler};
 use moc_riscv::{Chip, clint, hart};
 
 /// One rank's view of the machine. A ring for rank `n` goes to hart `n`.
@@ -94,6 +94,10 @@ impl Doorbell for Virt {
 
     fn register_waker(&self, waker: &Waker) {
         hart::register_waker(waker);
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        hart::on_ring(handler);
     }
 }
 

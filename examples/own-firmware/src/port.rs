@@ -3,10 +3,9 @@
 use core::task::Waker;
 
 use cortex_m::{asm, interrupt};
-use moc_hal::{Deadline, Doorbell, Mask, Wakers};
+use moc_hal::{Deadline, Doorbell, Mask, RingHandler, Wakers};
 
 pub struct Port;
-
 static WAKERS: Wakers<Port> = Wakers::new(Port);
 
 /// The mailbox's interrupt is the only one that is enabled.
@@ -26,6 +25,9 @@ impl Doorbell for Port {
     }
     fn register_waker(&self, waker: &Waker) {
         WAKERS.register(waker);
+    }
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        WAKERS.on_ring(handler);
     }
 }
 

@@ -2,7 +2,7 @@
 #![no_std]
 
 use cortex_m::interrupt::{InterruptNumber, free};
-use moc_hal::{Clock, Deadline, Doorbell, Mask, SharedRam, Wakers};
+use moc_hal::{Clock, Deadline, Doorbell, Mask, RingHandler, SharedRam, Wakers};
 use {cortex_m_rt as _, semihosting as _};
 
 /// What RTIC needs of a peripheral access crate.
@@ -68,6 +68,10 @@ impl Doorbell for Port {
     // The sampling task ends the sleep too, so the deadline needs no alarm.
     fn sleep(&self, _deadline: Deadline) {
         WAKERS.sleep(cortex_m::asm::wfi);
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        WAKERS.on_ring(handler);
     }
 }
 

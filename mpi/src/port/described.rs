@@ -4,7 +4,7 @@ use core::cell::{Cell, UnsafeCell};
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 
-use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal as _, Interrupts, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal as _, Interrupts, Reach, Region, RingHandler};
 use moc_kernel::StartError;
 
 use super::engine::Engine;
@@ -55,6 +55,8 @@ pub struct Hal {
 
 static PRINT: Global<Cell<Option<(Print, Context)>>> = Global(Cell::new(None));
 static STARTED: Global<Cell<Option<&Hal>>> = Global(Cell::new(None));
+/// Used only with the doorbell's handler masked. A program starts one kernel, so it is never stale.
+static HANDLER: Global<Cell<Option<&dyn RingHandler>>> = Global(Cell::new(None));
 
 pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
     type Place<T> = Global<UnsafeCell<MaybeUninit<T>>>;
@@ -160,8 +162,12 @@ pub fn as_handler(send: impl FnOnce() -> Result) -> Result {
 
 /// See `moc_wake`.
 pub fn wake() {
+    let Some(hal) = STARTED.get() else { return };
+    if let Some(handler) = hal.masked(|| HANDLER.get()) {
+        handler.rung();
+    }
     // Until then no task sleeps, and start-up may be half done.
-    if let Some(hal) = tasks::is_shared().then(|| STARTED.get()).flatten() {
+    if tasks::is_shared() {
         hal.masked(|| sleepers::ring(|task| _ = hal.wake.inspect(|wake| wake(hal.context, task))));
     }
 }
@@ -242,6 +248,13 @@ impl Doorbell for Hal {
         tasks::meanwhile(&mut || {});
         false
     }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        // A new handler answers for the rings that were taken before it came.
+        if can_mask(self) && self.masked(|| HANDLER.replace(Some(handler))).is_none() {
+            handler.rung();
+        }
+    }
 }
 
 // SAFETY: the struct is a private copy, and `moc.h` passes the trait's duties on to its author.
@@ -296,7 +309,7 @@ unsafe impl moc_hal::Hal for Hal {
     }
 }
 
-// SAFETY: interrupt sends are enabled only if `can_mask`, and `moc.h` says what masking must do.
+// SAFETY: interrupt sends and the ring's handler are enabled only if `can_mask`, and `moc.h` says what masking must do.
 unsafe impl Interrupts for Hal {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         let before = self.mask.map_or(0, |mask| mask(self.context));

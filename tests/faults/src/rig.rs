@@ -38,6 +38,8 @@ impl<const LINE: usize> Config for Tiny<LINE> {
 pub fn chip<C: Config>(seed: u64, ranks: usize) -> Chip {
     let mut chip = Chip::random(&mut Random::new(seed), ranks, window_bytes::<C>(ranks), C::LINE);
     chip.most_steps = 30_000_000;
+    // A send that refuses gives `Absent` if the handler brings its link up in the middle of the call.
+    chip.runs_ring_handlers = false;
     chip
 }
 
@@ -64,6 +66,7 @@ pub fn boot<C: Config>(core: Core, program: impl FnOnce(&'static World<C>)) {
     let world = &started.expect("the chip suits the configuration");
     // SAFETY: the module's rule.
     program(unsafe { &*std::ptr::from_ref(world) });
+    core.clear_ring_handler();
 }
 
 /// Runs `program` on a kernel on each core, with that core's rank, and insists that all goes well.

@@ -115,7 +115,8 @@ impl Machine {
         })?;
         (0..self.cores.len()).for_each(|rank| self.release(rank));
         let listeners = std::mem::take(&mut self.cores[rank].listeners);
-        self.ring(rank);
+        // The handler would quietly do what the wait is about to be blamed for.
+        self.ring_waiters(rank);
         (self.cores[rank].listeners, self.cores[rank].has_own_work) = (listeners, true);
         self.probing.next = rank + 1;
         self.probing.running = Some(Probe { is_looking_again: false, steps_left: LONGEST });

@@ -5,7 +5,7 @@ use core::task::{RawWaker, RawWakerVTable, Waker};
 
 use cortex_m::interrupt::{self, InterruptNumber};
 use cortex_m::{asm, peripheral::NVIC};
-use moc_hal::{Clock, Deadline, Doorbell, Mask, Wakers};
+use moc_hal::{Clock, Deadline, Doorbell, Mask, RingHandler, Wakers};
 
 /// What differs from chip to chip, and from core to core.
 pub struct Core {
@@ -73,6 +73,10 @@ impl Doorbell for Port {
 
     fn register_waker(&self, waker: &Waker) {
         WAKERS.register(waker);
+    }
+
+    fn on_ring(&self, handler: &'static dyn RingHandler) {
+        WAKERS.on_ring(handler);
     }
 }
 

@@ -64,6 +64,11 @@ const RUNS: &[Run] = &[
     ("restart", "host", &[3]),
     ("restart", "virt-rv32", &[4]),
     ("restart", "sifive-u", &[5]),
+    ("greeting", "virt-rv32", &[2]),
+    ("greeting", "sifive-u", &[2]),
+    ("greeting", "an521", &[2]),
+    ("greeting", "rp2040", &[2]),
+    ("greeting", "rp2350", &[2]),
 ];
 
 /// These have several images each, and take long to build.

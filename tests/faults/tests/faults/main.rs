@@ -6,6 +6,7 @@ mod boot;
 mod corruption;
 mod dma;
 mod finds;
+mod greeting;
 mod layout;
 mod memory;
 mod moving;
