@@ -176,7 +176,9 @@ pub fn without_tool(root: &Path) -> Result<()> {
     succeed(Command::new(example.join("run")).envs(sources::build_settings(root)?))?;
 
     cmake(&root.join("tests/mpi/port"), &builds.join("port"), &[])?;
-    succeed(Command::new("timeout").arg("300").arg(builds.join("port/port")))?;
+    for program in ["port/port", "port/greeting"] {
+        succeed(Command::new("timeout").arg("300").arg(builds.join(program)))?;
+    }
     exports_only_its_headers(root, &builds.join("port/moc/libmoc_mpi.a"))?;
     cmake(&root.join("tests/mpi/simulated"), &builds.join("simulated"), &[])?;
     succeed(Command::new("timeout").arg("600").arg(builds.join("simulated/port")))?;
