@@ -6,11 +6,24 @@ use std::process::Command;
 
 use crate::Desk;
 
-fn product(desk: &Desk, settings: &str) -> PathBuf {
-    desk.hear(&mut desk.moc(["new", "drive", "--cores", "app,control", "-b", "an521"])).succeeded();
+/// Runs `moc new`, and gives the project the workspace's versions, which are built already.
+fn new_project(desk: &Desk, words: [&str; 6]) -> PathBuf {
+    desk.hear(&mut desk.moc(words)).succeeded();
     let (project, lock) =
-        (desk.path("drive"), Path::new(env!("CARGO_MANIFEST_DIR")).join("../Cargo.lock"));
+        (desk.path(words[1]), Path::new(env!("CARGO_MANIFEST_DIR")).join("../Cargo.lock"));
     fs::copy(lock, project.join("Cargo.lock")).unwrap();
+    project
+}
+
+fn cargo_in(project: &Path) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    cargo.current_dir(project);
+    cargo
+}
+
+fn product(desk: &Desk, settings: &str) -> PathBuf {
+    let project = new_project(desk, ["new", "drive", "--cores", "app,control", "-b", "an521"]);
     let manifest = fs::read_to_string(project.join("Cargo.toml")).unwrap();
     fs::write(
         project.join("Cargo.toml"),
@@ -58,10 +71,16 @@ fn a_new_product_runs_passes_its_tests_and_gives_an_image() {
     assert!(image.starts_with(b"MOCI\x01\0\x01\x02an521\0") && image.len() > 10_000);
 
     for words in [&["clippy", "--all-targets", "--", "-Dwarnings"][..], &["test"]] {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-        desk.hear(cargo.args(words).current_dir(&project)).succeeded();
+        desk.hear(cargo_in(&project).args(words)).succeeded();
     }
+}
+
+#[test]
+fn a_new_product_with_two_workers_passes_its_test_of_a_hundred_seeds() {
+    let desk = Desk::new();
+    let project = new_project(&desk, ["new", "trio", "--cores", "app,left,right", "-b", "host"]);
+    let log = desk.hear(cargo_in(&project).args(["test", "--test=faults"])).succeeded();
+    assert!(log.contains(" 1 passed"), "{log}");
 }
 
 #[test]
