@@ -43,7 +43,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             sending.finish()
         };
         // Before the send, this would let a later one overtake it.
-        Turn::new(self.kernel).await;
+        if is_loss(&sent) { Turn::due(self.kernel) } else { Turn::new(self.kernel) }.await;
         sent
     }
 
@@ -88,17 +88,28 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             (Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Polled)), miss)
         };
         let age = match miss {
-            Some(miss) if receiving.start(miss) => return self.finish_receive(&receiving),
-            Some(_) => Age::Looked,
+            Some(miss) => (!receiving.start(miss)).then_some(Age::Looked),
             // Before it is posted, a yield would let a later receive overtake it. After it has its
             // message, a drop would lose that.
             None => {
                 receiving.reserve();
                 turn.await;
-                Age::New
+                Some(Age::New)
             }
         };
-        receiving.get().ready(age).await;
-        self.finish_receive(&receiving)
+        if let Some(age) = age {
+            receiving.get().ready(age).await;
+        }
+        let received = self.finish_receive(&receiving);
+        if is_loss(&received) {
+            Turn::due(self.kernel).await;
+        }
+        received
     }
+}
+
+/// Whether a retry would fail at once, until another task has seen to the peer.
+#[inline(always)]
+fn is_loss<T>(result: &Result<T, Error>) -> bool {
+    matches!(result, Err(Error::PeerFailed { .. } | Error::PeerRestarted { .. }))
 }

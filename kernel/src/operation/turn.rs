@@ -39,6 +39,12 @@ impl<'a> Turn<'a> {
         Self { count, stage: if before < IN_A_ROW { Stage::NotDue } else { Stage::Due } }
     }
 
+    /// A turn that is due in any case.
+    #[inline(always)]
+    pub fn due<C: Config, H: Hal>(kernel: &'a Kernel<C, H>) -> Self {
+        Self { count: kernel.futures_in_a_row(), stage: Stage::Due }
+    }
+
     #[inline(always)]
     pub fn is_due(&self) -> bool {
         self.stage == Stage::Due
