@@ -37,14 +37,21 @@ pub trait Clock {
 
     /// The time that `ticks` take, rounded down.
     fn duration(&self, ticks: u64) -> Duration {
-        let rate = self.ticks_per_second().max(1);
-        // A small core takes long to divide 64 bits, which the usual rates spare a short time.
-        if ticks < rate.into() && (NANOS_PER_SECOND as u32).is_multiple_of(rate) {
-            return Duration::new(0, ticks as u32 * (NANOS_PER_SECOND as u32 / rate));
-        }
-        let rate = u64::from(rate);
-        Duration::new(ticks / rate, (ticks % rate * NANOS_PER_SECOND / rate) as u32)
+        duration_at(self.ticks_per_second(), ticks)
     }
+}
+
+/// [`Clock::duration`] for a clock with this `rate`.
+#[doc(hidden)]
+#[inline]
+pub fn duration_at(rate: u32, ticks: u64) -> Duration {
+    let rate = rate.max(1);
+    // A small core takes long to divide 64 bits, which the usual rates spare a short time.
+    if ticks < rate.into() && (NANOS_PER_SECOND as u32).is_multiple_of(rate) {
+        return Duration::new(0, ticks as u32 * (NANOS_PER_SECOND as u32 / rate));
+    }
+    let rate = u64::from(rate);
+    Duration::new(ticks / rate, (ticks % rate * NANOS_PER_SECOND / rate) as u32)
 }
 
 /// The tick at which a wait gives up.

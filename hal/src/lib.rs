@@ -27,6 +27,8 @@ mod shared_ram;
 mod wakers;
 
 pub use barrier::Fence;
+#[doc(hidden)]
+pub use clock::duration_at;
 pub use clock::{Clock, ClockDelay, Deadline};
 #[doc(hidden)]
 pub use copy::copy_private;

@@ -135,6 +135,36 @@ pub unsafe trait Hal: Doorbell + Clock {
         unsafe { copy::write_shared(to, from, len) }
     }
 
+    /// [`read`](Self::read) for the aligned words that hold `len` bytes.
+    ///
+    /// # Safety
+    ///
+    /// As for that, with all of those words.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn read_words(&self, from: usize, into: *mut u32, len: usize) {
+        // SAFETY: the caller has the words. The hint keeps the copies for other alignments unlinked.
+        unsafe {
+            core::hint::assert_unchecked((from | into.addr()) & 3 == 0);
+            self.read(from, into.cast(), (len + 3) & !3);
+        }
+    }
+
+    /// [`write`](Self::write) for the aligned words that hold `len` bytes.
+    ///
+    /// # Safety
+    ///
+    /// As for that, with all of those words.
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn write_words(&self, to: usize, from: *const u32, len: usize) {
+        // SAFETY: the caller has the words. The hint keeps the copies for other alignments unlinked.
+        unsafe {
+            core::hint::assert_unchecked(from.addr() & 3 == 0);
+            self.write(to, from.cast(), (len + 3) & !3);
+        }
+    }
+
     /// Orders this core's accesses and cache operations. The default reaches every core of the
     /// chip, also one outside this core's cluster.
     #[inline(always)]
@@ -157,7 +187,7 @@ pub unsafe trait Hal: Doorbell + Clock {
     }
 
     /// Drops the cache lines that hold any of these bytes, so that later loads come from memory.
-    /// A peer's window and regions and this core's window are only ever cached clean.
+    /// A peer's window and regions, and its lane in this core's window, are only ever cached clean.
     ///
     /// # Safety
     ///

@@ -4,6 +4,7 @@ use core::task::Waker;
 
 use crate::{
     Clock, Deadline, Doorbell, Hal, Interrupts, Mask, NoDma, Reach, Region, RingHandler, barrier,
+    copy,
 };
 
 /// A [`Hal`] over one block of shared RAM, cut into equal windows, and a doorbell and clock `P`.
@@ -81,6 +82,18 @@ unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
             len: self.window_len,
             reach: Reach::CPU,
         }
+    }
+
+    #[inline(always)]
+    unsafe fn read_words(&self, from: usize, into: *mut u32, len: usize) {
+        // SAFETY: the caller has the words at both ends.
+        unsafe { copy::copy_words(from as *const u32, into, len) }
+    }
+
+    #[inline(always)]
+    unsafe fn write_words(&self, to: usize, from: *const u32, len: usize) {
+        // SAFETY: the caller has the words at both ends.
+        unsafe { copy::copy_words(from, to as *mut u32, len) }
     }
 
     #[inline(always)]

@@ -2,14 +2,18 @@
 
 use moc_hal::Deadline;
 
+use crate::capacity::sealed::Storage;
 use crate::capacity::{Capacity, Count};
-use crate::slab::{Key, RankKey};
+use crate::slab::{IfTagged, Key, RankKey};
 
 /// A rank in the world.
 pub(crate) type Peer<C> = RankKey<<C as Config>::Ranks>;
 
 /// A message ID: the index of a send in its sender's table for one peer.
 pub(crate) type Id<C> = Key<<C as Config>::Ids>;
+
+/// State that takes no room in a configuration with no tagged messages.
+pub(crate) type Tagged<T, C> = IfTagged<T, <C as Config>::Ids>;
 
 /// The sizes of a kernel's tables. Start from [`Small`], [`Standard`], [`Packet`] or [`Large`], and
 /// change what you need with [`config!`](crate::config!).
@@ -138,7 +142,7 @@ macro_rules! config {
             impl $crate::Config for $name {
                 type Ranks = $crate::Count<{ __MOC.Ranks }>;
                 type InlineWords = $crate::Count<{ __MOC.InlineWords }>;
-                type Ids = $crate::Count<{ __MOC.Ids }>;
+                type Ids = $crate::Count<{ __MOC.Ids }, { (__MOC.SLOTS != 0) as usize }>;
                 type Unmatched = $crate::Count<{ __MOC.Unmatched }>;
                 type Receives = $crate::Count<{ __MOC.Receives }>;
                 type Blocks = $crate::Count<{ __MOC.Blocks }>;
@@ -297,6 +301,8 @@ pub(crate) const fn validate<C: Config>() {
         "ANNEX must be whole words, to 16 MiB"
     );
     assert!(oldest_version::<C>() <= C::APP_VERSION, "OLDEST_APP_VERSION is after APP_VERSION");
+    let is_count = C::Ids::TAGGED == 1 || C::Ids::TAGGED == 0 && C::SLOTS == 0;
+    assert!(is_count, "Ids must be a Count with one parameter");
     if C::SLOTS == 0 {
         return;
     }

@@ -66,7 +66,7 @@ mod wire;
 pub use moc_hal::{Deadline, Table};
 
 #[doc(hidden)]
-pub use crate::annex::{Annex, Caller, PeerAnnex, Polls, Unread};
+pub use crate::annex::{ANNOUNCED, Annex, PeerAnnex, Unread};
 pub use crate::buffer::{Data, DataMut};
 pub use crate::capacity::{Capacity, Count};
 pub use crate::collective::{InPlace, Input};

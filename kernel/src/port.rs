@@ -26,15 +26,37 @@ impl From<bool> for Progress {
     }
 }
 
+/// Set and cleared by this core alone.
+pub(crate) struct Flag(AtomicBool);
+
+impl Flag {
+    #[inline(always)]
+    pub fn get(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: bool) {
+        self.0.store(value, Relaxed);
+    }
+}
+
 /// Zeros are valid for all but the HAL.
 #[repr(C)]
 pub(crate) struct Port<C: Config, H> {
     hal: H,
     incarnation: Cell<u32>,
+    /// How many times a peer has been lost. It is used with the engine.
+    pub losses: Cell<u32>,
     /// The engine is in use, so an interrupt handler must leave it alone.
     busy: AtomicBool,
     /// A link has failed or the outbox holds messages, which a call sees to on its way out.
-    chores: AtomicBool,
+    pub has_chores: Flag,
+    /// Among the chores: the outbox holds messages, and a ring found the engine in use.
+    pub has_letters: Flag,
+    pub has_missed_ring: Flag,
+    /// This rank has said that it has declared what it offers.
+    pub is_announced: Flag,
     standings: Standings<C>,
 }
 
@@ -83,16 +105,6 @@ impl<C: Config, H: Hal> Port<C, H> {
         compiler_fence(SeqCst);
         self.busy.store(busy, Relaxed);
         compiler_fence(SeqCst);
-    }
-
-    #[inline(always)]
-    pub fn has_chores(&self) -> bool {
-        self.chores.load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub fn set_chores(&self, chores: bool) {
-        self.chores.store(chores, Relaxed);
     }
 
     #[inline(always)]

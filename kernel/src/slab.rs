@@ -3,8 +3,9 @@
 //! All-zero bytes are an empty [`Slab`] and an empty [`Fifo`], so they need no code to start.
 
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::num::NonZeroU16;
-use core::ops::{BitOr, Index, IndexMut};
+use core::ops::{BitOr, Deref, DerefMut, Index, IndexMut};
 
 use crate::capacity::Capacity;
 
@@ -32,6 +33,45 @@ pub(crate) struct Sum<A, B>(A, B);
 unsafe impl<A: Capacity, B: Capacity> Len for Sum<A, B> {
     const LEN: usize = A::N + B::N;
     type Storage<T> = Sum<A::Array<T>, B::Array<T>>;
+}
+
+/// A `T`, or nothing if `N` is the `Ids` of a configuration with no tagged messages. Only code that
+/// such a configuration never runs looks inside, so no check is left in a program.
+#[repr(transparent)]
+pub(crate) struct IfTagged<T, N: Capacity>(N::IfTagged<T>);
+
+impl<T, N: Capacity> IfTagged<T, N> {
+    #[inline(always)]
+    pub fn new(value: T) -> Self {
+        let mut this = MaybeUninit::<Self>::uninit();
+        // SAFETY: it is an array that is either empty, or is given its one `T`.
+        unsafe {
+            if N::TAGGED != 0 {
+                this.as_mut_ptr().cast::<T>().write(value);
+            }
+            this.assume_init()
+        }
+    }
+}
+
+impl<T, N: Capacity> Deref for IfTagged<T, N> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        assert!(N::TAGGED != 0);
+        // SAFETY: it is an array that holds a `T`.
+        unsafe { &*core::ptr::from_ref(self).cast() }
+    }
+}
+
+impl<T, N: Capacity> DerefMut for IfTagged<T, N> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        assert!(N::TAGGED != 0);
+        // SAFETY: it is an array that holds a `T`.
+        unsafe { &mut *core::ptr::from_mut(self).cast() }
+    }
 }
 
 /// Gives an index type the traits that `derive` would tie to its size's.

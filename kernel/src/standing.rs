@@ -14,6 +14,8 @@ pub(crate) struct Standings<C: Config> {
     changes: AtomicU32,
     /// Counts the news that has been heard, which is done with interrupts masked.
     hearings: AtomicU32,
+    /// Their sum.
+    epoch: AtomicU32,
     peers: Array<Standing, C::Ranks>,
 }
 
@@ -26,19 +28,38 @@ struct Standing {
     fault: AtomicU8,
     /// Not 0 while a greeting waits for its answer.
     is_greeted: AtomicU8,
+    /// The [`Fault`] of a loss that tagged calls still report, or 0.
+    loss: AtomicU8,
 }
 
-/// Whoever sees the new count sees what was stored before.
-fn count(counter: &AtomicU32) {
-    compiler_fence(SeqCst);
-    counter.store(counter.load(Relaxed).wrapping_add(2), Relaxed);
+#[inline(always)]
+fn fault_in(byte: &AtomicU8) -> Option<Fault> {
+    let byte = byte.load(Relaxed);
+    // SAFETY: only a `Fault` or 0 is ever stored there, and no `Fault` is 0.
+    (byte != 0).then(|| unsafe { core::mem::transmute::<u8, Fault>(byte) })
 }
 
 impl<C: Config> Standings<C> {
     /// Changes with any link and with any news. It is even.
     #[inline(always)]
     pub fn epoch(&self) -> u32 {
-        self.changes.load(Relaxed).wrapping_add(self.hearings.load(Relaxed))
+        self.epoch.load(Relaxed)
+    }
+
+    /// Whoever sees the new epoch sees what was stored before.
+    #[inline(never)]
+    fn count(&self, counter: &AtomicU32) {
+        compiler_fence(SeqCst);
+        counter.store(counter.load(Relaxed).wrapping_add(2), Relaxed);
+        // A handler may count in the other one meanwhile.
+        loop {
+            let sum = self.changes.load(Relaxed).wrapping_add(self.hearings.load(Relaxed));
+            if sum == self.epoch() {
+                break;
+            }
+            self.epoch.store(sum, Relaxed);
+            compiler_fence(SeqCst);
+        }
     }
 
     #[inline(always)]
@@ -59,36 +80,40 @@ impl<C: Config> Standings<C> {
     /// Why `peer` is down, if it is.
     #[inline(always)]
     pub fn fault(&self, peer: Peer<C>) -> Option<Fault> {
-        let byte = self.peers[peer].fault.load(Relaxed);
-        // SAFETY: only `set_fault` writes it, and no `Fault` is 0.
-        (byte != 0).then(|| unsafe { core::mem::transmute::<u8, Fault>(byte) })
+        fault_in(&self.peers[peer].fault)
     }
 
-    pub fn set_greeted(&self, peer: Peer<C>, is_greeted: bool) {
-        self.peers[peer].is_greeted.store(is_greeted.into(), Relaxed);
-        count(&self.changes);
+    /// Why tagged calls that name `peer` fail, if they do. Its link may be up again already.
+    #[inline(always)]
+    pub fn loss(&self, peer: Peer<C>) -> Option<Fault> {
+        if C::SLOTS == 0 { None } else { fault_in(&self.peers[peer].loss) }
     }
 
-    pub fn set_up(&self, peer: Peer<C>, boot: u32) {
-        self.peers[peer].news.store(0, Relaxed);
-        compiler_fence(SeqCst);
-        self.peers[peer].boot.store(boot, Relaxed);
-        self.set_greeted(peer, false);
-    }
-
-    pub fn set_fault(&self, peer: Peer<C>, fault: Option<Fault>) {
-        if self.fault(peer) != fault {
-            self.peers[peer].fault.store(fault.map_or(0, |fault| fault as u8), Relaxed);
-            if fault != Some(Fault::Declared) {
-                self.peers[peer].boot.store(0, Relaxed);
-            }
-            self.set_greeted(peer, false);
+    #[inline(always)]
+    pub fn set_loss(&self, peer: Peer<C>, loss: Option<Fault>) {
+        if C::SLOTS != 0 {
+            self.peers[peer].loss.store(loss.map_or(0, |fault| fault as u8), Relaxed);
         }
+    }
+
+    /// Shows a link as it is now. Its news is heard afresh for a new `boot`.
+    pub fn set(&self, peer: Peer<C>, boot: u32, fault: Option<Fault>, is_greeted: bool) {
+        let standing = &self.peers[peer];
+        if boot != standing.boot.load(Relaxed) {
+            standing.boot.store(0, Relaxed);
+            compiler_fence(SeqCst);
+            standing.news.store(0, Relaxed);
+        }
+        standing.fault.store(fault.map_or(0, |fault| fault as u8), Relaxed);
+        standing.is_greeted.store(is_greeted.into(), Relaxed);
+        compiler_fence(SeqCst);
+        standing.boot.store(boot, Relaxed);
+        self.count(&self.changes);
     }
 
     /// Interrupts have to be masked.
     pub fn hear(&self, peer: Peer<C>, news: u32) {
         self.peers[peer].news.store(news, Relaxed);
-        count(&self.hearings);
+        self.count(&self.hearings);
     }
 }

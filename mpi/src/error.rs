@@ -79,6 +79,12 @@ impl From<KernelError> for Error {
     }
 }
 
+impl From<moc_services::raw::Code> for Error {
+    fn from(code: moc_services::raw::Code) -> Self {
+        moc_services::Error::from(code).into()
+    }
+}
+
 impl From<moc_services::Error> for Error {
     fn from(error: moc_services::Error) -> Self {
         use moc_services::Error as E;

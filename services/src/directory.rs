@@ -2,13 +2,12 @@
 
 use bytemuck::cast_slice_mut;
 use moc_hal::Interrupts;
-use moc_kernel::{Annex, Caller, Config, PeerAnnex};
+use moc_kernel::{ANNOUNCED, Annex, Config, PeerAnnex};
 
+use crate::code::{Code, Outcome};
 use crate::error::Error;
 use crate::format::entry::{EPOCH, FINGERPRINT, HEADER, LANE, LENGTHS, NAME, SHAPE, SIZE};
-use crate::format::{
-    ANNOUNCED, ENTRIES, LONGEST_MESSAGE, Lengths, NO_EPOCH, Shape, lane_and_size, most_slots,
-};
+use crate::format::{ENTRIES, LONGEST_MESSAGE, Lengths, NO_EPOCH, Shape, lane_and_size};
 use crate::words::{At, Own, Theirs};
 
 /// The words at the start of an entry.
@@ -25,104 +24,105 @@ pub struct Named<'a> {
     pub longest: usize,
 }
 
-/// An entry that has been found and checked.
+/// An entry that has been found and checked. Offsets are in its annex.
+#[derive(Default)]
 pub struct Found {
-    /// Where it is in its owner's window.
-    pub offset: usize,
+    /// Where it starts, or 0 if there is none.
+    pub at: usize,
     pub shape: Shape,
     pub lengths: Lengths,
     pub fingerprint: u32,
-    /// The length of each of its lanes.
+    /// Where its lanes end, and the length of each.
+    pub lanes_end: usize,
     pub lane: usize,
 }
 
 /// Adds an entry, or gives the same one if it is there.
+#[inline(never)]
 pub fn declare<C: Config, H: Interrupts>(
     annex: Annex<'_, C, H>,
-    named: &Named<'_>,
+    name: &[u8],
+    fingerprint: u32,
     shape: Shape,
-    longest_reply: usize,
-) -> Result<At, Error> {
-    let (hal, mut header) = (annex.kernel().hal(), Header::default());
-    let name = cast_slice_mut(&mut header[NAME / 4..]).get_mut(..named.name.len());
-    name.filter(|name| !name.is_empty()).ok_or(Error::BadName)?.copy_from_slice(named.name);
-    if named.longest.max(longest_reply) > LONGEST_MESSAGE {
-        return Err(Error::TooLong);
+    lengths: Lengths,
+) -> Result<At, Code> {
+    let (lane, size) = lane_and_size(shape, lengths, annex.kernel().hal().ranks());
+    let mut header = [size as u32, shape.0, lengths.0, fingerprint, 0, 0, 0, 0, 0, 0];
+    let room = cast_slice_mut(&mut header[NAME / 4..]).get_mut(..name.len());
+    room.filter(|room| !room.is_empty()).ok_or(Code::of(Error::BadName))?.copy_from_slice(name);
+    if lengths.message().max(lengths.reply()) > LONGEST_MESSAGE {
+        return Err(Code::TOO_LONG);
     }
-    let lengths = Lengths::new(named.longest, longest_reply);
-    let (lane, size) = lane_and_size(shape, lengths, hal.ranks());
-    (header[SIZE / 4], header[SHAPE / 4]) = (size as u32, shape.0);
-    (header[LENGTHS / 4], header[FINGERPRINT / 4]) = (lengths.0, named.fingerprint);
-
-    let (start, news) = (Own::annex(annex).ok_or(Error::NoRoom)?, annex.news());
-    let (own, only) = (annex.own(), (shape.0 >> 8) as u8);
-    if let Some(known) = search(annex, own, news, &header, shape.role(), only)? {
+    if size == 0 {
+        return Err(Code::of(Error::BadReserve));
+    }
+    let (start, mut known) = (Own::annex(annex).ok_or(Code::of(Error::NoRoom))?, Found::default());
+    search(annex.own(), annex.news(), &header, shape.role(), shape.rank(), &mut known)?;
+    if known.at != 0 {
         let is_same = (known.shape.0, known.lengths.0, known.fingerprint)
-            == (shape.0, lengths.0, named.fingerprint);
-        let entry = start.at(known.offset - annex.offset());
-        return if is_same { Ok(entry.place()) } else { Err(Error::Redeclared) };
+            == (shape.0, lengths.0, fingerprint);
+        return if is_same {
+            Ok(start.at(known.at).place())
+        } else {
+            Err(Code::of(Error::Redeclared))
+        };
     }
     if size > free_bytes(annex) {
-        return Err(Error::NoRoom);
+        return Err(Code::of(Error::NoRoom));
     }
-    let entry = start.at(ENTRIES + (news & !ANNOUNCED) as usize);
+    let entry = start.at(C::ANNEX - free_bytes(annex));
     header.iter().enumerate().for_each(|(index, &word)| entry.set(4 * index, word));
-    entry.set(LANE, lane as u32);
-    entry.set(EPOCH, NO_EPOCH);
-    annex.tell(size as u32, 0);
+    entry.keep(LANE, lane as u32);
+    entry.keep(EPOCH, NO_EPOCH);
+    annex.grow(size as u32);
     // The other end may be one of this rank's own.
-    annex.refresh(Caller::Task);
+    annex.refresh();
     Ok(entry.place())
 }
 
 /// The bytes of the annex that no entry has taken.
-pub fn free_bytes<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> usize {
-    C::ANNEX.saturating_sub(ENTRIES + (annex.news() & !ANNOUNCED) as usize)
-}
-
-/// Says that this rank has declared what it offers.
 #[inline(always)]
-pub fn announce<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) {
-    if annex.news() & ANNOUNCED == 0 {
-        annex.tell(0, ANNOUNCED);
-    }
+pub fn free_bytes<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> usize {
+    C::ANNEX.saturating_sub(ENTRIES) - (annex.news() & !ANNOUNCED) as usize
 }
 
-/// Among the entries that `peer` has told of in `news`, the one that has the name of `wanted` and this
+/// Among the entries that `peer` has told of in `news`, finds the one that has the name in `wanted` and this
 /// `role`, and [admits](Shape::admits) the rank `viewer`. Impossible entries cut the peer off.
+#[inline(never)]
 pub fn search<C: Config, H: Interrupts>(
-    annex: Annex<'_, C, H>,
     peer: PeerAnnex<'_, C, H>,
     news: u32,
     wanted: &Header,
     role: u32,
     viewer: u8,
-) -> Result<Option<Found>, Error> {
-    let (mut left, boot) = ((news & !ANNOUNCED) as usize, peer.boot());
-    let mut is_sound = left == 0 || ENTRIES + left <= peer.room().map_err(Error::of_read)?;
-    // SAFETY: it is read only within the `left` bytes, which have just been checked.
-    let mut entry = unsafe { Theirs::new(peer, annex.offset() + ENTRIES) };
-    while is_sound && left >= HEADER {
-        let (size, shape) = (entry.get(SIZE)? as usize, Shape(entry.get(SHAPE)?));
-        is_sound = (HEADER..=left).contains(&size) && size.is_multiple_of(4);
-        let mut is_wanted = is_sound && shape.role() == role && shape.admits(viewer);
-        for (index, &word) in wanted.iter().enumerate().skip(NAME / 4) {
-            is_wanted = is_wanted && entry.get(4 * index)? == word;
+    found: &mut Found,
+) -> Outcome {
+    let (boot, mut at) = (peer.boot(), ENTRIES);
+    let end = ENTRIES + (news & !ANNOUNCED) as usize;
+    let is_in_room = at == end || end <= peer.room()?;
+    while is_in_room && end - at >= HEADER {
+        // SAFETY: a header from there on lies within the room, which has just been checked.
+        let entry = unsafe { Theirs::new(peer, peer.address() + at) };
+        let (size, shape) = (entry.glance(SIZE)? as usize, Shape(entry.glance(SHAPE)?));
+        if size < HEADER || size > end - at || !size.is_multiple_of(4) {
+            break;
         }
-        if is_wanted {
-            let (lengths, fingerprint) = (Lengths(entry.get(LENGTHS)?), entry.get(FINGERPRINT)?);
-            if !(1..=most_slots(shape)).contains(&shape.depth()) {
-                break;
+        let mut word = NAME / 4;
+        if shape.role() == role && shape.admits(viewer) {
+            while word < wanted.len() && entry.glance(4 * word)? == wanted[word] {
+                word += 1;
             }
-            let (lane, needed) = lane_and_size(shape, lengths, annex.kernel().hal().ranks());
+        }
+        if word == wanted.len() {
+            let (lengths, fingerprint) = (Lengths(entry.glance(LENGTHS)?), entry.get(FINGERPRINT)?);
+            let (lane, needed) = lane_and_size(shape, lengths, peer.kernel().hal().ranks());
             if needed != size {
                 break;
             }
-            return Ok(Some(Found { offset: entry.offset(), shape, lengths, fingerprint, lane }));
+            *found = Found { at, shape, lengths, fingerprint, lanes_end: at + size, lane };
+            return Ok(());
         }
-        if is_sound {
-            (entry, left) = (entry.at(size), left - size);
-        }
+        at += size;
     }
-    if left == 0 { Ok(None) } else { Err(Error::of_read(peer.blame(boot))) }
+    if at == end { Ok(()) } else { Err(peer.blame(boot).into()) }
 }

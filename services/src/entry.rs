@@ -1,27 +1,30 @@
-//! One end of a service, and how it is tied to the other ends.
-//!
-//! An end keeps what it has found, and looks names up again only when the link's epoch has moved.
+//! One end of a service, and what it keeps of the other ends.
 
 use moc_hal::Interrupts;
-use moc_kernel::{Annex, Config, Fault, Kernel, PeerAnnex, Rank};
+use moc_kernel::{Annex, Config, Kernel, PeerAnnex, Rank, Unread};
 
-use crate::directory::{Found, Header, search};
+use crate::code::{Code, Outcome};
 use crate::error::Error;
-use crate::format::entry::{EPOCH, FINGERPRINT, FOUND, LANE, LANES, LENGTHS, PEER, SHAPE};
-use crate::format::{ANNOUNCED, Lengths, NO_EPOCH, Role, Shape, lane};
-use crate::words::{At, Own, Theirs, Tie};
+use crate::format::entry::{
+    BODY, CURRENT, EPOCH, FIRST, LACK, LANE, LENGTHS, LINE, PEERS, SHAPE, SIZE, STATE,
+};
+use crate::format::{Lengths, Shape, lane};
+use crate::places::Line;
+use crate::words::{At, Own, Theirs};
 
-/// Why a rank is not an end's provider, from what says the least about the name to what says the most.
-#[derive(Clone, Copy, PartialEq)]
-enum Lack {
-    Unknown = 1,
-    Down,
-    Absent,
-    Mismatch,
+/// In the state of an end with several peers: the error for a take that finds nothing, if a
+/// `select` has promised it something.
+pub const PROMISE: usize = STATE;
+/// That error for what a look has last found, and has left there.
+pub const SIGHTED: usize = STATE + 12;
+
+const CALLS_BETWEEN_REFRESHES: u32 = 64;
+
+/// A word that differs between the lanes of two ends.
+pub struct News {
+    pub ours: u32,
+    pub theirs: u32,
 }
-
-/// A question that binding asks of an end, with interrupts masked.
-pub type Question<C, H> = fn(Entry<'_, C, H>) -> bool;
 
 /// An entry of this rank's.
 pub struct Entry<'a, C: Config, H: Interrupts + 'static> {
@@ -50,7 +53,7 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
 
     #[inline(always)]
     pub fn own(self) -> Own<'a, H> {
-        Own::entry(self.hal(), self.at)
+        Own::new(self.hal(), self.at)
     }
 
     #[inline(always)]
@@ -64,123 +67,15 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     }
 
     #[inline(always)]
-    fn lane(self, rank: usize) -> Own<'a, H> {
-        self.own().at(LANES + rank * self.own().get(LANE) as usize)
-    }
-
-    #[inline(always)]
     pub fn body(self) -> Own<'a, H> {
-        self.lane(self.hal().ranks())
+        self.own().at(BODY)
     }
 
-    /// Its lane for a rank that it has found.
+    /// The error that is kept in a word of the entry.
     #[inline(always)]
-    pub fn tie(self, peer: PeerAnnex<'a, C, H>) -> Tie<'a, C, H> {
-        Tie { peer, lane: self.lane(peer.rank().index()) }
-    }
-
-    /// The same for the rank that it last used.
-    #[inline(always)]
-    pub fn last(self) -> Option<Tie<'a, C, H>> {
-        let rank = (self.own().get(PEER) as u8).checked_sub(1)?;
-        // SAFETY: only a rank's number is ever stored there.
-        Some(self.tie(unsafe { self.annex.peer(rank.into()) }))
-    }
-
-    /// The one end that this one sends to or reads.
-    #[inline(always)]
-    pub fn provider(self) -> Result<Tie<'a, C, H>, Error> {
-        match self.own().get(FOUND) {
-            0 => Ok(self.chosen()),
-            lack => Err(self.explain(lack)),
-        }
-    }
-
-    /// The same without the reason for none.
-    #[inline(always)]
-    pub fn found_provider(self) -> Option<Tie<'a, C, H>> {
-        (self.own().get(FOUND) == 0).then(
-            #[inline(always)]
-            || self.chosen(),
-        )
-    }
-
-    #[inline(always)]
-    fn chosen(self) -> Tie<'a, C, H> {
-        // SAFETY: it is called only for an end that is bound and lacks nothing, which has a rank's number.
-        self.tie(unsafe { self.annex.peer(self.own().get(PEER) as usize - 1) })
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn explain(self, lack: u32) -> Error {
-        // SAFETY: a lack holds a rank's number.
-        let peer = unsafe { self.annex.peer(usize::from(lack as u8)) };
-        match (lack >> 8) as u8 {
-            kind if kind == Lack::Unknown as u8 => Error::Unknown,
-            kind if kind == Lack::Mismatch as u8 => Error::Mismatch { peer: peer.rank() },
-            _ => Error::of_link(peer.rank(), peer.fault()),
-        }
-    }
-
-    /// The first result of `look` at each rank that has the other end, from the one after the last
-    /// that was used.
-    #[inline(always)]
-    pub fn in_turn<T>(self, mut look: impl FnMut(Tie<'a, C, H>) -> Option<T>) -> Option<T> {
-        let (mut left, mut next) = (self.own().get(FOUND), self.own().get(PEER));
-        while left != 0 {
-            let rank = if left.wrapping_shr(next) == 0 { 0 } else { next % 32 };
-            next = rank + 1;
-            if left >> rank & 1 != 0 {
-                left ^= 1 << rank;
-                // SAFETY: only the bits of ranks are ever set there.
-                if let found @ Some(_) = look(self.tie(unsafe { self.annex.peer(rank as usize) })) {
-                    return found;
-                }
-            }
-        }
-        None
-    }
-
-    /// Notes that a look has found something from that rank, and has left it there.
-    #[inline(always)]
-    pub fn promise(self, tie: Tie<'a, C, H>) {
-        self.note_promise(tie.peer.rank().index() as u32 + 1);
-    }
-
-    #[inline(never)]
-    fn note_promise(self, rank_plus_one: u32) {
-        let own = self.own();
-        self.hal().masked(|| own.update(PEER, own.get(PEER) & 0xff | rank_plus_one << 8));
-    }
-
-    #[inline(always)]
-    pub fn is_promised(self) -> bool {
-        self.own().get(PEER) >> 8 != 0
-    }
-
-    /// The result of a look that has found nothing. A take that was promised something must not wait.
-    #[inline(always)]
-    pub fn miss(self, is_taking: bool) -> Result<(), Error> {
-        match self.own().get(PEER) >> 8 {
-            0 => Err(Error::Empty),
-            promised => self.break_promise(promised, is_taking),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn break_promise(self, rank_plus_one: u32, is_taking: bool) -> Result<(), Error> {
-        self.note_promise(0);
-        let peer = Rank::new(rank_plus_one as u8 - 1);
-        Err(if is_taking { Error::Gone { peer } } else { Error::Empty })
-    }
-
-    /// A word of the other end's `lane` for this rank. To any other boot of this rank it reads as 0.
-    #[inline(always)]
-    pub fn their_word(self, lane: Theirs<'a, C, H>, offset: usize) -> Result<u32, Error> {
-        let is_ours = lane.get(lane::BOOT)? == self.annex.kernel().incarnation();
-        if is_ours { lane.get(offset) } else { Ok(0) }
+    pub fn outcome(self, offset: usize) -> Outcome {
+        // SAFETY: this crate calls it only for words that start as 0, and in which it keeps outcomes.
+        unsafe { Code::from_bits(self.own().get(offset)) }
     }
 
     /// Whether no link has changed, and no news has come, since it looked for the other ends.
@@ -189,120 +84,234 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
         self.own().get(EPOCH) == self.annex.epoch()
     }
 
-    /// Looks for the other ends. With `is_idle` it picks one of them, which is the lowest once nothing is
-    /// under way with another. Nothing changes unless `may_retie`. It fails if a peer cannot be read now.
-    #[cold]
-    #[inline(never)]
-    pub fn bind(
-        self,
-        is_idle: Option<Question<C, H>>,
-        may_retie: Question<C, H>,
-    ) -> Result<(), Error> {
-        let (own, hal) = (self.own(), self.hal());
-        let header: Header = core::array::from_fn(|index| own.get(4 * index));
-        let mut tried = NO_EPOCH;
-        'anew: loop {
-            let (epoch, last) = (self.annex.epoch(), own.get(PEER) & 0xff);
-            if core::mem::replace(&mut tried, epoch) == epoch {
-                return Err(Error::Busy);
-            }
-            let may_change = || epoch == self.annex.epoch() && may_retie(self);
-            let (mut found, mut lowest, mut lack) = (0u32, (0, 0), (0, 0));
-            for peer in self.annex.peers() {
-                let rank = peer.rank().index() as u32;
-                if !self.shape().admits(rank as u8 + 1) {
-                    continue;
-                }
-                let is_last = is_idle.is_some() && rank + 1 == last && peer.fault().is_none();
-                let looked_up = match self.look_up(peer, &header) {
-                    // The epoch is about to move. An end leaves its provider only once that loss is known.
-                    Err(Error::Absent) if !is_last => Err(Lack::Absent),
-                    looked_up => looked_up?,
-                };
-                match looked_up {
-                    Ok(entry) => {
-                        if hal.masked(|| may_change().then(|| self.note(peer, &entry))).is_none() {
-                            continue 'anew;
-                        }
-                        // A rank that is cut off is read only while no other has the name.
-                        let weight = 1 + u32::from(peer.fault().is_none());
-                        lowest = if weight > lowest.0 { (weight, rank + 1) } else { lowest };
-                        found |= 1 << rank;
-                    }
-                    Err(why) => {
-                        // Its last provider may be on the way back.
-                        let was_provider = rank + 1 == last && why != Lack::Unknown;
-                        let weight = if was_provider { u32::MAX } else { why as u32 };
-                        lack =
-                            if weight > lack.0 { (weight, (why as u32) << 8 | rank) } else { lack };
-                    }
-                }
-            }
-            let is_kept = hal.masked(|| {
-                if !may_change() {
-                    return false;
-                }
-                let Some(is_idle) = is_idle else {
-                    own.update(FOUND, found);
-                    own.set(EPOCH, epoch);
-                    return true;
-                };
-                let was_found = last != 0 && found >> (last - 1) & 1 != 0;
-                own.update(FOUND, if found == 0 { lack.1 } else { 0 });
-                // If it has to stay, the old epoch has it try again at the next call.
-                if !was_found || last == lowest.1 || is_idle(self) {
-                    own.update(PEER, if found == 0 { last } else { lowest.1 });
-                    own.set(EPOCH, epoch);
-                }
-                true
-            });
-            if is_kept {
-                return Ok(());
-            }
-        }
+    /// Counts a future that starts, and fails if other tasks go first.
+    #[inline(always)]
+    pub fn may_start(self) -> Outcome {
+        let line = Line(self.own().get(LINE).wrapping_add(Line::STARTED));
+        self.own().keep(LINE, line.0);
+        if line.is_time_to_yield() || line.places() != 0 { Err(Code::BEHIND) } else { Ok(()) }
     }
 
-    /// The other end as the present boot of `peer` has it, or why there is none.
-    fn look_up(
-        self,
-        peer: PeerAnnex<'a, C, H>,
-        header: &Header,
-    ) -> Result<Result<Found, Lack>, Error> {
-        let (role, boot, news) = (self.shape().role(), peer.boot(), peer.news());
-        // What a rank sent or published before it was declared failed can still be read.
-        let only_reads = role == Role::Receiver as u32 || role == Role::Subscriber as u32;
-        match peer.fault() {
-            Some(Fault::Declared) if only_reads && boot != 0 => {}
-            Some(_) => return Ok(Err(Lack::Down)),
-            None if boot == 0 => return Ok(Err(Lack::Absent)),
-            None => {}
+    /// Ends a call that has succeeded. Calls that all end at once would never greet a new boot on a port
+    /// with no doorbell interrupt, so for one `count` in many this refreshes the links.
+    #[inline(always)]
+    pub fn succeed(self, count: u32) -> Outcome {
+        self.succeed_if(count.is_multiple_of(CALLS_BETWEEN_REFRESHES))
+    }
+
+    /// The same for a count that may jump.
+    #[inline(always)]
+    pub fn succeed_after(self, before: u32, count: u32) -> Outcome {
+        self.succeed_if(before ^ count >= CALLS_BETWEEN_REFRESHES)
+    }
+
+    #[inline(always)]
+    fn succeed_if(self, is_due: bool) -> Outcome {
+        #[inline(never)]
+        fn refresh<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> Outcome {
+            annex.refresh();
+            // If the compiler knew the result, the caller would end in a call and not in a jump.
+            core::hint::black_box(Ok(()))
         }
-        let found = search(self.annex, peer, news, header, role ^ 1, self.hal().rank() as u8 + 1)?;
-        let is_complete = news & ANNOUNCED != 0 || peer.room().map_err(Error::of_read)? == 0;
-        peer.confirm(boot).map_err(Error::of_read)?;
-        let ours = header[FINGERPRINT / 4];
-        let suits = |theirs| theirs == ours || theirs == 0 || ours == 0;
-        Ok(match found {
-            Some(found) if suits(found.fingerprint) => Ok(found),
-            Some(_) => Err(Lack::Mismatch),
-            None if is_complete => Err(Lack::Unknown),
-            None => Err(Lack::Absent),
+        if is_due { refresh(self.annex) } else { Ok(()) }
+    }
+
+    /// Where in the entry the lane for `rank` is.
+    #[inline(always)]
+    pub fn lane_offset(self, rank: usize) -> usize {
+        self.own().get(SIZE) as usize - (rank + 1) * self.own().get(LANE) as usize
+    }
+
+    /// Its lane for a rank that it has found.
+    #[inline(always)]
+    pub fn lane(self, offset: usize) -> Lane<'a, C, H> {
+        Lane { annex: self.annex, at: self.own().at(offset).place() }
+    }
+
+    /// The one end that this one sends to or reads.
+    #[inline(always)]
+    pub fn provider(self) -> Result<Lane<'a, C, H>, Code> {
+        self.outcome(LACK)?;
+        Ok(self.lane(self.own().get(CURRENT) as usize))
+    }
+
+    /// The last provider that it had.
+    #[inline(always)]
+    pub fn last_provider(self) -> Option<Lane<'a, C, H>> {
+        let offset = self.own().get(CURRENT) as usize;
+        (offset != 0).then(|| self.lane(offset))
+    }
+
+    /// The first result of `look` at each rank that has the other end, from the one whose turn it is.
+    #[inline(always)]
+    pub fn in_turn<T>(self, mut look: impl FnMut(Lane<'a, C, H>) -> Option<T>) -> Option<T> {
+        let (mut left, mut next) = (self.own().get(PEERS), self.own().get(CURRENT));
+        while left != 0 {
+            let lane = self.lane(if next == 0 { self.own().get(FIRST) } else { next } as usize);
+            if let found @ Some(_) = look(lane) {
+                return found;
+            }
+            (left, next) = (left - 1, lane.own().get(lane::NEXT));
+        }
+        None
+    }
+
+    /// The first lane, in turn, whose word at `offset` differs from the other end's, or cannot be read.
+    #[inline(always)]
+    pub fn find_news(self, offset: usize) -> Option<(At, Result<News, Unread>)> {
+        self.in_turn(
+            #[inline(always)]
+            |lane| {
+                // It is read first, so that it is stale if a handler uses the lane before the other is.
+                let ours = lane.own().get(offset);
+                match lane.their_word(lane.their_lane_alone(), offset) {
+                    Ok(theirs) => theirs
+                        .filter(|&it| it != ours)
+                        .map(|theirs| (lane.at, Ok(News { ours, theirs }))),
+                    Err(unread) => Some((lane.at, Err(unread))),
+                }
+            },
+        )
+    }
+
+    /// Ends a look at a rank from which nothing was taken after all. That rank's trouble is not this
+    /// end's, so the others come first at the next look.
+    #[cold]
+    #[inline(never)]
+    pub fn pass_over(self, lane: At, why: Unread) -> Outcome {
+        if why == Unread::Busy {
+            return Err(Code::BUSY);
+        }
+        self.hal().masked(|| self.pass_turn(Lane::new(self, lane)));
+        self.hal().ring(self.hal().rank());
+        Err(Code::AGAIN)
+    }
+
+    /// Gives the turn to the rank after that of `lane`. If handlers use the end, interrupts are masked.
+    #[inline(always)]
+    pub fn pass_turn(self, lane: Lane<'a, C, H>) {
+        self.own().keep(CURRENT, lane.own().get(lane::NEXT));
+    }
+
+    /// Notes that a look has found something from `peer`, and has left it there.
+    #[inline(always)]
+    pub fn note_sighting(self, peer: Rank) {
+        self.own().keep(SIGHTED, Code::bits(Err(Code::of(Error::Gone { peer }))));
+    }
+
+    #[inline(always)]
+    pub fn is_promised(self) -> bool {
+        self.own().get(PROMISE) != 0
+    }
+
+    #[inline(always)]
+    pub fn end_promise(self) {
+        self.own().keep(PROMISE, 0);
+    }
+
+    /// For a look that has found nothing: fails if it is a take that was promised something, and so
+    /// must not wait.
+    #[inline(always)]
+    pub fn keep_promise(self, is_taking: bool) -> Outcome {
+        self.outcome(PROMISE).or_else(|gone| {
+            if !is_taking {
+                return Ok(());
+            }
+            self.end_promise();
+            Err(gone)
+        })
+    }
+}
+
+/// An entry's lane for a rank that has had the other end, with what was found there.
+///
+/// A handler may bind the lane anew, so the words that go together are read under one mask.
+pub struct Lane<'a, C: Config, H: Interrupts + 'static> {
+    annex: Annex<'a, C, H>,
+    pub at: At,
+}
+
+impl<C: Config, H: Interrupts> Clone for Lane<'_, C, H> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<C: Config, H: Interrupts> Copy for Lane<'_, C, H> {}
+
+impl<'a, C: Config, H: Interrupts> Lane<'a, C, H> {
+    #[inline(always)]
+    pub fn new(entry: Entry<'a, C, H>, at: At) -> Self {
+        Self { annex: entry.annex, at }
+    }
+
+    #[inline(always)]
+    pub fn own(self) -> Own<'a, H> {
+        Own::new(self.annex.kernel().hal(), self.at)
+    }
+
+    #[inline(always)]
+    pub fn boot(self) -> u32 {
+        self.own().get(lane::BOOT)
+    }
+
+    /// The other end's shape, and the way to its rank.
+    #[inline(always)]
+    pub fn far_end(self) -> (Shape, PeerAnnex<'a, C, H>) {
+        let shape = Shape(self.own().get(lane::THEIR_SHAPE));
+        // SAFETY: binding has stored a rank's number and window there. A lane never changes rank.
+        (shape, unsafe {
+            self.annex.peer(shape.rank().into()).with_window(self.own().get(lane::WINDOW))
         })
     }
 
-    /// Keeps what was found in the lane for `peer`, which starts afresh for a new boot.
-    fn note(self, peer: PeerAnnex<'a, C, H>, found: &Found) {
-        let (ours, hal) = (self.tie(peer).lane, self.hal());
-        let their_lane = |rank| (found.offset + LANES + rank * found.lane) as u32;
-        ours.update(lane::THEIR_LANE, their_lane(hal.rank()));
-        ours.update(lane::THEIR_BODY, their_lane(hal.ranks()));
-        ours.update(lane::THEIR_SHAPE, found.shape.0);
-        ours.update(lane::THEIR_LENGTHS, found.lengths.0);
-        if ours.get(lane::BOOT) != peer.boot() {
-            // The new boot reads none of these until it sees its own incarnation.
-            (lane::ROLE / 4..self.own().get(LANE) as usize / 4)
-                .for_each(|word| ours.set(4 * word, 0));
-            ours.publish(lane::BOOT, peer.boot());
-        }
+    #[inline(always)]
+    pub fn rank(self) -> usize {
+        Shape(self.own().get(lane::THEIR_SHAPE)).rank().into()
+    }
+
+    #[inline(always)]
+    pub fn peer(self) -> PeerAnnex<'a, C, H> {
+        self.far_end().1
+    }
+
+    /// Whether the link is up with the boot that the lane is about.
+    #[inline(always)]
+    pub fn is_live(self) -> bool {
+        self.peer().live_boot() == Some(self.boot())
+    }
+
+    #[inline(always)]
+    pub fn lengths(self) -> Lengths {
+        Lengths(self.own().get(lane::THEIR_LENGTHS))
+    }
+
+    /// The other end's lane for this rank. `peer` is this lane's.
+    #[inline(always)]
+    pub fn their_lane(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
+        // SAFETY: it was bound to a checked entry of that rank's.
+        unsafe { Theirs::new(peer, peer.widen(self.own().get(lane::THEIR_LANE))) }
+    }
+
+    #[inline(always)]
+    pub fn their_body(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
+        // SAFETY: it was bound to a checked entry of that rank's.
+        unsafe { Theirs::new(peer, peer.widen(self.own().get(lane::THEIR_BODY))) }
+    }
+
+    /// A word of the other end's `lane`, unless that is about another boot of this rank.
+    #[inline(always)]
+    pub fn their_word(self, lane: Theirs<'a, C, H>, offset: usize) -> Result<Option<u32>, Unread> {
+        let is_ours = lane.get(lane::BOOT)? == self.annex.kernel().incarnation();
+        if is_ours { lane.get(offset).map(Some) } else { Ok(None) }
+    }
+
+    /// The other end's lane, for a look that reads nothing else of that rank.
+    #[inline(always)]
+    pub fn their_lane_alone(self) -> Theirs<'a, C, H> {
+        let hal = self.annex.kernel().hal();
+        // With plain memory and addresses of one word, it does not matter whose that is.
+        let is_plain = hal.dma().is_none() && hal.cache_line() == 1 && usize::BITS == 32;
+        self.their_lane(if is_plain { self.annex.own() } else { self.peer() })
     }
 }

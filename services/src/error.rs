@@ -2,99 +2,56 @@
 
 use core::fmt;
 
-use moc_kernel::{Fault, Rank, Unread};
+use moc_kernel::{Fault, Rank};
 
 use crate::format::{LONGEST_NAME, MOST_RESERVED};
 
 /// Why a service failed. A `peer` is a rank in the world.
+// `Code` has the same bytes, and tells by the numbers' low bits which errors may pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-#[repr(align(4))]
+#[repr(u8, align(4))]
 #[allow(missing_docs, reason = "the fields are named by their variant's sentence")]
 pub enum Error {
     /// The declaration does not fit the rest of the annex, whose setting is `ANNEX`.
-    NoRoom,
+    NoRoom = 36,
     /// A name is empty, or longer than 24 bytes.
-    BadName,
+    BadName = 40,
     /// A reserve is 0, or more than 4,096 messages or 8 calls.
-    BadReserve,
+    BadReserve = 44,
     /// This rank has declared the same thing before, with another type, reserve or policy.
-    Redeclared,
+    Redeclared = 48,
     /// The message is longer than one of the two ends has declared.
-    TooLong,
+    TooLong = 52,
     /// All the reserved room is taken. Nothing was sent.
-    Full,
+    Full = 15,
     /// Nothing has come.
-    Empty,
+    Empty = 19,
     /// The deadline passed.
-    TimedOut,
+    TimedOut = 56,
     /// No rank offers the name so far, but one has not started, or has not yet used its node.
-    Absent,
+    Absent = 11,
     /// No rank offers the name.
-    Unknown,
+    Unknown = 34,
     /// `peer` has the name with another type.
-    Mismatch { peer: Rank },
+    Mismatch { peer: Rank } = 6,
     /// A message to or from `peer` could not be decoded. It is consumed.
-    Malformed { peer: Rank },
+    Malformed { peer: Rank } = 60,
     /// `peer` took the call, and dropped it without a reply.
-    Unanswered { peer: Rank },
+    Unanswered { peer: Rank } = 64,
     /// `peer` has restarted.
-    Restarted { peer: Rank },
+    Restarted { peer: Rank } = 26,
     /// `peer` is cut off, for the reason `fault`, until one of the two ranks restarts.
-    Failed { peer: Rank, fault: Fault },
+    Failed { peer: Rank, fault: Fault } = 30,
     /// `peer` has restarted, was cut off or has withdrawn its call, and a message was lost with that: one
     /// that a `select` had found, or one that a `flush` waited for.
-    Gone { peer: Rank },
+    Gone { peer: Rank } = 68,
     /// An end was declared for `peer`, which is not one of the ranks.
-    NoSuchRank { peer: Rank },
+    NoSuchRank { peer: Rank } = 72,
     /// This handler has interrupted the kernel, on a core that needs its DMA engine to read a peer. Or
     /// it has interrupted a send on the same channel, whose receiver has just been lost.
-    Busy,
-}
-
-impl Error {
-    /// Whether a call that may wait does so.
-    #[inline(always)]
-    pub(crate) fn is_transient(self) -> bool {
-        matches!(self, Self::Full | Self::Empty | Self::Absent | Self::Busy)
-    }
-
-    /// What a wait that ended with this says.
-    pub(crate) fn at_deadline(self) -> Self {
-        if matches!(self, Self::Full | Self::Empty | Self::Busy) { Self::TimedOut } else { self }
-    }
-
-    /// Whether a look at fresher links might not give it.
-    #[inline(always)]
-    pub(crate) fn may_be_stale(self) -> bool {
-        use Error::{Absent, Empty, Failed, Mismatch, Restarted, Unknown};
-        matches!(
-            self,
-            Empty | Absent | Unknown | Mismatch { .. } | Restarted { .. } | Failed { .. }
-        )
-    }
-
-    /// Whether a wait or fresher links might end it.
-    #[inline(always)]
-    pub(crate) fn may_pass(self) -> bool {
-        self.may_be_stale() || self.is_transient()
-    }
-
-    /// Why a link that has this fault, or none, is not up.
-    pub(crate) fn of_link(peer: Rank, fault: Option<Fault>) -> Self {
-        match fault {
-            None => Self::Absent,
-            Some(Fault::Restarted) => Self::Restarted { peer },
-            Some(fault) => Self::Failed { peer, fault },
-        }
-    }
-
-    /// A peer that is lost counts as absent until the kernel has seen why.
-    #[inline(always)]
-    pub(crate) fn of_read(unread: Unread) -> Self {
-        if unread == Unread::Busy { Self::Busy } else { Self::Absent }
-    }
+    Busy = 23,
 }
 
 impl fmt::Display for Error {

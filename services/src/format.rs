@@ -4,10 +4,9 @@
 pub const BEATS: usize = 0;
 /// The owner's own: the load of an image that is under way.
 pub const LOADING: usize = 4;
-pub const ENTRIES: usize = 8;
-
-/// Set in a rank's news once it has declared what it offers. The rest is the length of its entries.
-pub const ANNOUNCED: u32 = 1 << 31;
+/// The owner's own: how many receivers it has declared.
+pub const RECEIVERS: usize = 8;
+pub const ENTRIES: usize = 12;
 
 /// Epochs are even, so an end that has this looks for the other ends.
 pub const NO_EPOCH: u32 = 1;
@@ -33,44 +32,64 @@ pub mod entry {
     pub const NAME: usize = 16;
     pub const HEADER: usize = NAME + super::LONGEST_NAME;
 
-    /// The length of one lane.
+    /// The rest is private, up to the body. The length of one lane.
     pub const LANE: usize = HEADER;
     /// The link's epoch when the other ends were last looked up.
     pub const EPOCH: usize = HEADER + 4;
-    /// The tasks that wait for this end, and the number of the first.
+    /// The tasks that wait for this end.
     pub const LINE: usize = HEADER + 8;
-    pub const FIRST: usize = HEADER + 12;
-    /// A bit for each rank that has the other end. An end that uses one rank has why there is none.
-    pub const FOUND: usize = HEADER + 16;
-    /// One more than the rank that it last used, or 0.
-    pub const PEER: usize = HEADER + 20;
-    /// Four words of the role's own.
-    pub const STATE: usize = HEADER + 24;
-    /// A lane for each rank, and then the body.
-    pub const LANES: usize = STATE + 16;
+    /// The lane in use, or for an end with several peers the one whose turn it is. It may be 0.
+    pub const CURRENT: usize = HEADER + 12;
+    /// An end with one peer: why it has none, or 0.
+    pub const LACK: usize = HEADER + 16;
+    /// An end with several: how many, and the lane of the lowest.
+    pub const PEERS: usize = HEADER + 16;
+    pub const FIRST: usize = STATE + 16;
+    /// Five words of the role's own, or four if it has several peers.
+    pub const STATE: usize = HEADER + 20;
+    /// The slots. After them comes a lane for each rank, the last rank's first.
+    pub const BODY: usize = STATE + 20;
 }
 
 /// The part of an entry that is about one rank.
 pub mod lane {
     /// The boot of that rank which it is about. Peers read only this and the role's words.
     pub const BOOT: usize = 0;
-    /// Where in that rank's window its entry has the lane for this rank, and its body.
-    pub const THEIR_LANE: usize = 4;
-    pub const THEIR_BODY: usize = 8;
-    pub const THEIR_SHAPE: usize = 12;
-    pub const THEIR_LENGTHS: usize = 16;
-    pub const ROLE: usize = 20;
+    /// The lane of the next rank that has the other end, or 0.
+    pub const NEXT: usize = 4;
+    /// Where the other end has its lane for this rank, and its body.
+    pub const THEIR_LANE: usize = 8;
+    pub const THEIR_BODY: usize = 12;
+    /// Its shape, with its rank in place of the rank that it is for, and its lengths. If this end
+    /// has the slots, the message's is no more than its own.
+    pub const THEIR_SHAPE: usize = 16;
+    pub const THEIR_LENGTHS: usize = 20;
+    /// Where in a channel's body the next message is.
+    pub const SLOT: usize = 24;
+    /// Where that rank's window is.
+    pub const WINDOW: usize = 28;
+    pub const ROLE: usize = 32;
+    /// The most words of a role that have to be set for a new boot.
+    pub const MOST_SET: usize = 1 + 2 * super::MOST_CALLS;
 }
 
-/// What an entry is. The two ends of a service differ in the lowest bit.
+/// What the role's words of two ends start as, from the sum of their boots and the offset of the entry
+/// that has the slots. It is odd, so it is no ticket, and far from any count of another channel or boot.
+#[inline(always)]
+pub fn first_count(boots: u32, offset: usize) -> u32 {
+    const SPREAD: u32 = 0x9e37_79b9;
+    boots.wrapping_mul(SPREAD).wrapping_add(offset as u32).wrapping_mul(SPREAD) << 1 | 1
+}
+
+/// What an entry is. The two ends of a service differ in the lowest bit, and the even one has the slots.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Sender = 2,
     Receiver = 3,
     Client = 4,
     Server = 5,
-    Subscriber = 6,
-    Publisher = 7,
+    Publisher = 6,
+    Subscriber = 7,
 }
 
 bitflags::bitflags! {
@@ -78,43 +97,52 @@ bitflags::bitflags! {
     pub struct Flags: u8 {
         /// A sender waits when it is full.
         const WAITS = 1 << 3;
-        /// A sender drops what it cannot send.
+        /// A sender drops what it cannot send. It is here so that a second declaration has to agree.
         const DROPS = 1 << 4;
         /// A publisher's times are those of a clock that the cores share.
         const SHARED_CLOCK = 1 << 5;
     }
 }
 
-/// An entry's role and flags, the one rank that it is for, and its number of slots.
-#[derive(Clone, Copy)]
+/// The one rank that an entry is for, its role and flags, and its number of slots.
+#[derive(Clone, Copy, Default)]
 pub struct Shape(pub u32);
 
 impl Shape {
     pub const ROLE_BITS: u32 = 7;
 
+    /// A depth that does not fit becomes one that is refused.
+    #[inline(always)]
     pub fn new(role: Role, flags: Flags, depth: usize) -> Self {
-        Self(role as u32 | u32::from(flags.bits()) | (depth as u32) << 16)
+        Self((role as u32 | u32::from(flags.bits())) << 8 | (depth.min(0xffff) as u32) << 16)
     }
 
-    /// The same for one rank alone, or with 0 for any.
-    pub fn only(self, rank_plus_one: u8) -> Self {
-        Self(self.0 | u32::from(rank_plus_one) << 8)
+    /// The same with another byte for the rank.
+    #[inline(always)]
+    pub fn with_rank(self, byte: u8) -> Self {
+        Self(self.0 & !0xff | u32::from(byte))
+    }
+
+    /// In a header one more than the only rank that it is for, or 0. In a lane, the lane's rank.
+    #[inline(always)]
+    pub fn rank(self) -> u8 {
+        self.0 as u8
     }
 
     #[inline(always)]
     pub fn role(self) -> u32 {
-        self.0 & Self::ROLE_BITS
+        self.0 >> 8 & Self::ROLE_BITS
     }
 
     #[inline(always)]
     pub fn has(self, flag: Flags) -> bool {
-        self.0 & u32::from(flag.bits()) != 0
+        self.0 >> 8 & u32::from(flag.bits()) != 0
     }
 
     /// Whether it may be tied to a rank, given as one more than that. 0 stands for any.
     #[inline(always)]
     pub fn admits(self, rank_plus_one: u8) -> bool {
-        let only = (self.0 >> 8) as u8;
+        let only = self.rank();
         only == 0 || rank_plus_one == 0 || only == rank_plus_one
     }
 
@@ -125,22 +153,30 @@ impl Shape {
 }
 
 /// The bytes of an entry's longest message or request, and of its longest reply.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Lengths(pub u32);
 
 impl Lengths {
+    /// A length that does not fit becomes one that is refused.
+    #[inline(always)]
     pub fn new(message: usize, reply: usize) -> Self {
-        Self((message | reply << 16) as u32)
+        Self((message.min(0xffff) << 16 | reply.min(0xffff)) as u32)
+    }
+
+    /// The same with a message that is no longer than that of `other`.
+    #[inline(always)]
+    pub fn within(self, other: Self) -> Self {
+        Self((self.message().min(other.message()) << 16 | self.reply()) as u32)
     }
 
     #[inline(always)]
     pub fn message(self) -> usize {
-        usize::from(self.0 as u16)
+        (self.0 >> 16) as usize
     }
 
     #[inline(always)]
     pub fn reply(self) -> usize {
-        (self.0 >> 16) as usize
+        usize::from(self.0 as u16)
     }
 }
 
@@ -153,27 +189,22 @@ pub const fn frame(longest: usize) -> usize {
 /// Before a latest value's frame come its stamp and its time.
 pub const VALUE_FRAME: usize = 12;
 
-/// The length of a lane, and of a whole entry. With at most [`MOST_RESERVED`] slots neither can wrap,
-/// but for a server's, which are worked out only up to [`MOST_CALLS`].
+/// The length of a lane, and of a whole entry, which is 0 if the role cannot have so many slots.
 pub fn lane_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usize, usize) {
-    const SENDER: u32 = Role::Sender as u32;
-    const RECEIVER: u32 = Role::Receiver as u32;
-    const CLIENT: u32 = Role::Client as u32;
-    const SERVER: u32 = Role::Server as u32;
-    const PUBLISHER: u32 = Role::Publisher as u32;
-    let (depth, slot) = (shape.depth(), frame(lengths.message()));
-    let (words, body) = match shape.role() {
-        SENDER => (20, depth * slot),
-        RECEIVER => (4, 0),
-        CLIENT => (4 + 4 * depth, depth * slot),
-        SERVER => (4 + depth * (8 + frame(lengths.reply())), 0),
-        PUBLISHER => (0, 4 + 2 * (VALUE_FRAME + slot)),
-        _ => (0, 0),
-    };
-    (lane::ROLE + words, entry::LANES + ranks * (lane::ROLE + words) + body)
-}
-
-/// The most slots that an entry of this shape's role can have.
-pub fn most_slots(shape: Shape) -> usize {
-    if shape.role() | 1 == Role::Server as u32 { MOST_CALLS } else { MOST_RESERVED }
+    let (role, depth) = (shape.role(), shape.depth());
+    let (mut words, mut slot, mut most) = (4, frame(lengths.message()), MOST_RESERVED);
+    if role | 1 == Role::Server as u32 {
+        let reply = if role == Role::Server as u32 { 4 + frame(lengths.reply()) } else { 0 };
+        (words, most) = (depth.wrapping_mul(4 + reply).wrapping_add(4), MOST_CALLS);
+    } else if role == Role::Sender as u32 {
+        words = 12;
+    } else if role == Role::Publisher as u32 {
+        // Its one slot is two stamps and three values.
+        slot = 8 + 3 * (VALUE_FRAME + slot);
+    }
+    if depth.wrapping_sub(1) >= most {
+        return (0, 0);
+    }
+    let body = if role & 1 == 0 { depth * slot } else { 0 };
+    (lane::ROLE + words, entry::BODY + body + ranks * (lane::ROLE + words))
 }

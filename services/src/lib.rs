@@ -24,6 +24,10 @@
 #![cfg_attr(not(test), no_std)]
 
 #[allow(unsafe_code)]
+mod bind;
+#[allow(unsafe_code)]
+mod code;
+#[allow(unsafe_code)]
 mod directory;
 #[allow(unsafe_code)]
 mod entry;
@@ -33,10 +37,13 @@ mod format;
 mod line;
 mod message;
 mod node;
+mod places;
 mod preset;
 #[allow(unsafe_code)]
 #[doc(hidden)]
 pub mod raw;
+#[allow(unsafe_code)]
+mod room;
 #[allow(unsafe_code)]
 mod spawn;
 mod typed;

@@ -1,181 +1,211 @@
-//! Fairness between tasks: they use an end in the order of their first polls, and none keeps the core.
-//!
-//! An end's line is a bit for each task that waits, so a future that is leaked leaves nothing dangling.
+use core::task::Context;
 
-use core::pin::Pin;
-use core::task::{Context, Poll};
-
-use moc_kernel::Polls;
-
-use crate::error::Error;
-use crate::format::entry::{FIRST, LINE};
-use crate::wait::{Wait, ends_at_once, lasts};
+use crate::code::{Code, Outcome};
+use crate::format::entry::LINE;
+use crate::places::{Line, PLACES};
+use crate::wait::{Look, Place, Wait, Waiter, is_pending};
 use crate::words::At;
-
-/// The low bits of [`LINE`] are the places. The rest count the futures that were started, and one in
-/// eight lets the other tasks run first.
-const PLACES: u32 = 29;
-const STARTED: u32 = 1 << PLACES;
 
 /// How often a task lets those ahead of it have what is there. Any order of polls within a round of the
 /// executor gives each a turn by then, so one that is still ahead is not being polled.
 const PATIENCE: u8 = 2;
 
-/// What a look is to do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Look {
-    Act,
-    /// It only says whether it could.
-    Peek,
+/// The looks of one kind of future.
+pub trait Looks {
+    /// Whether what one task takes is lost to the others, so that they need a line.
+    const COMPETES: bool;
+
+    /// One try.
+    fn act(&mut self) -> Outcome;
+
+    /// Whether a try would succeed. Only a future that competes is asked.
+    fn peek(&mut self) -> Outcome {
+        Ok(())
+    }
+
+    /// The first try, unless other tasks go first.
+    #[inline(always)]
+    fn start(&mut self, kernel: &dyn Wait, at: At) -> Outcome {
+        kernel.may_start(at)?;
+        self.act()
+    }
 }
 
-/// A task's place among those that wait for an end.
-struct Place<'a> {
+/// The looks of a future that needs no line.
+pub struct Apart<A>(pub A);
+
+impl<A: FnMut() -> Outcome> Looks for Apart<A> {
+    const COMPETES: bool = false;
+
+    #[inline(always)]
+    fn act(&mut self) -> Outcome {
+        self.0()
+    }
+}
+
+/// Those of one that does: its try, and whether that would succeed.
+pub struct InLine<A, P>(pub A, pub P);
+
+impl<A: FnMut() -> Outcome, P: FnMut() -> Outcome> Looks for InLine<A, P> {
+    const COMPETES: bool = true;
+
+    #[inline(always)]
+    fn act(&mut self) -> Outcome {
+        self.0()
+    }
+
+    fn peek(&mut self) -> Outcome {
+        self.1()
+    }
+}
+
+struct Act<L>(L);
+
+impl<L: Looks> Look for Act<L> {
+    fn look(&mut self) -> Outcome {
+        self.0.act()
+    }
+}
+
+/// A future's turn among the tasks that use an end.
+pub struct Turn<'a> {
     kernel: &'a dyn Wait,
-    at: At,
-    number: Option<u32>,
-    /// Whether the line was empty as it joined.
-    is_first: bool,
+    waiter: Waiter,
+    /// How often it has let those ahead have what is there, since the line's `front` changed.
+    passed: u8,
+    front: u16,
 }
 
-impl Place<'_> {
-    fn read(&self) -> (u32, u32) {
-        (self.kernel.add(self.at, LINE, 0) % STARTED, self.kernel.add(self.at, FIRST, 0))
+impl<'a> Turn<'a> {
+    #[inline(always)]
+    pub fn new(kernel: &'a dyn Wait, at: At) -> Self {
+        Self { kernel, waiter: Waiter::new(at, Place::New), passed: 0, front: 0 }
+    }
+
+    /// One poll of a future that repeats its try until that has a lasting result.
+    #[inline(always)]
+    pub fn poll<L: Looks>(&mut self, task: &Context<'_>, mut looks: L) -> Outcome {
+        if self.waiter.place == Place::New {
+            match looks.start(self.kernel, self.waiter.at) {
+                Err(Code::BEHIND) => return self.poll_behind(task, looks),
+                Err(code) if code.may_pass() => {}
+                found => return found,
+            }
+            self.waiter.place = if L::COMPETES { Place::Alone } else { Place::None };
+        } else if L::COMPETES && self.waiter.place != Place::First || !self.waiter.is_listening {
+            return self.poll_behind(task, looks);
+        }
+        let found = self.waiter.poll(self.kernel, task, &mut Act(looks));
+        if L::COMPETES && !is_pending(found) {
+            self.leave();
+        }
+        found
+    }
+
+    /// For a future that never waits: whether it is to let the other tasks run first.
+    #[inline(always)]
+    pub fn yields(&mut self) -> bool {
+        core::mem::replace(&mut self.waiter.place, Place::None) == Place::New
+            && self.kernel.may_start(self.waiter.at).is_err()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn poll_behind<L: Looks>(&mut self, task: &Context<'_>, looks: L) -> Outcome {
+        let is_first = matches!(self.waiter.place, Place::None | Place::First);
+        let Some(acts) = (if is_first { Some(true) } else { self.move_up(L::COMPETES) }) else {
+            task.waker().wake_by_ref();
+            return Err(Code::EMPTY);
+        };
+        let (mut looks, mut passes) = (Act(looks), false);
+        let found = match acts {
+            true => self.waiter.look_and_poll(self.kernel, task, &mut looks),
+            false => self.waiter.look_and_poll(self.kernel, task, &mut || {
+                looks.0.peek()?;
+                passes = true;
+                Err(Code::EMPTY)
+            }),
+        };
+        if !is_pending(found) {
+            self.leave();
+        } else if passes {
+            self.kernel.change(self.waiter.at, LINE, !Line::PASSED, Line::PASSED);
+            // The ring wakes those ahead too, whose own may yet be on its way.
+            self.kernel.wake_tasks();
+        }
+        self.passed = if passes { self.passed + 1 } else { 0 };
+        found
+    }
+
+    /// Joins the line or sees how far that has moved. It says whether the task may try now, or gives
+    /// nothing if it is to let the other tasks run first.
+    fn move_up(&mut self, competes: bool) -> Option<bool> {
+        let (line, is_new) = (self.add(0), self.waiter.place == Place::New);
+        if core::mem::replace(&mut self.front, line.front()) != line.front() {
+            self.passed = 0;
+        }
+        if is_new {
+            self.waiter.place = if competes { Place::Outside } else { Place::None };
+        }
+        if self.waiter.place == Place::Outside {
+            let place = (0..PLACES).find(|place| line.places() >> place == 0);
+            if let Some(place) = place {
+                self.add(1 << place);
+                (self.waiter.place, self.waiter.number) =
+                    (Place::Behind, line.first().wrapping_add(place as u8));
+            }
+        }
+        // One that has been overtaken is before the start of the line.
+        if self.waiter.place == Place::Behind
+            && self.waiter.number.wrapping_sub(line.first()) as i8 <= 0
+        {
+            self.waiter.place = Place::First;
+        }
+        let acts =
+            matches!(self.waiter.place, Place::None | Place::First) || self.passed == PATIENCE;
+        (!is_new || !line.is_time_to_yield()).then_some(acts)
     }
 
     #[inline(always)]
-    fn join(&mut self, competes: bool) {
-        if competes && self.number.is_none() {
-            self.take_number();
-        }
+    fn add(&self, more: u32) -> Line {
+        Line(self.kernel.add(self.waiter.at, LINE, more))
     }
 
-    /// Joins the back of the line, if that has room.
-    fn take_number(&mut self) {
-        let ((line, first), mut place) = (self.read(), 0);
-        while line >> place != 0 {
-            place += 1;
-        }
-        if place < PLACES {
-            self.kernel.add(self.at, LINE, 1 << place);
-            (self.number, self.is_first) = (Some(first.wrapping_add(place)), place == 0);
-        }
-    }
-
-    /// Whether no task is ahead. One that has been overtaken is before the start of the line.
-    fn is_first(&self) -> bool {
-        self.is_first
-            || self
-                .number
-                .is_some_and(|it| it.wrapping_sub(self.kernel.add(self.at, FIRST, 0)) as i32 <= 0)
-    }
-
-    /// Takes this task out of the line, and perhaps all those ahead of it.
     #[inline(always)]
-    fn leave(&mut self, overtakes: bool) {
-        if let Some(number) = self.number.take() {
-            self.give_up(number, overtakes);
+    fn leave(&mut self) {
+        if matches!(self.waiter.place, Place::First | Place::Behind) {
+            self.give_up_place();
         }
     }
 
-    fn give_up(&self, number: u32, overtakes: bool) {
-        let (line, first) = self.read();
-        let Some(bit) = 1u32.checked_shl(number.wrapping_sub(first)) else { return };
-        let (mut rest, mut gone) =
-            (line & if overtakes { (bit << 1).wrapping_neg() } else { !bit }, 0);
-        while rest & 1 == 0 && line >> gone != 0 {
+    /// Takes this task out of the line, and if its patience has run out, all those ahead of it.
+    #[cold]
+    #[inline(never)]
+    fn give_up_place(&mut self) {
+        self.waiter.place = Place::None;
+        let line = self.add(0);
+        let place = u32::from(self.waiter.number.wrapping_sub(line.first()));
+        if place >= PLACES {
+            return;
+        }
+        let overtakes = self.passed == PATIENCE;
+        let mut rest = line.places() & if overtakes { !1 << place } else { !(1 << place) };
+        let mut gone = 0;
+        while rest & 1 == 0 && line.places() >> gone != 0 {
             (rest, gone) = (rest >> 1, gone + 1);
         }
-        self.kernel.add(self.at, LINE, rest.wrapping_sub(line));
-        self.kernel.add(self.at, FIRST, gone);
+        self.add((gone * Line::FIRST + rest).wrapping_sub(line.places()));
         if rest != 0 && gone != 0 {
             self.kernel.wake_tasks();
         }
     }
 }
 
-impl Drop for Place<'_> {
+impl Drop for Turn<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.leave(false);
-    }
-}
-
-/// Repeats a look until it has a lasting result, in its turn among the tasks that use the end at `at`.
-pub struct InTurn<'a, F> {
-    place: Place<'a>,
-    /// Whether what one task takes is lost to the others, so that they need a line.
-    competes: bool,
-    has_yielded: bool,
-    polls: Option<Polls>,
-    passed: u8,
-    look: F,
-}
-
-impl<'a, F> InTurn<'a, F> {
-    #[inline(always)]
-    pub fn new(kernel: &'a dyn Wait, at: At, competes: bool, look: F) -> Self {
-        Self {
-            place: Place { kernel, at, number: None, is_first: false },
-            competes,
-            has_yielded: false,
-            polls: None,
-            passed: 0,
-            look,
-        }
-    }
-}
-
-impl<F> Unpin for InTurn<'_, F> {}
-
-impl<T, F: FnMut(Look) -> Result<Option<T>, Error>> Future for InTurn<'_, F> {
-    type Output = Result<T, Error>;
-
-    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { place, competes, has_yielded, polls, passed, look } = self.get_mut();
-        let (kernel, mut found) = (place.kernel, Err(Error::Empty));
-        let mut act = |look_as| look(look_as)?.ok_or(Error::Empty);
-        if polls.is_none() {
-            let is_free = if *has_yielded {
-                !*competes || place.is_first()
-            } else {
-                let line = kernel.add(place.at, LINE, STARTED);
-                *has_yielded = line >= STARTED.wrapping_neg();
-                if *has_yielded {
-                    place.join(*competes);
-                    task.waker().wake_by_ref();
-                    return Poll::Pending;
-                }
-                line % STARTED == 0
-            };
-            if is_free {
-                found = act(Look::Act);
-                if ends_at_once(kernel, &found) {
-                    place.leave(false);
-                    return Poll::Ready(found);
-                }
-            }
-        }
-        place.join(*competes);
-        let mut has_passed = false;
-        let is_ready = &mut || {
-            if *competes && *passed < PATIENCE && !place.is_first() {
-                match look(Look::Peek) {
-                    Ok(_) => has_passed = true,
-                    Err(error) => return lasts(&mut found, Err(error)),
-                }
-                return false;
-            }
-            lasts(&mut found, look(Look::Act).and_then(|it| it.ok_or(Error::Empty)))
-        };
-        if kernel.poll(task, polls.get_or_insert_default(), is_ready).is_ready() {
-            place.leave(*passed == PATIENCE);
-            return Poll::Ready(found);
-        }
-        *passed = if has_passed { *passed + 1 } else { 0 };
-        if has_passed {
-            task.waker().wake_by_ref();
-        }
-        Poll::Pending
+        // A task that gives up has overtaken nobody.
+        self.passed = 0;
+        self.leave();
     }
 }

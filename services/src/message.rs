@@ -1,16 +1,21 @@
 //! What a service can carry, and how that becomes bytes.
 
-use bytemuck::{Pod, bytes_of};
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use postcard::experimental::max_size::MaxSize;
+use postcard::ser_flavors::Flavor;
 use postcard_schema::Schema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::Error;
 use crate::fingerprint;
 use crate::format::LONGEST_MESSAGE;
-use crate::words::Room;
+use crate::room::{Bytes, Room};
+
+/// The most bytes of a `u32` in postcard's encoding.
+const LONGEST_NUMBER: usize = 5;
 
 /// A value of at most 1,024 bytes that a service can carry.
 ///
@@ -40,15 +45,59 @@ impl<T: Serialize + DeserializeOwned + Schema + MaxSize> Message for T {
     const LONGEST: usize = T::POSTCARD_MAX_SIZE;
     const FINGERPRINT: u32 = fingerprint::of_encoded(T::SCHEMA, Self::LONGEST);
 
+    #[inline]
     fn encode(&self, bytes: &mut [u8]) -> Option<usize> {
-        postcard::to_slice(self, bytes).ok().map(|encoded| encoded.len())
+        postcard::serialize_with_flavor(self, Writer { bytes, len: 0 }).ok()
     }
 
+    #[inline]
     fn decode(bytes: &[u8]) -> Option<Self> {
         postcard::take_from_bytes(bytes)
             .ok()
             .filter(|(_, rest)| rest.is_empty())
             .map(|(value, _)| value)
+    }
+}
+
+/// Postcard's own writer calls `memcpy` for each number, which costs a small core ten times its bytes.
+struct Writer<'a> {
+    bytes: &'a mut [u8],
+    len: usize,
+}
+
+impl Flavor for Writer<'_> {
+    type Output = usize;
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        *self.bytes.get_mut(self.len).ok_or(postcard::Error::SerializeBufferFull)? = byte;
+        self.len += 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, more: &[u8]) -> postcard::Result<()> {
+        let room = self.bytes.get_mut(self.len..).and_then(|rest| rest.get_mut(..more.len()));
+        let room = room.ok_or(postcard::Error::SerializeBufferFull)?;
+        self.len += more.len();
+        if more.len() > LONGEST_NUMBER {
+            room.copy_from_slice(more);
+            return Ok(());
+        }
+        // A loop would become that call again.
+        macro_rules! bytes {
+            ($($index:literal)*) => {$(
+                let (Some(to), Some(from)) = (room.get_mut($index), more.get($index)) else { return Ok(()) };
+                *to = *from;
+            )*};
+        }
+        bytes!(0 1 2 3 4);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn finalize(self) -> postcard::Result<usize> {
+        Ok(self.len)
     }
 }
 
@@ -71,7 +120,19 @@ impl<T: Pod + Schema> Message for Plain<T> {
 
     #[inline(always)]
     fn decode(bytes: &[u8]) -> Option<Self> {
-        bytemuck::try_pod_read_unaligned(bytes).ok().map(Self)
+        if bytes.len() != Self::LONGEST {
+            return None;
+        }
+        // Word by word, a short value goes through registers to wherever it ends up. As a block, each
+        // move of the result would be a call of `memcpy`.
+        macro_rules! words {
+            ($($index:literal)*) => {
+                [$(bytes.get(4 * $index..4 * $index + 4).map_or(0u32, pod_read_unaligned)),*]
+            };
+        }
+        let words = words!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
+        let short = bytes_of(&words).get(..Self::LONGEST).filter(|it| it.len().is_multiple_of(4));
+        Some(Self(pod_read_unaligned(short.unwrap_or(bytes))))
     }
 
     #[inline(always)]
@@ -80,6 +141,7 @@ impl<T: Pod + Schema> Message for Plain<T> {
     }
 }
 
+#[inline(always)]
 pub(crate) fn named<T: Message>(name: &str) -> Named<'_> {
     Named { name: name.as_bytes(), fingerprint: T::FINGERPRINT, longest: T::LONGEST }
 }
@@ -93,33 +155,27 @@ pub(crate) fn with_room<T: Message, R>(work: impl FnOnce(&mut Room<'_>) -> R) ->
 
 /// Lends the encoding of `message`.
 #[inline(always)]
-pub(crate) fn encoded<T: Message, R>(
-    message: &T,
-    work: impl FnOnce(&[u8]) -> R,
-) -> Result<R, Error> {
+pub(crate) fn encoded<T: Message>(message: &T, work: impl FnOnce(Bytes<'_>) -> Outcome) -> Outcome {
     with_room::<T, _>(
         #[inline(always)]
         |room| {
-            let bytes = message.as_encoded().or_else(|| {
-                let bytes = room.zeroed();
-                let len = message.encode(bytes)?;
-                bytes.get(..len)
-            });
-            bytes.map(work).ok_or(Error::TooLong)
+            let bytes = match message.as_encoded().and_then(Bytes::in_place) {
+                Some(bytes) => bytes,
+                None => room.encode(|bytes| message.encode(bytes)).ok_or(Code::TOO_LONG)?,
+            };
+            work(bytes)
         },
     )
 }
 
 /// The message that `take` leaves in its room.
 #[inline(always)]
-pub(crate) fn taken<T: Message>(
-    take: impl FnOnce(&mut Room<'_>) -> Result<(), Error>,
-) -> Result<T, Error> {
+pub(crate) fn taken<T: Message>(take: impl FnOnce(&mut Room<'_>) -> Outcome) -> Result<T, Code> {
     with_room::<T, _>(
         #[inline(always)]
         |room| {
             let (bytes, peer) = room.fill(take)?;
-            T::decode(bytes).ok_or(Error::Malformed { peer })
+            T::decode(bytes).ok_or(Code::of(Error::Malformed { peer }))
         },
     )
 }

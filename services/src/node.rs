@@ -3,9 +3,10 @@
 use moc_hal::{Deadline, Interrupts};
 use moc_kernel::{Communicator, Config, Kernel, Rank};
 
+use crate::code::{Code, Outcome};
 use crate::directory::{self, Named};
 use crate::error::Error;
-use crate::format::{ENTRIES, Flags, Role, Shape, most_slots};
+use crate::format::{ENTRIES, Flags, Lengths, Role, Shape};
 use crate::wait::{block, until};
 use crate::words::At;
 
@@ -44,7 +45,7 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     /// [`new`](Self::new) for the C library, which finds out from [`Error::NoRoom`].
     #[doc(hidden)]
     pub fn over(world: &Communicator<C, H>) -> Self {
-        world.kernel().annex().refresh_at_each_ring();
+        world.kernel().annex().answer_at_each_ring();
         Self { kernel: world.kernel(), peer: None }
     }
 
@@ -55,22 +56,27 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         Self { peer: Some(peer), ..self }
     }
 
+    #[inline(always)]
     pub(crate) fn declare(
         self,
-        named: &Named<'_>,
+        named: Named<'_>,
         (role, flags, depth): (Role, Flags, usize),
         longest_reply: usize,
-    ) -> Result<At, Error> {
-        let shape = Shape::new(role, flags, depth);
-        if !(1..=most_slots(shape)).contains(&depth) {
-            return Err(Error::BadReserve);
-        }
+    ) -> Result<At, Code> {
+        let (shape, lengths) =
+            (Shape::new(role, flags, depth), Lengths::new(named.longest, longest_reply));
         let only = match self.peer {
             None => 0,
             Some(peer) if peer.index() < self.kernel.hal().ranks() => peer.index() as u8 + 1,
-            Some(peer) => return Err(Error::NoSuchRank { peer }),
+            Some(peer) => return Err(Code::of(Error::NoSuchRank { peer })),
         };
-        directory::declare(self.kernel.annex(), named, shape.only(only), longest_reply)
+        directory::declare(
+            self.kernel.annex(),
+            named.name,
+            named.fingerprint,
+            shape.with_rank(only),
+            lengths,
+        )
     }
 
     /// The bytes of the annex that no declaration has taken yet.
@@ -80,23 +86,28 @@ impl<C: Config, H: Interrupts> Node<C, H> {
 
     /// Says that this rank has declared what it offers. Any send, call or wait of the node does that too.
     pub fn announce(self) {
-        directory::announce(self.kernel.annex());
+        self.kernel.annex().announce();
     }
 
     /// Waits until one of `choices` is ready, and gives the index of the first that is. So their
     /// order is their priority. The next call that takes from it does not wait: if what was there
     /// has been lost or withdrawn meanwhile, that gives [`Error::Gone`].
     pub fn select(self, choices: &[&dyn Ready], deadline: Deadline) -> Result<usize, Error> {
-        block(self.kernel, deadline, || first_ready(choices))
+        let mut index = 0;
+        block(self.kernel, &deadline, || find_ready(choices, &mut index))?;
+        Ok(index)
     }
 
     /// [`select`](Self::select) as a future. It lets the other tasks run first.
     pub async fn select_async(self, choices: &[&dyn Ready]) -> usize {
         embassy_futures::yield_now().await;
-        until(self.kernel, || first_ready(choices)).await.unwrap_or(0)
+        let mut index = 0;
+        let _ = until(self.kernel, || find_ready(choices, &mut index)).await;
+        index
     }
 }
 
-fn first_ready(choices: &[&dyn Ready]) -> Result<usize, Error> {
-    choices.iter().position(|choice| choice.is_ready()).ok_or(Error::Empty)
+fn find_ready(choices: &[&dyn Ready], index: &mut usize) -> Outcome {
+    *index = choices.iter().position(|choice| choice.is_ready()).ok_or(Code::EMPTY)?;
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use moc_kernel::{Config, Count, Standard};
 
-/// [`Standard`] with an annex of 2.5 KiB, and with restarts acknowledged unasked.
+/// [`Standard`] with an annex of 3,200 bytes, and with restarts acknowledged unasked.
 #[derive(Debug)]
 pub struct Services<const RANKS: usize>;
 
@@ -16,7 +16,7 @@ impl<const RANKS: usize> Config for Services<RANKS> {
     type ContextWords = <Standard<RANKS> as Config>::ContextWords;
     type ScratchBytes = <Standard<RANKS> as Config>::ScratchBytes;
     const RELINKS: bool = true;
-    const ANNEX: usize = 2560;
+    const ANNEX: usize = 3200;
 }
 
 /// [`Services`] with no tables for tagged messages, for a product that uses only the services.
@@ -35,7 +35,7 @@ pub struct ServicesOnly<const RANKS: usize>;
 impl<const RANKS: usize> Config for ServicesOnly<RANKS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<0>;
-    type Ids = Count<0>;
+    type Ids = Count<0, 0>;
     type Unmatched = Count<0>;
     type Receives = Count<0>;
     type Blocks = Count<0>;

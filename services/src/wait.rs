@@ -1,70 +1,246 @@
-//! The three ways to run a look: once, blocking, and as a future.
+//! The three ways to run a look, which is one try at a call: once, blocking, and as a future.
 
 use core::future::poll_fn;
 use core::task::{Context, Poll};
 
-use moc_hal::{Deadline, Interrupts};
-use moc_kernel::{Caller, Config, Kernel, Polls};
+use moc_hal::{Deadline, Interrupts, MAX_RANKS};
+use moc_kernel::{Config, Kernel};
 
-use crate::directory::announce;
+use crate::code::{Code, MAY_PASS, Outcome, TRANSIENT};
+use crate::entry::{Entry, PROMISE, SIGHTED};
 use crate::error::Error;
+use crate::format::entry::LINE;
+use crate::places::Line;
 use crate::words::{At, Own};
+
+/// Unlike `dyn FnMut`, this links no second copy of a closure for `FnOnce`.
+pub trait Look {
+    fn look(&mut self) -> Outcome;
+}
+
+impl<F: FnMut() -> Outcome> Look for F {
+    fn look(&mut self) -> Outcome {
+        self()
+    }
+}
+
+/// Where a future is in the line of its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// It has not been polled.
+    New,
+    /// It needs none.
+    None,
+    /// It has just found the line empty.
+    Alone,
+    First,
+    Behind,
+    /// It has found the line full.
+    Outside,
+}
+
+/// What a future keeps between its polls.
+pub struct Waiter {
+    pub at: At,
+    pub place: Place,
+    /// Its number in the line, if it is first or behind.
+    pub number: u8,
+    pub is_listening: bool,
+}
+
+impl Waiter {
+    #[inline(always)]
+    pub fn new(at: At, place: Place) -> Self {
+        Self { at, place, number: 0, is_listening: false }
+    }
+
+    /// One that waits in no line.
+    #[inline(always)]
+    pub fn apart() -> Self {
+        Self::new(At::NOWHERE, Place::None)
+    }
+
+    /// One poll of a future that repeats a look until it has a lasting result, and has had one look.
+    /// It [`is_pending`] if the result does not last.
+    #[inline(always)]
+    pub fn poll(&mut self, kernel: &dyn Wait, task: &Context<'_>, look: &mut dyn Look) -> Outcome {
+        if self.is_listening {
+            let found = kernel.look_again(self, look);
+            if lasts(found, false) {
+                return found;
+            }
+        }
+        kernel.listen(task, self, look)
+    }
+
+    /// The same for one that may have had none.
+    pub fn look_and_poll(
+        &mut self,
+        kernel: &dyn Wait,
+        task: &Context<'_>,
+        look: &mut dyn Look,
+    ) -> Outcome {
+        let found = if self.is_listening { Err(Code::EMPTY) } else { look.look() };
+        if lasts(found, false) { found } else { self.poll(kernel, task, look) }
+    }
+
+    /// It names the future to a port that traces.
+    #[inline(always)]
+    fn address(&self) -> usize {
+        core::ptr::from_ref(self).addr()
+    }
+}
 
 /// A kernel with its configuration and HAL hidden, so that no handle is generic over them. Each
 /// service extends this with its own looks, and only those that are declared get linked.
 pub trait Wait {
-    /// See [`Annex::wait`](moc_kernel::Annex::wait).
-    fn wait(&self, deadline: Deadline, is_ready: &mut dyn FnMut() -> bool);
-    /// See [`Annex::poll`](moc_kernel::Annex::poll).
-    fn poll(
-        &self,
-        task: &Context<'_>,
-        polls: &mut Polls,
-        is_ready: &mut dyn FnMut() -> bool,
-    ) -> Poll<()>;
-    /// Sees to each link that is not as it was, and says whether anything has changed.
-    fn refresh(&self, caller: Caller) -> bool;
-    /// See [`Annex::tend`](moc_kernel::Annex::tend).
-    fn tend(&self);
-    /// Adds `more` to a word of an entry, and gives what it was. It is for words that handlers leave alone.
-    fn add(&self, at: At, offset: usize, more: u32) -> u32;
+    /// Repeats a look that has failed, until it has a lasting result.
+    fn wait(&self, deadline: &Deadline, look: &mut dyn Look) -> Outcome;
+    /// The start of a later poll. A task that is alone in its line leaves that here.
+    fn look_again(&self, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome;
+    /// The rest of a poll whose first look has failed. A task that is alone in its line enters that here.
+    fn listen(&self, task: &Context<'_>, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome;
+    /// Sees to each link that is not as it was, and says whether the end has to bind anew.
+    fn refresh(&self, at: At) -> bool;
+    /// Keeps the bits `kept` of a private word of an entry, adds `more` to them, and gives what it was.
+    fn change(&self, at: At, offset: usize, kept: u32, more: u32) -> u32;
+    /// See [`Entry::may_start`].
+    fn may_start(&self, at: At) -> Outcome;
     /// Wakes this core's tasks.
     fn wake_tasks(&self);
 }
 
+impl dyn Wait + '_ {
+    #[inline(always)]
+    pub(crate) fn get(&self, at: At, offset: usize) -> u32 {
+        self.add(at, offset, 0)
+    }
+
+    /// It gives what the word was, as does [`swap`](Self::swap).
+    #[inline(always)]
+    pub(crate) fn add(&self, at: At, offset: usize, more: u32) -> u32 {
+        self.change(at, offset, u32::MAX, more)
+    }
+
+    #[inline(always)]
+    pub(crate) fn swap(&self, at: At, offset: usize, word: u32) -> u32 {
+        self.change(at, offset, 0, word)
+    }
+
+    /// For `select`: says whether a look has `found` something, and promises that to the next take.
+    pub(crate) fn promise(&self, at: At, found: Outcome) -> bool {
+        self.swap(at, PROMISE, if found.is_ok() { self.get(at, SIGHTED) } else { 0 });
+        found.is_ok()
+    }
+}
+
+/// Whether a look's result ends a wait. Without fresh links, even a lasting error may be stale.
+#[inline(always)]
+fn lasts(found: Outcome, is_fresh: bool) -> bool {
+    Code::bits(found) & u32::from(if is_fresh { TRANSIENT } else { MAY_PASS }) == 0
+}
+
+#[inline(always)]
+pub fn is_pending(found: Outcome) -> bool {
+    !lasts(found, true)
+}
+
+/// See [`Wait::wait`].
+#[inline(always)]
+pub fn repeat<C: Config, H: Interrupts>(
+    kernel: &Kernel<C, H>,
+    deadline: &Deadline,
+    mut look: impl FnMut() -> Outcome,
+) -> Outcome {
+    let mut found = Ok(());
+    let is_ready = kernel.annex().wait(
+        deadline,
+        #[inline(always)]
+        |is_fresh| {
+            found = look();
+            lasts(found, is_fresh)
+        },
+    );
+    if is_ready || found == Err(Code::ABSENT) { found } else { Err(Code::of(Error::TimedOut)) }
+}
+
 impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
-    fn wait(&self, deadline: Deadline, is_ready: &mut dyn FnMut() -> bool) {
-        announce(self.annex());
-        self.annex().wait(deadline, is_ready);
+    fn wait(&self, deadline: &Deadline, look: &mut dyn Look) -> Outcome {
+        repeat(
+            self,
+            deadline,
+            #[inline(always)]
+            || look.look(),
+        )
     }
 
-    fn poll(
-        &self,
-        task: &Context<'_>,
-        polls: &mut Polls,
-        is_ready: &mut dyn FnMut() -> bool,
-    ) -> Poll<()> {
-        announce(self.annex());
-        self.annex().poll(task, polls, is_ready)
-    }
-
-    fn refresh(&self, caller: Caller) -> bool {
-        let epoch = self.annex().epoch();
-        self.annex().refresh(caller);
-        epoch != self.annex().epoch()
-    }
-
-    fn tend(&self) {
-        self.annex().tend();
-    }
-
-    fn add(&self, at: At, offset: usize, more: u32) -> u32 {
-        let entry = Own::entry(self.hal(), at);
-        let old = entry.get(offset);
-        if more != 0 {
-            entry.set(offset, old.wrapping_add(more));
+    fn look_again(&self, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome {
+        let mut found = Ok(());
+        let is_ready = self.annex().look_again(
+            waiter.address(),
+            #[inline(always)]
+            || {
+                found = look.look();
+                lasts(found, false)
+            },
+        );
+        if is_ready && waiter.place == Place::First {
+            let entry = Own::new(self.hal(), waiter.at);
+            let line = Line(entry.get(LINE));
+            if line.places() == 1 && line.first() == waiter.number {
+                entry.keep(LINE, line.0.wrapping_add(Line::FIRST - 1));
+                waiter.place = Place::None;
+            }
         }
-        old
+        found
+    }
+
+    fn listen(&self, task: &Context<'_>, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome {
+        let (entry, mut found) = (Own::new(self.hal(), waiter.at), Ok(()));
+        if waiter.place == Place::Alone {
+            let line = Line(entry.get(LINE));
+            entry.keep(LINE, line.0 | 1);
+            (waiter.place, waiter.number) = (Place::First, line.first());
+        } else if waiter.place == Place::First
+            && let Some(line) = Line(entry.get(LINE)).polled()
+        {
+            entry.keep(LINE, line.0);
+        }
+        waiter.is_listening = true;
+        self.annex().listen(
+            task,
+            waiter.address(),
+            #[inline(always)]
+            || {
+                found = look.look();
+                lasts(found, true)
+            },
+        );
+        found
+    }
+
+    fn refresh(&self, at: At) -> bool {
+        self.annex().refresh();
+        !Entry::new(self, at).is_bound()
+    }
+
+    fn change(&self, at: At, offset: usize, kept: u32, more: u32) -> u32 {
+        let entry = Own::new(self.hal(), at);
+        self.hal().masked(
+            #[inline(always)]
+            || {
+                let old = entry.get(offset);
+                let new = (old & kept).wrapping_add(more);
+                if new != old {
+                    entry.keep(offset, new);
+                }
+                old
+            },
+        )
+    }
+
+    fn may_start(&self, at: At) -> Outcome {
+        Entry::new(self, at).may_start()
     }
 
     fn wake_tasks(&self) {
@@ -74,90 +250,54 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
 
 /// Runs a look that does not wait. No wait has kept the links fresh, so a failure may be stale.
 #[inline(always)]
-pub fn once<T>(
-    kernel: &dyn Wait,
-    caller: Caller,
-    mut look: impl FnMut() -> Result<T, Error>,
-) -> Result<T, Error> {
-    let mut is_fresh = false;
-    loop {
-        match look() {
-            Err(error) if !is_fresh && error.may_be_stale() && kernel.refresh(caller) => {
-                is_fresh = true;
-            }
-            found => {
-                if caller == Caller::Task {
-                    kernel.tend();
-                }
-                return found;
-            }
+pub fn once(kernel: &dyn Wait, at: At, mut look: impl FnMut() -> Outcome) -> Outcome {
+    match look() {
+        Ok(()) => Ok(()),
+        Err(code) => try_again(kernel, at, code, &mut { look }),
+    }
+}
+
+/// The rest of that, after a look that has failed with `code`.
+#[inline(never)]
+pub fn try_again(kernel: &dyn Wait, at: At, code: Code, look: &mut dyn Look) -> Outcome {
+    let mut found = if code.may_pass() && kernel.refresh(at) { look.look() } else { Err(code) };
+    // Each such result passes over one rank.
+    for _ in 0..MAX_RANKS {
+        if found != Err(Code::AGAIN) {
+            break;
         }
+        found = look.look();
     }
-}
-
-/// Whether a call that may wait is over after its first look, which no wait has kept fresh.
-#[inline(always)]
-pub fn ends_at_once<T>(kernel: &dyn Wait, found: &Result<T, Error>) -> bool {
-    let goes_on = found.as_ref().is_err_and(|error| error.may_pass());
-    if !goes_on {
-        kernel.tend();
-    }
-    !goes_on
-}
-
-/// Keeps a look's result, and says whether it ends a wait.
-#[inline(always)]
-pub fn lasts<T>(kept: &mut Result<T, Error>, found: Result<T, Error>) -> bool {
-    *kept = found;
-    !kept.as_ref().is_err_and(|error| error.is_transient())
+    found
 }
 
 /// Repeats a look until it has a lasting result.
 #[inline(always)]
-pub fn block<T>(
-    kernel: &dyn Wait,
-    deadline: Deadline,
-    mut look: impl FnMut() -> Result<T, Error>,
-) -> Result<T, Error> {
-    let error = match look() {
-        Ok(found) => {
-            kernel.tend();
-            return Ok(found);
-        }
-        Err(error) => error,
-    };
-    let mut found = Err(error);
-    if ends_at_once(kernel, &found) {
-        return found;
+pub fn block(kernel: &dyn Wait, deadline: &Deadline, mut look: impl FnMut() -> Outcome) -> Outcome {
+    match look() {
+        Err(code) if code.may_pass() => kernel.wait(deadline, &mut { look }),
+        found => found,
     }
-    let (kept, mut look) = (&mut found, look);
-    kernel.wait(deadline, &mut move || lasts(kept, look()));
-    found.map_err(Error::at_deadline)
 }
 
 /// The same as a future.
-pub fn until<T>(
+pub fn until(
     kernel: &dyn Wait,
-    mut look: impl FnMut() -> Result<T, Error>,
-) -> impl Future<Output = Result<T, Error>> {
-    let mut polls = None;
-    poll_fn(move |task| {
-        let mut found = Err(Error::Empty);
-        if polls.is_none() {
-            found = look();
-            if ends_at_once(kernel, &found) {
-                return Poll::Ready(found);
-            }
-        }
-        let is_ready = &mut || lasts(&mut found, look());
-        kernel.poll(task, polls.get_or_insert_default(), is_ready).map(|()| found)
+    mut look: impl FnMut() -> Outcome,
+) -> impl Future<Output = Outcome> {
+    let mut waiter = Waiter::apart();
+    poll_fn(move |task| match waiter.look_and_poll(kernel, task, &mut look) {
+        found if is_pending(found) => Poll::Pending,
+        found => Poll::Ready(found),
     })
 }
 
-/// What a look that does not wait has found, if anything.
-pub fn found<T>(look: Result<T, Error>) -> Result<Option<T>, Error> {
-    match look {
-        Err(Error::Empty | Error::Gone { .. }) => Ok(None),
-        look => look.map(Some),
+/// What one poll has come to.
+#[inline(always)]
+pub fn polled<T>(found: Result<T, Code>) -> Poll<Result<T, Error>> {
+    match found {
+        Ok(found) => Poll::Ready(Ok(found)),
+        Err(code) if code.is_transient() => Poll::Pending,
+        Err(code) => Poll::Ready(Err(code.into())),
     }
 }

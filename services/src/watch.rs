@@ -3,9 +3,10 @@
 mod heartbeats;
 
 use moc_hal::{Deadline, Interrupts, MAX_RANKS};
-use moc_kernel::{Caller, Config, Fault, PeerState, Rank};
+use moc_kernel::{Config, Fault, PeerState, Rank};
 
 pub use self::heartbeats::Heartbeats;
+use crate::code::{Code, Outcome};
 use crate::error::Error;
 use crate::format::BEATS;
 use crate::node::{Node, Ready};
@@ -54,7 +55,7 @@ impl<C: Config, H: Interrupts> Node<C, H> {
 
     /// Shows that this rank is alive. Call it from the loop whose end would be a hang. It wakes nobody.
     pub fn beat(self) {
-        self.kernel.annex().refresh(Caller::Task);
+        self.kernel.annex().refresh();
         if let Some(annex) = Own::annex(self.kernel.annex()) {
             annex.set(BEATS, annex.get(BEATS).wrapping_add(1).max(1));
         }
@@ -64,22 +65,27 @@ impl<C: Config, H: Interrupts> Node<C, H> {
 impl<C: Config, H: Interrupts> Watch<C, H> {
     /// Waits for the next change.
     pub fn next(&mut self, deadline: Deadline) -> Result<Event, Error> {
-        block(self.node.kernel, deadline, || self.take())
+        let mut event = None;
+        block(self.node.kernel, &deadline, || self.take(&mut event))?;
+        event.ok_or(Error::Empty)
     }
 
     /// [`next`](Self::next) as a future. If that is dropped, no event is lost.
     pub async fn next_async(&mut self) -> Event {
+        let mut event = None;
         loop {
-            if let Ok(event) = until(self.node.kernel, || self.take()).await {
+            let _ = until(self.node.kernel, || self.take(&mut event)).await;
+            if let Some(event) = event {
                 return event;
             }
         }
     }
 
-    fn take(&mut self) -> Result<Event, Error> {
-        let (peer, told, event) = self.change().ok_or(Error::Empty)?;
+    fn take(&mut self, into: &mut Option<Event>) -> Outcome {
+        let (peer, told, event) = self.change().ok_or(Code::EMPTY)?;
         self.note(peer, told);
-        Ok(event)
+        *into = Some(event);
+        Ok(())
     }
 
     fn note(&mut self, peer: Rank, told: Told) {

@@ -43,7 +43,7 @@ fn a_task_that_drains_a_busy_channel_lets_others_run() {
     });
     let mut rounds = Vec::new();
     run_rounds(20, &mut [drain], || rounds.push(taken.replace(0)));
-    assert!(rounds.iter().all(|taken| (1..=8).contains(taken)), "{rounds:?}");
+    assert!(rounds.iter().all(|taken| (1..=32).contains(taken)), "{rounds:?}");
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_server_with_calls_always_waiting_lets_others_run() {
     });
     let mut rounds = Vec::new();
     run_rounds(20, &mut [serve], || rounds.push(served.replace(0)));
-    assert!(rounds.iter().all(|served| (1..=8).contains(served)), "{rounds:?}");
+    assert!(rounds.iter().all(|served| (1..=32).contains(served)), "{rounds:?}");
 }
 
 #[test]

@@ -5,12 +5,14 @@
 
 #[cfg(any(least_code, test))]
 mod compact;
+mod inline;
 #[cfg(any(not(least_code), test))]
 mod unrolled;
 
 pub(crate) use self::chosen::{read_shared, write_shared};
 #[cfg(least_code)]
 use self::compact as chosen;
+pub(crate) use self::inline::copy_words;
 #[cfg(not(least_code))]
 use self::unrolled as chosen;
 
@@ -77,6 +79,21 @@ mod tests {
                 };
                 assert_eq!(target.0, expected, "{len} bytes from {from} to {to}");
             }
+        }
+    }
+
+    #[test]
+    fn an_inlined_copy_moves_exactly_the_words_that_hold_its_bytes() {
+        let source = counting();
+        for len in 0..300usize {
+            let (mut target, mut expected, whole) =
+                (Bytes([0; 320]), [0; 320], len.next_multiple_of(4));
+            expected[..whole].copy_from_slice(&source.0[..whole]);
+            // SAFETY: the words lie in the arrays, which are aligned.
+            unsafe {
+                super::copy_words(source.0.as_ptr().cast(), target.0.as_mut_ptr().cast(), len)
+            };
+            assert_eq!(target.0, expected, "{len} bytes");
         }
     }
 

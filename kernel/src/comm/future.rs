@@ -43,7 +43,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             sending.finish()
         };
         // Before the send, this would let a later one overtake it.
-        if is_loss(&sent) { Turn::due(self.kernel) } else { Turn::new(self.kernel) }.await;
+        if is_loss(&sent) || Turn::new(self.kernel).is_due() {
+            Turn::due(self.kernel).await;
+        }
         sent
     }
 
@@ -66,18 +68,20 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: impl Pattern<Tag>,
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Status, Error> {
-        let turn = Turn::new(self.kernel);
+        let is_due = Turn::new(self.kernel).is_due();
         let filter = match self.group.filter(from.exactly(), tag.exactly()) {
             Ok(filter) => filter,
             Err(error) => {
-                turn.await;
+                if is_due {
+                    Turn::due(self.kernel).await;
+                }
                 return Err(error);
             }
         };
         // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
         let (receiving, miss) = unsafe {
             let buffer = into.buffer_mut();
-            let miss = if turn.is_due() {
+            let miss = if is_due {
                 None
             } else {
                 match self.kernel.receive_now(&filter, buffer, None) {
@@ -93,7 +97,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             // message, a drop would lose that.
             None => {
                 receiving.reserve();
-                turn.await;
+                Turn::due(self.kernel).await;
                 Some(Age::New)
             }
         };

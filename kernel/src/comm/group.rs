@@ -43,7 +43,11 @@ impl<C: Config> Group<C> {
     #[inline]
     pub fn world(own: Peer<C>, ranks: usize) -> Self {
         let mut group = Self::empty(Context::user(0));
-        Peer::<C>::all(ranks).for_each(|peer| group.add(peer, own));
+        for peer in Peer::<C>::all(ranks) {
+            (group.members[peer], group.ranks[peer]) = (peer, peer.index() as u8);
+            group.set.insert(peer);
+        }
+        (group.size, group.rank) = (ranks as u8, own.index() as u8);
         group
     }
 

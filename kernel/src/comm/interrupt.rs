@@ -145,7 +145,10 @@ impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
         while self.masked(hal, |letters| kernel.try_enter(|engine| round.step(letters, engine)))
             == Some(true)
         {}
-        self.masked(hal, |letters| letters.order.is_empty())
+        self.masked(hal, |letters| {
+            kernel.port().has_letters.set(!letters.order.is_empty());
+            letters.order.is_empty()
+        })
     }
 }
 
@@ -231,7 +234,7 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
         let (kernel, port, peer) = (self.kernel, self.kernel.port(), message.peer);
         let health = || {
             port.standings()
-                .fault(peer)
+                .loss(peer)
                 .map_or(Ok(()), |fault| Err(Error::lost(Rank::of(peer), fault)))
         };
         // Older messages go first, which also makes room.
@@ -241,7 +244,8 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
             health()?;
             // SAFETY: the caller's promise.
             unsafe { letters.push(message) }.ok_or(Error::Full(Table::Outbox))?;
-            port.set_chores(true);
+            port.has_letters.set(true);
+            port.has_chores.set(true);
             if !port.is_busy() {
                 let used = letters.order.len();
                 port.trace(|| Event::Level { table: Table::Outbox, used, capacity: N });

@@ -26,11 +26,12 @@ pub use self::scope::Scope;
 pub use self::stream::Stream;
 pub use self::zero_copy::{Draft, View};
 use crate::capacity::Capacity;
-use crate::config::Config;
+use crate::config::{Config, Tagged};
 use crate::error::{Error, StartError};
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status};
 use crate::operation::Receiving;
+use crate::slab::IfTagged;
 use crate::wire::envelope::Context;
 use crate::wire::lane::Completion;
 
@@ -42,11 +43,11 @@ use crate::wire::lane::Completion;
 pub struct Communicator<C: Config, H: Hal + 'static> {
     kernel: &'static Kernel<C, H>,
     group: Group<C>,
-    history: History,
+    history: Tagged<History, C>,
     /// A truncated message is never empty, so a length of 0 says that there has been none.
-    truncated: Cell<Status>,
+    truncated: Tagged<Cell<Status>, C>,
     /// Frees its context. The world's is never reused, since a restarted peer would send in it.
-    on_drop: Option<fn(&Self)>,
+    on_drop: Tagged<Option<fn(&Self)>, C>,
 }
 
 impl<C: Config, H: Hal> Kernel<C, H> {
@@ -66,8 +67,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 impl<C: Config, H: Hal> Communicator<C, H> {
     #[inline(always)]
     fn new(kernel: &'static Kernel<C, H>, group: Group<C>, losses_seen: u32) -> Self {
-        let (history, truncated) = (History::new(losses_seen), Status::EMPTY.into());
-        Self { kernel, group, history, truncated, on_drop: None }
+        let (history, truncated) =
+            (IfTagged::new(History::new(losses_seen)), IfTagged::new(Status::EMPTY.into()));
+        Self { kernel, group, history, truncated, on_drop: IfTagged::new(None) }
     }
 
     /// Makes a communicator of `group`'s ranks in a free context, dropping what its last user left.
@@ -75,7 +77,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         self.set_context(context, true);
         let mut made =
             Self::new(self.kernel, group.in_context(context), self.history.losses_seen());
-        made.on_drop = Some(|comm| comm.set_context(comm.group.context(), false));
+        *made.on_drop = Some(|comm| comm.set_context(comm.group.context(), false));
         made
     }
 
@@ -157,7 +159,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// # });
     /// ```
     pub fn last_truncated(&self) -> Option<Status> {
-        Some(self.truncated.get()).filter(|status| status.len != 0)
+        (C::SLOTS != 0).then(|| self.truncated.get()).filter(|status| status.len != 0)
     }
 
     /// Ends a receive, giving it up if it has not ended.
@@ -194,7 +196,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
 impl<C: Config, H: Hal> Drop for Communicator<C, H> {
     fn drop(&mut self) {
-        if let Some(on_drop) = self.on_drop {
+        if C::SLOTS != 0
+            && let Some(on_drop) = *self.on_drop
+        {
             on_drop(self);
         }
     }

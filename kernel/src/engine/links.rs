@@ -43,8 +43,8 @@ pub(super) struct Hook<C: Config, H: Hal + 'static> {
     /// Their turn with every peer, and with one. Both keep the links too.
     pub pass: fn(&mut Engine<C, H>, Pass) -> Progress,
     pub service: fn(&mut Engine<C, H>, Peer<C>, Pass) -> Progress,
-    /// Ends their traffic with a peer that is lost.
-    pub abandon: fn(&mut Engine<C, H>, Peer<C>, Fault),
+    /// Ends their traffic with the peers that have been lost.
+    pub reap: fn(&mut Engine<C, H>),
 }
 
 impl<C: Config, H: Hal> Engine<C, H> {
@@ -54,24 +54,39 @@ impl<C: Config, H: Hal> Engine<C, H> {
         C::SLOTS != 0 && self.hook.is_some()
     }
 
+    /// The same, without a reference to the engine.
+    ///
+    /// # Safety
+    ///
+    /// `this` is an engine of this core's.
+    #[inline(always)]
+    pub unsafe fn has_hook(this: *const Self) -> bool {
+        // SAFETY: the caller's promise. A handler only ever stores the hook that is there.
+        C::SLOTS != 0 && unsafe { (&raw const (*this).hook).read_volatile() }.is_some()
+    }
+
     /// Does what can be done with one peer.
     pub fn tend(&mut self, peer: Peer<C>, pass: Pass) -> Progress {
         if let Some(hook) = self.hook.filter(|_| C::SLOTS != 0) {
             return (hook.service)(self, peer, pass);
         }
-        self.relink(peer);
-        let link = &mut self.links[peer];
-        (link.is_up() != link.poll(pass == Pass::Audit)).into()
+        let was_linked = self.links[peer].is_linked();
+        self.keep_link(peer);
+        (was_linked != self.links[peer].is_linked()).into()
     }
 
-    /// The same for a handler. What a loss does to tagged calls is left to the code that makes them.
-    pub fn tend_masked(&mut self, peer: Peer<C>) {
-        if self.is_hooked_up() {
-            self.links[peer].poll(true);
-        } else {
-            self.tend(peer, Pass::Audit);
-            self.reap();
+    /// Takes the link to `peer` as far as it will go. What a loss does to tagged calls is left to the
+    /// code that makes them, so a handler may call this.
+    #[inline(never)]
+    pub fn keep_link(&mut self, peer: Peer<C>) {
+        // The steps find a restart, greet the new boot and hear its echo. One that starts anew rings.
+        for _ in 0..3 {
+            self.reopen_if_restarted(peer);
+            if !self.links[peer].keep() {
+                break;
+            }
         }
+        self.links[peer].forget_boot();
     }
 
     /// Does what can be done with every peer.
@@ -90,29 +105,24 @@ impl<C: Config, H: Hal> Engine<C, H> {
             .map_or(Progress::empty(), |hook| (hook.pass)(self, pass))
     }
 
-    /// Ends the traffic of the peers whose links have failed.
-    pub fn reap(&mut self) {
-        for peer in self.peers() {
-            if let Some(fault) = self.links[peer].take_failure() {
-                self.losses = self.losses.wrapping_add(1);
-                self.lost_at[peer] = self.losses;
-                if let Some(hook) = self.hook {
-                    (hook.abandon)(self, peer, fault);
-                }
-                self.port().wake_tasks();
-            }
+    /// Ends the tagged traffic with the peers that have been lost, if there has been any.
+    #[inline(always)]
+    pub fn end_lost_traffic(&mut self) {
+        if let Some(hook) = self.hook.filter(|_| C::SLOTS != 0) {
+            (hook.reap)(self);
         }
     }
 
     /// How many times a peer has been lost.
     #[inline(always)]
     pub fn losses(&self) -> u32 {
-        self.losses
+        self.port().losses.get()
     }
 
     /// Whether `peer` has been lost since [`losses`](Self::losses) gave `seen`.
     pub fn is_lost_since(&self, peer: Peer<C>, seen: u32) -> bool {
-        self.lost_at[peer].wrapping_sub(seen).wrapping_sub(1) < self.losses.wrapping_sub(seen)
+        self.links[peer].lost_at().wrapping_sub(seen).wrapping_sub(1)
+            < self.losses().wrapping_sub(seen)
     }
 
     /// Fails if `peer` is down, or has been since then, and so has restarted.
@@ -128,39 +138,44 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// How `peer` stands, with any failure's traffic ended.
     pub fn peer_state(&mut self, peer: Peer<C>) -> PeerState {
         self.tend(peer, Pass::Audit);
-        self.reap();
+        self.end_lost_traffic();
         let link = &mut self.links[peer];
         let incarnation = link.comeback();
-        match link.phase() {
-            Phase::Absent | Phase::Greeted => PeerState::Absent,
-            Phase::Up => PeerState::Up { incarnation: link.incarnation() },
-            Phase::Down(Fault::Restarted) => PeerState::Restarted { incarnation },
-            Phase::Refusing(fault) | Phase::Failed(fault) | Phase::Down(fault) => {
-                PeerState::Failed(fault)
-            }
+        match (link.phase(), link.fault()) {
+            (Phase::Absent | Phase::Greeted, _) => PeerState::Absent,
+            (Phase::Up | Phase::Held, _) => PeerState::Up { incarnation: link.incarnation() },
+            (Phase::Down, Fault::Restarted) => PeerState::Restarted { incarnation },
+            (Phase::Refusing | Phase::Down, fault) => PeerState::Failed(fault),
         }
     }
 
     pub fn declare_failed(&mut self, peer: Peer<C>) {
         self.tend(peer, Pass::Plain);
-        self.links[peer].fail(Fault::Declared);
+        self.links[peer].cut(Fault::Declared);
     }
 
-    /// Lets traffic with a peer that has restarted resume.
+    /// Lets traffic with a peer that has restarted resume. Its old traffic has ended.
     pub fn reopen(&mut self, peer: Peer<C>) -> Result<(), Error> {
         self.open_link(peer)?;
         if C::SLOTS != 0 {
             self.sends.forget_losses(peer);
+        }
+        if !C::RELINKS {
+            self.links[peer].resume();
         }
         self.tend(peer, Pass::Plain);
         Ok(())
     }
 
     fn open_link(&mut self, peer: Peer<C>) -> Result<(), Error> {
-        if C::SLOTS != 0 && (self.sends.is_lent(peer) || self.receives.is_lent(peer)) {
+        if !self.is_hooked_up() {
+            self.links[peer].reopen();
+            self.links[peer].resume();
+        } else if self.sends.is_lent(peer) || self.receives.is_lent(peer) {
             return Err(Error::Borrowed);
+        } else {
+            self.links[peer].reopen();
         }
-        self.links[peer].reopen();
         // The peer's ring is long past for those who wait for its annex.
         if C::ANNEX != 0 {
             self.port().wake_tasks();
@@ -168,17 +183,10 @@ impl<C: Config, H: Hal> Engine<C, H> {
         Ok(())
     }
 
-    /// Acknowledges a restart unasked. Nobody has been told, so a flush still reports what was lost.
-    /// A link is thus down only briefly, and a wait that must know of it counts [`losses`](Self::losses).
     #[inline(always)]
-    pub(super) fn relink(&mut self, peer: Peer<C>) {
-        if C::RELINKS && matches!(self.links[peer].phase(), Phase::Down(_)) {
-            self.links[peer].comeback();
-            if self.links[peer].phase() == Phase::Down(Fault::Restarted)
-                || self.links[peer].is_void()
-            {
-                let _ = self.open_link(peer);
-            }
+    pub(super) fn reopen_if_restarted(&mut self, peer: Peer<C>) {
+        if C::RELINKS && self.links[peer].has_restarted() {
+            let _ = self.open_link(peer);
         }
     }
 }

@@ -7,14 +7,14 @@ use moc_hal::Hal;
 
 use self::links::Hook;
 pub use self::links::PeerState;
-use crate::config::{Config, Id, Peer};
+use crate::config::{Config, Id, Peer, Tagged};
 use crate::error::Error;
 use crate::link::{Audit, Link, Links, window};
 use crate::names::Status;
 use crate::port::{Port, Progress};
 use crate::recv::{Contexts, Eager, Filter, Miss, Receive, Receives};
 use crate::send::{Message, Sends, Started, Turn, Waiter};
-use crate::slab::{Array, RankSet};
+use crate::slab::RankSet;
 use crate::wire::envelope::Label;
 use crate::wire::lane::Completion;
 
@@ -44,12 +44,9 @@ impl Patience {
 pub(crate) struct Engine<C: Config, H: Hal + 'static> {
     /// Set by the first tagged call. Until then the tables below are as new.
     hook: Option<&'static Hook<C, H>>,
-    /// How many times a peer has been lost, and that count when each was last.
-    losses: u32,
-    lost_at: Array<u32, C::Ranks>,
     links: Links<C, H>,
-    sends: Sends<C>,
-    receives: Receives<C>,
+    sends: Tagged<Sends<C>, C>,
+    receives: Tagged<Receives<C>, C>,
 }
 
 impl<C: Config, H: Hal> Engine<C, H> {
@@ -68,7 +65,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 links.add(peer.index()).write(Link::new(port, known));
             }
             if C::SLOTS != 0 {
-                Receives::init(&raw mut (*this).receives, &(*this).links);
+                Receives::init((&raw mut (*this).receives).cast(), &(*this).links);
             }
             &mut *this
         };
@@ -87,13 +84,43 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 &Hook {
                     pass: |engine, pass| engine.serve(engine.due(pass), pass),
                     service: Self::service,
-                    abandon: |engine, peer, fault| {
-                        engine.sends.abandon(&engine.links[peer], fault);
-                        engine.receives.abandon(&engine.links[peer], fault);
-                    },
+                    reap: Self::reap,
                 }
             },
         );
+    }
+
+    /// Ends the traffic of the peers that have been lost.
+    fn reap(&mut self) {
+        self.peers().for_each(|peer| self.reap_peer(peer));
+    }
+
+    fn reap_peer(&mut self, peer: Peer<C>) {
+        if let Some(fault) = self.links[peer].take_failure() {
+            self.sends.abandon(&self.links[peer], fault);
+            self.receives.abandon(&self.links[peer], fault);
+            self.port().wake_tasks();
+        }
+    }
+
+    /// Acknowledges a restart unasked. Nobody has been told, so a flush still reports what was lost.
+    /// A peer is thus lost only briefly, and a wait that must know of it counts [`losses`](Self::losses).
+    #[inline(always)]
+    fn relink(&mut self, peer: Peer<C>) {
+        if C::RELINKS && self.links[peer].loss().is_some() {
+            self.resume(peer);
+        }
+    }
+
+    #[cold]
+    fn resume(&mut self, peer: Peer<C>) {
+        // The outbox has to drop what it holds for the old boot first, on this call's way out.
+        if self.links[peer].is_unreaped() && self.port().has_letters.get() {
+            return;
+        }
+        self.reap_peer(peer);
+        self.reopen_if_restarted(peer);
+        self.links[peer].resume();
     }
 
     #[inline(always)]
@@ -109,6 +136,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline(always)]
     pub fn link(&self, peer: Peer<C>) -> &Link<C, H> {
         &self.links[peer]
+    }
+
+    #[inline(always)]
+    pub fn link_mut(&mut self, peer: Peer<C>) -> &mut Link<C, H> {
+        &mut self.links[peer]
     }
 
     /// The sends, with the link to `peer`, for work that concerns no other table.

@@ -12,7 +12,7 @@ use moc_hal::{Deadline, Hal, Table, Wait};
 pub(crate) use self::requests::{RequestKey, Requests};
 pub(crate) use self::wait::{Age, Look, Moment};
 use crate::buffer::{Buffer, zero};
-use crate::config::{self, Config, Peer};
+use crate::config::{self, Config, Peer, Tagged};
 use crate::engine::{Engine, Pass, PeerState};
 use crate::error::{Error, StartError};
 use crate::link::window;
@@ -23,13 +23,15 @@ use crate::send::{Message, Started};
 
 /// One call in so many serves another peer: with no request under way, and with one.
 const CALLS_BETWEEN_ERRANDS: [u8; 2] = [128, 8];
-const SERVICE_CALLS_BETWEEN_ERRANDS: u8 = 16;
 
 /// The messages that interrupt handlers have left, whatever their number.
 pub(crate) trait Deferred<C: Config, H: Hal> {
     /// Sends what there is room for, and says whether that was all.
     fn post(&self, kernel: &Kernel<C, H>) -> bool;
 }
+
+/// A call that is linked only by whatever asks for it.
+type Later<C, H> = Tagged<Cell<Option<fn(&Kernel<C, H>)>>, C>;
 
 /// The state of one rank, for configuration `C` on the port `H`.
 ///
@@ -41,15 +43,16 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
     /// How many calls may end at once before one runs an errand, and whom the last one served.
     calls_left: Cell<u8>,
     last_errand: Cell<Peer<C>>,
-    service_calls: Cell<u8>,
     futures_in_a_row: Cell<u8>,
     /// A bit for each open scope.
-    scopes: Cell<u32>,
-    outbox: Cell<Option<&'static dyn Deferred<C, H>>>,
+    scopes: Tagged<Cell<u32>, C>,
+    outbox: Tagged<Cell<Option<&'static dyn Deferred<C, H>>>, C>,
     /// Set once a future has had to wait, so that a program without futures does not link it.
-    overtake_futures: Cell<Option<fn(&Self)>>,
+    overtake_futures: Later<C, H>,
+    /// Set from the first declaration in the annex until the first tagged message or wait.
+    announce: Later<C, H>,
     engine: UnsafeCell<Engine<C, H>>,
-    requests: Requests<C>,
+    requests: Tagged<Requests<C>, C>,
 }
 
 /// Makes `work` part of a tagged call.
@@ -83,10 +86,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         // here, and the HAL has been admitted.
         unsafe {
             zero(this);
-            (&raw mut (*this).outbox).write(Cell::new(None));
+            (&raw mut (*this).outbox).write(Tagged::<_, C>::new(Cell::new(None)));
             Port::init(&raw mut (*this).port, hal);
             Engine::init(UnsafeCell::raw_get(&raw const (*this).engine), &(*this).port, own);
-            (*this).with_links(|engine| engine.tend_all(Pass::Plain));
+            (*this).enter_links(|engine| engine.peers().for_each(|peer| engine.keep_link(peer)));
             Ok((&*this, own))
         }
     }
@@ -152,7 +155,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     pub fn peer_version(&self, peer: Rank) -> Result<u32, Error> {
         self.peer_state(peer)?;
         let peer = self.peer(peer)?;
-        self.with_links(|engine| engine.outbound(peer).1.version())
+        self.with_links(|engine| engine.link_mut(peer).version())
     }
 
     /// Gives up on `peer`, as a watchdog does after a missed deadline. Every request that names it
@@ -246,7 +249,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(crate) fn with_links<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
         let result = self.enter_links(work);
-        if self.port.has_chores() {
+        if self.port.has_chores.get() {
             self.do_chores();
         }
         result
@@ -291,13 +294,17 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     fn do_chores(&self) {
         // Posting may find another failure, and a handler may come while one is reaped.
         let mut is_posted = true;
-        while self.port.has_chores() {
-            self.port.set_chores(false);
-            self.enter_links(Engine::reap);
-            is_posted = self.outbox.get().is_none_or(|outbox| outbox.post(self));
+        while self.port.has_chores.get() {
+            self.port.has_chores.set(false);
+            self.enter_links(Engine::end_lost_traffic);
+            if C::ANNEX != 0 && self.port.has_missed_ring.get() {
+                self.port.has_missed_ring.set(false);
+                self.port.wake_tasks();
+            }
+            is_posted = C::SLOTS == 0 || self.outbox.get().is_none_or(|outbox| outbox.post(self));
         }
         if !is_posted {
-            self.port.set_chores(true);
+            self.port.has_chores.set(true);
         }
     }
 
@@ -307,7 +314,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     pub(crate) fn leave(&self, peer: Peer<C>) {
         let left = self.calls_left.get();
         self.calls_left.set(left.wrapping_sub(1));
-        if left == 0 || self.port.has_chores() {
+        if left == 0 || self.port.has_chores.get() {
             self.run_errand(peer);
         }
     }
@@ -315,15 +322,26 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Whether a tagged call has been made.
     #[inline(always)]
     pub(crate) fn is_hooked_up(&self) -> bool {
-        C::SLOTS != 0 && self.enter_links(|engine| engine.is_hooked_up())
+        // SAFETY: it is this kernel's.
+        unsafe { Engine::has_hook(self.engine.get()) }
     }
 
-    /// Counts a call of a service that has ended at once, and says whether it is to keep the links.
+    /// Has the next tagged send, receive or wait call `announce`.
     #[inline(always)]
-    pub(crate) fn is_errand_due(&self) -> bool {
-        let calls = self.service_calls.get().wrapping_add(1);
-        self.service_calls.set(calls);
-        calls.is_multiple_of(SERVICE_CALLS_BETWEEN_ERRANDS)
+    pub(crate) fn announce_later(&self, announce: fn(&Self)) {
+        self.announce.set(Some(announce));
+        self.calls_left.set(0);
+    }
+
+    #[inline(always)]
+    fn announce_if_due(&self) {
+        if C::SLOTS != 0
+            && C::ANNEX != 0
+            && let Some(announce) = self.announce.get()
+        {
+            self.announce.set(None);
+            announce(self);
+        }
     }
 
     /// Serves the next peer in turn, so that the cost does not grow with the ranks.
@@ -332,6 +350,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     fn run_errand(&self, busy: Peer<C>) {
         let peer = self.last_errand.get().next(self.hal().ranks());
         self.last_errand.set(peer);
+        self.announce_if_due();
         self.with(|engine| {
             let has_requests = self.requests.used() != 0 || engine.is_sending();
             self.calls_left.set(CALLS_BETWEEN_ERRANDS[usize::from(has_requests)] - 1);

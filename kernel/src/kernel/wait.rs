@@ -64,14 +64,14 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         why: Option<Wait>,
         look: impl FnMut(Moment) -> Look,
     ) -> bool {
-        self.wait_with(deadline, why, |pass| self.pass(pass), look)
+        self.wait_with(&deadline, why, |pass| self.pass(pass), look)
     }
 
     /// The same with any way to make a `pass`.
     #[inline(always)]
     pub(crate) fn wait_with(
         &self,
-        deadline: Deadline,
+        deadline: &Deadline,
         why: Option<Wait>,
         pass: impl Fn(Pass) -> Progress,
         mut look: impl FnMut(Moment) -> Look,
@@ -87,17 +87,29 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 progress = Progress::MORE;
             }
             let found = look(Moment::Served);
-            if found == Look::Ready || deadline.has_passed(hal) {
+            if found == Look::Ready || self.has_passed(deadline) {
                 return self.returns(found == Look::Ready);
             }
             idle = if spins && progress.is_empty() { idle.saturating_add(1) } else { 1 };
             if !spins && found == Look::Pending && progress != Progress::MORE {
-                self.sleep(deadline, why);
+                self.sleep(*deadline, why);
                 if look(Moment::Woken) == Look::Ready {
                     return self.returns(true);
                 }
             }
         }
+    }
+
+    /// Neither the deadline nor the clock's address may take registers for the whole of a wait.
+    #[inline(always)]
+    fn has_passed(&self, deadline: &Deadline) -> bool {
+        #[inline(never)]
+        fn by_clock(deadline: Deadline, clock: &impl Hal) -> bool {
+            deadline.has_passed(clock)
+        }
+        // SAFETY: it is a reference.
+        let deadline = unsafe { core::ptr::read_volatile(deadline) };
+        deadline != Deadline::NEVER && by_clock(deadline, self.hal())
     }
 
     /// Lets other tasks use the kernel, between two steps of a call that is not waiting.
@@ -109,7 +121,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     #[inline(always)]
-    fn returns(&self, is_ready: bool) -> bool {
+    pub(crate) fn returns(&self, is_ready: bool) -> bool {
         self.trace(Event::Returned { is_ready });
         is_ready
     }
@@ -124,12 +136,13 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     #[inline(never)]
     pub(crate) fn pass(&self, pass: Pass) -> Progress {
+        self.announce_if_due();
         let due = self.enter(
             #[inline(always)]
             |engine| engine.due(pass),
         );
         // Most passes before a sleep find every peer quiet.
-        if due == RankSet::EMPTY && !self.port.has_chores() {
+        if due == RankSet::EMPTY && !self.port.has_chores.get() {
             return Progress::empty();
         }
         self.serve(due, pass)
@@ -142,7 +155,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     #[inline(always)]
     fn sleep(&self, deadline: Deadline, why: Option<Wait>) {
-        if let Some(overtake_futures) = self.overtake_futures.get() {
+        if C::SLOTS != 0
+            && let Some(overtake_futures) = self.overtake_futures.get()
+        {
             overtake_futures(self);
         }
         if H::TRACES {
@@ -173,8 +188,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         why: Option<Wait>,
         is_ready: &mut dyn FnMut() -> bool,
     ) -> bool {
+        self.announce_if_due();
         let pass = |pass| self.with_links(|engine| engine.tend_all(pass));
-        is_ready() || self.wait_with(deadline, why, pass, |_| Look::new(is_ready(), false))
+        is_ready() || self.wait_with(&deadline, why, pass, |_| Look::new(is_ready(), false))
     }
 
     /// One poll of a future.
@@ -183,40 +199,26 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         &self,
         task: &Context<'_>,
         age: &mut Age,
-        look: impl FnMut(Moment) -> Look,
+        mut look: impl FnMut(Moment) -> Look,
     ) -> Poll<()> {
         let pass = || {
             self.overtake_futures.set(Some(|kernel| kernel.with(Engine::overtake_futures)));
             self.pass(Pass::Audit)
         };
-        self.poll_with(task, age, pass, look)
-    }
-
-    /// The same with any way to make a `pass`.
-    #[inline(always)]
-    pub(crate) fn poll_with(
-        &self,
-        task: &Context<'_>,
-        age: &mut Age,
-        pass: impl FnOnce() -> Progress,
-        mut look: impl FnMut(Moment) -> Look,
-    ) -> Poll<()> {
         let (future, age) =
             (core::ptr::from_mut(age).addr(), core::mem::replace(age, Age::Pending));
         if age == Age::Pending {
             self.trace(Event::Polling { future });
         }
-        let is_ready = (age != Age::Looked && look(Moment::Woken) == Look::Ready)
-            || self.listen(task, future, pass, look);
-        if H::TRACES && !is_ready {
-            self.with_links(|engine| engine.trace_waits());
-        }
-        if self.returns(is_ready) { Poll::Ready(()) } else { Poll::Pending }
+        let is_ready =
+            (age != Age::Looked && look(Moment::Woken) == Look::Ready && self.returns(true))
+                || self.listen(task, future, pass, look);
+        if is_ready { Poll::Ready(()) } else { Poll::Pending }
     }
 
     /// Has the task woken for whatever comes, and says whether a last look is ready.
     #[inline(always)]
-    fn listen(
+    pub(crate) fn listen(
         &self,
         task: &Context<'_>,
         future: usize,
@@ -228,13 +230,16 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         self.hal().register_waker(task.waker());
         let progress = pass();
         match look(Moment::Served) {
-            Look::Ready => return true,
+            Look::Ready => return self.returns(true),
             Look::Pending if progress != Progress::MORE => {}
             _ => {
                 self.trace(Event::Polling { future });
                 task.waker().wake_by_ref();
             }
         }
-        false
+        if H::TRACES {
+            self.with_links(|engine| engine.trace_waits());
+        }
+        self.returns(false)
     }
 }

@@ -4,15 +4,15 @@
 //! the protocol over it. A word that fails its check takes the link down on the spot, so callers
 //! get "no room" or "no message", and the engine ends that peer's traffic afterwards.
 
+mod handshake;
 mod rx;
 mod tx;
 pub(crate) mod window;
 
-use moc_hal::{Event, Fence, Hal};
+use moc_hal::{Fence, Hal};
 
 pub(crate) use self::rx::{Envelope, Offered, Place, Rx};
 pub(crate) use self::tx::{Room, Tx};
-use self::window::OwnHeader;
 use crate::buffer::Buffer;
 use crate::bus::{Bus, Unreached};
 use crate::config::{Config, Id, Peer};
@@ -20,7 +20,7 @@ use crate::error::{Error, Fault, check};
 use crate::names::Rank;
 use crate::port::Port;
 use crate::slab::Array;
-use crate::wire::lane::{FIRST_SEQUENCE, Layout, Word};
+use crate::wire::lane::{Layout, Word};
 use crate::wire::{self, header};
 
 /// The link to each rank, this one included.
@@ -29,24 +29,17 @@ pub(crate) type Links<C, H> = Array<Link<C, H>, <C as Config>::Ranks>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Phase {
-    Up,
     /// No new incarnation of the peer has shown.
     Absent,
-    /// Its header shows another setting, but may be left over from an earlier run.
-    Refusing(Fault),
     /// This rank has greeted it, and waits for its echo.
     Greeted,
-    /// It is down, and the engine has yet to end its traffic.
-    Failed(Fault),
+    /// Its header shows another setting, but may be left over from an earlier run.
+    Refusing,
     /// It is down until a restart is acknowledged.
-    Down(Fault),
-}
-
-/// A header that shows another incarnation than before.
-struct Newcomer {
-    incarnation: u32,
-    /// Whether its settings let the two talk.
-    agreement: Result<(), Fault>,
+    Down,
+    /// It is up for the services, while the tagged messages still report its last loss.
+    Held,
+    Up,
 }
 
 /// Holding one proves that both windows have room for configuration `C`.
@@ -58,8 +51,14 @@ pub(crate) struct Link<C: Config, H: 'static> {
     header: usize,
     /// The incarnation last greeted.
     incarnation: u32,
+    /// The count of losses when this peer was last lost.
+    lost_at: u32,
     peer: Peer<C>,
     phase: Phase,
+    /// Why it is refusing or down.
+    fault: Fault,
+    /// The engine has yet to end the traffic of a boot that is lost.
+    is_unreaped: bool,
 }
 
 impl<C: Config, H: Hal> Link<C, H> {
@@ -77,8 +76,11 @@ impl<C: Config, H: Hal> Link<C, H> {
             outbound: header + wire::lane_offset::<C>(hal.ranks(), hal.rank()),
             header,
             incarnation: 0,
+            lost_at: 0,
             peer,
             phase: Phase::Absent,
+            fault: Fault::Restarted,
+            is_unreaped: false,
         }
     }
 
@@ -102,6 +104,14 @@ impl<C: Config, H: Hal> Link<C, H> {
         self.phase
     }
 
+    pub fn fault(&self) -> Fault {
+        self.fault
+    }
+
+    pub fn lost_at(&self) -> u32 {
+        self.lost_at
+    }
+
     pub fn incarnation(&self) -> u32 {
         self.incarnation
     }
@@ -111,13 +121,22 @@ impl<C: Config, H: Hal> Link<C, H> {
         matches!(self.phase, Phase::Up)
     }
 
-    /// Fails if the link is down.
+    /// Whether the services can use it.
+    #[inline(always)]
+    pub fn is_linked(&self) -> bool {
+        matches!(self.phase, Phase::Held | Phase::Up)
+    }
+
+    /// Why tagged calls that name the peer fail, if they do.
+    #[inline(always)]
+    pub fn loss(&self) -> Option<Fault> {
+        if self.is_up() { None } else { self.port.standings().loss(self.peer) }
+    }
+
+    /// Fails if there is such a loss.
     #[cfg_attr(for_speed, inline(always))]
     pub fn health(&self) -> Result<(), Error> {
-        match self.phase {
-            Phase::Failed(fault) | Phase::Down(fault) => Err(self.blame(fault)),
-            _ => Ok(()),
-        }
+        self.loss().map_or(Ok(()), |fault| Err(self.blame(fault)))
     }
 
     /// Whether the stores just made on a link that was up have landed. Only DMA can fail.
@@ -131,8 +150,8 @@ impl<C: Config, H: Hal> Link<C, H> {
     pub fn silence(&self, otherwise: Error) -> Error {
         match self.phase {
             // Settings that differ are the likelier cause than a stale header.
-            Phase::Refusing(fault) | Phase::Failed(fault) | Phase::Down(fault) => self.blame(fault),
-            _ => otherwise,
+            Phase::Refusing | Phase::Down => self.blame(self.fault),
+            _ => self.health().err().unwrap_or(otherwise),
         }
     }
 
@@ -177,108 +196,9 @@ impl<C: Config, H: Hal> Link<C, H> {
         self.is_current()
     }
 
-    /// Takes one step of the handshake, and says whether there was one to take.
-    #[cold]
-    pub fn handshake(&mut self) -> bool {
-        if !matches!(self.phase, Phase::Absent | Phase::Refusing(_) | Phase::Greeted) {
-            return false;
-        }
-        match self.accept(self.newcomer()) {
-            Some(Some(newcomer)) => self.greet(&newcomer),
-            Some(None) if self.phase != Phase::Absent && self.check_header().is_ok() => {
-                if let Phase::Refusing(setting) = self.phase {
-                    self.fail(setting);
-                } else {
-                    self.phase = Phase::Up;
-                    self.port.standings().set_up(self.peer, self.incarnation);
-                    self.port.trace(|| Event::Linked { peer: self.peer.index() });
-                }
-            }
-            _ if self.heed_protest() => {
-                self.phase = Phase::Absent;
-                self.fail(Fault::BlockSize);
-            }
-            _ => return false,
-        }
-        true
-    }
-
-    /// Only rank 0's window is where every image looks for it, so a rank that spaces the windows
-    /// otherwise protests there. This echoes such a rank, and says whether the peer is one.
-    fn heed_protest(&mut self) -> bool {
-        if self.hal().window_spacing() == 0 || self.hal().rank() != 0 {
-            return false;
-        }
-        let theirs = self.load(Layout::HELLO);
-        let is_protest =
-            theirs != 0 && self.load(Layout::PROTEST) == protest(self.port.incarnation(), theirs);
-        if is_protest {
-            self.incarnation = theirs;
-            self.set_echo(theirs);
-        }
-        is_protest
-    }
-
-    fn newcomer(&self) -> Result<Option<Newcomer>, Fault> {
-        let hal = self.hal();
-        let incarnation = self.header_word(header::INCARNATION)?;
-        if incarnation == 0 || incarnation == self.incarnation {
-            return Ok(None);
-        }
-        hal.fence(Fence::Acquire);
-        if self.header_word(header::MARK)? != header::MAGIC {
-            return Ok(None);
-        }
-        let (oldest, newest) = (header::OLDEST_VERSION, header::VERSION);
-        let mut agreement =
-            header::compare_versions::<C>(self.header_word(oldest)?, self.header_word(newest)?);
-        let spacing = self.header_word(header::SPACING)?;
-        if agreement.is_ok() && hal.window_spacing() != 0 {
-            agreement = check(spacing == 0 || spacing == hal.window_spacing(), Fault::BlockSize);
-        }
-        // The first difference is named, since another format gives the later words other meanings.
-        for (index, &difference) in header::DIFFERENCES.iter().enumerate().rev() {
-            let offset = header::SHARED + 4 * index;
-            if self.header_word(offset)? != header::word::<C>(offset, hal.ranks()) {
-                agreement = Err(difference);
-            }
-        }
-        hal.fence(Fence::Acquire);
-        let is_steady = self.header_word(header::INCARNATION)? == incarnation;
-        Ok(is_steady.then_some(Newcomer { incarnation, agreement }))
-    }
-
-    /// Starts this rank's lane in the peer's window afresh, and tells the peer so.
-    fn greet(&mut self, &Newcomer { incarnation, agreement }: &Newcomer) {
-        self.incarnation = incarnation;
-        self.port.standings().set_greeted(self.peer, agreement.is_ok());
-        self.phase = agreement.map_or_else(Phase::Refusing, |()| Phase::Greeted);
-        // With other settings its lanes lie elsewhere, so only the header may be used to tell it.
-        if agreement.is_ok() {
-            // These need no order: a peer that still reads the old lane looks at this rank's
-            // header before it believes a fetch or blames anybody.
-            self.store(Layout::HELLO, self.port.incarnation());
-            Layout::cleared().for_each(|word| self.store(word, 0));
-            if C::SLOTS != 0 {
-                self.store(Layout::ACK, Layout::<C>::ack(FIRST_SEQUENCE, 0));
-            }
-        } else if agreement == Err(Fault::BlockSize) && self.peer.index() == 0 {
-            self.store(Layout::HELLO, self.port.incarnation());
-            self.store(Layout::PROTEST, protest(incarnation, self.port.incarnation()));
-        }
-        if self.landed().is_ok() {
-            self.set_echo(incarnation);
-        }
-    }
-
-    fn set_echo(&self, echo: u32) {
-        self.hal().fence(Fence::Release);
-        OwnHeader::of(self).set_echo(self.peer, echo);
-        self.ring();
-    }
-
     /// Whether the peer's header says that the link is up. It explains what else looks wrong.
     #[cfg_attr(for_speed, inline(always))]
+    #[cfg_attr(not(for_speed), inline(never))]
     fn check_header(&self) -> Result<(), Fault> {
         let echo = self.echo()?;
         // A restart voids the incarnation first, so it is read after whatever it vouches for.
@@ -293,61 +213,32 @@ impl<C: Config, H: Hal> Link<C, H> {
         checked.map_err(|fault| self.fail(fault)).ok()
     }
 
-    /// Takes the link down. A peer that may still be running is told, since the buffers lent to it
-    /// are about to be released.
+    /// Takes the link down for what the tagged messages have found. If they have lost the peer
+    /// already, what they found is not about its present boot.
     #[cold]
     #[inline(never)]
-    pub fn fail(&mut self, mut fault: Fault) {
-        match self.phase {
-            Phase::Failed(_) | Phase::Down(_) => return,
-            // A peer that has restarted or disconnected is not to blame for what its lane holds.
-            Phase::Up => {
-                self.hal().fence(Fence::Acquire);
-                fault = self.check_header().err().unwrap_or(fault);
-                if fault == Fault::BadGreeting && self.heed_protest() {
-                    (fault, self.phase) = (Fault::BlockSize, Phase::Absent);
-                }
-            }
-            _ => {}
+    pub fn fail(&mut self, fault: Fault) {
+        if self.loss().is_none() {
+            self.cut(fault);
         }
-        if fault != Fault::Restarted && matches!(self.phase, Phase::Greeted | Phase::Up) {
-            // The complement is no echo, yet still keeps the peer from using that number again.
-            OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
-            self.hal().fence(Fence::Release);
-            // SAFETY: the hello is a word of this rank's lane.
-            let _ = unsafe { self.bus().put_word(self.outbound(Layout::HELLO), 0) };
-            self.ring();
-        }
-        self.hal().end_offers(self.peer.index(), None);
-        // Only now may a handler give to another rank what this one was reading.
-        self.port.standings().set_fault(self.peer, Some(fault));
-        self.phase = Phase::Failed(fault);
-        self.port.set_chores(true);
-        self.port.wake_tasks();
     }
 
-    /// Why it has failed, once for each failure.
+    /// Why it was lost, once for each loss.
     pub fn take_failure(&mut self) -> Option<Fault> {
-        let Phase::Failed(fault) = self.phase else { return None };
-        self.phase = Phase::Down(fault);
-        Some(fault)
+        self.loss().filter(|_| core::mem::take(&mut self.is_unreaped))
     }
 
-    /// The incarnation with which a peer that is down has come back, if it has.
-    pub fn comeback(&mut self) -> Option<u32> {
-        let Phase::Down(mut fault) = self.phase else { return None };
-        let is_known = fault == Fault::BlockSize && self.load(Layout::HELLO) == self.incarnation;
-        if !is_known && self.heed_protest() {
-            fault = Fault::BlockSize;
+    pub fn is_unreaped(&self) -> bool {
+        self.is_unreaped
+    }
+
+    /// Lets tagged calls name the peer again, unless its link is down. Its old traffic has ended.
+    pub fn resume(&mut self) {
+        if C::SLOTS != 0 && self.phase != Phase::Down {
+            self.port.standings().set_loss(self.peer, None);
+            self.is_unreaped = false;
+            self.phase = if self.phase == Phase::Held { Phase::Up } else { self.phase };
         }
-        // An image that has moved its window leaves its old header behind, so only a hello counts.
-        let may_have_moved = fault == Fault::BlockSize && self.peer.index() != 0;
-        let newcomer = self.newcomer().ok().flatten().map(|newcomer| newcomer.incarnation);
-        let back = newcomer.filter(|it| !may_have_moved || self.load(Layout::HELLO) == *it);
-        fault = back.map_or(fault, |_| Fault::Restarted);
-        self.phase = Phase::Down(fault);
-        self.port.standings().set_fault(self.peer, Some(fault));
-        back
     }
 
     /// The newest version of the application's protocol that the peer speaks.
@@ -357,21 +248,9 @@ impl<C: Config, H: Hal> Link<C, H> {
             // Its fence puts that word before the incarnation that vouches for it.
             link.check_header().map(|()| version)
         };
-        let found = if self.is_up() { self.accept(read(self)) } else { None };
+        let found = self.is_linked().then(|| read(self).map_err(|fault| self.cut(fault)).ok());
+        let found = found.flatten();
         found.ok_or_else(|| self.silence(Error::PeerAbsent { peer: Rank::of(self.peer) }))
-    }
-
-    /// Whether the boot that was greeted has been reset, though no other has come yet.
-    pub fn is_void(&self) -> bool {
-        self.incarnation != 0 && self.header_word(header::INCARNATION) == Ok(0)
-    }
-
-    /// Lets a link that is down come up again.
-    pub fn reopen(&mut self) {
-        if let Phase::Down(_) = self.phase {
-            self.phase = Phase::Absent;
-            self.port.standings().set_fault(self.peer, None);
-        }
     }
 
     #[inline(always)]
@@ -421,20 +300,18 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// Makes a put, unless one has failed: no half-written body may be published.
     #[inline(always)]
     fn put(&mut self, put: impl FnOnce(Bus<'static, H>) -> Result<(), Unreached>) {
-        if self.landed().is_ok() && put(self.bus()).is_err() {
+        if (self.hal().dma().is_none() || self.is_up()) && put(self.bus()).is_err() {
             self.fail(Fault::Dma);
         }
     }
 
-    /// Stores a word for the peer.
+    /// Stores a word for the peer, unless that is lost: the lane may be its next boot's by now.
     #[inline(always)]
     fn store(&mut self, word: Word<C>, value: u32) {
-        let to = self.outbound(word);
         // SAFETY: a `Word` lies in the lane, which only this rank writes.
-        self.put(
-            #[inline(always)]
-            |bus| unsafe { bus.put_word(to, value) },
-        );
+        if self.is_up() && unsafe { self.bus().put_word(self.outbound(word), value) }.is_err() {
+            self.fail(Fault::Dma);
+        }
     }
 
     /// Stores a word that vouches for the accesses before it, and rings.
@@ -501,20 +378,4 @@ impl Audit {
 #[inline(always)]
 fn checked_id<C: Config>(id: usize) -> Result<Id<C>, Fault> {
     Id::<C>::checked(id).ok_or(Fault::BadId)
-}
-
-/// It names both boots, so that it needs no order with the hello, and neither noise nor the protest
-/// of two earlier boots can pass for it.
-fn protest(first_rank: u32, protester: u32) -> u32 {
-    first_rank.rotate_left(16) ^ protester ^ header::MAGIC
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_protest_does_not_fit_the_next_boots() {
-        assert!(
-            (1..1000).all(|boot| super::protest(boot, boot) != super::protest(boot + 1, boot + 1))
-        );
-    }
 }

@@ -229,7 +229,7 @@ impl<C: Config> Rx<C> {
         link.hal().fence(Fence::Acquire);
         let is_gone = Self::is_gone(link, id);
         // A peer whose DMA has failed can change no word of its lane, only its own header.
-        link.accept(link.check_header()).map(|()| !is_gone)
+        link.accept(link.check_header()).filter(|()| link.is_up()).map(|()| !is_gone)
     }
 
     /// Tells the peer how its send `id` ended, which lets it reuse the bytes.

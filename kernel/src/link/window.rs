@@ -45,9 +45,10 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
     own.set(header::INCARNATION, 0);
     own.set(header::LATEST, incarnation);
     hal.fence(Fence::Release);
-    for word in header::MARK / 4..header::ECHOES / 4 + hal.ranks() {
-        own.set(4 * word, header::word::<C>(4 * word, hal.ranks()));
+    for word in 0..header::ECHOES / 4 - header::MARK / 4 + hal.ranks() {
+        own.set(header::MARK + 4 * word, header::fixed::<C>().get(word).copied().unwrap_or(0));
     }
+    own.set(header::RANKS, hal.ranks() as u32);
     own.set(header::SPACING, hal.window_spacing());
     if C::ANNEX != 0 {
         let annex = own.address + wire::annex_offset::<C>(hal.ranks());
@@ -65,7 +66,7 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
 fn next_incarnation<C: Config, H: Hal>(links: &Links<C, H>, own: &OwnHeader<H>) -> u32 {
     // Counts are spread out, so that no skip below reaches the number of a later boot.
     let counted = own.hal.boot_count().map(|count| count.rotate_left(7));
-    let mut next = counted.unwrap_or_else(|| own.latest());
+    let mut next = counted.unwrap_or_else(|| own.get(header::LATEST));
     // Each echo rules out two numbers. The bound holds even if a peer keeps changing its echo.
     let mut skips = 2 * moc_hal::MAX_RANKS + 1;
     loop {
@@ -91,9 +92,11 @@ impl<H: Hal> OwnHeader<H> {
         Self { hal, address: hal.window(hal.rank()).base }
     }
 
-    fn latest(&self) -> u32 {
+    /// Only the link calls this and [`set`](Self::set), with the header's own offsets.
+    #[inline(always)]
+    pub fn get(&self, offset: usize) -> u32 {
         // SAFETY: it is a word of the header. Only this core writes it, so no cache is stale.
-        unsafe { self.hal.load(self.address + header::LATEST) }
+        unsafe { self.hal.load(self.address + offset) }
     }
 
     #[inline(always)]
@@ -101,11 +104,10 @@ impl<H: Hal> OwnHeader<H> {
         self.set(header::ECHOES + 4 * peer.index(), echo);
     }
 
+    #[inline(always)]
     fn set(&self, offset: usize, value: u32) {
-        if offset < header::ECHOES + 4 * self.hal.ranks() && offset.is_multiple_of(4) {
-            // SAFETY: it is a word of the header.
-            unsafe { self.hal.store(self.address + offset, value) };
-            self.hal.clean(self.address + offset, 4);
-        }
+        // SAFETY: it is a word of the header, which has an echo for each rank.
+        unsafe { self.hal.store(self.address + offset, value) };
+        self.hal.clean(self.address + offset, 4);
     }
 }

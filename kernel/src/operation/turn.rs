@@ -10,12 +10,12 @@ use crate::config::Config;
 use crate::kernel::Kernel;
 
 /// So many of a kernel's futures go straight on between two turns.
-const IN_A_ROW: u8 = 7;
+const IN_A_ROW: u8 = 31;
 
 /// The futures after those all yield, until one is polled again: if only one did, the next arm of a
 /// `select` would end, and the task would never reach its executor. The count starts over here, so
 /// that a caller who polls each future only once is served too.
-const ROUND: u8 = 64;
+const ROUND: u8 = 128;
 
 /// A future that is pending for one poll if other tasks are due a turn. Each public future makes one.
 #[must_use]

@@ -28,7 +28,7 @@ pub const ECHOES: usize = 64;
 /// "MOC!" in memory order.
 pub const MAGIC: u32 = u32::from_le_bytes(*b"MOC!");
 const FORMAT: u32 = 2;
-const RANKS: usize = SHARED + 4;
+pub const RANKS: usize = SHARED + 4;
 
 /// What a difference in each of the [`SHARED`] words is called.
 pub const DIFFERENCES: [Fault; (SPACING - SHARED) / 4] = [
@@ -42,9 +42,10 @@ pub const DIFFERENCES: [Fault; (SPACING - SHARED) / 4] = [
     Fault::ScratchBytes,
 ];
 
-/// The word at `offset`, from [`MARK`] on, in a new header.
-pub fn word<C: Config>(offset: usize, ranks: usize) -> u32 {
-    let fixed: &[u32; (NEWS - MARK) / 4] = &const {
+/// The words from [`MARK`] on in a new header, with 0 for those that the port gives.
+#[inline(always)]
+pub fn fixed<C: Config>() -> &'static [u32; (NEWS - MARK) / 4] {
+    &const {
         [
             MAGIC,
             FORMAT << 16 | FORMAT,
@@ -60,9 +61,7 @@ pub fn word<C: Config>(offset: usize, ranks: usize) -> u32 {
             C::APP_VERSION,
             C::ANNEX as u32,
         ]
-    };
-    let index = offset.wrapping_sub(MARK) / 4;
-    if offset == RANKS { ranks as u32 } else { fixed.get(index).copied().unwrap_or(0) }
+    }
 }
 
 /// Whether this rank shares a version with one that speaks those from `oldest` to `newest`.

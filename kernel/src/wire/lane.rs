@@ -64,8 +64,12 @@ impl<C: Config> Layout<C> {
     pub const CHUNK_OFFSET: Word<C> = Word::at(20);
     /// Before the link is up, a protest against the reader's spacing of the windows.
     pub const PROTEST: Word<C> = Self::CHUNK_OFFSET;
+    /// Words for the services, which a greeting leaves alone, and their number.
+    const RECEIPTS_AT: usize = 24;
+    pub const RECEIPTS: usize = if matches!(C::SLOTS, 1..=4) { C::SLOTS } else { 8 };
     /// See [`ack`](Self::ack).
-    pub const ACK: Word<C> = Word::at(24usize.next_multiple_of(C::LINE));
+    pub const ACK: Word<C> =
+        Word::at((Self::RECEIPTS_AT + 4 * Self::RECEIPTS).next_multiple_of(C::LINE));
     const COMPLETIONS: usize = (Self::ACK.0 + 4).next_multiple_of(C::LINE);
     const CANCEL_FLAGS: usize = Self::COMPLETIONS + 4 * C::Ids::N;
     const SLOTS: usize = (Self::CANCEL_FLAGS + 4 * C::Ids::N).next_multiple_of(C::LINE);
@@ -93,6 +97,11 @@ impl<C: Config> Layout<C> {
         (withheld as u32) << 8 | u32::from(taken)
     }
 
+    #[inline(always)]
+    pub fn receipt(number: usize) -> Word<C> {
+        Word::at(Self::RECEIPTS_AT + 4 * (number % Self::RECEIPTS))
+    }
+
     /// How the reader's send `id` ended: its generation above a [`Completion`].
     #[inline(always)]
     pub fn completion(id: Id<C>) -> Word<C> {
@@ -111,11 +120,11 @@ impl<C: Config> Layout<C> {
         Word::at(Self::SLOTS + usize::from(sequence) % C::SLOTS * Self::SLOT)
     }
 
-    /// The words that a greeting clears: the control words after the hello, and every header word.
+    /// The words that a greeting clears: the tagged messages' control words, and every header word.
     #[inline(always)]
     pub fn cleared() -> impl Iterator<Item = Word<C>> {
         let slots = (0..C::SLOTS).map(|slot| Self::SLOTS + slot * Self::SLOT);
-        let control = if C::SLOTS == 0 { Self::BYTES } else { Self::SLOTS };
-        (1..control / 4).map(|word| 4 * word).chain(slots).map(Word::at)
+        let control = (1..Self::RECEIPTS_AT / 4).chain(Self::ACK.0 / 4..Self::SLOTS / 4);
+        control.map(|word| 4 * word).chain(slots).map(Word::at)
     }
 }

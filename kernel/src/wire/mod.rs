@@ -9,7 +9,9 @@ use crate::config::Config;
 
 /// Where the lane that `writer` writes starts in a window.
 pub(crate) const fn lane_offset<C: Config>(ranks: usize, writer: usize) -> usize {
-    (header::ECHOES + 4 * ranks).next_multiple_of(C::LINE) + writer * lane::Layout::<C>::BYTES
+    // `LINE` is a power of two, which `next_multiple_of` does not use.
+    ((header::ECHOES + 4 * ranks + C::LINE - 1) & !(C::LINE - 1))
+        + writer * lane::Layout::<C>::BYTES
 }
 
 /// Where the annex starts in a window.

@@ -26,7 +26,7 @@ impl Wake for Wakes {
     }
 }
 
-/// Checks that a loop round `step` is back at its executor, and woken, after at most eight steps.
+/// Checks that a loop round `step` is back at its executor, and woken, after at most 32 steps.
 #[track_caller]
 fn yields(mut step: impl AsyncFnMut()) {
     let (steps, wakes) = (Cell::new(0), Arc::new(Wakes::default()));
@@ -39,7 +39,7 @@ fn yields(mut step: impl AsyncFnMut()) {
     let waker = Waker::from(wakes.clone());
     loop {
         let is_ready = task.as_mut().poll(&mut Context::from_waker(&waker)).is_ready();
-        assert!(steps.take() <= 8, "the loop kept its executor");
+        assert!(steps.take() <= 32, "the loop kept its executor");
         if is_ready {
             return;
         }
@@ -197,7 +197,7 @@ fn receives_that_are_polled_once_and_dropped_get_every_message_in_order() {
         let mut into = [0u8];
         let is_taken =
             |_: &u8| poll_once(pin!(far.receive_async(FIRST, TAG, &mut into))).is_ready();
-        dropped += u32::from((0..64).find(is_taken).expect("a receive goes straight on"));
+        dropped += u32::from((0..128).find(is_taken).expect("a receive goes straight on"));
         assert_eq!(into, [number]);
     }
     assert_ne!(dropped, 0);

@@ -1,51 +1,62 @@
-//! A latest value: two slots in its publisher's annex, and a word that says which is whole.
+//! A latest value: three slots in its publisher's annex, and a word that says which is the newest.
 //!
 //! Each value has a *stamp*: its number, its slot, and a bit that is always set. The next value goes to
-//! the other slot, so a publisher that halts half way holds up nobody.
+//! another slot, so a publisher that halts half way holds up nobody. The third slot is written seldom,
+//! so even a reader that the publisher always overtakes finds a whole value.
 
 use core::time::Duration;
 
-use moc_hal::{Fence, Interrupts};
-use moc_kernel::{Caller, Config, Kernel, Rank};
+use moc_hal::{Fence, Interrupts, duration_at};
+use moc_kernel::{Config, Kernel, Rank};
 
+use crate::bind::Hold;
+use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::entry::Entry;
 use crate::error::Error;
-use crate::format::entry::{FOUND, PEER, STATE};
+use crate::format::entry::STATE;
 use crate::format::{Flags, Role, VALUE_FRAME, frame};
 use crate::node::Node;
-use crate::wait::Wait;
-use crate::words::{At, Room, Tie};
+use crate::room::{Bytes, Room};
+use crate::wait::{Wait, is_pending, try_again};
+use crate::words::At;
 
-/// The body starts with the stamp of the newest whole value, or 0.
+/// The body starts with the stamps of the newest whole value and of the third slot's, or 0.
 const NEWEST: usize = 0;
+const LASTING: usize = 4;
 /// A slot holds the stamp of the value that was last begun there, and its time, low word first.
 const STAMP: usize = 0;
 const TIME: usize = 4;
 
 /// The parts of a stamp.
-const NUMBER: u32 = 4;
-const SLOT: u32 = 2;
+const NUMBER: u32 = 8;
+const THIRD: u32 = 4;
+const SECOND: u32 = 2;
 
-/// A publisher's state: the stamp of the value that was last begun.
+/// A publisher's state: the stamp of the value that was last begun, and the low bits of the tick at
+/// which the third slot was.
 const BEGUN: usize = STATE;
+const LASTING_SINCE: usize = STATE + 4;
+
+/// The third slot is kept for this part of a second, which one value in so many checks.
+const LASTINGS_PER_SECOND: u32 = 64;
+const VALUES_BETWEEN_CHECKS: u32 = 16;
 
 /// The most bytes that a publisher copies under one mask.
-const PIECE: usize = 64;
+const PIECE: usize = 128;
 
-/// How often a reader tries while the publisher overtakes it, and how many of those tries its own
-/// handlers may interrupt. The others are masked, since handlers could draw out every one.
-const TRIES: usize = 6;
-const OPEN_TRIES: usize = 2;
+/// Where a reader looks for a stamp after the publisher has overtaken it.
+const RETRIES: [usize; 3] = [NEWEST, LASTING, LASTING];
 
-/// Where the slot of that value is, in the body.
+/// Where the slot of that value is, in the body. A peer's stamp may name a fourth, which is the third.
 #[inline(always)]
 fn slot_at(stamp: u32, longest: usize) -> usize {
-    4 + if stamp & SLOT == 0 { 0 } else { VALUE_FRAME + frame(longest) }
+    8 + (stamp as usize / 2 % 4).min(2) * (VALUE_FRAME + frame(longest))
 }
 
 trait Publishing {
-    fn put(&self, at: At, bytes: &[u8], caller: Caller) -> Result<(), Error>;
+    /// A handler may call it.
+    fn put(&self, at: At, bytes: Bytes<'_>) -> Outcome;
 }
 
 #[derive(Clone, Copy)]
@@ -55,51 +66,71 @@ pub struct Publisher {
 }
 
 impl Publisher {
+    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, Code> {
         let flags =
             if node.kernel.hal().is_shared() { Flags::SHARED_CLOCK } else { Flags::empty() };
-        Ok(Self { kernel: node.kernel, at: node.declare(&named, (Role::Publisher, flags, 2), 0)? })
+        Ok(Self { kernel: node.kernel, at: node.declare(named, (Role::Publisher, flags, 1), 0)? })
     }
 
     #[inline(always)]
-    pub fn publish(&self, bytes: &[u8], caller: Caller) -> Result<(), Error> {
-        self.kernel.put(self.at, bytes, caller)
+    pub fn publish(&self, bytes: Bytes<'_>) -> Outcome {
+        self.kernel.put(self.at, bytes)
     }
 }
 
 impl<C: Config, H: Interrupts> Publishing for Kernel<C, H> {
-    fn put(&self, at: At, bytes: &[u8], caller: Caller) -> Result<(), Error> {
+    fn put(&self, at: At, bytes: Bytes<'_>) -> Outcome {
         let (entry, hal) = (Entry::new(self, at), self.hal());
-        if bytes.len() > entry.lengths().message() {
-            return Err(Error::TooLong);
-        }
-        store(entry, bytes);
+        store(entry, bytes)?;
         // Of this and a new subscriber, at least one sees what the other wrote.
         hal.fence(Fence::Full);
-        let is_known =
-            entry.annex.refresh(caller) && (entry.is_bound() || entry.bind(None, |_| true).is_ok());
-        let subscribers = if is_known { entry.own().get(FOUND) } else { u32::MAX };
-        (0..hal.ranks())
-            .filter(|rank| subscribers >> rank & 1 != 0)
-            .for_each(|rank| hal.ring(rank));
+        if entry.annex.refresh() && (entry.is_bound() || entry.bind(None).is_ok()) {
+            let epoch = entry.annex.epoch();
+            entry.in_turn(
+                #[inline(always)]
+                |lane| {
+                    hal.ring(lane.rank());
+                    None::<()>
+                },
+            );
+            // A handler that binds the end anew may have made that skip a rank.
+            if epoch == entry.annex.epoch() {
+                return Ok(());
+            }
+        }
+        (0..hal.ranks()).for_each(|rank| hal.ring(rank));
         Ok(())
     }
 }
 
 /// Writes a value piece by piece. If a handler publishes in between, that replaces this one.
 #[inline(always)]
-fn store<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, bytes: &[u8]) {
-    let (hal, own, body) = (entry.hal(), entry.own(), entry.body());
+fn store<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, bytes: Bytes<'_>) -> Outcome {
+    let (hal, own, body, longest) =
+        (entry.hal(), entry.own(), entry.body(), entry.lengths().message());
+    if bytes.len() > longest {
+        return Err(Code::TOO_LONG);
+    }
     let (stamp, slot) = hal.masked(
         #[inline(always)]
         || {
-            let stamp =
-                (own.get(BEGUN) & !SLOT | 1).wrapping_add(NUMBER) | !body.get(NEWEST) & SLOT;
-            let slot = body.at(slot_at(stamp, entry.lengths().message()));
-            own.set(BEGUN, stamp);
+            let (number, newest) = (own.get(BEGUN) & !(NUMBER - 1), body.get(NEWEST));
+            let mut stamp = number.wrapping_add(NUMBER + 1) | !newest & SECOND;
+            if number.is_multiple_of(NUMBER * VALUES_BETWEEN_CHECKS) && newest & THIRD == 0 {
+                let (now, is_whole) =
+                    (hal.now() as u32, body.get(LASTING) == body.get(slot_at(THIRD, longest)));
+                let age = now.wrapping_sub(own.get(LASTING_SINCE));
+                if newest == 0 || !is_whole || age > hal.ticks_per_second() / LASTINGS_PER_SECOND {
+                    own.keep(LASTING_SINCE, now);
+                    stamp = stamp & !SECOND | THIRD;
+                }
+            }
+            let slot = body.at(slot_at(stamp, longest));
+            own.keep(BEGUN, stamp);
             slot.publish(STAMP, stamp);
             hal.fence(Fence::Release);
             if hal.is_shared() {
@@ -119,15 +150,19 @@ fn store<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, bytes: &[u8]) {
                 return false;
             }
             let piece;
-            (piece, rest) = rest.split_at_checked(PIECE).unwrap_or((rest, &[]));
+            (piece, rest) = rest.split(PIECE);
             to.write(0, piece);
             to = to.at(PIECE);
-            if rest.is_empty() {
+            if rest.len() == 0 {
+                if stamp & THIRD != 0 {
+                    body.publish(LASTING, stamp);
+                }
                 body.publish(NEWEST, stamp);
             }
-            !rest.is_empty()
+            rest.len() != 0
         },
     ) {}
+    Ok(())
 }
 
 /// What a subscriber knows of the value that it has read. The default is none.
@@ -138,6 +173,8 @@ pub struct Seen {
     time: u64,
     /// When the rank before `looked_at` was last seen to have nothing newer.
     looked: u64,
+    /// When its age and `is_live` were last worked out.
+    now: u64,
     boot: u32,
     stamp: u32,
     /// How many were published between it and the one read before, by the same boot.
@@ -145,6 +182,8 @@ pub struct Seen {
     source: u8,
     looked_at: u8,
     is_dated: bool,
+    /// Whether the boot that published it is still up.
+    pub is_live: bool,
     /// Whether a wait has told of the publisher's loss.
     is_told: bool,
 }
@@ -158,37 +197,45 @@ impl Seen {
         Rank::new(self.source)
     }
 
-    /// Lets a wait fail only once for the loss of its publisher. The next one sleeps until it is back.
-    pub fn tell_once<T>(&self, taken: Result<T, Error>) -> Result<T, Error> {
-        let is_lost = matches!(taken, Err(Error::Failed { .. } | Error::Restarted { .. }));
-        if is_lost && self.is_told { Err(Error::Empty) } else { taken }
+    fn is_after(&self, other: &Self) -> bool {
+        (self.source, self.boot) != (other.source, other.boot)
+            || self.stamp.wrapping_sub(other.stamp) as i32 > 0
     }
 
     /// Notes how a wait has ended.
-    pub fn note<T>(&mut self, ended: &Result<T, Error>) {
-        self.is_told |= matches!(ended, Err(Error::Failed { .. } | Error::Restarted { .. }));
+    #[inline(always)]
+    pub fn note(&mut self, ended: Outcome) {
+        self.is_told |= is_loss(ended);
     }
 }
 
+#[inline(always)]
+fn is_loss(taken: Outcome) -> bool {
+    matches!(taken.map_err(Error::from), Err(Error::Failed { .. } | Error::Restarted { .. }))
+}
+
 trait Subscribing: Wait {
+    /// Reads the value whose stamp is at `from`, or gives [`Code::AGAIN`] if that does not stay whole.
     /// With no room it only looks.
-    fn take(&self, at: At, seen: &mut Seen, room: Option<&mut Room<'_>>) -> Result<(), Error>;
-    fn standing(&self, seen: &Seen) -> (Duration, bool);
+    fn take(&self, at: At, seen: &mut Seen, room: Option<&mut Room<'_>>, from: usize) -> Outcome;
+    fn review(&self, seen: &mut Seen);
 }
 
 #[derive(Clone, Copy)]
 pub struct Subscriber {
     kernel: &'static dyn Subscribing,
     pub(crate) at: At,
+    ticks_per_second: u32,
 }
 
 impl Subscriber {
+    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
-    ) -> Result<Self, Error> {
-        let at = node.declare(&named, (Role::Subscriber, Flags::empty(), 1), 0)?;
-        Ok(Self { kernel: node.kernel, at })
+    ) -> Result<Self, Code> {
+        let at = node.declare(named, (Role::Subscriber, Flags::empty(), 1), 0)?;
+        Ok(Self { kernel: node.kernel, at, ticks_per_second: node.kernel.hal().ticks_per_second() })
     }
 
     #[inline(always)]
@@ -196,99 +243,173 @@ impl Subscriber {
         self.kernel
     }
 
-    /// The rank that it last read from.
-    pub fn provider(&self) -> Rank {
-        Rank::new((self.kernel.add(self.at, PEER, 0) as u8).saturating_sub(1))
+    /// A take that does not wait.
+    #[inline(always)]
+    pub fn latest(&self, seen: &mut Seen, room: &mut Room<'_>) -> Outcome {
+        self.kernel
+            .take(self.at, seen, Some(room), NEWEST)
+            .or_else(|code| self.try_again(seen, room, code))
     }
 
-    pub fn has_newer(&self, mut seen: Seen) -> bool {
-        self.kernel.take(self.at, &mut seen, None).is_ok()
+    #[inline(never)]
+    fn try_again(&self, seen: &mut Seen, room: &mut Room<'_>, code: Code) -> Outcome {
+        try_again(self.kernel, self.at, code, &mut || self.take(seen, room))
+            .inspect_err(|_| self.review(seen))
+    }
+
+    /// The rank that has a value newer than `seen`.
+    pub fn has_newer(&self, mut seen: Seen) -> Option<Rank> {
+        self.kernel.take(self.at, &mut seen, None, NEWEST).ok().map(|()| seen.source())
     }
 
     /// Reads a value newer than `seen`, and notes it there. A failure may spoil the room.
-    #[inline(always)]
-    pub fn take(&self, seen: &mut Seen, room: &mut Room<'_>) -> Result<(), Error> {
-        self.kernel.take(self.at, seen, Some(room))
+    #[inline]
+    fn take(&self, seen: &mut Seen, room: &mut Room<'_>) -> Outcome {
+        match self.kernel.take(self.at, seen, Some(room), NEWEST) {
+            Err(Code::AGAIN) => self.take_again(seen, room),
+            taken => taken,
+        }
     }
 
-    /// The age of `seen`, and whether the boot that published it is still up.
+    #[cold]
+    fn take_again(&self, seen: &mut Seen, room: &mut Room<'_>) -> Outcome {
+        for from in RETRIES {
+            let mut read = *seen;
+            let taken = self.kernel.take(self.at, &mut read, Some(room), from);
+            if taken == Err(Code::AGAIN) {
+                continue;
+            }
+            if from == LASTING {
+                if !read.is_after(seen) {
+                    break;
+                }
+                // That says nothing of when there was nothing newer.
+                (read.looked, read.looked_at) = (seen.looked, seen.looked_at);
+            }
+            *seen = read;
+            return taken;
+        }
+        // Each value that overtakes this reader comes with a ring, so it may give up.
+        Err(Code::EMPTY)
+    }
+
+    /// One look of a wait, after a `select` has `promised` a value from that rank. A wait fails only
+    /// once for the loss of its publisher, and the next one sleeps until that is back.
+    #[inline(never)]
+    pub fn take_change(
+        &self,
+        seen: &mut Seen,
+        room: &mut Room<'_>,
+        promised: Option<Rank>,
+    ) -> Outcome {
+        let taken = self.take(seen, room);
+        let taken = if seen.is_told && is_loss(taken) { Err(Code::EMPTY) } else { taken };
+        match promised {
+            Some(peer) if is_pending(taken) => Err(Code::of(Error::Gone { peer })),
+            _ => taken,
+        }
+    }
+
+    /// Brings the age of `seen` and its `is_live` up to date, as a take that succeeds does.
     #[inline(always)]
-    pub fn standing(&self, seen: &Seen) -> (Duration, bool) {
-        self.kernel.standing(seen)
+    pub fn review(&self, seen: &mut Seen) {
+        self.kernel.review(seen);
+    }
+
+    /// Its age then. A program that does not use that links no division.
+    #[inline(always)]
+    pub fn age(&self, seen: &Seen) -> Duration {
+        let ticks = (seen.now.wrapping_sub(seen.time) as i64).max(0) as u64;
+        if seen.is_dated { duration_at(self.ticks_per_second, ticks) } else { Duration::MAX }
     }
 }
 
 impl<C: Config, H: Interrupts> Subscribing for Kernel<C, H> {
-    fn take(&self, at: At, seen: &mut Seen, mut room: Option<&mut Room<'_>>) -> Result<(), Error> {
+    fn take(&self, at: At, seen: &mut Seen, room: Option<&mut Room<'_>>, from: usize) -> Outcome {
         let entry = Entry::new(self, at);
-        if !entry.is_bound() {
-            entry.bind(Some(|_| true), |_| true)?;
+        if entry.is_bound() {
+            read(entry, seen, room, from)
+        } else {
+            bind_and_read(entry, seen, room, from)
         }
-        let tie = entry.provider()?;
-        for tries in 0..TRIES {
-            let mut read = || read(entry.hal(), tie, seen, room.as_deref_mut());
-            if if tries < OPEN_TRIES { read() } else { self.hal().masked(read) }? {
-                return Ok(());
-            }
-        }
-        // Each value that overtakes this reader comes with a ring, so it may give up.
-        Err(Error::Empty)
     }
 
-    fn standing(&self, seen: &Seen) -> (Duration, bool) {
-        let hal = self.hal();
-        let age = match seen.is_dated {
-            true => hal.duration((hal.now().wrapping_sub(seen.time) as i64).max(0) as u64),
-            false => Duration::MAX,
-        };
-        let source = self.annex().peers().nth(seen.source.into());
-        (age, source.is_some_and(|peer| peer.live_boot() == Some(seen.boot)))
+    fn review(&self, seen: &mut Seen) {
+        // SAFETY: it is 0, or the rank of a lane.
+        seen.is_live =
+            unsafe { self.annex().peer(seen.source.into()) }.live_boot() == Some(seen.boot);
+        seen.now = self.hal().now();
     }
 }
 
-/// One try at the newest value, which says whether that stayed whole.
+#[cold]
 #[inline(never)]
-fn read<C: Config, H: Interrupts>(
-    hal: &H,
-    tie: Tie<'_, C, H>,
+fn bind_and_read<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
     seen: &mut Seen,
     room: Option<&mut Room<'_>>,
-) -> Result<bool, Error> {
-    let (peer, boot, body) = (tie.peer, tie.boot(), tie.their_body());
-    let source = peer.rank().index() as u8;
-    let is_shared = hal.is_shared() && tie.shape().has(Flags::SHARED_CLOCK);
+    from: usize,
+) -> Outcome {
+    entry.bind(Some(|_| Hold::Nothing))?;
+    read(entry, seen, room, from)
+}
+
+#[inline(never)]
+fn read<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    seen: &mut Seen,
+    room: Option<&mut Room<'_>>,
+    from: usize,
+) -> Outcome {
+    let (hal, lane) = (entry.hal(), entry.provider()?);
+    let ((shape, peer), boot) = (lane.far_end(), lane.boot());
+    let (body, source) = (lane.their_body(peer), peer.rank().index() as u8);
+    let lost =
+        |unread| peer.fault().map_or(Code::from(unread), |fault| Code::lost(peer.rank(), fault));
+    let is_shared = hal.is_shared() && shape.has(Flags::SHARED_CLOCK);
     let now = if is_shared { 0 } else { hal.now() };
     let known = if (seen.source, seen.boot) == (source, boot) { seen.stamp } else { 0 };
-    let stamp = body.get(NEWEST)?;
+    let stamp = body.get(from)?;
     let Some(room) = room.filter(|_| stamp != known) else {
-        let confirmed = peer.confirm(boot).map_err(Error::of_read);
-        if stamp != known && confirmed.is_ok() {
-            return Ok(true);
+        peer.confirm(boot).map_err(lost)?;
+        if stamp != known {
+            seen.source = source;
+            return Ok(());
         }
         if let Some(fault) = peer.fault() {
-            return Err(Error::Failed { peer: peer.rank(), fault });
+            return Err(Code::lost(peer.rank(), fault));
         }
-        confirmed?;
         (seen.looked, seen.looked_at, seen.is_told) = (now, source + 1, false);
-        return Err(Error::Empty);
+        return Err(Code::EMPTY);
     };
-    let longest = tie.lengths().message();
+    let longest = lane.lengths().message();
     let slot = body.at(slot_at(stamp, longest));
+    let fits = slot.at(VALUE_FRAME).read_frame(slot.get(VALUE_FRAME)?, longest, room)?;
     let (time, is_dated) = match is_shared {
-        true => (u64::from(slot.get(TIME + 4)?) << 32 | u64::from(slot.get(TIME)?), true),
+        true => (u64::from(slot.glance(TIME + 4)?) << 32 | u64::from(slot.get(TIME)?), true),
         false => (seen.looked, seen.looked_at == source + 1),
     };
-    let fits = slot.at(VALUE_FRAME).read_frame(slot.get(VALUE_FRAME)?, longest, room)?;
     let is_whole = slot.get(STAMP)? == stamp;
-    if let Err(unread) = peer.confirm(boot) {
-        let lost = peer.fault().map(|fault| Error::Failed { peer: peer.rank(), fault });
-        return Err(lost.unwrap_or(Error::of_read(unread)));
-    }
+    peer.confirm(boot).map_err(lost)?;
     if !is_whole {
-        return Ok(false);
+        return Err(Code::AGAIN);
     }
-    let missed = (stamp / NUMBER).wrapping_sub(known / NUMBER + 1) % (1 << 30);
-    let (looked, looked_at, is_told) = (now, source + 1, false);
-    *seen = Seen { time, looked, boot, stamp, missed, source, looked_at, is_dated, is_told };
-    if fits { Ok(true) } else { Err(Error::TooLong) }
+    let missed = (stamp / NUMBER).wrapping_sub(known / NUMBER + 1) % (1 << 29);
+    let (looked, looked_at) = (now, source + 1);
+    let is_live = peer.fault().is_none();
+    let now = if is_shared { hal.now() } else { now };
+    *seen = Seen {
+        time,
+        looked,
+        now,
+        boot,
+        stamp,
+        missed,
+        source,
+        looked_at,
+        is_dated,
+        is_live,
+        is_told: false,
+    };
+    if fits { entry.succeed_after(known / NUMBER, stamp / NUMBER) } else { Err(Code::TOO_LONG) }
 }

@@ -7,12 +7,11 @@ mod call;
 mod channel;
 mod latest;
 
-pub use moc_kernel::Caller;
-
 pub use self::call::{Call, Client, Server, Ticket};
 pub use self::channel::{Receiver, Sender, WhenFull};
 pub use self::latest::{Publisher, Seen, Subscriber};
+pub use crate::code::{Code, Outcome};
 pub use crate::directory::Named;
 pub use crate::format::LONGEST_MESSAGE;
+pub use crate::room::{Bytes, Room};
 pub use crate::wait::{Wait, block};
-pub use crate::words::Room;

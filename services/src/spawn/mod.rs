@@ -6,7 +6,7 @@ mod image;
 use crc::{Digest, NoTable};
 use heapless::Vec;
 use moc_hal::{CoreError, Cores, Fence, Interrupts};
-use moc_kernel::{Caller, Config, Kernel, Rank};
+use moc_kernel::{Config, Kernel, Rank};
 
 pub use self::error::SpawnError;
 use self::image::CRC;
@@ -42,7 +42,7 @@ impl<C: Config, H: Interrupts> Chip for Kernel<C, H> {
     fn tell_of_stop(&self) {
         // No later send of this rank may go to the boot that was stopped.
         self.hal().fence(Fence::Full);
-        self.annex().refresh(Caller::Task);
+        self.annex().refresh();
         (0..self.hal().ranks()).for_each(|rank| self.hal().ring(rank));
     }
 
@@ -52,7 +52,7 @@ impl<C: Config, H: Interrupts> Chip for Kernel<C, H> {
 
     fn set_loading(&self, rank: Rank) {
         let name = (self.loading() | 0xff).wrapping_add(1) | rank.index() as u32;
-        Own::annex(self.annex()).inspect(|annex| annex.set(LOADING, name));
+        Own::annex(self.annex()).inspect(|annex| annex.keep(LOADING, name));
     }
 }
 

@@ -1,19 +1,22 @@
 //! Calls by name.
 
+use core::future::poll_fn;
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
+use core::task::Poll;
 
 use embassy_futures::select::{Either, select};
 use moc_hal::{Deadline, Interrupts};
-use moc_kernel::{Caller, Config, Rank};
+use moc_kernel::{Config, Rank};
 
+use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::{CallError, Error};
-use crate::line::{InTurn, Look};
-use crate::message::{Message, encoded, named, taken, with_room};
+use crate::line::{InLine, Turn};
+use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
 use crate::raw::{self, Ticket};
-use crate::wait::{block, once, until};
+use crate::room::Room;
+use crate::wait::{Waiter, is_pending, once, polled};
 
 /// Something that can be called. [`endpoint!`](crate::endpoint!) defines one.
 pub trait Endpoint {
@@ -53,6 +56,7 @@ macro_rules! endpoint {
     };
 }
 
+#[inline(always)]
 fn named_endpoint<E: Endpoint>() -> Named<'static> {
     let fingerprint =
         const { crate::fingerprint::of_endpoint(E::Request::FINGERPRINT, E::Reply::FINGERPRINT) };
@@ -72,11 +76,13 @@ pub struct Responder<E>(Server<E>, Ticket);
 
 impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank a caller of `E`.
+    #[inline(always)]
     pub fn client<E: Endpoint>(self) -> Result<Client<E>, Error> {
         Ok(Client(raw::Client::declare(self, named_endpoint::<E>(), E::CALLS)?, PhantomData))
     }
 
     /// Declares this rank the server of `E`.
+    #[inline(always)]
     pub fn server<E: Endpoint>(self) -> Result<Server<E>, Error> {
         let server =
             raw::Server::declare(self, named_endpoint::<E>(), E::CALLS, E::Reply::LONGEST)?;
@@ -88,12 +94,18 @@ impl<E: Endpoint> Client<E> {
     /// Makes a call, and waits for its reply. One that fails is withdrawn, and a late reply to it is
     /// ignored.
     pub fn call(&self, request: &E::Request, deadline: Deadline) -> Result<E::Reply, CallError> {
-        with_room::<E::Reply, _>(|room| {
-            let called = encoded(request, |bytes| self.0.call(bytes, room, deadline));
-            called.map_err(|error| CallError { error, may_have_run: false })??;
-            let error = Error::Malformed { peer: room.source };
-            E::Reply::decode(room.message()).ok_or(CallError { error, may_have_run: true })
-        })
+        let mut may_have_run = false;
+        let reply = taken(
+            #[inline(always)]
+            |room| {
+                encoded(
+                    request,
+                    #[inline(always)]
+                    |bytes| self.0.call(bytes, room, deadline, &mut may_have_run),
+                )
+            },
+        );
+        reply.map_err(|code| CallError { error: code.into(), may_have_run })
     }
 
     /// [`call`](Self::call) as a future, which gives up when `timeout` ends. That is a timer of the
@@ -103,23 +115,23 @@ impl<E: Endpoint> Client<E> {
         request: &E::Request,
         timeout: impl Future<Output = ()>,
     ) -> Result<E::Reply, CallError> {
-        let (kernel, mut call, mut last) = (self.0.kernel(), self.0.begin(), Error::Empty);
-        let exchange = async {
-            let post = |look| {
-                let posted = match look {
-                    Look::Act => encoded(request, |bytes| call.post(bytes))?.map(Some),
-                    Look::Peek => self.0.has_room().map(|()| None),
-                };
-                last = posted.err().unwrap_or(Error::Empty);
-                posted
-            };
-            InTurn::new(kernel, self.0.at, true, post).await?;
-            until(kernel, || taken(|room| call.take_reply(room))).await
-        };
+        let (kernel, mut call, mut last) = (self.0.kernel(), self.0.begin(), Code::EMPTY);
+        let (mut turn, mut waiter) = (Some(Turn::new(kernel, self.0.at)), Waiter::apart());
+        let exchange = poll_fn(|task| {
+            if let Some(waiting) = &mut turn {
+                let posted = encoded(request, |bytes| {
+                    waiting.poll(task, InLine(|| call.post(bytes), || self.0.has_room()))
+                });
+                last = posted.err().unwrap_or(Code::EMPTY);
+                core::task::ready!(polled(posted))?;
+                turn = None;
+            }
+            polled(taken(|room| waiter.poll(kernel, task, &mut || call.take_reply(room))))
+        });
         let error = match select(exchange, timeout).await {
             Either::First(Ok(reply)) => return Ok(reply),
             Either::First(Err(error)) => error,
-            Either::Second(()) => last.at_deadline(),
+            Either::Second(()) => last.at_deadline().into(),
         };
         Err(call.fail(error))
     }
@@ -128,48 +140,64 @@ impl<E: Endpoint> Client<E> {
 type Taken<E> = (<E as Endpoint>::Request, Responder<E>);
 
 impl<E: Endpoint> Server<E> {
-    /// One look. A result that held the call would be copied at each.
+    /// The call that `wait` takes. One whose request cannot be decoded is refused, and counts as none.
     #[inline(always)]
-    fn take(&self, into: &mut Option<Taken<E>>) -> Result<(), Error> {
-        let mut ticket = None;
-        let request = taken(|room| self.0.take(room).map(|taken| ticket = Some(taken)));
-        match (request, ticket) {
-            (Ok(request), Some(ticket)) => *into = Some((request, Responder(*self, ticket))),
-            (Err(_), Some(ticket)) => return Err(self.0.refuse(&ticket)),
-            (request, None) => return request.map(|_| ()),
+    fn take(
+        &self,
+        wait: impl FnOnce(&mut Room<'_>, &mut Ticket) -> Outcome,
+    ) -> Result<Taken<E>, Code> {
+        let (mut ticket, mut is_taken) = (Ticket::default(), false);
+        let request = taken(
+            #[inline(always)]
+            |room| wait(room, &mut ticket).inspect(|()| is_taken = true),
+        );
+        match request {
+            Ok(request) => Ok((request, Responder(*self, ticket))),
+            Err(_) if is_taken => Err(self.0.refuse(&ticket)),
+            Err(code) => Err(code),
         }
-        Ok(())
     }
 
     /// Waits for a call, which may be answered later and in any order. One whose request cannot be
     /// decoded fails at its caller.
+    #[inline]
     pub fn next(&self, deadline: Deadline) -> Result<(E::Request, Responder<E>), Error> {
-        let mut call = None;
-        block(self.0.kernel(), deadline, || self.take(&mut call))?;
-        call.ok_or(Error::Empty)
-    }
-
-    /// [`next`](Self::next) as a future. If that is dropped, no call is lost. It cannot fail, so after
-    /// a `select`, whose call may have been withdrawn, use [`try_next`](Self::try_next).
-    pub async fn next_async(&self) -> (E::Request, Responder<E>) {
-        let mut call = None;
         loop {
-            let look = |look| match look {
-                Look::Act => self.take(&mut call).map(Some),
-                Look::Peek => self.0.has_call().map(|()| None),
-            };
-            let _ = InTurn::new(self.0.kernel(), self.0.at, true, look).await;
-            if let Some(call) = call.take() {
-                return call;
+            match self.take(
+                #[inline(always)]
+                |room, ticket| self.0.next(room, ticket, &deadline),
+            ) {
+                Err(Code::EMPTY) if self.0.has_passed(deadline) => return Err(Error::TimedOut),
+                Err(Code::EMPTY) => {}
+                call => return Ok(call?),
             }
         }
     }
 
+    /// [`next`](Self::next) as a future. If that is dropped, no call is lost. It cannot fail, so after
+    /// a `select`, whose call may have been withdrawn, use [`try_next`](Self::try_next).
+    pub fn next_async(&self) -> impl Future<Output = (E::Request, Responder<E>)> {
+        let mut turn = Turn::new(self.0.kernel(), self.0.at);
+        poll_fn(move |task| {
+            let mut has_ended = false;
+            let call = self.take(|room, ticket| {
+                let found =
+                    turn.poll(task, InLine(|| self.0.take(room, ticket), || self.0.has_call()));
+                has_ended = !is_pending(found);
+                found
+            });
+            if call.is_err() && has_ended {
+                turn = Turn::new(self.0.kernel(), self.0.at);
+                task.waker().wake_by_ref();
+            }
+            call.map_or(Poll::Pending, Poll::Ready)
+        })
+    }
+
     /// Takes a call if there is one.
     pub fn try_next(&self) -> Option<(E::Request, Responder<E>)> {
-        let mut call = None;
-        let _ = once(self.0.kernel(), Caller::Task, || self.take(&mut call));
-        call
+        self.take(|room, ticket| once(self.0.kernel(), self.0.at, || self.0.take(room, ticket)))
+            .ok()
     }
 
     /// Answers calls, one at a time, until the deadline.
@@ -195,7 +223,7 @@ impl<E: Endpoint> Server<E> {
 
 impl<E> Ready for Server<E> {
     fn is_ready(&self) -> bool {
-        self.0.has_call().is_ok()
+        self.0.kernel().promise(self.0.at, self.0.has_call())
     }
 }
 
@@ -206,11 +234,27 @@ impl<E: Endpoint> Responder<E> {
     }
 
     /// Answers. It never waits, since each call has its own room for a reply.
+    #[inline(always)]
     pub fn reply(self, reply: &E::Reply) {
-        let _ = encoded(reply, |bytes| {
-            let this = ManuallyDrop::new(self);
-            this.0.0.reply(&this.1, bytes)
-        });
+        #[inline(never)]
+        fn send<T: Message>(server: &raw::Server, ticket: &Ticket, reply: &T) {
+            let mut is_sent = false;
+            let _ = encoded(
+                reply,
+                #[inline(always)]
+                |bytes| {
+                    is_sent = true;
+                    server.reply(ticket, bytes)
+                },
+            );
+            if !is_sent {
+                server.abandon(ticket);
+            }
+        }
+        // Part by part it goes through registers. As a whole, each move would be a call of `memcpy`.
+        let (server, ticket) = (self.0.0, self.1);
+        core::mem::forget(self);
+        send(&server, &ticket, reply);
     }
 }
 

@@ -1,23 +1,26 @@
 //! Channels.
 
+use core::future::poll_fn;
 use core::marker::PhantomData;
+use core::task::Poll;
 
 use moc_hal::{Deadline, Interrupts};
-use moc_kernel::{Caller, Config, Rank};
+use moc_kernel::{Config, Rank};
 
+use crate::code::Code;
 use crate::error::Error;
-use crate::line::{InTurn, Look};
+use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
 use crate::raw::{self, WhenFull};
-use crate::wait::{block, found, once};
+use crate::wait::{once, polled};
 
 /// How many unread messages a channel has room for: 1 to 4,096.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reserve(pub usize);
 
 /// The sending end of a channel. Its room is its own, whatever else is unread or under way.
-pub struct Sender<T>(pub(super) raw::Sender, PhantomData<fn(T)>);
+pub struct Sender<T>(raw::Sender, PhantomData<fn(T)>);
 super::copyable!(Sender);
 
 /// The receiving end of a channel, to which any number of ranks may send.
@@ -26,6 +29,7 @@ super::copyable!(Receiver);
 
 impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank a sender on the channel `name`, whichever rank receives it.
+    #[inline(always)]
     pub fn sender<T: Message>(
         self,
         name: &str,
@@ -36,6 +40,7 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     }
 
     /// Declares this rank the receiver of the channel `name`.
+    #[inline(always)]
     pub fn receiver<T: Message>(self, name: &str) -> Result<Receiver<T>, Error> {
         Ok(Receiver(raw::Receiver::declare(self, named::<T>(name))?, PhantomData))
     }
@@ -46,42 +51,49 @@ impl<T: Message> Sender<T> {
     /// [`WhenFull::Refuse`] waits an eighth of a second at most, for a rank that is just being linked.
     #[inline]
     pub fn send(&self, message: &T, deadline: Deadline) -> Result<(), Error> {
-        encoded(message, |bytes| self.0.send(bytes, deadline))?
+        Ok(encoded(
+            message,
+            #[inline(always)]
+            |bytes| self.0.send(bytes, deadline),
+        )?)
     }
 
     /// [`send`](Self::send) as a future. If that is dropped, nothing was sent.
-    pub async fn send_async(&self, message: &T) -> Result<(), Error> {
-        let waits = self.0.when_full == WhenFull::Wait;
-        let look = |look| match look {
-            Look::Act if waits => {
-                encoded(message, |bytes| self.0.put(bytes))?.map(|()| Some(Ok(())))
+    pub fn send_async(&self, message: &T) -> impl Future<Output = Result<(), Error>> {
+        let mut turn = Turn::new(self.0.kernel(), self.0.at);
+        poll_fn(move |task| {
+            match encoded(
+                message,
+                #[inline(always)]
+                |bytes| self.0.poll(&mut turn, task, bytes),
+            ) {
+                Ok(()) => Poll::Ready(Ok(())),
+                Err(Code::EMPTY) => Poll::Pending,
+                Err(code) => Poll::Ready(Err(code.into())),
             }
-            Look::Act => Ok(Some(self.try_send(message))),
-            Look::Peek => self.0.has_room().map(|()| None),
-        };
-        let mut sent = InTurn::new(self.0.kernel(), self.0.at, waits, look).await?;
-        // A future has no timer, so it keeps the core awake for this short time.
-        while !waits && self.0.grace(sent).is_some() {
-            embassy_futures::yield_now().await;
-            sent = self.try_send(message);
-        }
-        sent
+        })
     }
 
     /// Sends `message`, and fails where [`send`](Self::send) would wait.
+    #[inline]
     pub fn try_send(&self, message: &T) -> Result<(), Error> {
-        encoded(message, |bytes| self.0.try_send(bytes, Caller::Task))?
+        Ok(encoded(
+            message,
+            #[inline(always)]
+            |bytes| self.0.try_send(bytes),
+        )?)
     }
 
     /// Waits until the receiver has taken all that was sent. It gives [`Error::Gone`], once, if a
     /// receiver has been lost before it was seen to.
     pub fn flush(&self, deadline: Deadline) -> Result<(), Error> {
-        block(self.0.kernel(), deadline, || self.0.is_flushed())
+        Ok(self.0.flush(deadline)?)
     }
 
     /// [`flush`](Self::flush) as a future.
     pub fn flush_async(&self) -> impl Future<Output = Result<(), Error>> {
-        InTurn::new(self.0.kernel(), self.0.at, false, |_| self.0.is_flushed().map(Some))
+        let mut turn = Turn::new(self.0.kernel(), self.0.at);
+        poll_fn(move |task| polled(turn.poll(task, Apart(|| self.0.is_flushed()))))
     }
 
     /// How many messages [`WhenFull::Drop`] has dropped in this boot.
@@ -100,35 +112,31 @@ impl<T: Message> Receiver<T> {
     /// Waits for a message. Each rank's come in order, and the ranks take turns.
     #[inline]
     pub fn receive(&self, deadline: Deadline) -> Result<T, Error> {
-        let raw = self.0;
-        taken(
+        Ok(taken(
             #[inline(always)]
-            |room| {
-                block(
-                    raw.kernel(),
-                    deadline,
-                    #[inline(always)]
-                    move || raw.take(room),
-                )
-            },
-        )
+            |room| self.0.receive(room, &deadline),
+        )?)
     }
 
     /// [`receive`](Self::receive) as a future. If that is dropped, no message is lost.
     pub fn receive_async(&self) -> impl Future<Output = Result<T, Error>> {
-        InTurn::new(self.0.kernel(), self.0.at, true, |look| match look {
-            Look::Act => taken(|room| self.0.take(room)).map(Some),
-            Look::Peek => self.0.has_message().map(|()| None),
+        let mut turn = Turn::new(self.0.kernel(), self.0.at);
+        poll_fn(move |task| {
+            polled(taken(
+                #[inline(always)]
+                |room| turn.poll(task, (&self.0, room)),
+            ))
         })
     }
 
     /// Takes a message if there is one.
     pub fn try_receive(&self) -> Result<Option<T>, Error> {
-        self.take_as(Caller::Task)
-    }
-
-    pub(super) fn take_as(&self, caller: Caller) -> Result<Option<T>, Error> {
-        found(taken(|room| once(self.0.kernel(), caller, || self.0.take(room))))
+        match taken(|room| once(self.0.kernel(), self.0.at, move || self.0.take(room)))
+            .map_err(Error::from)
+        {
+            Err(Error::Empty | Error::Gone { .. }) => Ok(None),
+            taken => taken.map(Some),
+        }
     }
 
     /// The rank that sent the last message taken.
@@ -139,6 +147,6 @@ impl<T: Message> Receiver<T> {
 
 impl<T> Ready for Receiver<T> {
     fn is_ready(&self) -> bool {
-        self.0.has_message().is_ok()
+        self.0.kernel().promise(self.0.at, self.0.has_message())
     }
 }

@@ -1,21 +1,25 @@
 //! Latest values.
 
 use core::cell::Cell;
+use core::future::poll_fn;
 use core::marker::PhantomData;
+use core::task::Poll;
 use core::time::Duration;
 
 use moc_hal::{Deadline, Interrupts};
-use moc_kernel::{Caller, Config, Rank};
+use moc_kernel::{Config, Rank};
 
+use crate::code::{Code, Outcome};
 use crate::error::Error;
-use crate::line::InTurn;
+use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
 use crate::raw::{self, Seen};
-use crate::wait::{block, once};
+use crate::room::Room;
+use crate::wait::{block, is_pending};
 
 /// Publishes values, each of which replaces the last.
-pub struct Publisher<T>(pub(super) raw::Publisher, PhantomData<fn(T)>);
+pub struct Publisher<T>(raw::Publisher, PhantomData<fn(T)>);
 super::copyable!(Publisher);
 
 /// Reads the newest value, and keeps it. A rank may have any number for one name.
@@ -24,8 +28,8 @@ pub struct Subscriber<T> {
     raw: raw::Subscriber,
     seen: Seen,
     value: Option<T>,
-    /// Whether the last `select` has found a newer one.
-    is_promised: Cell<bool>,
+    /// The rank on which the last `select` has found a newer one.
+    promised: Cell<Option<Rank>>,
 }
 
 /// A value that was published.
@@ -49,14 +53,16 @@ pub struct Reading<T> {
 
 impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank the publisher of `name`.
+    #[inline(always)]
     pub fn publisher<T: Message>(self, name: &str) -> Result<Publisher<T>, Error> {
         Ok(Publisher(raw::Publisher::declare(self, named::<T>(name))?, PhantomData))
     }
 
     /// Subscribes to `name`, whichever rank publishes it.
+    #[inline(always)]
     pub fn subscriber<T: Message + Clone>(self, name: &str) -> Result<Subscriber<T>, Error> {
         let raw = raw::Subscriber::declare(self, named::<T>(name))?;
-        Ok(Subscriber { raw, seen: Seen::default(), value: None, is_promised: Cell::new(false) })
+        Ok(Subscriber { raw, seen: Seen::default(), value: None, promised: Cell::new(None) })
     }
 }
 
@@ -64,77 +70,95 @@ impl<T: Message> Publisher<T> {
     /// Replaces the value, and wakes the subscribers. It never waits, and fails only if the value
     /// cannot be encoded.
     pub fn publish(&self, value: &T) -> Result<(), Error> {
-        encoded(value, |bytes| self.0.publish(bytes, Caller::Task))?
+        Ok(encoded(value, |bytes| self.0.publish(bytes))?)
     }
 }
 
 impl<T: Message + Clone> Subscriber<T> {
-    fn take(&mut self) -> Result<(), Error> {
-        self.is_promised.set(false);
-        match taken(|room| self.raw.take(&mut self.seen, room)) {
+    /// Keeps the value that `wait` reads with its look, if any.
+    #[inline(always)]
+    fn take(
+        &mut self,
+        wait: impl FnOnce(&raw::Subscriber, &mut Seen, &mut Room<'_>) -> Outcome,
+    ) -> Outcome {
+        match taken(
+            #[inline(always)]
+            |room| wait(&self.raw, &mut self.seen, room),
+        ) {
             Ok(value) => self.value = Some(value),
             // What it has seen is no longer the value that it has.
-            Err(Error::Malformed { .. } | Error::TooLong) => {
+            Err(code)
+                if code == Code::TOO_LONG
+                    || code.is_like(Error::Malformed { peer: Rank::new(0) }) =>
+            {
                 self.value = None;
-                return Err(Error::Malformed { peer: self.seen.source() });
+                return Err(Code::of(Error::Malformed { peer: self.seen.source() }));
             }
-            Err(error) => return Err(error),
+            Err(code) => return Err(code),
         }
         Ok(())
     }
 
-    /// One look of a wait.
-    fn take_change(&mut self) -> Result<(), Error> {
-        let (was_promised, taken) = (self.is_promised.get(), self.take());
-        match self.seen.tell_once(taken) {
-            Err(Error::Empty | Error::Absent) if was_promised => {
-                Err(Error::Gone { peer: self.raw.provider() })
-            }
-            taken => taken,
-        }
-    }
-
     #[inline(always)]
-    fn reading(&self, otherwise: Error) -> Result<Reading<T>, Error> {
-        let value = self.value.clone().ok_or(otherwise)?;
-        let (age, is_live) = self.raw.standing(&self.seen);
+    fn reading(&self, otherwise: Outcome) -> Result<Reading<T>, Error> {
+        let value = self.value.clone().ok_or(otherwise.err().unwrap_or(Code::EMPTY))?;
+        let (age, is_live) = (self.raw.age(&self.seen), self.seen.is_live);
         Ok(Reading { value, age, source: self.seen.source(), missed: self.seen.missed, is_live })
     }
 
-    fn change(&mut self, ended: Result<(), Error>) -> Result<Reading<T>, Error> {
-        self.seen.note(&ended);
-        ended.and_then(|()| self.reading(Error::Empty))
+    #[inline(always)]
+    fn change(&mut self, ended: Outcome) -> Result<Reading<T>, Error> {
+        self.seen.note(ended);
+        ended?;
+        self.reading(ended)
     }
 
     /// The newest value, without waiting. Once the publisher is lost, that is the last one read.
     /// Before there is one it fails, with [`Error::Empty`] if that is all that is wrong. It also fails
     /// while the publisher has another type.
+    #[inline]
     pub fn latest(&mut self) -> Result<Reading<T>, Error> {
-        match once(self.raw.kernel(), Caller::Task, || self.take()) {
+        self.promised.set(None);
+        let taken = self.take(
+            #[inline(always)]
+            |raw, seen, room| raw.latest(seen, room),
+        );
+        match taken.map_err(Error::from) {
             Err(mismatch @ Error::Mismatch { .. }) => Err(mismatch),
-            taken => self.reading(taken.err().unwrap_or(Error::Empty)),
+            _ => self.reading(taken),
         }
     }
 
     /// Waits for a value that this subscriber has not read. If the publisher is cut off it fails once,
     /// and the next call waits for it to come back.
     pub fn changed(&mut self, deadline: Deadline) -> Result<Reading<T>, Error> {
-        let ended = block(self.raw.kernel(), deadline, || self.take_change());
+        let promised = self.promised.take();
+        let ended = self.take(|raw, seen, room| {
+            block(raw.kernel(), &deadline, || raw.take_change(seen, room, promised))
+        });
         self.change(ended)
     }
 
     /// [`changed`](Self::changed) as a future.
-    pub async fn changed_async(&mut self) -> Result<Reading<T>, Error> {
-        let raw = self.raw;
-        let ended =
-            InTurn::new(raw.kernel(), raw.at, false, |_| self.take_change().map(Some)).await;
-        self.change(ended)
+    pub fn changed_async(&mut self) -> impl Future<Output = Result<Reading<T>, Error>> {
+        let mut turn = Turn::new(self.raw.kernel(), self.raw.at);
+        poll_fn(move |task| {
+            let promised = self.promised.get();
+            let ended = self.take(|raw, seen, room| {
+                turn.poll(task, Apart(|| raw.take_change(seen, room, promised)))
+            });
+            if is_pending(ended) {
+                return Poll::Pending;
+            }
+            self.promised.set(None);
+            Poll::Ready(self.change(ended))
+        })
     }
 }
 
 impl<T> Ready for Subscriber<T> {
     fn is_ready(&self) -> bool {
-        self.is_promised.set(self.raw.has_newer(self.seen));
-        self.is_promised.get()
+        self.promised.set(self.raw.has_newer(self.seen));
+        self.promised.get().is_some()
     }
 }

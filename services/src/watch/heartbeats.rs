@@ -197,7 +197,7 @@ fn beats_of<C: Config, H: Interrupts>(node: Node<C, H>, peer: Rank) -> (u32, u32
         let annex = node.kernel.annex();
         let link = annex.peers().nth(peer.index())?;
         let boot = link.live_boot()?;
-        let beats = Theirs::start(annex, link)?.get(BEATS).ok().filter(|&beats| beats != 0)?;
+        let beats = Theirs::start(link)?.get(BEATS).ok().filter(|&beats| beats != 0)?;
         link.confirm(boot).ok().map(|()| (boot, beats))
     };
     read().unwrap_or_default()

@@ -3,6 +3,7 @@
 #![no_std]
 
 pub mod pair;
+pub mod timed;
 #[cfg(target_arch = "riscv32")]
 pub mod turns;
 

@@ -129,8 +129,7 @@ fn main() -> ExitCode {
     for &bounds in BOUNDS.iter().filter(|bounds| is_chosen(bounds.name)) {
         is_sound &= search(bounds.name, bounds, |state| state.verdict);
     }
-    let ignored = services::ignored().filter(|_| !words.is_empty());
-    for (name, bounds) in services::searches().chain(ignored).filter(|(name, _)| is_chosen(name)) {
+    for (name, bounds) in services::searches().filter(|(name, _)| is_chosen(name)) {
         is_sound &= search(&name, bounds, |state| state.verdict);
     }
     if is_sound { ExitCode::SUCCESS } else { ExitCode::FAILURE }

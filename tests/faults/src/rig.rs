@@ -38,8 +38,8 @@ impl<const LINE: usize> Config for Tiny<LINE> {
 pub fn chip<C: Config>(seed: u64, ranks: usize) -> Chip {
     let mut chip = Chip::random(&mut Random::new(seed), ranks, window_bytes::<C>(ranks), C::LINE);
     chip.most_steps = 30_000_000;
-    // A send that refuses gives `Absent` if the handler brings its link up in the middle of the call.
-    chip.runs_ring_handlers = false;
+    // Some ports have no doorbell interrupt.
+    chip.runs_ring_handlers = seed % 3 != 2;
     chip
 }
 

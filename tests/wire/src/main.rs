@@ -30,7 +30,7 @@ impl Config for Fixed {
     const APP_VERSION: u32 = 9;
 }
 
-const WORDS: usize = 148;
+const WORDS: usize = 156;
 const _: () = assert!(window_bytes::<Fixed>(2) == 4 * WORDS);
 const NOW: Deadline = Deadline::at(0);
 

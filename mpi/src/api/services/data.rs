@@ -4,7 +4,8 @@ use core::cell::Cell;
 use core::ffi::{c_char, c_int};
 use core::mem::MaybeUninit;
 
-use moc_services::raw::{self, Caller, Named, Seen, Ticket, WhenFull, block};
+use moc_kernel::Rank;
+use moc_services::raw::{self, Bytes, Named, Outcome, Seen, Ticket, WhenFull, block};
 
 use super::node::{Node, attempt, bytes, node};
 use crate::call::deadline;
@@ -87,10 +88,25 @@ impl Room<'_> {
         Ok(Self(buffer.cells(room)?, len))
     }
 
-    fn fill(&self, taken: &raw::Room<'_>) -> Result {
-        let len = taken.message().len();
+    /// Gives C the message that `take` leaves in room for `longest` bytes, and gives its source.
+    fn fill(
+        &self,
+        longest: usize,
+        take: impl FnOnce(&mut raw::Room<'_>) -> Outcome,
+    ) -> Result<Rank> {
+        raw::Room::lend(longest, |taken| {
+            take(taken)?;
+            // SAFETY: each caller's `take` ends with a take into that room.
+            let (message, source) = unsafe { taken.message() };
+            self.copy(message).map(|()| source)
+        })
+    }
+
+    fn copy(&self, message: &[u8]) -> Result {
+        let len = message.len();
         let to = self.0.get(..len).ok_or(moc_services::Error::TooLong)?;
-        to.iter().zip(taken.message()).for_each(|(to, from)| to.set(*from));
+        // SAFETY: the cells are as many bytes of the caller's, and the message is on the stack.
+        unsafe { moc_hal::copy_private(message.as_ptr(), to.as_ptr().cast_mut().cast(), len) };
         self.1.optional(0).inspect(|to| to.set(len));
         Ok(())
     }
@@ -131,7 +147,7 @@ extern "C" fn moc_channel_send(
 ) -> c_int {
     attempt("moc_channel_send", || {
         let (sender, _) = end!(service, Sender);
-        Ok(sender.send(bytes(buffer, len)?, deadline(until))?)
+        Ok(Bytes::lend(bytes(buffer, len)?, |bytes| sender.send(bytes, deadline(until)))?)
     })
 }
 
@@ -149,7 +165,7 @@ extern "C" fn moc_channel_interrupt_send(
             Class::Arg,
             "",
         )?;
-        Ok(sender.try_send(bytes(buffer, len)?, Caller::Handler)?)
+        Ok(Bytes::lend(bytes(buffer, len)?, |bytes| sender.try_send(bytes))?)
     };
     port::as_handler(send).map_or_else(Error::code, |()| 0)
 }
@@ -158,7 +174,7 @@ extern "C" fn moc_channel_interrupt_send(
 extern "C" fn moc_channel_flush(service: Ptr<Service>, until: u64) -> c_int {
     attempt("moc_channel_flush", || {
         let (sender, _) = end!(service, Sender);
-        Ok(block(sender.kernel(), deadline(until), || sender.is_flushed())?)
+        Ok(sender.flush(deadline(until))?)
     })
 }
 
@@ -188,11 +204,9 @@ extern "C" fn moc_channel_receive(
     attempt("moc_channel_receive", || {
         let (receiver, longest) = end!(service, Receiver);
         let room = Room::new(buffer, room, longest, len)?;
-        raw::Room::lend(longest, |taken| {
-            block(receiver.kernel(), deadline(until), || receiver.take(taken))?;
-            source.optional(0).inspect(|to| to.set(taken.source.index() as c_int));
-            room.fill(taken)
-        })
+        let from = room.fill(longest, |taken| receiver.receive(taken, &deadline(until)))?;
+        source.optional(0).inspect(|to| to.set(from.index() as c_int));
+        Ok(())
     })
 }
 
@@ -234,13 +248,12 @@ extern "C" fn moc_call(
     attempt("moc_call", || {
         let (client, _) = end!(service, Client);
         let (request, into) = (bytes(request, len)?, Room::new(reply, room, 0, reply_len)?);
-        raw::Room::lend(room, |taken| {
-            let answered = client.call(request, taken, deadline(until));
-            let has_run = answered.err().is_none_or(|failed| failed.may_have_run);
-            may_have_run.optional(0).inspect(|to| to.set(has_run.into()));
-            answered.map_err(|failed| failed.error)?;
-            into.fill(taken)
-        })
+        let mut has_run = false;
+        let answered = into.fill(room, |taken| {
+            Bytes::lend(request, |bytes| client.call(bytes, taken, deadline(until), &mut has_run))
+        });
+        may_have_run.optional(0).inspect(|to| to.set(has_run.into()));
+        answered.map(drop)
     })
 }
 
@@ -256,10 +269,10 @@ extern "C" fn moc_call_next(
     attempt("moc_call_next", || {
         let (server, longest) = end!(service, Server);
         let (room, ticket) = (Room::new(buffer, room, longest, len)?, ticket.cell()?);
-        raw::Room::lend(longest, |taken| {
-            ticket.set(Taken::new(block(server.kernel(), deadline(until), || server.take(taken))?));
-            room.fill(taken)
-        })
+        let mut call = Ticket::default();
+        room.fill(longest, |taken| server.next(taken, &mut call, &deadline(until)))?;
+        ticket.set(Taken::new(call));
+        Ok(())
     })
 }
 
@@ -277,7 +290,9 @@ extern "C" fn moc_call_reply(
         let ticket = place
             .replace(Taken { mark: 0, ..place.get() })
             .get("the moc_ticket is of no open call")?;
-        Ok(server.reply(&ticket, reply)?)
+        let replied = Bytes::lend(reply, |bytes| server.reply(&ticket, bytes));
+        // A reply that is longer than any message has not even been tried.
+        Ok(replied.inspect_err(|_| server.abandon(&ticket))?)
     })
 }
 
@@ -307,7 +322,7 @@ extern "C" fn moc_value_subscriber(
 extern "C" fn moc_value_publish(service: Ptr<Service>, buffer: Ptr<u8>, len: usize) -> c_int {
     attempt("moc_value_publish", || {
         let (publisher, _) = end!(service, Publisher);
-        Ok(publisher.publish(bytes(buffer, len)?, Caller::Task)?)
+        Ok(Bytes::lend(bytes(buffer, len)?, |bytes| publisher.publish(bytes))?)
     })
 }
 
@@ -326,16 +341,14 @@ extern "C" fn moc_value_read(
             return Err(Error::Call(Class::Arg, WRONG_END));
         };
         let room = Room::new(buffer, room, longest, len)?;
-        raw::Room::lend(longest, |taken| {
-            let ended = block(subscriber.kernel(), deadline(until), || {
-                let found = subscriber.take(&mut seen, taken);
-                seen.tell_once(found)
-            });
-            seen.note(&ended);
-            service.set(Service::new((End::Subscriber(subscriber, seen), longest)))?;
-            ended?;
-            room.fill(taken)
-        })
+        let read = room.fill(longest, |taken| {
+            let look = || subscriber.take_change(&mut seen, taken, None);
+            let ended = block(subscriber.kernel(), &deadline(until), look);
+            seen.note(ended);
+            ended
+        });
+        service.set(Service::new((End::Subscriber(subscriber, seen), longest)))?;
+        read.map(drop)
     })
 }
 
@@ -346,11 +359,13 @@ extern "C" fn moc_value_age(
     is_live: Ptr<c_int>,
 ) -> c_int {
     attempt("moc_value_age", || {
-        let (End::Subscriber(subscriber, seen), _) = service.cell()?.get().get(WRONG_END)? else {
+        let (End::Subscriber(subscriber, mut seen), _) = service.cell()?.get().get(WRONG_END)?
+        else {
             return Err(Error::Call(Class::Arg, WRONG_END));
         };
         require(seen.is_some(), Class::Arg, "the moc_service has read no value")?;
-        let (age, live) = subscriber.standing(&seen);
+        subscriber.review(&mut seen);
+        let (age, live) = (subscriber.age(&seen), seen.is_live);
         is_live.optional(0).inspect(|to| to.set(live.into()));
         microseconds.set(age.as_micros().try_into().unwrap_or(u64::MAX))
     })

@@ -1,26 +1,30 @@
 //! A channel's receiving end.
 
-use moc_hal::{Fence, Interrupts};
+use moc_hal::{Deadline, Fence, Interrupts};
 use moc_kernel::{Config, Kernel, Rank, Unread};
 
-use super::{LAP, POSITION, Ring, WANT, confirm};
+use super::{COUNT, UNWANTED, slot_after};
+use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::Entry;
-use crate::error::Error;
-use crate::format::entry::{FOUND, PEER, STATE};
-use crate::format::{Flags, Role};
+use crate::entry::{Entry, Lane};
+use crate::format::entry::STATE;
+use crate::format::{Flags, RECEIVERS, Role, lane};
+use crate::line::Looks;
 use crate::node::Node;
-use crate::wait::Wait;
-use crate::words::{At, Room};
+use crate::room::Room;
+use crate::wait::{Wait, repeat};
+use crate::words::{At, Own, Theirs};
 
-/// A receiver's state: a count that moves when it takes a message, and when it ties a lane anew.
-const TAKES: usize = STATE;
-/// A look that has missed more often than this rings for another.
-const MOST_MISSES: u8 = 3;
+/// A receiver's state: one more than the rank of the last message, and where in a sender's window it
+/// repeats its count. That tells the sender what was taken even if this rank then restarts.
+const SOURCE: usize = STATE + 4;
+const RECEIPT: usize = STATE + 8;
 
 trait Receiving: Wait {
-    /// With no room it only looks. A handler may call it.
-    fn take(&self, at: At, room: Option<&mut Room<'_>>) -> Result<(), Error>;
+    /// With no deadline it is one look, which a handler may make. With no room it takes nothing.
+    fn take(&self, at: At, room: Option<&mut Room<'_>>, until: Option<&Deadline>) -> Outcome;
+    /// A future's first look, unless other tasks go first.
+    fn start(&self, at: At, room: &mut Room<'_>) -> Outcome;
 }
 
 #[derive(Clone, Copy)]
@@ -30,11 +34,13 @@ pub struct Receiver {
 }
 
 impl Receiver {
+    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
-    ) -> Result<Self, Error> {
-        let at = node.declare(&named, (Role::Receiver, Flags::empty(), 1), 0)?;
+    ) -> Result<Self, Code> {
+        let at = node.declare(named, (Role::Receiver, Flags::empty(), 1), 0)?;
+        assign_receipt(Entry::new(node.kernel, at));
         Ok(Self { kernel: node.kernel, at })
     }
 
@@ -44,178 +50,233 @@ impl Receiver {
     }
 
     pub fn last_source(&self) -> Option<Rank> {
-        (self.kernel.add(self.at, PEER, 0) as u8).checked_sub(1).map(Rank::new)
+        (self.kernel().get(self.at, SOURCE) as u8).checked_sub(1).map(Rank::new)
     }
 
     /// Takes the next message, from the ranks in turn, into room for the longest.
     #[inline(always)]
-    pub fn take(&self, room: &mut Room<'_>) -> Result<(), Error> {
-        self.kernel.take(self.at, Some(room))
+    pub fn take(&self, room: &mut Room<'_>) -> Outcome {
+        self.kernel.take(self.at, Some(room), None)
     }
 
-    /// Fails as a take would. If it does not, the next take has a message or gives [`Error::Gone`].
-    pub fn has_message(&self) -> Result<(), Error> {
-        self.kernel.take(self.at, None)
+    /// The same, but it waits for one.
+    #[inline(always)]
+    pub fn receive(&self, room: &mut Room<'_>, deadline: &Deadline) -> Outcome {
+        self.kernel.take(self.at, Some(room), Some(deadline))
+    }
+
+    /// Fails as a take would.
+    #[inline(always)]
+    pub fn has_message(&self) -> Outcome {
+        self.kernel.take(self.at, None, None)
+    }
+}
+
+/// The looks of a future that receives.
+impl Looks for (&Receiver, &mut Room<'_>) {
+    const COMPETES: bool = true;
+
+    #[inline(always)]
+    fn act(&mut self) -> Outcome {
+        self.0.take(self.1)
+    }
+
+    fn peek(&mut self) -> Outcome {
+        self.0.has_message()
+    }
+
+    #[inline(always)]
+    fn start(&mut self, _: &dyn Wait, _: At) -> Outcome {
+        self.0.kernel.start(self.0.at, self.1)
+    }
+}
+
+fn assign_receipt<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
+    if let Some(annex) = Own::annex(entry.annex).filter(|_| entry.own().get(RECEIPT) == 0) {
+        let number = annex.get(RECEIVERS);
+        annex.keep(RECEIVERS, number + 1);
+        entry.own().keep(RECEIPT, entry.annex.receipt_place(number as usize));
     }
 }
 
 impl<C: Config, H: Interrupts> Receiving for Kernel<C, H> {
-    fn take(&self, at: At, room: Option<&mut Room<'_>>) -> Result<(), Error> {
-        let entry = Entry::new(self, at);
-        let takes = entry.own().get(TAKES);
-        if entry.is_bound() { look(entry, room, takes, 0) } else { look_anew(entry, room, 0) }
+    fn start(&self, at: At, room: &mut Room<'_>) -> Outcome {
+        Entry::new(self, at).may_start()?;
+        self.take(at, Some(room), None)
     }
-}
 
-/// Most looks find nothing, and are spared the registers of the rest. `takes` is from before the
-/// end was seen to be bound.
-#[inline(always)]
-fn look<C: Config, H: Interrupts>(
-    entry: Entry<'_, C, H>,
-    room: Option<&mut Room<'_>>,
-    takes: u32,
-    misses: u8,
-) -> Result<(), Error> {
-    match find_source(entry) {
-        None => entry.miss(room.is_some()),
-        Some(Ok(source)) => take(entry, room, source, takes, misses),
-        Some(Err(miss)) => recover(entry, room, miss, takes, misses),
+    /// It calls nothing but as its last step, and so saves no registers.
+    #[inline(never)]
+    fn take(&self, at: At, room: Option<&mut Room<'_>>, until: Option<&Deadline>) -> Outcome {
+        let entry = Entry::new(self, at);
+        if !entry.is_bound() {
+            return bind_and_take(entry, room, until);
+        }
+        match entry.find_news(COUNT) {
+            None => {
+                entry.keep_promise(room.is_some())?;
+                until.map_or(Err(Code::EMPTY), |deadline| wait(entry, room, deadline))
+            }
+            Some((lane, Ok(count))) => open(entry, room, until, lane, count.ours, count.theirs),
+            Some((lane, Err(unread))) => pass_over(entry, room, until, lane, unread),
+        }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn look_anew<C: Config, H: Interrupts>(
+fn bind_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
-    misses: u8,
-) -> Result<(), Error> {
-    if !entry.is_bound() {
-        entry.bind(None, |entry| {
-            entry.own().set(TAKES, entry.own().get(TAKES).wrapping_add(1));
-            true
-        })?;
+    until: Option<&Deadline>,
+) -> Outcome {
+    match entry.bind(None) {
+        Ok(()) => entry.annex.kernel().take(entry.own().place(), room, until),
+        Err(code) => until.map_or(Err(code), |deadline| wait(entry, room, deadline)),
     }
-    look(entry, room, entry.own().get(TAKES), misses)
 }
 
-/// The next rank that has a message, or that cannot be read.
-#[inline(always)]
-fn find_source<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Option<Result<Rank, Miss>> {
-    entry.in_turn(
+#[cold]
+#[inline(never)]
+fn pass_over<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    room: Option<&mut Room<'_>>,
+    until: Option<&Deadline>,
+    lane: At,
+    why: Unread,
+) -> Outcome {
+    let passed = entry.pass_over(lane, why);
+    until.map_or(passed, |deadline| wait(entry, room, deadline))
+}
+
+#[inline(never)]
+fn wait<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    mut room: Option<&mut Room<'_>>,
+    deadline: &Deadline,
+) -> Outcome {
+    let (kernel, at) = (entry.annex.kernel(), entry.own().place());
+    // It is inlined, since a receiver waits for most of its messages.
+    repeat(
+        kernel,
+        deadline,
         #[inline(always)]
-        |tie| match entry.their_word(tie.their_lane(), POSITION) {
-            Ok(sent) => (sent != tie.lane.get(POSITION)).then_some(Ok(tie.peer.rank())),
-            Err(error) => Some(Err(Miss::of(error, tie.peer.rank()))),
-        },
+        || kernel.take(at, room.as_deref_mut(), None),
     )
 }
 
-/// Why a message that seemed to be there was not taken.
-#[derive(Clone, Copy)]
-enum Miss {
-    /// A handler has used this end meanwhile.
-    Overtaken,
-    Busy,
-    Lost(Rank),
-    Impossible(Rank),
-}
-
-impl Miss {
-    #[inline(always)]
-    fn of(error: Error, source: Rank) -> Self {
-        if error == Error::Busy { Self::Busy } else { Self::Lost(source) }
-    }
-}
-
-/// Goes on after a miss. A sender's trouble is not the receiver's, so that rank is left out until
-/// the epoch moves.
-#[cold]
-#[inline(never)]
-fn recover<C: Config, H: Interrupts>(
-    entry: Entry<'_, C, H>,
-    room: Option<&mut Room<'_>>,
-    miss: Miss,
-    takes: u32,
-    misses: u8,
-) -> Result<(), Error> {
-    let (own, hal) = (entry.own(), entry.hal());
-    hal.masked(|| match miss {
-        Miss::Busy => Err(Error::Busy),
-        Miss::Lost(source) | Miss::Impossible(source) if own.get(TAKES) == takes => {
-            // SAFETY: it is the rank of a lane.
-            let tie = entry.tie(unsafe { entry.annex.peer(source.index()) });
-            if matches!(miss, Miss::Impossible(_)) && tie.peer.blame(tie.boot()) == Unread::Busy {
-                return Err(Error::Busy);
-            }
-            own.update(FOUND, own.get(FOUND) & !(1 << source.index()));
-            Ok(())
-        }
-        _ => Ok(()),
-    })?;
-    if misses < MOST_MISSES {
-        return look_anew(entry, room, misses + 1);
-    }
-    hal.ring(hal.rank());
-    entry.miss(room.is_some())
-}
-
-#[inline(never)]
-fn take<C: Config, H: Interrupts>(
-    entry: Entry<'_, C, H>,
-    mut room: Option<&mut Room<'_>>,
-    source: Rank,
-    takes: u32,
-    misses: u8,
-) -> Result<(), Error> {
-    match take_from(entry, room.as_deref_mut(), source, takes) {
-        Ok(()) => Ok(()),
-        Err(miss) => recover(entry, room, miss, takes, misses),
-    }
-}
-
-/// Takes the message that `source` was found to have, unless [`TAKES`] has moved since just before.
+/// Checks the message after the count `taken`, unless a handler has used the lane since that was read.
 #[inline(always)]
-fn take_from<C: Config, H: Interrupts>(
+fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
-    source: Rank,
-    takes: u32,
-) -> Result<(), Miss> {
-    // SAFETY: it is the rank of a lane.
-    let tie = entry.tie(unsafe { entry.annex.peer(source.index()) });
-    let (hal, own, unread) = (entry.hal(), entry.own(), |error| Miss::of(error, source));
-    let Some(room) = room else {
-        confirm(tie, tie.boot()).map_err(unread)?;
-        entry.promise(tie);
-        return Ok(());
-    };
-    let (taken, body, shape, lengths) = hal.masked(
-        #[inline(always)]
-        || (tie.lane.get(POSITION), tie.their_body(), tie.shape(), tie.lengths()),
-    );
-    let next = Ring::new(shape, lengths).after(taken).ok_or(Miss::Impossible(source))?;
-    let slot = body.at((taken & !LAP) as usize);
-    if !slot.read_frame(slot.get(0).map_err(unread)?, lengths.message(), room).map_err(unread)? {
-        return Err(Miss::Impossible(source));
-    }
-    confirm(tie, tie.boot()).map_err(unread)?;
-    hal.masked(
+    until: Option<&Deadline>,
+    at: At,
+    taken: u32,
+    sent: u32,
+) -> Outcome {
+    let lane = Lane::new(entry, at);
+    let (count, shape, body, slot, lengths) = entry.hal().masked(
         #[inline(always)]
         || {
-            if own.get(TAKES) != takes {
-                return Err(Miss::Overtaken);
-            }
-            tie.lane.publish(POSITION, next);
-            own.set(TAKES, takes.wrapping_add(1));
-            own.set(PEER, source.index() as u32 + 1);
-            Ok(())
+            let ((shape, peer), ours) = (lane.far_end(), lane.own());
+            (ours.get(COUNT), shape, lane.their_body(peer), ours.get(lane::SLOT), lane.lengths())
         },
-    )?;
+    );
+    let Some(room) = room else { return sight(entry, at) };
+    let frame = body.at(slot as usize);
+    if count == taken && sent.wrapping_sub(taken) as usize <= shape.depth() {
+        match frame.glance(0) {
+            Ok(len) if frame.open_frame(len, lengths.message(), room) => {
+                // SAFETY: that frame has just been opened.
+                return unsafe {
+                    copy_and_commit(
+                        entry,
+                        room,
+                        until,
+                        at,
+                        (taken, slot_after(slot, shape, lengths)),
+                        frame,
+                    )
+                };
+            }
+            Ok(_) => {}
+            Err(unread) => return pass_over(entry, Some(room), until, at, unread),
+        }
+    }
+    blame(entry, room, until, at, taken)
+}
+
+#[inline(never)]
+fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
+    let lane = Lane::new(entry, at);
+    match lane.peer().confirm(lane.boot()) {
+        Ok(()) => {
+            entry.note_sighting(lane.peer().rank());
+            Ok(())
+        }
+        Err(unread) => entry.pass_over(at, unread),
+    }
+}
+
+/// Cuts off the sender of an impossible message, unless the lane is no longer at the count `taken`.
+#[cold]
+#[inline(never)]
+fn blame<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    room: &mut Room<'_>,
+    until: Option<&Deadline>,
+    at: At,
+    taken: u32,
+) -> Outcome {
+    let lane = Lane::new(entry, at);
+    let boot = lane.boot();
+    let why = if lane.own().get(COUNT) == taken { lane.peer().blame(boot) } else { Unread::Lost };
+    pass_over(entry, Some(room), until, at, why)
+}
+
+/// # Safety
+///
+/// The frame has just been opened with this room.
+#[inline(always)]
+unsafe fn copy_and_commit<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    room: &mut Room<'_>,
+    until: Option<&Deadline>,
+    at: At,
+    (taken, next): (u32, u32),
+    frame: Theirs<'_, C, H>,
+) -> Outcome {
+    let (hal, own, lane) = (entry.hal(), entry.own(), Lane::new(entry, at));
+    // SAFETY: the caller's promise.
+    let copied = unsafe { frame.copy_frame(room) };
+    let committed = hal.masked(
+        #[inline(always)]
+        || {
+            let (peer, ours) = (frame.peer, lane.own());
+            copied?;
+            if ours.get(COUNT) != taken {
+                return Err(Unread::Lost);
+            }
+            peer.confirm(lane.boot())?;
+            ours.publish(COUNT, taken.wrapping_add(1));
+            ours.keep(lane::SLOT, next);
+            own.keep(SOURCE, peer.rank().index() as u32 + 1);
+            entry.end_promise();
+            entry.pass_turn(lane);
+            // SAFETY: the declaration has put such a place there.
+            unsafe { peer.leave_receipt(own.get(RECEIPT), taken.wrapping_add(1)) };
+            Ok(peer)
+        },
+    );
+    let peer = match committed {
+        Ok(peer) => peer,
+        Err(why) => return pass_over(entry, Some(room), until, at, why),
+    };
     // Either this sees the sender's wish for a ring, or the sender sees the room.
     hal.fence(Fence::Full);
-    if tie.their_lane().get(WANT) != Ok(0) {
-        hal.ring(source.index());
+    if !lane.their_lane(peer).glance(UNWANTED).is_ok_and(|it| it != 0) {
+        hal.ring(peer.rank().index());
     }
-    Ok(())
+    entry.succeed(taken)
 }

@@ -1,30 +1,36 @@
 //! A channel's sending end.
 
+use core::task::Context;
+
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{Caller, Config, Kernel, Rank};
+use moc_kernel::{Config, Kernel, PeerAnnex, Unread};
 
-use super::{LAP, POSITION, Ring, WANT, confirm};
-use crate::directory::{Named, announce};
-use crate::entry::Entry;
+use super::{COUNT, UNWANTED, slot_after};
+use crate::bind::Hold;
+use crate::code::{Code, Outcome};
+use crate::directory::Named;
+use crate::entry::{Entry, Lane};
 use crate::error::Error;
-use crate::format::entry::{PEER, STATE};
+use crate::format::entry::{CURRENT, STATE};
 use crate::format::{Flags, Role, lane};
+use crate::line::{Looks, Turn};
 use crate::node::Node;
-use crate::wait::{Wait, block, once};
-use crate::words::{At, Tie};
+use crate::room::Bytes;
+use crate::wait::{Wait, block, is_pending, try_again};
+use crate::words::At;
 
-/// In a lane: the receiver's position at the last look.
+/// In a lane: the receiver's count at the last look.
 const TAKEN: usize = lane::ROLE + 8;
-/// The position after the slots claimed, and how many of those are being filled.
-const CLAIMED: usize = lane::ROLE + 12;
-const WRITERS: usize = lane::ROLE + 16;
 
-/// A sender's state: two counts, one more than a rank whose loss no flush has told of, and the low
-/// bits of the tick until which a greeting's answer is waited for.
-const DROPPED: usize = STATE;
-const UNCONFIRMED: usize = STATE + 4;
-const LOST: usize = STATE + 8;
-const GRACE: usize = STATE + 12;
+/// A sender's state: how many slots are being filled, and above that how many are claimed and unsent.
+const CLAIMS: usize = STATE;
+const CLAIM: u32 = 1 << 8;
+/// Two counts, and the error for a loss that no flush has told of.
+const DROPPED: usize = STATE + 4;
+const UNCONFIRMED: usize = STATE + 8;
+const LOSS: usize = STATE + 12;
+/// The low bits of the tick until which a greeting's answer is waited for.
+const GRACE: usize = STATE + 16;
 const NO_GRACE: u32 = 1;
 /// A core that is running and asleep answers within this part of a second, also in an emulator.
 const GRACES_PER_SECOND: u32 = 8;
@@ -52,10 +58,14 @@ enum Wish {
 }
 
 trait Sending: Wait {
-    /// A handler may call all but `grace`.
-    fn put(&self, at: At, bytes: &[u8], wish: Wish) -> Result<(), Error>;
-    /// Gives a word of the state, after adding `more` to it.
-    fn count(&self, at: At, offset: usize, more: u32) -> u32;
+    /// With no deadline it is one look, which a handler may make.
+    fn put(&self, at: At, bytes: Bytes<'_>, wish: Wish, until: Option<&Deadline>) -> Outcome;
+    /// A future's first look, unless other tasks go first.
+    fn start(&self, at: At, bytes: Bytes<'_>) -> Outcome;
+}
+
+/// Only a channel that refuses links this.
+trait Refusing {
     /// Until when to wait for the answer of a rank that has been greeted, if there is one.
     fn grace(&self, at: At) -> Option<Deadline>;
 }
@@ -65,22 +75,24 @@ pub struct Sender {
     kernel: &'static dyn Sending,
     pub(crate) at: At,
     pub(crate) when_full: WhenFull,
+    refusing: Option<&'static dyn Refusing>,
 }
 
 impl Sender {
+    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
         depth: usize,
         when_full: WhenFull,
-    ) -> Result<Self, Error> {
-        let flags = match when_full {
-            WhenFull::Wait => Flags::WAITS,
-            WhenFull::Refuse => Flags::empty(),
-            WhenFull::Drop => Flags::DROPS,
+    ) -> Result<Self, Code> {
+        let (flags, refusing) = match when_full {
+            WhenFull::Wait => (Flags::WAITS, None),
+            WhenFull::Refuse => (Flags::empty(), Some(node.kernel as _)),
+            WhenFull::Drop => (Flags::DROPS, None),
         };
-        let at = node.declare(&named, (Role::Sender, flags, depth), 0)?;
-        Ok(Self { kernel: node.kernel, at, when_full })
+        let at = node.declare(named, (Role::Sender, flags, depth), 0)?;
+        Ok(Self { kernel: node.kernel, at, when_full, refusing })
     }
 
     #[inline(always)]
@@ -90,53 +102,86 @@ impl Sender {
 
     /// Sends, or fails with no effect.
     #[inline(always)]
-    pub fn put(&self, bytes: &[u8]) -> Result<(), Error> {
-        self.kernel.put(self.at, bytes, Wish::Send)
+    pub fn put(&self, bytes: Bytes<'_>) -> Outcome {
+        self.kernel.put(self.at, bytes, Wish::Send, None)
     }
 
     /// Fails as a send would.
-    pub fn has_room(&self) -> Result<(), Error> {
-        self.kernel.put(self.at, &[], Wish::Room)
+    pub fn has_room(&self) -> Outcome {
+        self.kernel.put(self.at, Bytes::NONE, Wish::Room, None)
     }
 
     /// Sends by the channel's policy.
     #[inline(always)]
-    pub fn send(&self, bytes: &[u8], deadline: Deadline) -> Result<(), Error> {
+    pub fn send(&self, bytes: Bytes<'_>, deadline: Deadline) -> Outcome {
         if self.when_full == WhenFull::Wait {
-            let (kernel, at) = (self.kernel, self.at);
-            return block(
-                kernel,
-                deadline,
-                #[inline(always)]
-                move || kernel.put(at, bytes, Wish::Send),
-            );
+            return self.kernel.put(self.at, bytes, Wish::Send, Some(&deadline));
         }
         self.send_unless_full(bytes, deadline)
     }
 
     #[inline(never)]
-    fn send_unless_full(&self, bytes: &[u8], deadline: Deadline) -> Result<(), Error> {
-        let mut sent = self.try_send(bytes, Caller::Task);
+    fn send_unless_full(&self, bytes: Bytes<'_>, deadline: Deadline) -> Outcome {
+        let mut sent = self.try_send(bytes);
         if let Some(grace) = self.grace(sent) {
-            self.kernel.wait(deadline.earlier(grace), &mut || {
+            let _ = self.kernel.wait(&deadline.earlier(grace), &mut || {
                 sent = self.put(bytes);
-                self.grace(sent).is_none()
+                self.grace(sent).map_or(Ok(()), |_| sent)
             });
         }
         sent
     }
 
+    /// One poll of a send. It gives [`Code::EMPTY`] while that has not ended.
+    #[inline(always)]
+    pub(crate) fn poll(
+        &self,
+        turn: &mut Turn<'_>,
+        task: &Context<'_>,
+        bytes: Bytes<'_>,
+    ) -> Outcome {
+        if self.when_full != WhenFull::Wait {
+            return self.poll_unless_full(turn, task, bytes);
+        }
+        let sent = turn.poll(task, (self, bytes));
+        if is_pending(sent) { Err(Code::EMPTY) } else { sent }
+    }
+
+    #[inline(never)]
+    fn poll_unless_full(
+        &self,
+        turn: &mut Turn<'_>,
+        task: &Context<'_>,
+        bytes: Bytes<'_>,
+    ) -> Outcome {
+        if !turn.yields() {
+            let sent = self.try_send(bytes);
+            // A future has no timer, so it keeps the core awake for the grace.
+            if self.grace(sent).is_none() {
+                return sent;
+            }
+        }
+        task.waker().wake_by_ref();
+        Err(Code::EMPTY)
+    }
+
     /// Until when to go on trying after that result. A receiver that is running may have yet to
     /// answer this rank's greeting, and only time tells it from the remains of an earlier run.
-    pub fn grace(&self, sent: Result<(), Error>) -> Option<Deadline> {
-        if sent == Err(Error::Absent) { self.kernel.grace(self.at) } else { None }
+    fn grace(&self, sent: Outcome) -> Option<Deadline> {
+        self.refusing.filter(|_| sent == Err(Code::ABSENT))?.grace(self.at)
     }
 
     /// Sends without waiting, by the channel's policy.
-    pub fn try_send(&self, bytes: &[u8], caller: Caller) -> Result<(), Error> {
-        match once(self.kernel, caller, || self.put(bytes)) {
-            Err(error) if self.when_full == WhenFull::Drop && error != Error::TooLong => {
-                self.kernel.count(self.at, DROPPED, 1);
+    #[inline(always)]
+    pub fn try_send(&self, bytes: Bytes<'_>) -> Outcome {
+        self.put(bytes).or_else(|code| self.try_again(bytes, code))
+    }
+
+    #[cold]
+    fn try_again(&self, bytes: Bytes<'_>, code: Code) -> Outcome {
+        match try_again(self.kernel, self.at, code, &mut || self.put(bytes)) {
+            Err(code) if self.when_full == WhenFull::Drop && code != Code::TOO_LONG => {
+                self.kernel().add(self.at, DROPPED, 1);
                 Ok(())
             }
             sent => sent,
@@ -144,50 +189,82 @@ impl Sender {
     }
 
     /// One look of a flush.
-    pub fn is_flushed(&self) -> Result<(), Error> {
-        let drained = self.kernel.put(self.at, &[], Wish::Drained);
-        if drained == Err(Error::Absent) {
-            // Its receiver may have just been lost.
-            self.kernel.refresh(Caller::Task);
+    pub fn is_flushed(&self) -> Outcome {
+        let mut drained = self.kernel.put(self.at, Bytes::NONE, Wish::Drained, None);
+        // Its receiver may have just been lost.
+        if drained == Err(Code::ABSENT) && self.kernel.refresh(self.at) {
+            drained = self.kernel.put(self.at, Bytes::NONE, Wish::Drained, None);
         }
-        let lost = self.kernel.count(self.at, LOST, 0);
-        if lost == 0 && matches!(drained, Err(Error::Full | Error::Busy)) {
-            return drained;
-        }
-        self.kernel.count(self.at, LOST, lost.wrapping_neg());
-        lost.checked_sub(1).map_or(Ok(()), |rank| Err(Error::Gone { peer: Rank::new(rank as u8) }))
+        // SAFETY: only an outcome is ever kept there.
+        unsafe { Code::from_bits(self.kernel().swap(self.at, LOSS, 0)) }?;
+        if matches!(drained, Err(Code::FULL | Code::BUSY)) { drained } else { Ok(()) }
+    }
+
+    pub fn flush(&self, deadline: Deadline) -> Outcome {
+        block(self.kernel, &deadline, || self.is_flushed())
     }
 
     pub fn dropped(&self) -> u32 {
-        self.kernel.count(self.at, DROPPED, 0)
+        self.kernel().get(self.at, DROPPED)
     }
 
     pub fn unconfirmed(&self) -> u32 {
-        self.kernel.count(self.at, UNCONFIRMED, 0)
+        // A look counts what has been lost. It also announces, which a sender that has had a receiver has done.
+        if self.kernel().get(self.at, CURRENT) != 0 {
+            self.kernel.refresh(self.at);
+            let _ = self.kernel.put(self.at, Bytes::NONE, Wish::Room, None);
+        }
+        self.kernel().get(self.at, UNCONFIRMED)
+    }
+}
+
+/// The looks of a future that sends, and may wait.
+impl Looks for (&Sender, Bytes<'_>) {
+    const COMPETES: bool = true;
+
+    #[inline(always)]
+    fn act(&mut self) -> Outcome {
+        self.0.put(self.1)
+    }
+
+    fn peek(&mut self) -> Outcome {
+        self.0.has_room()
+    }
+
+    #[inline(always)]
+    fn start(&mut self, _: &dyn Wait, _: At) -> Outcome {
+        self.0.kernel.start(self.0.at, self.1)
     }
 }
 
 impl<C: Config, H: Interrupts> Sending for Kernel<C, H> {
-    fn put(&self, at: At, bytes: &[u8], wish: Wish) -> Result<(), Error> {
+    fn start(&self, at: At, bytes: Bytes<'_>) -> Outcome {
+        Entry::new(self, at).may_start()?;
+        self.put(at, bytes, Wish::Send, None)
+    }
+
+    #[inline(always)]
+    fn put(&self, at: At, bytes: Bytes<'_>, wish: Wish, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
-        if entry.is_bound() { put(entry, bytes, wish) } else { bind_and_put(entry, bytes, wish) }
+        if entry.is_bound() {
+            put(entry, bytes, wish, until)
+        } else {
+            bind_and_put(entry, bytes, wish, until)
+        }
     }
+}
 
-    fn count(&self, at: At, offset: usize, more: u32) -> u32 {
-        self.hal().masked(|| {
-            count_losses(Entry::new(self, at));
-            self.add(at, offset, more).wrapping_add(more)
-        })
-    }
-
+impl<C: Config, H: Interrupts> Refusing for Kernel<C, H> {
     fn grace(&self, at: At) -> Option<Deadline> {
-        let (own, now) = (Entry::new(self, at).own(), self.hal().now());
+        let (entry, now) = (Entry::new(self, at), self.hal().now());
+        let own = entry.own();
         let whole = self.hal().ticks_per_second() / GRACES_PER_SECOND + 2;
         if own.get(GRACE) == 0 {
-            own.set(GRACE, (now as u32).wrapping_add(whole).max(NO_GRACE + 1));
+            own.keep(GRACE, (now as u32).wrapping_add(whole).max(NO_GRACE + 1));
         }
         let left = own.get(GRACE).wrapping_sub(now as u32);
-        let is_greeting = self.annex().peers().any(|peer| peer.is_greeted());
+        // A handler may have heard the answer since the send was tried.
+        let is_greeting = self.annex().peers().any(|peer| peer.is_greeted()) || !entry.is_bound();
         if own.get(GRACE) == NO_GRACE || !is_greeting || !(1..=whole + 2).contains(&left) {
             own.update(GRACE, NO_GRACE);
             return None;
@@ -200,140 +277,152 @@ impl<C: Config, H: Interrupts> Sending for Kernel<C, H> {
 #[inline(never)]
 fn bind_and_put<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    bytes: &[u8],
+    bytes: Bytes<'_>,
     wish: Wish,
-) -> Result<(), Error> {
+    until: Option<&Deadline>,
+) -> Outcome {
     entry.own().update(GRACE, 0);
-    announce(entry.annex);
-    let is_idle = |entry: Entry<'_, C, H>| put(entry, &[], Wish::Drained).is_ok();
-    // The code that this has interrupted may be filling a slot, which no other lane may have yet.
-    let may_retie = |entry: Entry<'_, C, H>| {
-        count_losses(entry);
-        entry.last().is_none_or(|tie| tie.lane.get(WRITERS) == 0)
-    };
-    match entry.bind(Some(is_idle), may_retie) {
-        Err(Error::Busy) if entry.last().is_some_and(Tie::is_live) => {}
-        bound => bound?,
+    entry.annex.announce();
+    if entry.bind(Some(hold)).is_err() && !entry.last_provider().is_some_and(Lane::is_live) {
+        return go_on(entry, bytes, wish, until, Code::BUSY);
     }
-    put(entry, bytes, wish)
+    put(entry, bytes, wish, until)
 }
 
+/// Says what holds the sender. If its receiver is lost, this counts what that did not take, once.
+fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Hold {
+    let (own, Some(lane)) = (entry.own(), entry.last_provider()) else { return Hold::Nothing };
+    if own.get(CLAIMS) != 0 {
+        return Hold::Interrupted;
+    }
+    let sent = lane.own().get(COUNT);
+    if lane.is_live() {
+        let is_drained = sent == lane.own().get(TAKEN)
+            || lane.their_word(lane.their_lane_alone(), COUNT) == Ok(Some(sent));
+        return if is_drained { Hold::Nothing } else { Hold::Traffic };
+    }
+    // Any other word is most unlikely to be among the few counts that were unread.
+    let counts = lane.peer().receipts().chain([lane.own().get(TAKEN)]);
+    let unread =
+        counts.fold(entry.shape().depth() as u32, |least, it| least.min(sent.wrapping_sub(it)));
+    if unread != 0 {
+        own.keep(UNCONFIRMED, own.get(UNCONFIRMED).wrapping_add(unread));
+        own.keep(LOSS, Code::bits(Err(Code::of(Error::Gone { peer: lane.peer().rank() }))));
+    }
+    lane.own().keep(TAKEN, sent);
+    Hold::Nothing
+}
+
+/// It calls nothing but as its last step, and so saves no registers.
 #[inline(never)]
 fn put<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    bytes: &[u8],
+    bytes: Bytes<'_>,
     wish: Wish,
-) -> Result<(), Error> {
-    let hal = entry.hal();
-    let claimed = hal.masked(
+    until: Option<&Deadline>,
+) -> Outcome {
+    let claimed = entry.hal().masked(
         #[inline(always)]
         || claim(entry, bytes.len(), wish),
     );
-    let (tie, slot) = match claimed {
-        Ok(claimed) => claimed,
-        Err(unclaimed) => return explain(entry, bytes, wish, unclaimed),
-    };
-    entry.body().at(slot).write_frame(bytes);
-    hal.masked(
-        #[inline(always)]
-        || {
-            let writers = tie.lane.get(WRITERS) - 1;
-            tie.lane.set(WRITERS, writers);
-            // The last to finish sends all that was claimed meanwhile.
-            if writers == 0 {
-                tie.lane.publish(POSITION, tie.lane.get(CLAIMED));
-            }
-        },
-    );
-    hal.ring(tie.peer.rank().index());
-    Ok(())
+    match claimed {
+        Ok(Some(claim)) => fill_and_send(entry, bytes, claim),
+        Ok(None) => Ok(()),
+        Err(code) => go_on(entry, bytes, wish, until, code),
+    }
 }
 
-/// Why a look has claimed no slot.
-#[derive(Clone, Copy)]
-enum Unclaimed {
-    /// Its wish was another, and is met.
-    Met,
-    NoReceiver,
-    TooLong,
-    Full,
-    Busy,
-    Lost,
-}
+/// A lane, its rank, and a slot's place in the body. No binding takes the lane from under a claim.
+type Claim<'a, C, H> = (Lane<'a, C, H>, PeerAnnex<'a, C, H>, u32);
 
-/// Takes the next slot if the wish is to send, and gives its place in the body.
+/// Takes the next slot if the wish is to send.
 #[inline(always)]
 fn claim<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     len: usize,
     wish: Wish,
-) -> Result<(Tie<'_, C, H>, usize), Unclaimed> {
-    let tie = entry.found_provider().ok_or(Unclaimed::NoReceiver)?;
-    let lengths = entry.lengths();
-    if len > lengths.message() || len > tie.lengths().message() {
-        return Err(Unclaimed::TooLong);
+) -> Result<Option<Claim<'_, C, H>>, Code> {
+    let lane = entry.provider()?;
+    if len > lane.lengths().message() {
+        return Err(Code::TOO_LONG);
     }
-    let taken = entry.their_word(tie.their_lane(), POSITION);
-    let (taken, lack) = match taken.and_then(|taken| confirm(tie, tie.boot()).map(|()| taken)) {
-        Ok(taken) => (taken, Unclaimed::Full),
+    let (ours, peer) = (lane.own(), lane.peer());
+    let (mut taken, read) = (ours.get(TAKEN), lane.their_word(lane.their_lane(peer), COUNT));
+    let lack = match read.and_then(|read| peer.confirm(lane.boot()).map(|()| read)) {
+        Ok(read) => {
+            taken = read.unwrap_or(taken);
+            Code::FULL
+        }
         // Room that was free at the last look still is.
-        Err(Error::Busy) => (tie.lane.get(TAKEN), Unclaimed::Busy),
-        Err(_) => return Err(Unclaimed::Lost),
+        Err(Unread::Busy) => Code::BUSY,
+        Err(Unread::Lost) => return Err(Code::ABSENT),
     };
-    tie.lane.update(TAKEN, taken);
-    let claimed = tie.lane.get(CLAIMED);
-    if claimed ^ taken == LAP {
-        return Err(lack);
+    let (shape, claims) = (entry.shape(), entry.own().get(CLAIMS));
+    let used = ours.get(COUNT).wrapping_add(claims / CLAIM).wrapping_sub(taken);
+    if used as usize >= shape.depth() {
+        return Err(if used as usize == shape.depth() { lack } else { Code::IMPOSSIBLE });
     }
     if wish != Wish::Send {
-        return Err(if wish == Wish::Drained && claimed != taken { lack } else { Unclaimed::Met });
+        ours.update(TAKEN, taken);
+        return if wish == Wish::Drained && used != 0 { Err(lack) } else { Ok(None) };
     }
-    tie.lane.set(CLAIMED, Ring::new(entry.shape(), lengths).after(claimed).unwrap_or(0));
-    tie.lane.set(WRITERS, tie.lane.get(WRITERS) + 1);
-    Ok((tie, (claimed & !LAP) as usize))
+    let slot = ours.get(lane::SLOT);
+    ours.keep(TAKEN, taken);
+    ours.keep(lane::SLOT, slot_after(slot, shape, entry.lengths()));
+    entry.own().keep(CLAIMS, claims + CLAIM + 1);
+    Ok(Some((lane, peer, slot)))
 }
 
+#[inline(always)]
+fn fill_and_send<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    bytes: Bytes<'_>,
+    (lane, peer, slot): Claim<'_, C, H>,
+) -> Outcome {
+    let (hal, own) = (entry.hal(), entry.own());
+    entry.body().at(slot as usize).write_frame(bytes);
+    let sent = hal.masked(
+        #[inline(always)]
+        || {
+            let (mut claims, mut sent) = (own.get(CLAIMS) - 1, lane.own().get(COUNT));
+            // The last to finish sends all that was claimed meanwhile.
+            if claims.is_multiple_of(CLAIM) {
+                (sent, claims) = (sent.wrapping_add(claims / CLAIM), 0);
+                lane.own().publish(COUNT, sent);
+            }
+            own.keep(CLAIMS, claims);
+            sent
+        },
+    );
+    hal.ring(peer.rank().index());
+    entry.succeed(sent)
+}
+
+/// Goes on after a look that has failed with `code`.
 #[cold]
 #[inline(never)]
-fn explain<C: Config, H: Interrupts>(
+fn go_on<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    bytes: &[u8],
+    bytes: Bytes<'_>,
     wish: Wish,
-    unclaimed: Unclaimed,
-) -> Result<(), Error> {
-    Err(match unclaimed {
-        Unclaimed::Met => return Ok(()),
-        Unclaimed::Full if wants_a_ring(entry, wish) => return put(entry, bytes, wish),
-        // A handler may have found one meanwhile.
-        Unclaimed::NoReceiver => return entry.provider().and_then(|_| put(entry, bytes, wish)),
-        Unclaimed::TooLong => Error::TooLong,
-        Unclaimed::Full => Error::Full,
-        Unclaimed::Busy => Error::Busy,
-        Unclaimed::Lost => Error::Absent,
-    })
-}
-
-/// Asks for a ring if the sender is about to wait, and says whether that is new, so that it has to look
-/// again. Either that look sees the room, or the receiver sees the wish.
-fn wants_a_ring<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, wish: Wish) -> bool {
-    let waits = wish == Wish::Drained || entry.shape().has(Flags::WAITS);
-    let Some(tie) = entry.last().filter(|tie| waits && tie.lane.get(WANT) == 0) else {
-        return false;
-    };
-    tie.lane.set(WANT, 1);
-    entry.hal().fence(Fence::Full);
-    true
-}
-
-/// If the receiver is lost, counts what it was not seen to take, once. Interrupts are masked.
-#[cold]
-fn count_losses<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
-    let Some(tie) = entry.last().filter(|tie| !tie.is_live()) else { return };
-    let (own, claimed) = (entry.own(), tie.lane.get(CLAIMED));
-    let lost = Ring::new(entry.shape(), entry.lengths()).in_use(claimed, tie.lane.get(TAKEN));
-    if lost != 0 {
-        own.set(UNCONFIRMED, own.get(UNCONFIRMED).wrapping_add(lost));
-        own.set(LOST, own.get(PEER));
-        tie.lane.set(TAKEN, claimed);
+    until: Option<&Deadline>,
+    mut code: Code,
+) -> Outcome {
+    let (kernel, at) = (entry.annex.kernel(), entry.own().place());
+    if let Some(lane) = entry.last_provider().filter(|_| code == Code::IMPOSSIBLE) {
+        code = lane.peer().blame(lane.boot()).into();
+    }
+    let waits = code == Code::FULL && (wish == Wish::Drained || entry.shape().has(Flags::WAITS));
+    if let Some(lane) = entry.last_provider().filter(|it| waits && it.own().get(UNWANTED) != 0) {
+        lane.own().set(UNWANTED, 0);
+        // Either the next look sees the room, or the receiver sees the wish for a ring.
+        entry.hal().fence(Fence::Full);
+        return put(entry, bytes, wish, until);
+    }
+    match until {
+        Some(deadline) if code.may_pass() => {
+            kernel.wait(deadline, &mut move || kernel.put(at, bytes, wish, None))
+        }
+        _ => Err(code),
     }
 }

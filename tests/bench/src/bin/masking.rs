@@ -8,9 +8,10 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::task::{RawWaker, RawWakerVTable, Waker};
 
 use moc_bench::pair::{NEVER, TAG, start};
+use moc_bench::timed::{Timed, measure};
 use moc_bench::{count, report};
-use moc_hal::{Clock, Doorbell, Interrupts, Mask, SharedRam};
-use moc_kernel::{Any, Capacity, Communicator, Config, Deadline, Error, InterruptSender, Kernel};
+use moc_hal::{Clock, Doorbell, SharedRam};
+use moc_kernel::{Any, Capacity, Communicator, Config, Error, InterruptSender, Kernel};
 use moc_kernel::{Outbox, Rank, Small, Standard, shared_bytes};
 
 moc_rt::main!(run, config = Small<32>);
@@ -21,38 +22,6 @@ type Sender = InterruptSender<Tables, SharedRam<Timed>, 4>;
 
 const PEER: Rank = Rank::new(1);
 const LETTER: [u32; 16] = [7; 16];
-
-static LONGEST: AtomicUsize = AtomicUsize::new(0);
-
-/// The board's doorbell, clock and mask, with a count of each masked stretch.
-struct Timed(&'static moc_rt::Hal);
-
-// SAFETY: it is the board's own mask.
-unsafe impl Mask for Timed {
-    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        let mut result = None;
-        LONGEST.fetch_max(count(|| result = Some(self.0.masked(run))), SeqCst);
-        result.expect("it has run")
-    }
-}
-
-impl Doorbell for Timed {
-    fn ring(&self, peer: usize) {
-        self.0.ring(peer);
-    }
-
-    fn sleep(&self, _deadline: Deadline) {}
-}
-
-impl Clock for Timed {
-    fn now(&self) -> u64 {
-        self.0.now()
-    }
-
-    fn ticks_per_second(&self) -> u32 {
-        self.0.ticks_per_second()
-    }
-}
 
 /// Starts `rank` anew. Its earlier kernel, and what was made of that, must not be used again.
 unsafe fn boot(hal: &'static moc_rt::Hal, rank: usize) -> &'static World {
@@ -68,14 +37,6 @@ unsafe fn boot(hal: &'static moc_rt::Hal, rank: usize) -> &'static World {
         let world = &raw mut WORLDS[rank];
         (*world).write(start(&raw mut KERNELS[rank], hal))
     }
-}
-
-fn measure(name: &str, run: impl FnOnce()) {
-    LONGEST.store(0, SeqCst);
-    run();
-    let longest = LONGEST.load(SeqCst);
-    assert!(longest != 0, "{name} masked nothing");
-    report(format_args!("masked_{name}"), longest);
 }
 
 fn run(world: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {

@@ -4,7 +4,9 @@
 
 use core::future::pending;
 use core::hint::black_box;
-use core::task::Waker;
+use core::mem::ManuallyDrop;
+use core::pin::Pin;
+use core::task::{Context, Waker};
 
 use moc_bench::turns::{self, Meter, block_on, take_turns};
 use moc_bench::{MESSAGES, report};
@@ -16,13 +18,14 @@ use moc_services::{
 
 moc_rt::main!(run);
 
-moc_kernel::config!(struct Config: Services<2> { ANNEX: 4096 });
+moc_kernel::config!(struct Config: Services<2> { ANNEX: 8192 });
 type World = turns::World<Config>;
 
 /// Eight bytes in postcard's encoding.
 type Pair = (f32, f32);
 
 endpoint!(Encoded: Pair => Pair);
+endpoint!(Number: u32 => u32);
 endpoint!(Raw: Plain<[u32; 2]> => Plain<[u32; 2]>);
 
 const NEVER: Deadline = Deadline::NEVER;
@@ -151,6 +154,19 @@ fn declare_others(world: &'static World) {
     }
 }
 
+/// Declares them too, and leaves eight tasks waiting on receivers of their own.
+fn leave_tasks_waiting(world: &'static World) {
+    declare_others(world);
+    for name in (b'A'..).take(8) {
+        let receiver = Node::new(world).receiver::<u8>(str::from_utf8(&[name]).unwrap()).unwrap();
+        let mut waiting = ManuallyDrop::new(receiver.receive_async());
+        let waker = turns::waker(world.rank().index());
+        // SAFETY: it is neither moved nor used again.
+        let waiting = unsafe { Pin::new_unchecked(&mut *waiting) };
+        assert!(waiting.poll(&mut Context::from_waker(&waker)).is_pending());
+    }
+}
+
 fn words<const N: usize>(first: u32) -> Plain<[u32; N]> {
     Plain(core::array::from_fn(|index| first + index as u32))
 }
@@ -160,7 +176,10 @@ fn calls<E: Endpoint<Reply = T, Request = T>, T: PartialEq + Message>(name: &str
     let (client, server): (Client<E>, Server<E>) = (near.client().unwrap(), far.server().unwrap());
     let blocking = in_turns(
         |_| assert!(client.call(&value, NEVER).is_ok_and(|reply| reply == value)),
-        |_| server.next(NEVER).into_iter().for_each(|(request, caller)| caller.reply(&request)),
+        |_| {
+            let Ok((request, caller)) = server.next(NEVER) else { panic!("no call came") };
+            caller.reply(&request);
+        },
     );
     report(format_args!("call_{name}"), blocking);
     let futures = in_turns(
@@ -178,6 +197,35 @@ fn calls<E: Endpoint<Reply = T, Request = T>, T: PartialEq + Message>(name: &str
         },
     );
     report(format_args!("call_{name}_async"), futures);
+}
+
+/// The mean of one `publish` and one `latest`, each from two places.
+fn latest() {
+    extern "C" fn publish<const SITE: u8>(publisher: &Publisher<u32>, value: u32) -> bool {
+        publisher.publish(&value).is_ok()
+    }
+    extern "C" fn read<const SITE: u8>(subscriber: &mut Subscriber<u32>) -> u32 {
+        subscriber.latest().map_or(0, |reading| reading.value)
+    }
+    let [near, far] = start().map(Node::new);
+    let (publisher, mut subscriber) =
+        (near.publisher::<u32>("speed").unwrap(), far.subscriber::<u32>("speed").unwrap());
+    let sites: [[*const (); 2]; 2] =
+        [[publish::<0> as _, read::<0> as _], [publish::<1> as _, read::<1> as _]];
+    let mut mean = |count: usize| {
+        let meter = Meter::start();
+        for value in (100_000..).take(count) {
+            let [publish, read] = black_box(sites[value % 2]);
+            // SAFETY: those are the functions' arguments.
+            unsafe {
+                assert_eq!(meter.call(0, publish, [&raw const publisher as _, value, 0, 0]) & 1, 1);
+                assert_eq!(meter.call(1, read, [&raw mut subscriber as _, 0, 0, 0]), value);
+            }
+        }
+        meter.total().div_ceil(count)
+    };
+    mean(1);
+    report(format_args!("latest_u32"), mean(MESSAGES));
 }
 
 /// The worst of many messages, sent and then received, and the first, which has to find its way.
@@ -264,11 +312,19 @@ fn run(_: &moc_rt::World) {
     channel("8_handler", pair!(send_from_handler, receive), |_| {}, words::<2>);
     channel("8_among_others", pair!(send, receive), declare_others, words::<2>);
     channel(
+        "8_async_among_others",
+        pair!(send_async, receive_async),
+        leave_tasks_waiting,
+        words::<2>,
+    );
+    channel(
         "8_beside_tagged",
         pair!(send, receive),
         |world| _ = world.kernel().progress(),
         words::<2>,
     );
+    latest();
+    calls::<Number, _>("u32", 100_000);
     calls::<Encoded, _>("encoded", PAIR);
     calls::<Raw, _>("plain", Plain([1, 2]));
     channels();

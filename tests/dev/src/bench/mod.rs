@@ -24,7 +24,16 @@ pub const PACKAGES: [(&str, &str, &[&str]); 3] = [
     (
         "tests/bench",
         "virt-rv32",
-        &["ordinary", "growth", "messages", "peers", "collectives", "masking", "services"],
+        &[
+            "ordinary",
+            "growth",
+            "messages",
+            "peers",
+            "collectives",
+            "masking",
+            "services",
+            "services_masking",
+        ],
     ),
     ("tests/bench", "sifive-u", &["dma"]),
     (

@@ -12,7 +12,7 @@ use super::table::{cell, columns, row};
 const LEVELS: [(&str, &str); 2] = [("s", "services_s"), ("3", "services")];
 
 /// The cases that are measured in both [`ORDERS`].
-const CHANNELS: [(&str, &str); 8] = [
+const CHANNELS: [(&str, &str); 9] = [
     ("a channel, 8 B", "8"),
     ("64 B", "64"),
     ("256 B", "256"),
@@ -20,26 +20,36 @@ const CHANNELS: [(&str, &str); 8] = [
     ("8 B, async", "8_async"),
     ("8 B from an interrupt handler", "8_handler"),
     ("8 B, with 20 other ends declared", "8_among_others"),
+    ("8 B, async, with those and 8 other tasks waiting", "8_async_among_others"),
     ("8 B, in a program with tagged messages", "8_beside_tagged"),
 ];
 
-const OTHERS: [(&str, &str); 9] = [
-    ("a call and its reply, 8 B, both asleep first", "call_plain"),
+const OTHERS: [(&str, &str); 15] = [
+    ("a call and its reply, u32, both asleep first", "call_u32"),
+    ("the same, async", "call_u32_async"),
+    ("a call of 8 plain bytes", "call_plain"),
     ("the same, async", "call_plain_async"),
     ("the same, encoded", "call_encoded"),
     ("the same, encoded and async", "call_encoded_async"),
+    ("a latest value, u32, published and read", "latest_u32"),
     ("a channel at worst, encoded, with tables full and 1 MiB under way", "channel_task"),
     ("the same, async", "channel_async"),
     ("the same between handlers", "channel_handler"),
     ("the first message after a start, which finds the name", "channel_first"),
     ("a latest value at worst, encoded, published and read", "latest_value"),
+    ("interrupts masked at most by a channel of 1,024 B", "masked_channel"),
+    ("by a latest value", "masked_latest"),
+    ("by a call", "masked_call"),
 ];
 
 pub fn measure(root: &Path) -> Result<Figures> {
     let mut figures = Figures::new();
     for (level, prefix) in LEVELS {
-        let costs = figures_of("virt-rv32", 1, package(root, "services")?.with_opt_level(level))?;
-        figures.extend(costs.into_iter().map(|(name, cost)| (format!("{prefix}_{name}"), cost)));
+        for program in ["services", "services_masking"] {
+            let costs = figures_of("virt-rv32", 1, package(root, program)?.with_opt_level(level))?;
+            figures
+                .extend(costs.into_iter().map(|(name, cost)| (format!("{prefix}_{name}"), cost)));
+        }
     }
     Ok(figures)
 }

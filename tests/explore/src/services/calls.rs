@@ -84,7 +84,7 @@ impl Book {
                 let is_elder = it.rank == caller.rank && it.id < id;
                 is_elder && facts.is_steady_since(&it.began) && self.run(it.id).is_none()
             };
-            let is_in_turn = !scene.judges_line || !scene.pending().any(is_passed);
+            let is_in_turn = !scene.pending().any(is_passed);
             require(is_in_turn, "a call overtakes another")?;
         } else {
             let orphan = self.orphans.iter().find(|orphan| orphan.0 == id);

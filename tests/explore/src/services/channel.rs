@@ -81,10 +81,7 @@ impl Book {
         let is_true = match (task.call, outcome) {
             (_, Outcome::GivenUp) => task.is_timed_out,
             (Call::Send(way), Outcome::Done) => {
-                require(
-                    way != Way::Future || !scene.is_out_of_turn(task),
-                    "a send overtakes another",
-                )?;
+                require(way != Way::Future || !scene.has_elder(task), "a send overtakes another")?;
                 return self.accept(facts, task);
             }
             (Call::Send(_), Outcome::Dropped) => {
@@ -112,7 +109,7 @@ impl Book {
                 self.unread(facts, rank).next().is_some()
             }
             (Call::Receive(way), Outcome::Got(id)) => {
-                let is_first = way != Way::Future || !scene.is_out_of_turn(task);
+                let is_first = way != Way::Future || !scene.has_elder(task);
                 require(is_first, "a receive overtakes another")?;
                 return self.deliver(facts, rank, id);
             }
@@ -135,11 +132,6 @@ impl Book {
             _ => false,
         };
         require(is_true, "a result is not true")
-    }
-
-    /// A receive that waits behind another looks at messages as a `select` does.
-    pub fn note_start(&mut self, scene: Scene, task: &Task) {
-        self.was_promised[task.rank] |= !scene.judges_line && scene.has_elder(task);
     }
 
     pub fn note_reset(&mut self, rank: usize) {

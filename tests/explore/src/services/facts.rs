@@ -78,16 +78,11 @@ pub struct Task {
 pub struct Scene<'a> {
     pub facts: &'a Facts,
     pub tasks: &'a [Option<Task>],
-    pub judges_line: bool,
 }
 
 impl<'a> Scene<'a> {
     pub fn pending(self) -> impl Iterator<Item = &'a Task> {
         self.tasks.iter().flatten()
-    }
-
-    pub fn is_out_of_turn(self, task: &Task) -> bool {
-        self.judges_line && self.has_elder(task)
     }
 
     /// Whether the same kind of call of the same rank has waited for longer.

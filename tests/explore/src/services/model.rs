@@ -64,7 +64,7 @@ pub struct State {
 
 impl Bounds {
     fn scene<'a>(&self, facts: &'a Facts, tasks: &'a [Option<Task>]) -> Scene<'a> {
-        Scene { facts, tasks, judges_line: self.judges_line }
+        Scene { facts, tasks }
     }
 }
 
@@ -104,10 +104,8 @@ impl State {
                 let (id, began) = (16 * rank as u8 + self.made[rank], self.facts);
                 let task = Task { rank, call, id, began, is_timed_out: false, held: None };
                 let scene = bounds.scene(&self.facts, &self.tasks);
-                match &mut self.book {
-                    Book::Channel(book) => book.note_start(scene, &task),
-                    Book::Calls(book) => book.note_start(scene, &task),
-                    _ => {}
+                if let Book::Calls(book) = &mut self.book {
+                    book.note_start(scene, &task);
                 }
                 self.made[rank] += 1;
                 self.tasks[number] = Some(task);

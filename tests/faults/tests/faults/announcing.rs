@@ -72,13 +72,11 @@ fn a_wait_of_the_node_announces() {
 }
 
 #[test]
-#[ignore = "only the services' own sends and waits announce"]
 fn a_send_of_the_kernel_announces_what_has_been_declared() {
     assert_lack_after(|world| world.send(rank(0), TAG, &[1u8], NEVER).unwrap(), Error::Unknown);
 }
 
 #[test]
-#[ignore = "only the services' own sends and waits announce"]
 fn a_wait_of_the_kernel_announces_what_has_been_declared() {
     assert_lack_after(wait_in_the_kernel, Error::Unknown);
 }

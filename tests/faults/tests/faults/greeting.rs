@@ -175,7 +175,6 @@ fn a_restarted_sender_does_not_wait_for_its_receivers_main_code() {
 }
 
 #[test]
-#[ignore = "a rank that has made tagged calls leaves a restart to its main code"]
 fn a_rank_that_has_made_tagged_calls_answers_a_restart_as_soon() {
     for scene in Scene::all(true) {
         a_handler_stops_a_receiver_that_came_back(scene);
@@ -215,7 +214,6 @@ fn a_peer_that_rang_before_the_node_was_made_is_answered() {
 }
 
 #[test]
-#[ignore = "a send that refuses gives `Absent` if the handler brings its link up during the call"]
 fn a_link_that_the_handler_brings_up_during_a_send_is_not_absent() {
     for seed in 0..SEEDS {
         let mut chip = pair(seed);

@@ -203,7 +203,7 @@ fn the_simulator_reports_a_message_that_came_with_no_ring() {
                     core.pause(5_000);
                     // An empty eager message with tag 0, as the second envelope in rank 1's window.
                     let slot =
-                        core.window(1).base + moc_faults::lane::<Small>(2, 0).start + 68 + 24;
+                        core.window(1).base + moc_faults::lane::<Small>(2, 0).start + 76 + 24;
                     // SAFETY: both are words of this rank's lane.
                     return unsafe {
                         core.store(slot + 4, 0);

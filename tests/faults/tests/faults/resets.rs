@@ -92,7 +92,6 @@ fn sleep(world: &World<Config>, count: u64) {
 }
 
 #[test]
-#[ignore = "a sender learns what was taken only in a call of its own"]
 fn messages_taken_long_before_a_restart_are_confirmed_though_the_sender_made_no_call() {
     const MILLISECOND: u64 = 100_000;
     for seed in 0..30 {

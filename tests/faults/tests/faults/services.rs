@@ -128,7 +128,7 @@ fn a_bad_declaration_is_refused_with_its_cause() {
             [Some(Error::NoRoom), None, None]
         );
         assert_eq!(sender("a", 3), Some(Error::Redeclared));
-        assert_eq!(node.free_bytes(), 2048 - 4 * (2 + 20 + 10 + 2 * 2));
+        assert_eq!(node.free_bytes(), 2048 - 4 * (3 + 20 + 11 + 2 * 2));
         assert_eq!(
             node.sender::<i8>("a", Reserve(2), WhenFull::Wait).err(),
             Some(Error::Redeclared)
@@ -361,35 +361,36 @@ fn an_annex_holds_the_words_of_the_format() {
         let (annex, boot) = (world.kernel().annex(), world.kernel().incarnation());
         // SAFETY: they are words of the annex.
         let word = |index: usize| unsafe { core(world).load(annex.address() + 4 * index) };
-        let words: [u32; 157] = std::array::from_fn(word);
-        assert_eq!(annex.news(), 1 << 31 | 620);
+        let words: [u32; 178] = std::array::from_fn(word);
+        assert_eq!(annex.news(), 1 << 31 | 700);
         let (name, double) = ([0x6463_6261, 0x65, 0, 0, 0, 0], [0x6275_6f44, 0x656c, 0, 0, 0, 0]);
-        let print = DOUBLE_FINGERPRINT;
+        let (print, spread) = (DOUBLE_FINGERPRINT, |it: u32| it.wrapping_mul(0x9e37_79b9));
+        let first = spread(spread(boot.wrapping_mul(2)).wrapping_add(4 * 32)) << 1 | 1;
         for (at, expected) in [
-            (0, &[0, 0][..]),
-            // The receiver, its lane's boot, and its position.
-            (2, &[104, 0x0001_0003, 2, 0x5964_6673]),
-            (6, &name),
-            (22, &[boot]),
-            (27, &[8]),
-            // The sender, its position, and its slots.
-            (28, &[136, 0x0002_000a, 2, 0x5964_6673]),
-            (32, &name),
-            (48, &[boot]),
-            (53, &[1]),
-            (58, &[2, 7, 2, 8]),
+            (0, &[0][..]),
+            // The receiver, its lane's boot, and its count.
+            (3, &[116, 0x0001_0300, 0x0002_0000, 0x5964_6673]),
+            (7, &name),
+            (23, &[boot]),
+            (31, &[first.wrapping_add(1)]),
+            // The sender, its slots, its lane's boot, its count, and that it has not waited.
+            (32, &[140, 0x0002_0a00, 0x0002_0000, 0x5964_6673]),
+            (36, &name),
+            (52, &[2, 7, 2, 8, boot]),
+            (64, &[first.wrapping_add(2), first]),
             // The server: the ticket taken, the one answered, and the reply.
-            (62, &[120, 0x0001_0005, 0x0003_0001, print]),
-            (66, &double),
-            (88, &[2, 2, 2, 0x02ac]),
-            // The client: the newest ticket, the slot's, and the request.
-            (92, &[116, 0x0001_0004, 1, print]),
-            (117, &[2, 2, 1, 9]),
-            // The publisher, its newest stamp, and its second slot's stamp and frame.
-            (121, &[144, 0x0002_0027, 1, 0x39dd_0b31, 0x76]),
-            (146, &[7]),
-            (152, &[7]),
-            (155, &[1, 5]),
+            (67, &[132, 0x0001_0500, 0x0001_0003, print]),
+            (71, &double),
+            (96, &[2, 2, 2, 0x02ac]),
+            // The client: the request, the newest ticket with the slots in use, and the slot's ticket.
+            (100, &[128, 0x0001_0400, 0x0001_0000, print]),
+            (120, &[1, 9]),
+            (130, &[0x202, 2]),
+            // The publisher, its newest and its lasting stamp, and its third slot's stamp and frame.
+            (132, &[184, 0x0001_2600, 0x0001_0000, 0x39dd_0b31, 0x76]),
+            (152, &[13, 13]),
+            (164, &[13]),
+            (167, &[1, 5]),
         ] {
             assert_eq!(&words[at..at + expected.len()], expected, "at word {at}");
         }

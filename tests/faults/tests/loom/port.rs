@@ -32,7 +32,7 @@ impl Config for Least {
     const ARENA: usize = 20;
     const STAGED: usize = 0;
     /// Room for one end of a service.
-    const ANNEX: usize = 184;
+    const ANNEX: usize = 232;
 }
 
 const WINDOW: usize = window_bytes::<Least>(2);
@@ -42,7 +42,7 @@ const BASE: usize = 0x1000;
 const GUARDED: usize = 4 + 16 + Least::PIECE;
 
 /// The part of an annex that does not change once its end is declared, or that only its owner reads.
-const DECLARED: usize = 8 + 80;
+const DECLARED: usize = 12 + 80;
 
 /// Rank 0's region. Only its address counts: the model holds its one word.
 pub static LENT: [u32; 1] = [0];

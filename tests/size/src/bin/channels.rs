@@ -7,7 +7,9 @@ use core::hint::black_box;
 use moc_kernel::Deadline;
 use moc_services::{Error, Node, Plain, Reserve, ServicesOnly, WhenFull};
 
-moc_size::entry!(ServicesOnly<2>, run);
+// The annex has just the room that the two ends take.
+moc_kernel::config!(struct Config: ServicesOnly<2> { ANNEX: 384 });
+moc_size::entry!(Config, run);
 
 type Message = Plain<[u32; 2]>;
 

@@ -12,8 +12,8 @@ use crate::{Task, World, run_tasks};
 
 /// How many kinds of loop there are.
 pub const KINDS: usize = 6;
-/// One future in eight of each end lets other tasks run first.
-const MOST_LAPS: u32 = 8;
+/// One future in 32 of each end lets other tasks run first.
+const MOST_LAPS: u32 = 32;
 const NAME: &str = "busy";
 
 endpoint!(Busy: u8 => u8, calls = 1);

@@ -1,0 +1,274 @@
+//! How a link comes up, goes down and comes back. It touches nothing of the tagged messages but
+//! their words in a new lane, so a handler may do all of it.
+
+use moc_hal::{Event, Fence, Hal};
+
+use super::window::OwnHeader;
+use super::{Link, Phase};
+use crate::bus::Unreached;
+use crate::config::Config;
+use crate::error::{Fault, check};
+use crate::wire::header;
+use crate::wire::lane::{FIRST_SEQUENCE, Layout, Word};
+
+/// A header that shows another incarnation than before.
+#[derive(Clone, Copy)]
+struct Newcomer {
+    /// It is 0 if there is none.
+    incarnation: u32,
+    /// Why the two cannot talk.
+    difference: Option<Fault>,
+}
+
+impl Newcomer {
+    const NONE: Self = Self { incarnation: 0, difference: None };
+}
+
+impl<C: Config, H: Hal> Link<C, H> {
+    /// Checks a link that is up, or takes a step of the handshake. It says whether anything changed.
+    #[inline(always)]
+    pub fn keep(&mut self) -> bool {
+        if !self.is_linked() {
+            return self.handshake();
+        }
+        self.check_header().and_then(|()| self.check_hello()).map_err(|it| self.cut(it)).is_err()
+    }
+
+    /// Takes one step of the handshake, and says whether there was one to take.
+    #[cold]
+    pub fn handshake(&mut self) -> bool {
+        if !matches!(self.phase, Phase::Absent | Phase::Greeted | Phase::Refusing) {
+            return false;
+        }
+        let fault = match self.newcomer() {
+            Err(Unreached) => Fault::Dma,
+            Ok(newcomer) if newcomer.incarnation != 0 => match self.greet(newcomer) {
+                Ok(()) => return true,
+                Err(Unreached) => Fault::Dma,
+            },
+            Ok(_) if self.phase != Phase::Absent && self.check_header().is_ok() => {
+                if self.phase == Phase::Greeted {
+                    self.enter(if self.loss().is_some() { Phase::Held } else { Phase::Up });
+                    self.port.trace(|| Event::Linked { peer: self.peer.index() });
+                    return true;
+                }
+                self.fault
+            }
+            Ok(_) if self.heed_protest() => Fault::BlockSize,
+            Ok(_) => return false,
+        };
+        self.cut(fault);
+        true
+    }
+
+    /// Shows a new phase to the services.
+    #[inline(never)]
+    fn enter(&mut self, phase: Phase) {
+        let (standings, fault) =
+            (self.port.standings(), (phase == Phase::Down).then_some(self.fault));
+        let was_linked = self.is_linked();
+        self.phase = phase;
+        // What a boot has left in its annex can still be read after it is declared failed.
+        let is_readable = self.is_linked() || was_linked && fault == Some(Fault::Declared);
+        let boot = if is_readable { self.incarnation } else { 0 };
+        standings.set(self.peer, boot, fault, phase == Phase::Greeted);
+    }
+
+    /// Only rank 0's window is where every image looks for it, so a rank that spaces the windows
+    /// otherwise protests there. This echoes such a rank, and says whether the peer is one.
+    fn heed_protest(&mut self) -> bool {
+        if self.hal().window_spacing() == 0 || self.hal().rank() != 0 {
+            return false;
+        }
+        let theirs = self.load(Layout::HELLO);
+        let is_protest =
+            theirs != 0 && self.load(Layout::PROTEST) == protest(self.port.incarnation(), theirs);
+        if is_protest {
+            // The echo stays when the link is cut, so that the peer finds the cause too.
+            (self.incarnation, self.phase) = (theirs, Phase::Refusing);
+            self.set_echo(theirs);
+        }
+        is_protest
+    }
+
+    fn newcomer(&self) -> Result<Newcomer, Unreached> {
+        let (hal, word) = (self.hal(), |offset| self.header_word(offset).map_err(|_| Unreached));
+        let incarnation = word(header::INCARNATION)?;
+        if incarnation == 0 || incarnation == self.incarnation {
+            return Ok(Newcomer::NONE);
+        }
+        hal.fence(Fence::Acquire);
+        if word(header::MARK)? != header::MAGIC {
+            return Ok(Newcomer::NONE);
+        }
+        let (oldest, newest) = (word(header::OLDEST_VERSION)?, word(header::VERSION)?);
+        let mut agreement = header::compare_versions::<C>(oldest, newest);
+        let spacing = word(header::SPACING)?;
+        if agreement.is_ok() && hal.window_spacing() != 0 {
+            agreement = check(spacing == 0 || spacing == hal.window_spacing(), Fault::BlockSize);
+        }
+        // The first difference is named, since another format gives the later words other meanings.
+        for (index, &difference) in header::DIFFERENCES.iter().enumerate().rev() {
+            let offset = header::SHARED + 4 * index;
+            if word(offset)? != OwnHeader::of(self).get(offset) {
+                agreement = Err(difference);
+            }
+        }
+        hal.fence(Fence::Acquire);
+        let is_steady = word(header::INCARNATION)? == incarnation;
+        Ok(if is_steady {
+            Newcomer { incarnation, difference: agreement.err() }
+        } else {
+            Newcomer::NONE
+        })
+    }
+
+    /// Starts this rank's lane in the peer's window afresh, and tells the peer so.
+    #[inline(always)]
+    fn greet(&mut self, Newcomer { incarnation, difference }: Newcomer) -> Result<(), Unreached> {
+        (self.incarnation, self.fault) = (incarnation, difference.unwrap_or(self.fault));
+        self.enter(if difference.is_some() { Phase::Refusing } else { Phase::Greeted });
+        let ours = self.port.incarnation();
+        // With other settings its lanes lie elsewhere, so only the header may be used to tell it.
+        if difference.is_none() {
+            // These need no order: a peer that still reads the old lane looks at this rank's
+            // header before it believes a fetch or blames anybody.
+            self.put_word(Layout::HELLO, ours)?;
+            if C::SLOTS != 0 {
+                Layout::cleared().try_for_each(|word| self.put_word(word, 0))?;
+                self.put_word(Layout::ACK, Layout::<C>::ack(FIRST_SEQUENCE, 0))?;
+            }
+        } else if difference == Some(Fault::BlockSize) && self.peer.index() == 0 {
+            self.put_word(Layout::HELLO, ours)?;
+            self.put_word(Layout::PROTEST, protest(incarnation, ours))?;
+        }
+        self.set_echo(incarnation);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn put_word(&self, word: Word<C>, value: u32) -> Result<(), Unreached> {
+        // SAFETY: a `Word` lies in the lane, which only this rank writes.
+        unsafe { self.bus().put_word(self.outbound(word), value) }
+    }
+
+    fn set_echo(&self, echo: u32) {
+        self.hal().fence(Fence::Release);
+        OwnHeader::of(self).set_echo(self.peer, echo);
+        self.ring();
+    }
+
+    /// Takes the link down. A peer that may still be running is told, since the buffers lent to it
+    /// are about to be released.
+    #[cold]
+    #[inline(never)]
+    pub fn cut(&mut self, mut fault: Fault) {
+        if self.phase == Phase::Down {
+            return;
+        }
+        // A peer that has restarted or disconnected is not to blame for what its lane holds.
+        if self.is_linked() {
+            self.hal().fence(Fence::Acquire);
+            fault = self.check_header().err().unwrap_or(fault);
+            if fault == Fault::BadGreeting && self.heed_protest() {
+                fault = Fault::BlockSize;
+            }
+        }
+        if fault != Fault::Restarted && (self.is_linked() || self.phase == Phase::Greeted) {
+            // The complement is no echo, yet still keeps the peer from using that number again.
+            OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
+            self.hal().fence(Fence::Release);
+            let _ = self.put_word(Layout::HELLO, 0);
+            self.ring();
+        }
+        self.hal().end_offers(self.peer.index(), None);
+        if C::SLOTS != 0 {
+            (self.lost_at, self.is_unreaped) = (self.port.losses.get().wrapping_add(1), true);
+            self.port.losses.set(self.lost_at);
+            self.port.has_chores.set(true);
+        }
+        // Only now may a handler give to another rank what this one was reading.
+        self.set_down(fault);
+        self.port.wake_tasks();
+    }
+
+    fn set_down(&mut self, fault: Fault) {
+        self.fault = fault;
+        self.port.standings().set_loss(self.peer, Some(fault));
+        self.enter(Phase::Down);
+    }
+
+    /// The incarnation with which a peer that is down has come back, if it has.
+    pub fn comeback(&mut self) -> Option<u32> {
+        if self.phase != Phase::Down {
+            return None;
+        }
+        let mut fault = self.fault;
+        let is_known = fault == Fault::BlockSize && self.load(Layout::HELLO) == self.incarnation;
+        if !is_known && self.heed_protest() {
+            fault = Fault::BlockSize;
+        }
+        // An image that has moved its window leaves its old header behind, so only a hello counts.
+        let may_have_moved = fault == Fault::BlockSize && self.peer.index() != 0;
+        let back = self.newcomer().map_or(0, |newcomer| newcomer.incarnation);
+        let is_back = back != 0 && (!may_have_moved || self.load(Layout::HELLO) == back);
+        fault = if is_back { Fault::Restarted } else { fault };
+        if fault != self.fault || self.phase != Phase::Down {
+            self.set_down(fault);
+        }
+        is_back.then_some(back)
+    }
+
+    /// Whether it is down, and the boot that was greeted has been reset or replaced.
+    #[inline(always)]
+    pub fn has_restarted(&mut self) -> bool {
+        self.comeback();
+        self.phase == Phase::Down
+            && (self.fault == Fault::Restarted
+                || self.incarnation != 0 && self.header_word(header::INCARNATION) == Ok(0))
+    }
+
+    /// Lets a link that is down come up again.
+    pub fn reopen(&mut self) {
+        if self.phase == Phase::Down {
+            self.enter(Phase::Absent);
+        }
+    }
+
+    /// Cuts the peer off for what its annex holds. If it is cut off already, that is no longer read.
+    #[inline(always)]
+    pub fn refuse_annex(&mut self) {
+        match self.phase {
+            Phase::Up | Phase::Held => self.cut(Fault::BadAnnex),
+            Phase::Down => self.enter(Phase::Down),
+            _ => {}
+        }
+    }
+
+    /// Stops the services reading a boot that was declared failed, once that has gone.
+    #[inline(always)]
+    pub fn forget_boot(&mut self) {
+        if self.phase == Phase::Down
+            && self.port.standings().boot(self.peer) != 0
+            && self.check_header().is_err()
+        {
+            self.enter(Phase::Down);
+        }
+    }
+}
+
+/// It names both boots, so that it needs no order with the hello, and neither noise nor the protest
+/// of two earlier boots can pass for it.
+fn protest(first_rank: u32, protester: u32) -> u32 {
+    first_rank.rotate_left(16) ^ protester ^ header::MAGIC
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_protest_does_not_fit_the_next_boots() {
+        assert!(
+            (1..1000).all(|boot| super::protest(boot, boot) != super::protest(boot + 1, boot + 1))
+        );
+    }
+}

@@ -1,0 +1,164 @@
+//! How an end finds the other ends. It does so again only when the link's epoch has moved.
+
+use moc_hal::Interrupts;
+use moc_kernel::{ANNOUNCED, Config, PeerAnnex};
+
+use crate::code::{Code, Outcome};
+use crate::directory::{Found, Header, search};
+use crate::entry::Entry;
+use crate::error::Error;
+use crate::format::entry::{BODY, CURRENT, EPOCH, FINGERPRINT, FIRST, LACK, LANE, PEERS};
+use crate::format::{Role, first_count, lane};
+use crate::words::{At, Own};
+
+/// What keeps an end that has one peer with that peer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    Nothing,
+    /// Something is under way, which ends with the peer if not before.
+    Traffic,
+    /// The code that this has interrupted is using the lane.
+    Interrupted,
+}
+
+/// Asks an end with one peer what holds it, with interrupts masked.
+pub type Holds<C, H> = fn(Entry<'_, C, H>) -> Hold;
+
+impl<C: Config, H: Interrupts> Entry<'_, C, H> {
+    /// Looks for the other ends. With `holds` it picks one of them, which is the lowest once nothing is
+    /// under way with another. It fails if a peer cannot be read now, or a lane is in use.
+    ///
+    /// A handler may bind the same end meanwhile, so each change is masked and checks the epoch.
+    #[cold]
+    #[inline(never)]
+    pub fn bind(self, holds: Option<Holds<C, H>>) -> Outcome {
+        let (own, hal) = (self.own(), self.hal());
+        loop {
+            let epoch = self.annex.epoch();
+            if holds.is_some_and(|holds| hal.masked(|| holds(self)) == Hold::Interrupted) {
+                return Err(Code::BUSY);
+            }
+            let current = own.get(CURRENT);
+            // How the rank that it last used stands counts for more than how any other does.
+            let (mut lowest, mut peers, mut lack, mut last) =
+                (0, 0, Code::UNKNOWN, Err(Code::UNKNOWN));
+            for rank in (0..hal.ranks()).rev() {
+                let lane = self.lane_offset(rank) as u32;
+                let found = self.bind_lane(rank, own.at(lane as usize).place(), lowest, epoch);
+                match found {
+                    Ok(()) => (lowest, peers) = (lane, peers + 1),
+                    Err(Code::BUSY) => return found,
+                    Err(why) if why.explains_as_well_as(lack) => lack = why,
+                    Err(_) => {}
+                }
+                last = if lane == current { found } else { last };
+            }
+            let is_done = hal.masked(|| {
+                if epoch != self.annex.epoch() {
+                    return false;
+                }
+                if let Some(holds) = holds {
+                    let lack = if last == Err(Code::UNKNOWN) { Err(lack) } else { last };
+                    own.update(LACK, if peers == 0 { Code::bits(lack) } else { 0 });
+                    // If it has to stay, the old epoch has it try again at the next call.
+                    if last.is_ok() && own.get(CURRENT) != lowest && holds(self) != Hold::Nothing {
+                        return true;
+                    }
+                } else {
+                    own.keep(PEERS, peers);
+                    // A look that this has interrupted may still count on there being one.
+                    if peers != 0 {
+                        own.keep(FIRST, lowest);
+                    }
+                }
+                if peers != 0 {
+                    own.keep(CURRENT, lowest);
+                }
+                own.keep(EPOCH, epoch);
+                true
+            });
+            if is_done {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Has the lane at `lane` be about the other end as the present boot of `rank` has it, or says why
+    /// there is none. `next` is the lane of the lowest higher rank that has one.
+    #[inline(never)]
+    fn bind_lane(self, rank: usize, lane: At, next: u32, epoch: u32) -> Outcome {
+        let (ours, mut found) = (Own::new(self.hal(), lane), Found::default());
+        // SAFETY: it is one of the ranks.
+        let peer = unsafe { self.annex.peer(rank) };
+        let looked_up = self.look_up(peer, ours, next == 0, &mut found);
+        let boots = peer.boot().wrapping_add(self.annex.kernel().incarnation());
+        let set = (self.own().get(LANE) as usize).min(lane::ROLE + 4 * lane::MOST_SET);
+        let mut slots_entry = found.at;
+        if found.shape.role() & 1 != 0 {
+            found.lengths = found.lengths.within(self.lengths());
+            slots_entry = self.own().place().after(self.annex.address());
+        }
+        let first = first_count(boots, slots_entry);
+        let (theirs, is_new) = (peer.address(), looked_up.is_ok() && found.at != 0);
+        let their_lane = theirs + found.lanes_end - (self.hal().rank() + 1) * found.lane;
+        self.hal().masked(|| {
+            if epoch != self.annex.epoch() {
+                return;
+            }
+            ours.keep(lane::NEXT, next);
+            if is_new && ours.get(lane::BOOT) != peer.boot() {
+                ours.keep(lane::THEIR_LANE, their_lane as u32);
+                ours.keep(lane::THEIR_BODY, (theirs + found.at + BODY) as u32);
+                ours.keep(lane::THEIR_SHAPE, found.shape.with_rank(rank as u8).0);
+                ours.keep(lane::THEIR_LENGTHS, found.lengths.0);
+                ours.keep(lane::SLOT, 0);
+                ours.keep(lane::WINDOW, peer.window() as u32);
+                // The new boot reads none of these until it sees its own incarnation.
+                (lane::ROLE / 4..set / 4).for_each(|word| ours.set(4 * word, first));
+                ours.publish(lane::BOOT, peer.boot());
+            }
+        });
+        looked_up
+    }
+
+    /// Finds the other end on `peer`, unless the lane `ours` is about that already.
+    #[inline(always)]
+    fn look_up(
+        self,
+        peer: PeerAnnex<'_, C, H>,
+        ours: Own<'_, H>,
+        is_only: bool,
+        found: &mut Found,
+    ) -> Outcome {
+        let (shape, rank, boot, news) = (self.shape(), peer.rank(), peer.boot(), peer.news());
+        if !shape.admits(rank.index() as u8 + 1) {
+            return Err(Code::UNKNOWN);
+        }
+        if let Some(fault) = peer.fault() {
+            // Only a rank that was declared failed keeps its boot. What it sent or published can
+            // still be read, by a subscriber only while no other rank has the name.
+            let reads = shape.role() == Role::Receiver as u32
+                || shape.role() == Role::Subscriber as u32 && is_only;
+            if !reads || boot == 0 {
+                return Err(Code::lost(rank, fault));
+            }
+        }
+        if boot == 0 {
+            return Err(Code::ABSENT);
+        }
+        // An entry lasts as long as its boot.
+        if ours.get(lane::BOOT) == boot {
+            return Ok(());
+        }
+        let header: Header = core::array::from_fn(|word| self.own().get(4 * word));
+        search(peer, news, &header, shape.role() ^ 1, self.hal().rank() as u8 + 1, found)?;
+        let is_complete = news & ANNOUNCED != 0 || peer.room()? == 0;
+        peer.confirm(boot)?;
+        let (ours, theirs) = (header[FINGERPRINT / 4], found.fingerprint);
+        match found.at {
+            0 => Err(if is_complete { Code::UNKNOWN } else { Code::ABSENT }),
+            _ if theirs == ours || theirs == 0 || ours == 0 => Ok(()),
+            _ => Err(Code::of(Error::Mismatch { peer: rank })),
+        }
+    }
+}

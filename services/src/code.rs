@@ -1,0 +1,157 @@
+//! An [`Error`] as one word, which stays in a register and can be kept in the annex.
+
+use core::num::NonZeroU32;
+
+use moc_kernel::{Fault, Rank, Unread};
+
+use crate::error::Error;
+
+/// The low bits of an error's number.
+pub const TRANSIENT: u8 = 1;
+pub const MAY_PASS: u8 = 2;
+
+/// How one try at a call has ended.
+pub type Outcome = Result<(), Code>;
+
+/// The bytes of an [`Error`]: its number, its rank and its fault.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Code(NonZeroU32);
+
+impl Code {
+    pub(crate) const ABSENT: Self = Self::of(Error::Absent);
+    pub(crate) const FULL: Self = Self::of(Error::Full);
+    pub(crate) const EMPTY: Self = Self::of(Error::Empty);
+    pub(crate) const BUSY: Self = Self::of(Error::Busy);
+    pub(crate) const UNKNOWN: Self = Self::of(Error::Unknown);
+    pub(crate) const TOO_LONG: Self = Self::of(Error::TooLong);
+    /// [`Error::Empty`] for one rank, with the others still to be tried. This core has been rung.
+    pub(crate) const AGAIN: Self = Self(Self::EMPTY.0.saturating_add(1 << 8));
+
+    /// [`Error::Empty`] for a future that has not tried, since other tasks go first.
+    pub(crate) const BEHIND: Self = Self(Self::EMPTY.0.saturating_add(2 << 8));
+
+    /// [`Error::Absent`] for a peer that is about to be cut off for what it has written.
+    pub(crate) const IMPOSSIBLE: Self = Self(Self::ABSENT.0.saturating_add(1 << 8));
+
+    #[inline(always)]
+    pub(crate) const fn of(error: Error) -> Self {
+        // SAFETY: an enum that is `repr(u8)` starts with its number.
+        let number = unsafe { *(&raw const error).cast::<u8>() };
+        let (peer, fault) = match error {
+            Error::Failed { peer, fault } => (peer.index(), fault as u8),
+            Error::Mismatch { peer }
+            | Error::Malformed { peer }
+            | Error::Unanswered { peer }
+            | Error::Restarted { peer }
+            | Error::Gone { peer }
+            | Error::NoSuchRank { peer } => (peer.index(), 0),
+            _ => (0, 0),
+        };
+        // SAFETY: no error's number is 0.
+        Self(unsafe {
+            NonZeroU32::new_unchecked(u32::from_le_bytes([number, peer as u8, fault, 0]))
+        })
+    }
+
+    /// Why a link that has this fault is not up.
+    #[inline(always)]
+    pub(crate) fn lost(peer: Rank, fault: Fault) -> Self {
+        match fault {
+            Fault::Restarted => Self::of(Error::Restarted { peer }),
+            fault => Self::of(Error::Failed { peer, fault }),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn bits(outcome: Outcome) -> u32 {
+        outcome.err().map_or(0, |code| code.0.get())
+    }
+
+    /// # Safety
+    ///
+    /// They came from [`bits`](Self::bits).
+    #[inline(always)]
+    pub(crate) unsafe fn from_bits(bits: u32) -> Outcome {
+        NonZeroU32::new(bits).map_or(Ok(()), |bits| Err(Self(bits)))
+    }
+
+    #[inline(always)]
+    const fn number(self) -> u8 {
+        self.0.get() as u8
+    }
+
+    /// Whether it is of the same kind as `other`, whichever rank it names.
+    #[inline(always)]
+    pub(crate) fn is_like(self, other: Error) -> bool {
+        self.number() == Self::of(other).number()
+    }
+
+    /// Of two reasons why a rank does not have a name, whether this says at least as much.
+    #[inline(always)]
+    pub(crate) fn explains_as_well_as(self, other: Self) -> bool {
+        self.number() <= other.number()
+    }
+
+    /// Whether a call that may wait does so.
+    #[inline(always)]
+    pub(crate) fn is_transient(self) -> bool {
+        self.number() & TRANSIENT != 0
+    }
+
+    /// Whether a wait or fresher links might end it.
+    #[inline(always)]
+    pub(crate) fn may_pass(self) -> bool {
+        self.number() & MAY_PASS != 0
+    }
+
+    /// What a wait that ended with this says.
+    #[inline(always)]
+    pub(crate) fn at_deadline(self) -> Self {
+        if self.is_transient() && self != Self::ABSENT { Self::of(Error::TimedOut) } else { self }
+    }
+}
+
+impl From<Code> for Error {
+    #[inline(always)]
+    fn from(code: Code) -> Self {
+        // SAFETY: `repr(u8)` lays a variant out as its number and then its fields, as `of` has.
+        unsafe { core::mem::transmute(code.0.get().to_le()) }
+    }
+}
+
+/// A peer that is lost counts as absent until the kernel has seen why.
+impl From<Unread> for Code {
+    #[inline(always)]
+    fn from(unread: Unread) -> Self {
+        if unread == Unread::Busy { Self::BUSY } else { Self::ABSENT }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_comes_back_whole_and_is_sorted_by_whether_it_may_pass() {
+        use Error::*;
+        let (peer, fault) = (Rank::new(31), Fault::BadAnnex);
+        let waited_out = [Absent, Full, Empty, Busy];
+        let stale = [Mismatch { peer }, Restarted { peer }, Failed { peer, fault }, Unknown];
+        let of_calls = [Malformed { peer }, Unanswered { peer }, Gone { peer }, TimedOut, TooLong];
+        let of_declarations = [NoRoom, BadName, BadReserve, Redeclared, NoSuchRank { peer }];
+        for (errors, expected) in [
+            (&waited_out[..], (true, true)),
+            (&stale, (false, true)),
+            (&of_calls, (false, false)),
+            (&of_declarations, (false, false)),
+        ] {
+            for (error, code) in errors.iter().map(|&error| (error, Code::of(error))) {
+                assert_eq!(
+                    (error, (code.is_transient(), code.may_pass())),
+                    (code.into(), expected)
+                );
+            }
+        }
+        assert_eq!(Error::from(Code::AGAIN), Empty);
+    }
+}

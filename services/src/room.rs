@@ -1,0 +1,178 @@
+//! A message in private memory. It always lies in whole aligned words, so only one copy is linked.
+
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::slice;
+
+use moc_kernel::Rank;
+
+use crate::code::{Code, Outcome};
+use crate::format::LONGEST_MESSAGE;
+
+/// A message to be sent. Holding one proves that its bytes start a run of whole, initialised words.
+#[derive(Clone, Copy)]
+pub struct Bytes<'a> {
+    words: *const u32,
+    len: usize,
+    borrow: PhantomData<&'a [u32]>,
+}
+
+impl<'a> Bytes<'a> {
+    pub(crate) const NONE: Self =
+        Self { words: core::ptr::dangling(), len: 0, borrow: PhantomData };
+
+    /// These bytes where they are, if they are whole aligned words.
+    #[inline(always)]
+    pub(crate) fn in_place(bytes: &'a [u8]) -> Option<Self> {
+        let (words, len) = (bytes.as_ptr().cast::<u32>(), bytes.len());
+        (words.is_aligned() && len.is_multiple_of(4)).then_some(Self {
+            words,
+            len,
+            borrow: PhantomData,
+        })
+    }
+
+    /// Lends any bytes, from the stack if need be, unless they are longer than any message.
+    #[inline(always)]
+    pub fn lend(bytes: &[u8], work: impl FnOnce(Bytes<'_>) -> Outcome) -> Outcome {
+        Room::lend(bytes.len(), |room| {
+            let copy = |into: &mut [u8]| {
+                into.get_mut(..bytes.len())?.copy_from_slice(bytes);
+                Some(bytes.len())
+            };
+            work(Bytes::in_place(bytes).or_else(|| room.encode(copy)).ok_or(Code::TOO_LONG)?)
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn words(self) -> *const u32 {
+        self.words
+    }
+
+    /// Its first `len` bytes, rounded down to words if there are more, and the rest.
+    #[inline(always)]
+    pub(crate) fn split(self, len: usize) -> (Self, Self) {
+        let len = self.len.min(len & !3);
+        let words = self.words.wrapping_add(len / 4);
+        (Self { len, ..self }, Self { words, len: self.len - len, ..self })
+    }
+}
+
+/// Where a message is taken to. Holding one proves that the words round `longest` bytes are its own.
+pub struct Room<'a> {
+    words: *mut u32,
+    longest: usize,
+    /// The bytes of the message that was last begun.
+    len: MaybeUninit<usize>,
+    /// The rank that it comes from.
+    source: MaybeUninit<Rank>,
+    borrow: PhantomData<&'a mut [u32]>,
+}
+
+impl Room<'_> {
+    /// Lends room from the stack for `longest` bytes, or else for the most that there can be. Where
+    /// `longest` is a constant, the compiler keeps only the one array.
+    #[inline(always)]
+    pub fn lend<R>(longest: usize, work: impl FnOnce(&mut Room<'_>) -> R) -> R {
+        const BLANK: MaybeUninit<u32> = MaybeUninit::uninit();
+        let (mut tiny, mut short, mut long, mut whole);
+        let words: &mut [MaybeUninit<u32>] = match longest {
+            ..=16 => {
+                tiny = [BLANK; 4];
+                &mut tiny
+            }
+            17..=64 => {
+                short = [BLANK; 16];
+                &mut short
+            }
+            65..=256 => {
+                long = [BLANK; 64];
+                &mut long
+            }
+            _ => {
+                whole = [BLANK; LONGEST_MESSAGE / 4];
+                &mut whole
+            }
+        };
+        work(&mut Room::new(words.as_mut_ptr().cast(), longest.min(size_of_val(words))))
+    }
+
+    #[inline(always)]
+    fn new(words: *mut u32, longest: usize) -> Self {
+        let (len, source) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        Self { words, longest, len, source, borrow: PhantomData }
+    }
+
+    /// The message that `encode` writes at the start of these bytes, and whose length it gives.
+    #[inline(always)]
+    pub(crate) fn encode(
+        &mut self,
+        encode: impl FnOnce(&mut [u8]) -> Option<usize>,
+    ) -> Option<Bytes<'_>> {
+        // SAFETY: they are this room's words, and are initialised before they are borrowed.
+        let len = encode(unsafe {
+            self.words.write_bytes(0, self.longest.div_ceil(4));
+            slice::from_raw_parts_mut(self.words.cast(), self.longest)
+        })?;
+        (len <= self.longest).then_some(Bytes { words: self.words, len, borrow: PhantomData })
+    }
+
+    /// Notes that a message of `len` bytes is about to be copied here, and says whether it fits.
+    #[inline(always)]
+    pub(crate) fn expect(&mut self, len: usize, source: Rank) -> bool {
+        let fits = len <= self.longest;
+        if fits {
+            (self.len, self.source) = (MaybeUninit::new(len), MaybeUninit::new(source));
+        }
+        fits
+    }
+
+    /// Where that message goes, and its length.
+    ///
+    /// # Safety
+    ///
+    /// It expects one.
+    #[inline(always)]
+    pub(crate) unsafe fn words(&mut self) -> (*mut u32, usize) {
+        // SAFETY: to expect a message sets the length.
+        (self.words, unsafe { self.len.assume_init() })
+    }
+
+    /// The message that `take` leaves here, and its source. The compiler then knows where that is.
+    #[inline(always)]
+    pub(crate) fn fill(
+        &mut self,
+        take: impl FnOnce(&mut Room<'_>) -> Outcome,
+    ) -> Result<(&[u8], Rank), Code> {
+        let mut room = Room::new(self.words, self.longest);
+        take(&mut room)?;
+        // SAFETY: a take of this crate's succeeds only once it has copied the message that it expects.
+        Ok(unsafe {
+            (
+                slice::from_raw_parts(self.words.cast(), room.len.assume_init()),
+                room.source.assume_init(),
+            )
+        })
+    }
+
+    /// The message that was taken, and its source.
+    ///
+    /// # Safety
+    ///
+    /// The last take into this room has succeeded.
+    #[inline(always)]
+    pub unsafe fn message(&self) -> (&[u8], Rank) {
+        // SAFETY: that take has written so many bytes.
+        unsafe {
+            (
+                slice::from_raw_parts(self.words.cast(), self.len.assume_init()),
+                self.source.assume_init(),
+            )
+        }
+    }
+}
