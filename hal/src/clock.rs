@@ -25,8 +25,9 @@ pub trait Clock {
     fn after(&self, wait: Duration) -> Deadline {
         let rate = u64::from(self.ticks_per_second());
         // The tick under way may be nearly over, so it does not count.
-        let fraction = (u64::from(wait.subsec_nanos()) * rate).div_ceil(NANOS_PER_SECOND)
-            + u64::from(!wait.is_zero());
+        let fraction =
+            u64::from(whole_seconds(u64::from(wait.subsec_nanos()) * rate + NANOS_PER_SECOND - 1))
+                + u64::from(!wait.is_zero());
         let ticks = wait.as_secs().saturating_mul(rate).saturating_add(fraction);
         // A wrapping comparison cannot tell half the range ahead from the past.
         if ticks > i64::MAX as u64 {
@@ -39,6 +40,18 @@ pub trait Clock {
     fn duration(&self, ticks: u64) -> Duration {
         duration_at(self.ticks_per_second(), ticks)
     }
+}
+
+/// `nanos / NANOS_PER_SECOND`, where that fits 32 bits. It is a long division by 11 bits at a time, since
+/// a division of 64 bits would link 1 KiB of code on a small core.
+#[inline(always)]
+fn whole_seconds(nanos: u64) -> u32 {
+    const ODD_PART: u32 = (NANOS_PER_SECOND >> 9) as u32;
+    let digit = |(quotient, rest): (u32, u32), shift: u32| {
+        let part = rest << 11 | (nanos >> shift) as u32 & 0x7ff;
+        (quotient << 11 | (part / ODD_PART), part % ODD_PART)
+    };
+    digit(digit(digit((0, (nanos >> 42) as u32), 31), 20), 9).0
 }
 
 /// [`Clock::duration`] for a clock with this `rate`.
@@ -131,6 +144,16 @@ mod tests {
         assert_eq!(watch(10, 0).after(Duration::from_nanos(1)), Deadline::at(12));
         assert_eq!(watch(0, 0).after(Duration::from_millis(1500)), Deadline::at(49_153));
         assert_eq!(watch(0, 0).duration(49_152), Duration::from_millis(1500));
+    }
+
+    #[test]
+    fn the_long_division_agrees_with_the_plain_one() {
+        let most = (u64::from(u32::MAX) + 1) * NANOS_PER_SECOND - 1;
+        let spread = (0..100_000u64).map(|it| it.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (it % 64));
+        let edges = (0..32).flat_map(|bit| [0, 1].map(|less| (NANOS_PER_SECOND << bit) - less));
+        for nanos in spread.map(|it| it % most).chain(edges).chain([most]) {
+            assert_eq!(u64::from(whole_seconds(nanos)), nanos / NANOS_PER_SECOND, "{nanos}");
+        }
     }
 
     #[test]
