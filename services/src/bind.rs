@@ -151,7 +151,10 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
             return Ok(());
         }
         let header: Header = core::array::from_fn(|word| self.own().get(4 * word));
-        search(peer, news, &header, shape.role() ^ 1, self.hal().rank() as u8 + 1, found)?;
+        // `boot` was read before `news`, so a boot that has come since is not blamed for the news of another.
+        search(peer, news, &header, shape.role() ^ 1, self.hal().rank() as u8 + 1, found).map_err(
+            |code| if code == Code::IMPOSSIBLE { peer.blame(boot).into() } else { code },
+        )?;
         let is_complete = news & ANNOUNCED != 0 || peer.room()? == 0;
         peer.confirm(boot)?;
         let (ours, theirs) = (header[FINGERPRINT / 4], found.fingerprint);

@@ -33,8 +33,9 @@ impl Code {
     /// [`Error::Absent`] for a peer that is about to be cut off for what it has written.
     pub(crate) const IMPOSSIBLE: Self = Self(Self::ABSENT.0.saturating_add(1 << 8));
 
+    /// The word for `error`.
     #[inline(always)]
-    pub(crate) const fn of(error: Error) -> Self {
+    pub const fn of(error: Error) -> Self {
         // SAFETY: an enum that is `repr(u8)` starts with its number.
         let number = unsafe { *(&raw const error).cast::<u8>() };
         let (peer, fault) = match error {

@@ -87,7 +87,7 @@ pub fn free_bytes<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> usize {
 }
 
 /// Among the entries that `peer` has told of in `news`, finds the one that has the name in `wanted` and this
-/// `role`, and [admits](Shape::admits) the rank `viewer`. Impossible entries cut the peer off.
+/// `role`, and [admits](Shape::admits) the rank `viewer`. It fails if they are impossible.
 #[inline(never)]
 pub fn search<C: Config, H: Interrupts>(
     peer: PeerAnnex<'_, C, H>,
@@ -97,7 +97,7 @@ pub fn search<C: Config, H: Interrupts>(
     viewer: u8,
     found: &mut Found,
 ) -> Outcome {
-    let (boot, mut at) = (peer.boot(), ENTRIES);
+    let mut at = ENTRIES;
     let end = ENTRIES + (news & !ANNOUNCED) as usize;
     let is_in_room = at == end || end <= peer.room()?;
     while is_in_room && end - at >= HEADER {
@@ -124,5 +124,5 @@ pub fn search<C: Config, H: Interrupts>(
         }
         at += size;
     }
-    if at == end { Ok(()) } else { Err(peer.blame(boot).into()) }
+    if at == end { Ok(()) } else { Err(Code::IMPOSSIBLE) }
 }
