@@ -40,16 +40,26 @@ struct Opaque<T: Copy, const WORDS: usize> {
 type Service = Opaque<(End, usize), 12>;
 type Taken = Opaque<Ticket, 2>;
 
-impl<T: Copy, const WORDS: usize> Opaque<T, WORDS> {
+impl<T: Copy + 'static, const WORDS: usize> Opaque<T, WORDS> {
     fn new(value: T) -> Self {
         const { assert!(size_of::<Self>() <= 8 * WORDS && align_of::<Self>() <= 8) };
         Self { mark: VALID, value: MaybeUninit::new(value) }
     }
 
-    fn get(self, otherwise: &'static str) -> Result<T> {
-        require(self.mark == VALID, Class::Arg, otherwise)?;
-        // SAFETY: only `new` writes that mark, and C does not look inside.
-        Ok(unsafe { self.value.assume_init() })
+    /// Where its value is. A copy of all of that would cost more than a short message does.
+    fn find(this: Ptr<Self>, otherwise: &'static str) -> Result<*mut T> {
+        let this = this.cell()?.as_ptr();
+        // SAFETY: it points to one of these, of which C has set at least the bytes of the mark.
+        unsafe {
+            require((*this).mark == VALID, Class::Arg, otherwise)?;
+            Ok((&raw mut (*this).value).cast())
+        }
+    }
+
+    fn get<'call>(this: Ptr<Self>, otherwise: &'static str) -> Result<&'call T> {
+        // SAFETY: only `new` writes that mark, and C does not look inside. Only a declaration writes
+        // the value, which C does not make during another call that uses it, and a subscriber's look.
+        Self::find(this, otherwise).map(|value| unsafe { &*value })
     }
 }
 
@@ -58,8 +68,8 @@ const WRONG_END: &str = "the moc_service is not declared as that kind";
 /// The end of this kind, and its longest message.
 macro_rules! end {
     ($service:expr, $kind:ident) => {
-        match $service.cell()?.get().get(WRONG_END)? {
-            (End::$kind(end, ..), longest) => (end, longest),
+        match Service::get($service, WRONG_END)? {
+            (End::$kind(end), longest) => (end, *longest),
             _ => return Err(Error::Call(Class::Arg, WRONG_END)),
         }
     };
@@ -284,12 +294,11 @@ extern "C" fn moc_call_reply(
     len: usize,
 ) -> c_int {
     attempt("moc_call_reply", || {
-        let ((server, _), reply, place) =
-            (end!(service, Server), bytes(buffer, len)?, ticket.cell()?);
+        let ((server, _), reply) = (end!(service, Server), bytes(buffer, len)?);
+        let (place, ticket) =
+            (ticket.cell()?, *Taken::get(ticket, "the moc_ticket is of no open call")?);
         // A second reply could be written while the caller reads the first.
-        let ticket = place
-            .replace(Taken { mark: 0, ..place.get() })
-            .get("the moc_ticket is of no open call")?;
+        place.set(Taken { mark: 0, value: MaybeUninit::uninit() });
         let replied = Bytes::lend(reply, |bytes| server.reply(&ticket, bytes));
         // A reply that is longer than any message has not even been tried.
         Ok(replied.inspect_err(|_| server.abandon(&ticket))?)
@@ -335,19 +344,26 @@ extern "C" fn moc_value_read(
     until: u64,
 ) -> c_int {
     attempt("moc_value_read", || {
-        let (End::Subscriber(subscriber, mut seen), longest) =
-            service.cell()?.get().get(WRONG_END)?
-        else {
-            return Err(Error::Call(Class::Arg, WRONG_END));
+        let (subscriber, longest) = match Service::get(service, WRONG_END)? {
+            (End::Subscriber(subscriber, _), longest) => (*subscriber, *longest),
+            _ => return Err(Error::Call(Class::Arg, WRONG_END)),
         };
-        let room = Room::new(buffer, room, longest, len)?;
-        let read = room.fill(longest, |taken| {
-            let look = || subscriber.take_change(&mut seen, taken, None);
+        let end = Service::find(service, WRONG_END)?;
+        let with_seen = |work: &mut dyn FnMut(&mut Seen) -> Outcome| {
+            // SAFETY: it is as `get` has found it, and other tasks run only between two looks.
+            match unsafe { &mut *end } {
+                (End::Subscriber(_, seen), _) => work(seen),
+                _ => Err(raw::Code::of(moc_services::Error::Redeclared)),
+            }
+        };
+        let read = Room::new(buffer, room, longest, len)?.fill(longest, |taken| {
+            let look = || with_seen(&mut |seen| subscriber.take_change(seen, taken, None));
             let ended = block(subscriber.kernel(), &deadline(until), look);
-            seen.note(ended);
-            ended
+            with_seen(&mut |seen| {
+                seen.note(ended);
+                ended
+            })
         });
-        service.set(Service::new((End::Subscriber(subscriber, seen), longest)))?;
         read.map(drop)
     })
 }
@@ -359,10 +375,10 @@ extern "C" fn moc_value_age(
     is_live: Ptr<c_int>,
 ) -> c_int {
     attempt("moc_value_age", || {
-        let (End::Subscriber(subscriber, mut seen), _) = service.cell()?.get().get(WRONG_END)?
-        else {
+        let (End::Subscriber(subscriber, seen), _) = Service::get(service, WRONG_END)? else {
             return Err(Error::Call(Class::Arg, WRONG_END));
         };
+        let mut seen = *seen;
         require(seen.is_some(), Class::Arg, "the moc_service has read no value")?;
         subscriber.review(&mut seen);
         let (age, live) = (subscriber.age(&seen), seen.is_live);

@@ -77,6 +77,7 @@ fn in_turns(mut first: impl FnMut(&Waker), mut second: impl FnMut(&Waker)) -> us
 /// One rank's ends of a channel.
 struct Ends<T> {
     sender: Sender<T>,
+    for_handler: Masked<Sender<T>>,
     receiver: Receiver<T>,
     waker: Waker,
 }
@@ -99,7 +100,7 @@ calls! {
     receive_async(ends, into) {
         block_on(1, &ends.waker, ends.receiver.receive_async()).map(|it| *into = it).is_ok()
     }
-    send_from_handler(ends, message) { ends.sender.for_handler().try_send(message).is_ok() }
+    send_from_handler(ends, message) { ends.for_handler.try_send(message).is_ok() }
 }
 
 macro_rules! pair {
@@ -123,7 +124,7 @@ fn channel<T: Message + PartialEq>(
         let names = ["down", "up"];
         let sender = nodes[rank].sender(names[rank], Reserve(2), WhenFull::Wait).unwrap();
         let receiver = nodes[rank].receiver(names[1 - rank]).unwrap();
-        Ends::<T> { sender, receiver, waker: turns::waker(rank) }
+        Ends::<T> { sender, for_handler: sender.for_handler(), receiver, waker: turns::waker(rank) }
     });
     let mean = |first: usize, count: usize| {
         let meter = Meter::start();
