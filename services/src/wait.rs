@@ -199,7 +199,7 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
         let (entry, mut found) = (Own::new(self.hal(), waiter.at), Ok(()));
         if waiter.place == Place::Alone {
             let line = Line(entry.get(LINE));
-            entry.keep(LINE, line.0 | 1);
+            entry.keep(LINE, line.0 & !Line::PASSED | 1);
             (waiter.place, waiter.number) = (Place::First, line.first());
         } else if waiter.place == Place::First
             && let Some(line) = Line(entry.get(LINE)).polled()
