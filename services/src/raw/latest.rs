@@ -131,7 +131,7 @@ fn store<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, bytes: Bytes<'_>) -> 
             }
             let slot = body.at(slot_at(stamp, longest));
             own.keep(BEGUN, stamp);
-            slot.publish(STAMP, stamp);
+            slot.set(STAMP, stamp);
             hal.fence(Fence::Release);
             if hal.is_shared() {
                 let now = hal.now();
