@@ -176,3 +176,13 @@ fn a_watcher_that_is_always_late_still_finds_a_halt() {
     assert_eq!(Watcher::new(100, None).run(times(), |now| now == 0), [4000]);
     assert_eq!(Watcher::new(100, None).wait(times(), |now| now == 0), Some(49_000));
 }
+
+#[test]
+fn a_new_boot_that_has_beaten_as_often_as_the_old_is_not_silent() {
+    let first_silence = Watcher::new(10, None).run(0..100, |now| now == 0)[0];
+    let mut watcher = Watcher::new(10, None);
+    watcher.run(0..first_silence, |now| now == 0);
+    watcher.peer = watcher.chip.boot(1);
+    Node::new(&watcher.peer).beat();
+    assert_eq!(watcher.run(first_silence..first_silence + 1, |_| false), []);
+}

@@ -1,119 +1,15 @@
 //! What a handler or a peer does in the middle of a call, at each point where interrupts are unmasked.
 #![allow(unsafe_code)]
 
-use std::alloc::{Layout, alloc_zeroed};
-use std::cell::{Cell, RefCell};
-use std::mem::MaybeUninit;
+mod trio;
+
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
-use moc_hal::{Clock, Doorbell, Mask, SharedRam};
-use moc_kernel::{Any, Communicator, Deadline, Fault, Kernel, Outbox, Rank, Tag, shared_bytes};
-use moc_services::{Error, Node, Receiver, Reserve, Sender, Services, WhenFull};
+use moc_kernel::{Any, Deadline, Fault, Outbox, Rank, Tag};
+use moc_services::{Error, Node, Reserve, WhenFull};
 
-type Handler = Box<dyn FnOnce()>;
-
-thread_local! {
-    static NOW: Cell<u64> = const { Cell::new(0) };
-    static IS_MASKED: Cell<bool> = const { Cell::new(false) };
-    static OWN_RINGS: Cell<u32> = const { Cell::new(0) };
-    /// A handler, and how often the mask is lifted before it runs.
-    static INTERRUPT: RefCell<Option<(u32, Handler)>> = const { RefCell::new(None) };
-}
-
-/// Runs `work`, with `handler` after so many masks, and says whether it came to that.
-fn interrupted<R>(
-    masks: u32,
-    handler: impl FnOnce() + 'static,
-    work: impl FnOnce() -> R,
-) -> (R, bool) {
-    INTERRUPT.set(Some((masks, Box::new(handler))));
-    (work(), INTERRUPT.take().is_none())
-}
-
-/// A core on which a sleep takes one tick.
-#[derive(Clone, Copy)]
-struct Board(usize);
-
-impl Clock for Board {
-    fn now(&self) -> u64 {
-        NOW.get()
-    }
-
-    fn ticks_per_second(&self) -> u32 {
-        1000
-    }
-}
-
-impl Doorbell for Board {
-    fn ring(&self, peer: usize) {
-        OWN_RINGS.set(OWN_RINGS.get() + u32::from(peer == self.0));
-    }
-
-    fn sleep(&self, _: Deadline) {
-        NOW.set(NOW.get() + 1);
-    }
-}
-
-// SAFETY: it stays on one thread, whose only handler runs outside `run`.
-unsafe impl Mask for Board {
-    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        let was_masked = IS_MASKED.replace(true);
-        let result = run();
-        IS_MASKED.set(was_masked);
-        match INTERRUPT.take() {
-            Some((0, handler)) if !was_masked => handler(),
-            due => INTERRUPT.set(due.map(|(masks, it)| (masks - u32::from(!was_masked), it))),
-        }
-        result
-    }
-}
-
-type World = Communicator<Services<3>, SharedRam<Board>>;
-
-#[derive(Clone, Copy)]
-struct Chip(*mut [u8]);
-
-impl Chip {
-    fn new() -> Self {
-        let layout = Layout::from_size_align(shared_bytes::<Services<3>>(3), 64).unwrap();
-        // SAFETY: its size is not 0.
-        Self(std::ptr::slice_from_raw_parts_mut(unsafe { alloc_zeroed(layout) }, layout.size()))
-    }
-
-    /// Starts `rank`, or restarts it. Its last boot is not to be used again.
-    fn boot(self, rank: u8) -> &'static World {
-        // SAFETY: the block is leaked, and only the newest kernel of each rank uses it.
-        let port = unsafe { SharedRam::new(self.0, rank, 3, Board(rank.into())) };
-        Box::leak(Box::new(
-            Kernel::start(Box::leak(Box::new(MaybeUninit::uninit())), port).unwrap(),
-        ))
-    }
-
-    fn linked(self) -> [&'static World; 3] {
-        let worlds = [0, 1, 2].map(|rank| self.boot(rank));
-        link(&worlds);
-        worlds
-    }
-}
-
-/// Gives each the turns that a handshake takes, with no tagged call.
-fn link(worlds: &[&World]) {
-    worlds.iter().cycle().take(4 * worlds.len()).for_each(|world| Node::new(world).beat());
-}
-
-fn sender(world: &World, name: &str) -> Sender<u16> {
-    Node::new(world).sender(name, Reserve(4), WhenFull::Wait).unwrap()
-}
-
-fn receiver(world: &World, name: &str) -> Receiver<u16> {
-    Node::new(world).receiver(name).unwrap()
-}
-
-fn soon(world: &World) -> Deadline {
-    world.kernel().after(Duration::from_millis(100))
-}
+use crate::trio::{Chip, OWN_RINGS, World, interrupted, link, receiver, sender, soon};
 
 /// Overwrites the word `index` of the first entry of `world`.
 fn spoil(world: &World, index: usize, word: u32) {
@@ -221,4 +117,22 @@ fn a_receiver_with_an_impossible_count_is_cut_off() {
     spoil(far, 20 + 3 * 9 - 1, 12345);
     let failed = Error::Failed { peer: Rank::new(1), fault: Fault::BadAnnex };
     assert_eq!(log.send(&2, soon(near)), Err(failed));
+}
+
+#[test]
+fn the_news_of_a_new_boot_is_never_heard_as_the_old_ones() {
+    for masks in 0.. {
+        let chip = Chip::new();
+        let [near, far, _] = chip.linked();
+        let old = far.kernel().incarnation();
+        receiver(far, "log");
+        let (annex, news) = (near.kernel().annex(), far.kernel().annex().news());
+        let restart = move || _ = sender(chip.boot(1), "log");
+        let (_, has_run) = interrupted(masks, restart, || annex.refresh());
+        let peer = annex.peers().nth(1).unwrap();
+        assert!(peer.boot() != old || [0, news].contains(&peer.news()), "after {masks} masks");
+        if !has_run {
+            return assert!(masks > 0);
+        }
+    }
 }

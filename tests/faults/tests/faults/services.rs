@@ -458,3 +458,44 @@ fn a_handler_that_interrupts_a_cut_gives_its_message_to_one_receiver() {
         assert!(copies.get() <= 1, "at step {step}");
     }
 }
+
+#[test]
+fn a_task_that_waits_for_a_channel_keeps_a_long_tagged_message_moving() {
+    on_chips::<Manual>(2, |world, node, me| {
+        let mut bytes = [me as u8; 3000];
+        if me == 0 {
+            let done = node.sender("done", Reserve(1), WhenFull::Wait).unwrap();
+            idle_until(world, 20_000);
+            world.send_synchronous(rank(1), TAG, &bytes, NEVER).unwrap();
+            return done.send(&(), NEVER).unwrap();
+        }
+        let done = node.receiver::<()>("done").unwrap();
+        let received = world.scope(NEVER, |scope| {
+            let request = scope.receive(rank(0), TAG, &mut bytes)?;
+            let wait = async { done.receive_async().await.unwrap() };
+            moc_faults::run_tasks(core(world), vec![(Box::pin(wait), usize::MAX)], NEVER);
+            Ok(request.wait(NEVER).map(drop)?)
+        });
+        assert_eq!((received, bytes), (Ok(()), [0; 3000]));
+    });
+}
+
+#[test]
+fn every_word_of_a_value_leaves_a_cache_whose_lines_are_one_word() {
+    config!(struct Narrow: Tiny<4> { ANNEX: 512 });
+    let window = moc_kernel::window_bytes::<Narrow>(2);
+    let mut chip = moc_sim::Chip::uniform(2, moc_sim::CoreKind::CACHED, window, 4);
+    chip.first_tick = 5 << 32;
+    for seed in 0..12 {
+        run::<Narrow>(&chip, seed, |world, me| {
+            let node = Node::new(world);
+            if me == 0 {
+                let publisher = node.publisher("speed").unwrap();
+                idle_until(world, 100_000);
+                return publisher.publish(&7u8).unwrap();
+            }
+            let speed = node.subscriber::<u8>("speed").unwrap().changed(NEVER).unwrap();
+            assert!(speed.value == 7 && speed.age.as_micros() < 100, "{speed:?}");
+        });
+    }
+}

@@ -5,15 +5,16 @@
 mod port;
 mod services;
 
-use moc_kernel::{Any, Deadline, Error, Rank, Tag};
+use moc_kernel::{Any, Deadline, Error, Fault, PeerState, Rank, Tag};
 
-use self::port::{LENT, LONG, Start, World, explore};
+use self::port::{LENT, LONG, Start, World, explore, restart};
 
 const NEVER: Deadline = Deadline::NEVER;
 const NOW: Deadline = Deadline::at(0);
 const TAG: Tag = Tag::new(1);
 const SENDER: Rank = Rank::new(0);
 const RECEIVER: Rank = Rank::new(1);
+const LOOSE: Start = Start::Loose { is_linked: true };
 
 fn expect<const N: usize>(world: &World, words: [u32; N]) {
     let mut got = [0; N];
@@ -121,4 +122,26 @@ fn a_cancelled_send_is_answered_by_a_sleeping_receiver() {
 fn ranks_that_start_together_find_each_other() {
     let meet = |world: &World| _ = world.kernel().wait_for_peer(world.neighbour(1), NEVER).unwrap();
     explore(1, Start::Cold, [meet, meet]);
+}
+
+#[test]
+fn a_header_that_is_being_rewritten_is_not_refused() {
+    let look = |world: &World| {
+        let state = world.kernel().peer_state(SENDER);
+        assert!(!matches!(state, Ok(PeerState::Failed(_))), "{state:?}");
+    };
+    explore(1, Start::Loose { is_linked: false }, [|world| restart(world, |_| {}), look]);
+}
+
+#[test]
+fn a_rank_that_is_cut_off_does_not_blame_the_greeting() {
+    let look = |world: &World| {
+        world.kernel().progress();
+        let state = world.kernel().peer_state(SENDER).unwrap();
+        assert!(
+            matches!(state, PeerState::Up { .. } | PeerState::Failed(Fault::Disowned)),
+            "{state:?}"
+        );
+    };
+    explore(1, LOOSE, [|world| world.kernel().declare_failed(RECEIVER).unwrap(), look]);
 }

@@ -55,15 +55,20 @@ pub type World = Communicator<Least, Port>;
 enum Word {
     /// Not shared once the handshake is over.
     Plain(Cell<u32>),
-    Control(AtomicU32),
+    /// With its last value. Storing that again would only multiply the runs.
+    Control(AtomicU32, Cell<u32>),
     Guarded(UnsafeCell<u32>),
 }
 
 impl Word {
+    fn control(value: u32) -> Self {
+        Self::Control(AtomicU32::new(value), Cell::new(value))
+    }
+
     fn load(&self) -> u32 {
         match self {
             Self::Plain(word) => word.get(),
-            Self::Control(word) => word.load(Ordering::Relaxed),
+            Self::Control(word, _) => word.load(Ordering::Relaxed),
             // SAFETY: loom checks that nothing races with this.
             Self::Guarded(word) => word.with(|word| unsafe { *word }),
         }
@@ -72,7 +77,8 @@ impl Word {
     fn store(&self, value: u32) {
         match self {
             Self::Plain(word) => word.set(value),
-            Self::Control(word) => word.store(value, Ordering::Relaxed),
+            Self::Control(_, last) if last.replace(value) == value => {}
+            Self::Control(word, _) => word.store(value, Ordering::Relaxed),
             // SAFETY: loom checks that nothing races with this.
             Self::Guarded(word) => word.with_mut(|word| unsafe { *word = value }),
         }
@@ -85,6 +91,7 @@ struct Chip {
     lent: Word,
 }
 
+#[derive(Clone)]
 pub struct Port {
     chip: Rc<Chip>,
     rank: usize,
@@ -182,10 +189,10 @@ unsafe impl Interrupts for Port {
     }
 }
 
-/// Time stands still, so a deadline has either passed or never comes.
+/// Time stands still once the preparation has taken a tick, so a deadline has either passed or never comes.
 impl Clock for Port {
     fn now(&self) -> u64 {
-        0
+        self.chip.modelled.get().is_some().into()
     }
 
     fn ticks_per_second(&self) -> u32 {
@@ -193,8 +200,19 @@ impl Clock for Port {
     }
 }
 
+/// Whether that word of an annex is part of a frame that changes hands. The end has one slot, for one word.
+fn is_frame(annex: &[Word], word: usize) -> bool {
+    match annex[4].load() >> 8 & 7 {
+        // A sender's or a client's body, and the ends of a server's lanes.
+        2 | 4 => matches!(word, 23 | 24),
+        5 => matches!(word, 34 | 35 | 47 | 48),
+        _ => false,
+    }
+}
+
 /// What a word of the windows is in the model.
-fn model_of(index: usize, value: u32, is_linked: bool) -> Word {
+fn model_of(words: &[Word], index: usize, start: Start) -> Word {
+    let (value, is_linked) = (words[index].load(), start.is_linked());
     let (owner, offset) = (4 * index / WINDOW, 4 * index % WINDOW);
     let lane = |writer| moc_faults::lane::<Least>(2, writer);
     let (inbound, annex) = (lane(1 - owner), lane(1).end..lane(1).end + Least::ANNEX);
@@ -203,10 +221,20 @@ fn model_of(index: usize, value: u32, is_linked: bool) -> Word {
         inbound.contains(&offset) || (annex.start + DECLARED..annex.end).contains(&offset);
     let (is_greeting, is_settings) =
         ([0, 64 + 4 * (1 - owner), inbound.start].contains(&offset), (8..64).contains(&offset));
-    if is_in_arena || is_settings || (inbound.end - GUARDED..inbound.end).contains(&offset) {
+    let is_frame = start == Start::Linked
+        && annex.contains(&offset)
+        && is_frame(&words[(owner * WINDOW + annex.start) / 4..], (offset - annex.start) / 4);
+    let is_loose = matches!(start, Start::Loose { .. }) && !is_in_arena;
+    if is_loose {
+        Word::control(value)
+    } else if is_in_arena
+        || is_settings
+        || is_frame
+        || (inbound.end - GUARDED..inbound.end).contains(&offset)
+    {
         Word::Guarded(UnsafeCell::new(value))
     } else if if is_greeting { !is_linked } else { is_shared } {
-        Word::Control(AtomicU32::new(value))
+        Word::control(value)
     } else {
         Word::Plain(Cell::new(value))
     }
@@ -221,6 +249,19 @@ pub enum Start {
     Linked,
     /// The same, and the lent word is an atomic, since the model races on it on purpose.
     Racing,
+    /// Every word but the arena's is an atomic, so a rank may declare an end or restart.
+    Loose { is_linked: bool },
+}
+
+impl Start {
+    fn is_linked(self) -> bool {
+        !matches!(self, Self::Cold | Self::Loose { is_linked: false })
+    }
+}
+
+/// Runs `program` on the next boot of this rank. The last is not to be used again.
+pub fn restart(world: &World, program: impl FnOnce(&World)) {
+    program(Core::new(world.kernel().hal().clone()).world());
 }
 
 /// Explores two ranks, with up to `preemptions`.
@@ -240,22 +281,16 @@ pub fn explore_after(
     model.check(move || {
         let at_start = (0..WINDOW / 2).map(|_| Word::Plain(Cell::new(0))).collect();
         let lent = match start {
-            Start::Racing => Word::Control(AtomicU32::new(0)),
+            Start::Racing => Word::control(0),
             _ => Word::Guarded(UnsafeCell::new(0)),
         };
         let chip = Rc::new(Chip { at_start, modelled: OnceCell::new(), lent });
-        let mut cores = [0, 1].map(|rank| Core {
-            port: Some(Port { chip: chip.clone(), rank }),
-            home: Box::into_raw(Box::new(MaybeUninit::uninit())),
-            world: None,
-        });
-        let is_linked = start != Start::Cold;
-        for rank in [0, 1, 0, 1].into_iter().filter(|_| is_linked) {
+        let mut cores = [0, 1].map(|rank| Core::new(Port { chip: chip.clone(), rank }));
+        for rank in [0, 1, 0, 1].into_iter().filter(|_| start.is_linked()) {
             cores[rank].world().kernel().progress();
             preparation[rank](cores[rank].world());
         }
-        let words = chip.at_start.iter().enumerate();
-        let words = words.map(|(at, word)| model_of(at, word.load(), is_linked));
+        let words = (0..chip.at_start.len()).map(|at| model_of(&chip.at_start, at, start));
         chip.modelled.get_or_init(|| (words.collect(), [Notify::new(), Notify::new()]));
         let threads = cores.into_iter().zip(ranks).map(|(mut core, program)| {
             let builder = loom::thread::Builder::new().stack_size(1 << 14);
@@ -275,6 +310,10 @@ struct Core {
 unsafe impl Send for Core {}
 
 impl Core {
+    fn new(port: Port) -> Self {
+        Self { port: Some(port), home: Box::into_raw(Box::new(MaybeUninit::uninit())), world: None }
+    }
+
     /// Starts the kernel if need be.
     fn world(&mut self) -> &World {
         if let Some(port) = self.port.take() {

@@ -1,12 +1,13 @@
 //! The services, from the first look of each end for the other.
 
+use moc_kernel::PeerState;
 use moc_services::{
-    Client, Node, Plain, Publisher, Receiver, Reserve, Sender, Server, Subscriber, WhenFull,
+    Client, Error, Node, Plain, Publisher, Receiver, Reserve, Sender, Server, Subscriber, WhenFull,
     endpoint,
 };
 
-use crate::port::{Start, World, explore_after};
-use crate::{NEVER, NOW};
+use crate::port::{Start, World, explore_after, restart};
+use crate::{LOOSE, NEVER, NOW, SENDER};
 
 type Word = Plain<u32>;
 
@@ -15,13 +16,16 @@ endpoint!(Invert: Word => Word, calls = 1);
 /// Has each rank declare its end beforehand, and hear of the other's. To declare again gives the same.
 macro_rules! model {
     ($preemptions:literal, $($end:ident => $program:ident),*) => {
+        model!($preemptions, Start::Linked; $($end => $program),*)
+    };
+    ($preemptions:literal, $start:expr; $($end:ident => $program:ident),*) => {
         explore_after(
             [$(|world| {
                 $end(world);
                 Node::new(world).select(&[], NOW).unwrap_err();
             }),*],
             $preemptions,
-            Start::Linked,
+            $start,
             [$(|world| $program($end(world))),*],
         )
     };
@@ -105,4 +109,84 @@ fn a_subscriber_is_woken_and_reads_only_whole_values() {
         assert_eq!(first.value, Plain(1 + first.missed));
     }
     model!(1, publisher => publish, subscriber => follow);
+}
+
+#[test]
+fn the_call_after_a_withdrawn_one_has_its_own_request() {
+    fn call(invert: Client<Invert>) {
+        let _ = invert.call(&Plain(7), NOW);
+        assert_eq!(invert.call(&Plain(8), NEVER), Ok(Plain(!8)));
+    }
+    fn serve(invert: Server<Invert>) {
+        let mut last = 0;
+        while last != 8 {
+            let (Plain(word), responder) = invert.next(NEVER).unwrap();
+            responder.reply(&Plain(!word));
+            last = word;
+        }
+    }
+    model!(0, LOOSE; client => call, server => serve);
+}
+
+/// A subscriber reads while the values after `OLD` are published, up to `LAST`. Each is its number.
+fn overtake_a_reader<const OLD: u32, const LAST: u32>(preemptions: usize) {
+    let prepare = |world: &World| {
+        if world.kernel().annex().news() == 0 {
+            (1..=OLD).for_each(|word| publisher(world).publish(&Plain(word)).unwrap());
+        }
+    };
+    let publish = |world: &World| {
+        (OLD + 1..=LAST).for_each(|word| publisher(world).publish(&Plain(word)).unwrap());
+    };
+    let read = |world: &World| match subscriber(world).latest() {
+        Ok(first) => assert_eq!(first.value, Plain(1 + first.missed)),
+        // A reader that is overtaken in the third slot too gives up.
+        Err(error) => assert_eq!((error, LAST > 16), (Error::Empty, true)),
+    };
+    let bind = |world: &World| _ = subscriber(world).latest();
+    explore_after([prepare, bind], preemptions, LOOSE, [publish, read]);
+}
+
+#[test]
+fn a_value_is_never_read_from_a_slot_that_is_being_used_again() {
+    overtake_a_reader::<2, 4>(1);
+}
+
+#[test]
+fn a_reader_that_falls_back_on_the_third_slot_finds_it_whole() {
+    overtake_a_reader::<12, 17>(0);
+}
+
+#[test]
+fn an_end_that_is_declared_late_is_found_whole() {
+    let wait = |world: &World| _ = receiver(world);
+    let receive = |world: &World| assert_eq!(receiver(world).receive(NEVER), Ok(Plain(7)));
+    let send = |world: &World| sender(world).send(&Plain(7), NEVER).unwrap();
+    explore_after([|_| {}, wait], 1, LOOSE, [send, receive]);
+}
+
+#[test]
+fn a_subscriber_that_is_declared_during_a_publication_gets_it() {
+    let prepare = |world: &World| {
+        publisher(world);
+        Node::new(world).announce();
+    };
+    let publish = |world: &World| publisher(world).publish(&Plain(7)).unwrap();
+    let follow = |world: &World| assert_eq!(subscriber(world).changed(NEVER).unwrap().value.0, 7);
+    explore_after([prepare, |_| {}], 1, LOOSE, [publish, follow]);
+}
+
+#[test]
+fn a_restart_neither_spoils_a_message_nor_is_blamed() {
+    let send = |world: &World| {
+        let _ = sender(world).try_send(&Plain(7));
+    };
+    let receive = |world: &World| {
+        let got = receiver(world).try_receive();
+        assert!(matches!(got, Ok(None | Some(Plain(7)))), "{got:?}");
+        let state = world.kernel().peer_state(SENDER);
+        assert!(!matches!(state, Ok(PeerState::Failed(_))), "{state:?}");
+    };
+    let prepare = |world: &World| _ = Node::new(world).select(&[&receiver(world)], NOW);
+    explore_after([send, prepare], 0, LOOSE, [|world| restart(world, |_| {}), receive]);
 }
