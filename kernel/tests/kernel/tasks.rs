@@ -1,8 +1,10 @@
 //! Tasks of different urgency: the transfer that the running one waits for moves first.
 
-use std::task::{Context, Waker};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::task::{Context, Wake, Waker};
 
-use moc_kernel::raw::{BLANK, Buffer, Raw};
+use moc_kernel::raw::{self, BLANK, Buffer, Raw, Stepped};
 use moc_kernel::{Config, Standard};
 
 use crate::rig::{FIRST, NEVER, OTHER, Rig, SECOND, TAG, World, message, settle};
@@ -76,4 +78,48 @@ fn favours_for_messages_of_idle_futures_do_not_starve_another() {
         assert!(raw.has_ended(live));
         assert_eq!(raw.finish(live, &mut { BLANK }), Ok(()));
     }
+}
+
+#[test]
+fn sleeping_tasks_are_rung_for_work_that_no_peer_rings_for() {
+    let mut rig = Rig::new::<Stepping>(2);
+    let bytes = vec![1u8; 2 * LONG].leak();
+    rig.lendable = bytes;
+    let [near, far]: [&World<Stepping, true>; 2] = [0, 1].map(|rank| rig.start_with(rank).unwrap());
+    settle(&[near, far]);
+    let (first, second) = bytes.split_at_mut(LONG);
+    let _sends = [(TAG, first), (OTHER, second)].map(|(tag, it)| near.send_owned(SECOND, tag, it));
+    settle(&[near, far]);
+    let rings = |work: &dyn Fn()| {
+        let before = far.kernel().hal().port().rings();
+        work();
+        far.kernel().hal().port().rings() > before
+    };
+    let (raw, room) = (Raw(far), || vec![0u8; LONG].leak().as_mut_ptr());
+    let claimed = raw.claim(far.probe(FIRST, OTHER, NEVER).unwrap()).unwrap();
+    // SAFETY: the buffers are never freed, and the handle is live.
+    unsafe {
+        let room = || Buffer::new(room(), LONG);
+        assert!(rings(&|| _ = raw.start_receive(Some(FIRST), Some(TAG), room()).unwrap()));
+        assert!(rings(&|| raw.fill(claimed, room())));
+    }
+    assert!(rings(&|| raw::wake_tasks(far.kernel())));
+}
+
+#[test]
+fn a_stepped_collective_asks_for_one_pass_before_its_owner_sleeps() {
+    struct Wakes(AtomicUsize);
+    impl Wake for Wakes {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+    let [world, _] = crate::rig::worlds::<Stepping, 2>();
+    let (run, wakes) = (Raw(world).begin(Stepped).unwrap(), Arc::new(Wakes(0.into())));
+    let (mut barrier, waker) = (Box::pin(run.barrier()), Waker::from(wakes.clone()));
+    let asked = [(); 3].map(|()| {
+        assert!(barrier.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        wakes.0.swap(0, Relaxed)
+    });
+    assert_eq!(asked, [1, 0, 0]);
 }
