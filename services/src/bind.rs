@@ -1,6 +1,6 @@
 //! How an end finds the other ends. It does so again only when the link's epoch has moved.
 
-use moc_hal::Interrupts;
+use moc_hal::{Fence, Interrupts};
 use moc_kernel::{ANNOUNCED, Config, PeerAnnex};
 
 use crate::code::{Code, Outcome};
@@ -63,6 +63,11 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
                     // If it has to stay, the old epoch has it try again at the next call.
                     if last.is_ok() && own.get(CURRENT) != lowest && holds(self) != Hold::Nothing {
                         return true;
+                    }
+                    // A peer that has cut this rank off may still read the slots, until it sees this.
+                    if last.is_err() && peers != 0 && current != 0 {
+                        own.at(current as usize).set(lane::BOOT, 0);
+                        hal.fence(Fence::Release);
                     }
                 } else {
                     own.keep(PEERS, peers);

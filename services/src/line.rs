@@ -2,7 +2,7 @@ use core::task::Context;
 
 use crate::code::{Code, Outcome};
 use crate::format::entry::LINE;
-use crate::places::{Line, PLACES};
+use crate::places::Line;
 use crate::wait::{Look, Place, Wait, Waiter, is_pending};
 use crate::words::At;
 
@@ -140,20 +140,17 @@ impl<'a> Turn<'a> {
     /// Joins the line or sees how far that has moved. It says whether the task may try now, or gives
     /// nothing if it is to let the other tasks run first.
     fn move_up(&mut self, competes: bool) -> Option<bool> {
-        let (line, is_new) = (self.add(0), self.waiter.place == Place::New);
+        let (line, is_new) = (self.line(), self.waiter.place == Place::New);
         if core::mem::replace(&mut self.front, line.front()) != line.front() {
             self.passed = 0;
         }
         if is_new {
             self.waiter.place = if competes { Place::Outside } else { Place::None };
         }
-        if self.waiter.place == Place::Outside {
-            let place = (0..PLACES).find(|place| line.places() >> place == 0);
-            if let Some(place) = place {
-                self.add(1 << place);
-                (self.waiter.place, self.waiter.number) =
-                    (Place::Behind, line.first().wrapping_add(place as u8));
-            }
+        if let Some(longer) = line.joined().filter(|_| self.waiter.place == Place::Outside) {
+            self.kernel.swap(self.waiter.at, LINE, longer.0);
+            self.waiter.place = Place::Behind;
+            self.waiter.number = line.first().wrapping_add(line.len() as u8);
         }
         // One that has been overtaken is before the start of the line.
         if self.waiter.place == Place::Behind
@@ -167,13 +164,13 @@ impl<'a> Turn<'a> {
     }
 
     #[inline(always)]
-    fn add(&self, more: u32) -> Line {
-        Line(self.kernel.add(self.waiter.at, LINE, more))
+    fn line(&self) -> Line {
+        Line(self.kernel.get(self.waiter.at, LINE))
     }
 
     #[inline(always)]
     fn leave(&mut self) {
-        if matches!(self.waiter.place, Place::First | Place::Behind) {
+        if matches!(self.waiter.place, Place::First | Place::Behind | Place::Outside) {
             self.give_up_place();
         }
     }
@@ -182,20 +179,18 @@ impl<'a> Turn<'a> {
     #[cold]
     #[inline(never)]
     fn give_up_place(&mut self) {
-        self.waiter.place = Place::None;
-        let line = self.add(0);
-        let place = u32::from(self.waiter.number.wrapping_sub(line.first()));
-        if place >= PLACES {
+        let (line, overtakes) = (self.line(), self.passed == PATIENCE);
+        let place = match core::mem::replace(&mut self.waiter.place, Place::None) {
+            Place::Outside if overtakes => line.len().saturating_sub(1),
+            Place::Outside => return,
+            _ => self.waiter.number.wrapping_sub(line.first()).into(),
+        };
+        if place >= line.len() {
             return;
         }
-        let overtakes = self.passed == PATIENCE;
-        let mut rest = line.places() & if overtakes { !1 << place } else { !(1 << place) };
-        let mut gone = 0;
-        while rest & 1 == 0 && line.places() >> gone != 0 {
-            (rest, gone) = (rest >> 1, gone + 1);
-        }
-        self.add((gone * Line::FIRST + rest).wrapping_sub(line.places()));
-        if rest != 0 && gone != 0 {
+        let rest = line.without(place, overtakes);
+        self.kernel.swap(self.waiter.at, LINE, rest.0);
+        if rest.len() != 0 && rest.first() != line.first() {
             self.kernel.wake_tasks();
         }
     }

@@ -1,15 +1,20 @@
 //! The word in which an end keeps its line of tasks.
 
 /// How many tasks can wait in line for one end.
-pub const PLACES: u32 = 16;
+const PLACES: u32 = 127;
+/// So many of the first places have a bit that says whether they are taken. The others count as taken.
+const MARKED: u32 = 9;
+const LENGTH: u32 = 1 << MARKED;
 
-/// From the lowest: a bit for each place; a bit that says that the first in line has been passed, and a
-/// count of its polls after that; the number of the first; and a count of the futures started.
+/// From the lowest: those bits; the length of the line; a bit that says that the first in line has been
+/// passed, and a count of its polls after that; the number of the first; and a count of the futures started.
 #[derive(Clone, Copy)]
 pub struct Line(pub u32);
 
 impl Line {
-    pub const PASSED: u32 = 1 << PLACES;
+    /// The [`places`](Self::places) of a line of one task.
+    pub const ALONE: u32 = LENGTH | 1;
+    pub const PASSED: u32 = LENGTH * (PLACES + 1);
     const POLLS: u32 = 3 * (Self::PASSED << 1);
     pub const FIRST: u32 = Self::PASSED << 3;
     pub const STARTED: u32 = Self::FIRST << 8;
@@ -17,6 +22,35 @@ impl Line {
     #[inline(always)]
     pub fn places(self) -> u32 {
         self.0 % Self::PASSED
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> u32 {
+        self.places() / LENGTH
+    }
+
+    /// The line with one more task at its back, unless it is full.
+    pub fn joined(self) -> Option<Self> {
+        let mark = if self.len() < MARKED { 1 << self.len() } else { 0 };
+        (self.len() < PLACES).then_some(Self(self.0 + LENGTH + mark))
+    }
+
+    /// The line without the task at `place`, and if it `overtakes`, without all those ahead of it.
+    pub fn without(self, place: u32, overtakes: bool) -> Self {
+        let (mut marks, mut len, mut gone) = (self.0 % LENGTH, self.len(), 0);
+        if place < MARKED {
+            marks &= !(1 << place);
+        } else if place + 1 == len {
+            len -= 1;
+        }
+        while len != 0 && (marks & 1 == 0 || overtakes && gone <= place) {
+            (len, gone) = (len - 1, gone + 1);
+            marks = marks >> 1 | u32::from(len >= MARKED) << (MARKED - 1);
+        }
+        while (1..=MARKED).contains(&len) && marks >> (len - 1) == 0 {
+            len -= 1;
+        }
+        Self((self.0 - self.places() + len * LENGTH + marks).wrapping_add(gone * Self::FIRST))
     }
 
     #[inline(always)]
@@ -41,5 +75,34 @@ impl Line {
     #[inline(always)]
     pub fn is_time_to_yield(self) -> bool {
         self.0 < Self::STARTED
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line_of(tasks: u32) -> Line {
+        (0..tasks).fold(Line(0), |line, _| line.joined().unwrap())
+    }
+
+    #[test]
+    fn a_line_moves_one_place_at_a_time_until_it_is_empty() {
+        let mut line = line_of(PLACES);
+        assert!(line.joined().is_none());
+        for gone in 1..=PLACES {
+            line = line.without(0, false);
+            assert_eq!((u32::from(line.first()), line.len()), (gone, PLACES - gone));
+        }
+        assert_eq!(line.places(), 0);
+    }
+
+    #[test]
+    fn places_that_were_given_up_are_skipped() {
+        let line = line_of(5).without(1, false).without(4, false).without(0, false);
+        assert_eq!((line.first(), line.len()), (2, 2));
+        let line = line_of(20).without(15, true);
+        assert_eq!((line.first(), line.places()), (16, line_of(4).places()));
+        assert_eq!(line_of(20).without(19, true).places(), 0);
     }
 }

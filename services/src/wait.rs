@@ -187,8 +187,8 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
         if is_ready && waiter.place == Place::First {
             let entry = Own::new(self.hal(), waiter.at);
             let line = Line(entry.get(LINE));
-            if line.places() == 1 && line.first() == waiter.number {
-                entry.keep(LINE, line.0.wrapping_add(Line::FIRST - 1));
+            if line.places() == Line::ALONE && line.first() == waiter.number {
+                entry.keep(LINE, line.0.wrapping_add(Line::FIRST - Line::ALONE));
                 waiter.place = Place::None;
             }
         }
@@ -199,7 +199,7 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
         let (entry, mut found) = (Own::new(self.hal(), waiter.at), Ok(()));
         if waiter.place == Place::Alone {
             let line = Line(entry.get(LINE));
-            entry.keep(LINE, line.0 & !Line::PASSED | 1);
+            entry.keep(LINE, line.0 & !Line::PASSED | Line::ALONE);
             (waiter.place, waiter.number) = (Place::First, line.first());
         } else if waiter.place == Place::First
             && let Some(line) = Line(entry.get(LINE)).polled()

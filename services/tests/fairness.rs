@@ -153,3 +153,36 @@ fn a_task_that_retries_a_tagged_call_to_a_lost_peer_lets_others_run() {
     run_rounds(11, &mut [receive, send], || {});
     assert_eq!(failures.get(), 20);
 }
+
+#[test]
+fn forty_tasks_that_loop_on_one_receiver_take_turns() {
+    let (_, worlds) = pair();
+    let [near, far] = worlds.each_ref().map(Node::new);
+    let receiver = far.receiver::<u8>("log").unwrap();
+    let sender = near.sender("log", Reserve(1), WhenFull::Refuse).unwrap();
+    let taken = [const { Cell::new(0) }; 40];
+    let mut tasks = taken.each_ref().map(|taken| -> Task<'_> {
+        Box::pin(async move {
+            loop {
+                receiver.receive_async().await.unwrap();
+                taken.set(taken.get() + 1);
+            }
+        })
+    });
+    run_rounds(500, &mut tasks, || _ = sender.try_send(&1u8));
+    let taken = taken.each_ref().map(Cell::get);
+    assert!(taken[0] > 5 && taken.iter().all(|it| taken[0] - it <= 1), "{taken:?}");
+}
+
+#[test]
+fn a_loop_of_calls_whose_timeout_has_ended_lets_others_run() {
+    let (_, worlds) = pair();
+    let (client, laps) = (Node::new(&worlds[0]).client::<Echo>().unwrap(), Cell::new(0));
+    let caller: Task<'_> = Box::pin(async {
+        loop {
+            client.call_async(&7, async {}).await.unwrap_err();
+            assert!(laps.replace(laps.get() + 1) < 32, "it does not yield");
+        }
+    });
+    run_rounds(20, &mut [caller], || laps.set(0));
+}

@@ -136,3 +136,34 @@ fn the_news_of_a_new_boot_is_never_heard_as_the_old_ones() {
         }
     }
 }
+
+#[test]
+fn messages_stay_readable_when_their_sender_finds_that_it_is_cut_off() {
+    let [near, far, _] = Chip::new().linked();
+    let (log, sender) = (receiver(near, "log"), sender(far, "log"));
+    link(&[near, far]);
+    [1, 2].iter().for_each(|number| sender.try_send(number).unwrap());
+    near.kernel().declare_failed(Rank::new(1)).unwrap();
+    let failed = Error::Failed { peer: Rank::new(0), fault: Fault::Disowned };
+    assert_eq!(sender.try_send(&3), Err(failed));
+    assert_eq!([(); 3].map(|()| log.try_receive()), [Some(1), Some(2), None].map(Ok));
+}
+
+#[test]
+fn a_receiver_never_takes_what_a_sender_that_it_has_cut_off_sends_to_another() {
+    for masks in 0.. {
+        let [near, far, other] = Chip::new().linked();
+        let (log, spare, sender) =
+            (receiver(near, "log"), receiver(other, "log"), sender(far, "log"));
+        link(&[near, far, other]);
+        sender.try_send(&1).unwrap();
+        near.kernel().declare_failed(Rank::new(1)).unwrap();
+        let send = move || sender.try_send(&2).unwrap();
+        let (taken, has_run) = interrupted(masks, send, || log.try_receive());
+        assert!(matches!(taken, Ok(None | Some(1))), "{taken:?} after {masks} masks");
+        if !has_run {
+            return assert_eq!(taken, Ok(Some(1)));
+        }
+        assert_eq!(spare.try_receive(), Ok(Some(2)));
+    }
+}

@@ -174,7 +174,10 @@ impl<C: Config, H: Hal> Link<C, H> {
                 fault = Fault::BlockSize;
             }
         }
-        if fault != Fault::Restarted && (self.is_linked() || self.phase == Phase::Greeted) {
+        // One that has cut this rank off need not be told, and may yet read what was sent to it.
+        let knows = fault == Fault::Restarted
+            || fault == Fault::Disowned && self.echo() == Ok(!self.port.incarnation());
+        if !knows && (self.is_linked() || self.phase == Phase::Greeted) {
             // The complement is no echo, yet still keeps the peer from using that number again.
             OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
             self.hal().fence(Fence::Release);

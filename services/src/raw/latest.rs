@@ -46,7 +46,7 @@ const VALUES_BETWEEN_CHECKS: u32 = 16;
 const PIECE: usize = 128;
 
 /// Where a reader looks for a stamp after the publisher has overtaken it.
-const RETRIES: [usize; 3] = [NEWEST, LASTING, LASTING];
+const RETRIES: [usize; 6] = [NEWEST, LASTING, NEWEST, LASTING, NEWEST, LASTING];
 
 /// Where the slot of that value is, in the body. A peer's stamp may name a fourth, which is the third.
 #[inline(always)]
@@ -369,7 +369,9 @@ fn read<C: Config, H: Interrupts>(
     let is_shared = hal.is_shared() && shape.has(Flags::SHARED_CLOCK);
     let now = if is_shared { 0 } else { hal.now() };
     let known = if (seen.source, seen.boot) == (source, boot) { seen.stamp } else { 0 };
-    let stamp = body.get(from)?;
+    // A publisher that is cut off may go on, but rings no more. So nothing waits for its values.
+    let is_ignored = (seen.is_told || room.is_none()) && peer.fault().is_some();
+    let stamp = if is_ignored { known } else { body.get(from)? };
     let Some(room) = room.filter(|_| stamp != known) else {
         peer.confirm(boot).map_err(lost)?;
         if stamp != known {

@@ -128,12 +128,17 @@ impl<E: Endpoint> Client<E> {
             }
             polled(taken(|room| waiter.poll(kernel, task, &mut || call.take_reply(room))))
         });
-        let error = match select(exchange, timeout).await {
-            Either::First(Ok(reply)) => return Ok(reply),
-            Either::First(Err(error)) => error,
-            Either::Second(()) => last.at_deadline().into(),
-        };
-        Err(call.fail(error))
+        match select(exchange, timeout).await {
+            Either::First(Ok(reply)) => Ok(reply),
+            Either::First(Err(error)) => Err(call.fail(error)),
+            Either::Second(()) => {
+                let failed = call.fail(last.at_deadline().into());
+                drop(turn);
+                // A timeout that has ended already would keep a loop of calls from ever yielding.
+                embassy_futures::yield_now().await;
+                Err(failed)
+            }
+        }
     }
 }
 

@@ -258,6 +258,11 @@ unsafe fn copy_and_commit<C: Config, H: Interrupts>(
             if ours.get(COUNT) != taken {
                 return Err(Unread::Lost);
             }
+            // A sender gives its slots to another receiver only after it has ended this lane.
+            let theirs = lane.their_lane(peer);
+            if theirs.glance(lane::BOOT)? != entry.annex.kernel().incarnation() {
+                return Err(Unread::Lost);
+            }
             peer.confirm(lane.boot())?;
             ours.publish(COUNT, taken.wrapping_add(1));
             ours.keep(lane::SLOT, next);
@@ -266,17 +271,17 @@ unsafe fn copy_and_commit<C: Config, H: Interrupts>(
             entry.pass_turn(lane);
             // SAFETY: the declaration has put such a place there.
             unsafe { peer.leave_receipt(own.get(RECEIPT), taken.wrapping_add(1)) };
-            Ok(peer)
+            Ok(theirs)
         },
     );
-    let peer = match committed {
-        Ok(peer) => peer,
+    let theirs = match committed {
+        Ok(theirs) => theirs,
         Err(why) => return pass_over(entry, Some(room), until, at, why),
     };
     // Either this sees the sender's wish for a ring, or the sender sees the room.
     hal.fence(Fence::Full);
-    if !lane.their_lane(peer).glance(UNWANTED).is_ok_and(|it| it != 0) {
-        hal.ring(peer.rank().index());
+    if !theirs.glance(UNWANTED).is_ok_and(|it| it != 0) {
+        hal.ring(theirs.peer.rank().index());
     }
     entry.succeed(taken)
 }
