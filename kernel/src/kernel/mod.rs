@@ -297,14 +297,15 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         while self.port.has_chores.get() {
             self.port.has_chores.set(false);
             self.enter_links(Engine::end_lost_traffic);
-            if C::ANNEX != 0 && self.port.has_missed_ring.get() {
-                self.port.has_missed_ring.set(false);
-                self.port.wake_tasks();
-            }
             is_posted = C::SLOTS == 0 || self.outbox.get().is_none_or(|outbox| outbox.post(self));
         }
         if !is_posted {
             self.port.has_chores.set(true);
+        }
+        // Within the loop, each ring's interrupt could be late enough to miss in the next round.
+        if C::ANNEX != 0 && self.port.has_missed_ring.get() {
+            self.port.has_missed_ring.set(false);
+            self.port.wake_tasks();
         }
     }
 
