@@ -117,7 +117,9 @@ impl<E: Endpoint> Client<E> {
     ) -> Result<E::Reply, CallError> {
         let (kernel, mut call, mut last) = (self.0.kernel(), self.0.begin(), Code::EMPTY);
         let (mut turn, mut waiter) = (Some(Turn::new(kernel, self.0.at)), Waiter::apart());
+        let mut polls = 0u8;
         let exchange = poll_fn(|task| {
+            polls = polls.saturating_add(1);
             if let Some(waiting) = &mut turn {
                 let posted = encoded(request, |bytes| {
                     waiting.poll(task, InLine(|| call.post(bytes), || self.0.has_room()))
@@ -135,7 +137,9 @@ impl<E: Endpoint> Client<E> {
                 let failed = call.fail(last.at_deadline().into());
                 drop(turn);
                 // A timeout that has ended already would keep a loop of calls from ever yielding.
-                embassy_futures::yield_now().await;
+                if polls == 1 {
+                    embassy_futures::yield_now().await;
+                }
                 Err(failed)
             }
         }
