@@ -14,7 +14,8 @@ endpoint!(Motor: u32 => u32);
 
 fn run(world: &World) -> Result<(), Error> {
     let (node, deadline) = (Node::new(world), black_box(Deadline::NEVER));
-    node.sender("down", Reserve(4), WhenFull::Wait)?.send(&black_box(Plain([0u32; 2])), deadline)?;
+    node.sender("down", Reserve(4), WhenFull::Wait)?
+        .send(&black_box(Plain([0u32; 2])), deadline)?;
     black_box(node.receiver::<Plain<[u32; 2]>>("up")?.receive(deadline)?);
     black_box(node.client::<Motor>()?.call(&black_box(0), deadline)?);
     let (request, caller) = node.server::<Motor>()?.next(deadline)?;
