@@ -54,10 +54,11 @@ impl Memory {
         size_of_val(self.window)
     }
 
+    /// Shows `rank` as reset. It is not lost then, though its connection may have broken first.
     pub(crate) fn clear_view(&self, rank: usize) {
         // Fresh zeros take no memory until they are written.
-        let mut bytes = vec![0; self.window_len()];
-        std::mem::swap(&mut lock(&self.views[rank]).bytes, &mut bytes);
+        let mut view = View { bytes: vec![0; self.window_len()], is_lost: false };
+        std::mem::swap(&mut *lock(&self.views[rank]), &mut view);
     }
 
     /// Lands a peer's put after all its earlier ones. Fails unless it is whole words of the window.

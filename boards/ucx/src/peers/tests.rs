@@ -120,6 +120,19 @@ fn a_stopped_boot_is_void_for_a_rank_that_hears_of_it_late() {
 }
 
 #[test]
+fn a_stopped_boot_is_not_lost_though_its_connection_broke_before_the_news() {
+    let (mut a, mut stopped, mut other) = (start(0, 0), start(1, 0), start(2, 0));
+    show(&mut stopped, 9);
+    connect(&mut a, &mut other);
+    connect(&mut other, &mut stopped);
+    other.lose(1);
+    assert_eq!(seen(&other, 1), None);
+    a.post(Record { offset: 1, ..Record::notice(Kind::Void, &0u32.to_le_bytes()) });
+    carry(&mut a, &mut other);
+    assert_eq!(seen(&other, 1), Some(0));
+}
+
+#[test]
 fn a_write_outside_the_window_loses_its_sender() {
     let (mut a, mut b) = (start(0, 0), start(1, 0));
     connect(&mut a, &mut b);
