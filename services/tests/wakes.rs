@@ -102,6 +102,7 @@ fn a_task_overtakes_one_that_is_no_longer_polled_without_another_ring() {
 
 #[test]
 fn a_task_that_found_the_line_full_gets_the_place_that_comes_free() {
+    const PLACES: usize = 127;
     let [near, far, _] = Chip::new().linked();
     let (log, sender, order) =
         (receiver(near, "log"), sender(far, "log"), &RefCell::new(Vec::new()));
@@ -111,17 +112,17 @@ fn a_task_that_found_the_line_full_gets_the_place_that_comes_free() {
             order.borrow_mut().push(number);
         })
     };
-    let mut tasks: Vec<_> = (0..17).map(receive).collect();
+    let mut tasks: Vec<_> = (0..=PLACES).map(receive).collect();
     tasks.remove(0);
     assert!(tasks.iter_mut().all(|task| !task.run()));
-    tasks.push(receive(17));
+    tasks.push(receive(PLACES + 1));
     // The newcomer is polled before the task that it must not overtake.
-    tasks.swap(15, 16);
-    for _ in 0..17 {
+    tasks.swap(PLACES - 1, PLACES);
+    for _ in 0..=PLACES {
         sender.try_send(&1).unwrap();
         while tasks.iter_mut().map(Task::poll).filter(|&was_woken| was_woken).count() != 0 {}
     }
-    assert_eq!(order.take(), Vec::from_iter(1..18));
+    assert_eq!(order.take(), Vec::from_iter(1..=PLACES + 1));
 }
 
 #[test]
