@@ -3,24 +3,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "../check.h"
+#include "clock.h"
 
 enum { SPEED = 900 };
-
-static uint64_t now(void *context)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * UINT64_C(1000000) + time.tv_nsec / 1000;
-}
-
-static void doze(void *context, uint64_t ticks)
-{
-    usleep(50);
-}
 
 /* Nothing interrupts these processes. */
 static uintptr_t mask(void *context)

@@ -5,24 +5,12 @@
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "../check.h"
+#include "clock.h"
 
 enum { TICKS = 200, TICK = 1, ECHO = 2 };
-
-static uint64_t now(void *context)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * UINT64_C(1000000) + time.tv_nsec / 1000;
-}
-
-static void doze(void *context, uint64_t ticks)
-{
-    usleep(50);
-}
 
 static uintptr_t change_mask(int how)
 {

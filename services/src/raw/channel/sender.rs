@@ -212,7 +212,7 @@ impl Sender {
         // A look counts what has been lost. It also announces, which a sender that has had a receiver has done.
         if self.kernel().get(self.at, CURRENT) != 0 {
             self.kernel.refresh(self.at);
-            let _ = self.kernel.put(self.at, Bytes::NONE, Wish::Room, None);
+            let _ = self.has_room();
         }
         self.kernel().get(self.at, UNCONFIRMED)
     }
