@@ -8,12 +8,8 @@ use core::fmt;
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Table {
-    /// The envelope queue to one peer.
-    Envelopes,
-    /// The message IDs for one peer.
+    /// The message IDs for one peer, each of which has an envelope.
     Ids,
-    /// The places for one peer's unmatched small messages.
-    Unmatched,
     /// The receives under way.
     Receives,
     /// The bytes of the staging arena.
@@ -26,22 +22,13 @@ pub enum Table {
 
 impl Table {
     /// Every table.
-    pub const ALL: &[Self] = &[
-        Self::Envelopes,
-        Self::Ids,
-        Self::Unmatched,
-        Self::Receives,
-        Self::Arena,
-        Self::Contexts,
-        Self::Outbox,
-    ];
+    pub const ALL: &[Self] =
+        &[Self::Ids, Self::Receives, Self::Arena, Self::Contexts, Self::Outbox];
 
     /// The setting in the kernel's `Config` that sizes this table.
     pub const fn setting(self) -> &'static str {
         match self {
-            Self::Envelopes => "SLOTS",
             Self::Ids => "Ids",
-            Self::Unmatched => "Unmatched",
             Self::Receives => "Receives",
             Self::Arena => "ARENA",
             Self::Contexts => "ContextWords",
@@ -53,9 +40,7 @@ impl Table {
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Envelopes => "envelope queue",
             Self::Ids => "message-ID table",
-            Self::Unmatched => "table of unmatched messages",
             Self::Receives => "table of receives",
             Self::Arena => "staging arena",
             Self::Contexts => "table of contexts",

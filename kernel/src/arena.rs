@@ -3,93 +3,120 @@
 //! The list of blocks is private, so no size header sits where a peer could spoil it. Blocks that
 //! are freed in the order taken cost a fixed time.
 
+use core::mem::MaybeUninit;
+
 use crate::config::Config;
-use crate::slab::{Key, Linked, Slab};
+use crate::slab::{Array, Index, OneMore};
 
-pub(crate) type BlockKey<C> = Key<<C as Config>::Blocks>;
+type Blocks<C> = OneMore<<C as Config>::Blocks>;
+pub(crate) type BlockKey<C> = Index<Blocks<C>>;
 
+/// Its size is a power of two, which makes finding one cheap.
 struct Block<C: Config> {
     start: u32,
-    len: u32,
-    /// Its neighbours by address.
-    previous: Option<BlockKey<C>>,
-    next: Option<BlockKey<C>>,
+    end: u32,
+    /// Its neighbours by address. Vacant entries are listed through `higher`.
+    lower: BlockKey<C>,
+    higher: BlockKey<C>,
+    _padding: MaybeUninit<u32>,
 }
 
-impl<C: Config> Linked<C::Blocks> for Block<C> {
-    #[inline(always)]
-    fn next(&mut self) -> &mut Option<BlockKey<C>> {
-        &mut self.next
-    }
-}
-
-/// Zeros are an empty arena.
+/// The live blocks are a ring. Its first entry stands for all that is outside: it ends where the
+/// arena starts, and starts where that ends. Zeros are an arena with no room, until it is placed.
+#[repr(C)]
 pub(crate) struct Arena<C: Config> {
-    /// The lowest block.
-    first: Option<BlockKey<C>>,
-    /// The search starts after this block, or with `None` at the arena's start.
-    rover: Option<BlockKey<C>>,
-    blocks: Slab<Block<C>, C::Blocks>,
+    /// The next block goes after this one.
+    rover: BlockKey<C>,
+    /// A vacant entry, or the first entry if there is none.
+    vacant: BlockKey<C>,
+    blocks: Array<Block<C>, Blocks<C>>,
 }
 
 impl<C: Config> Arena<C> {
-    /// Blocks start on multiples of this.
-    const ALIGN: usize = if C::LINE > 16 { C::LINE } else { 16 };
+    const OUTSIDE: BlockKey<C> = BlockKey::<C>::FIRST;
 
-    /// A block of `len` bytes that lies inside the arena, and apart from every live one.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn allocate(&mut self, len: usize) -> Option<BlockKey<C>> {
-        let key = self.blocks.take(usize::MAX)?;
-        let mut previous = self.rover;
-        loop {
-            let (start, next) = previous.map_or((0, self.first), |previous| {
-                let Block { start, len, next, .. } = self.blocks[previous];
-                (((start + len) as usize + Self::ALIGN - 1) & !(Self::ALIGN - 1), next)
-            });
-            let end = next.map_or(C::ARENA, |next| self.blocks[next].start as usize);
-            if end.checked_sub(start).is_some_and(|gap| gap >= len) {
-                self.blocks[key] = Block { start: start as u32, len: len as u32, previous, next };
-                self.join(previous, Some(key));
-                self.join(Some(key), next);
-                self.rover = Some(key);
-                return Some(key);
-            }
-            previous = next;
-            if previous == self.rover {
-                self.blocks.give(key);
-                return None;
+    /// Has the blocks lie from the offset `start` on, unless that has been done.
+    #[inline(always)]
+    pub fn place(&mut self, start: usize) {
+        if self.blocks[Self::OUTSIDE].end == 0 {
+            let outside = &mut self.blocks[Self::OUTSIDE];
+            (outside.end, outside.start) = (start as u32, (start + Self::padded(C::ARENA)) as u32);
+            for key in BlockKey::<C>::all(usize::MAX).skip(1) {
+                self.blocks[key].higher = core::mem::replace(&mut self.vacant, key);
             }
         }
-    }
-
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn free(&mut self, key: BlockKey<C>) {
-        let Block { previous, next, .. } = self.blocks[key];
-        self.join(previous, next);
-        if self.rover == Some(key) {
-            self.rover = previous;
-        }
-        self.blocks.give(key);
     }
 
     #[inline(always)]
-    fn join(&mut self, left: Option<BlockKey<C>>, right: Option<BlockKey<C>>) {
-        *left.map_or(&mut self.first, |left| &mut self.blocks[left].next) = right;
-        if let Some(right) = right {
-            self.blocks[right].previous = left;
-        }
+    fn padded(len: usize) -> usize {
+        (len + C::LINE - 1) & !(C::LINE - 1)
     }
 
-    /// Where a block starts in the arena.
+    /// Whether a block of `len` bytes, which is at most the arena's length, fits after the rover.
+    #[inline(always)]
+    pub fn fits(&self, len: usize) -> bool {
+        let Block { end, higher, .. } = self.blocks[self.rover];
+        self.vacant != Self::OUTSIDE && (self.blocks[higher].start - end) as usize >= len
+    }
+
+    /// Moves the rover on until such a block [`fits`](Self::fits), and says whether it does.
+    pub fn search(&mut self, len: usize) -> bool {
+        let first = self.rover;
+        while !self.fits(len) {
+            self.rover = self.blocks[self.rover].higher;
+            if self.rover == first || self.vacant == Self::OUTSIDE {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// A block of `len` bytes that lies inside the arena and apart from every live one, if that fits.
+    #[inline(always)]
+    pub fn allocate(&mut self, len: usize) -> Option<BlockKey<C>> {
+        if !self.fits(len) {
+            return None;
+        }
+        let (key, lower) = (self.vacant, self.rover);
+        let Block { end: start, higher, .. } = self.blocks[lower];
+        (self.vacant, self.rover) = (self.blocks[key].higher, key);
+        self.blocks[key] = Block {
+            start,
+            end: start + Self::padded(len) as u32,
+            lower,
+            higher,
+            _padding: MaybeUninit::uninit(),
+        };
+        (self.blocks[lower].higher, self.blocks[higher].lower) = (key, key);
+        Some(key)
+    }
+
+    #[inline(always)]
+    pub fn free(&mut self, key: BlockKey<C>) {
+        let Block { lower, higher, .. } = self.blocks[key];
+        (self.blocks[lower].higher, self.blocks[higher].lower) = (higher, lower);
+        if self.rover == key {
+            self.rover = lower;
+        }
+        self.blocks[key].higher = core::mem::replace(&mut self.vacant, key);
+    }
+
     #[inline(always)]
     pub fn offset(&self, key: BlockKey<C>) -> usize {
         self.blocks[key].start as usize
     }
 
+    /// The bytes that a block takes.
+    #[inline(always)]
+    pub fn size(&self, key: BlockKey<C>) -> usize {
+        (self.blocks[key].end - self.blocks[key].start) as usize
+    }
+
     /// The bytes of all live blocks.
     pub fn used(&self) -> usize {
-        let keys = core::iter::successors(self.first, |key| self.blocks[*key].next);
-        keys.map(|key| self.blocks[key].len as usize).sum()
+        let next =
+            |key: &BlockKey<C>| Some(self.blocks[*key].higher).filter(|it| *it != Self::OUTSIDE);
+        core::iter::successors(next(&Self::OUTSIDE), next).map(|key| self.size(key)).sum()
     }
 }
 
@@ -103,15 +130,17 @@ mod tests {
 
     #[test]
     fn an_allocation_overlaps_no_other_and_fails_only_if_nothing_fits() {
+        const START: usize = 640;
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
-            // SAFETY: zeros are an empty arena.
+            // SAFETY: zeros are an arena that has yet to be placed.
             let mut arena: Arena<Tables> = unsafe { core::mem::zeroed() };
+            arena.place(START);
             let (mut taken, mut live) = ([false; Tables::ARENA], Vec::new());
             for _ in 0..200 {
                 if random.u8(..5) < 2 && !live.is_empty() {
-                    let (key, len) = live.remove(random.usize(..live.len()));
-                    taken[arena.offset(key)..][..len].fill(false);
+                    let (key, size) = live.remove(random.usize(..live.len()));
+                    taken[arena.offset(key) - START..][..size].fill(false);
                     arena.free(key);
                     continue;
                 }
@@ -119,13 +148,13 @@ mod tests {
                 let is_free = |at| taken.get(at..at + len).is_some_and(|run| !run.contains(&true));
                 let fits = live.len() < <Tables as Config>::Blocks::N
                     && (0..Tables::ARENA).step_by(Tables::LINE).any(is_free);
-                let key = arena.allocate(len);
-                assert_eq!(key.is_some(), fits, "seed {seed}");
-                if let Some(key) = key {
-                    let at = arena.offset(key);
-                    assert!(is_free(at) && at.is_multiple_of(Tables::LINE), "seed {seed}");
-                    taken[at..][..len].fill(true);
-                    live.push((key, len));
+                assert_eq!(arena.search(len), fits, "seed {seed}");
+                if let Some(key) = arena.allocate(len) {
+                    let (at, size) =
+                        (arena.offset(key) - START, len.next_multiple_of(Tables::LINE));
+                    assert!(fits && is_free(at) && at.is_multiple_of(Tables::LINE), "seed {seed}");
+                    taken[at..][..size].fill(true);
+                    live.push((key, size));
                 }
                 assert_eq!(arena.used(), taken.iter().filter(|byte| **byte).count());
             }

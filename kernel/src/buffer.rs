@@ -132,12 +132,6 @@ impl Buffer {
         (!self.listed).then_some(self.address)
     }
 
-    /// Its first `most` bytes, or all if it is shorter.
-    #[inline(always)]
-    pub(crate) fn first(self, most: usize) -> Self {
-        Self { len: self.len.min(most), ..self }
-    }
-
     /// Its address and whether that is a list's, for a table that packs them beside the length.
     #[inline(always)]
     pub(crate) fn into_parts(self) -> (*mut u8, bool) {

@@ -96,13 +96,17 @@ impl<'a, H: Hal> Bus<'a, H> {
         Ok(())
     }
 
-    /// [`put_word`](Self::put_word) for four in a row.
+    /// [`put_word`](Self::put_word) for two or four in a row.
     ///
     /// # Safety
     ///
     /// As for that.
     #[inline(always)]
-    pub unsafe fn put_words(&self, to: usize, words: [u32; 4]) -> Result<(), Unreached> {
+    pub unsafe fn put_words<const N: usize>(
+        &self,
+        to: usize,
+        words: [u32; N],
+    ) -> Result<(), Unreached> {
         // SAFETY: the caller's promise.
         unsafe {
             if !self.by_cpu() {
@@ -110,8 +114,10 @@ impl<'a, H: Hal> Bus<'a, H> {
             }
             self.hal.store(to, words[0]);
             self.hal.store(to + 4, words[1]);
-            self.hal.store(to + 8, words[2]);
-            self.hal.store(to + 12, words[3]);
+            if let [_, _, third, fourth] = words[..] {
+                self.hal.store(to + 8, third);
+                self.hal.store(to + 12, fourth);
+            }
         }
         self.hal.clean(to, size_of_val(&words));
         Ok(())

@@ -4,19 +4,25 @@
 
 use core::cell::Cell;
 use core::marker::PhantomPinned;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 /// A node's neighbours.
 pub(crate) struct Hook<T> {
-    previous: Cell<Option<NonNull<T>>>,
-    next: Cell<Option<NonNull<T>>>,
+    /// Both are set as the node joins a chain.
+    previous: Cell<MaybeUninit<Option<NonNull<T>>>>,
+    next: Cell<MaybeUninit<Option<NonNull<T>>>>,
     _pinned: PhantomPinned,
 }
 
 impl<T> Hook<T> {
     #[inline(always)]
     pub const fn new() -> Self {
-        Self { previous: Cell::new(None), next: Cell::new(None), _pinned: PhantomPinned }
+        Self {
+            previous: Cell::new(MaybeUninit::uninit()),
+            next: Cell::new(MaybeUninit::uninit()),
+            _pinned: PhantomPinned,
+        }
     }
 }
 
@@ -101,8 +107,13 @@ impl<T: Node> Chain<T> {
     /// `node` is in this chain.
     #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&mut self, node: &T) {
-        // SAFETY: so are its neighbours.
-        unsafe { self.join(node.hook().previous.get(), node.hook().next.get()) }
+        // SAFETY: so are its neighbours, which were set as it joined.
+        unsafe {
+            self.join(
+                node.hook().previous.get().assume_init(),
+                node.hook().next.get().assume_init(),
+            )
+        }
     }
 
     #[inline(always)]
@@ -110,11 +121,11 @@ impl<T: Node> Chain<T> {
         // SAFETY: the callers pass valid nodes.
         unsafe {
             match left {
-                Some(left) => left.as_ref().hook().next.set(right),
+                Some(left) => left.as_ref().hook().next.set(MaybeUninit::new(right)),
                 None => self.first = right,
             }
             match right {
-                Some(right) => right.as_ref().hook().previous.set(left),
+                Some(right) => right.as_ref().hook().previous.set(MaybeUninit::new(left)),
                 None => self.last = left,
             }
         }
@@ -131,7 +142,7 @@ impl<'a, T: Node> Iterator for Nodes<'a, T> {
     fn next(&mut self) -> Option<&'a T> {
         let node = self.0?;
         // SAFETY: what `nodes` was promised.
-        self.0 = node.hook().next.get().map(|next| unsafe { next.as_ref() });
+        self.0 = unsafe { node.hook().next.get().assume_init().map(|next| next.as_ref()) };
         Some(node)
     }
 }

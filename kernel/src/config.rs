@@ -4,14 +4,15 @@ use moc_hal::Deadline;
 
 use crate::capacity::sealed::Storage;
 use crate::capacity::{Capacity, Count};
-use crate::slab::{IfTagged, Key, RankKey};
+use crate::slab::{IfTagged, Index, OneMore, RankKey};
 
 /// A rank in the world.
 pub(crate) type Peer<C> = RankKey<<C as Config>::Ranks>;
 
-/// A message ID: the index of a send in its sender's table for one peer.
-pub(crate) type Id<C> = Key<<C as Config>::Ids>;
-
+/// The envelopes of a lane. One is always free, so that each message can name the next one's.
+pub(crate) type Envelopes<C> = OneMore<<C as Config>::Ids>;
+/// A message ID: the index of an envelope, and of its record in the sender's table for one peer.
+pub(crate) type Id<C> = Index<Envelopes<C>>;
 /// State that takes no room in a configuration with no tagged messages.
 pub(crate) type Tagged<T, C> = IfTagged<T, <C as Config>::Ids>;
 
@@ -32,13 +33,12 @@ pub(crate) type Tagged<T, C> = IfTagged<T, <C as Config>::Ids>;
 /// impl<const RANKS: usize> Config for Audio<RANKS> {
 ///     type Ranks = Count<RANKS>;
 ///     type InlineWords = Count<16>;
-///     type Ids = Count<6>;
-///     type Unmatched = Count<8>;
+///     type Ids = Count<14>;
 ///     type Receives = Count<4>;
 ///     type Blocks = Count<4>;
 ///     type ContextWords = Count<1>;
 ///     type ScratchBytes = Count<256>;
-///     const SLOTS: usize = 8;
+///     const STAGED: usize = 256;
 ///     const APP_VERSION: u32 = 3;
 /// }
 ///
@@ -50,14 +50,14 @@ pub trait Config: 'static {
     type Ranks: Capacity;
     /// *Shared.* The words of payload that fit an envelope, 4 to 126.
     type InlineWords: Capacity;
-    /// *Shared.* Unfinished sends to each peer, 3 to 16,384. One is kept for collectives.
+    /// *Shared.* Messages to each peer that have not been received, 3 to 8,191. One is kept for
+    /// collectives. With 0, which only [`config!`](crate::config!) can set, there are no tagged
+    /// messages, and a call that needs them fails the build.
     type Ids: Capacity;
-    /// Unmatched small messages held for each peer, 1 to 255. Further ones wait at their sender.
-    type Unmatched: Capacity;
     /// One more than the receive requests under way at once, 2 to 32,768. Blocking calls and
     /// futures take no entry.
     type Receives: Capacity;
-    /// Messages in the staging arena at once.
+    /// Messages in the staging arena at once, at most 65,534.
     type Blocks: Capacity;
     /// Communicators at once, in units of 32, at most 128.
     type ContextWords: Capacity;
@@ -66,22 +66,17 @@ pub trait Config: 'static {
 
     /// *Shared.* A power of two, from 4, that no core's cache line or DMA alignment exceeds.
     const LINE: usize = 64;
-    /// *Shared.* Envelopes in flight to each peer: a power of two, at most 128. With 0 there are no
-    /// tagged messages, and a call that needs them fails the build.
-    const SLOTS: usize = 16;
-    /// *Shared.* The bytes of a chunk: what moves at a time if a receiver cannot reach the buffer.
+    /// The bytes of a chunk: what moves at a time if a receiver cannot reach the buffer.
     const PIECE: usize = 1024;
     /// The bytes of the staging arena.
     const ARENA: usize = 4096;
     /// A standard send of up to this many bytes is staged, so that it need not wait for its
     /// receiver. A longer one is fetched from the sender's buffer, with one copy.
-    const STAGED: usize = 256;
+    const STAGED: usize = 1024;
     /// The most bytes that one step of progress copies or waits for. A call that ends at once
     /// spends at most a sixteenth of this on other requests.
     const STEP_BYTES: usize = 64 * 1024;
-    /// Whether a send and a receive have their early returns, which cost about 1 KiB of code and
-    /// make a small message a few times cheaper.
-    const SHORT_WAYS: bool = true;
+
     /// The version of the application's own protocol. Two ranks link if their ranges of versions
     /// overlap, and [`peer_version`](crate::Kernel::peer_version) gives the other's.
     const APP_VERSION: u32 = 0;
@@ -95,7 +90,15 @@ pub trait Config: 'static {
     /// For `moc-mpi`: work of its own, which every wait carries on.
     #[doc(hidden)]
     const BACKGROUND: Option<Background> = None;
+    #[doc(hidden)]
+    const SLOTS: RemovedSeeTheChangelog = RemovedSeeTheChangelog;
+    #[doc(hidden)]
+    const SHORT_WAYS: RemovedSeeTheChangelog = RemovedSeeTheChangelog;
 }
+
+/// The type of a setting that is gone, so that the compiler's error for it says where to look.
+#[doc(hidden)]
+pub struct RemovedSeeTheChangelog;
 
 /// Calls that a wait makes, and that may use the kernel.
 #[doc(hidden)]
@@ -115,7 +118,7 @@ pub struct Background {
 /// moc_kernel::config!(pub struct Audio: Standard<2> { ARENA: 8192, InlineWords: 48 });
 ///
 /// assert_eq!((Audio::ARENA, <Audio as Config>::InlineWords::N), (8192, 48));
-/// assert_eq!(Audio::SLOTS, Standard::<2>::SLOTS);
+/// assert_eq!(Audio::PIECE, Standard::<2>::PIECE);
 /// ```
 ///
 /// The names are those of [`Config`], and each takes a constant expression, with no [`Count`]
@@ -126,6 +129,17 @@ pub struct Background {
 /// ```
 #[macro_export]
 macro_rules! config {
+    (@check SLOTS) => {
+        compile_error!("SLOTS is gone: an envelope is now its message ID, so `Ids` sets both. See CHANGELOG.md");
+    };
+    (@check Unmatched) => {
+        compile_error!("Unmatched is gone: add it to `Ids`, since a message now waits in its envelope. See CHANGELOG.md");
+    };
+    (@check SHORT_WAYS) => {
+        compile_error!("SHORT_WAYS is gone: every configuration has the early returns. See CHANGELOG.md");
+    };
+    (@check $setting:ident) => {};
+
     (
         $(#[$attribute:meta])*
         $visibility:vis struct $name:ident: $base:ty { $($setting:ident: $value:expr),* $(,)? }
@@ -135,6 +149,8 @@ macro_rules! config {
         $visibility struct $name;
 
         const _: () = {
+            $($crate::config!(@check $setting);)*
+
             #[allow(clippy::needless_update)]
             const __MOC: $crate::Settings =
                 $crate::Settings { $($setting: $value,)* ..$crate::Settings::of::<$base>() };
@@ -142,19 +158,16 @@ macro_rules! config {
             impl $crate::Config for $name {
                 type Ranks = $crate::Count<{ __MOC.Ranks }>;
                 type InlineWords = $crate::Count<{ __MOC.InlineWords }>;
-                type Ids = $crate::Count<{ __MOC.Ids }, { (__MOC.SLOTS != 0) as usize }>;
-                type Unmatched = $crate::Count<{ __MOC.Unmatched }>;
+                type Ids = $crate::Count<{ __MOC.Ids }, { (__MOC.Ids != 0) as usize }>;
                 type Receives = $crate::Count<{ __MOC.Receives }>;
                 type Blocks = $crate::Count<{ __MOC.Blocks }>;
                 type ContextWords = $crate::Count<{ __MOC.ContextWords }>;
                 type ScratchBytes = $crate::Count<{ __MOC.ScratchBytes }>;
                 const LINE: usize = __MOC.LINE;
-                const SLOTS: usize = __MOC.SLOTS;
                 const PIECE: usize = __MOC.PIECE;
                 const ARENA: usize = __MOC.ARENA;
                 const STAGED: usize = __MOC.STAGED;
                 const STEP_BYTES: usize = __MOC.STEP_BYTES;
-                const SHORT_WAYS: bool = __MOC.SHORT_WAYS;
                 const APP_VERSION: u32 = __MOC.APP_VERSION;
                 const OLDEST_APP_VERSION: ::core::option::Option<u32> = __MOC.OLDEST_APP_VERSION;
                 const RELINKS: bool = __MOC.RELINKS;
@@ -172,18 +185,15 @@ pub struct Settings {
     pub Ranks: usize,
     pub InlineWords: usize,
     pub Ids: usize,
-    pub Unmatched: usize,
     pub Receives: usize,
     pub Blocks: usize,
     pub ContextWords: usize,
     pub ScratchBytes: usize,
     pub LINE: usize,
-    pub SLOTS: usize,
     pub PIECE: usize,
     pub ARENA: usize,
     pub STAGED: usize,
     pub STEP_BYTES: usize,
-    pub SHORT_WAYS: bool,
     pub APP_VERSION: u32,
     pub OLDEST_APP_VERSION: Option<u32>,
     pub RELINKS: bool,
@@ -196,18 +206,15 @@ impl Settings {
             Ranks: C::Ranks::N,
             InlineWords: C::InlineWords::N,
             Ids: C::Ids::N,
-            Unmatched: C::Unmatched::N,
             Receives: C::Receives::N,
             Blocks: C::Blocks::N,
             ContextWords: C::ContextWords::N,
             ScratchBytes: C::ScratchBytes::N,
             LINE: C::LINE,
-            SLOTS: C::SLOTS,
             PIECE: C::PIECE,
             ARENA: C::ARENA,
             STAGED: C::STAGED,
             STEP_BYTES: C::STEP_BYTES,
-            SHORT_WAYS: C::SHORT_WAYS,
             APP_VERSION: C::APP_VERSION,
             OLDEST_APP_VERSION: C::OLDEST_APP_VERSION,
             RELINKS: C::RELINKS,
@@ -216,57 +223,51 @@ impl Settings {
     }
 }
 
-/// For the smallest chips, without caches: 4 requests each way, and 4 unmatched 16-byte messages.
+/// For the smallest chips, without caches: 8 unreceived messages to a peer, and 4 receive requests.
 #[derive(Debug)]
 pub struct Small<const RANKS: usize = 2>;
 
 impl<const RANKS: usize> Config for Small<RANKS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<4>;
-    type Ids = Count<5>;
-    type Unmatched = Count<4>;
+    type Ids = Count<9>;
     type Receives = Count<5>;
     type Blocks = Count<1>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<64>;
     const LINE: usize = 4;
-    const SLOTS: usize = 2;
     const PIECE: usize = 32;
     const ARENA: usize = 32;
     const STAGED: usize = 0;
-    const SHORT_WAYS: bool = false;
 }
 
-/// The default: 16 requests to each peer, and 64-byte messages in the envelope.
+/// The default: 32 unreceived messages to each peer, of which those up to 1 KiB are copied at once.
 #[derive(Debug)]
 pub struct Standard<const RANKS: usize>;
 
 impl<const RANKS: usize> Config for Standard<RANKS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<16>;
-    type Ids = Count<17>;
-    type Unmatched = Count<16>;
+    type Ids = Count<33>;
     type Receives = Count<33>;
     type Blocks = Count<16>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<1024>;
 }
 
-/// For messages of up to 496 bytes, which all fit an envelope. It takes no more RAM than
-/// [`Standard`], so its queues are shorter and its chunks smaller.
+/// For messages of up to 496 bytes, which all fit an envelope, so a handler can send them. It holds
+/// fewer than [`Standard`], in more shared RAM.
 #[derive(Debug)]
 pub struct Packet<const RANKS: usize>;
 
 impl<const RANKS: usize> Config for Packet<RANKS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<124>;
-    type Ids = Count<9>;
-    type Unmatched = Count<3>;
+    type Ids = Count<12>;
     type Receives = Count<33>;
     type Blocks = Count<8>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<992>;
-    const SLOTS: usize = 4;
     const PIECE: usize = 256;
     const ARENA: usize = 2048;
     const STAGED: usize = 496;
@@ -278,14 +279,12 @@ pub struct Large<const RANKS: usize>;
 
 impl<const RANKS: usize> Config for Large<RANKS> {
     type Ranks = Count<RANKS>;
-    type InlineWords = Count<30>;
-    type Ids = Count<2048>;
-    type Unmatched = Count<128>;
+    type InlineWords = Count<37>;
+    type Ids = Count<2176>;
     type Receives = Count<8192>;
     type Blocks = Count<256>;
     type ContextWords = Count<128>;
     type ScratchBytes = Count<32768>;
-    const SLOTS: usize = 128;
     const PIECE: usize = 32 * 1024;
     const ARENA: usize = 1024 * 1024;
     const STAGED: usize = 16 * 1024;
@@ -301,21 +300,28 @@ pub(crate) const fn validate<C: Config>() {
         "ANNEX must be whole words, to 16 MiB"
     );
     assert!(oldest_version::<C>() <= C::APP_VERSION, "OLDEST_APP_VERSION is after APP_VERSION");
-    let is_count = C::Ids::TAGGED == 1 || C::Ids::TAGGED == 0 && C::SLOTS == 0;
+    let is_count = C::Ids::TAGGED == 1 || C::Ids::TAGGED == 0 && C::Ids::N == 0;
     assert!(is_count, "Ids must be a Count with one parameter");
-    if C::SLOTS == 0 {
+    if C::Ids::TAGGED == 0 {
         return;
     }
     assert!(matches!(C::InlineWords::N, 4..=126), "InlineWords must be 4 to 126");
-    assert!(matches!(C::Ids::N, 3..=16_384), "Ids must be 3 to 16,384");
-    assert!(matches!(C::Unmatched::N, 1..=255), "Unmatched must be 1 to 255");
+    assert!(matches!(C::Ids::N, 3..=8_191), "Ids must be 3 to 8,191");
+    assert!(C::Blocks::N < 65_535, "Blocks must be at most 65,534");
     assert!(matches!(C::Receives::N, 2..=32_768), "Receives must be 2 to 32,768");
     assert!(matches!(C::ContextWords::N, 1..=128), "ContextWords must be 1 to 128");
     assert!(C::ScratchBytes::N >= 32, "ScratchBytes must be at least 32");
-    assert!(C::SLOTS.is_power_of_two() && C::SLOTS <= 128, "SLOTS must be a power of two to 128");
-    assert!(C::PIECE > 0 && C::PIECE.is_multiple_of(4), "PIECE must be whole words");
+    assert!(
+        matches!(C::PIECE, 1..=0x1000_0000) && C::PIECE.is_multiple_of(4),
+        "PIECE must be whole words, to 256 MiB"
+    );
     assert!(C::ARENA <= 1 << 30, "ARENA must be at most 1 GiB");
     assert!(C::STEP_BYTES > 0, "STEP_BYTES must not be 0");
+}
+
+/// Whether configuration `C` has tables for tagged messages.
+pub(crate) const fn is_tagged<C: Config>() -> bool {
+    C::Ids::TAGGED != 0
 }
 
 pub(crate) const fn oldest_version<C: Config>() -> u32 {
@@ -347,23 +353,12 @@ mod tests {
             STAGED: 15, STEP_BYTES: 16, SHORT_WAYS: false, APP_VERSION: 17,
             OLDEST_APP_VERSION: Some(1), RELINKS: true, ANNEX: 20,
         });
-        fn sizes<C: Config>() -> [[usize; 7]; 2] {
-            let (ranks, words, contexts) = (C::Ranks::N, C::InlineWords::N, C::ContextWords::N);
-            [
-                [ranks, words, C::Ids::N, C::Unmatched::N, C::Receives::N, C::Blocks::N, contexts],
-                [
-                    C::ScratchBytes::N,
-                    C::LINE,
-                    C::SLOTS,
-                    C::PIECE,
-                    C::ARENA,
-                    C::STAGED,
-                    C::STEP_BYTES,
-                ],
-            ]
-        }
-        assert!(sizes::<All>().into_iter().flatten().eq(3..=16));
-        assert_eq!((All::SHORT_WAYS, All::APP_VERSION), (false, 17));
+        type Tables = (<All as Config>::Ranks, <All as Config>::InlineWords, <All as Config>::Ids);
+        let _: Tables = (Count::<3>, Count::<4>, Count::<5>);
+        let Settings { Receives, Blocks, ContextWords, ScratchBytes, .. } = Settings::of::<All>();
+        assert_eq!([Receives, Blocks, ContextWords, ScratchBytes], [7, 8, 9, 10]);
+        let sizes = [All::LINE, All::PIECE, All::ARENA, All::STAGED, All::STEP_BYTES];
+        assert_eq!((sizes, All::APP_VERSION), ([11, 13, 14, 15, 16], 17));
         assert_eq!((All::OLDEST_APP_VERSION, All::RELINKS, All::ANNEX), (Some(1), true, 20));
     }
 }

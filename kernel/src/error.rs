@@ -24,8 +24,10 @@ pub enum Error {
     Truncated,
     /// The message comes in chunks, so only a call that waits can take it. It stays unmatched.
     InPieces,
-    /// A closure of this call's own caller has borrowed the queue that it needs.
-    Borrowed,
+    /// The message of `len` bytes takes longer than this receive waits, as it did for several before.
+    /// Each starts from the first byte. It stays to be received: by a request, which keeps what it has
+    /// fetched while its owner does other work, or by a receive that waits longer.
+    TooSlow { len: u32 },
     /// More than 32 scopes are open at once.
     TooManyScopes,
     /// The table has no room. The call had no effect.
@@ -73,7 +75,7 @@ impl Error {
             | Self::Counts
             | Self::Truncated
             | Self::InPieces
-            | Self::Borrowed
+            | Self::TooSlow { .. }
             | Self::TooManyScopes
             | Self::Cancelled => Blame::Caller,
             Self::Full(_) | Self::TimedOut | Self::Unconfirmed | Self::PeerAbsent { .. } => {
@@ -109,11 +111,17 @@ impl fmt::Display for Error {
             Self::Discarded { peer } => {
                 return write!(f, "rank {peer} dropped the communicator without receiving");
             }
+            Self::TooSlow { len } => {
+                return write!(
+                    f,
+                    "a message of {len} bytes keeps outlasting its receive: wait longer, or take it \
+                     with a request"
+                );
+            }
             Self::TooLong => "the message or range is too long for this call",
             Self::Counts => "the collective's buffers or counts do not agree",
             Self::Truncated => "the message is longer than the receive buffer",
             Self::InPieces => "the message comes in chunks, so its receive must wait",
-            Self::Borrowed => "an enclosing call has borrowed this peer's queue",
             Self::TooManyScopes => "more than 32 scopes are open",
             Self::TimedOut => "the deadline passed",
             Self::Unconfirmed => "the deadline passed, and the message may have arrived",
@@ -156,16 +164,12 @@ pub enum Fault {
     Dma,
     /// Its greeting changed, though it has not restarted.
     BadGreeting,
-    /// It wrote an envelope of an unknown kind or an impossible length.
+    /// It wrote an envelope with an impossible length.
     BadEnvelope,
-    /// It sent more small messages than it had credit for.
-    BadCredit,
-    /// It used a message ID that is out of range or in use.
+    /// It used a message ID that is out of range, or not its to use.
     BadId,
-    /// It offered bytes outside its memory.
+    /// It offered bytes outside its memory, or asked for some outside a message.
     BadRange,
-    /// It acknowledged envelopes that were never sent.
-    BadAck,
     /// It reported an impossible end for a send.
     BadOutcome,
     /// It has another wire format, since it was built with another version of MOC.
@@ -176,14 +180,10 @@ pub enum Fault {
     Ranks,
     /// Its `LINE` differs.
     Line,
-    /// Its `SLOTS` differs.
-    Slots,
     /// Its `InlineWords` differs.
     InlineWords,
     /// Its `Ids` differs.
     Ids,
-    /// Its `PIECE` differs.
-    Piece,
     /// Its `ScratchBytes` differs.
     ScratchBytes,
     /// Its block of shared memory has another size, so it looks for the windows elsewhere.
@@ -201,19 +201,15 @@ impl fmt::Display for Fault {
             Self::Dma => "a DMA transfer with it failed",
             Self::BadGreeting => "its greeting changed without a restart",
             Self::BadEnvelope => "it wrote a malformed envelope",
-            Self::BadCredit => "it sent beyond its credit",
-            Self::BadId => "it used a message ID that is out of range or in use",
-            Self::BadRange => "it offered bytes outside its memory",
-            Self::BadAck => "it acknowledged envelopes that were never sent",
+            Self::BadId => "it used a message ID that is out of range, or not its to use",
+            Self::BadRange => "it named bytes outside its memory or a message",
             Self::BadOutcome => "it reported an impossible end for a send",
             Self::WireVersion => "its wire format differs: build all cores with one MOC",
             Self::AppVersion => "its APP_VERSION setting differs",
             Self::Ranks => "its number of ranks differs",
             Self::Line => "its LINE setting differs",
-            Self::Slots => "its SLOTS setting differs",
             Self::InlineWords => "its InlineWords setting differs",
             Self::Ids => "its Ids setting differs",
-            Self::Piece => "its PIECE setting differs",
             Self::ScratchBytes => "its ScratchBytes setting differs",
             Self::BlockSize => "its shared block has another size, as when ARENA differs",
             Self::BadAnnex => "its annex holds something impossible",
@@ -228,15 +224,18 @@ pub(crate) enum End {
     Cancelled,
     Withdrawn,
     Discarded,
+    TooSlow,
     Lost(Fault),
 }
 
 impl End {
+    /// For a message of `len` bytes.
     #[inline]
-    pub fn result(self, peer: Rank) -> Result<(), Error> {
+    pub fn result(self, peer: Rank, len: u32) -> Result<(), Error> {
         Err(match self {
             Self::Done => return Ok(()),
             Self::Cancelled => Error::Cancelled,
+            Self::TooSlow => Error::TooSlow { len },
             Self::Withdrawn => Error::Withdrawn { peer },
             Self::Discarded => Error::Discarded { peer },
             Self::Lost(fault) => Error::lost(peer, fault),

@@ -73,9 +73,9 @@ pub use crate::collective::{InPlace, Input};
 pub use crate::comm::{
     Communicator, Draft, InterruptSender, Outbox, Pending, Request, Scope, Stream, View,
 };
-#[doc(hidden)]
-pub use crate::config::Settings;
 pub use crate::config::{Config, Large, Packet, Small, Standard};
+#[doc(hidden)]
+pub use crate::config::{RemovedSeeTheChangelog, Settings};
 pub use crate::engine::PeerState;
 pub use crate::error::{Blame, Error, Failed, Fault, StartError};
 pub use crate::kernel::Kernel;

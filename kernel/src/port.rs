@@ -57,6 +57,8 @@ pub(crate) struct Port<C: Config, H> {
     pub has_missed_ring: Flag,
     /// This rank has said that it has declared what it offers.
     pub is_announced: Flag,
+    /// It has sent a notice to itself, so its own lane is no longer always quiet.
+    pub has_own_notices: Flag,
     standings: Standings<C>,
 }
 

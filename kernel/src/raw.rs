@@ -130,15 +130,12 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         result.map(drop)
     }
 
-    /// Sends a message that fits an envelope if it can leave at once, and says whether it did.
+    /// Sends a copy of a message if that can leave at once, and says whether it did.
     #[inline(always)]
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
-        let message = self.0.group().message(to, tag, buffer, send::Mode::Immediate);
-        let Some(message) = message.ok().filter(|message| message.may_be_eager()) else {
-            return false;
-        };
+        let message = self.0.group().message(to, tag, buffer, send::Mode::Standard);
         // SAFETY: the module's contract.
-        unsafe { self.0.kernel().send(&message) }.is_ok()
+        message.is_ok_and(|message| unsafe { self.0.kernel().send_now(&message) })
     }
 
     /// Starts a send, or fails with no effect. If a table is full it waits in `place`, which must not
@@ -152,13 +149,13 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         place: &mut Option<Queued<'a, C, H>>,
     ) -> Result<Option<Handle>, Error> {
         let mode =
-            if mode == Mode::Synchronous { send::Mode::Synchronous } else { send::Mode::Request };
+            if mode == Mode::Synchronous { send::Mode::Synchronous } else { send::Mode::Standard };
         let (kernel, message) = (self.0.kernel(), self.0.group().message(to, tag, buffer, mode)?);
         // SAFETY: the module's contract, and the caller's promise.
         unsafe {
             match operation::Handle::send(kernel, &message) {
                 Err(full @ Error::Full(_)) => {
-                    place.insert(Queued(Sending::new(kernel, message, Err(full)))).0.enlist();
+                    place.insert(Queued(Sending::new(kernel, &message, Err(full)))).0.enlist();
                     Ok(None)
                 }
                 started => started.map(Handle::of).map(Some),

@@ -1,11 +1,11 @@
 //! Fixed tables, and indices that are in range by their type. All unchecked indexing is here.
 //!
-//! All-zero bytes are an empty [`Slab`] and an empty [`Fifo`], so they need no code to start.
+//! All-zero bytes are an empty [`Slab`], so it needs no code to start.
 
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::num::NonZeroU16;
-use core::ops::{BitOr, Deref, DerefMut, Index, IndexMut};
+use core::ops::{self, BitOr, Deref, DerefMut};
 
 use crate::capacity::Capacity;
 
@@ -25,14 +25,14 @@ unsafe impl<N: Capacity> Len for N {
     type Storage<T> = N::Array<T>;
 }
 
-/// `A` entries, and then `B` more.
+/// `N` entries, and then one more.
 #[repr(C)]
-pub(crate) struct Sum<A, B>(A, B);
+pub(crate) struct OneMore<N, T = ()>(N, T);
 
-// SAFETY: `repr(C)` puts two arrays of `T` one after the other, with no padding.
-unsafe impl<A: Capacity, B: Capacity> Len for Sum<A, B> {
-    const LEN: usize = A::N + B::N;
-    type Storage<T> = Sum<A::Array<T>, B::Array<T>>;
+// SAFETY: `repr(C)` puts an array of `T` and a `T` one after the other, with no padding.
+unsafe impl<N: Capacity> Len for OneMore<N> {
+    const LEN: usize = N::N + 1;
+    type Storage<T> = OneMore<N::Array<T>, T>;
 }
 
 /// A `T`, or nothing if `N` is the `Ids` of a configuration with no tagged messages. Only code that
@@ -93,7 +93,7 @@ macro_rules! index_traits {
             }
         }
 
-        impl<T, N: Len> Index<$name<N>> for Array<T, N> {
+        impl<T, N: Len> ops::Index<$name<N>> for Array<T, N> {
             type Output = T;
 
             #[inline(always)]
@@ -103,7 +103,7 @@ macro_rules! index_traits {
             }
         }
 
-        impl<T, N: Len> IndexMut<$name<N>> for Array<T, N> {
+        impl<T, N: Len> ops::IndexMut<$name<N>> for Array<T, N> {
             #[inline(always)]
             fn index_mut(&mut self, at: $name<N>) -> &mut T {
                 // SAFETY: the index was checked against `N` when it was made.
@@ -132,21 +132,46 @@ impl<N: Len> Key<N> {
     }
 }
 
-impl<A: Capacity, B: Capacity> Key<Sum<A, B>> {
-    /// The key of an entry among the last `B`.
+/// An index below `N`, which is below 65,536. Zeros are the first.
+#[repr(transparent)]
+pub(crate) struct Index<N>(u16, PhantomData<fn() -> N>);
+index_traits!(Index);
+
+impl<N: Len> Index<N> {
+    pub const FIRST: Self = {
+        assert!(N::LEN != 0 && N::LEN <= u16::MAX as usize);
+        Self(0, PhantomData)
+    };
+
     #[inline(always)]
-    pub fn second(key: Key<B>) -> Self {
-        const { assert!(A::N + B::N < u16::MAX as usize) };
-        // SAFETY: a key is not 0, and the sum cannot wrap.
-        Self(unsafe { NonZeroU16::new_unchecked(key.0.get() + A::N as u16) }, PhantomData)
+    pub fn checked(index: usize) -> Option<Self> {
+        (index < N::LEN).then_some(Self(index as u16, Self::FIRST.1))
     }
 
-    /// Its key among the first `A`, or else among the last `B`.
-    pub fn split(self) -> Result<Key<A>, Key<B>> {
-        match self.0.get().checked_sub(A::N as u16).and_then(NonZeroU16::new) {
-            Some(second) => Err(Key(second, PhantomData)),
-            None => Ok(Key(self.0, PhantomData)),
-        }
+    /// The first `count`.
+    #[inline(always)]
+    pub fn all(count: usize) -> impl Iterator<Item = Self> {
+        (0..count.min(N::LEN)).map(|index| Self(index as u16, Self::FIRST.1))
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+impl<N> From<Index<N>> for Key<N> {
+    #[inline(always)]
+    fn from(index: Index<N>) -> Self {
+        // SAFETY: an index is below the greatest `u16`.
+        Self(unsafe { NonZeroU16::new_unchecked(index.0 + 1) }, PhantomData)
+    }
+}
+
+impl<N> From<Key<N>> for Index<N> {
+    #[inline(always)]
+    fn from(key: Key<N>) -> Self {
+        Self(key.0.get() - 1, PhantomData)
     }
 }
 
@@ -213,6 +238,25 @@ impl RankSet {
         self.0 &= !Self::of(rank).0;
     }
 
+    /// Its ranks, in order. That costs a step for each rank up to the last.
+    #[inline(always)]
+    pub fn iter<N: Len>(self) -> impl Iterator<Item = RankKey<N>> {
+        let (mut left, mut rank) = (self.0 & u32::MAX >> (32 - N::LEN), 0u8);
+        core::iter::from_fn(
+            #[inline(always)]
+            move || {
+                while left != 0 {
+                    let (is_member, key) = (left & 1 != 0, RankKey(rank, PhantomData));
+                    (left, rank) = (left >> 1, rank + 1);
+                    if is_member {
+                        return Some(key);
+                    }
+                }
+                None
+            },
+        )
+    }
+
     /// Takes out the first rank from `start` on, round the ring.
     #[cfg_attr(for_speed, inline(always))]
     pub fn take_from<N: Len>(&mut self, start: RankKey<N>) -> Option<RankKey<N>> {
@@ -262,7 +306,7 @@ impl<T, N: Len> Array<T, N> {
     }
 }
 
-/// An entry with room for its link to the next on the free list, or in one [`Fifo`].
+/// An entry with room for its link to the next on the free list.
 pub(crate) trait Linked<N> {
     fn next(&mut self) -> &mut Option<Key<N>>;
 }
@@ -301,7 +345,6 @@ impl<T: Linked<N>, N: Len> Slab<T, N> {
         Some(key)
     }
 
-    /// Gives back an entry that is in no queue.
     #[cfg_attr(for_speed, inline(always))]
     pub fn give(&mut self, key: Key<N>) {
         self.used = self.used.wrapping_sub(1);
@@ -312,62 +355,8 @@ impl<T: Linked<N>, N: Len> Slab<T, N> {
         }
     }
 
-    /// Keys among which are all that are taken.
-    pub fn keys(&self) -> impl Iterator<Item = Key<N>> + use<T, N> {
-        self.keys_from(0)
-    }
-
-    /// Those of them from index `start` on.
+    /// Keys among which are all that are taken, from index `start` on.
     pub fn keys_from(&self, start: usize) -> impl Iterator<Item = Key<N>> + use<T, N> {
         (start..self.fresh.into()).map_while(Key::checked)
-    }
-}
-
-impl<T, N: Len> Index<Key<N>> for Slab<T, N> {
-    type Output = T;
-
-    #[inline(always)]
-    fn index(&self, key: Key<N>) -> &T {
-        &self.entries[key]
-    }
-}
-
-impl<T, N: Len> IndexMut<Key<N>> for Slab<T, N> {
-    #[inline(always)]
-    fn index_mut(&mut self, key: Key<N>) -> &mut T {
-        &mut self.entries[key]
-    }
-}
-
-/// A queue of one slab's entries.
-pub(crate) struct Fifo<N> {
-    first: Option<Key<N>>,
-    last: Option<Key<N>>,
-}
-
-impl<N: Len> Fifo<N> {
-    #[inline(always)]
-    pub fn first(&self) -> Option<Key<N>> {
-        self.first
-    }
-
-    #[inline(always)]
-    pub fn push<T: Linked<N>>(&mut self, slab: &mut Slab<T, N>, key: Key<N>) {
-        *slab[key].next() = None;
-        *self.last.replace(key).map_or(&mut self.first, |last| slab[last].next()) = Some(key);
-    }
-
-    /// Takes an entry out. That costs a step for each one before it.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn remove<T: Linked<N>>(&mut self, slab: &mut Slab<T, N>, key: Key<N>) {
-        let (after, mut before, mut link) = (*slab[key].next(), None, &mut self.first);
-        while *link != Some(key) {
-            let Some(at) = *link else { return };
-            (before, link) = (Some(at), slab[at].next());
-        }
-        *link = after;
-        if after.is_none() {
-            self.last = before;
-        }
     }
 }

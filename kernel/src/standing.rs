@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32, compiler_fence};
 
-use crate::config::{Config, Peer};
+use crate::config::{Config, Peer, is_tagged};
 use crate::error::Fault;
 use crate::slab::Array;
 
@@ -86,12 +86,12 @@ impl<C: Config> Standings<C> {
     /// Why tagged calls that name `peer` fail, if they do. Its link may be up again already.
     #[inline(always)]
     pub fn loss(&self, peer: Peer<C>) -> Option<Fault> {
-        if C::SLOTS == 0 { None } else { fault_in(&self.peers[peer].loss) }
+        if !is_tagged::<C>() { None } else { fault_in(&self.peers[peer].loss) }
     }
 
     #[inline(always)]
     pub fn set_loss(&self, peer: Peer<C>, loss: Option<Fault>) {
-        if C::SLOTS != 0 {
+        if is_tagged::<C>() {
             self.peers[peer].loss.store(loss.map_or(0, |fault| fault as u8), Relaxed);
         }
     }

@@ -74,6 +74,11 @@ const IDS: usize = inherited!("MOC_MPI_IDS", type Ids);
 pub const SCRATCH: usize = inherited!("MOC_MPI_SCRATCH_BYTES", type ScratchBytes);
 
 const _: () = {
+    assert!(
+        option_env!("MOC_MPI_SLOTS").is_none() && option_env!("MOC_MPI_UNMATCHED").is_none(),
+        "MOC_MPI_SLOTS and MOC_MPI_UNMATCHED are gone: MOC_MPI_IDS sets both. See CHANGELOG.md"
+    );
+
     assert!(COMMUNICATORS >= 2, "MOC_MPI_COMMUNICATORS must be at least 2");
     assert!(WORKSPACE >= SCRATCH, "MOC_MPI_WORKSPACE must be at least MOC_MPI_SCRATCH_BYTES");
 };
@@ -85,14 +90,12 @@ impl Config for Settings {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<{ inherited!("MOC_MPI_INLINE_WORDS", type InlineWords) }>;
     type Ids = Count<IDS>;
-    type Unmatched = Count<{ inherited!("MOC_MPI_UNMATCHED", type Unmatched) }>;
     // One for each request and each matched message, and the one that the kernel keeps.
     type Receives = Count<{ REQUESTS + MESSAGES + 1 }>;
     type Blocks = Count<{ inherited!("MOC_MPI_BLOCKS", type Blocks) }>;
     type ContextWords = Count<{ COMMUNICATORS.div_ceil(32) }>;
     type ScratchBytes = Count<SCRATCH>;
     const LINE: usize = inherited!("MOC_MPI_LINE", LINE);
-    const SLOTS: usize = inherited!("MOC_MPI_SLOTS", SLOTS);
     const PIECE: usize = inherited!("MOC_MPI_PIECE", PIECE);
     const ARENA: usize = inherited!("MOC_MPI_ARENA", ARENA);
     const STAGED: usize = inherited!("MOC_MPI_STAGED", STAGED);

@@ -10,7 +10,6 @@ impl<const RANKS: usize> Config for Services<RANKS> {
     type Ranks = <Standard<RANKS> as Config>::Ranks;
     type InlineWords = <Standard<RANKS> as Config>::InlineWords;
     type Ids = <Standard<RANKS> as Config>::Ids;
-    type Unmatched = <Standard<RANKS> as Config>::Unmatched;
     type Receives = <Standard<RANKS> as Config>::Receives;
     type Blocks = <Standard<RANKS> as Config>::Blocks;
     type ContextWords = <Standard<RANKS> as Config>::ContextWords;
@@ -36,12 +35,10 @@ impl<const RANKS: usize> Config for ServicesOnly<RANKS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<0>;
     type Ids = Count<0, 0>;
-    type Unmatched = Count<0>;
     type Receives = Count<0>;
     type Blocks = Count<0>;
     type ContextWords = Count<0>;
     type ScratchBytes = Count<0>;
-    const SLOTS: usize = 0;
     const PIECE: usize = 0;
     const ARENA: usize = 0;
     const STAGED: usize = 0;

@@ -96,7 +96,7 @@ fn run_rank<C: Config + 'static, R>(
     let kernel = world.kernel();
     while running.load(Ordering::SeqCst) > 0 {
         let deadline = kernel.after(FLUSH_STEP);
-        if kernel.flush(deadline).is_ok() || !deadline.has_passed(kernel.hal()) {
+        if kernel.flush_to_stop(deadline).is_ok() || !deadline.has_passed(kernel.hal()) {
             break;
         }
     }

@@ -44,7 +44,7 @@ impl<C: Config> Flush for World<C> {
     fn flush(&self) -> Result<(), Error> {
         tell(Kind::Flushing, &[]);
         loop {
-            match self.kernel().flush(Deadline::NEVER) {
+            match self.kernel().flush_to_stop(Deadline::NEVER) {
                 // Its receiver chose not to have it, which fails no run.
                 Err(Error::Discarded { .. }) => {}
                 result => return result,
@@ -152,15 +152,13 @@ fn needs<C: Config>(ranks: usize) -> Needs {
 
 /// What the tool reads from a program that is to run beside others: the window that it needs, and
 /// the shared settings.
-pub const fn settings<C: Config>() -> [u32; 11] {
+pub const fn settings<C: Config>() -> [u32; 9] {
     [
         moc_kernel::window_bytes::<C>(crate::MOST_RANKS) as u32,
         C::InlineWords::N as u32,
         C::Ids::N as u32,
         C::ScratchBytes::N as u32,
         C::LINE as u32,
-        C::SLOTS as u32,
-        C::PIECE as u32,
         C::APP_VERSION,
         match C::OLDEST_APP_VERSION {
             Some(oldest) => oldest,

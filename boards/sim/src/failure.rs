@@ -67,11 +67,10 @@ fn describe(wait: &Wait) -> String {
         Wait::Room { table } => format!("room in the {table}"),
         Wait::Peer { peer } => format!("rank {peer} to start"),
         Wait::Holder { table, peer, tag, count } => {
-            let way = if table == Table::Unmatched { "from" } else { "to" };
             let kind = tag.map_or("of a collective".into(), |tag| format!("with tag {tag}"));
             let (setting, plural) = (table.setting(), if count == 1 { "" } else { "s" });
             format!(
-                "its {table} ({setting}) is full, and holds {count} message{plural} {kind} {way} rank {peer}"
+                "its {table} ({setting}) is full, and holds {count} message{plural} {kind} to rank {peer}"
             )
         }
         other => format!("{other:?}"),

@@ -24,7 +24,7 @@ const MIXER: Rank = Rank::new(1);
 const AUDIO: Tag = Tag::new(1);
 
 // A stereo block fits an envelope, so a send never waits for the other core.
-moc_kernel::config!(struct Audio: Small<2> { InlineWords: FRAMES, SLOTS: 4, SHORT_WAYS: true });
+moc_kernel::config!(struct Audio: Small<2> { InlineWords: FRAMES });
 
 static SHARED: ConstStaticCell<SharedMemory<{ shared_bytes::<Audio>(2) }>> =
     ConstStaticCell::new(SharedMemory::new());

@@ -8,7 +8,7 @@ use moc_hal::{Deadline, Event, Fence, Interrupts, RingHandler};
 
 pub use self::peer::{PeerAnnex, Unread};
 use crate::capacity::Capacity;
-use crate::config::{Config, Peer};
+use crate::config::{Config, Peer, is_tagged};
 use crate::engine::Pass;
 use crate::kernel::{Kernel, Look, Moment};
 use crate::port::Progress;
@@ -119,7 +119,7 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     #[inline(always)]
     pub fn grow(self, bytes: u32) {
         self.tell(bytes, 0);
-        if C::SLOTS != 0 {
+        if is_tagged::<C>() {
             self.0.announce_later(|kernel| kernel.annex().announce());
         }
     }

@@ -9,7 +9,7 @@ use moc_hal::{Deadline, Hal};
 use super::{RECOVERY, Run, TAG_BODY};
 use crate::buffer::Buffer;
 use crate::config::{Config, Peer};
-use crate::engine::Patience;
+
 use crate::error::Error;
 use crate::kernel::{Age, Kernel, Look, Moment};
 use crate::names::{Owner, Rank};
@@ -90,7 +90,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
                 match kernel.send(&message) {
                     Ok(Started::Done) => {}
                     started => {
-                        _ = self.sending.insert(Sending::new(kernel, message, started)).enlist()
+                        _ = self.sending.insert(Sending::new(kernel, &message, started)).enlist()
                     }
                 }
             }
@@ -126,7 +126,9 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         // All that a member did before it left is visible by now, so what is not done never will be.
         let is_forsaken = || {
             sending.is_some_and(|half| self.has_left(half.peer()) && !half.is_ready())
-                || receive.is_some_and(|op| op.is_unmatched() && self.has_left(op.peer()))
+                || receive.is_some_and(|op| {
+                    op.is_unmatched() && self.has_left(op.peer()) && op.is_unmatched()
+                })
         };
         ended.or_else(|| {
             (!self.run.comm.is_intact() || is_forsaken()).then_some(Error::NeedsRecovery)
@@ -140,10 +142,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         let is_recovery = |Label { context, tag }| {
             context == ours && tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > epoch
         };
-        self.run
-            .comm
-            .kernel()
-            .with(|engine| engine.inbound(peer).0.has_unmatched(peer, is_recovery))
+        self.run.comm.kernel().with(|engine| engine.has_unmatched(peer, is_recovery))
     }
 
     /// How it has ended. Dropping it then gives up what has not.
@@ -214,7 +213,7 @@ unsafe fn exchange_now<C: Config, H: Hal>(
     // SAFETY: the caller's promise, and it stays here.
     unsafe { exchange.start(send, receive) }?;
     if exchange.look(Moment::Woken) != Look::Ready {
-        run.comm.kernel().wait(run.driver, None, |moment| exchange.look(moment));
+        run.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.look(moment));
     }
     exchange.result()
 }
@@ -243,7 +242,7 @@ impl Driver for Yielding {
 pub struct Stepped;
 
 impl Driver for Stepped {
-    const MODE: Mode = Mode::Request;
+    const MODE: Mode = Mode::Standard;
     const TARGET: Target = Target::Borrowed;
 
     async fn wait<C: Config, H: Hal>(self, _: &Kernel<C, H>, look: &mut dyn FnMut(Moment) -> Look) {
@@ -269,19 +268,10 @@ async unsafe fn exchange_later<C: Config, H: Hal, D: Driver>(
     if !run.comm.history().is_linked() {
         run.link().await?;
     }
-    let (mut exchange, mut patience) = (Exchange::new(run), [Patience::default(); 2]);
+    let mut exchange = Exchange::new(run);
     // SAFETY: the caller's promise, and this future is pinned.
     unsafe { exchange.start(send, receive) }?;
-    let mut look = |moment| match exchange.look(moment) {
-        Look::Pending if D::MODE == Mode::Polled && moment == Moment::Served => {
-            let sends = exchange.sending.as_ref().is_some_and(|half| half.hurry(&mut patience[0]));
-            let receives =
-                exchange.receiving.as_ref().is_some_and(|half| half.get().hurry(&mut patience[1]));
-            Look::new(false, sends || receives)
-        }
-        look => look,
-    };
-    run.driver.wait(run.comm.kernel(), &mut look).await;
+    run.driver.wait(run.comm.kernel(), &mut |moment| exchange.look(moment)).await;
     exchange.result()
 }
 

@@ -13,7 +13,7 @@ use crate::operation::Handle;
 use crate::send::{Message, Mode};
 use crate::slab::RankSet;
 use crate::wire::envelope::Label;
-use crate::wire::lane::Completion;
+use crate::wire::lane::Reply;
 
 /// An agreement on a new epoch. Each member tells every other the highest that it has heard of,
 /// and is done once all have told it the same. Epochs only rise, so a member that gave up half way
@@ -33,7 +33,7 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
         let (history, agreement, losses) = (comm.history(), &mut self.agreement, self.losses);
         comm.kernel().with(|engine| {
             // Leftovers go even if a member is down, since they hold their senders' room.
-            engine.purge(Completion::Delivered, &mut |peer, Label { context: found, tag }| {
+            engine.purge(Reply::Delivered, &mut |peer, Label { context: found, tag }| {
                 if found != context {
                     return false;
                 }

@@ -3,17 +3,17 @@
 //! A private `_any` function holds the one copy of a call's code for all types of buffer. Its caller
 //! keeps the buffer valid.
 
-use moc_hal::{Deadline, Hal};
+use moc_hal::{Deadline, Event, Hal};
 
 use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
 use crate::error::Error;
-use crate::kernel::{Look, Moment};
+use crate::kernel::{Call, Look, Moment, Outcome};
 use crate::names::{Pattern, Rank, Status, Tag};
-use crate::operation::{Operation, Receiving, Sending};
-use crate::recv::{Filter, Miss, Receive, State, Target};
-use crate::send::{Message, Mode, Started};
+use crate::operation::{Operation, Receiving, Sending, blocking};
+use crate::recv::{Filter, Receive, State, Target};
+use crate::send::{Message, Mode};
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Sends `data`, and returns when the buffer may be used again.
@@ -30,13 +30,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe {
-            let buffer = data.buffer();
-            match buffer.contiguous() {
-                Some(address) => self.send_slice(to, tag, address, buffer.len(), deadline),
-                None => self.send_any(to, tag, buffer, Mode::Standard, deadline),
-            }
-        }
+        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Standard, deadline) }
     }
 
     /// # Safety
@@ -52,28 +46,31 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         let message = self.group.message(to, tag, buffer, mode)?;
-        // SAFETY: the caller's promise.
+        let (kernel, Message { peer, label, .. }) = (self.kernel, message);
+        // SAFETY: the buffer is valid, and so is the call, whose outcome it is.
         unsafe {
-            if self.kernel.send_now(&message) {
-                Ok(())
-            } else {
-                self.wait_to_send(&{ message }, deadline)
+            let ((data, _), mut call) = (buffer.into_parts(), Call::new(deadline));
+            if mode != Mode::Standard || !message.may_leave_early() {
+                return if kernel.send_now(&message) {
+                    Ok(())
+                } else {
+                    blocking::send(kernel, &{ message }, &deadline)
+                };
             }
+            let go_on = Some(blocking::send_bytes::<C, H> as _);
+            let outcome = kernel.send_bytes(
+                peer,
+                label.context,
+                label.tag,
+                data,
+                buffer.len(),
+                &raw mut call,
+                go_on,
+            );
+            outcome.len().ok_or_else(|| blocking::failure(kernel, outcome, &call))?;
         }
-    }
-
-    /// It takes its arguments in registers. Built for speed, each caller has the fast path in line.
-    #[cfg_attr(for_speed, inline(always))]
-    unsafe fn send_slice(
-        &self,
-        to: Rank,
-        tag: Tag,
-        address: *const u8,
-        len: usize,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.send_buffer(to, tag, Buffer::new(address, len), Mode::Standard, deadline) }
+        kernel.leave();
+        Ok(())
     }
 
     #[cfg_attr(for_speed, inline(never))]
@@ -89,21 +86,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         unsafe { self.send_buffer(to, tag, buffer, mode, deadline) }
     }
 
-    #[inline(never)]
-    unsafe fn wait_to_send(&self, message: &Message<C>, deadline: Deadline) -> Result<(), Error> {
-        // SAFETY: the caller's promise, and it stays here.
-        let sending = unsafe {
-            match self.kernel.start_send(message) {
-                Ok(Started::Done) => return Ok(()),
-                started => Sending::new(self.kernel, *message, started),
-            }
-        };
-        if sending.enlist() {
-            sending.block(deadline);
-        }
-        sending.finish()
-    }
-
     /// Sends `data`, and returns once it has been received.
     pub fn send_synchronous(
         &self,
@@ -116,8 +98,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         unsafe { self.send_any(to, tag, data.buffer(), Mode::Synchronous, deadline) }
     }
 
-    /// Copies `data` to the staging arena and returns, even if the peer has not started. It waits
-    /// only for room there. That is not delivery: see [`Kernel::flush`](crate::Kernel::flush).
+    /// Copies `data` and returns, even if the peer has not started. It waits
+    /// only for room. That is not delivery: see [`Kernel::flush`](crate::Kernel::flush).
     pub fn send_buffered(
         &self,
         to: Rank,
@@ -155,42 +137,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let (from, tag, buffer) = (from.exactly(), tag.exactly(), into.buffer_mut());
         // SAFETY: the buffer is borrowed until this returns.
-        unsafe {
-            match (from, tag, buffer.contiguous()) {
-                (Some(from), Some(tag), Some(address)) if cfg!(for_speed) => {
-                    self.receive_named(from, tag, address, buffer.len(), deadline)
-                }
-                _ => self.receive_any(from, tag, buffer, deadline),
-            }
-        }
-    }
-
-    /// A copy for a slice and exact patterns, in which the wildcards fold away.
-    #[inline(always)]
-    unsafe fn receive_named(
-        &self,
-        from: Rank,
-        tag: Tag,
-        address: *mut u8,
-        len: usize,
-        deadline: Deadline,
-    ) -> Result<Status, Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.receive_buffer(Some(from), Some(tag), Buffer::new(address, len), deadline) }
-    }
-
-    #[cfg_attr(for_speed, inline(always))]
-    unsafe fn receive_any(
-        &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
-        buffer: Buffer,
-        deadline: Deadline,
-    ) -> Result<Status, Error> {
-        // SAFETY: the caller's promise.
-        unsafe { self.receive_buffer(from, tag, buffer, deadline) }
+        unsafe { self.receive_buffer(from.exactly(), tag.exactly(), into.buffer_mut(), deadline) }
     }
 
     /// # Safety
@@ -205,20 +153,53 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<Status, Error> {
         let filter = self.group.filter(from, tag)?;
-        // SAFETY: the caller's promise, and the receive stays here.
-        unsafe {
-            let miss = match self.kernel.receive_now(&filter, buffer, None) {
-                Ok(message) => {
-                    return Ok(
-                        message.status(from.unwrap_or_else(|| self.group.rank_of(message.peer)))
-                    );
-                }
-                Err(miss) => miss,
+        let (Some(source), Some(tag), Some(into)) = (from, tag, buffer.contiguous()) else {
+            // SAFETY: the buffer is valid for writes, and the receive stays here.
+            let receiving = unsafe {
+                Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed))
             };
-            let receiving =
-                Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed));
-            wait_to_receive(&receiving, miss, deadline);
-            self.finish_receive(&receiving)
+            let (result, status) =
+                (blocking::receive(&receiving, &deadline), receiving.op().received());
+            core::mem::forget(receiving);
+            return self.report(result, status);
+        };
+        let (kernel, peer, mut call) = (self.kernel, self.group.peer(source)?, Call::new(deadline));
+        let go_on = Some(blocking::receive_bytes::<C, H> as _);
+        // SAFETY: the buffer is valid for writes, and so is the call, whose outcome it is.
+        unsafe {
+            let outcome = kernel.receive_bytes(
+                peer,
+                filter.context(),
+                tag.value(),
+                into,
+                buffer.len(),
+                &raw mut call,
+                go_on,
+            );
+            let Some(len) = outcome.len() else {
+                return Err(self.fail_call(outcome, &call));
+            };
+            kernel.trace(Event::Released { address: into.addr(), len: buffer.len() });
+            self.kernel.leave();
+            Ok(Status { source, tag, len })
+        }
+    }
+
+    /// [`blocking::failure`] for a receive, which notes a message that was too long.
+    ///
+    /// # Safety
+    ///
+    /// That is the outcome of this `call`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn fail_call(&self, outcome: Outcome, call: &Call) -> Error {
+        // SAFETY: it is the outcome of this call, which has a status if it was truncated.
+        unsafe {
+            let error = blocking::failure(self.kernel, outcome, call);
+            if error == Error::Truncated {
+                self.truncated.set(self.group.localise(call.status.assume_init()));
+            }
+            error
         }
     }
 
@@ -251,6 +232,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             } {}
         }
         let state = receiving.op().state();
+        if state == State::Chunking {
+            // That was no try at the whole message.
+            receiving.op().set_done(0);
+        }
         match self.finish_receive(&receiving) {
             _ if state == State::Chunking => Err(Error::InPieces),
             Err(Error::TimedOut) => Ok(None),
@@ -297,11 +282,11 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let (kernel, op) = (self.kernel, Receive::new(filter, buffer, Target::Borrowed));
         // SAFETY: the caller's promise, and both stay here.
         let (sending, receiving) = unsafe {
-            (Sending::new(kernel, message, kernel.send(&message)), Receiving::new(kernel, op))
+            (Sending::new(kernel, &message, kernel.send(&message)), Receiving::new(kernel, op))
         };
         sending.enlist();
         if receiving.get().look(Moment::Woken).and(sending.look(Moment::Served)) != Look::Ready {
-            kernel.wait(deadline, None, |moment| {
+            kernel.wait(&deadline, None, &mut |moment| {
                 sending.look(moment).and(receiving.get().look(moment))
             });
         }
@@ -340,13 +325,4 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let found = self.kernel.with(|engine| engine.probe(&filter))?;
         Ok(found.map(|status| self.group.localise(status)))
     }
-}
-
-#[inline(never)]
-pub(super) fn wait_to_receive<C: Config, H: Hal>(
-    receiving: &Receiving<'_, C, H>,
-    miss: Miss,
-    deadline: Deadline,
-) {
-    receiving.run(miss, deadline);
 }

@@ -6,11 +6,12 @@ use super::Communicator;
 use crate::buffer::{Data, DataMut};
 use crate::config::Config;
 use crate::error::Error;
-use crate::kernel::Age;
+use crate::kernel::{Age, Outcome};
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending, Turn};
 use crate::recv::{Receive, Target};
 use crate::send::{Mode, Started};
+use crate::wire::envelope::Label;
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// [`send`](Self::send) as a future, which any executor can drive. The send starts at the first
@@ -32,9 +33,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                     Ok(message) => message,
                     Err(error) => break 'send Err(error),
                 };
-                match self.kernel.send(&message) {
+                if self.kernel.send_now(&message) {
+                    break 'send Ok(());
+                }
+                let message = { message };
+                match self.kernel.start_send(&message) {
                     Ok(Started::Done) => break 'send Ok(()),
-                    started => Sending::new(self.kernel, message, started),
+                    started => Sending::new(self.kernel, &message, started),
                 }
             };
             if sending.enlist() {
@@ -78,28 +83,41 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                 return Err(error);
             }
         };
-        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
-        let (receiving, miss) = unsafe {
-            let buffer = into.buffer_mut();
-            let miss = if is_due {
-                None
-            } else {
-                match self.kernel.receive_now(&filter, buffer, None) {
-                    Ok(message) => return Ok(message.status(self.group.rank_of(message.peer))),
-                    Err(miss) => Some(miss),
-                }
+        let (buffer, mut miss) = (into.buffer_mut(), None);
+        if let (false, Some(source), Some(tag), Some(address)) =
+            (is_due, from.exactly(), tag.exactly(), buffer.contiguous())
+        {
+            let label = Label { context: filter.context(), tag: tag.value() };
+            // SAFETY: the buffer is borrowed now.
+            let outcome = unsafe {
+                self.kernel.receive_named(self.group.peer(source)?, label, address, buffer.len())
             };
-            (Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Polled)), miss)
-        };
-        let age = match miss {
-            Some(miss) => (!receiving.start(miss)).then_some(Age::Looked),
+            if let Some(len) = outcome.len() {
+                return Ok(Status { source, tag, len });
+            }
+            if let Some((peer, fault)) = outcome.loss() {
+                self.kernel.leave();
+                Turn::due(self.kernel).await;
+                return Err(Error::lost(peer, fault));
+            }
+            miss = Some(outcome).filter(|it| *it == Outcome::NOTHING).map(Outcome::miss);
+        }
+        let op = Receive::new(filter, buffer, Target::Polled);
+        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
+        let receiving = unsafe { Receiving::new(self.kernel, op) };
+        let age = if is_due {
             // Before it is posted, a yield would let a later receive overtake it. After it has its
             // message, a drop would lose that.
-            None => {
-                receiving.reserve();
-                Turn::due(self.kernel).await;
-                Some(Age::New)
+            receiving.reserve();
+            Turn::due(self.kernel).await;
+            Some(Age::New)
+        } else {
+            match miss {
+                Some(miss) => _ = receiving.start(miss),
+                None => _ = receiving.get().turn(),
             }
+
+            (!receiving.op().is_ready()).then_some(Age::Looked)
         };
         if let Some(age) = age {
             receiving.get().ready(age).await;

@@ -47,7 +47,7 @@ impl<C: Config> Group<C> {
             (group.members[peer], group.ranks[peer]) = (peer, peer.index() as u8);
             group.set.insert(peer);
         }
-        (group.size, group.rank) = (ranks as u8, own.index() as u8);
+        (group.size, group.rank) = (Peer::<C>::all(ranks).count() as u8, own.index() as u8);
         group
     }
 
@@ -105,8 +105,11 @@ impl<C: Config> Group<C> {
     /// The rank in the world of the member `rank`.
     #[inline(always)]
     pub fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
-        let place = Peer::<C>::checked(rank.index()).filter(|_| rank.index() < self.size.into());
-        place.map(|place| self.members[place]).ok_or(Error::NoSuchRank { rank })
+        if rank.index() >= self.size.into() {
+            return Err(Error::NoSuchRank { rank });
+        }
+        // SAFETY: a group never has more members than the configuration has ranks.
+        Ok(self.members[unsafe { Peer::<C>::checked(rank.index()).unwrap_unchecked() }])
     }
 
     #[inline(always)]

@@ -63,28 +63,20 @@ impl<C: Config, const N: usize> Letters<C, N> {
 }
 
 /// How far one go through the outbox has got.
-struct Round<C: Config> {
+struct Round {
     /// The peers that have no room.
     blocked: RankSet,
-    /// The peer whose message has just found a table full.
-    refused: Option<Peer<C>>,
     /// The steps that are left for handshakes, which a peer could otherwise keep going.
     handshakes: usize,
 }
 
-impl<C: Config> Round<C> {
+impl Round {
     /// Takes one short step towards sending the next message, and says whether there was one.
-    fn step<H: Interrupts, const N: usize>(
+    fn step<C: Config, H: Interrupts, const N: usize>(
         &mut self,
         letters: &mut Letters<C, N>,
         engine: &mut Engine<C, H>,
     ) -> bool {
-        if let Some(peer) = self.refused.take() {
-            if !engine.reclaim() {
-                self.blocked.insert(peer);
-            }
-            return true;
-        }
         let Some((message, place)) = letters.next(self.blocked) else { return false };
         let is_up = engine.link(message.peer).is_up();
         if (is_up || self.handshakes != 0) && engine.clear_way(message.peer) {
@@ -93,7 +85,7 @@ impl<C: Config> Round<C> {
         }
         // SAFETY: the message's bytes are in the outbox.
         match unsafe { engine.send_masked(&message) } {
-            Err(Error::Full(_)) => self.refused = Some(message.peer),
+            Err(Error::Full(_)) => self.blocked.insert(message.peer),
             result => {
                 if result.is_err() {
                     engine.outbound(message.peer).0.note_loss(message.peer);
@@ -140,7 +132,7 @@ impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
     #[inline(never)]
     fn post(&self, kernel: &Kernel<C, H>) -> bool {
         let hal = kernel.hal();
-        let mut round = Round { blocked: RankSet::EMPTY, refused: None, handshakes: 2 * N };
+        let mut round = Round { blocked: RankSet::EMPTY, handshakes: 2 * N };
         // One step at a time, so that interrupts are never masked for long.
         while self.masked(hal, |letters| kernel.try_enter(|engine| round.step(letters, engine)))
             == Some(true)
@@ -208,7 +200,7 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
         let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
         let message = group.message(to, tag, data.buffer(), Mode::Interrupt)?;
-        if message.buffer.len() > Layout::<C>::EAGER {
+        if message.buffer.len() > Layout::<C>::INLINE {
             return Err(Error::TooLong);
         }
         // SAFETY: the buffer is borrowed until this returns, and fits an envelope.
@@ -216,15 +208,9 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
             let is_sent = self.outbox.masked(
                 self.kernel.hal(),
                 #[inline(always)]
-                |letters| {
-                    letters.order.is_empty()
-                        && self.kernel.try_enter(
-                            #[inline(always)]
-                            |engine| engine.send(&message),
-                        ) == Some(true)
-                },
+                |letters| letters.order.is_empty() && self.kernel.send_masked(&message),
             );
-            if is_sent { Ok(()) } else { self.defer(&{ message }) }
+            if is_sent { Ok(()) } else { self.defer(&message) }
         }
     }
 

@@ -26,14 +26,14 @@ pub use self::scope::Scope;
 pub use self::stream::Stream;
 pub use self::zero_copy::{Draft, View};
 use crate::capacity::Capacity;
-use crate::config::{Config, Tagged};
+use crate::config::{Config, Tagged, is_tagged};
 use crate::error::{Error, StartError};
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status};
 use crate::operation::Receiving;
 use crate::slab::IfTagged;
 use crate::wire::envelope::Context;
-use crate::wire::lane::Completion;
+use crate::wire::lane::Reply;
 
 /// A group of ranks whose messages match only each other's receives.
 ///
@@ -91,10 +91,11 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     fn set_context(&self, context: Context, exists: bool) {
         let number = context.communicator();
         self.kernel.with(|engine| {
-            engine.purge(Completion::Discarded, &mut |_, label| {
-                label.context.communicator() == number
-            });
+            engine.purge(Reply::Discarded, &mut |_, label| label.context.communicator() == number);
             engine.contexts().set(context, exists);
+            if !exists {
+                engine.inbound(self.group.own()).0.expect_strays(self.group.set());
+            }
             self.kernel.port().trace(|| {
                 let (used, capacity) = (engine.contexts().count(), 32 * C::ContextWords::N);
                 Event::Level { table: Table::Contexts, used, capacity }
@@ -159,7 +160,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// # });
     /// ```
     pub fn last_truncated(&self) -> Option<Status> {
-        (C::SLOTS != 0).then(|| self.truncated.get()).filter(|status| status.len != 0)
+        (is_tagged::<C>()).then(|| self.truncated.get()).filter(|status| status.len != 0)
     }
 
     /// Ends a receive, giving it up if it has not ended.
@@ -167,7 +168,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     fn finish_receive(&self, receiving: &Receiving<'_, C, H>) -> Result<Status, Error> {
         let op = receiving.op();
         if op.is_whole() {
-            return Ok(Status { source: self.group.rank_of(op.peer()), ..op.status() });
+            return Ok(Status { source: self.group.rank_of(op.peer()), ..op.received() });
         }
         Err(self.fail_receive(receiving))
     }
@@ -196,7 +197,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
 impl<C: Config, H: Hal> Drop for Communicator<C, H> {
     fn drop(&mut self) {
-        if C::SLOTS != 0
+        if is_tagged::<C>()
             && let Some(on_drop) = *self.on_drop
         {
             on_drop(self);

@@ -223,7 +223,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // SAFETY: it was just set.
         let buffer = unsafe { data.assume_init_ref() }.buffer();
         // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
-        unsafe { self.request_send((to, tag, Mode::Request), (buffer, data), None) }
+        unsafe { self.request_send((to, tag, Mode::Standard), (buffer, data), None) }
     }
 
     /// Starts a receive into a `'static` buffer, which needs no [`scope`](Self::scope). If the

@@ -114,7 +114,7 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         // SAFETY: `'env` outlives the scope, whose drop ends the request.
         unsafe {
             self.comm.request_send(
-                (to, tag, Mode::Request),
+                (to, tag, Mode::Standard),
                 (data.buffer(), MaybeUninit::new(data)),
                 self.parent(),
             )

@@ -86,7 +86,9 @@ impl embedded_io::Error for Error {
             Self::PeerRestarted { .. } => ErrorKind::ConnectionReset,
             Self::PeerFailed { .. } => ErrorKind::ConnectionAborted,
             Self::Discarded { .. } => ErrorKind::BrokenPipe,
-            Self::NoSuchRank { .. } | Self::TooLong => ErrorKind::InvalidInput,
+            Self::NoSuchRank { .. } | Self::TooLong | Self::TooSlow { .. } => {
+                ErrorKind::InvalidInput
+            }
             Self::Truncated => ErrorKind::InvalidData,
             Self::Withdrawn { .. } => ErrorKind::Interrupted,
             Self::Full(_) => ErrorKind::OutOfMemory,

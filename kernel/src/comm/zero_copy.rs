@@ -1,30 +1,31 @@
 //! Writing a message where it will be read, and reading it where it was written.
 
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::compiler_fence;
+
 use bytemuck::{NoUninit, Pod};
 use moc_hal::{Deadline, Hal, Reach};
 
 use super::Communicator;
-use super::blocking::wait_to_receive;
+
 use crate::buffer::Buffer;
 use crate::bus::Bus;
-use crate::config::{Config, Peer};
+use crate::config::{Config, Id, Peer};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending};
-use crate::recv::{Filter, Miss, Receive, State, Target};
+use crate::recv::{Miss, Receive, Receives, State, Target};
 use crate::send::{Message, Mode, Started};
-use crate::wire::envelope::Label;
 
-/// A message being written in its envelope slot or staging block. Shared memory takes whole words,
+/// A message being written in its envelope or staging block. Shared memory takes whole words,
 /// so it is written through methods, not as a slice. Bytes left unwritten keep older contents.
 pub struct Draft<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
     address: usize,
     len: usize,
     peer: Peer<C>,
-    /// Its slot or block.
-    place: Started<C>,
+    id: Id<C>,
 }
 
 impl<C: Config, H: Hal> Draft<'_, C, H> {
@@ -35,7 +36,7 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
             return Err(Error::TooLong);
         }
         let (hal, address) = (self.kernel.hal(), self.address + 4 * index);
-        // SAFETY: the word lies in the slot or block, which the CPU reaches and only this fills.
+        // SAFETY: the word lies in the envelope or block, which the CPU reaches and only this fills.
         unsafe { hal.store(address, word) };
         hal.clean(address, 4);
         Ok(())
@@ -46,7 +47,7 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
         let (hal, len) = (self.kernel.hal(), size_of_val(data));
         let offset = index.checked_mul(4).filter(|offset| fits(*offset, len, self.len));
         let bus = Bus::new(hal, self.peer.index(), Reach::CPU);
-        // SAFETY: the range lies in the slot or block, which the CPU reaches and only this fills.
+        // SAFETY: the range lies in the envelope or block, which the CPU reaches and only this fills.
         // A copy by the CPU cannot fail.
         let _ = unsafe {
             bus.put(self.address + offset.ok_or(Error::TooLong)?, data.as_ptr().cast(), len)
@@ -58,7 +59,7 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
 impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
     #[inline(always)]
     fn drop(&mut self) {
-        let _ = end_draft(self.kernel, self.peer, self.place, None);
+        let _ = end_draft(self.kernel, self.peer, self.id, None);
     }
 }
 
@@ -66,13 +67,13 @@ impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
 fn end_draft<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     peer: Peer<C>,
-    place: Started<C>,
-    message: Option<(Label, u32)>,
+    id: Id<C>,
+    message: Option<&Message<C>>,
 ) -> Result<(), Error> {
-    kernel.with(
-        #[inline(always)]
-        |engine| engine.end_draft(peer, place, message),
-    )
+    kernel.with(|engine| {
+        let (sends, link) = engine.outbound(peer);
+        sends.end_draft(link, id, message)
+    })
 }
 
 fn fits(offset: usize, len: usize, whole: usize) -> bool {
@@ -81,39 +82,12 @@ fn fits(offset: usize, len: usize, whole: usize) -> bool {
 
 /// A received message that is read where it lies, part by part.
 pub struct View<'a, C: Config, H: Hal + 'static> {
-    kernel: &'a Kernel<C, H>,
+    receiving: &'a Receiving<'a, C, H>,
     status: Status,
-    place: Place<'a, C, H>,
-}
-
-enum Place<'a, C: Config, H: Hal + 'static> {
-    /// In the envelope slot of this peer.
-    Slot { peer: Peer<C>, payload: usize },
-    /// Wherever this receive finds it.
-    Held { receiving: &'a Receiving<'a, C, H>, deadline: Deadline },
-    /// The same, after a read that missed its deadline.
-    Late,
-}
-
-impl<C: Config, H: Hal> Drop for View<'_, C, H> {
-    /// Leaves the message to be received.
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Place::Slot { peer, .. } = self.place {
-            return_slot(self.kernel, peer, false);
-        }
-    }
-}
-
-#[inline(always)]
-fn return_slot<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, consumes: bool) {
-    kernel.with(
-        #[inline(always)]
-        |engine| {
-            let (receives, link) = engine.inbound(peer);
-            receives.return_slot(link, consumes);
-        },
-    );
+    /// The deadline, until a read has missed it.
+    deadline: Option<Deadline>,
+    /// The address of a message that lies in its envelope, and the count of lost peers as it was then.
+    envelope: Option<(usize, u32)>,
 }
 
 impl<C: Config, H: Hal> View<'_, C, H> {
@@ -129,9 +103,11 @@ impl<C: Config, H: Hal> View<'_, C, H> {
         if index >= self.status.len / 4 {
             return Err(Error::TooLong);
         }
-        if let Place::Slot { payload, .. } = self.place {
-            // SAFETY: the word lies in the slot, which is not yet given back.
-            return Ok(unsafe { self.kernel.hal().load(payload + 4 * index) });
+        // SAFETY: the word lies in the message.
+        if let Some(word) =
+            self.in_envelope(|hal, payload| unsafe { hal.load(payload + 4 * index) })
+        {
+            return Ok(word);
         }
         let mut word = [0];
         self.read(4 * index, &mut word).map(|()| word[0])
@@ -146,19 +122,24 @@ impl<C: Config, H: Hal> View<'_, C, H> {
         }
         // SAFETY: the range lies in the message, and `into` is borrowed until this returns.
         unsafe {
-            match self.place {
-                Place::Slot { payload, .. } => self.kernel.hal().read(payload + offset, into, len),
-                Place::Held { receiving, deadline } => {
-                    let result = fetch_part(receiving, (offset as u32, into, len as u32), deadline);
-                    if result == Err(Error::TimedOut) {
-                        self.place = Place::Late;
-                    }
-                    return result;
-                }
-                Place::Late => return Err(Error::TimedOut),
+            if self.in_envelope(|hal, payload| hal.read(payload + offset, into, len)).is_some() {
+                return Ok(());
             }
+            let deadline = self.deadline.ok_or(Error::TimedOut)?;
+            let result = fetch_part(self.receiving, (offset as u32, into, len as u32), deadline);
+            self.deadline = self.deadline.filter(|_| result != Err(Error::TimedOut));
+            result
         }
-        Ok(())
+    }
+
+    /// What `read` makes of the message's address, if that is in its envelope and no peer has been
+    /// lost. A handler could have let the sender's next boot write there.
+    #[inline(always)]
+    fn in_envelope<R>(&self, read: impl FnOnce(&H, usize) -> R) -> Option<R> {
+        let ((payload, losses), port) = (self.envelope?, self.receiving.kernel().port());
+        let value = read(port.hal(), payload);
+        compiler_fence(SeqCst);
+        (port.losses.get() == losses).then_some(value)
     }
 }
 
@@ -192,7 +173,7 @@ unsafe fn fetch_part<C: Config, H: Hal>(
     // SAFETY: the caller's promise, and the guard's drop.
     unsafe { aimed.at(Some(part)) };
     if !receiving.op().is_ready() {
-        wait_to_receive(receiving, Miss::Other, deadline);
+        receiving.run(Miss::Other, &deadline);
     }
     match receiving.op().state() {
         State::Viewing => Ok(()),
@@ -201,11 +182,11 @@ unsafe fn fetch_part<C: Config, H: Hal>(
 }
 
 impl<C: Config, H: Hal> Communicator<C, H> {
-    /// Sends a message of `len` bytes that `fill` writes in place: in the envelope slot if it fits
+    /// Sends a message of `len` bytes that `fill` writes in place: in the envelope if it fits
     /// and this core's CPU reaches that, and otherwise in the staging arena. It waits only for room.
     /// If `fill` fails, nothing is sent.
     ///
-    /// While `fill` holds a slot, other sends to that peer queue behind it.
+    /// While `fill` holds an envelope, other sends to that peer queue behind it.
     ///
     /// ```
     /// # use moc_kernel::{Deadline, Rank, Tag};
@@ -228,42 +209,40 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<(), Error> {
         let message =
             self.group.message(to, tag, Buffer::new(core::ptr::null(), len), Mode::Draft)?;
-        let (kernel, Message { peer, label, .. }) = (self.kernel, message);
-        // SAFETY: a draft's buffer is never read.
-        let place = unsafe { kernel.send(&message) }
-            .or_else(|refusal| self.wait_for_place(&{ message }, refusal, deadline))?;
-        let mut draft = Draft { kernel, address: 0, len, peer, place };
-        let address = kernel.with(|engine| {
+        let (kernel, peer) = (self.kernel, message.peer);
+        let id = self.wait_for_place(&message, deadline)?;
+        let mut draft = Draft { kernel, address: 0, len, peer, id };
+        draft.address = kernel.with(|engine| {
             let (sends, link) = engine.outbound(peer);
-            sends.draft_address(link, place)
+            sends.draft_address(link, id)
         });
-        draft.address = address.ok_or(Error::Borrowed)?;
         fill(&mut draft)?;
         core::mem::forget(draft);
-        end_draft(kernel, peer, place, Some((label, len as u32)))
+        end_draft(kernel, peer, id, Some(&message))
     }
 
     #[inline(never)]
-    fn wait_for_place(
-        &self,
-        message: &Message<C>,
-        refusal: Error,
-        deadline: Deadline,
-    ) -> Result<Started<C>, Error> {
+    fn wait_for_place(&self, message: &Message<C>, deadline: Deadline) -> Result<Id<C>, Error> {
         // SAFETY: a draft's buffer is never read, and it stays here.
-        let sending = unsafe { Sending::new(self.kernel, *message, Err(refusal)) };
-        if sending.enlist() {
-            sending.block(deadline);
+        let started = unsafe { self.kernel.start_send(message) }.or_else(|refusal| {
+            // SAFETY: as above.
+            let sending = unsafe { Sending::new(self.kernel, message, Err(refusal)) };
+            if sending.enlist() {
+                sending.block(deadline);
+            }
+            sending.release()
+        });
+        match started? {
+            Started::Pending(id) => Ok(id),
+            Started::Done => Err(Error::Cancelled),
         }
-        sending.release()
     }
 
     /// Receives a message without copying it: `read` looks at the parts that it wants. The message
     /// is consumed when `read` returns, whatever it returns, unless reading a part missed the
     /// deadline: then it stays to be received.
     ///
-    /// While `read` holds a message in its envelope slot, later ones from that peer wait.
-    #[inline(always)]
+    /// Any number of views may be open, also of one peer's messages, and they may end in any order.
     pub fn receive_in_place<R>(
         &self,
         from: impl Pattern<Rank>,
@@ -272,36 +251,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let (kernel, filter) = (self.kernel, self.group.filter(from.exactly(), tag.exactly())?);
-        let Some((message, payload)) = kernel.with(
-            #[inline(always)]
-            |engine| engine.borrow_slot(&filter),
-        ) else {
-            return self.read_held(filter, deadline, read);
-        };
-        let (peer, status) = (message.peer, message.status(self.group.rank_of(message.peer)));
-        let mut view = View { kernel, status, place: Place::Slot { peer, payload } };
-        let result = read(&mut view);
-        core::mem::forget(view);
-        return_slot(kernel, peer, true);
-        kernel.leave(peer);
-        result
-    }
-
-    #[inline(never)]
-    fn read_held<R>(
-        &self,
-        filter: Filter<C>,
-        deadline: Deadline,
-        read: impl FnOnce(&mut View<'_, C, H>) -> Result<R, Error>,
-    ) -> Result<R, Error> {
-        let kernel = self.kernel;
         // SAFETY: the buffer is empty, and it stays here. Dropping it leaves the message.
         let receiving =
             &unsafe { Receiving::new(kernel, Receive::new(filter, Buffer::EMPTY, Target::View)) };
-        let status = self.hold(receiving, deadline)?;
-        let mut view = View { kernel, status, place: Place::Held { receiving, deadline } };
+        let mut view = self.hold(receiving, deadline)?;
         let result = read(&mut view);
-        if let Place::Held { .. } = view.place {
+        if view.deadline.is_some() {
             kernel.with(|engine| {
                 let (receives, link) = engine.inbound(receiving.op().peer());
                 // SAFETY: it was made above for this kernel.
@@ -311,15 +266,28 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         result
     }
 
-    /// Waits until a view has a message, and describes that.
+    /// Waits until a view has a message.
     #[inline(never)]
-    fn hold(&self, receiving: &Receiving<'_, C, H>, deadline: Deadline) -> Result<Status, Error> {
+    fn hold<'a>(
+        &self,
+        receiving: &'a Receiving<'a, C, H>,
+        deadline: Deadline,
+    ) -> Result<View<'a, C, H>, Error> {
         let op = receiving.op();
-        wait_to_receive(receiving, Miss::Other, deadline);
+        receiving.run(Miss::Other, &deadline);
+        let envelope = self.kernel.with(|engine| {
+            let address = (op.state() == State::Viewing)
+                .then(|| Receives::envelope_of(engine.link(op.peer()), op));
+            address.flatten().map(|address| (address, engine.losses()))
+        });
         if op.state() != State::Viewing {
-            return receiving.get().finish().and(Err(Error::TimedOut));
+            return Err(receiving.get().finish().err().unwrap_or(Error::TimedOut));
         }
-        let len = self.kernel.with(|engine| engine.inbound(op.peer()).0.message_len(op));
-        Ok(self.group.localise(Status { len: len as usize, ..op.status() }))
+        Ok(View {
+            receiving,
+            status: self.group.localise(op.received()),
+            deadline: Some(deadline),
+            envelope,
+        })
     }
 }

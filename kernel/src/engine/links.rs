@@ -3,7 +3,7 @@
 use moc_hal::Hal;
 
 use super::{Engine, Pass};
-use crate::config::{Config, Peer};
+use crate::config::{Config, Peer, is_tagged};
 use crate::error::{Error, Fault};
 use crate::link::Phase;
 use crate::names::Rank;
@@ -51,7 +51,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Whether a tagged call has been made.
     #[inline(always)]
     pub fn is_hooked_up(&self) -> bool {
-        C::SLOTS != 0 && self.hook.is_some()
+        is_tagged::<C>() && self.hook.is_some()
     }
 
     /// The same, without a reference to the engine.
@@ -62,12 +62,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline(always)]
     pub unsafe fn has_hook(this: *const Self) -> bool {
         // SAFETY: the caller's promise. A handler only ever stores the hook that is there.
-        C::SLOTS != 0 && unsafe { (&raw const (*this).hook).read_volatile() }.is_some()
+        is_tagged::<C>() && unsafe { (&raw const (*this).hook).read_volatile() }.is_some()
     }
 
     /// Does what can be done with one peer.
     pub fn tend(&mut self, peer: Peer<C>, pass: Pass) -> Progress {
-        if let Some(hook) = self.hook.filter(|_| C::SLOTS != 0) {
+        if let Some(hook) = self.hook.filter(|_| is_tagged::<C>()) {
             return (hook.service)(self, peer, pass);
         }
         let was_linked = self.links[peer].is_linked();
@@ -101,14 +101,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline(always)]
     pub fn give_turn(&mut self, pass: Pass) -> Progress {
         self.hook
-            .filter(|_| C::SLOTS != 0)
+            .filter(|_| is_tagged::<C>())
             .map_or(Progress::empty(), |hook| (hook.pass)(self, pass))
     }
 
     /// Ends the tagged traffic with the peers that have been lost, if there has been any.
     #[inline(always)]
     pub fn end_lost_traffic(&mut self) {
-        if let Some(hook) = self.hook.filter(|_| C::SLOTS != 0) {
+        if let Some(hook) = self.hook.filter(|_| is_tagged::<C>()) {
             (hook.reap)(self);
         }
     }
@@ -155,38 +155,32 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Lets traffic with a peer that has restarted resume. Its old traffic has ended.
-    pub fn reopen(&mut self, peer: Peer<C>) -> Result<(), Error> {
-        self.open_link(peer)?;
-        if C::SLOTS != 0 {
+    pub fn reopen(&mut self, peer: Peer<C>) {
+        self.open_link(peer);
+        if is_tagged::<C>() {
             self.sends.forget_losses(peer);
         }
         if !C::RELINKS {
             self.links[peer].resume();
         }
         self.tend(peer, Pass::Plain);
-        Ok(())
     }
 
-    fn open_link(&mut self, peer: Peer<C>) -> Result<(), Error> {
+    fn open_link(&mut self, peer: Peer<C>) {
+        self.links[peer].reopen();
         if !self.is_hooked_up() {
-            self.links[peer].reopen();
             self.links[peer].resume();
-        } else if self.sends.is_lent(peer) || self.receives.is_lent(peer) {
-            return Err(Error::Borrowed);
-        } else {
-            self.links[peer].reopen();
         }
         // The peer's ring is long past for those who wait for its annex.
         if C::ANNEX != 0 {
             self.port().wake_tasks();
         }
-        Ok(())
     }
 
     #[inline(always)]
     pub(super) fn reopen_if_restarted(&mut self, peer: Peer<C>) {
         if C::RELINKS && self.links[peer].has_restarted() {
-            let _ = self.open_link(peer);
+            self.open_link(peer);
         }
     }
 }

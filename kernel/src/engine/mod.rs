@@ -7,16 +7,17 @@ use moc_hal::Hal;
 
 use self::links::Hook;
 pub use self::links::PeerState;
-use crate::config::{Config, Id, Peer, Tagged};
+use crate::capacity::Capacity;
+use crate::config::{Config, Peer, Tagged};
 use crate::error::Error;
-use crate::link::{Audit, Link, Links, window};
+use crate::link::{Link, Links, window};
 use crate::names::Status;
 use crate::port::{Port, Progress};
-use crate::recv::{Contexts, Eager, Filter, Miss, Receive, Receives};
-use crate::send::{Message, Sends, Started, Turn, Waiter};
+use crate::recv::{Contexts, Filter, Receive, Receives};
+use crate::send::{Flush, Message, Sends, Started, Waiter};
 use crate::slab::RankSet;
 use crate::wire::envelope::Label;
-use crate::wire::lane::Completion;
+use crate::wire::lane::Reply;
 
 /// How thorough a pass over every peer is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,27 +27,13 @@ pub(crate) enum Pass {
     Audit,
 }
 
-/// The occasions on which a future found itself behind an idle one, at its last two polls.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Patience([Option<u8>; 2]);
-
-impl Patience {
-    /// A future that holds another up gets one whole round of the executor, which lies between the
-    /// first and the third poll in any order. Then it is overtaken, so not even a leaked one blocks.
-    #[inline(always)]
-    fn has_run_out(&mut self, blocker: Option<u8>) -> bool {
-        let earlier = [blocker, self.0[0]];
-        blocker.is_some() && core::mem::replace(&mut self.0, earlier) == [blocker; 2]
-    }
-}
-
 #[repr(C)]
 pub(crate) struct Engine<C: Config, H: Hal + 'static> {
     /// Set by the first tagged call. Until then the tables below are as new.
     hook: Option<&'static Hook<C, H>>,
     links: Links<C, H>,
-    sends: Tagged<Sends<C>, C>,
     receives: Tagged<Receives<C>, C>,
+    sends: Tagged<Sends<C>, C>,
 }
 
 impl<C: Config, H: Hal> Engine<C, H> {
@@ -64,14 +51,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 let known = if peer.index() < port.hal().ranks() { peer } else { own };
                 links.add(peer.index()).write(Link::new(port, known));
             }
-            if C::SLOTS != 0 {
-                Receives::init((&raw mut (*this).receives).cast(), &(*this).links);
-            }
             &mut *this
         };
-        if C::SLOTS != 0 {
-            this.sends.reset();
-        }
         window::publish(&this.links);
     }
 
@@ -82,7 +63,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.hook = Some(
             const {
                 &Hook {
-                    pass: |engine, pass| engine.serve(engine.due(pass), pass),
+                    pass: |engine, pass| {
+                        engine.find_due(pass).map_or(Progress::empty(), |due| {
+                            engine.serve(due, pass, Progress::empty())
+                        })
+                    },
                     service: Self::service,
                     reap: Self::reap,
                 }
@@ -97,8 +82,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     fn reap_peer(&mut self, peer: Peer<C>) {
         if let Some(fault) = self.links[peer].take_failure() {
-            self.sends.abandon(&self.links[peer], fault);
+            self.sends.abandon(&mut self.links[peer], fault);
             self.receives.abandon(&self.links[peer], fault);
+            self.links[peer].forget_notices();
             self.port().wake_tasks();
         }
     }
@@ -155,34 +141,35 @@ impl<C: Config, H: Hal> Engine<C, H> {
         (&mut self.receives, &mut self.links[peer])
     }
 
-    /// See [`Sends::send`].
-    ///
-    /// # Safety
-    ///
-    /// As for that.
+    /// The sends with all links, for an early return.
     #[inline(always)]
-    pub unsafe fn send(&mut self, message: &Message<C>) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { self.sends.send(&mut self.links, message) }
+    pub fn sends(&mut self) -> (&mut Sends<C>, &mut Links<C, H>) {
+        (&mut self.sends, &mut self.links)
+    }
+
+    /// See [`Sends::refill`].
+    #[inline(always)]
+    pub fn refill(&mut self, peer: Peer<C>, len: usize, is_masked: bool) -> bool {
+        self.sends.refill(&mut self.links[peer], len, is_masked)
     }
 
     /// Starts a send behind all that must go before it, or fails with no effect.
     ///
     /// # Safety
     ///
-    /// As for [`Sends::start_new`].
+    /// As for [`Sends::start`], and this is the send's own turn.
     pub unsafe fn start_send(&mut self, message: &Message<C>) -> Result<Started<C>, Error> {
         let peer = message.peer;
-        // SAFETY: the caller's promise, and no other send is named as the caller's own.
+        // SAFETY: the buffer is as `start` needs, and no other send is named as the caller's own.
         unsafe {
             if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
                 self.relink(peer);
                 self.links[peer].poll(false);
-                let turn = Turn { own: None, overtakes: message.overtakes() };
-                self.sends.serve(&mut self.links, peer, &turn);
-                self.sends.yield_to_line(&self.links[peer], message)?;
+                self.sends.serve(&mut self.links, peer, None);
+                self.links[peer].health()?;
+                self.sends.yield_to_line(message)?;
             }
-            self.sends.start_new(&mut self.links, message)
+            self.sends.start(&mut self.links, message, true)
         }
     }
 
@@ -190,7 +177,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// It copies no other send's bytes, and says whether there was a step to take.
     pub fn clear_way(&mut self, peer: Peer<C>) -> bool {
         // The peer has rung for whatever allows the step, so the tasks need no other waking.
-        self.links[peer].handshake() || self.sends.transmit_next(&mut self.links, peer, true)
+        self.links[peer].handshake() || self.sends.transmit_staged(&mut self.links[peer])
     }
 
     /// Starts an interrupt handler's send. It has no order with the sends of tasks, so it passes
@@ -201,103 +188,35 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The buffer is valid now.
     #[inline(always)]
     pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), Error> {
-        // SAFETY: the caller's promise, and such a send is copied.
-        unsafe { self.sends.start_new(&mut self.links, message) }.map(drop)
+        // SAFETY: the buffer is valid now, and such a send is copied.
+        unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
     }
 
-    /// Frees what one staged send holds that has been received, if there is one.
-    pub fn reclaim(&mut self) -> bool {
-        self.sends.reclaim(&mut self.links, usize::MAX)
-    }
-
-    /// Moves a send along in its own caller's turn, and says whether anything moved.
-    /// A blocking call overtakes idle futures at once, since none can run.
+    /// Gives a send that is in line its own caller's turn.
     ///
     /// # Safety
     ///
     /// Its buffer is valid now.
-    pub unsafe fn poll_send(&mut self, waiter: &Waiter<C>) -> bool {
-        let turn = Turn { own: Some(waiter), overtakes: waiter.message().overtakes() };
-        // SAFETY: the caller's promise.
-        unsafe { self.sends.serve(&mut self.links, waiter.message().peer, &turn) }
+    pub unsafe fn poll_line(&mut self, waiter: &Waiter<C>) {
+        // SAFETY: its buffer is valid now.
+        unsafe { self.sends.serve(&mut self.links, waiter.message().peer, Some(waiter)) };
     }
 
-    /// Says whether a future's waiting send is behind an idle future, and overtakes that in the end.
-    ///
-    /// # Safety
-    ///
-    /// Its buffer is valid now.
-    pub unsafe fn hurry_waiter(&mut self, waiter: &Waiter<C>, patience: &mut Patience) -> bool {
-        let Message { peer, label, .. } = *waiter.message();
-        let blocker = self.sends.line_blocker(&mut self.links[peer], waiter);
-        if patience.has_run_out(blocker) {
-            let turn = Turn { own: Some(waiter), overtakes: Some(label.context) };
-            // SAFETY: the caller's promise.
-            unsafe { self.sends.serve(&mut self.links, peer, &turn) };
-        }
-        blocker.is_some()
+    /// The receives with all links, for an early return.
+    #[inline(always)]
+    pub fn receives(&mut self) -> (&mut Receives<C>, &mut Links<C, H>) {
+        (&mut self.receives, &mut self.links)
     }
 
-    /// The same for a send that has left.
-    pub fn hurry_send(&mut self, peer: Peer<C>, id: Id<C>, patience: &mut Patience) -> bool {
-        let (sends, link) = self.outbound(peer);
-        let blocker = sends.chunk_blocker(link, id);
-        if patience.has_run_out(blocker) {
-            sends.refuse_chunk(link);
-        }
-        blocker.is_some()
-    }
-
-    /// The same for a receive.
-    ///
-    /// # Safety
-    ///
-    /// The receive is this kernel's.
-    pub unsafe fn hurry_receive(&mut self, op: &Receive<C>, patience: &mut Patience) -> bool {
-        let (receives, link) = self.inbound(op.peer());
-        let blocker = receives.blocker(link, op);
-        if patience.has_run_out(blocker) {
-            // SAFETY: the caller's promise, and it has a blocker.
-            unsafe { receives.overtake(link, op) };
-        }
-        blocker.is_some()
-    }
-
-    /// Sends a draft as a message with this label and length, or without those discards it.
-    pub fn end_draft(
-        &mut self,
-        peer: Peer<C>,
-        draft: Started<C>,
-        message: Option<(Label, u32)>,
-    ) -> Result<(), Error> {
-        let result = self.sends.end_draft(&mut self.links[peer], draft, message);
-        if self.sends.is_queueing(peer) {
-            self.service(peer, Pass::Plain);
-            self.port().wake_tasks();
-        }
-        result
-    }
-
-    /// See [`Receives::receive`].
+    /// See [`Receives::seek`].
     ///
     /// # Safety
     ///
     /// As for that.
-    #[inline(always)]
-    pub unsafe fn receive(
-        &mut self,
-        filter: &Filter<C>,
-        into: (*mut u8, usize),
-        own: Option<&Receive<C>>,
-    ) -> Result<Eager<C>, Miss> {
-        // SAFETY: the caller's promise.
-        unsafe { self.receives.receive(&mut self.links, filter, into, own) }
-    }
-
-    /// See [`Receives::borrow_slot`].
-    #[inline(always)]
-    pub fn borrow_slot(&mut self, filter: &Filter<C>) -> Option<(Eager<C>, usize)> {
-        self.receives.borrow_slot(&self.links, filter)
+    pub unsafe fn seek(&mut self, op: &Receive<C>) {
+        self.relink(op.peer());
+        // SAFETY: the receive is as that needs.
+        unsafe { self.receives.seek(&mut self.links, op) }
     }
 
     /// See [`Receives::poll`].
@@ -308,7 +227,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[inline(always)]
     pub unsafe fn poll_receive(&mut self, op: &Receive<C>) -> Progress {
         self.relink(op.peer());
-        // SAFETY: the caller's promise.
+        // SAFETY: the receive is as that needs.
         unsafe { self.receives.poll(&mut self.links, op) }
     }
 
@@ -316,16 +235,20 @@ impl<C: Config, H: Hal> Engine<C, H> {
     ///
     /// # Safety
     ///
-    /// As for that.
+    /// The receive is this kernel's.
+    #[inline(always)]
     pub unsafe fn give_up(&mut self, op: &Receive<C>) {
-        // SAFETY: the caller's promise.
-        unsafe { self.receives.give_up(&mut self.links, op) }
+        // SAFETY: the receive is this kernel's, and the link is that of its peer.
+        unsafe { self.receives.give_up(&mut self.links[op.peer()], op) }
     }
 
     /// The message that a receive with `filter` would take, with its source as a rank in the world.
     pub fn probe(&mut self, filter: &Filter<C>) -> Result<Option<Status>, Error> {
-        let (mut sources, turn) = (filter.sources(), self.receives.turn());
-        while let Some(peer) = sources.take_from(turn) {
+        let mut sources = filter.sources();
+        let hal = self.port().hal();
+        let first = self.receives.first_probed(hal, filter);
+        self.receives.watch(sources);
+        while let Some(peer) = sources.take_from(first) {
             if self.take_in(peer) {
                 if let found @ Some(_) = self.receives.probe(&mut self.links[peer], filter) {
                     return Ok(found);
@@ -339,43 +262,100 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Takes in all that the peer has sent so far, and says whether it is up.
     fn take_in(&mut self, peer: Peer<C>) -> bool {
-        // A pass stops early only at the last posted receive, so a second one is complete.
-        if self.service(peer, Pass::Plain) == Progress::MORE {
-            self.service(peer, Pass::Plain);
+        self.relink(peer);
+        if self.links[peer].poll(false) {
+            self.receives.take_in(&mut self.links[peer]);
         }
         self.links[peer].is_up()
     }
 
+    /// Whether `peer` has sent a message, still unmatched, whose label is `wanted`.
+    pub fn has_unmatched(&mut self, peer: Peer<C>, wanted: impl Fn(Label) -> bool) -> bool {
+        self.receives.watch(RankSet::of(peer));
+        let (receives, link) = self.inbound(peer);
+        receives.take_in(link);
+        link.is_up() && receives.has_unmatched(link, wanted)
+    }
+
     /// Consumes the unmatched messages that are `stale`, of all that have been sent so far.
-    pub fn purge(&mut self, completion: Completion, stale: &mut dyn FnMut(Peer<C>, Label) -> bool) {
+    pub fn purge(&mut self, reply: Reply, stale: &mut dyn FnMut(Peer<C>, Label) -> bool) {
         for peer in self.peers() {
+            self.receives.watch(RankSet::of(peer));
             if self.take_in(peer) {
-                self.receives
-                    .purge(&mut self.links[peer], completion, &mut |label| stale(peer, label));
+                self.receives.purge(&mut self.links[peer], reply, &mut |label| stale(peer, label));
             }
         }
     }
 
-    /// The peers with which there may be something to do.
+    /// Whether the link to `peer` is up, and that has no notice. It reads only two words.
     #[inline(always)]
-    pub fn due(&self, pass: Pass) -> RankSet {
-        let mut due = self.sends.active() | self.receives.active();
-        let audit = (pass == Pass::Audit).then(|| Audit::of(self.port()));
-        for peer in self.peers() {
-            let link = &self.links[peer];
-            if !link.is_steady(audit) || self.receives.may_have_envelope(peer, link) {
-                due.insert(peer);
-            }
-        }
-        due
+    fn is_quiet(&self, peer: Peer<C>) -> bool {
+        self.links[peer].is_up() && self.links[peer].is_quiet()
     }
 
-    /// Does what can be done with those peers.
-    pub fn serve(&mut self, mut due: RankSet, pass: Pass) -> Progress {
-        // Wildcard receives that are already posted serve the peers in turn, too.
-        let (turn, mut progress) = (self.receives.turn(), Progress::empty());
-        while let Some(peer) = due.take_from(turn) {
-            progress |= self.service(peer, pass);
+    /// Whether a peer that something waits for has sent nothing, and is still there.
+    #[inline(always)]
+    fn is_silent(&self, peer: Peer<C>, pass: Pass) -> bool {
+        let link = &self.links[peer];
+        !self.receives.rx(peer).has_envelope(link)
+            && (pass == Pass::Plain || link.has_steady_header())
+    }
+
+    /// Whether nothing is under way, every link is quiet, and these `sources` are silent.
+    #[inline(always)]
+    pub fn is_idle(
+        &self,
+        port: &Port<C, H>,
+        pass: Pass,
+        mut sources: impl Iterator<Item = Peer<C>>,
+    ) -> bool {
+        let hal = port.hal();
+        // A pair needs no loop.
+        let other = Peer::<C>::checked((hal.rank() ^ 1) & 1)
+            .filter(|_| C::Ranks::N == 2 && hal.ranks() == 2);
+        let are_quiet = match other {
+            Some(other) => self.is_quiet(other) && !port.has_own_notices.get(),
+            None => self.are_all_quiet(),
+        };
+        (self.sends.active() == RankSet::EMPTY) & self.receives.is_idle()
+            && are_quiet
+            && sources.all(
+                #[inline(always)]
+                |peer| self.is_silent(peer, pass),
+            )
+    }
+
+    #[inline(never)]
+    fn are_all_quiet(&self) -> bool {
+        let links = self.links.as_slice().get(..self.port().hal().ranks()).unwrap_or_default();
+        links.iter().all(
+            #[inline(always)]
+            |link| link.is_up() && link.is_quiet(),
+        )
+    }
+
+    /// The peers with which there may be something to do, unless a pass has nothing at all to do, as
+    /// most before a sleep.
+    #[inline(never)]
+    pub fn find_due(&mut self, pass: Pass) -> Option<RankSet> {
+        let (sending, mut due) = (self.sends.active(), RankSet::EMPTY);
+        let watched = self.receives.take_watched() | sending;
+        for peer in self.peers() {
+            if !self.is_quiet(peer)
+                || watched.contains(peer)
+                    && (!self.is_silent(peer, pass)
+                        || sending.contains(peer) && self.sends.is_due(&self.links[peer]))
+            {
+                due = due | RankSet::of(peer);
+            }
+        }
+        (due != RankSet::EMPTY || self.receives.is_fetching()).then_some(due)
+    }
+
+    /// Does what can be done with those peers, in a pass that has made this `progress` so far.
+    pub fn serve(&mut self, due: RankSet, pass: Pass, mut progress: Progress) -> Progress {
+        for peer in due.iter::<C::Ranks>() {
+            progress |= self.service_after(peer, pass, !progress.is_empty());
         }
         progress | self.fetch(C::STEP_BYTES)
     }
@@ -391,6 +371,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Does what can be done with one peer's lanes.
     pub fn service(&mut self, peer: Peer<C>, pass: Pass) -> Progress {
+        self.service_after(peer, pass, false)
+    }
+
+    /// The same, in a pass that `has_moved` something already.
+    fn service_after(&mut self, peer: Peer<C>, pass: Pass, has_moved: bool) -> Progress {
         self.relink(peer);
         let link = &mut self.links[peer];
         let was_up = link.is_up();
@@ -399,24 +384,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
         let mut progress = Progress::from(!was_up);
         if self.sends.active().contains(peer) {
-            let turn = Turn { own: None, overtakes: None };
             // SAFETY: no send is named as the caller's own.
-            progress |= unsafe { self.sends.serve(&mut self.links, peer, &turn) }.into();
+            progress |= unsafe { self.sends.serve(&mut self.links, peer, None) }.into();
         }
         let link = &mut self.links[peer];
-        if link.is_up() { progress | self.receives.serve(link) } else { progress }
-    }
-
-    /// Before a sleep, in which no future runs: lets others pass the futures that hold a chunk buffer.
-    pub fn overtake_futures(&mut self) {
-        let mut active = self.sends.active() | self.receives.active();
-        while let Some(peer) = active.take_from(Peer::<C>::FIRST) {
-            let link = &mut self.links[peer];
-            if link.is_up() {
-                self.sends.overtake_futures(link);
-                self.receives.overtake_futures(link);
-            }
-        }
+        if link.is_up() { progress | self.receives.serve(link, has_moved) } else { progress }
     }
 
     /// See [`Sends::first_in_line`].
@@ -429,15 +401,22 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.sends.active() != RankSet::EMPTY
     }
 
-    /// Whether every staged send has been received.
-    pub fn is_flushed(&mut self) -> bool {
-        self.sends.is_flushed(&mut self.links)
+    /// Whether all that `flush` is about has been received, or lost.
+    pub fn is_flushed(&mut self, flush: Flush) -> bool {
+        let mut is_flushed = true;
+        for peer in self.peers() {
+            if !self.sends.is_flushed(&mut self.links[peer], flush) {
+                self.receives.watch(RankSet::of(peer));
+                is_flushed = false;
+            }
+        }
+        is_flushed
     }
 
     /// Fails, once for each peer, if a send that nobody waited for was not received.
-    pub fn report_undelivered(&mut self) -> Result<(), Error> {
+    pub fn report_undelivered(&mut self, flush: Flush) -> Result<(), Error> {
         let port = self.port();
-        self.sends.report(port)
+        self.sends.report(port, flush)
     }
 
     /// The communicators that exist here.

@@ -1,5 +1,6 @@
 //! One rank's kernel: its storage, and the way in to the engine.
 
+mod early;
 mod requests;
 mod wait;
 
@@ -9,17 +10,18 @@ use core::time::Duration;
 
 use moc_hal::{Deadline, Hal, Table, Wait};
 
+pub(crate) use self::early::{Call, Outcome};
 pub(crate) use self::requests::{RequestKey, Requests};
 pub(crate) use self::wait::{Age, Look, Moment};
-use crate::buffer::{Buffer, zero};
-use crate::config::{self, Config, Peer, Tagged};
+use crate::buffer::zero;
+use crate::config::{self, Config, Peer, Tagged, is_tagged};
 use crate::engine::{Engine, Pass, PeerState};
 use crate::error::{Error, StartError};
 use crate::link::window;
 use crate::names::Rank;
 use crate::port::{Port, Progress};
-use crate::recv::{Eager, Filter, Miss, Receive};
-use crate::send::{Message, Started};
+use crate::recv::{Miss, Receive};
+use crate::send::{Flush, Message, Started};
 
 /// One call in so many serves another peer: with no request under way, and with one.
 const CALLS_BETWEEN_ERRANDS: [u8; 2] = [128, 8];
@@ -47,12 +49,21 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
     /// A bit for each open scope.
     scopes: Tagged<Cell<u32>, C>,
     outbox: Tagged<Cell<Option<&'static dyn Deferred<C, H>>>, C>,
-    /// Set once a future has had to wait, so that a program without futures does not link it.
-    overtake_futures: Later<C, H>,
     /// Set from the first declaration in the annex until the first tagged message or wait.
     announce: Later<C, H>,
     engine: UnsafeCell<Engine<C, H>>,
     requests: Tagged<Requests<C>, C>,
+}
+
+/// Fails the build if `C` has no tagged messages.
+#[inline(always)]
+fn assert_tagged<C: Config>() {
+    const {
+        assert!(
+            is_tagged::<C>(),
+            "tagged messages and collectives need tables, and this configuration has Ids: 0"
+        );
+    }
 }
 
 /// Makes `work` part of a tagged call.
@@ -60,12 +71,7 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
 fn tagged<C: Config, H: Hal + 'static, R>(
     work: impl FnOnce(&mut Engine<C, H>) -> R,
 ) -> impl FnOnce(&mut Engine<C, H>) -> R {
-    const {
-        assert!(
-            C::SLOTS != 0,
-            "tagged messages and collectives need tables, and this configuration has SLOTS: 0"
-        );
-    }
+    assert_tagged::<C>();
     #[inline(always)]
     |engine| {
         engine.hook_up();
@@ -108,10 +114,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Does a bounded amount of pending work with every peer, without waiting, and says whether
     /// there was any. Call it now and then from a long computation if requests are under way.
     ///
-    /// Where there are tables for tagged messages it takes those in, and so links their code.
+    /// Where there are tables for tagged messages it serves those, and so links their code.
     pub fn progress(&self) -> bool {
         let moved = self.with_links(|engine| {
-            if C::SLOTS != 0 {
+            if is_tagged::<C>() {
                 engine.hook_up();
             }
             engine.tend_all(Pass::Plain)
@@ -119,25 +125,32 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         !moved.is_empty()
     }
 
-    /// Waits until every staged or buffered message has been received. Call it before this rank
-    /// stops or restarts. It fails if such a message may have been lost with its peer, unless that
+    /// Waits until every message whose send has succeeded has been received. Call it before this rank
+    /// restarts. It fails if one was not seen to be received before its peer was lost, unless that
     /// peer's restart has been acknowledged, or if the peer dropped its communicator instead. What a
     /// failed collective sent counts as unreceived until its receiver calls
     /// [`recover`](crate::Communicator::recover).
-    ///
-    /// A small message that has left in an envelope is not waited for. It outlasts this rank's stop,
-    /// but not its restart.
     pub fn flush(&self, deadline: Deadline) -> Result<(), Error> {
+        self.wait_for_receivers(Flush::All, deadline)
+    }
+
+    /// [`flush`](Self::flush) for a rank that is about to stop for good. It leaves out the messages
+    /// that fit an envelope, since their receivers can get those afterwards.
+    pub fn flush_to_stop(&self, deadline: Deadline) -> Result<(), Error> {
+        self.wait_for_receivers(Flush::BeforeStop, deadline)
+    }
+
+    fn wait_for_receivers(&self, flush: Flush, deadline: Deadline) -> Result<(), Error> {
         // It is no tagged call, so that a program may always end with it.
         if !self.is_hooked_up() {
             return Ok(());
         }
         let is_posted = || self.outbox.get().is_none_or(|outbox| outbox.post(self));
-        let is_flushed = &mut || is_posted() && self.with_links(Engine::is_flushed);
+        let is_flushed = &mut || is_posted() && self.with_links(|engine| engine.is_flushed(flush));
         if !self.wait_for(deadline, None, is_flushed) {
             return Err(Error::TimedOut);
         }
-        self.with_links(Engine::report_undelivered)
+        self.with_links(|engine| engine.report_undelivered(flush))
     }
 
     /// This rank's incarnation, which changes at each start.
@@ -190,7 +203,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             return Ok(());
         };
         let peer = self.peer(peer)?;
-        self.with_links(|engine| engine.reopen(peer))
+        self.with_links(|engine| engine.reopen(peer));
+        Ok(())
     }
 
     #[inline]
@@ -297,7 +311,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         while self.port.has_chores.get() {
             self.port.has_chores.set(false);
             self.enter_links(Engine::end_lost_traffic);
-            is_posted = C::SLOTS == 0 || self.outbox.get().is_none_or(|outbox| outbox.post(self));
+            is_posted =
+                !is_tagged::<C>() || self.outbox.get().is_none_or(|outbox| outbox.post(self));
         }
         if !is_posted {
             self.port.has_chores.set(true);
@@ -309,15 +324,20 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         }
     }
 
-    /// The way out of a send or a receive with `peer`. Calls that end at once would starve the other
-    /// peers, so now and then one runs an errand.
+    /// The way out of a send or a receive. Calls that end at once would starve the other peers, so now
+    /// and then one runs an errand.
     #[inline(always)]
-    pub(crate) fn leave(&self, peer: Peer<C>) {
+    pub(crate) fn leave(&self) {
+        if self.is_errand_due() {
+            self.run_errand();
+        }
+    }
+
+    #[inline(always)]
+    fn is_errand_due(&self) -> bool {
         let left = self.calls_left.get();
         self.calls_left.set(left.wrapping_sub(1));
-        if left == 0 || self.port.has_chores.get() {
-            self.run_errand(peer);
-        }
+        left == 0 || self.port.has_chores.get()
     }
 
     /// Whether a tagged call has been made.
@@ -335,8 +355,13 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     #[inline(always)]
+    fn is_announcement_due(&self) -> bool {
+        is_tagged::<C>() && C::ANNEX != 0 && self.announce.get().is_some()
+    }
+
+    #[inline(always)]
     fn announce_if_due(&self) {
-        if C::SLOTS != 0
+        if is_tagged::<C>()
             && C::ANNEX != 0
             && let Some(announce) = self.announce.get()
         {
@@ -348,39 +373,16 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Serves the next peer in turn, so that the cost does not grow with the ranks.
     #[cold]
     #[inline(never)]
-    fn run_errand(&self, busy: Peer<C>) {
+    fn run_errand(&self) {
         let peer = self.last_errand.get().next(self.hal().ranks());
         self.last_errand.set(peer);
         self.announce_if_due();
         self.with(|engine| {
             let has_requests = self.requests.used() != 0 || engine.is_sending();
             self.calls_left.set(CALLS_BETWEEN_ERRANDS[usize::from(has_requests)] - 1);
-            // What `busy` has sent is cheapest to receive where it is.
-            if peer != busy || has_requests {
-                engine.service(peer, Pass::Plain);
-            }
+            engine.service(peer, Pass::Plain);
             engine.fetch(C::STEP_BYTES.div_ceil(16));
         });
-    }
-
-    /// The early return of every send but a handler's: see [`Engine::send`]. If it says no, the send
-    /// goes on to [`start_send`](Self::start_send).
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid now.
-    #[cfg_attr(for_speed, inline(always))]
-    pub(crate) unsafe fn send_now(&self, message: &Message<C>) -> bool {
-        // SAFETY: the caller's promise.
-        let is_sent = C::SHORT_WAYS
-            && self.enter(
-                #[inline(always)]
-                |engine| unsafe { engine.send(message) },
-            );
-        if is_sent {
-            self.leave(message.peer);
-        }
-        is_sent
     }
 
     /// # Safety
@@ -388,48 +390,29 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// As for [`Engine::start_send`].
     #[inline(never)]
     pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
+        // SAFETY: the buffer is valid now, and no call comes back to the kernel from inside it.
+        if message.may_leave_early()
+            && message.is_short()
+            && unsafe { self.send_again(message, false) }
+        {
+            self.leave();
+            return Ok(Started::Done);
+        }
         // SAFETY: the caller's promise.
         let started = self.enter(|engine| unsafe { engine.start_send(message) });
-        self.leave(message.peer);
+        self.leave();
         started
     }
 
-    /// Both of those.
+    /// [`send_now`](Self::send_now), or else that.
     ///
     /// # Safety
     ///
     /// As for them.
-    #[cfg_attr(for_speed, inline(always))]
+    #[inline(always)]
     pub(crate) unsafe fn send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
         // SAFETY: the caller's promise.
-        unsafe {
-            if self.send_now(message) { Ok(Started::Done) } else { self.start_send(&{ *message }) }
-        }
-    }
-
-    /// The early return of every receive: see [`Engine::receive`]. A receive that misses goes on to
-    /// [`go_on`](Self::go_on) at once.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid for writes, and `own` is unmatched and this kernel's.
-    #[cfg_attr(for_speed, inline(always))]
-    pub(crate) unsafe fn receive_now(
-        &self,
-        filter: &Filter<C>,
-        buffer: Buffer,
-        own: Option<&Receive<C>>,
-    ) -> Result<Eager<C>, Miss> {
-        // A list's walk would cost every receive its registers.
-        let into =
-            (buffer.contiguous().filter(|_| C::SHORT_WAYS).ok_or(Miss::Other)?, buffer.len());
-        // SAFETY: the caller's promise.
-        let message = self.enter(
-            #[inline(always)]
-            |engine| unsafe { engine.receive(filter, into, own) },
-        )?;
-        self.leave(message.peer);
-        Ok(message)
+        unsafe { if self.send_now(message) { Ok(Started::Done) } else { self.start_send(message) } }
     }
 
     /// Moves a receive along in its own caller's turn, after that `miss`.
@@ -441,10 +424,15 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     pub(crate) unsafe fn go_on(&self, op: &Receive<C>, miss: Miss) -> Progress {
         // SAFETY: the caller's promise.
         unsafe {
-            if miss == Miss::Other || !C::SHORT_WAYS {
+            if miss == Miss::Other {
                 return self.poll_receive(op);
             }
-            self.with(|engine| engine.inbound(op.peer()).0.post(op));
+            if !op.is_posted() {
+                self.with(
+                    #[inline(always)]
+                    |engine| engine.inbound(op.peer()).0.post(op),
+                );
+            }
         }
         Progress::empty()
     }
@@ -453,7 +441,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     unsafe fn poll_receive(&self, op: &Receive<C>) -> Progress {
         // SAFETY: the caller's promise.
         let progress = self.enter(|engine| unsafe { engine.poll_receive(op) });
-        self.leave(op.peer());
+        self.leave();
         progress
     }
 }

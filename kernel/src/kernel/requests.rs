@@ -1,6 +1,6 @@
 //! The receives of requests. Their owners move, so they lie in a table and not in a frame.
 
-use core::cell::UnsafeCell;
+use core::cell::{Cell, UnsafeCell};
 use core::mem::MaybeUninit;
 
 use crate::capacity::Capacity;
@@ -13,7 +13,6 @@ pub(crate) type RequestKey<C> = Key<<C as Config>::Receives>;
 
 struct Slot<C: Config> {
     next: Option<RequestKey<C>>,
-    owner: Owner,
 }
 
 impl<C: Config> Linked<C::Receives> for Slot<C> {
@@ -27,6 +26,7 @@ impl<C: Config> Linked<C::Receives> for Slot<C> {
 #[repr(C)]
 pub(crate) struct Requests<C: Config> {
     slots: UnsafeCell<Slab<Slot<C>, C::Receives>>,
+    owners: Array<Cell<Owner>, C::Receives>,
     receives: Array<UnsafeCell<MaybeUninit<Receive<C>>>, C::Receives>,
 }
 
@@ -45,11 +45,8 @@ impl<C: Config> Requests<C> {
     /// Gives a receive that has yet to start an entry, if there is one.
     #[inline(always)]
     pub fn insert(&self, receive: Receive<C>, owner: Owner) -> Option<RequestKey<C>> {
-        let key = self.slots(|slots| {
-            let key = slots.take(C::Receives::N - 1)?;
-            slots[key].owner = owner;
-            Some(key)
-        })?;
+        let key = self.slots(|slots| slots.take(C::Receives::N - 1))?;
+        self.owners[key].set(owner);
         // SAFETY: the entry was vacant, so nothing refers to it.
         unsafe { self.receives[key].get().write(MaybeUninit::new(receive)) };
         Some(key)
@@ -69,14 +66,12 @@ impl<C: Config> Requests<C> {
     /// The entry is taken, and its receive has ended.
     #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&self, key: RequestKey<C>) {
-        self.slots(|slots| {
-            slots[key].owner = Owner::NOBODY;
-            slots.give(key);
-        });
+        self.owners[key].set(Owner::NOBODY);
+        self.slots(|slots| slots.give(key));
     }
 
     /// The first entry from index `start` on that is `owner`'s.
     pub fn owned_by(&self, owner: Owner, start: usize) -> Option<RequestKey<C>> {
-        self.slots(|slots| slots.keys_from(start).find(|key| slots[*key].owner == owner))
+        self.slots(|slots| slots.keys_from(start).find(|key| self.owners[*key].get() == owner))
     }
 }

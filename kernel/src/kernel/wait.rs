@@ -4,10 +4,11 @@ use core::task::{Context, Poll};
 
 use moc_hal::{Deadline, Event, Hal, Wait};
 
-use super::Kernel;
-use crate::config::Config;
-use crate::engine::{Engine, Pass};
+use super::{Kernel, Outcome};
+use crate::config::{Config, Peer};
+use crate::engine::Pass;
 use crate::port::Progress;
+use crate::recv::Target;
 use crate::slab::RankSet;
 
 /// What a look at a wait's condition has found.
@@ -57,22 +58,64 @@ pub(crate) enum Age {
 impl<C: Config, H: Hal> Kernel<C, H> {
     /// Makes progress, sleeping when there is none to make, until a look is ready or the deadline
     /// passes. The caller has had a first look. A deadline that has passed still allows one pass.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn wait(
         &self,
-        deadline: Deadline,
-        why: Option<Wait>,
-        look: impl FnMut(Moment) -> Look,
+        deadline: &Deadline,
+        why: Option<&Wait>,
+        look: &mut dyn FnMut(Moment) -> Look,
     ) -> bool {
-        self.wait_with(&deadline, why, |pass| self.pass(pass), look)
+        self.wait_with(deadline, why, |pass| self.pass(pass), look)
     }
 
-    /// The same with any way to make a `pass`.
+    /// Whether a blocking receive may [`doze`](Self::doze): no later one can be posted while it waits.
+    pub(crate) const DOZES: bool = !H::SWITCHES_TASKS && C::BACKGROUND.is_none();
+
+    /// The wait of a blocking receive that has found nothing from its `sources`, for as long as the
+    /// kernel has nothing else to do. It is the last in line anyway, and so is not posted. After each
+    /// sleep it tries to `receive`, and it gives the first outcome that is not [`Outcome::NOTHING`].
+    #[inline(always)]
+    pub(crate) fn doze<S: Iterator<Item = Peer<C>>>(
+        &self,
+        deadline: &Deadline,
+        why: impl Fn() -> Wait,
+        sources: impl Fn() -> S,
+        mut receive: impl FnMut() -> Outcome,
+    ) -> Outcome {
+        let (hal, mut idle) = (self.hal(), 0u32);
+        while !self.is_announcement_due() {
+            idle = idle.saturating_add(1);
+            let spins = hal.spin(idle);
+            if !spins {
+                hal.arm();
+            }
+            let pass = if spins { Pass::Plain } else { Pass::Audit };
+            let is_idle = self.enter_links(
+                #[inline(always)]
+                |engine| engine.is_hooked_up() && engine.is_idle(&self.port, pass, sources()),
+            );
+            if !is_idle || self.port.has_chores.get() || self.has_passed(deadline) {
+                break;
+            }
+            if !spins {
+                self.sleep(*deadline, H::TRACES.then(&why).as_ref());
+                let outcome = receive();
+                if outcome != Outcome::NOTHING {
+                    self.returns(true);
+                    return outcome;
+                }
+                idle = 0;
+            }
+        }
+        Outcome::OTHER
+    }
+
+    /// [`wait`](Self::wait) with any way to make a `pass`.
     #[inline(always)]
     pub(crate) fn wait_with(
         &self,
         deadline: &Deadline,
-        why: Option<Wait>,
+        why: Option<&Wait>,
         pass: impl Fn(Pass) -> Progress,
         mut look: impl FnMut(Moment) -> Look,
     ) -> bool {
@@ -134,35 +177,37 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         }
     }
 
-    #[inline(never)]
     pub(crate) fn pass(&self, pass: Pass) -> Progress {
         self.announce_if_due();
         let due = self.enter(
             #[inline(always)]
-            |engine| engine.due(pass),
+            |engine| engine.find_due(pass),
         );
-        // Most passes before a sleep find every peer quiet.
-        if due == RankSet::EMPTY && !self.port.has_chores.get() {
-            return Progress::empty();
-        }
-        self.serve(due, pass)
+        let due = due.or(self.port.has_chores.get().then_some(RankSet::EMPTY));
+        due.map_or(Progress::empty(), |due| self.serve(due, pass))
     }
 
     #[inline(never)]
     fn serve(&self, due: RankSet, pass: Pass) -> Progress {
-        self.with(|engine| engine.serve(due, pass))
+        let mut progress = Progress::empty();
+        // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid,
+        // and no receive's owner runs meanwhile.
+        unsafe {
+            while let Some(op) = self.enter_links(|engine| engine.receives().0.first_posted())
+                && op.target() == Target::Borrowed
+                && self.receive_now(op).is_ok()
+            {
+                progress = Progress::MOVED;
+            }
+        }
+        self.with_links(|engine| engine.serve(due, pass, progress))
     }
 
     #[inline(always)]
-    fn sleep(&self, deadline: Deadline, why: Option<Wait>) {
-        if C::SLOTS != 0
-            && let Some(overtake_futures) = self.overtake_futures.get()
-        {
-            overtake_futures(self);
-        }
+    fn sleep(&self, deadline: Deadline, why: Option<&Wait>) {
         if H::TRACES {
             self.with_links(|engine| {
-                why.into_iter().for_each(|why| self.port.trace(|| Event::Waiting(why)));
+                why.into_iter().for_each(|why| self.port.trace(|| Event::Waiting(*why)));
                 engine.trace_waits();
                 self.port.trace(|| Event::Sleeping);
             });
@@ -178,7 +223,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         why: Option<Wait>,
         is_ready: &mut dyn FnMut() -> bool,
     ) -> bool {
-        is_ready() || self.wait(deadline, why, |_| Look::new(is_ready(), false))
+        is_ready() || self.wait(&deadline, why.as_ref(), &mut |_| Look::new(is_ready(), false))
     }
 
     /// The same for a call that is not a tagged one.
@@ -190,7 +235,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     ) -> bool {
         self.announce_if_due();
         let pass = |pass| self.with_links(|engine| engine.tend_all(pass));
-        is_ready() || self.wait_with(&deadline, why, pass, |_| Look::new(is_ready(), false))
+        is_ready()
+            || self.wait_with(&deadline, why.as_ref(), pass, |_| Look::new(is_ready(), false))
     }
 
     /// One poll of a future.
@@ -201,10 +247,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         age: &mut Age,
         mut look: impl FnMut(Moment) -> Look,
     ) -> Poll<()> {
-        let pass = || {
-            self.overtake_futures.set(Some(|kernel| kernel.with(Engine::overtake_futures)));
-            self.pass(Pass::Audit)
-        };
+        let pass = || self.pass(Pass::Audit);
         let (future, age) =
             (core::ptr::from_mut(age).addr(), core::mem::replace(age, Age::Pending));
         if age == Age::Pending {

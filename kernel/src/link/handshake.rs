@@ -6,10 +6,10 @@ use moc_hal::{Event, Fence, Hal};
 use super::window::OwnHeader;
 use super::{Link, Phase};
 use crate::bus::Unreached;
-use crate::config::Config;
+use crate::config::{Config, is_tagged};
 use crate::error::{Fault, check};
 use crate::wire::header;
-use crate::wire::lane::{FIRST_SEQUENCE, Layout, Word};
+use crate::wire::lane::{Layout, Word};
 
 /// A header that shows another incarnation than before.
 #[derive(Clone, Copy)]
@@ -134,9 +134,10 @@ impl<C: Config, H: Hal> Link<C, H> {
             // These need no order: a peer that still reads the old lane looks at this rank's
             // header before it believes a fetch or blames anybody.
             self.put_word(Layout::HELLO, ours)?;
-            if C::SLOTS != 0 {
-                Layout::cleared().try_for_each(|word| self.put_word(word, 0))?;
-                self.put_word(Layout::ACK, Layout::<C>::ack(FIRST_SEQUENCE, 0))?;
+            if is_tagged::<C>() {
+                [Layout::WANT, Layout::NOTICES, Layout::FIRST]
+                    .into_iter()
+                    .try_for_each(|word| self.put_word(word, 0))?;
             }
         } else if difference == Some(Fault::BlockSize) && self.peer.index() == 0 {
             self.put_word(Layout::HELLO, ours)?;
@@ -185,7 +186,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             self.ring();
         }
         self.hal().end_offers(self.peer.index(), None);
-        if C::SLOTS != 0 {
+        if is_tagged::<C>() {
             (self.lost_at, self.is_unreaped) = (self.port.losses.get().wrapping_add(1), true);
             self.port.losses.set(self.lost_at);
             self.port.has_chores.set(true);

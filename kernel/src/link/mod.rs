@@ -4,24 +4,29 @@
 //! the protocol over it. A word that fails its check takes the link down on the spot, so callers
 //! get "no room" or "no message", and the engine ends that peer's traffic afterwards.
 
+mod envelope;
 mod handshake;
 mod rx;
 mod tx;
 pub(crate) mod window;
 
-use moc_hal::{Fence, Hal};
+use moc_hal::{Fence, Hal, Reach};
 
-pub(crate) use self::rx::{Envelope, Offered, Place, Rx};
-pub(crate) use self::tx::{Room, Tx};
+pub(crate) use self::envelope::{Chunk, Envelope, Source};
+pub(crate) use self::rx::{Incoming, Rx};
+pub(crate) use self::tx::{Outgoing, Tx};
 use crate::buffer::Buffer;
 use crate::bus::{Bus, Unreached};
-use crate::config::{Config, Id, Peer};
+use crate::config::{Config, Peer, is_tagged};
 use crate::error::{Error, Fault, check};
 use crate::names::Rank;
 use crate::port::Port;
 use crate::slab::Array;
 use crate::wire::lane::{Layout, Word};
 use crate::wire::{self, header};
+
+/// The most regions that a rank can lend from.
+const MOST_REGIONS: u32 = 250;
 
 /// The link to each rank, this one included.
 pub(crate) type Links<C, H> = Array<Link<C, H>, <C as Config>::Ranks>;
@@ -49,8 +54,11 @@ pub(crate) struct Link<C: Config, H: 'static> {
     inbound: usize,
     outbound: usize,
     header: usize,
+
     /// The incarnation last greeted.
     incarnation: u32,
+    /// The peer's count of notices as it was last taken.
+    notices: u32,
     /// The count of losses when this peer was last lost.
     lost_at: u32,
     peer: Peer<C>,
@@ -75,7 +83,9 @@ impl<C: Config, H: Hal> Link<C, H> {
                 + wire::lane_offset::<C>(hal.ranks(), peer.index()),
             outbound: header + wire::lane_offset::<C>(hal.ranks(), hal.rank()),
             header,
+
             incarnation: 0,
+            notices: 0,
             lost_at: 0,
             peer,
             phase: Phase::Absent,
@@ -172,15 +182,40 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Whether [`poll`](Self::poll) would find it up. This is only a hint, so it orders nothing.
     #[inline(always)]
-    pub fn is_steady(&self, audit: Option<Audit>) -> bool {
-        self.is_up()
-            && match audit {
-                None => self.check_hello().is_ok(),
-                Some(Audit { echo, ours }) => {
-                    self.header_word(header::INCARNATION) == Ok(self.incarnation)
-                        && self.header_word(echo) == Ok(ours)
-                }
-            }
+    pub fn is_steady(&self) -> bool {
+        self.is_up() && self.check_hello().is_ok()
+    }
+
+    /// Whether a link that is up has no notice, and is steady. This too is only a hint.
+    #[inline(always)]
+    pub fn is_quiet(&self) -> bool {
+        self.check_hello().is_ok() && self.load(Layout::NOTICES) == self.notices
+    }
+
+    /// Whether the peer has asked, since this last said so, that all its envelopes be looked at.
+    #[inline(always)]
+    pub fn take_notice(&mut self) -> bool {
+        let notices = self.load(Layout::NOTICES);
+        self.hal().fence(Fence::Acquire);
+        core::mem::replace(&mut self.notices, notices) != notices
+    }
+
+    /// Has the count of notices start again, for the peer's next boot.
+    pub fn forget_notices(&mut self) {
+        self.notices = 0;
+    }
+
+    /// The same hint for what an audit would find in the peer's header.
+    #[inline(always)]
+    pub fn has_steady_header(&self) -> bool {
+        self.header_word(header::INCARNATION) == Ok(self.incarnation)
+            && self.echo() == Ok(self.port.incarnation())
+    }
+
+    /// Whether this core's CPU reaches the peer's window.
+    #[inline(always)]
+    pub fn is_by_cpu(&self) -> bool {
+        self.bus().by_cpu()
     }
 
     /// Takes the handshake as far as it will go, and says whether the link is up. An audit reads
@@ -200,6 +235,12 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
     fn check_header(&self) -> Result<(), Fault> {
+        self.read_header()
+    }
+
+    /// The same, in line.
+    #[inline(always)]
+    fn read_header(&self) -> Result<(), Fault> {
         let echo = self.echo()?;
         // A restart voids the incarnation first, so it is read after whatever it vouches for.
         self.hal().fence(Fence::Acquire);
@@ -234,7 +275,7 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Lets tagged calls name the peer again, unless its link is down. Its old traffic has ended.
     pub fn resume(&mut self) {
-        if C::SLOTS != 0 && self.phase != Phase::Down {
+        if is_tagged::<C>() && self.phase != Phase::Down {
             self.port.standings().set_loss(self.peer, None);
             self.is_unreaped = false;
             self.phase = if self.phase == Phase::Held { Phase::Up } else { self.phase };
@@ -266,7 +307,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// The incarnation of this rank that the peer has greeted.
     #[inline(always)]
     fn echo(&self) -> Result<u32, Fault> {
-        self.header_word(Audit::of(self.port).echo)
+        self.header_word(header::ECHOES + 4 * self.hal().rank())
     }
 
     /// Loads a word of the peer's header. Only this file calls it, with the header's own offsets.
@@ -299,10 +340,24 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Makes a put, unless one has failed: no half-written body may be published.
     #[inline(always)]
-    fn put(&mut self, put: impl FnOnce(Bus<'static, H>) -> Result<(), Unreached>) {
-        if (self.hal().dma().is_none() || self.is_up()) && put(self.bus()).is_err() {
+    fn put(&mut self, put: impl FnOnce(&Self, Bus<'static, H>) -> Result<(), Unreached>) {
+        if (self.hal().dma().is_none() || self.is_up()) && put(self, self.bus()).is_err() {
             self.fail(Fault::Dma);
         }
+    }
+
+    /// [`put`](Self::put)s two words in a row.
+    ///
+    /// # Safety
+    ///
+    /// The second lies in the lane too.
+    #[inline(always)]
+    unsafe fn put_pair(&mut self, first: Word<C>, values: [u32; 2]) {
+        // SAFETY: both lie in the lane, which only this rank writes.
+        self.put(
+            #[inline(always)]
+            |link, bus| unsafe { bus.put_words(link.outbound(first), values) },
+        );
     }
 
     /// Stores a word for the peer, unless that is lost: the lane may be its next boot's by now.
@@ -322,60 +377,43 @@ impl<C: Config, H: Hal> Link<C, H> {
         self.ring();
     }
 
+    /// The address of this `offset` in the rank's own window.
+    #[inline(always)]
+    pub fn own(&self, offset: usize) -> usize {
+        self.hal().window(self.hal().rank()).base + offset
+    }
+
     /// Copies `len` bytes of `buffer` from `at` to the address `to`.
     ///
     /// # Safety
     ///
-    /// The target is word-aligned and lies in this rank's lane, and the buffer is valid and holds
-    /// the range.
+    /// The target is word-aligned, and lies in this rank's lane or if it `is_own` in its window. The
+    /// buffer is valid and holds the range.
     #[inline(always)]
-    unsafe fn write(&mut self, to: usize, buffer: Buffer, at: usize, len: usize) {
-        // SAFETY: the caller's promise; only this rank writes the lane.
+    unsafe fn write(&mut self, to: usize, is_own: bool, buffer: Buffer, at: usize, len: usize) {
+        let own = Bus::new(self.hal(), self.hal().rank(), Reach::CPU);
+        // SAFETY: the range is valid, and only this rank writes its target.
         self.put(
             #[inline(always)]
-            |bus| unsafe { bus.put_buffer(to, buffer, at, len) },
+            |_, bus| unsafe { if is_own { own } else { bus }.put_buffer(to, buffer, at, len) },
         );
     }
 
-    /// Copies `len` bytes at the address `from` to `buffer` at `at`.
+    /// [`write`](Self::write), for all but the early return.
     ///
     /// # Safety
     ///
-    /// The source lies in the peer's lane, and the buffer is valid for writes and holds the range.
-    #[cfg_attr(for_speed, inline(always))]
-    unsafe fn read(&self, from: usize, buffer: Buffer, at: usize, len: usize) {
-        #[inline(never)]
-        unsafe fn read_list<H: Hal>(hal: &H, from: usize, list: *mut u8, at: usize, len: usize) {
-            let list = Buffer::from_parts(list, true, at + len);
-            // SAFETY: the caller's promise.
-            unsafe { list.runs(at, len, |before, run, len| hal.read(from + before, run, len)) };
-        }
-        // SAFETY: the caller's promise.
-        unsafe {
-            match buffer.into_parts() {
-                (into, false) => self.hal().read(from, into.wrapping_add(at), len),
-                (list, true) => read_list(self.hal(), from, list, at, len),
-            }
-        }
+    /// As for that.
+    #[inline(never)]
+    pub unsafe fn copy_out(
+        &mut self,
+        to: usize,
+        is_own: bool,
+        buffer: &Buffer,
+        at: usize,
+        len: usize,
+    ) {
+        // SAFETY: the target and the buffer are as `write` needs.
+        unsafe { self.write(to, is_own, *buffer, at, len) }
     }
-}
-
-/// Where every peer's header echoes this rank, and what it must say there.
-#[derive(Clone, Copy)]
-pub(crate) struct Audit {
-    echo: usize,
-    ours: u32,
-}
-
-impl Audit {
-    #[inline(always)]
-    pub fn of<C: Config, H: Hal>(port: &Port<C, H>) -> Self {
-        Self { echo: header::ECHOES + 4 * port.hal().rank(), ours: port.incarnation() }
-    }
-}
-
-/// A message ID that a peer has named.
-#[inline(always)]
-fn checked_id<C: Config>(id: usize) -> Result<Id<C>, Fault> {
-    Id::<C>::checked(id).ok_or(Fault::BadId)
 }

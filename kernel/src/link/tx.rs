@@ -1,302 +1,299 @@
-//! The sender's end of a link: room and credit, envelopes out, completions, and chunks on request.
+//! The sender's end of a link: envelopes and chunks out, and replies in.
 
 use core::marker::PhantomData;
 
-use moc_hal::{Event, Fence, Hal, Table};
+use moc_hal::{Event, Fence, Hal};
 
 use super::Link;
 use crate::buffer::Buffer;
 use crate::config::{Config, Id};
-use crate::error::{Fault, check};
-use crate::wire::envelope::{self, Body, Label, Offer};
-use crate::wire::lane::{self, CancelFlag, Completion, FIRST_SEQUENCE, Layout};
 
-/// How many slots early an access is announced to the cache.
-pub(super) const PREFETCH: u8 = 4;
+use crate::wire::envelope::{self, Answer, Header, Label, Ticket};
+use crate::wire::lane::{Cursor, Layout, Reply};
 
-/// What the next slot out can take.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Room {
-    /// Any envelope: there is credit for an eager message.
-    Eager,
-    /// Only an offer.
-    Rendezvous,
-    None,
+/// How many envelopes early an access is announced to the cache. A run of messages mostly takes
+/// its IDs in order.
+pub(super) const PREFETCH: usize = 4;
+
+/// A message that has its envelope and has yet to be copied, and the word that will publish it.
+pub(crate) struct Outgoing {
+    pub to: usize,
+    pub header_at: usize,
+    pub header: u32,
 }
 
-/// A peer's request for a chunk of one of this rank's sends.
-pub(crate) struct ChunkRequest<C: Config> {
-    pub serial: u8,
-    pub id: Id<C>,
-    pub offset: u32,
-}
-
-/// A slot of this rank's lane that is being written, and the word that will publish it.
-struct Slot {
-    address: usize,
-    header_word: u32,
-}
-
-/// Zeros are valid, and need a [`reset`](Self::reset).
+/// Zeros are the end of a link on which nothing has been sent.
 pub(crate) struct Tx<C> {
-    /// The sequence number of the next envelope.
-    sent: u8,
-    /// Eager messages may go until `sent` reaches this.
-    limit: u8,
-    /// The last look found no credit, so the peer has been asked to ring for acknowledgements.
-    wanting: bool,
-    /// A closure is filling the next slot.
-    lent: bool,
-    cancels: u16,
-    /// The serial number of the last chunk request that was answered.
-    answered: u8,
+    /// The word that has named the first envelope, or 0.
+    first: u32,
+    replies: Cursor,
+    notices: u16,
+    /// The peer has been asked to ring for its next reply.
+    wants_ring: bool,
     config: PhantomData<C>,
 }
 
 impl<C: Config> Tx<C> {
-    /// Starts the counts again, for the peer's next incarnation. A slot that is lent stays so.
-    pub fn reset(&mut self) {
-        (self.sent, self.limit) = (FIRST_SEQUENCE, FIRST_SEQUENCE);
-        (self.wanting, self.cancels, self.answered) = (false, 0, 0);
-    }
+    pub const CLOSED: Self = Self {
+        first: 0,
+        replies: Cursor::START,
+        notices: 0,
+        wants_ring: false,
+        config: PhantomData,
+    };
 
-    /// Whether an eager message can go now. It asks for no ring, and leaves faults to
-    /// [`reserve`](Self::reserve).
     #[inline(always)]
-    pub fn has_credit<H: Hal>(&mut self, link: &Link<C, H>) -> bool {
-        link.is_steady(None)
-            && !self.lent
-            && (self.sent != self.limit
-                || (!self.wanting && self.read_ack(link) == Ok(Room::Eager)))
+    pub fn is_open(&self) -> bool {
+        self.first != 0
     }
 
-    /// Looks for room. Whoever gets less than [`Room::Eager`] is woken when that changes.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn reserve<H: Hal>(&mut self, link: &mut Link<C, H>) -> Room {
-        if !link.is_current() || self.lent {
-            return Room::None;
+    /// Makes an envelope that this link has not used read as empty. That comes before it is named.
+    pub fn clear<H: Hal>(link: &mut Link<C, H>, id: Id<C>) {
+        link.store(Layout::envelope(id), 0);
+    }
+
+    /// Names the first envelope.
+    pub fn open<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
+        // No early return takes an envelope of this kind.
+        let mut first =
+            (Header::GENERATION | Header::CHUNKED).with_next(Ticket::new::<C>(id, Header::empty()));
+        first.set(Header::RELINKED, link.lost_at() != 0);
+        first.set(Header::NONCE, first.bits() == link.load(Layout::OPENED));
+        self.first = first.bits();
+        link.hal().fence(Fence::Release);
+        link.store(Layout::FIRST, self.first);
+        if link.lost_at() != 0 {
+            self.notify(link);
         }
-        if self.sent != self.limit { Room::Eager } else { self.renew_credit(link) }
     }
 
-    #[inline(never)]
-    fn renew_credit<H: Hal>(&mut self, link: &mut Link<C, H>) -> Room {
-        loop {
-            let room = self.read_ack(link);
-            let Some(room) = link.accept(room) else { return Room::None };
-            if self.wanting == (room != Room::Eager) {
-                return room;
+    /// Has the peer look at all its envelopes, whatever it waits for.
+    pub fn notify<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        self.notices = self.notices.wrapping_add(1);
+        link.announce(Layout::NOTICES, self.notices.into());
+        if link.peer.index() == link.hal().rank() {
+            link.port.has_own_notices.set(true);
+        }
+    }
+
+    /// Writes an envelope's tag and length.
+    #[inline(always)]
+    pub fn describe<H: Hal>(link: &mut Link<C, H>, id: Id<C>, label: Label, len: u32) {
+        let (peer, tag, collective) = (link.peer.index(), label.tag, label.context.is_collective());
+        link.port.trace(|| Event::Sent { peer, tag, len, collective });
+        // SAFETY: both words lie in the envelope.
+        unsafe { link.put_pair(Layout::field::<{ envelope::TAG }>(id), [tag, len]) };
+    }
+
+    /// Prepares for a message that goes in its envelope, or in a block at `offset` in this rank's window.
+    #[inline(always)]
+    pub fn address<H: Hal>(
+        link: &mut Link<C, H>,
+        id: Id<C>,
+        header: Header,
+        offset: Option<usize>,
+    ) -> Outgoing {
+        let (header_at, header) =
+            (link.outbound(Layout::envelope(id)), (header ^ Header::GENERATION).bits());
+        let Some(offset) = offset else {
+            return Outgoing { to: header_at + envelope::PAYLOAD, header_at, header };
+        };
+        Self::put_place(link, id, offset);
+        Outgoing { to: link.own(offset), header_at, header }
+    }
+
+    /// Copies that message, hands it over, and says whether it has landed.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are valid, and fit where they go. With `IS_ALIGNED`, they start on a word.
+    #[inline(always)]
+    pub unsafe fn send<H: Hal, const IS_ALIGNED: bool>(
+        link: &mut Link<C, H>,
+        outgoing: Outgoing,
+        data: *const u8,
+        len: usize,
+    ) -> bool {
+        let (Outgoing { to, header_at, header }, hal) = (outgoing, link.hal());
+        let header = Header::from_bits_retain(header);
+        let is_staged = header.intersects(Header::STAGED);
+        // SAFETY: the bytes are valid, and their target is this rank's to write and has room.
+        unsafe {
+            if IS_ALIGNED && hal.dma().is_none() {
+                let (whole, mut last) = (len & !3, 0);
+                if whole != len {
+                    let mut end = data.add(len);
+                    while end != data.add(whole) {
+                        end = end.sub(1);
+                        last = last << 8 | u32::from(*end);
+                    }
+                    hal.store(to + whole, last);
+                }
+                hal.write_words(to, data.cast(), whole);
+                hal.clean(to, len);
+            } else {
+                link.write(to, is_staged, Buffer::new(data, len), 0, len);
             }
-            self.wanting = !self.wanting;
-            link.store(Layout::WANT, self.wanting.into());
-            if !self.wanting {
-                // The peer may see that before it has rung for the credit.
-                link.port.wake_tasks();
-                return room;
+            if is_staged {
+                hal.offer_staged(link.peer.index(), to - link.own(0), len);
             }
-            // Either the peer sees the want, or the next look sees its acknowledgement.
+        }
+        Self::put_header(link, header_at, header);
+        link.landed().is_ok()
+    }
+
+    pub fn inline_chunk<H: Hal>(link: &Link<C, H>, id: Id<C>) -> usize {
+        link.outbound(Layout::field::<{ envelope::PLACE }>(id))
+    }
+
+    #[inline(always)]
+    pub fn payload<H: Hal>(link: &Link<C, H>, id: Id<C>) -> usize {
+        link.outbound(Layout::field::<{ envelope::PAYLOAD }>(id))
+    }
+
+    /// Says where in this rank's window a message or a chunk of it lies.
+    ///
+    /// # Safety
+    ///
+    /// These bytes lie in the window, and have all been written.
+    #[inline(always)]
+    pub unsafe fn point<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize, len: usize) {
+        // SAFETY: the bytes are as `offer_staged` needs them.
+        unsafe { link.hal().offer_staged(link.peer.index(), offset, len) };
+        Self::put_place(link, id, offset);
+    }
+
+    #[inline(always)]
+    fn put_place<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize) {
+        // SAFETY: the word lies in the envelope.
+        link.put(
+            #[inline(always)]
+            |link, bus| unsafe {
+                bus.put_word(link.outbound(Layout::field::<{ envelope::PLACE }>(id)), offset as u32)
+            },
+        );
+    }
+
+    /// Prepares the envelope of a message that stays in its buffer, and gives its kind. It is lent
+    /// if there is an `address`, and that lies in a region.
+    ///
+    /// # Safety
+    ///
+    /// The `len` bytes at `address` stay as they are until [`end_loan`](Self::end_loan).
+    pub unsafe fn offer<H: Hal>(
+        link: &mut Link<C, H>,
+        id: Id<C>,
+        address: Option<*mut u8>,
+        len: usize,
+    ) -> Header {
+        let hal = link.hal();
+        let lent = address.and_then(|address| find_region(hal, address as usize, len));
+        let (region, offset) = lent.unwrap_or_default();
+        if lent.is_some() && link.is_up() {
+            // SAFETY: the bytes stay as they are until `end_loan`, or the link's cut, ends the offer.
+            unsafe { hal.offer_lent(link.peer.index(), id.index(), offset, len) };
+        }
+        let words = [0, offset as u32, (offset as u64 >> 32) as u32, region];
+        // SAFETY: every envelope has room for four words of payload.
+        link.put(|link, bus| unsafe { bus.put_words(Self::payload(link, id), words) });
+        if lent.is_some() { Header::LENT } else { Header::CHUNKED }
+    }
+
+    /// The buffer of the message `id` may change once this returns.
+    #[inline(always)]
+    pub fn end_loan<H: Hal>(link: &Link<C, H>, id: Id<C>) {
+        link.hal().end_offers(link.peer.index(), Some(id.index()));
+    }
+
+    /// Hands an envelope over, or changes what its header says. `header` has the generation of the
+    /// envelope's last use.
+    #[inline(always)]
+    pub fn publish<H: Hal>(link: &mut Link<C, H>, id: Id<C>, header: Header) {
+        Self::put_header(link, link.outbound(Layout::envelope(id)), header ^ Header::GENERATION);
+    }
+
+    #[inline(always)]
+    fn put_header<H: Hal>(link: &mut Link<C, H>, address: usize, word: Header) {
+        link.hal().fence(Fence::Release);
+        // SAFETY: the header word starts the envelope.
+        link.put(
+            #[inline(always)]
+            |_, bus| unsafe { bus.put_word(address, word.bits()) },
+        );
+        link.ring();
+        link.hal().expect_store(address + (PREFETCH - 1) * Layout::<C>::ENVELOPE);
+    }
+
+    /// False only if there is no unread reply. This is only a hint, so it orders nothing.
+    #[inline(always)]
+    pub fn may_have_reply<H: Hal>(&self, link: &Link<C, H>) -> bool {
+        self.replies.decode(link.load(self.replies.word())).is_some()
+    }
+
+    /// Where the unread replies start, if the peer has begun to make any.
+    #[inline(always)]
+    pub fn replies<H: Hal>(&self, link: &Link<C, H>) -> Option<Cursor> {
+        let is_opened = self.is_open() && link.load(Layout::OPENED) == self.first;
+        link.hal().fence(Fence::Acquire);
+        is_opened.then_some(self.replies)
+    }
+
+    /// The reply at `cursor` and the unchecked ID that it is about, if it has come. The peer has read what that frees.
+    #[inline(always)]
+    pub fn reply<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<(usize, Reply)> {
+        let reply = cursor.decode(link.load(cursor.word()))?;
+        link.hal().fence(Fence::Acquire);
+        Some(reply)
+    }
+
+    /// Notes that replies have been read, up to `cursor`.
+    #[inline(always)]
+    pub fn have_read<H: Hal>(&mut self, link: &mut Link<C, H>, cursor: Cursor) {
+        self.replies = cursor;
+        if self.wants_ring {
+            self.wants_ring = false;
+            link.store(Layout::WANT, 0);
+            // The peer may see that before it has rung. Whoever still waits asks again.
+            link.port.wake_tasks();
+        }
+    }
+
+    pub fn wants_ring(&self) -> bool {
+        self.wants_ring
+    }
+
+    /// Asks the peer to ring for its next reply. The caller then reads the replies once more.
+    pub fn want_ring<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        if !self.wants_ring && self.is_open() {
+            self.wants_ring = true;
+            link.store(Layout::WANT, 1);
+            // Either the peer sees the want, or the next read sees its reply.
             link.hal().fence(Fence::Full);
         }
     }
 
-    /// Renews the limit from the peer's acknowledgement.
-    #[cfg_attr(for_speed, inline(always))]
-    fn read_ack<H: Hal>(&mut self, link: &Link<C, H>) -> Result<Room, Fault> {
-        let ack = link.load(Layout::ACK);
-        let in_flight = usize::from(self.sent.wrapping_sub(ack as u8));
-        check(in_flight <= C::SLOTS && ack >> 16 == 0, Fault::BadAck)?;
-        // The peer has read the slots that it acknowledges before they are written again.
-        link.hal().fence(Fence::Acquire);
-        let without_credit = (ack >> 8) as usize + in_flight;
-        if without_credit >= C::SLOTS {
-            return Ok(if in_flight < C::SLOTS { Room::Rendezvous } else { Room::None });
-        }
-        self.limit = self.sent.wrapping_add((C::SLOTS - without_credit) as u8);
-        Ok(Room::Eager)
+    /// Where the chunk that the peer has asked for starts in the message `id`.
+    pub fn chunk_offset<H: Hal>(link: &Link<C, H>, id: Id<C>) -> usize {
+        link.load(Layout::chunk_offset(id)) as usize
     }
 
-    /// Sends a message in the slot that was reserved.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid, and fits an envelope.
-    #[inline(always)]
-    pub unsafe fn send_eager<H: Hal>(&mut self, link: &mut Link<C, H>, label: Label, data: Buffer) {
-        let slot = self.open(link, label, Body::Eager(data.len() as u32), data.len() as u32);
-        // SAFETY: the caller's promise, by which the payload fits the slot.
-        unsafe { link.write(slot.address + envelope::PAYLOAD, data, 0, data.len()) };
-        self.publish(link, slot);
+    /// Hands over the chunk from `offset` on.
+    pub fn answer<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize, answer: Answer) {
+        link.store(Layout::field::<{ envelope::OFFSET }>(id), offset as u32);
+        link.announce(Layout::field::<{ envelope::ANSWER }>(id), answer.0);
     }
+}
 
-    /// Sends an offer in the slot that was reserved.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn send_offer<H: Hal>(&mut self, link: &mut Link<C, H>, label: Label, offer: Offer) {
-        // An offer needs no credit, so it may pass the limit.
-        if self.sent == self.limit {
-            self.limit = self.sent.wrapping_add(1);
-        }
-        let (peer, offset, len) = (link.peer.index(), offer.offset as usize, offer.len as usize);
-        match offer.place {
-            Offer::NOWHERE => {}
-            _ if !link.is_up() => {}
-            // SAFETY: such an offer names a block of the arena that holds its message.
-            Offer::WINDOW => unsafe { link.hal().offer_staged(peer, offset, len) },
-            // SAFETY: a lent buffer is given back only after a completion, the flag "gone" or the
-            // link's failure, and each of those ends the offer.
-            _ => unsafe { link.hal().offer_lent(peer, offer.id, offset, len) },
-        }
-        let slot = self.open(link, label, Body::Rendezvous, offer.len);
-        // SAFETY: every slot has room for four words of payload, and only this rank writes it.
-        link.put(|bus| unsafe {
-            bus.put_words(slot.address + envelope::PAYLOAD, offer.to_words())
-        });
-        self.publish(link, slot);
-    }
-
-    /// Keeps the slot that was reserved for its caller to fill, if the CPU reaches it.
-    #[inline(always)]
-    pub fn lend<H: Hal>(&mut self, link: &Link<C, H>) -> bool {
-        self.lent = link.bus().by_cpu();
-        self.lent
-    }
-
-    /// The address of the payload of the slot that is lent.
-    #[inline(always)]
-    pub fn loan<H: Hal>(&self, link: &Link<C, H>) -> Option<usize> {
-        self.lent.then(|| link.outbound(Layout::slot(self.sent)) + envelope::PAYLOAD)
-    }
-
-    pub fn is_lent(&self) -> bool {
-        self.lent
-    }
-
-    /// Ends the loan, and sends the slot as a message of `len` bytes if there is one.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn end_loan<H: Hal>(&mut self, link: &mut Link<C, H>, message: Option<(Label, u32)>) {
-        self.lent = false;
-        if let Some((label, len)) = message.filter(|_| link.is_up()) {
-            let slot = self.open(link, label, Body::Eager(len), len);
-            self.publish(link, slot);
+/// The region of this rank's that holds these bytes, and their offset there. It makes them visible.
+#[inline(always)]
+fn find_region<H: Hal>(hal: &H, address: usize, len: usize) -> Option<(u32, usize)> {
+    for index in 0..super::MOST_REGIONS {
+        let region = hal.region(hal.rank(), index as usize)?;
+        let offset = address.wrapping_sub(region.base);
+        if offset <= region.len && len <= region.len - offset {
+            hal.clean(address, len);
+            return Some((index, offset));
         }
     }
-
-    /// Takes the next slot for a message of `len` bytes, and writes its tag.
-    #[inline(always)]
-    fn open<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        Label { context, tag }: Label,
-        body: Body,
-        len: u32,
-    ) -> Slot {
-        let (sequence, peer) = (self.sent, link.peer.index());
-        let address = link.outbound(Layout::slot(sequence));
-        self.sent = sequence.wrapping_add(1);
-        link.port.trace(|| Event::Sent { peer, tag, len, collective: context.is_collective() });
-        link.port.trace(|| {
-            let in_flight = self.sent.wrapping_sub(link.load(Layout::ACK) as u8);
-            let used = usize::from(in_flight).min(C::SLOTS);
-            Event::Level { table: Table::Envelopes, used, capacity: C::SLOTS }
-        });
-        // SAFETY: the tag is a word of the slot, which only this rank writes.
-        link.put(
-            #[inline(always)]
-            |bus| unsafe { bus.put_word(address + envelope::TAG, tag) },
-        );
-        Slot { address, header_word: envelope::header_word(sequence, context, body) }
-    }
-
-    /// Hands over a slot whose body is written.
-    #[inline(always)]
-    fn publish<H: Hal>(&self, link: &mut Link<C, H>, Slot { address, header_word }: Slot) {
-        link.hal().fence(Fence::Release);
-        // SAFETY: the header word starts the slot, which only this rank writes.
-        link.put(
-            #[inline(always)]
-            |bus| unsafe { bus.put_word(address, header_word) },
-        );
-        link.ring();
-        link.hal().expect_store(link.outbound(Layout::slot(self.sent.wrapping_add(PREFETCH - 1))));
-    }
-
-    /// How the receiver has ended this `generation` of the send `id`, if it has.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn completion<H: Hal>(
-        link: &mut Link<C, H>,
-        id: Id<C>,
-        generation: u8,
-        is_flagged: bool,
-    ) -> Option<Completion> {
-        // Any other generation leaves more than a completion's bits.
-        let code = link.load(Layout::completion(id)) ^ u32::from(generation) << 8;
-        if !(1..=0xff).contains(&code) {
-            return None;
-        }
-        // The receiver has read the bytes before they are used again.
-        link.hal().fence(Fence::Acquire);
-        link.hal().end_offers(link.peer.index(), Some(id.index()));
-        let completion = match code {
-            1 => Completion::Delivered,
-            3 => Completion::Discarded,
-            _ => {
-                let is_obeyed = code == Completion::Dropped as u32 && is_flagged;
-                link.accept(check(is_obeyed, Fault::BadOutcome))?;
-                Completion::Dropped
-            }
-        };
-        if is_flagged {
-            link.store(Layout::cancel_flag(id), CancelFlag::Clear as u32);
-        }
-        Some(completion)
-    }
-
-    /// Asks the receiver to drop the send `id`.
-    #[cold]
-    pub fn cancel<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>, flag: CancelFlag) {
-        if flag == CancelFlag::Gone {
-            link.hal().end_offers(link.peer.index(), Some(id.index()));
-        }
-        link.store(Layout::cancel_flag(id), flag as u32);
-        self.cancels = self.cancels.wrapping_add(1);
-        // The flag lands before the count, and before the buffer's next contents.
-        link.announce(Layout::CANCELS, self.cancels.into());
-    }
-
-    /// The peer's request for a chunk, if it is unanswered.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn chunk_request<H: Hal>(&self, link: &mut Link<C, H>) -> Option<ChunkRequest<C>> {
-        let request = link.load(Layout::CHUNK_REQUEST);
-        let serial = (request >> 16) as u8;
-        if serial == self.answered {
-            return None;
-        }
-        let id = link.accept(super::checked_id::<C>(usize::from(request as u16)))?;
-        link.hal().fence(Fence::Acquire);
-        Some(ChunkRequest { serial, id, offset: link.load(Layout::CHUNK_OFFSET) })
-    }
-
-    /// Answers with the chunk of `message`, or refuses if there is none or it has no such bytes.
-    ///
-    /// # Safety
-    ///
-    /// The message is valid.
-    pub unsafe fn answer<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        request: &ChunkRequest<C>,
-        message: Option<Buffer>,
-    ) {
-        let (offset, mut answer) = (request.offset as usize, u32::from(request.serial));
-        // A request can outlive its message, so one that fits no send is no fault.
-        match message.filter(|message| check(offset < message.len(), Fault::BadRange).is_ok()) {
-            // SAFETY: the caller's promise, and the range fits the message and the chunk buffer.
-            Some(message) => unsafe {
-                let len = (message.len() - offset).min(C::PIECE);
-                link.write(link.outbound(Layout::CHUNK), message, offset, len);
-            },
-            None => answer |= lane::REFUSED,
-        }
-        self.answered = request.serial;
-        link.announce(Layout::CHUNK_ANSWER, answer);
-    }
+    None
 }

@@ -4,6 +4,7 @@
 //! it up, so its buffer is free afterwards even on unwinding. A [`Handle`] names a request, whose
 //! state lies in the kernel's tables.
 
+pub(crate) mod blocking;
 mod receive;
 mod request;
 mod send;
@@ -18,7 +19,7 @@ pub(crate) use self::request::{Handle, Running};
 pub(crate) use self::send::Sending;
 pub(crate) use self::turn::Turn;
 use crate::config::Config;
-use crate::engine::Patience;
+
 use crate::kernel::{Age, Kernel, Look, Moment};
 
 /// Something that a blocking call or a future waits for.
@@ -28,33 +29,15 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
     /// Moves it along in its own caller's turn.
     fn look(&self, moment: Moment) -> Look;
 
-    /// Says whether it is behind an idle future, and overtakes that if its patience has run out.
-    fn hurry(&self, patience: &mut Patience) -> bool;
-
-    /// A look from a future's poll.
-    #[inline(always)]
-    fn attend(&self, moment: Moment, patience: &mut Patience) -> Look {
-        match self.look(moment) {
-            Look::Pending if moment == Moment::Served => Look::new(false, self.hurry(patience)),
-            look => look,
-        }
-    }
-
     /// Waits until it is ready or the deadline passes, after a first look.
     #[inline(always)]
     fn block(&self, deadline: Deadline) -> bool {
-        self.kernel().wait(
-            deadline,
-            None,
-            #[inline(always)]
-            |moment| self.look(moment),
-        )
+        self.kernel().wait(&deadline, None, &mut |moment| self.look(moment))
     }
 
     /// Waits until it is ready, as a future.
     #[inline(always)]
     fn ready(&self, mut age: Age) -> impl Future<Output = ()> {
-        let mut patience = Patience::default();
         poll_fn(
             #[inline(always)]
             move |task| {
@@ -62,7 +45,7 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
                     task,
                     &mut age,
                     #[inline(always)]
-                    |moment| self.attend(moment, &mut patience),
+                    |moment| self.look(moment),
                 )
             },
         )

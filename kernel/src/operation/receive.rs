@@ -4,11 +4,11 @@ use moc_hal::{Deadline, Hal};
 
 use super::Operation;
 use crate::config::Config;
-use crate::engine::Patience;
+
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment};
 use crate::port::Progress;
-use crate::recv::{Miss, Receive, State, Target};
+use crate::recv::{Miss, Receive, Target};
 
 /// A receive, wherever it lies. Holding one proves that it is this kernel's, that it stays where
 /// it is until it has ended, and that its buffer is valid whenever this is used.
@@ -33,15 +33,11 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
 
     /// The turn of its own caller, while it is unmatched.
     #[cfg_attr(for_speed, inline(always))]
-    pub(super) fn turn(&self) -> Progress {
+    pub fn turn(&self) -> Progress {
         let Self { kernel, op } = *self;
         // SAFETY: see the type's doc.
         unsafe {
-            let outcome = match op.target() {
-                Target::View => Err(Miss::Other),
-                _ => kernel.receive_now(&op.filter(), op.buffer(), Some(op)),
-            };
-            outcome.map_or_else(
+            kernel.receive_now(op).map_or_else(
                 #[inline(always)]
                 |miss| kernel.go_on(op, miss),
                 |_| Progress::empty(),
@@ -54,8 +50,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     #[inline(always)]
     pub(super) fn favour(&self) -> bool {
         let Self { kernel, op } = *self;
-        let is_moving =
-            H::SWITCHES_TASKS && matches!(op.state(), State::Fetching | State::Chunking);
+        let is_moving = H::SWITCHES_TASKS && op.is_moving();
         if is_moving {
             // SAFETY: see the type's doc.
             kernel.with(|engine| unsafe { engine.inbound(op.peer()).0.favour(op) });
@@ -76,7 +71,10 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
             kernel.with(|engine| {
                 // SAFETY: see the type's doc.
                 unsafe { engine.give_up(op) };
-                Err(engine.silence(op.filter().named()))
+                match op.result() {
+                    Some(slow @ Err(Error::TooSlow { .. })) => slow,
+                    _ => Err(engine.silence(op.filter().named())),
+                }
             })
         })
     }
@@ -93,20 +91,15 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
         // A pass does all but write a future's buffer. Its own turn is only cheaper.
         let progress = if self.op.is_unmatched() && moment == Moment::Woken {
             self.turn()
-        } else if self.favour() && moment == Moment::Woken || self.op.needs_caller() {
+        } else if self.favour() && moment == Moment::Woken
+            || self.op.is_moving() && self.op.target() == Target::Polled
+        {
             // SAFETY: see the type's doc.
             unsafe { self.kernel.go_on(self.op, Miss::Other) }
         } else {
             Progress::empty()
         };
         Look::new(self.op.is_ready(), progress == Progress::MORE)
-    }
-
-    #[inline(always)]
-    fn hurry(&self, patience: &mut Patience) -> bool {
-        // SAFETY: see the type's doc.
-        self.op.state() == State::Chunking
-            && self.kernel.with(|engine| unsafe { engine.hurry_receive(self.op, patience) })
     }
 }
 
@@ -152,31 +145,18 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     }
 
     /// The same, and then waits until it is ready or the deadline passes.
-    #[inline(always)]
-    pub fn run(&self, miss: Miss, deadline: Deadline) {
+    #[inline(never)]
+    pub fn run(&self, miss: Miss, deadline: &Deadline) {
         if !self.start(miss) {
-            self.get().block(deadline);
+            self.get().block(*deadline);
         }
     }
 
     /// Starts a future's receive, but leaves taking its message to a later look.
     #[cold]
-    #[inline(never)]
     pub fn reserve(&self) {
-        self.kernel.with(|engine| {
-            let (op, mut sources) = (&self.op, self.op.filter().sources());
-            let receives = engine.inbound(op.peer()).0;
-            // SAFETY: `new` was promised a new receive that stays here until its drop gives it up.
-            unsafe { receives.post(op) };
-            let first = receives.turn();
-            while op.is_posted()
-                && let Some(peer) = sources.take_from(first)
-            {
-                let (receives, link) = engine.inbound(peer);
-                // SAFETY: it is still posted, and only this has looked for its message.
-                unsafe { receives.reserve(link, op) };
-            }
-        });
+        // SAFETY: `new` was promised a new receive that stays here until its drop gives it up.
+        self.kernel.with(|engine| unsafe { engine.seek(&self.op) });
     }
 }
 

@@ -8,7 +8,7 @@ use super::send::{finish_send, has_send_ended};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
-use crate::engine::Patience;
+
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment, RequestKey};
 use crate::names::{Owner, Status};
@@ -75,12 +75,14 @@ impl<C: Config> Handle<C> {
                 },
             );
             if is_behind {
-                kernel.leave(op.peer());
+                kernel.leave();
             } else if Received::new(kernel, op).turn() == Progress::MORE && H::SWITCHES_TASKS {
                 // A task that sleeps has to carry it on, and no peer will ring for that.
                 kernel.port().wake_tasks();
             }
-            if let (State::Failed(_), None, Some(Err(lost))) = (op.state(), op.entry(), op.result())
+            if op.state() == State::Failed
+                && let Some(Err(lost @ (Error::PeerRestarted { .. } | Error::PeerFailed { .. }))) =
+                    op.result()
             {
                 requests.remove(key);
                 return Err(lost);
@@ -172,7 +174,9 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
         if let Handle::Receive(key) = self.handle {
             let op = self.receive(key).op();
             // SAFETY: the caller's promise, and the request is this kernel's.
-            self.kernel.with(|engine| unsafe { engine.inbound(op.peer()).0.fill_view(op, buffer) });
+            self.kernel.with(|engine| unsafe {
+                engine.inbound(op.peer()).0.fill_view(self.kernel.port(), op, buffer)
+            });
             if H::SWITCHES_TASKS {
                 self.kernel.port().wake_tasks();
             }
@@ -218,16 +222,6 @@ impl<C: Config, H: Hal> Operation<C, H> for Running<'_, C, H> {
         match self.handle {
             Handle::Receive(key) => self.receive(key).look(moment),
             _ => Look::new(self.has_ended(), false),
-        }
-    }
-
-    fn hurry(&self, patience: &mut Patience) -> bool {
-        match self.handle {
-            Handle::Sent => false,
-            Handle::Send(peer, id) => {
-                self.kernel.with(|engine| engine.hurry_send(peer, id, patience))
-            }
-            Handle::Receive(key) => self.receive(key).hurry(patience),
         }
     }
 }

@@ -4,7 +4,7 @@ use moc_hal::Hal;
 
 use super::Operation;
 use crate::config::{Config, Id, Peer};
-use crate::engine::Patience;
+
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment};
 use crate::send::{Message, Mode, Started, Waiter};
@@ -23,7 +23,7 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     #[inline(always)]
     pub unsafe fn new(
         kernel: &'a Kernel<C, H>,
-        message: Message<C>,
+        message: &Message<C>,
         started: Result<Started<C>, Error>,
     ) -> Self {
         Self { kernel, waiter: Waiter::new(message, started) }
@@ -59,6 +59,19 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         let is_draft = self.waiter.message().mode == Mode::Draft;
         !self.waiter.is_in_line()
             && self.id().is_none_or(|id| is_draft || has_send_ended(self.kernel, self.peer(), id))
+    }
+
+    /// A future's turn with its send.
+    #[inline(never)]
+    fn poll(&self) {
+        // SAFETY: what `new` was promised, and this is its caller's turn.
+        self.kernel.with(|engine| unsafe {
+            if self.waiter.is_in_line() {
+                engine.poll_line(&self.waiter);
+            }
+            let (sends, link) = engine.outbound(self.peer());
+            self.id().into_iter().for_each(|id| sends.poll(link, id));
+        });
     }
 
     /// Why it has failed, if it has.
@@ -100,27 +113,13 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
         self.kernel
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn look(&self, _: Moment) -> Look {
-        if self.is_ready() {
-            return Look::Ready;
+        // A pass does all for a send whose buffer is always in reach.
+        if self.waiter.message().mode == Mode::Polled {
+            self.poll();
         }
-        // A pass does all for a send that has an ID and whose buffer is always in reach.
-        let needs_turn = self.waiter.is_in_line() || self.waiter.message().mode == Mode::Polled;
-        // SAFETY: what `new` was promised, and this is its caller's turn.
-        let moved =
-            needs_turn && self.kernel.with(|engine| unsafe { engine.poll_send(&self.waiter) });
-        Look::new(moved && self.is_ready(), false)
-    }
-
-    fn hurry(&self, patience: &mut Patience) -> bool {
-        self.kernel.with(|engine| match self.id() {
-            Some(id) => engine.hurry_send(self.peer(), id, patience),
-            // SAFETY: what `new` was promised, and this is its caller's turn.
-            None => unsafe {
-                self.waiter.is_in_line() && engine.hurry_waiter(&self.waiter, patience)
-            },
-        })
+        Look::new(self.is_ready(), false)
     }
 }
 

@@ -1,11 +1,13 @@
-//! Fetching an offered message from where it lies, by the CPU or on the bulk DMA channel.
+//! Fetching a matched message from where it lies, by the CPU or on the bulk DMA channel.
 
-use moc_hal::{Channel, Dma, DmaState, Hal, Reach};
+use core::mem::MaybeUninit;
+
+use moc_hal::{Channel, Dma, DmaState, Hal};
 
 use super::op::{Receive, Target};
 use crate::bus::{self, Bus, Fetched, Unreached};
 use crate::config::Config;
-use crate::link::{Link, Place};
+use crate::link::{Link, Source};
 use crate::port::Progress;
 
 /// The get on the bulk channel. Zeros say that it is free.
@@ -31,6 +33,12 @@ impl Bulk {
         }
     }
 
+    /// Whether a get for this receive has started, and not been seen to end.
+    pub fn is_under_way<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) -> bool {
+        self.take_up(hal, op);
+        self.engine_of(hal, op).is_some()
+    }
+
     /// Stops the get if it is this receive's.
     pub fn stop<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) {
         self.take_up(hal, op);
@@ -54,13 +62,13 @@ impl Bulk {
     ///
     /// # Safety
     ///
-    /// The message has `end` bytes at `source`. The buffer is valid for writes up to there, until
+    /// The source holds the message from where the receive has got, up to `end`. The buffer is valid for writes up to there, until
     /// [`stop`](Self::stop) or, for a future, until this returns.
     pub unsafe fn fetch<C: Config, H: Hal>(
         &mut self,
         link: &Link<C, H>,
         op: &Receive<C>,
-        (place, source, reach): (Place, usize, Reach),
+        Source { origin: source, reach, is_lent, .. }: Source,
         end: u32,
         budget: &mut usize,
     ) -> Result<Progress, Unreached> {
@@ -103,7 +111,7 @@ impl Bulk {
                         continue;
                     }
                 }
-            } else if bus.by_cpu() || place == Place::Window {
+            } else if bus.by_cpu() {
                 let (len, mut result) = (left.min(*budget), Ok(()));
                 // SAFETY: the caller's promise.
                 unsafe {
@@ -112,14 +120,24 @@ impl Bulk {
                     });
                 }
                 result.map(|()| len)?
-            } else {
-                // A transfer for each run would cost more than chunks do.
+            } else if is_lent {
+                // The chunks of a list are the sender's to gather.
                 return Err(Unreached);
+            } else {
+                // A transfer for each run would cost more than another copy does.
+                let mut part = MaybeUninit::<[u32; 64]>::uninit();
+                let (at, len) = (part.as_mut_ptr().cast(), left.min(size_of_val(&part)));
+                // SAFETY: the source and the buffer hold these bytes, and `part` has room for them.
+                unsafe {
+                    bus.get(from, at, len)?;
+                    buffer.fill(done, at, len);
+                }
+                len
             };
             op.set_done((done + copied) as u32);
             (*budget, moved) = (budget.saturating_sub(copied), Progress::MORE);
             // The CPU alone uses up the message or the budget in one part.
-            if copied == left || hal.dma().is_none() {
+            if copied >= left || hal.dma().is_none() {
                 return Ok(Progress::MORE);
             }
         }

@@ -4,7 +4,7 @@ use crate::config::Config;
 use crate::slab::Array;
 use crate::wire::envelope::Context;
 
-/// Zeros are the empty set.
+/// The world is always a member, and zeros are the set of it alone.
 pub(crate) struct Contexts<C: Config>(Array<u32, C::ContextWords>);
 
 impl<C: Config> Clone for Contexts<C> {
@@ -19,7 +19,8 @@ impl<C: Config> Contexts<C> {
     #[inline(always)]
     pub fn contains(&self, context: Context) -> bool {
         let number = usize::from(context.communicator());
-        self.0.as_slice().get(number / 32).is_some_and(|word| word >> (number % 32) & 1 != 0)
+        number == 0
+            || self.0.as_slice().get(number / 32).is_some_and(|word| word >> (number % 32) & 1 != 0)
     }
 
     pub fn set(&mut self, context: Context, is_member: bool) {
@@ -37,10 +38,10 @@ impl<C: Config> Contexts<C> {
     }
 
     pub fn count(&self) -> usize {
-        self.0.as_slice().iter().map(|word| word.count_ones() as usize).sum()
+        self.0.as_slice().iter().map(|word| word.count_ones() as usize).sum::<usize>() + 1
     }
 
-    /// A bit for each number.
+    /// A bit for each number but the world's.
     pub fn words(&mut self) -> &mut [u32] {
         self.0.as_mut_slice()
     }

@@ -1,159 +1,214 @@
-//! What has come from one peer: the envelopes in their slots, and the unexpected queue.
+//! What has come from one peer. A message stays in its envelope until it is consumed, so the
+//! unexpected queue is a list of IDs, in the order of their arrival.
+//!
+//! A matched message keeps its place there, so that a receive that is given up can put it back.
 
 use moc_hal::Hal;
 
-use super::op::Filter;
-use super::unexpected::{EntryKey, Unexpected};
-use crate::config::Config;
+use crate::config::{Config, Envelopes, Id};
+use crate::error::{Fault, check};
 use crate::link::{Envelope, Link, Rx};
-use crate::wire::envelope::Label;
-use crate::wire::lane::Completion;
+use crate::slab::{Array, Key, RankSet};
+use crate::wire::envelope::{Header, Label};
+use crate::wire::lane::Reply;
 
-#[repr(C)]
-pub(super) struct Inbound<C: Config> {
-    rx: Rx<C>,
-    unexpected: Unexpected<C>,
+bitflags::bitflags! {
+    /// What is known of a message that is in the queue.
+    #[derive(Clone, Copy)]
+    pub(super) struct Marks: u8 {
+        const QUEUED = 1;
+        const MATCHED = 1 << 1;
+        /// A wildcard probe has described it.
+        const PROBED = 1 << 2;
+        /// It is lent, but has to come in chunks.
+        const UNREACHABLE = 1 << 3;
+        /// Flips with each request for a chunk.
+        const PARITY = 1 << 4;
+        /// One in the count, in the top bits, of the receives that have given it up half way.
+        const ATTEMPT = 1 << 5;
+        /// That count has come to four.
+        const FUTILE = 1 << 7;
+
+        const _ = !0;
+    }
 }
 
+/// Zeros are valid, and hold nothing.
+#[repr(C)]
+pub(super) struct Inbound<C: Config> {
+    pub rx: Rx<C>,
+    /// A search starts here, since all before it are matched. With `None`, all are.
+    unmatched: MaybeId<C>,
+    first: MaybeId<C>,
+    last: Id<C>,
+    /// For each message, the one after it, and what is known of it.
+    next: Array<Id<C>, Envelopes<C>>,
+    marks: Array<Marks, Envelopes<C>>,
+}
+
+/// An ID or none, in one half word that is zero for none.
+type MaybeId<C> = Option<Key<Envelopes<C>>>;
+
 impl<C: Config> Inbound<C> {
-    /// # Safety
-    ///
-    /// `this` is valid for writes and all zeros.
-    #[inline(always)]
-    pub unsafe fn init<H: Hal>(this: *mut Self, link: &Link<C, H>) {
-        // SAFETY: the caller's promise; zeros are an empty queue.
-        unsafe { (&raw mut (*this).rx).write(Rx::new(link)) };
-    }
-
-    /// Forgets every message, for the peer's next incarnation.
-    pub fn reset<H: Hal>(&mut self, link: &Link<C, H>) {
-        self.rx.reset(link);
-        self.unexpected.clear();
+    /// Forgets every message, for the peer's next boot.
+    pub fn reset(&mut self) {
+        // SAFETY: zeros are valid.
+        unsafe { crate::buffer::zero(self) };
     }
 
     #[inline(always)]
-    pub fn rx(&self) -> &Rx<C> {
-        &self.rx
-    }
-
-    #[inline(always)]
-    pub fn rx_mut(&mut self) -> &mut Rx<C> {
-        &mut self.rx
-    }
-
-    #[inline(always)]
-    pub fn unexpected(&self) -> &Unexpected<C> {
-        &self.unexpected
-    }
-
-    #[inline(always)]
-    pub fn unexpected_mut(&mut self) -> &mut Unexpected<C> {
-        &mut self.unexpected
+    pub fn may_have_unmatched(&self) -> bool {
+        self.unmatched.is_some()
     }
 
     /// False only if a receive would find nothing.
     #[inline(always)]
     pub fn has_mail<H: Hal>(&self, link: &Link<C, H>) -> bool {
-        self.unexpected.may_have_unmatched() || self.rx.may_have_envelope(link)
+        self.may_have_unmatched() || self.rx.has_envelope(link)
     }
 
-    /// Gives the peer the slot that has been read.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn release_slot<H: Hal>(&mut self, link: &mut Link<C, H>) {
-        self.rx.pop(link);
-        self.rx.acknowledge(link, self.unexpected.used());
+    #[inline(always)]
+    pub fn marks(&mut self, id: Id<C>) -> &mut Marks {
+        &mut self.marks[id]
     }
 
-    /// Moves the next envelope to the unexpected queue, unless it takes the link down.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn enqueue<H: Hal>(
+    /// Puts the next envelope last in the queue, if it has come. A sender that has lost an earlier
+    /// boot of this rank joins the `strays`.
+    pub fn take_in<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        envelope: Envelope,
-    ) -> Option<EntryKey<C>> {
-        let pushed = self.unexpected.push(link, &self.rx, envelope);
-        let key = link.accept(pushed)?;
-        self.release_slot(link);
-        Some(key)
-    }
+        strays: &mut RankSet,
+    ) -> Result<Option<Id<C>>, Fault> {
+        loop {
+            let Some(header) = self.rx.peek(link) else { return Ok(None) };
+            let (id, was_open) = (self.rx.next_id(), self.rx.is_open());
+            self.rx.follow(header)?;
+            if !was_open {
+                Rx::open(link, header);
+                if header.intersects(Header::RELINKED) {
+                    strays.insert(link.peer());
+                }
 
-    /// Takes a message out of the unexpected queue, and gives the peer its ID or its credit back.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn consume<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        key: EntryKey<C>,
-        completion: Completion,
-    ) {
-        let generation = self.unexpected.remove(key);
-        match Unexpected::<C>::id(key) {
-            Some(id) => Rx::complete(link, id, generation, completion),
-            None => self.rx.acknowledge(link, self.unexpected.used()),
+                continue;
+            }
+            check(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
+            Rx::trace_arrival(link);
+            *self.marks(id) = Marks::QUEUED;
+            match self.first {
+                Some(_) => self.next[self.last] = id,
+                None => self.first = Some(id.into()),
+            }
+            (self.last, self.unmatched) = (id, self.unmatched.or(Some(id.into())));
+            return Ok(Some(id));
         }
     }
 
-    /// Drops a message if its sender wants it back, and says whether it did.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn obey_cancel<H: Hal>(&mut self, link: &mut Link<C, H>, key: EntryKey<C>) -> bool {
-        let is_cancelled = Unexpected::<C>::id(key).is_some_and(|id| Rx::is_cancelled(link, id));
-        if is_cancelled {
-            self.drop_message(link, key, Completion::Dropped);
+    #[inline(always)]
+    fn after(&self, id: Id<C>) -> Option<Id<C>> {
+        (id != self.last).then_some(self.next[id])
+    }
+
+    /// The unmatched message that follows `after`, or the first. `after` is still in the queue.
+    pub fn next_unmatched(&self, after: Option<Id<C>>) -> Option<Id<C>> {
+        let mut next = after.map_or(self.unmatched.map(Into::into), |after| self.after(after));
+        while let Some(id) = next.filter(|id| self.marks[*id].intersects(Marks::MATCHED)) {
+            next = self.after(id);
         }
-        is_cancelled
+        next
     }
 
-    /// [`consume`](Self::consume) for a message that nobody has received.
-    #[cold]
-    pub fn drop_message<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        key: EntryKey<C>,
-        completion: Completion,
-    ) {
-        self.consume(link, key, completion);
+    #[inline(always)]
+    pub fn mark_matched(&mut self, id: Id<C>) {
+        *self.marks(id) = *self.marks(id) & !Marks::PROBED | Marks::MATCHED;
+        if self.unmatched == Some(id.into()) {
+            self.unmatched = self.next_unmatched(Some(id)).map(Into::into);
+        }
     }
 
-    /// The first unmatched message that `filter` takes. Those before it that their sender wants
-    /// back are dropped on the way.
-    pub fn find<H: Hal>(
+    /// Makes a matched message unmatched again, where it stood.
+    #[inline(always)]
+    pub fn put_back(&mut self, id: Id<C>) {
+        self.marks(id).remove(Marks::MATCHED);
+        self.unmatched = self.first;
+    }
+
+    /// Takes a message out of the queue, and returns its envelope. That costs a step for each
+    /// message before it.
+    #[inline(never)]
+    pub fn consume<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>, reply: Reply) {
+        let Some(mut before) = self.first.map(Id::<C>::from) else { return };
+        let after = self.after(id).map(Into::into);
+        if self.unmatched == Some(id.into()) {
+            self.unmatched = after;
+        }
+        if before == id {
+            self.first = after;
+        } else {
+            while self.next[before] != id {
+                before = self.next[before];
+            }
+            self.next[before] = self.next[id];
+            self.last = if after.is_none() { before } else { self.last };
+        }
+        *self.marks(id) = Marks::empty();
+        let is_waiting = !Envelope::of(link, id).header().wish().is_empty();
+        self.rx.reply(link, id, reply, is_waiting);
+    }
+
+    /// The label of an unmatched message. If its sender wants that back, it is dropped instead.
+    pub fn label_unless_dropped<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        filter: Option<&Filter<C>>,
-    ) -> Option<EntryKey<C>> {
-        let mut next = self.unexpected.next_unmatched(None);
-        while let Some(key) = next {
-            next = self.unexpected.next_unmatched(Some(key));
-            let label = self.unexpected.get(key).label();
-            if !self.obey_cancel(link, key)
-                && filter.is_some_and(|filter| filter.matches(link.peer(), label))
-            {
-                return Some(key);
+        id: Id<C>,
+    ) -> Option<Label> {
+        let header = Envelope::of(link, id).header();
+        if header.is_wanted_back() {
+            self.consume(link, id, Reply::Dropped);
+            return None;
+        }
+        Some(Envelope::of(link, id).label(header))
+    }
+
+    /// The first unmatched message that `is_wanted`, from `start` on. Those before it that their
+    /// sender wants back are dropped on the way.
+    #[inline(always)]
+    pub fn find_from<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        mut start: Option<Id<C>>,
+        mut is_wanted: impl FnMut(Label) -> bool,
+    ) -> Option<Id<C>> {
+        while let Some(id) = start {
+            start = self.next_unmatched(Some(id));
+            if self.label_unless_dropped(link, id).is_some_and(&mut is_wanted) {
+                return Some(id);
             }
         }
         None
     }
 
-    /// Whether there is an unmatched message whose label is `wanted`.
-    #[inline(always)]
-    pub fn has_unmatched(&self, wanted: impl Fn(Label) -> bool) -> bool {
-        let next = |after| self.unexpected.next_unmatched(after);
-        core::iter::successors(next(None), |key| next(Some(*key)))
-            .any(|key| wanted(self.unexpected.get(key).label()))
+    /// The same from the first, for a receive with `filter`. Without one it only drops.
+    #[inline(never)]
+    pub fn find<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        filter: Option<&super::op::Filter<C>>,
+    ) -> Option<Id<C>> {
+        let (peer, first) = (link.peer(), self.next_unmatched(None));
+        self.find_from(link, first, |label| filter.is_some_and(|it| it.matches(peer, label)))
     }
 
-    /// Consumes the unmatched messages that are `stale`, and ends their sends with `completion`.
+    /// Consumes the unmatched messages that are `stale`, with this `reply`.
     pub fn purge<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        completion: Completion,
+        reply: Reply,
         stale: &mut dyn FnMut(Label) -> bool,
     ) {
-        let mut next = self.unexpected.next_unmatched(None);
-        while let Some(key) = next {
-            next = self.unexpected.next_unmatched(Some(key));
-            if stale(self.unexpected.get(key).label()) {
-                self.drop_message(link, key, completion);
-            }
+        let mut start = self.next_unmatched(None);
+        while let Some(id) = self.find_from(link, start, &mut *stale) {
+            start = self.next_unmatched(Some(id));
+            self.consume(link, id, reply);
         }
     }
 }

@@ -4,10 +4,9 @@ use core::cell::Cell;
 
 use moc_hal::{Event, Hal, Wait};
 
-use super::unexpected::EntryKey;
 use crate::buffer::Buffer;
 use crate::chain::{Hook, Node};
-use crate::config::{Config, Peer};
+use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error};
 use crate::names::{Rank, Status, Tag};
 use crate::port::Port;
@@ -69,14 +68,30 @@ impl<C: Config> Filter<C> {
     /// The one matching rule.
     #[inline(always)]
     pub fn matches(&self, peer: Peer<C>, label: Label) -> bool {
+        self.takes(label) && self.named().map_or(self.members.contains(peer), |named| named == peer)
+    }
+
+    /// That rule for a message from one of its sources.
+    #[inline(always)]
+    pub fn takes(&self, label: Label) -> bool {
         self.context == label.context
-            && (self.tag == label.tag || self.wildcards.contains(Wildcards::TAG))
-            && self.named().map_or(self.members.contains(peer), |named| named == peer)
+            && (self.tag == label.tag || self.wildcards.intersects(Wildcards::TAG))
+    }
+
+    /// What tells it from the other filters that take any source. The second part is not 0.
+    pub fn kind(&self) -> (u32, u16) {
+        (self.tag, self.context.number() << 2 | u16::from(self.wildcards.bits()))
+    }
+
+    /// The tag that it names, if it names one.
+    #[inline(always)]
+    pub fn tag(&self) -> u32 {
+        self.tag
     }
 
     #[inline(always)]
     pub fn named(&self) -> Option<Peer<C>> {
-        (!self.wildcards.contains(Wildcards::SOURCE)).then_some(self.peer)
+        (!self.wildcards.intersects(Wildcards::SOURCE)).then_some(self.peer)
     }
 
     #[inline(always)]
@@ -84,30 +99,16 @@ impl<C: Config> Filter<C> {
         self.named().map_or(self.members, RankSet::of)
     }
 
+    #[inline(always)]
     pub fn context(&self) -> Context {
         self.context
     }
 
     pub fn wait(&self) -> Wait {
         let collective = self.context.is_collective();
-        let is_tagged = !collective && !self.wildcards.contains(Wildcards::TAG);
+        let is_tagged = !collective && !self.wildcards.intersects(Wildcards::TAG);
         let peer = self.named().map(|peer| peer.index());
         Wait::Receive { peer, tag: is_tagged.then_some(self.tag), collective }
-    }
-}
-
-/// An eager message in the next slot of `peer`.
-pub(crate) struct Eager<C: Config> {
-    pub peer: Peer<C>,
-    pub tag: u32,
-    pub len: u32,
-}
-
-impl<C: Config> Eager<C> {
-    /// Describes it as coming from `source`.
-    #[inline(always)]
-    pub fn status(&self, source: Rank) -> Status {
-        Status { source, tag: Tag::new(self.tag), len: self.len as usize }
     }
 }
 
@@ -130,37 +131,42 @@ pub(crate) enum State {
     New,
     /// Unmatched, in the posted queue.
     Posted,
-    /// Out of the posted queue and in no other chain, which lasts only within one use of the engine.
-    Matched,
-    /// Progress copies its message, or has the DMA engine fetch it.
+    /// Matched, and its message can be copied, or is being fetched by the DMA engine.
     Fetching,
-    /// It is in line for its peer's chunk buffer.
+    /// Matched, and waiting for its sender to write a chunk.
     Chunking,
-    /// Matched, and waiting for its future's poll.
-    Held,
-    /// A view that has all that it asked for. It is in the same chain.
+    /// A view that has all that it asked for.
     Viewing,
     /// It has the whole of its message.
     Done,
     /// It has as much as fits.
     Truncated,
-    Failed(End),
+    Failed,
+}
+
+/// A receive's buffer is a list, or it is a view.
+const INDIRECT: u8 = 4;
+
+/// The bytes fetched so far, or once the receive has failed, why.
+#[derive(Clone, Copy)]
+union Count {
+    done: u32,
+    end: End,
 }
 
 /// It lies in its owner's memory, and stays there from its start until it has ended or is given up.
 #[repr(C)]
 pub(crate) struct Receive<C: Config> {
     hook: Hook<Self>,
-    /// Once it is matched, this names the message's source and tag.
+    /// Once it is matched, this names the message's source and tag, and has its length for members.
     filter: Cell<Filter<C>>,
     address: Cell<*mut u8>,
     capacity: Cell<u32>,
-    /// The bytes fetched so far, and at the end the message's length.
-    done: Cell<u32>,
-    entry: Cell<Option<EntryKey<C>>>,
+    count: Cell<Count>,
+    id: Cell<Id<C>>,
     state: Cell<State>,
-    target: Cell<Target>,
-    is_listed: Cell<bool>,
+    /// Its [`Target`], and [`INDIRECT`].
+    form: Cell<u8>,
 }
 
 // SAFETY: the hook is private, and only chains use it.
@@ -180,11 +186,12 @@ impl<C: Config> Receive<C> {
             filter: Cell::new(filter),
             address: Cell::new(address),
             capacity: Cell::new(u32::try_from(buffer.len()).unwrap_or(u32::MAX)),
-            done: Cell::new(0),
-            entry: Cell::new(None),
+            count: Cell::new(Count { done: 0 }),
+            id: Cell::new(Id::<C>::FIRST),
             state: Cell::new(State::New),
-            target: Cell::new(target),
-            is_listed: Cell::new(is_listed),
+            form: Cell::new(
+                target as u8 | if is_listed || target == Target::View { INDIRECT } else { 0 },
+            ),
         }
     }
 
@@ -203,6 +210,13 @@ impl<C: Config> Receive<C> {
         self.filter.get()
     }
 
+    /// The same without a copy, for a callee that leaves the receive alone.
+    #[inline(always)]
+    pub(super) fn with_filter<R>(&self, read: impl FnOnce(&Filter<C>) -> R) -> R {
+        // SAFETY: no caller's closure reaches the receive.
+        read(unsafe { &*self.filter.as_ptr() })
+    }
+
     #[inline(always)]
     pub fn is_unmatched(&self) -> bool {
         matches!(self.state(), State::New | State::Posted)
@@ -211,13 +225,13 @@ impl<C: Config> Receive<C> {
     /// Whether there is nothing more to wait for.
     #[inline(always)]
     pub fn is_ready(&self) -> bool {
-        matches!(self.state(), State::Viewing | State::Done | State::Truncated | State::Failed(_))
+        matches!(self.state(), State::Viewing | State::Done | State::Truncated | State::Failed)
     }
 
     /// Whether the engine has let go of it.
     #[inline(always)]
     pub fn has_ended(&self) -> bool {
-        matches!(self.state(), State::Done | State::Truncated | State::Failed(_))
+        matches!(self.state(), State::Done | State::Truncated | State::Failed)
     }
 
     /// The source of its message, once it has one.
@@ -226,11 +240,18 @@ impl<C: Config> Receive<C> {
         self.filter().peer
     }
 
-    /// The message that it has consumed, with its source as a rank in the world.
+    /// The message that it has matched, with its source as a rank in the world.
+    #[inline(always)]
+    pub fn received(&self) -> Status {
+        let Filter { peer, tag, .. } = self.filter();
+        Status { source: Rank::of(peer), tag: Tag::new(tag), len: self.len() as usize }
+    }
+
+    /// The same, with no length unless it has consumed that message.
     #[inline(always)]
     pub fn status(&self) -> Status {
-        let Filter { peer, tag, .. } = self.filter();
-        Status { source: Rank::of(peer), tag: Tag::new(tag), len: self.done.get() as usize }
+        let has_message = matches!(self.state(), State::Done | State::Truncated);
+        Status { len: if has_message { self.len() as usize } else { 0 }, ..self.received() }
     }
 
     /// Whether it has the whole of its message.
@@ -244,26 +265,50 @@ impl<C: Config> Receive<C> {
         match self.state() {
             State::Done => Some(Ok(())),
             State::Truncated => Some(Err(Error::Truncated)),
-            State::Failed(end) => Some(end.result(Rank::of(self.peer()))),
+            // SAFETY: a receive is given its end as it fails.
+            State::Failed => {
+                Some(unsafe { self.count.get().end }.result(Rank::of(self.peer()), self.len()))
+            }
             _ => None,
         }
     }
 
     #[inline(always)]
     pub fn target(&self) -> Target {
-        self.target.get()
+        match self.form.get() & !INDIRECT {
+            0 => Target::Borrowed,
+            1 => Target::Polled,
+            _ => Target::View,
+        }
     }
 
-    /// Whether it has a message that moves only in its future's poll.
+    /// Whether it has a message, and not yet all that it wants of that.
     #[inline(always)]
-    pub fn needs_caller(&self) -> bool {
-        self.target.get() == Target::Polled && matches!(self.state(), State::Held | State::Chunking)
+    pub fn is_moving(&self) -> bool {
+        matches!(self.state(), State::Fetching | State::Chunking)
     }
 
-    /// Whether an eager message may go from its slot to the buffer now.
+    /// The length of the message that it has matched.
     #[inline(always)]
-    pub(super) fn takes_slot(&self, is_own: bool) -> bool {
-        self.target.get() == Target::Borrowed || (is_own && self.target.get() == Target::Polled)
+    pub fn len(&self) -> u32 {
+        self.filter().members.0
+    }
+
+    /// Whether it names its source and its tag, and its buffer is one run.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.filter().wildcards.is_empty() && self.is_slice()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_slice(&self) -> bool {
+        self.form.get() & INDIRECT == 0
+    }
+
+    /// The address and the length of a buffer that is one run.
+    #[inline(always)]
+    pub fn slice(&self) -> (*mut u8, usize) {
+        (self.address.get(), self.capacity.get() as usize)
     }
 
     #[inline(always)]
@@ -273,51 +318,62 @@ impl<C: Config> Receive<C> {
 
     #[inline(always)]
     pub fn buffer(&self) -> Buffer {
-        Buffer::from_parts(self.address.get(), self.is_listed.get(), self.capacity.get() as usize)
+        let is_listed = !self.is_slice() && self.target() != Target::View;
+        Buffer::from_parts(self.address.get(), is_listed, self.capacity.get() as usize)
     }
 
-    /// Where it stops in a message of `len` bytes.
+    /// Where it stops in its message.
     #[inline(always)]
-    pub(super) fn stop(&self, len: u32) -> u32 {
-        len.min(self.capacity.get())
+    pub(super) fn end(&self) -> u32 {
+        self.len().min(self.capacity.get())
     }
 
     #[inline(always)]
     pub(super) fn done(&self) -> u32 {
-        self.done.get()
+        // SAFETY: all its bytes were set as the receive was made, and an end takes only one.
+        unsafe { self.count.get().done }
     }
 
     #[inline(always)]
-    pub(super) fn set_done(&self, done: u32) {
-        self.done.set(done);
+    pub fn set_done(&self, done: u32) {
+        debug_assert!(!self.has_ended());
+        self.count.set(Count { done });
     }
 
     #[inline(always)]
-    pub fn entry(&self) -> Option<EntryKey<C>> {
-        self.entry.get()
+    pub(super) fn id(&self) -> Id<C> {
+        self.id.get()
     }
 
     /// Names its message.
     #[inline(always)]
-    pub(super) fn set_message(&self, peer: Peer<C>, tag: u32) {
-        self.filter.update(|filter| Filter { peer, tag, wildcards: Wildcards::empty(), ..filter });
+    pub(super) fn set_message(&self, peer: Peer<C>, tag: u32, len: u32) {
+        let (members, wildcards) = (RankSet(len), Wildcards::empty());
+        self.filter.update(|filter| Filter { members, peer, tag, wildcards, ..filter });
     }
 
     #[inline(always)]
-    pub(super) fn set_entry(&self, entry: EntryKey<C>) {
-        self.entry.set(Some(entry));
+    pub(super) fn set_id(&self, id: Id<C>) {
+        self.id.set(id);
     }
 
-    /// The state in which it ends with a message of `len` bytes.
+    /// The state in which it ends once it has all that it can take.
     #[inline(always)]
-    pub(super) fn end_with(&self, len: u32) -> State {
-        if len <= self.capacity.get() { State::Done } else { State::Truncated }
+    pub(super) fn natural_end(&self) -> State {
+        if self.len() <= self.capacity.get() { State::Done } else { State::Truncated }
+    }
+
+    /// Says why it is in the state [`Failed`](State::Failed). That comes before the engine is left.
+    #[inline(always)]
+    pub(super) fn set_end(&self, end: End) {
+        // SAFETY: nothing else refers to the cell's value.
+        unsafe { (*self.count.as_ptr()).end = end };
     }
 
     /// Has a view fetch the bytes of its message from `offset` on to `into`.
     pub(super) fn aim(&self, offset: u32, into: *mut u8, len: u32) {
         self.address.set(into.wrapping_sub(offset as usize));
-        self.done.set(offset);
+        self.set_done(offset);
         self.capacity.set(offset.saturating_add(len));
     }
 
@@ -326,13 +382,12 @@ impl<C: Config> Receive<C> {
         let plain = Self::new(self.filter(), buffer, Target::Borrowed);
         self.address.swap(&plain.address);
         self.capacity.swap(&plain.capacity);
-        self.target.swap(&plain.target);
-        self.is_listed.swap(&plain.is_listed);
+        self.form.swap(&plain.form);
     }
 
     /// Tells the HAL that the buffer has gone back to its owner.
     pub(super) fn trace_release<H: Hal>(&self, port: &Port<C, H>) {
-        if !self.is_listed.get() && self.target.get() != Target::View {
+        if self.is_slice() {
             let (address, len) = (self.address.get() as usize, self.capacity.get() as usize);
             port.trace(|| Event::Released { address, len });
         }

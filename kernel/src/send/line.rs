@@ -3,6 +3,7 @@
 use core::cell::Cell;
 
 use super::message::{Message, Started};
+use crate::buffer::Buffer;
 use crate::chain::{Chain, Hook, Node, Nodes};
 use crate::config::Config;
 use crate::error::Error;
@@ -27,7 +28,17 @@ unsafe impl<C: Config> Node for Waiter<C> {
 
 impl<C: Config> Waiter<C> {
     #[inline(always)]
-    pub fn new(message: Message<C>, outcome: Result<Started<C>, Error>) -> Self {
+    pub fn new(message: &Message<C>, outcome: Result<Started<C>, Error>) -> Self {
+        // Copied whole, it would cost a call of `memcpy`.
+        let Message { buffer, label, peer, mode, owner } = *message;
+        let ((address, is_listed), len) = (buffer.into_parts(), buffer.len());
+        let message = Message {
+            buffer: Buffer::from_parts(address, is_listed, len),
+            label,
+            peer,
+            mode,
+            owner,
+        };
         Self { hook: Hook::new(), message, outcome: Cell::new(outcome), is_in_line: false.into() }
     }
 
@@ -57,8 +68,6 @@ pub(super) struct Line<C: Config> {
     waiters: Chain<Waiter<C>>,
     /// It has held more than one context since it was last empty.
     is_mixed: bool,
-    /// How many have left it, modulo 256.
-    departures: u8,
 }
 
 impl<C: Config> Line<C> {
@@ -69,10 +78,6 @@ impl<C: Config> Line<C> {
 
     pub fn is_mixed(&self) -> bool {
         self.is_mixed
-    }
-
-    pub fn departures(&self) -> u8 {
-        self.departures
     }
 
     pub fn iter(&self) -> Nodes<'_, Waiter<C>> {
@@ -112,7 +117,6 @@ impl<C: Config> Line<C> {
     pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, Error>) {
         // SAFETY: the caller's promise.
         unsafe { self.waiters.remove(waiter) };
-        self.departures = self.departures.wrapping_add(1);
         waiter.is_in_line.set(false);
         waiter.outcome.set(outcome);
     }

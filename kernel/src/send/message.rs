@@ -3,28 +3,26 @@
 use crate::buffer::Buffer;
 use crate::config::{Config, Id, Peer};
 use crate::names::Owner;
-use crate::wire::envelope::{Context, Label};
+use crate::wire::envelope::Label;
 use crate::wire::lane::Layout;
 
 /// What a send may do with its buffer, and when it ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Mode {
-    /// Eager or staged if it can be, and else lent until it has been received.
+    /// Copied if it can be, and else lent until it has been received.
     Standard,
-    /// The same, for a caller that goes on meanwhile.
-    Request,
     /// The same, with a buffer that may be read only while its future is polled.
     Polled,
-    /// Eager or staged, so that nobody need wait for it.
+    /// Copied, so that nobody need wait for it.
     Buffered,
     /// The same, and only if it can leave at once.
     Immediate,
     /// The same as `Buffered`, with interrupts masked.
     Interrupt,
-    /// It has a length but no buffer: its caller fills a slot or a block.
+    /// It has a length but no buffer: its caller fills an envelope or a block.
     Draft,
-    /// Always lent.
+    /// It ends only once it has been received.
     Synchronous,
 }
 
@@ -32,12 +30,6 @@ impl Mode {
     #[inline(always)]
     pub fn must_copy(self) -> bool {
         matches!(self, Self::Buffered | Self::Immediate | Self::Interrupt | Self::Draft)
-    }
-
-    /// Whether it can be copied only in its own caller's turn.
-    #[inline(always)]
-    pub fn needs_caller(self) -> bool {
-        matches!(self, Self::Polled | Self::Draft)
     }
 }
 
@@ -51,15 +43,16 @@ pub(crate) struct Message<C: Config> {
 }
 
 impl<C: Config> Message<C> {
+    /// Whether the early return is for it. A list's walk would cost every send its registers.
     #[inline(always)]
-    pub fn may_be_eager(&self) -> bool {
-        self.buffer.len() <= Layout::<C>::EAGER && self.mode != Mode::Synchronous
+    pub fn may_leave_early(&self) -> bool {
+        self.buffer.contiguous().is_some() && !matches!(self.mode, Mode::Synchronous | Mode::Draft)
     }
 
-    /// The context whose idle futures it overtakes at once. Only a future can wait for their poll.
+    /// Whether a standard send of its length is copied while there is room.
     #[inline(always)]
-    pub fn overtakes(&self) -> Option<Context> {
-        (self.mode != Mode::Polled).then_some(self.label.context)
+    pub fn is_short(&self) -> bool {
+        self.buffer.len() <= Layout::<C>::INLINE || is_medium::<C>(self.buffer.len())
     }
 }
 
@@ -74,9 +67,9 @@ impl<C: Config> Copy for Message<C> {}
 
 /// A send that has been accepted.
 pub(crate) enum Started<C: Config> {
-    /// It needs neither its buffer nor its caller any more. A draft holds the next slot.
+    /// It needs neither its buffer nor its caller any more.
     Done,
-    /// It holds this ID until it is finished. A draft holds a block too.
+    /// It holds this ID until it is finished.
     Pending(Id<C>),
 }
 
@@ -87,3 +80,9 @@ impl<C: Config> Clone for Started<C> {
 }
 
 impl<C: Config> Copy for Started<C> {}
+
+/// Whether a standard send is worth a second copy, so that it need not wait for its receiver.
+#[inline(always)]
+pub(super) fn is_medium<C: Config>(len: usize) -> bool {
+    len <= const { if C::STAGED < C::ARENA { C::STAGED } else { C::ARENA } }
+}

@@ -1,18 +1,24 @@
-//! An envelope: a header word that publishes it, a tag, and an eager payload or an offer.
+//! An envelope: a header word that publishes it, a tag, a length, and the payload or its place.
 
-use crate::error::{Fault, check};
+use crate::config::{Config, Id};
 
-/// The offset of the tag.
 pub const TAG: usize = 4;
-/// The offset of the payload or the [`Offer`].
-pub const PAYLOAD: usize = 8;
+pub const LEN: usize = 8;
+/// The payload of an inline message. Any other has the four words below.
+pub const PAYLOAD: usize = 12;
+/// See [`Answer`].
+pub const ANSWER: usize = PAYLOAD;
+/// Where the chunk starts in its message, or the low half of a lent buffer's offset in its region.
+pub const OFFSET: usize = PAYLOAD + 4;
+/// Where the block or the chunk lies in the sender's window, or the high half of that offset. A
+/// chunk that lies in the envelope starts here.
+pub const PLACE: usize = PAYLOAD + 8;
+/// The index of a lent buffer's region.
+pub const REGION: usize = PAYLOAD + 12;
 
-const SEQUENCE_SHIFT: u32 = 24;
-const KIND_SHIFT: u32 = 22;
-const CONTEXT_SHIFT: u32 = 9;
-const LEN_MASK: u32 = (1 << CONTEXT_SHIFT) - 1;
-const EAGER: u32 = 1;
-const RENDEZVOUS: u32 = 2;
+const CONTEXT_SHIFT: u32 = 5;
+/// The generation that the next envelope has until then, and above that its ID.
+const NEXT_SHIFT: u32 = 18;
 
 /// A communicator's number above one bit that tells collective traffic from the user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +35,11 @@ impl Context {
 
     pub const fn is_collective(self) -> bool {
         self.0 & 1 != 0
+    }
+
+    /// It has 13 bits.
+    pub const fn number(self) -> u16 {
+        self.0
     }
 
     pub const fn communicator(self) -> u16 {
@@ -50,75 +61,140 @@ impl Label {
     }
 }
 
-/// What follows the tag.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Body {
-    /// The message, of this many bytes.
-    Eager(u32),
-    /// An [`Offer`].
-    Rendezvous,
-}
+bitflags::bitflags! {
+    /// The word that publishes an envelope. Above these flags are the context, and a
+    /// [`Ticket`] for the sender's next envelope. With no flag of a kind the payload is in the envelope, and with none
+    /// of a wish the sender has gone on.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Header: u32 {
+        /// Flips with each use of the envelope.
+        const GENERATION = 1;
 
-/// The word that publishes an envelope.
-#[inline(always)]
-pub fn header_word(sequence: u8, context: Context, body: Body) -> u32 {
-    let kind_and_len = match body {
-        Body::Eager(len) => EAGER << KIND_SHIFT | len,
-        Body::Rendezvous => RENDEZVOUS << KIND_SHIFT,
-    };
-    u32::from(sequence) << SEQUENCE_SHIFT | u32::from(context.0) << CONTEXT_SHIFT | kind_and_len
-}
+        /// The payload is in a block of the sender's arena.
+        const STAGED = 1 << 1;
+        /// It is in the sender's own buffer, which lies in a region.
+        const LENT = 2 << 1;
+        /// The receiver has to ask for it in chunks.
+        const CHUNKED = 3 << 1;
+        const KIND = 3 << 1;
 
-/// Whether `word` has this sequence number. A cleared word has number 0, yet publishes nothing.
-#[inline(always)]
-pub const fn is_numbered(word: u32, sequence: u8) -> bool {
-    word >> SEQUENCE_SHIFT == sequence as u32
-}
+        /// The sender waits for the envelope's return.
+        const AWAITED = 1 << 3;
+        /// It wants the message back, unless that has been matched.
+        const CANCELLED = 2 << 3;
+        /// It has given the message up, and taken its buffer back.
+        const WITHDRAWN = 3 << 3;
+        const WISH = 3 << 3;
 
-/// What a header word says, if an eager payload may have at `most` bytes.
-#[inline(always)]
-pub fn parse(word: u32, most: usize) -> Result<(Context, Body), Fault> {
-    let (kind, len) = (word >> KIND_SHIFT & 3, word & LEN_MASK);
-    let context = Context(((word & ((1 << KIND_SHIFT) - 1)) >> CONTEXT_SHIFT) as u16);
-    check(len as usize <= most, Fault::BadEnvelope)?;
-    if kind == EAGER {
-        return Ok((context, Body::Eager(len)));
+        /// In the word that names a link's first envelope: the sender has lost an earlier boot of
+        /// the receiver, and may still use communicators that it had with that one.
+        const RELINKED = 1 << CONTEXT_SHIFT;
+        /// In the same word: it makes that differ from its echo of an earlier link.
+        const NONCE = 2 << CONTEXT_SHIFT;
+
+        /// The lowest bit of the ticket.
+ const NEXT_GENERATION = 1 << NEXT_SHIFT;
+
+ const _ = !0;
     }
-    check(kind == RENDEZVOUS, Fault::BadEnvelope).map(|()| (context, Body::Rendezvous))
 }
 
-/// The start of a rendezvous: it tells the receiver where to fetch the message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Offer {
-    pub len: u32,
-    pub id: usize,
-    pub generation: u8,
-    /// [`Self::NOWHERE`], [`Self::WINDOW`], or [`Self::FIRST_REGION`] plus a region's index.
-    pub place: u8,
-    pub offset: u64,
-}
-
-impl Offer {
-    /// The receiver must request chunks.
-    pub const NOWHERE: u8 = 0;
-    /// The message is staged in the sender's window.
-    pub const WINDOW: u8 = 1;
-    pub const FIRST_REGION: u8 = 2;
+impl Header {
+    pub const INLINE: Self = Self::empty();
 
     #[inline(always)]
-    pub fn to_words(self) -> [u32; 4] {
-        let name = u32::from(self.place) << 24 | u32::from(self.generation) << 16 | self.id as u32;
-        [self.len, name, self.offset as u32, (self.offset >> 32) as u32]
+    pub fn of_context(context: Context) -> Self {
+        Self::from_bits_retain(u32::from(context.0) << CONTEXT_SHIFT)
     }
 
     #[inline(always)]
-    pub fn from_words([len, name, low, high]: [u32; 4]) -> Self {
-        Self {
-            len,
-            id: usize::from(name as u16),
-            generation: (name >> 16) as u8,
-            place: (name >> 24) as u8,
-            offset: u64::from(high) << 32 | u64::from(low),
-        }
+    pub fn context(self) -> Context {
+        Context(((self.bits() & ((1 << NEXT_SHIFT) - 1)) >> CONTEXT_SHIFT) as u16)
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Self {
+        self & Self::KIND
+    }
+
+    #[inline(always)]
+    pub fn wish(self) -> Self {
+        self & Self::WISH
+    }
+
+    /// Whether the sender's buffer plays no part.
+    #[inline(always)]
+    pub fn is_copied(self) -> bool {
+        !self.intersects(Self::LENT)
+    }
+
+    /// Whether it is cancelled or withdrawn.
+    #[inline(always)]
+    pub fn is_wanted_back(self) -> bool {
+        self.intersects(Self::CANCELLED)
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> Ticket {
+        Ticket(self.bits() >> NEXT_SHIFT)
+    }
+
+    #[inline(always)]
+    pub fn with_next(self, next: Ticket) -> Self {
+        Self::from_bits_retain(self.bits() & ((1 << NEXT_SHIFT) - 1) | next.0 << NEXT_SHIFT)
+    }
+
+    /// Whether it is a copy in this context that the sender has nothing more to do with.
+    #[inline(always)]
+    pub fn is_plain_in(self, context: Context) -> bool {
+        let ignored = (Self::GENERATION | Self::STAGED).bits();
+        ((self ^ Self::of_context(context)).bits() & !ignored) << (32 - NEXT_SHIFT) == 0
+    }
+}
+
+/// Names an envelope, and the generation that it has until it is next used. Zeros name the first.
+#[derive(Clone, Copy)]
+pub struct Ticket(u32);
+
+impl Ticket {
+    /// For the envelope `id`, whose last `header` that was.
+    #[inline(always)]
+    pub fn new<C: Config>(id: Id<C>, header: Header) -> Self {
+        Self((id.index() as u32) << 1 | (header & Header::GENERATION).bits())
+    }
+
+    /// The ID, which is not checked.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        (self.0 >> 1) as usize
+    }
+
+    /// Whether `word`, which starts that envelope, is the header of its next use.
+    #[inline(always)]
+    pub fn is_used(self, word: u32) -> bool {
+        (word ^ self.0) & 1 != 0
+    }
+}
+
+/// The word that publishes a chunk. It is 0 until the first.
+#[derive(Clone, Copy)]
+pub struct Answer(pub u32);
+
+impl Answer {
+    pub fn new(parity: bool, is_in_envelope: bool, len: usize) -> Self {
+        Self((len as u32) << 2 | u32::from(is_in_envelope) << 1 | u32::from(parity))
+    }
+
+    /// Flips with each answer.
+    pub fn parity(self) -> bool {
+        self.0 & 1 != 0
+    }
+
+    pub fn is_in_envelope(self) -> bool {
+        self.0 & 2 != 0
+    }
+
+    pub fn len(self) -> u32 {
+        self.0 >> 2
     }
 }

@@ -14,14 +14,14 @@ pub const MARK: usize = 8;
 /// The start of the words that must be equal on both ranks of a pair. The first is the format.
 pub const SHARED: usize = 12;
 /// The distance between windows as the owner sees them, or 0.
-pub const SPACING: usize = 44;
+pub const SPACING: usize = 36;
 /// The oldest version of the application's protocol that the owner speaks, and the newest.
-pub const OLDEST_VERSION: usize = 48;
-pub const VERSION: usize = 52;
+pub const OLDEST_VERSION: usize = 40;
+pub const VERSION: usize = 44;
 /// The length of the owner's annex.
-pub const ANNEX: usize = 56;
+pub const ANNEX: usize = 48;
 /// Starts as 0, and changes whenever the owner has something new in its annex for peers to find.
-pub const NEWS: usize = 60;
+pub const NEWS: usize = 52;
 /// The incarnation of each rank that the owner has greeted, or 0.
 pub const ECHOES: usize = 64;
 
@@ -35,10 +35,8 @@ pub const DIFFERENCES: [Fault; (SPACING - SHARED) / 4] = [
     Fault::WireVersion,
     Fault::Ranks,
     Fault::Line,
-    Fault::Slots,
     Fault::InlineWords,
     Fault::Ids,
-    Fault::Piece,
     Fault::ScratchBytes,
 ];
 
@@ -51,10 +49,8 @@ pub fn fixed<C: Config>() -> &'static [u32; (NEWS - MARK) / 4] {
             FORMAT << 16 | FORMAT,
             0,
             C::LINE as u32,
-            C::SLOTS as u32,
             C::InlineWords::N as u32,
             C::Ids::N as u32,
-            C::PIECE as u32,
             C::ScratchBytes::N as u32,
             0,
             oldest_version::<C>(),

@@ -2,35 +2,63 @@
 
 use core::marker::PhantomData;
 
-use super::envelope;
+use super::envelope::{self, Ticket};
 use crate::capacity::Capacity;
 use crate::config::{Config, Id};
 
-/// The count of envelopes at which a lane starts, just below the wrap so that every run crosses it.
-pub const FIRST_SEQUENCE: u8 = 0xf8;
-
-/// What a sender wishes for a message that it has offered.
+/// What a receiver says of an envelope. All but a request for a chunk return it to its sender.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CancelFlag {
-    Clear = 0,
-    /// It wants the message back, unless that has been matched.
-    Cancel = 1,
-    /// It has taken its buffer back.
-    Gone = 2,
+pub enum Reply {
+    Delivered = 0,
+    /// The sender wanted the message back.
+    Dropped = 1,
+    /// Its communicator is gone.
+    Discarded = 2,
+    Chunk = 3,
 }
 
-/// How a receiver has ended a rendezvous.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Completion {
-    Delivered = 1,
-    /// It has obeyed a cancel flag.
-    Dropped = 2,
-    /// The communicator is gone.
-    Discarded = 3,
+/// A place in the queue of replies. Zeros are the start.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    place: u32,
+    /// 1 in every other lap.
+    lap: u32,
 }
 
-/// Set in [`Layout::CHUNK_ANSWER`] if the chunk was not written.
-pub const REFUSED: u32 = 1 << 31;
+impl Cursor {
+    pub const START: Self = Self { place: 0, lap: 0 };
+
+    #[inline(always)]
+    pub fn word<C: Config>(self) -> Word<C> {
+        Word::at(Layout::<C>::REPLIES_AT + self.place as usize)
+    }
+
+    #[inline(always)]
+    pub fn advance<C: Config>(&mut self) {
+        self.place += 4;
+        if self.place as usize >= 4 * Layout::<C>::REPLIES {
+            *self = Self { place: 0, lap: self.lap ^ 1 };
+        }
+    }
+
+    /// The word for this place. A cleared queue has none of the first lap.
+    #[inline(always)]
+    pub fn encode(self, id: usize, reply: Reply) -> u32 {
+        ((id as u32) << 3 | (reply as u32) << 1 | 1) ^ self.lap
+    }
+
+    /// What `word` says of which ID, unless it is left from the last lap.
+    #[inline(always)]
+    pub fn decode(self, word: u32) -> Option<(usize, Reply)> {
+        let reply = match word >> 1 & 3 {
+            0 => Reply::Delivered,
+            1 => Reply::Dropped,
+            2 => Reply::Discarded,
+            _ => Reply::Chunk,
+        };
+        (word & 1 != self.lap).then_some(((word >> 3) as usize, reply))
+    }
+}
 
 /// The offset of an aligned word that lies inside a lane of configuration `C`.
 pub struct Word<C>(usize, PhantomData<C>);
@@ -52,79 +80,109 @@ pub struct Layout<C>(PhantomData<C>);
 impl<C: Config> Layout<C> {
     /// The writer's incarnation, or 0 once it has disconnected the reader.
     pub const HELLO: Word<C> = Word::at(0);
-    /// Not 0 while the writer wants a ring for each acknowledgement.
+    /// Not 0 while the writer wants a ring for the next reply.
     pub const WANT: Word<C> = Word::at(4);
-    /// How many cancel flags the writer has raised, modulo 2<sup>16</sup>.
-    pub const CANCELS: Word<C> = Word::at(8);
-    /// The serial number of the reader's chunk request that the writer last answered.
-    pub const CHUNK_ANSWER: Word<C> = Word::at(12);
-    /// The writer's request for a chunk: a serial number above a message ID.
-    pub const CHUNK_REQUEST: Word<C> = Word::at(16);
-    /// The offset of that chunk in its message.
-    pub const CHUNK_OFFSET: Word<C> = Word::at(20);
+    /// Changes when the reader has to look at envelopes for which it may have no receive.
+    pub const NOTICES: Word<C> = Word::at(8);
+    /// Names the writer's first envelope as a header names the next, once there is one.
+    pub const FIRST: Word<C> = Word::at(12);
+    /// A copy of the reader's [`FIRST`](Self::FIRST), once the writer has cleared its replies. A
+    /// greeting leaves both alone, so a sender learns all that was received before a restart.
+    pub const OPENED: Word<C> = Word::at(16);
     /// Before the link is up, a protest against the reader's spacing of the windows.
-    pub const PROTEST: Word<C> = Self::CHUNK_OFFSET;
-    /// Words for the services, which a greeting leaves alone, and their number.
-    const RECEIPTS_AT: usize = 24;
-    pub const RECEIPTS: usize = if matches!(C::SLOTS, 1..=4) { C::SLOTS } else { 8 };
-    /// See [`ack`](Self::ack).
-    pub const ACK: Word<C> =
-        Word::at((Self::RECEIPTS_AT + 4 * Self::RECEIPTS).next_multiple_of(C::LINE));
-    const COMPLETIONS: usize = (Self::ACK.0 + 4).next_multiple_of(C::LINE);
-    const CANCEL_FLAGS: usize = Self::COMPLETIONS + 4 * C::Ids::N;
-    const SLOTS: usize = (Self::CANCEL_FLAGS + 4 * C::Ids::N).next_multiple_of(C::LINE);
-    const SLOTS_END: usize = Self::SLOTS + C::SLOTS * Self::SLOT;
-    /// The payload that fits an envelope.
-    pub const EAGER: usize = 4 * C::InlineWords::N;
-    pub const SLOT: usize = envelope::PAYLOAD + Self::EAGER;
-    /// The start of the buffer for one chunk.
-    pub const CHUNK: Word<C> = Word::at(Self::SLOTS_END.next_multiple_of(C::LINE));
-    /// With no tagged messages, a lane has only the first words, for the handshake.
-    pub const BYTES: usize = match C::SLOTS {
-        0 => Self::ACK.0,
-        _ => (Self::CHUNK.0 + C::PIECE).next_multiple_of(C::LINE),
-    };
+    pub const PROTEST: Word<C> = Self::OPENED;
 
-    /// The count of envelopes taken, below the number of slots whose eager message would find no
-    /// free place in the unexpected queue.
-    #[inline(always)]
-    pub fn ack(taken: u8, used_places: usize) -> u32 {
-        let withheld = if C::SLOTS >= C::Unmatched::N {
-            C::SLOTS - C::Unmatched::N + used_places
-        } else {
-            used_places.saturating_sub(C::Unmatched::N - C::SLOTS)
-        };
-        (withheld as u32) << 8 | u32::from(taken)
-    }
+    /// Words for the services, which a greeting leaves alone, and their number.
+    const RECEIPTS_AT: usize = 20;
+    pub const RECEIPTS: usize = if matches!(C::Ids::N, 1..=9) { 2 } else { 8 };
+
+    /// One more than may be under way, so that each can name the next.
+    const ENVELOPES: usize = C::Ids::N + 1;
+    /// Room for a request for a chunk, and a return, of each that is under way.
+    pub const REPLIES: usize = 2 * C::Ids::N;
+
+    const REPLIES_AT: usize = (Self::RECEIPTS_AT + 4 * Self::RECEIPTS).next_multiple_of(C::LINE);
+    const OFFSETS_AT: usize = Self::REPLIES_AT + 4 * Self::REPLIES;
+    const ENVELOPES_AT: usize = (Self::OFFSETS_AT + 4 * Self::ENVELOPES).next_multiple_of(C::LINE);
+
+    /// The payload that fits an envelope, and the chunk that does.
+    pub const INLINE: usize = 4 * C::InlineWords::N;
+    pub const INLINE_CHUNK: usize = Self::ENVELOPE - envelope::PLACE;
+    pub const ENVELOPE: usize = envelope::PAYLOAD + Self::INLINE;
+
+    /// With no tagged messages, a lane has only the first words.
+    pub const BYTES: usize = match C::Ids::N {
+        0 => Self::REPLIES_AT,
+        _ => (Self::ENVELOPES_AT + Self::ENVELOPES * Self::ENVELOPE).next_multiple_of(C::LINE),
+    };
 
     #[inline(always)]
     pub fn receipt(number: usize) -> Word<C> {
         Word::at(Self::RECEIPTS_AT + 4 * (number % Self::RECEIPTS))
     }
 
-    /// How the reader's send `id` ended: its generation above a [`Completion`].
+    /// Every word of the queue of replies.
     #[inline(always)]
-    pub fn completion(id: Id<C>) -> Word<C> {
-        Word::at(Self::COMPLETIONS + 4 * id.index())
+    pub fn replies() -> impl Iterator<Item = Word<C>> {
+        (0..Self::REPLIES).map(|place| Word::at(Self::REPLIES_AT + 4 * place))
     }
 
-    /// The [`CancelFlag`] of the writer's send `id`.
+    /// Where the chunk that the writer asks for starts in the reader's message `id`.
     #[inline(always)]
-    pub fn cancel_flag(id: Id<C>) -> Word<C> {
-        Word::at(Self::CANCEL_FLAGS + 4 * id.index())
+    pub fn chunk_offset(id: Id<C>) -> Word<C> {
+        Word::at(Self::OFFSETS_AT + 4 * id.index())
     }
 
-    /// The header word, which starts the slot, of the envelope with this sequence number.
+    /// The header word, which starts the envelope.
     #[inline(always)]
-    pub fn slot(sequence: u8) -> Word<C> {
-        Word::at(Self::SLOTS + usize::from(sequence) % C::SLOTS * Self::SLOT)
+    pub fn envelope(id: Id<C>) -> Word<C> {
+        Word::at(Self::ENVELOPES_AT + id.index() * Self::ENVELOPE)
     }
 
-    /// The words that a greeting clears: the tagged messages' control words, and every header word.
+    /// The word `AT` bytes into the envelope.
     #[inline(always)]
-    pub fn cleared() -> impl Iterator<Item = Word<C>> {
-        let slots = (0..C::SLOTS).map(|slot| Self::SLOTS + slot * Self::SLOT);
-        let control = (1..Self::RECEIPTS_AT / 4).chain(Self::ACK.0 / 4..Self::SLOTS / 4);
-        control.map(|word| 4 * word).chain(slots).map(Word::at)
+    pub fn field<const AT: usize>(id: Id<C>) -> Word<C> {
+        const { assert!(AT.is_multiple_of(4) && AT <= envelope::REGION) };
+        Word::at(Self::envelope(id).0 + AT)
+    }
+}
+
+/// The word that a receiver watches: [`Layout::FIRST`], or an envelope's header. Zeros are the former.
+pub struct Watched<C> {
+    /// From the former.
+    offset: usize,
+    ticket: Ticket,
+    config: PhantomData<C>,
+}
+
+impl<C: Config> Watched<C> {
+    /// The envelope that a peer's `ticket` names, if there is such a one.
+    #[inline(always)]
+    pub fn envelope(ticket: Ticket) -> Option<Self> {
+        let offset =
+            Layout::<C>::envelope(Id::<C>::checked(ticket.index())?).0 - Layout::<C>::FIRST.0;
+        Some(Self { offset, ticket, config: PhantomData })
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.offset == 0
+    }
+
+    #[inline(always)]
+    pub fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
+    /// The envelope's ID.
+    #[inline(always)]
+    pub fn id(&self) -> Id<C> {
+        Id::<C>::checked(self.ticket.index()).unwrap_or(Id::<C>::FIRST)
+    }
+
+    /// The word `AT` bytes on. Every lane that has envelopes has so many words after the first.
+    #[inline(always)]
+    pub fn field<const AT: usize>(&self) -> Word<C> {
+        const { assert!(AT.is_multiple_of(4) && AT <= envelope::REGION) };
+        Word::at(Layout::<C>::FIRST.0 + self.offset + AT)
     }
 }

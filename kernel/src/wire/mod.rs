@@ -24,10 +24,22 @@ pub(crate) const fn arena_offset<C: Config>(ranks: usize) -> usize {
     annex_offset::<C>(ranks) + C::ANNEX.next_multiple_of(C::LINE)
 }
 
+pub(crate) const MOST_CHUNK_BUFFERS: usize = 4;
+
+/// How many chunks a rank can have on their way at full size.
+pub(crate) const fn chunk_buffers(ranks: usize) -> usize {
+    if ranks < MOST_CHUNK_BUFFERS { ranks } else { MOST_CHUNK_BUFFERS }
+}
+
+/// Where the buffers for those start in a window.
+pub(crate) const fn chunks_offset<C: Config>(ranks: usize) -> usize {
+    arena_offset::<C>(ranks) + C::ARENA.next_multiple_of(C::LINE)
+}
+
 /// The bytes of shared memory that each of `ranks` ranks needs for its window, which must be
 /// aligned to [`Config::LINE`].
 pub const fn window_bytes<C: Config>(ranks: usize) -> usize {
-    arena_offset::<C>(ranks) + C::ARENA.next_multiple_of(C::LINE)
+    chunks_offset::<C>(ranks) + chunk_buffers(ranks) * C::PIECE.next_multiple_of(C::LINE)
 }
 
 /// The bytes of shared memory that `ranks` ranks need in all, as

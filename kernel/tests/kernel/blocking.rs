@@ -6,13 +6,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::time::Duration;
 
-use moc_kernel::{Any, Config, Error, Outbox, Rank, Small, Standard};
+use moc_kernel::{Any, Capacity, Config, Error, Outbox, Rank, Small, Standard};
 
 use crate::rig::{
-    FIRST, NEVER, NOW, OTHER, Port, Rig, SECOND, TAG, World, message, settle, worlds,
+    FIRST, LONG, NEVER, NOW, OTHER, Port, Rig, SECOND, TAG, World, message, settle, worlds,
 };
 
-/// Each test runs with and without the fast paths.
+/// Each test runs with and without staging.
 macro_rules! on_both_presets {
     ($(fn $name:ident<$config:ident>() $body:block)*) => {$(
         #[test]
@@ -23,9 +23,6 @@ macro_rules! on_both_presets {
         }
     )*};
 }
-
-/// Too long to be staged, so it goes in chunks.
-const LONG: usize = 3000;
 
 fn port<C: Config, const TASKS: bool>(world: &World<C, TASKS>) -> &Port<TASKS> {
     world.kernel().hal().port()
@@ -42,9 +39,9 @@ fn leaked(bytes: Vec<u8>) -> &'static mut [u8] {
     bytes.leak()
 }
 
-/// Fills the queue to the second rank with blocking sends.
+/// Uses up the IDs for the second rank with blocking sends.
 fn fill<C: Config, const TASKS: bool>(near: &World<C, TASKS>) {
-    (0..C::SLOTS).for_each(|_| near.send(SECOND, TAG, &[0u8], NOW).unwrap());
+    while near.send(SECOND, TAG, &[0u8], NOW).is_ok() {}
 }
 
 fn empty<C: Config, const TASKS: bool>(far: &World<C, TASKS>) {
@@ -74,7 +71,7 @@ on_both_presets! {
         assert_eq!((byte[0], later.take().unwrap().wait(NOW).unwrap().0[0]), (1, 2));
     }
 
-    fn a_blocking_send_goes_behind_the_backlog<C>() {
+    fn a_blocking_send_waits_for_an_id_behind_a_request<C>() {
         let [near, far] = worlds::<C, 2>();
         let fits = |n: &u8| near.try_send(SECOND, TAG, &[*n]).is_ok();
         let count = (0..).take_while(fits).count() as u8;
@@ -114,7 +111,7 @@ on_both_presets! {
         for _ in 0..100 {
             port(near).in_next_sleep(move || {
                 empty(far);
-                (0..C::SLOTS).for_each(|_| _ = handler.try_send(SECOND, TAG, &[1u8]));
+                (0..C::Ids::N).for_each(|_| _ = handler.try_send(SECOND, TAG, &[1u8]));
             });
         }
         let deadline = near.kernel().after(Duration::from_millis(90));
@@ -127,7 +124,7 @@ on_both_presets! {
         fill(near);
         port(near).in_next_sleep(move || {
             let before = port(near).rings();
-            port(far).after_next_ack(move || handler.try_send(SECOND, TAG, &[1u8]).unwrap());
+            port(far).after_next_reply(move || handler.try_send(SECOND, TAG, &[1u8]).unwrap());
             empty(far);
             assert_ne!(port(near).rings(), before, "the queue is empty, and nobody has rung");
         });
@@ -201,34 +198,63 @@ on_both_presets! {
 }
 
 #[test]
-fn a_task_that_waits_behind_a_viewed_slot_is_woken_when_that_is_given_back() {
+fn any_number_of_views_are_open_at_once_and_hold_up_no_later_message() {
     let [near, far] = worlds::<Standard<2>, 2>();
-    [TAG, OTHER].into_iter().for_each(|tag| near.send(SECOND, tag, &[5u8], NOW).unwrap());
-    let before = port(far).rings();
-    let behind = far.receive_in_place(FIRST, TAG, NOW, |_| {
-        Ok(far.receive_owned(FIRST, OTHER, leaked(vec![0]))?)
-    });
-    assert_ne!(port(far).rings(), before);
-    assert_eq!(behind.unwrap().wait(NOW).unwrap().0, [5]);
+    let lens = [4, 200, 8, 64, 1000];
+    (0..5).for_each(|seed| near.send(SECOND, TAG, &message(seed, lens[seed])[..], NOW).unwrap());
+    near.send(SECOND, OTHER, &[5u8], NOW).unwrap();
+    fn nest(far: &World<Standard<2>>, lens: &[usize], seed: usize) -> Result<(), Error> {
+        let Some(&len) = lens.get(seed) else {
+            return far.receive(FIRST, OTHER, &mut [0u8], NOW).map(drop);
+        };
+        far.receive_in_place(FIRST, TAG, NOW, |view| {
+            nest(far, lens, seed + 1)?;
+            let mut bytes = vec![0; view.status().len];
+            view.read(0, &mut bytes).map(|()| assert_eq!(bytes, message(seed, len)))
+        })
+    }
+    assert_eq!((nest(far, &lens, 0), near.kernel().flush(NOW)), (Ok(()), Ok(())));
 }
 
 #[test]
-fn nothing_is_taken_in_from_a_peer_that_was_cut_off_while_a_send_was_staged() {
-    /// The first outcome in the second rank's lane of the first rank's window.
-    const COMPLETION: usize = 128 + 2496 + 128;
+fn the_view_of_another_task_may_end_first() {
+    let [near, far] = pair::<Standard<2>>(&Rig::new::<Standard<2>>(2));
+    (1..=2u32).for_each(|word| near.send(SECOND, TAG, &[word], NOW).unwrap());
+    let raw = moc_kernel::raw::Raw(far);
+    let later = far.receive_in_place(FIRST, TAG, NOW, |view| {
+        assert_eq!(view.word(0), Ok(1));
+        raw.claim(far.probe(FIRST, TAG, NOW)?)
+    });
+    // The first envelope is back, and is used again while the second is held.
+    for word in 0..100u32 {
+        near.send(SECOND, OTHER, &[word], NOW).unwrap();
+        assert_eq!(far.receive_in_place(FIRST, OTHER, NOW, |view| view.word(0)), Ok(word));
+    }
+    let (later, mut word) = (later.unwrap(), 0u32);
+    // SAFETY: the word outlives the handle, which is finished here.
+    unsafe {
+        raw.fill(later, moc_kernel::raw::Buffer::new((&raw mut word).cast(), 4));
+        far.kernel().progress();
+        assert_eq!(raw.finish(later, &mut { moc_kernel::raw::BLANK }), Ok(()));
+    }
+    assert_eq!(word, 2);
+}
+
+#[test]
+fn nothing_is_taken_in_from_a_peer_that_was_cut_off_for_a_reply() {
+    /// The first reply in the second rank's lane of the first rank's window.
+    const REPLY: usize = 128 + 3136 + 64;
     let rig = Rig::new::<Standard<2>>(2);
     let [near, far] = rig.start_all::<Standard<2>, 2>();
-    near.send(SECOND, TAG, &[1u8; 100], NOW).unwrap();
-    while near.try_send(SECOND, TAG, &[0u8]).is_ok() {}
-    let queued = near.send_owned(SECOND, TAG, leaked(vec![2; 100])).unwrap();
-    far.kernel().progress();
+    let lent = near.send_owned(SECOND, TAG, leaked(vec![2; LONG])).unwrap();
+    far.try_probe(Any, Any).unwrap();
     far.send(FIRST, OTHER, &[77u8], NOW).unwrap();
-    // SAFETY: the word is in the rig's memory. It has the right generation, and no known outcome.
-    unsafe { rig.shared.cast::<u8>().add(COMPLETION).cast::<u32>().write(0x109) };
+    // SAFETY: the word is in the rig's memory. It says that message 0 was wanted back.
+    unsafe { rig.shared.cast::<u8>().add(REPLY).cast::<u32>().write(3) };
+
     near.kernel().progress();
     let cut = Error::PeerFailed { peer: SECOND, fault: moc_kernel::Fault::BadOutcome };
-    assert_eq!(queued.wait(NOW).err().map(Error::from), Some(cut));
-
+    assert_eq!(lent.wait(NOW).err().map(Error::from), Some(cut));
     let far = rig.start::<Standard<2>>(1).unwrap();
     near.kernel().acknowledge_restart(SECOND).unwrap();
     settle(&[near, far]);

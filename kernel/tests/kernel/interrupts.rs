@@ -48,7 +48,7 @@ fn a_letter_to_a_stalled_peer_holds_up_none_to_another() {
 }
 
 #[test]
-fn a_handler_that_interrupts_the_filling_of_a_slot_sends_behind_it() {
+fn a_handler_that_interrupts_the_filling_of_an_envelope_sends_behind_it() {
     let [near, far] = worlds::<Small, 2>();
     let sender = near.interrupt_sender(outbox()).unwrap();
     let sent = near.send_in_place(SECOND, TAG, 4, NEVER, |draft| {
@@ -64,14 +64,17 @@ fn a_handler_queues_behind_the_main_codes_sends_and_leaves_their_copying_to_it()
     let [near, far] = worlds::<Standard<2>, 2>();
     let sender = near.interrupt_sender(outbox()).unwrap();
     let next = |deadline| far.receive_in_place(FIRST, TAG, deadline, |view| view.word(0));
-    (0..16u32).for_each(|number| near.send(SECOND, TAG, &[number], NOW).unwrap());
     let result = near.scope(NEVER, |scope| {
-        scope.send(SECOND, TAG, &[16u32])?;
-        assert!((0..16).all(|number| next(NOW) == Ok(number)));
-        sender.try_send(SECOND, TAG, &[17u32])?;
-        Ok([next(NOW), next(NEVER), next(NEVER)])
+        // It queues behind the draft, whose end is the main code's to see to.
+        near.send_in_place(SECOND, TAG, 4, NOW, |draft| {
+            scope.send(SECOND, TAG, &[1u32])?;
+            sender.try_send(SECOND, TAG, &[2u32])?;
+            assert_eq!(next(NOW), Err(Error::TimedOut));
+            draft.set_word(0, 0)
+        })?;
+        Ok([next(NOW), next(NOW), next(NOW)])
     });
-    assert_eq!(result, Ok([Err(Error::TimedOut), Ok(16), Ok(17)]));
+    assert_eq!(result, Ok([Ok(0), Ok(1), Ok(2)]));
 }
 
 #[test]

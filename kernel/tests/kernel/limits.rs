@@ -49,21 +49,23 @@ fn a_start_with_misaligned_memory_is_refused_with_the_numbers() {
 }
 
 #[test]
-fn a_full_envelope_queue_is_named_and_has_no_effect() {
+fn a_full_id_table_is_named_and_has_no_effect() {
     let [sender, receiver] = worlds::<Standard<2>, 2>();
-    let slots = Standard::<2>::SLOTS as u32;
+    let slots = 31;
     (0..slots).for_each(|number| sender.try_send(SECOND, TAG, &[number]).unwrap());
     let error = sender.try_send(SECOND, TAG, &[u32::MAX]).unwrap_err();
-    assert_eq!(error, Error::Full(Table::Envelopes));
-    assert_eq!(error.to_string(), "the envelope queue is full; its setting is SLOTS");
+    assert_eq!(error, Error::Full(Table::Ids));
+    assert_eq!(error.to_string(), "the message-ID table is full; its setting is Ids");
+    // One more is kept for a send that may wait.
+    sender.send(SECOND, TAG, &[slots], NOW).unwrap();
     assert_eq!(sender.send(SECOND, TAG, &[u32::MAX], NOW), Err(Error::TimedOut));
 
     let mut number = [0];
-    for expected in 0..=slots {
+    for expected in 0..=slots + 1 {
         receiver.receive(FIRST, TAG, &mut number, NEVER).unwrap();
         assert_eq!(number, [expected]);
-        if expected == 0 {
-            sender.try_send(SECOND, TAG, &[slots]).unwrap();
+        if expected == 1 {
+            sender.try_send(SECOND, TAG, &[slots + 1]).unwrap();
         }
     }
     assert_eq!(receiver.try_probe(Any, Any), Ok(None));
@@ -76,13 +78,14 @@ fn a_try_send_to_a_rank_that_has_not_started_names_it() {
 }
 
 #[test]
-fn the_small_preset_holds_four_requests_each_way() {
+fn the_small_preset_holds_eight_sends_and_four_receives() {
     let [near, far] = worlds::<Small, 2>();
     let (data, mut buffers) = (&message(1, 100)[..], [[0u8; 100]; 5]);
     let [held @ .., extra] = &mut buffers;
     let result = near.scope(NEVER, |scope| {
         for buffer in held.iter_mut() {
             scope.send(SECOND, TAG, data)?;
+            scope.send(SECOND, OTHER, data)?;
             scope.receive(SECOND, TAG, buffer)?;
         }
         let refusals = [
@@ -92,6 +95,7 @@ fn the_small_preset_holds_four_requests_each_way() {
         assert_eq!(refusals, [Table::Ids, Table::Receives].map(|table| Some(Error::Full(table))));
         let mut echo = [0u8; 100];
         (0..4).try_for_each(|_| {
+            far.receive(FIRST, OTHER, &mut echo, NEVER)?;
             far.receive(FIRST, TAG, &mut echo, NEVER)?;
             far.send(FIRST, TAG, &echo, NEVER)
         })
@@ -177,15 +181,29 @@ fn acknowledging_one_restart_hides_no_other_peers_lost_message_from_flush() {
     assert_eq!(sender.kernel().flush(NEVER), Ok(()));
 }
 
+/// How many messages of `len` bytes leave for a peer that receives none: by blocking sends, and then
+/// as requests.
+fn capacity<C: Config>(len: usize) -> [usize; 2] {
+    let [sender, receiver] = worlds::<C, 2>();
+    let data: &[u8] = message(0, len).leak();
+    let sent = (0..).take_while(|_| sender.send(SECOND, TAG, data, NOW).is_ok()).count();
+    settle(&[sender, receiver]);
+    let requests = std::iter::from_fn(|| sender.send_owned(SECOND, TAG, data.to_vec().leak()).ok());
+    [sent, sent + requests.map(std::mem::forget).count()]
+}
+
 #[test]
-fn the_packet_preset_takes_no_more_memory_than_the_standard_one() {
-    fn bytes<C: moc_kernel::Config>(ranks: usize) -> usize {
-        type Hal = moc_hal::SharedRam<crate::rig::Port>;
-        size_of::<moc_kernel::Kernel<C, Hal>>() + moc_kernel::window_bytes::<C>(ranks)
-    }
-    assert!(bytes::<moc_kernel::Packet<2>>(2) <= bytes::<Standard<2>>(2));
-    assert!(bytes::<moc_kernel::Packet<8>>(8) <= bytes::<Standard<8>>(8));
-    assert!(bytes::<moc_kernel::Packet<32>>(32) <= bytes::<Standard<32>>(32));
+fn each_preset_holds_so_many_unreceived_messages_of_each_size() {
+    assert_eq!([16, 17].map(capacity::<Small>), [[8, 8], [0, 8]]);
+    assert_eq!(
+        [64, 256, 1024, 1025].map(capacity::<Standard<2>>),
+        [[32, 32], [16, 32], [4, 32], [0, 32]]
+    );
+    assert_eq!([496, 497].map(capacity::<moc_kernel::Packet<2>>), [[11, 11], [0, 11]]);
+    assert_eq!(
+        [148, 4096, 16_384].map(capacity::<moc_kernel::Large<2>>),
+        [[2175, 2175], [256, 2175], [64, 2175]]
+    );
 }
 
 moc_kernel::config!(struct Roomy: Standard<2> { ARENA: 8192 });

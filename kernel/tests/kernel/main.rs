@@ -9,6 +9,7 @@ mod interrupts;
 mod layers;
 mod limits;
 mod matching;
+mod outcomes;
 mod rig;
 mod safety;
 mod stalls;

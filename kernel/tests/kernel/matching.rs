@@ -307,14 +307,12 @@ struct Cramped;
 impl Config for Cramped {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<4>;
-    type Ids = Count<6>;
-    type Unmatched = Count<1>;
+    type Ids = Count<7>;
     type Receives = Count<4>;
     type Blocks = Count<4>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<32>;
     const LINE: usize = 16;
-    const SLOTS: usize = 1;
     const PIECE: usize = 36;
     const ARENA: usize = 128;
     const STAGED: usize = 24;

@@ -8,9 +8,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use moc_hal::{Clock, Doorbell, MAX_RANKS, Mask, SharedRam};
-use moc_kernel::{
-    Capacity, Communicator, Config, Deadline, Kernel, Rank, Request, StartError, Tag,
-};
+use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, Request, StartError, Tag};
 
 pub const FIRST: Rank = Rank::new(0);
 pub const SECOND: Rank = Rank::new(1);
@@ -30,7 +28,7 @@ struct Common {
     tasks: RefCell<VecDeque<Box<dyn FnOnce()>>>,
     rings: [Cell<usize>; MAX_RANKS],
     wakers: [RefCell<Vec<Waker>>; MAX_RANKS],
-    after_ack: Cell<Option<Box<dyn FnOnce()>>>,
+    after_reply: Cell<Option<Box<dyn FnOnce()>>>,
     at_ring: Cell<Option<RingHook>>,
 }
 
@@ -60,7 +58,7 @@ impl<const TASKS: bool> Doorbell for Port<TASKS> {
     }
 
     fn may_sleep(&self, _peer: usize) -> bool {
-        self.common.after_ack.take().into_iter().for_each(|run| run());
+        self.common.after_reply.take().into_iter().for_each(|run| run());
         true
     }
 
@@ -100,9 +98,9 @@ impl<const TASKS: bool> Port<TASKS> {
         self.common.tasks.borrow_mut().push_back(Box::new(task));
     }
 
-    /// Runs `other` between the next store of an acknowledgement and the load of the peer's want.
-    pub fn after_next_ack(&self, other: impl FnOnce() + 'static) {
-        self.common.after_ack.set(Some(Box::new(other)));
+    /// Runs `other` between the next store of a reply and the load of the peer's want.
+    pub fn after_next_reply(&self, other: impl FnOnce() + 'static) {
+        self.common.after_reply.set(Some(Box::new(other)));
     }
 
     /// Runs `hook` with the rank that is rung, at each ring from now on.
@@ -185,23 +183,28 @@ pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
     future.poll(&mut Context::from_waker(Waker::noop()))
 }
 
-/// Sends with the tag `OTHER` that have used up a rank's credit and message IDs for its peer.
+/// Sends with the tag `OTHER` that have used up a rank's message IDs for its peer. The first
+/// [`SMALL`] are small, and the others wait for their receiver.
 pub struct Jam<C: Config>(Vec<Request<'static, &'static mut [u8], C, SharedRam<Port>>>);
+
+const SMALL: usize = 4;
+/// Too long to be staged, so it goes in chunks.
+pub const LONG: usize = 3000;
 
 impl<C: Config> Jam<C> {
     pub fn new([near, far]: [&'static World<C>; 2]) -> Self {
-        for _ in 0..C::Unmatched::N {
+        for _ in 0..SMALL {
             near.send(SECOND, OTHER, &[0u32], NOW).unwrap();
             settle(&[near, far]);
         }
-        let start = || near.send_owned(SECOND, OTHER, vec![0u8; 600].leak()).ok();
+        let start = || near.send_owned(SECOND, OTHER, vec![0u8; LONG].leak()).ok();
         Self(std::iter::from_fn(start).inspect(|_| settle(&[near, far])).collect())
     }
 
     /// Receives them all, and frees their IDs.
     pub fn clear(self, far: &World<C>) {
-        for _ in 0..C::Unmatched::N + self.0.len() {
-            far.receive(FIRST, OTHER, &mut [0u8; 600], NEVER).unwrap();
+        for _ in 0..SMALL + self.0.len() {
+            far.receive(FIRST, OTHER, &mut [0u8; LONG], NEVER).unwrap();
         }
         self.0.into_iter().for_each(|request| assert!(request.wait(NEVER).is_ok()));
     }

@@ -5,7 +5,9 @@ use std::pin::pin;
 
 use moc_kernel::{Error, Large, Standard, window_bytes};
 
-use crate::rig::{FIRST, Jam, NEVER, NOW, OTHER, Rig, SECOND, TAG, poll_once, settle, worlds};
+use crate::rig::{
+    FIRST, Jam, LONG, NEVER, NOW, OTHER, Rig, SECOND, TAG, poll_once, settle, worlds,
+};
 
 #[test]
 fn a_peer_that_keeps_changing_its_incarnation_holds_no_call() {
@@ -27,15 +29,15 @@ fn a_peer_that_keeps_changing_its_incarnation_holds_no_call() {
 }
 
 #[test]
-fn a_send_in_another_communicator_leaves_an_idle_future_its_envelope() {
+fn a_future_that_has_left_in_another_calls_turn_is_copied_at_its_next_poll() {
     let [world] = worlds::<Standard<1>, 1>();
     let other = world.duplicate(NEVER).unwrap();
-    let start = || world.send_owned(FIRST, OTHER, vec![0u8; 600].leak()).ok();
+    let start = || world.send_owned(FIRST, OTHER, vec![0u8; LONG].leak()).ok();
     let jam: Vec<_> = std::iter::from_fn(start).collect();
     let mut small = pin!(world.send_async(FIRST, TAG, &[1u8; 100]));
     assert!(poll_once(small.as_mut()).is_pending());
     for request in jam {
-        world.receive(FIRST, OTHER, &mut [0u8; 600], NEVER).unwrap();
+        world.receive(FIRST, OTHER, &mut [0u8; LONG], NEVER).unwrap();
         assert!(request.wait(NEVER).is_ok());
     }
     other.try_send(FIRST, TAG, &[2u8]).unwrap();

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use moc_kernel::{Any, Error, Standard, Table};
 
-use crate::rig::{FIRST, Jam, NEVER, NOW, OTHER, SECOND, TAG, settle, worlds};
+use crate::rig::{FIRST, Jam, LONG, NEVER, NOW, OTHER, Rig, SECOND, TAG, settle, worlds};
 
 type Pair = Standard<2>;
 
@@ -46,21 +46,24 @@ impl<'a, T> Task<'a, T> {
 }
 
 #[test]
-fn the_end_of_a_draft_wakes_a_future_that_had_only_its_slot_to_go_in() {
-    let [near, far] = worlds::<Pair, 2>();
-    let start = || near.send_owned(SECOND, OTHER, vec![0u8; 600].leak()).ok();
-    let _ids: Vec<_> = std::iter::from_fn(start).collect();
-    settle(&[near, far]);
-    let mut task = None;
-    let drafted = near.send_in_place(SECOND, TAG, 4, NOW, |_| {
-        task = Some(Task::pending(near.send_async(SECOND, TAG, &[1u8])));
-        Ok(())
-    });
-    assert_eq!((drafted, task.unwrap().run()), (Ok(()), Some(Ok(()))));
+fn the_end_of_a_draft_wakes_a_future_that_has_queued_behind_it() {
+    for is_sent in [false, true] {
+        let [near, far] = worlds::<Pair, 2>();
+        let (mut task, ended) = (None, if is_sent { Ok(()) } else { Err(Error::TooLong) });
+        let drafted = near.send_in_place(SECOND, OTHER, 4, NOW, |_| {
+            task = Some(Task::pending(near.send_async(SECOND, TAG, &[1u8])));
+            ended
+        });
+        assert_eq!((drafted, task.unwrap().run()), (ended, Some(Ok(()))));
+        let tags =
+            std::iter::from_fn(|| far.try_receive(Any, Any, &mut [0u32]).unwrap()).map(|it| it.tag);
+        assert!(tags.eq([OTHER, TAG].into_iter().skip(usize::from(!is_sent))));
+        assert_eq!(near.kernel().flush(NOW), Ok(()));
+    }
 }
 
 #[test]
-fn a_future_behind_an_idle_one_wakes_itself_until_it_has_overtaken() {
+fn a_future_behind_an_idle_one_leaves_without_its_poll() {
     let pair @ [near, far] = worlds::<Pair, 2>();
     let jam = Jam::new(pair);
     let _idle = Task::pending(near.send_async(SECOND, TAG, &[1u8]));
@@ -70,11 +73,11 @@ fn a_future_behind_an_idle_one_wakes_itself_until_it_has_overtaken() {
 }
 
 #[test]
-fn a_call_that_sees_new_credit_before_the_peer_rings_wakes_those_who_want_it() {
+fn a_call_that_sees_a_return_before_the_peer_rings_wakes_those_who_want_it() {
     let pair @ [near, far] = worlds::<Pair, 2>();
     let _jam = Jam::new(pair);
     let mut task = Task::pending(near.send_async(SECOND, TAG, &[1u8]));
-    far.kernel().hal().port().after_next_ack(|| {
+    far.kernel().hal().port().after_next_reply(|| {
         assert_eq!(near.try_send(SECOND, TAG, &[2u8]), Err(Error::Full(Table::Ids)));
     });
     far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap();
@@ -96,19 +99,18 @@ fn a_receive_that_is_dropped_wakes_the_next_that_takes_its_message() {
 #[test]
 fn a_view_that_gives_up_its_transfer_wakes_those_who_may_wait_for_the_channel() {
     let [near, far] = worlds::<Pair, 2>();
-    let _idle = Task::pending(near.send_async(SECOND, TAG, &[1u8; 600]));
+    let _idle = Task::pending(near.send_async(SECOND, TAG, &[1u8; LONG]));
     let viewed = far.receive_in_place(FIRST, TAG, NOW, |view| {
         let rings = far.kernel().hal().port().rings();
-        assert_eq!(view.read(0, &mut [0u8; 600]), Err(Error::TimedOut));
+        assert_eq!(view.read(0, &mut [0u8; LONG]), Err(Error::TimedOut));
         Ok(far.kernel().hal().port().rings() - rings)
     });
     assert_eq!(viewed, Ok(1));
 }
 
 #[test]
-fn cancelling_a_send_that_waits_for_a_slot_wakes_the_task_that_awaits_it() {
-    let [near, _far] = worlds::<Pair, 2>();
-    (0..16).for_each(|_| near.send(SECOND, TAG, &[0u8], NOW).unwrap());
+fn cancelling_a_send_that_waits_for_its_peer_to_start_wakes_the_task_that_awaits_it() {
+    let near = Rig::new::<Pair>(2).start::<Pair>(0).unwrap();
     let request = near.send_owned(SECOND, TAG, vec![0u8; 4].leak()).unwrap();
     let mut task = Task::pending(request.ended());
     request.cancel();
@@ -133,16 +135,14 @@ fn a_future_that_leaves_the_line_wakes_the_next() {
     let [mut first, mut second] =
         [&[1u8], &[2]].map(|data| Task::pending(near.send_async(SECOND, TAG, data)));
     (0..3).for_each(|_| _ = far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap());
-    // This takes note of the credit, so that the first future's send wakes nobody for that.
-    assert_eq!(near.try_send(SECOND, TAG, &[3u8]), Err(Error::Full(Table::Ids)));
-    assert_eq!([second.run(), first.run(), second.run()], [None, Some(Ok(())), Some(Ok(()))]);
+    assert_eq!([first.run(), second.run()], [Some(Ok(())); 2]);
 }
 
 #[test]
 fn a_chunk_request_that_outlived_its_message_holds_up_no_later_send() {
     let [near, far] = worlds::<Pair, 2>();
-    let mut room = [0u8; 600];
-    let dropped = Task::pending(near.send_async(SECOND, TAG, &[1u8; 600]));
+    let mut room = [0u8; LONG];
+    let dropped = Task::pending(near.send_async(SECOND, TAG, &[1u8; LONG]));
     assert_eq!(far.receive(FIRST, TAG, &mut room, NOW), Err(Error::TimedOut));
     drop(dropped);
     settle(&[near, far]);
@@ -150,19 +150,20 @@ fn a_chunk_request_that_outlived_its_message_holds_up_no_later_send() {
     // A pending task is all that serves the request.
     let mut word = [0u8];
     let mut server = Task::pending(near.receive_async(Any, OTHER, &mut word));
-    let _request = near.send_owned(SECOND, TAG, vec![2u8; 600].leak()).unwrap();
+    let _request = near.send_owned(SECOND, TAG, vec![2u8; LONG].leak()).unwrap();
     let mut receive = Task::pending(far.receive_async(FIRST, TAG, &mut room));
     assert!(server.run().is_none() && receive.run().is_some_and(|received| received.is_ok()));
 }
 
 #[test]
-fn a_future_that_is_dropped_in_line_wakes_the_next() {
-    let pair @ [near, far] = worlds::<Pair, 2>();
-    let _jam = Jam::new(pair);
-    let large = Task::pending(near.send_async(SECOND, TAG, &[1u8; 600]));
-    let mut small = Task::pending(near.send_async(SECOND, TAG, &[2u8]));
-    far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap();
-    assert_eq!(small.run(), None);
-    drop(large);
-    assert_eq!(small.run(), Some(Ok(())));
+fn a_send_that_gives_up_its_place_in_line_wakes_the_next() {
+    let [near, _far] = worlds::<Pair, 2>();
+    while near.try_send(SECOND, OTHER, &[0u8; 1024]).is_ok() {}
+    let task = &*Box::leak(Box::new(std::cell::RefCell::new(None)));
+    near.kernel().hal().port().in_next_sleep(|| {
+        *task.borrow_mut() = Some(Task::pending(near.send_async(SECOND, TAG, &[2u8])));
+    });
+    let soon = near.kernel().after(std::time::Duration::from_millis(2));
+    assert_eq!(near.send_buffered(SECOND, TAG, &[1u8; 1024], soon), Err(Error::TimedOut));
+    assert_eq!(task.take().unwrap().run(), Some(Ok(())));
 }

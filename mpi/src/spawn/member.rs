@@ -217,7 +217,7 @@ impl Universe for Member {
     fn finish(&self) -> Result {
         // The world's barrier says nothing of other worlds. Each failure is told once, and means
         // that a receiver has ended or freed the communicator without the message.
-        while port::world().kernel().flush(NEVER).is_err() {}
+        while port::world().kernel().flush_to_stop(NEVER).is_err() {}
         // This comes before the wait, since two worlds may each have a freed receive for the other.
         message::tell(SILENT, 0)?;
         finish_receives()?;

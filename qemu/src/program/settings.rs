@@ -8,13 +8,11 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use super::build::Compiled;
 
 /// The C library's names for all but the first word, in the runtime's order.
-const NAMES: [&str; 10] = [
+const NAMES: [&str; 8] = [
     "MOC_MPI_INLINE_WORDS",
     "MOC_MPI_IDS",
     "MOC_MPI_SCRATCH_BYTES",
     "MOC_MPI_LINE",
-    "MOC_MPI_SLOTS",
-    "MOC_MPI_PIECE",
     "MOC_MPI_APP_VERSION",
     "MOC_MPI_OLDEST_APP_VERSION",
     "MOC_MPI_RELINKS",

@@ -1,0 +1,454 @@
+//! The early returns of a send and a receive, which most small messages take.
+//!
+//! At "s" most of their cost would be saving registers. So each is a function that does the
+//! bookkeeping and calls nothing but as its last step: the copy, or the general way. They can succeed
+//! only after the general way has been taken once, and so need not hook the engine up.
+
+use core::mem::MaybeUninit;
+
+use moc_hal::{Deadline, Event, Hal};
+
+use super::{Kernel, assert_tagged};
+use crate::config::{Config, Peer};
+use crate::engine::Engine;
+use crate::error::{Error, Fault};
+use crate::link::{Incoming, Link, Outgoing, Rx, Tx};
+use crate::names::{Rank, Status};
+use crate::recv::{Miss, Receive};
+use crate::send::Message;
+use crate::wire::envelope::{Context, Label};
+use crate::wire::lane::Layout;
+
+/// What the general way of a blocking call needs beside its arguments, and what it gives back.
+pub(crate) struct Call {
+    pub deadline: Deadline,
+    /// It is set when a call fails.
+    pub error: MaybeUninit<Error>,
+    /// It is set with [`Error::Truncated`], and has the source as a rank in the world.
+    pub status: MaybeUninit<Status>,
+    /// The count of lost peers as a receive began to doze.
+    pub losses: MaybeUninit<u32>,
+}
+
+impl Call {
+    #[inline(always)]
+    pub fn new(deadline: Deadline) -> Self {
+        Self {
+            deadline,
+            error: MaybeUninit::uninit(),
+            status: MaybeUninit::uninit(),
+            losses: MaybeUninit::uninit(),
+        }
+    }
+
+    /// The outcome of a call whose general way has given this length or error.
+    #[inline(always)]
+    pub fn end(&mut self, result: Result<usize, Error>) -> Outcome {
+        result.map_or_else(
+            |error| {
+                self.error.write(error);
+                Outcome::FAILED
+            },
+            Outcome::done,
+        )
+    }
+}
+
+/// How a call has ended, in one register: with the length of its message, or as a constant says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Outcome(isize);
+
+impl Outcome {
+    /// No message has come, and nothing has changed.
+    pub const NOTHING: Self = Self(-1);
+    /// The early return was not for it, and nothing has changed.
+    pub const OTHER: Self = Self(-2);
+    /// Its [`Call`] has the error.
+    pub const FAILED: Self = Self(-3);
+
+    /// The peer was lost during the copy.
+    fn lost(peer: Rank, fault: Fault) -> Self {
+        Self(!((fault as isize) << 8 | peer.index() as isize))
+    }
+
+    /// That peer and the reason, if it was.
+    pub fn loss(self) -> Option<(Rank, Fault)> {
+        // SAFETY: only `lost` gives a value so low, with a fault in that place.
+        let fault = || unsafe { core::mem::transmute::<u8, Fault>((!self.0 >> 8) as u8) };
+        (self.0 < -256).then(|| (Rank::new(!self.0 as u8), fault()))
+    }
+
+    #[inline(always)]
+    pub fn miss(self) -> Miss {
+        if self == Self::NOTHING { Miss::Nothing } else { Miss::Other }
+    }
+
+    /// `len` is that of a slice.
+    #[inline(always)]
+    pub fn done(len: usize) -> Self {
+        Self(len as isize)
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> Option<usize> {
+        usize::try_from(self.0).ok()
+    }
+}
+
+/// The general way of a blocking call, with the arguments of its early return and the outcome of that.
+pub(crate) type GoOn<C, H> =
+    unsafe fn(&Kernel<C, H>, Peer<C>, Context, u32, *mut u8, usize, *mut Call, Outcome) -> Outcome;
+
+impl<C: Config, H: Hal> Kernel<C, H> {
+    /// Enters the engine, until the busy flag is cleared.
+    ///
+    /// # Safety
+    ///
+    /// No call is inside the engine, and the reference is not used after that.
+    #[inline(always)]
+    #[allow(clippy::mut_from_ref, reason = "the busy flag keeps all others out")]
+    unsafe fn begin_early(&self) -> &mut Engine<C, H> {
+        assert_tagged::<C>();
+        self.port.set_busy(true);
+        // SAFETY: the kernel is not `Sync`, no call is inside, and a handler stays out while it is busy.
+        unsafe { &mut *self.engine.get() }
+    }
+
+    /// Sends the `len` bytes at `data` if nothing is ahead of them and there is room to copy them.
+    /// Otherwise it gives what `go_on` does, or without that [`Outcome::OTHER`].
+    ///
+    /// # Safety
+    ///
+    /// The bytes are valid now, no call is inside the engine, and `go_on` may be called with these
+    /// arguments.
+    #[cfg_attr(for_speed, inline(always))]
+    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
+    pub(crate) unsafe fn send_bytes(
+        &self,
+        peer: Peer<C>,
+        context: Context,
+        tag: u32,
+        data: *mut u8,
+        len: usize,
+        call: *mut Call,
+        go_on: Option<GoOn<C, H>>,
+    ) -> Outcome {
+        // SAFETY: the arguments are as both need.
+        unsafe {
+            if len <= Layout::<C>::INLINE {
+                self.send_as::<false>(peer, context, tag, data, len, call, go_on)
+            } else {
+                self.send_staged(peer, context, tag, data, len, call, go_on)
+            }
+        }
+    }
+
+    /// The allocation would cost every send its registers.
+    #[inline(never)]
+    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
+    unsafe fn send_staged(
+        &self,
+        peer: Peer<C>,
+        context: Context,
+        tag: u32,
+        data: *mut u8,
+        len: usize,
+        call: *mut Call,
+        go_on: Option<GoOn<C, H>>,
+    ) -> Outcome {
+        // SAFETY: the arguments are those of `send_bytes`.
+        unsafe { self.send_as::<true>(peer, context, tag, data, len, call, go_on) }
+    }
+
+    #[inline(always)]
+    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
+    unsafe fn send_as<const IS_STAGED: bool>(
+        &self,
+        peer: Peer<C>,
+        context: Context,
+        tag: u32,
+        data: *mut u8,
+        len: usize,
+        call: *mut Call,
+        go_on: Option<GoOn<C, H>>,
+    ) -> Outcome {
+        // SAFETY: no call is inside the engine, the bytes are valid, and `go_on` takes these arguments.
+        unsafe {
+            core::hint::assert_unchecked(IS_STAGED == (len > Layout::<C>::INLINE));
+            let (sends, links) = self.begin_early().sends();
+            let Some(Outgoing { to, header_at, header }) =
+                sends.take(links, peer, Label { context, tag }, len)
+            else {
+                self.port.set_busy(false);
+                return go_on.map_or(
+                    Outcome::OTHER,
+                    #[inline(always)]
+                    |go_on| go_on(self, peer, context, tag, data, len, call, Outcome::OTHER),
+                );
+            };
+            let link = &raw mut links[peer];
+            if data.addr() & 3 == 0 {
+                self.copy_out::<true>(link, to, data, len, header_at, header)
+            } else {
+                self.copy_out::<false>(link, to, data, len, header_at, header)
+            }
+        }
+    }
+
+    /// The last step of that: see [`Tx::send`].
+    #[cfg_attr(for_speed, inline(always))]
+    #[cfg_attr(not(for_speed), inline(never))]
+    unsafe fn copy_out<const IS_ALIGNED: bool>(
+        &self,
+        link: *mut Link<C, H>,
+        to: usize,
+        data: *const u8,
+        len: usize,
+        header_at: usize,
+        header: u32,
+    ) -> Outcome {
+        // SAFETY: the engine is entered, and has just given these for that link and the valid bytes.
+        let has_landed = unsafe {
+            Tx::send::<H, IS_ALIGNED>(&mut *link, Outgoing { to, header_at, header }, data, len)
+        };
+        if !has_landed {
+            // SAFETY: the engine is still entered.
+            return unsafe { self.lose(link) };
+        }
+        self.port.set_busy(false);
+        Outcome::done(0)
+    }
+
+    /// Receives the next message of `peer` if that has this context and tag, is copied, and fits the
+    /// `room` at `into`. Otherwise it gives what `go_on` does, or without that why it has missed. With
+    /// `go_on` the receive is a new one, and without that its caller has seen that it is first in line.
+    ///
+    /// # Safety
+    ///
+    /// The room is valid for writes, no call is inside the engine, and `go_on` may be called with
+    /// these arguments.
+    #[cfg_attr(for_speed, inline(always))]
+    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
+    pub(crate) unsafe fn receive_bytes(
+        &self,
+        peer: Peer<C>,
+        context: Context,
+        tag: u32,
+        into: *mut u8,
+        room: usize,
+        call: *mut Call,
+        go_on: Option<GoOn<C, H>>,
+    ) -> Outcome {
+        // SAFETY: no call is inside the engine, the room is valid, and `go_on` takes these arguments.
+        unsafe {
+            let (receives, link) = self.begin_early().inbound(peer);
+            let miss = if !receives.has_none_posted() && go_on.is_some() {
+                Outcome::OTHER
+            } else {
+                match receives.take(link, peer, Label { context, tag }, room) {
+                    Ok(Incoming { from, len, reply_at, reply, is_staged }) => {
+                        return if (into.addr() | from) & 3 == 0 {
+                            self.copy_in::<true>(link, from, into, len, reply_at, reply, is_staged)
+                        } else {
+                            self.copy_in::<false>(link, from, into, len, reply_at, reply, is_staged)
+                        };
+                    }
+                    Err(Miss::Nothing) => Outcome::NOTHING,
+                    Err(Miss::Other) => Outcome::OTHER,
+                }
+            };
+            self.port.set_busy(false);
+            go_on.map_or(
+                miss,
+                #[inline(always)]
+                |go_on| go_on(self, peer, context, tag, into, room, call, miss),
+            )
+        }
+    }
+
+    /// The last step of that: see [`Rx::receive`].
+    #[cfg_attr(for_speed, inline(always))]
+    #[cfg_attr(not(for_speed), inline(never))]
+    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
+    unsafe fn copy_in<const IS_ALIGNED: bool>(
+        &self,
+        link: *mut Link<C, H>,
+        from: usize,
+        into: *mut u8,
+        len: usize,
+        reply_at: usize,
+        reply: u32,
+        is_staged: bool,
+    ) -> Outcome {
+        // SAFETY: the engine is entered, and has just given these for that link and the valid room.
+        let is_whole = unsafe {
+            Rx::receive::<H, IS_ALIGNED>(
+                &mut *link,
+                Incoming { from, len, reply_at, reply, is_staged },
+                into,
+            )
+        };
+        if !is_whole {
+            // SAFETY: the engine is still entered.
+            return unsafe { self.lose(link) };
+        }
+        self.port.set_busy(false);
+        Outcome::done(len)
+    }
+
+    /// Leaves the engine after a copy during which the link's peer was lost.
+    ///
+    /// # Safety
+    ///
+    /// The engine is entered, and it is one of its links.
+    #[cold]
+    #[inline(never)]
+    unsafe fn lose(&self, link: *mut Link<C, H>) -> Outcome {
+        // SAFETY: the engine is entered.
+        let link = unsafe { &mut *link };
+        // The cut finds the reason.
+        link.fail(Fault::Restarted);
+        let outcome = Outcome::lost(Rank::of(link.peer()), link.fault());
+        self.port.set_busy(false);
+        outcome
+    }
+
+    /// The early return of any send. If it says no, the send goes on to [`start_send`](Self::start_send).
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid now, and no call is inside the engine.
+    #[inline(always)]
+    unsafe fn send_message(&self, message: &Message<C>) -> bool {
+        let (Message { peer, label, buffer, .. }, call) = (message, core::ptr::null_mut());
+        let (data, len) = (buffer.into_parts().0, buffer.len());
+        // SAFETY: the buffer is one run and valid, and no call is inside the engine.
+        message.may_leave_early()
+            && unsafe { self.send_bytes(*peer, label.context, label.tag, data, len, call, None) }
+                .len()
+                .is_some()
+    }
+
+    /// The same, with the way out.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid now.
+    #[inline(always)]
+    pub(crate) unsafe fn send_now(&self, message: &Message<C>) -> bool {
+        // SAFETY: the buffer is valid now, and no call comes back to the kernel from inside it.
+        let is_sent = unsafe { self.send_message(message) };
+        if is_sent {
+            self.leave();
+        }
+        is_sent
+    }
+
+    /// The same for a caller that has masked interrupts, unless a call is inside the engine.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid now.
+    #[inline(always)]
+    pub(crate) unsafe fn send_masked(&self, message: &Message<C>) -> bool {
+        // SAFETY: the buffer is valid, and no call is inside the engine.
+        !self.port.is_busy()
+            && unsafe { self.send_message(message) || self.send_again(message, true) }
+    }
+
+    /// A second try, once what the peer has returned is taken back.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid now, and no call is inside the engine.
+    #[inline(never)]
+    pub(super) unsafe fn send_again(&self, message: &Message<C>, is_masked: bool) -> bool {
+        // SAFETY: the buffer is valid now, and no call is inside the engine.
+        self.enter_links(|engine| engine.refill(message.peer, message.buffer.len(), is_masked))
+            && unsafe { self.send_message(message) }
+    }
+
+    /// The early return of a new receive that names its source and its tag, with the way out. It gives
+    /// the message's length, unless it has missed or failed.
+    ///
+    /// # Safety
+    ///
+    /// The room is valid for writes.
+    #[inline(always)]
+    pub(crate) unsafe fn receive_named(
+        &self,
+        peer: Peer<C>,
+        label: Label,
+        into: *mut u8,
+        room: usize,
+    ) -> Outcome {
+        unsafe fn miss<C: Config, H: Hal>(
+            _: &Kernel<C, H>,
+            _: Peer<C>,
+            _: Context,
+            _: u32,
+            _: *mut u8,
+            _: usize,
+            _: *mut Call,
+            miss: Outcome,
+        ) -> Outcome {
+            miss
+        }
+        // SAFETY: the room is valid, and no call comes back to the kernel from inside it.
+        let outcome = unsafe {
+            self.receive_bytes(
+                peer,
+                label.context,
+                label.tag,
+                into,
+                room,
+                core::ptr::null_mut(),
+                Some(miss),
+            )
+        };
+        if outcome.len().is_some() {
+            self.trace(Event::Released { address: into.addr(), len: room });
+            self.leave();
+        }
+        outcome
+    }
+
+    /// The early return of any receive. One that misses has failed, or goes on to
+    /// [`go_on`](Self::go_on) at once.
+    ///
+    /// # Safety
+    ///
+    /// The receive is unmatched and this kernel's, and its buffer is valid now.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(crate) unsafe fn receive_now(&self, op: &Receive<C>) -> Result<(), Miss> {
+        let (peer, tag) = self.enter_links(
+            #[inline(always)]
+            |engine| {
+                let (receives, links) = engine.receives();
+                if receives.is_plainly_first(op) {
+                    Ok((op.peer(), op.filter().tag()))
+                } else {
+                    receives.choose(links, op)
+                }
+            },
+        )?;
+        let (context, (into, room), call) =
+            (op.filter().context(), op.slice(), core::ptr::null_mut());
+        // SAFETY: it is first in line for that message, and its buffer is one valid run.
+        let outcome = unsafe { self.receive_bytes(peer, context, tag, into, room, call, None) };
+        let ended = match outcome.len() {
+            Some(len) => Ok(len as u32),
+            None => Err(outcome.loss().ok_or(outcome.miss())?.1),
+        };
+        self.enter_links(
+            #[inline(always)]
+            |engine| {
+                let (receives, link) = engine.inbound(peer);
+                // SAFETY: it is this kernel's, and still unmatched, since no chores have been done.
+                unsafe { receives.have_taken(link, op, tag, ended) };
+            },
+        );
+        self.leave();
+        ended.map(drop).or(Err(Miss::Other))
+    }
+}

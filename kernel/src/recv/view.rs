@@ -1,0 +1,77 @@
+//! Receives that hold on to their message, and read only the parts that their owners ask for.
+
+use moc_hal::Hal;
+
+use super::Receives;
+use super::op::{Receive, State};
+use crate::buffer::Buffer;
+use crate::config::Config;
+use crate::link::{Envelope, Link};
+use crate::port::Port;
+use crate::wire::envelope::Header;
+use crate::wire::lane::Reply;
+
+impl<C: Config> Receives<C> {
+    /// Where a view's message lies, if that is in its envelope. It stays there until the peer is lost.
+    pub fn envelope_of<H: Hal>(link: &Link<C, H>, op: &Receive<C>) -> Option<usize> {
+        let header = Envelope::of(link, op.id()).header();
+        link.hal().fence(moc_hal::Fence::Acquire);
+        let is_inline = link.is_up() && header.kind() == Header::INLINE;
+        let address =
+            Envelope::of(link, op.id()).copy(header, op.len()).ok().filter(|_| is_inline)?.origin;
+        // SAFETY: the bytes lie in the peer's lane, which is never left dirty.
+        unsafe { link.hal().invalidate(address, op.len() as usize) };
+        Some(address)
+    }
+
+    /// Has a view fetch `len` bytes from `offset` to `into`, or with none stops it.
+    ///
+    /// # Safety
+    ///
+    /// The view is this kernel's. `into` is valid for writes, and left alone, until the view is
+    /// ready or this is called again.
+    pub unsafe fn aim<H: Hal>(
+        &mut self,
+        port: &Port<C, H>,
+        op: &Receive<C>,
+        part: Option<(u32, *mut u8, u32)>,
+    ) {
+        if op.is_unmatched() || op.has_ended() {
+            return;
+        }
+        if op.is_moving() {
+            port.wake_tasks();
+        }
+        let state = if part.is_some() { State::Fetching } else { State::Viewing };
+        // SAFETY: it is this kernel's and matched, and it has its buffer before anything is fetched.
+        unsafe { self.transfers.enter(port, op, state) };
+        let (offset, into, len) = part.unwrap_or((0, core::ptr::null_mut(), 0));
+        op.aim(offset, into, len);
+    }
+
+    /// Has a view that has read nothing receive all of its message, as if it had been posted so.
+    ///
+    /// # Safety
+    ///
+    /// The view is this kernel's, and `buffer` is valid for writes until it has ended.
+    pub unsafe fn fill_view<H: Hal>(&mut self, port: &Port<C, H>, op: &Receive<C>, buffer: Buffer) {
+        if op.state() == State::Viewing {
+            op.settle_in(buffer);
+            // SAFETY: it is this kernel's and matched, and its buffer is valid from now on.
+            unsafe { self.transfers.enter(port, op, State::Fetching) };
+        }
+    }
+
+    /// Consumes a view's message. Every part read was confirmed then, so how it ends does not matter.
+    ///
+    /// # Safety
+    ///
+    /// The view is this kernel's, and the link is that of its peer.
+    pub unsafe fn consume_view<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) {
+        if op.state() == State::Viewing {
+            // SAFETY: it is this kernel's, and matched.
+            unsafe { self.transfers.enter(link.port(), op, State::Done) };
+            self.peers[op.peer()].consume(link, op.id(), Reply::Delivered);
+        }
+    }
+}

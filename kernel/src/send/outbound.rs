@@ -1,0 +1,515 @@
+//! The sends to one peer, from the ID that each takes until its envelope has come back.
+
+use moc_hal::{Hal, Table, Wait};
+
+use super::ids::{Ids, Marks, Record, Stage};
+use super::line::Line;
+use super::message::{Message, Mode, is_medium};
+use super::outcomes::{Flush, Outcomes};
+use super::staging::Staging;
+use crate::arena::BlockKey;
+use crate::buffer::Buffer;
+use crate::config::{Config, Id};
+use crate::error::{End, Error, Fault, check};
+use crate::link::{Link, Outgoing, Tx};
+use crate::names::{Owner, Rank};
+use crate::wire::envelope::{Answer, Header, Label};
+use crate::wire::lane::{Layout, Reply};
+
+/// What the sends to all peers have in common. Zeros are valid, and hold nothing.
+#[repr(C)]
+pub(super) struct Common<C: Config> {
+    /// Somebody has found no ID or no block, and must be woken when this rank itself frees one.
+    pub is_wanted: bool,
+    pub outcomes: Outcomes,
+    pub staging: Staging<C>,
+}
+
+/// Zeros are valid, and hold nothing.
+#[repr(C)]
+pub(super) struct Outbound<C: Config> {
+    pub tx: Tx<C>,
+    pub line: Line<C>,
+    /// How many sends have an owner.
+    pub owned: u16,
+    pub ids: Ids<C>,
+}
+
+impl<C: Config> Outbound<C> {
+    /// Whether any send is ahead of a new one.
+    #[inline(always)]
+    pub fn is_queueing(&self) -> bool {
+        !self.line.is_empty() || self.ids.backlog().is_some()
+    }
+
+    /// Takes an ID and any block for a message of `len` bytes, if the early return may and there is room.
+    /// It has to be copied before the engine is left.
+    #[inline(always)]
+    pub fn take<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        staging: &mut Staging<C>,
+        label: Label,
+        len: usize,
+    ) -> Option<Outgoing> {
+        if !self.ids.is_below_limit() || !link.is_steady() {
+            return None;
+        }
+        let block = match len {
+            _ if len <= Layout::<C>::INLINE => None,
+            _ if is_medium::<C>(len) => Some(staging.allocate(link.hal(), link.peer(), len)?),
+            _ => return None,
+        };
+        let id = self.ids.claim();
+        self.ids.pop_backlog(id);
+        let record = &mut self.ids[id];
+        let mut header = record.header | Header::of_context(label.context);
+        record.stage = Stage::Left;
+        if H::TRACES {
+            (record.header, record.tag) = (header, label.tag);
+        }
+        Tx::describe(link, id, label, len as u32);
+        let offset = block.map(|block| {
+            record.set_block(block);
+            header |= Header::STAGED;
+            staging.arena().offset(block)
+        });
+        Some(Tx::address(link, id, header, offset))
+    }
+
+    /// Fills in the record of a send whose length fits 32 bits. With a `block`, it has been staged.
+    pub fn accept(&mut self, id: Id<C>, message: &Message<C>, block: Option<BlockKey<C>>) {
+        let record = &mut self.ids[id];
+        record.set_buffer(message.buffer);
+        record.marks |= match message.mode {
+            Mode::Polled => Marks::POLLED,
+            Mode::Synchronous => Marks::SYNCHRONOUS,
+            _ => Marks::empty(),
+        };
+        block.into_iter().for_each(|block| record.set_block(block));
+        record.header |= Header::of_context(message.label.context);
+        (record.tag, record.owner) = (message.label.tag, message.owner);
+        record.stage = if message.mode == Mode::Draft { Stage::Draft } else { Stage::Queued };
+        self.owned += u16::from(message.owner != Owner::NOBODY);
+        self.ids.set_limit(None);
+    }
+
+    /// Has the first of the backlog leave, and says whether it could. With `only_staged`, a send that
+    /// is still in its buffer stays.
+    ///
+    /// # Safety
+    ///
+    /// The buffer of `polled` is valid now.
+    pub unsafe fn transmit<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        staging: &mut Staging<C>,
+        polled: Option<Id<C>>,
+        only_staged: bool,
+    ) -> bool {
+        let Some(id) = self.ids.backlog().filter(|_| link.is_up()) else { return false };
+        let record = &mut self.ids[id];
+        if record.stage != Stage::Queued || only_staged && record.block().is_none() {
+            return false;
+        }
+        if !self.tx.is_open() {
+            for id in self.ids.all() {
+                Tx::clear(link, id);
+            }
+            self.tx.open(link, id);
+        }
+        self.ids.pop_backlog(id);
+        let record = &mut self.ids[id];
+        let is_polled = record.marks.intersects(Marks::POLLED);
+        Tx::describe(link, id, record.label(), record.len);
+        // SAFETY: a record's buffer is valid, or for a future that of `polled`. A lent one stays as
+        // it is until `release`.
+        let kind = unsafe {
+            let copy = (!is_polled || polled == Some(id)).then(|| copy(link, staging, id, record));
+            copy.flatten().unwrap_or_else(|| {
+                let address = record.buffer().contiguous().filter(|_| !is_polled);
+                Tx::offer(link, id, address, record.len as usize)
+            })
+        };
+        record.header |= kind;
+        if !kind.is_copied() || record.marks.intersects(Marks::SYNCHRONOUS) {
+            record.header |= Header::AWAITED;
+        }
+        let is_forgotten = record.owner == Owner::NOBODY && record.is_on_its_own();
+        record.stage = if is_forgotten { Stage::Left } else { Stage::Sent };
+        publish(link, id, record.header);
+        true
+    }
+
+    /// A future's turn with its send, which has left. One that left in another's turn is copied now
+    /// if it can be, and a chunk that has been asked for is written.
+    ///
+    /// # Safety
+    ///
+    /// Its buffer is valid now.
+    pub unsafe fn poll<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        staging: &mut Staging<C>,
+        id: Id<C>,
+    ) {
+        let record = &mut self.ids[id];
+        if record.stage != Stage::Sent || record.header.is_copied() || !link.is_up() {
+            return;
+        }
+        // SAFETY: its buffer is valid now.
+        unsafe {
+            if !record.marks.intersects(Marks::ANSWERED)
+                && let Some(kind) = copy(link, staging, id, record)
+            {
+                record.header = record.header & !(Header::KIND | Header::WISH) | kind;
+                publish(link, id, record.header);
+            } else if record.marks.intersects(Marks::ASKED) {
+                answer(link, staging, id, record);
+            }
+        }
+    }
+
+    /// Reads at `most` so many of the peer's replies, and says whether there were any.
+    #[inline(never)]
+    pub fn reap<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        common: &mut Common<C>,
+        most: usize,
+    ) -> bool {
+        self.tx.may_have_reply(link) && self.read_replies(link, common, most)
+    }
+
+    #[inline(never)]
+    fn read_replies<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        common: &mut Common<C>,
+        most: usize,
+    ) -> bool {
+        let Some(mut cursor) = self.tx.replies(link) else { return false };
+        let (mut left, mut returned) = (most, 0);
+        while left != 0
+            && let Some((index, reply)) = Tx::reply(link, cursor)
+        {
+            cursor.advance::<C>();
+            left -= 1;
+            if let Some(id) = Id::<C>::checked(index)
+                && reply == Reply::Delivered
+                && matches!(self.ids[id].stage, Stage::Left)
+            {
+                if let Some(block) = self.ids[id].block() {
+                    common.staging.free(link.peer(), block);
+                }
+                self.ids.take_back(id);
+                returned += 1;
+            } else if let Err(fault) = self.hear(link, common, index, reply) {
+                link.fail(fault);
+                break;
+            }
+        }
+        self.ids.count_freed(returned);
+        if left != most {
+            self.tx.have_read(link, cursor);
+        }
+        left != most
+    }
+
+    /// Any reply but the plain return of an envelope that nobody waits for.
+    #[inline(never)]
+    fn hear<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        common: &mut Common<C>,
+        index: usize,
+        reply: Reply,
+    ) -> Result<(), Fault> {
+        let id = Id::<C>::checked(index).ok_or(Fault::BadId)?;
+        let record = &mut self.ids[id];
+        check(matches!(record.stage, Stage::Left | Stage::Sent), Fault::BadId)?;
+        let end = match reply {
+            Reply::Delivered => End::Done,
+            Reply::Discarded => End::Discarded,
+            Reply::Dropped => {
+                check(record.header.is_wanted_back(), Fault::BadOutcome).map(|()| End::Cancelled)?
+            }
+            Reply::Chunk => {
+                // A request may cross its message's withdrawal, or its copy.
+                let has_buffer = !record.header.is_copied() && record.owner != Owner::NOBODY;
+                if has_buffer && link.is_up() {
+                    record.marks |= Marks::ASKED;
+                    if !record.marks.intersects(Marks::POLLED) {
+                        // SAFETY: the buffer of such a record is valid.
+                        unsafe { answer(link, &mut common.staging, id, record) };
+                    }
+                }
+                return Ok(());
+            }
+        };
+        record.header.toggle(Header::GENERATION);
+        self.end(link, common, id, end);
+        Ok(())
+    }
+
+    /// Ends a send that is not in the backlog. It keeps its ID until its owner has heard of that.
+    #[inline(never)]
+    pub fn end<H: Hal>(&mut self, link: &Link<C, H>, common: &mut Common<C>, id: Id<C>, end: End) {
+        let record = &mut self.ids[id];
+        let is_inline = record.stage == Stage::Left && record.block().is_none();
+        let is_unheard = matches!(record.stage, Stage::Left | Stage::Queued);
+        release(link, &mut common.staging, id, record);
+        if let Some(block) = record.block() {
+            common.staging.free(link.peer(), block);
+            record.marks.remove(Marks::STAGED);
+        }
+        if record.owner != Owner::NOBODY {
+            record.stage = Stage::Ended(end);
+        } else {
+            if is_unheard && !record.header.is_wanted_back() {
+                common.outcomes.note(link.peer(), end, is_inline);
+            }
+            self.ids.free(id);
+        }
+        if common.is_wanted {
+            common.is_wanted = false;
+            link.port().wake_tasks();
+        }
+    }
+
+    /// Whether [`finish`](Self::finish) would give the send's natural end.
+    #[inline(always)]
+    pub fn has_ended(&self, id: Id<C>) -> bool {
+        match self.ids[id].stage {
+            Stage::Sent => self.ids[id].is_on_its_own(),
+            stage => matches!(stage, Stage::Ended(_)),
+        }
+    }
+
+    /// Notes that nobody will ask how a send has ended.
+    pub fn disown(&mut self, id: Id<C>) {
+        let record = &mut self.ids[id];
+        self.owned -=
+            u16::from(core::mem::replace(&mut record.owner, Owner::NOBODY) != Owner::NOBODY);
+        if record.stage == Stage::Sent && record.is_on_its_own() {
+            record.stage = Stage::Left;
+        }
+    }
+
+    /// Lets go of a send, and withdraws it if it has not ended. Any send that can leave has left.
+    pub fn finish<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        common: &mut Common<C>,
+        id: Id<C>,
+    ) -> Result<(), Error> {
+        self.disown(id);
+        let record = &self.ids[id];
+        let result = match record.stage {
+            Stage::Left => return Ok(()),
+            Stage::Sent => {
+                release(link, &mut common.staging, id, record);
+                self.wish(link, id, Header::WITHDRAWN);
+                return Err(Error::Unconfirmed);
+            }
+            Stage::Ended(end) => end.result(Rank::of(link.peer()), record.len),
+            _ => {
+                self.ids.unlink(id);
+                Err(link.silence(Error::TimedOut))
+            }
+        };
+        self.end(link, common, id, End::Cancelled);
+        result
+    }
+
+    /// Asks for a send back. One that has left ends when the receiver answers. Any that can leave has.
+    pub fn cancel<H: Hal>(&mut self, link: &mut Link<C, H>, common: &mut Common<C>, id: Id<C>) {
+        let record = &self.ids[id];
+        if record.stage == Stage::Queued {
+            self.ids.unlink(id);
+            self.end(link, common, id, End::Cancelled);
+        } else if record.stage == Stage::Sent && !record.is_on_its_own() {
+            self.wish(link, id, Header::CANCELLED);
+        }
+    }
+
+    /// Tells the receiver that a message is wanted back. That lands before the buffer's next contents.
+    fn wish<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>, wish: Header) {
+        let record = &mut self.ids[id];
+        record.header = record.header & !Header::WISH | wish;
+        publish(link, id, record.header);
+        self.tx.notify(link);
+    }
+
+    /// Ends every send, since the peer is lost. What it had returned by then was received.
+    pub fn abandon<H: Hal>(&mut self, link: &mut Link<C, H>, common: &mut Common<C>, fault: Fault) {
+        self.reap(link, common, Layout::<C>::REPLIES);
+        self.ids.reset();
+        self.tx = Tx::CLOSED;
+        for id in self.ids.all() {
+            match self.ids[id].stage {
+                Stage::Free | Stage::Ended(_) => {}
+                // It keeps its block, which is being filled.
+                Stage::Draft => self.ids[id].stage = Stage::Ended(End::Lost(fault)),
+                _ => self.end(link, common, id, End::Lost(fault)),
+            }
+        }
+    }
+
+    /// Whether a message that `flush` is about has been sent, and not seen to be received.
+    pub fn has_unreceived(&self, flush: Flush) -> bool {
+        self.ids.iter().any(|record| match record.stage {
+            Stage::Left | Stage::Sent => {
+                record.is_on_its_own() && (flush == Flush::All || record.block().is_some())
+            }
+            Stage::Queued => record.owner == Owner::NOBODY && !record.header.is_wanted_back(),
+            _ => false,
+        })
+    }
+
+    /// The IDs, and the bytes of the arena, that the replies which are still unread will free.
+    pub fn returned<H: Hal>(&self, link: &Link<C, H>, staging: &Staging<C>) -> (usize, usize) {
+        let cursors = core::iter::successors(self.tx.replies(link), |&(mut it)| {
+            it.advance::<C>();
+            Some(it)
+        });
+        let replies =
+            cursors.take(self.ids.used()).map_while(|it| Id::<C>::checked(Tx::reply(link, it)?.0));
+        let records = replies.map(|id| &self.ids[id]).filter(|it| it.stage == Stage::Left);
+        records.fold((0, 0), |(ids, bytes), record| {
+            (ids + 1, bytes + record.block().map_or(0, |block| staging.arena().size(block)))
+        })
+    }
+
+    /// The sends to `peer` that are in `table`: the arena, or the IDs.
+    pub fn holders(&self, peer: usize, table: Table) -> impl Iterator<Item = Wait> {
+        let held = self.ids.iter().filter(move |it| table == Table::Ids || it.block().is_some());
+        held.map(move |it| Wait::Holder { table, peer, tag: it.label().user_tag(), count: 1 })
+    }
+
+    /// What the unfinished sends to `peer` wait for. Those that have gone on count only for a flush.
+    pub fn waits(&self, peer: usize) -> impl Iterator<Item = Wait> {
+        let is_flushing = self.tx.wants_ring() && self.line.is_empty();
+        let unfinished = self.ids.iter().filter(move |record| match record.stage {
+            Stage::Left => is_flushing,
+            Stage::Ended(_) => false,
+            _ => record.header.wish() != Header::WITHDRAWN,
+        });
+        unfinished.map(move |record| {
+            let label = record.label();
+            Wait::Send { peer, tag: label.user_tag(), collective: label.context.is_collective() }
+        })
+    }
+}
+
+#[inline(never)]
+fn publish<C: Config, H: Hal>(link: &mut Link<C, H>, id: Id<C>, header: Header) {
+    // The lane of a peer that is lost may be its next boot's by now.
+    if link.is_up() {
+        Tx::publish(link, id, header);
+    }
+}
+
+/// Takes a block for `buffer`, which is no longer than the arena, and unless that `is_draft` copies it.
+///
+/// # Safety
+///
+/// The buffer is valid now, unless it is a draft's.
+#[inline(never)]
+pub(super) unsafe fn stage<C: Config, H: Hal>(
+    link: &mut Link<C, H>,
+    staging: &mut Staging<C>,
+    buffer: &Buffer,
+    is_draft: bool,
+) -> Option<BlockKey<C>> {
+    // An empty block would be lost among its neighbours.
+    let (hal, len) = (link.hal(), buffer.len().max(1));
+    staging.search(hal, link.peer(), len);
+    let block = staging.allocate(hal, link.peer(), len)?;
+    if !is_draft {
+        // SAFETY: the buffer is valid, and the block has room for it.
+        unsafe {
+            link.copy_out(link.own(staging.arena().offset(block)), true, buffer, 0, buffer.len())
+        };
+    }
+    Some(block)
+}
+
+/// Has the envelope hold a copy of the message, or the place of one, and gives its kind. It fails if
+/// the message is to stay in its buffer, or finds no block.
+///
+/// # Safety
+///
+/// The record's buffer, if it has one, is valid now.
+unsafe fn copy<C: Config, H: Hal>(
+    link: &mut Link<C, H>,
+    staging: &mut Staging<C>,
+    id: Id<C>,
+    record: &mut Record<C>,
+) -> Option<Header> {
+    let (len, buffer) = (record.len as usize, record.buffer());
+    // SAFETY: the buffer is valid, and fits where it is copied. A block has been written whole.
+    unsafe {
+        if record.block().is_none() {
+            if len <= Layout::<C>::INLINE {
+                if !record.marks.intersects(Marks::FILLED) {
+                    link.copy_out(Tx::payload(link, id), false, &buffer, 0, len);
+                }
+                return Some(Header::INLINE);
+            }
+            if !is_medium::<C>(len) || record.marks.intersects(Marks::SYNCHRONOUS) {
+                return None;
+            }
+            record.set_block(stage(link, staging, &buffer, false)?);
+        }
+        Tx::point(link, id, staging.arena().offset(record.block()?), len);
+    }
+    Some(Header::STAGED)
+}
+
+/// Writes the chunk that has been asked for: in a chunk buffer, or if others have all of those, in
+/// the message's own envelope. So no transfer ever waits for another.
+///
+/// # Safety
+///
+/// The record has a buffer, which is valid now.
+unsafe fn answer<C: Config, H: Hal>(
+    link: &mut Link<C, H>,
+    staging: &mut Staging<C>,
+    id: Id<C>,
+    record: &mut Record<C>,
+) {
+    let (offset, buffer) = (Tx::chunk_offset(link, id), record.buffer());
+    if link.accept(check(offset < buffer.len(), Fault::BadRange)).is_none() {
+        return;
+    }
+    let place = staging.chunk_buffer(link.hal(), link.peer(), id);
+    let most = if place.is_some() { C::PIECE } else { Layout::<C>::INLINE_CHUNK };
+    let len = (buffer.len() - offset).min(most);
+    // SAFETY: the buffer is valid and holds the range, which fits where it is copied.
+    unsafe {
+        let to = place.map_or(Tx::inline_chunk(link, id), |place| link.own(place));
+        link.copy_out(to, place.is_some(), &buffer, offset, len);
+        place.into_iter().for_each(|place| Tx::point(link, id, place, len));
+    }
+    record.marks = (record.marks ^ Marks::PARITY | Marks::ANSWERED) & !Marks::ASKED;
+    let answer = Answer::new(record.marks.intersects(Marks::PARITY), place.is_none(), len);
+    Tx::answer(link, id, offset, answer);
+}
+
+/// Ends the use of a send's buffer. Nothing may be written to its chunk buffer before the receiver
+/// has returned its envelope, or been told that it is withdrawn or cut off.
+#[inline(always)]
+fn release<C: Config, H: Hal>(
+    link: &Link<C, H>,
+    staging: &mut Staging<C>,
+    id: Id<C>,
+    record: &Record<C>,
+) {
+    if record.header.kind() == Header::LENT {
+        Tx::end_loan(link, id);
+    }
+    if record.marks.intersects(Marks::ANSWERED) {
+        staging.free_chunk_buffer(link.peer(), id);
+    }
+}
