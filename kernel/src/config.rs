@@ -348,9 +348,9 @@ mod tests {
     #[test]
     fn each_name_changes_its_own_setting() {
         config!(struct All: Standard<2> {
-            Ranks: 3, InlineWords: 4, Ids: 5, Unmatched: 6, Receives: 7, Blocks: 8,
-            ContextWords: 9, ScratchBytes: 10, LINE: 11, SLOTS: 12, PIECE: 13, ARENA: 14,
-            STAGED: 15, STEP_BYTES: 16, SHORT_WAYS: false, APP_VERSION: 17,
+            Ranks: 3, InlineWords: 4, Ids: 5, Receives: 7, Blocks: 8,
+            ContextWords: 9, ScratchBytes: 10, LINE: 11, PIECE: 13, ARENA: 14,
+            STAGED: 15, STEP_BYTES: 16, APP_VERSION: 17,
             OLDEST_APP_VERSION: Some(1), RELINKS: true, ANNEX: 20,
         });
         type Tables = (<All as Config>::Ranks, <All as Config>::InlineWords, <All as Config>::Ids);

@@ -93,9 +93,9 @@ bitflags::bitflags! {
         const NONCE = 2 << CONTEXT_SHIFT;
 
         /// The lowest bit of the ticket.
- const NEXT_GENERATION = 1 << NEXT_SHIFT;
+        const NEXT_GENERATION = 1 << NEXT_SHIFT;
 
- const _ = !0;
+        const _ = !0;
     }
 }
 
