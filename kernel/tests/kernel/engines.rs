@@ -12,7 +12,7 @@ use moc_kernel::{
 
 use crate::rig::{FIRST, NOW, Rig, SECOND, TAG};
 
-type Config = Standard<2>;
+moc_kernel::config!(struct Config: Standard<2> { STAGED: 256 });
 
 /// It is its own engine, whose transfers end as they start.
 struct Core {

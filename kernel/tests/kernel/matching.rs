@@ -160,7 +160,8 @@ impl<C: Config> Trial<C> {
             Ok(state) => {
                 self.receives.push(Receive { at, from, tag, buffer, state, cancelled: false });
             }
-            Err(error) => assert!(matches!(error, Error::Full(_) | Error::TimedOut), "{error}"),
+            Err(Error::Full(_) | Error::TimedOut | Error::TooSlow { .. }) => {}
+            Err(error) => panic!("{error}"),
         }
     }
 

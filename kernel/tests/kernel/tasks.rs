@@ -46,8 +46,8 @@ fn a_long_fetch_holds_up_a_later_one_for_no_more_than_a_step() {
 }
 
 #[test]
-fn a_long_message_in_chunks_holds_up_a_later_one_for_no_more_than_a_chunk() {
-    assert!(long_bytes_during_an_urgent_receive(false) <= Stepping::PIECE);
+fn a_long_message_in_chunks_moves_only_while_a_later_one_waits_for_its_own() {
+    assert!(long_bytes_during_an_urgent_receive(false) <= URGENT + Stepping::PIECE);
 }
 
 #[test]

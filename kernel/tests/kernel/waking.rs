@@ -152,7 +152,11 @@ fn a_chunk_request_that_outlived_its_message_holds_up_no_later_send() {
     let mut server = Task::pending(near.receive_async(Any, OTHER, &mut word));
     let _request = near.send_owned(SECOND, TAG, vec![2u8; LONG].leak()).unwrap();
     let mut receive = Task::pending(far.receive_async(FIRST, TAG, &mut room));
-    assert!(server.run().is_none() && receive.run().is_some_and(|received| received.is_ok()));
+    let received = (0..LONG.div_ceil(Pair::PIECE)).find_map(|_| {
+        assert!(server.run().is_none());
+        receive.run()
+    });
+    assert!(received.is_some_and(|received| received.is_ok()));
 }
 
 #[test]

@@ -20,14 +20,13 @@ pub struct Tiny<const LINE: usize = 32>;
 impl<const LINE: usize> Config for Tiny<LINE> {
     type Ranks = Count<6>;
     type InlineWords = Count<9>;
-    type Ids = Count<4>;
-    type Unmatched = Count<2>;
+    type Ids = Count<5>;
     type Receives = Count<4>;
     type Blocks = Count<4>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<96>;
     const LINE: usize = LINE;
-    const SLOTS: usize = 2;
+
     const PIECE: usize = 96;
     const ARENA: usize = 512;
     const STAGED: usize = 100;
@@ -46,7 +45,9 @@ pub fn chip<C: Config>(seed: u64, ranks: usize) -> Chip {
 /// The offsets, in any window, of the lane that `writer` writes.
 pub fn lane<C: Config>(ranks: usize, writer: usize) -> Range<usize> {
     let header = (64 + 4 * ranks).next_multiple_of(C::LINE);
-    let after = C::ANNEX.next_multiple_of(C::LINE) + C::ARENA.next_multiple_of(C::LINE);
+    let [annex, arena, chunk] =
+        [C::ANNEX, C::ARENA, C::PIECE].map(|len| len.next_multiple_of(C::LINE));
+    let after = annex + arena + ranks.min(4) * chunk;
     let len = (window_bytes::<C>(ranks) - header - after) / ranks;
     header + writer * len..header + (writer + 1) * len
 }

@@ -12,9 +12,8 @@ use crate::{Task, World, pattern, run_tasks};
 pub struct Duplicate<C: Config>(pub u32, pub Box<World<C>>);
 
 impl<C: Config> Actor<'_, C> {
-    /// The small messages that a peer's credit and IDs are sure to hold.
-    pub const CAPACITY: usize =
-        C::Ids::N - 1 + if C::SLOTS < C::Unmatched::N { C::SLOTS } else { C::Unmatched::N };
+    /// The messages that a peer's IDs hold.
+    pub const CAPACITY: usize = C::Ids::N - 1;
     pub const CROWD: usize = Self::CAPACITY + 4;
 
     /// A length that is eager, staged or neither, and quick to move.

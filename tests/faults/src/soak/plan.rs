@@ -127,10 +127,7 @@ impl<C: Config> Actor<'_, C> {
                 (3 | 4, _) => self.exchange(pair, 100 + step, &mut plan),
                 (5, Some(_)) if step % 4 == 0 => self.fan_in(pair[1], 100 + step),
                 (6, _) => {
-                    // What failed collectives have left may hold all the credit.
-                    let most =
-                        if self.weather.has_collectives { C::Ids::N - 1 } else { Self::CAPACITY };
-                    self.overtake(pair, 100 + step, most - plan.below(3));
+                    self.overtake(pair, 100 + step, Self::CAPACITY - plan.below(3));
                 }
                 (7, _) if step % 4 == 0 => self.crowd_in(pair, 100 + step),
                 _ => self.stream(pair, 100 + step, &mut plan),
@@ -150,7 +147,7 @@ impl<C: Config> Actor<'_, C> {
     }
 
     fn stream(&self, [from, to]: [usize; 2], tag: u32, plan: &mut Random) {
-        let count = plan.pick(&[1, 1, 1, 2, C::SLOTS + 2]);
+        let count = plan.pick(&[1, 1, 1, 2, C::Ids::N / 2 + 2]);
         for _ in 0..count {
             let len = any_len::<C>(plan).max(2);
             let succeeded = if self.me == from {

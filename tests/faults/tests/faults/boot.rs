@@ -17,13 +17,13 @@ impl<const INLINE: usize, const IDS: usize, const CHANGE: char> Config
     type Ranks = Count<2>;
     type InlineWords = Count<INLINE>;
     type Ids = Count<IDS>;
-    type Unmatched = Count<1>;
+
     type Receives = Count<2>;
     type Blocks = Count<1>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<96>;
     const LINE: usize = if CHANGE == 'L' { 64 } else { 32 };
-    const SLOTS: usize = if CHANGE == 'S' { 4 } else { 2 };
+
     const PIECE: usize = if CHANGE == 'P' { 64 } else { 96 };
     const ARENA: usize = 64;
     const APP_VERSION: u32 = (CHANGE == 'A') as u32;
@@ -64,17 +64,17 @@ fn meet<C: Config>(refusal: Option<(Fault, &str)>) {
 
 #[test]
 fn images_with_different_layouts_refuse_each_other_and_name_the_setting() {
-    meet::<Variant<8, 4, ' '>>(Some((Fault::InlineWords, "InlineWords")));
-    meet::<Variant<9, 5, ' '>>(Some((Fault::Ids, "Ids")));
-    meet::<Variant<9, 4, 'L'>>(Some((Fault::Line, "LINE")));
-    meet::<Variant<9, 4, 'S'>>(Some((Fault::Slots, "SLOTS")));
-    meet::<Variant<9, 4, 'P'>>(Some((Fault::Piece, "PIECE")));
-    meet::<Variant<9, 4, 'A'>>(Some((Fault::AppVersion, "APP_VERSION")));
+    meet::<Variant<8, 5, ' '>>(Some((Fault::InlineWords, "InlineWords")));
+    meet::<Variant<9, 6, ' '>>(Some((Fault::Ids, "Ids")));
+    meet::<Variant<9, 5, 'L'>>(Some((Fault::Line, "LINE")));
+
+    meet::<Variant<9, 5, 'A'>>(Some((Fault::AppVersion, "APP_VERSION")));
 }
 
 #[test]
 fn private_tables_may_differ_between_images() {
-    meet::<Variant<9, 4, ' '>>(None);
+    meet::<Variant<9, 5, ' '>>(None);
+    meet::<Variant<9, 5, 'P'>>(None);
 }
 
 #[test]

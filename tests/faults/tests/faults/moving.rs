@@ -238,9 +238,8 @@ fn a_deadlock_names_the_full_tables_and_the_messages_in_them() {
     });
     let expected = "deadlock: every rank that is left sleeps with no deadline
   rank 0 waits for room in the message-ID table, and for rank 1 to take a message with tag 5
-    its message-ID table (Ids) is full, and holds 15 messages with tag 5 to rank 1
-  rank 1 waits for a message with tag 9 from any rank
-    its table of unmatched messages (Unmatched) is full, and holds 16 messages with tag 5 from rank 0";
+    its message-ID table (Ids) is full, and holds 31 messages with tag 5 to rank 1
+  rank 1 waits for a message with tag 9 from any rank";
     assert_eq!(report.failure.unwrap().to_string(), expected);
 }
 

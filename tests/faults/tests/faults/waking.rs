@@ -10,7 +10,6 @@ use moc_sim::{Chip, CoreKind, Fault, When};
 
 use crate::{LENS, NEVER, TAG, core, pass, rank};
 
-const SLOTS: usize = <Tiny>::SLOTS;
 const IDS: usize = <Tiny as Config>::Ids::N;
 const RECEIVES: usize = <Tiny as Config>::Receives::N;
 
@@ -52,13 +51,12 @@ fn a_sender_asleep_on_a_full_queue_wakes_when_room_comes_free() {
                     Fault::Freeze { ticks: 25_000 * (step % 2) },
                 );
             }
-            (0..4 * SLOTS + IDS)
-                .for_each(|number| pass(world, &buffers, [0, 1], (number, 8), (true, 0)));
+            (0..3 * IDS).for_each(|number| pass(world, &buffers, [0, 1], (number, 8), (true, 0)));
         });
     }
 }
 
-/// The queue takes `SLOTS` messages whatever their lengths, and the arena whatever fits by first fit.
+/// All IDs but two take a copy whatever its length, and the arena takes whatever fits.
 #[test]
 fn free_space_is_counted_exactly_at_every_offset_length_and_fill_level() {
     let (arena, line) = (<Tiny>::ARENA, <Tiny>::LINE);
@@ -66,8 +64,7 @@ fn free_space_is_counted_exactly_at_every_offset_length_and_fill_level() {
     let (accepted, round) = (Cell::new(None), Cell::new(0));
     run::<Tiny>(&chip, 0, |world, me| {
         world.barrier(NEVER).unwrap();
-        let cases =
-            (0..=arena).flat_map(|len| [1, SLOTS + 1, 2 * SLOTS + 1].map(|tries| (len, tries)));
+        let cases = (0..=arena).flat_map(|len| [1, IDS - 2, IDS].map(|tries| (len, tries)));
         for (case, (len, tries)) in cases.enumerate() {
             let wait_until = |ready: &dyn Fn() -> bool| {
                 while !ready() {
@@ -89,7 +86,7 @@ fn free_space_is_counted_exactly_at_every_offset_length_and_fill_level() {
             let results: Vec<_> = (0..tries).map(send).collect();
             let fits = |count: usize| count * len.next_multiple_of(line) + len <= arena;
             let model = (0..tries).map(|count| match count {
-                SLOTS.. if fits(SLOTS - 1) => Err(Error::Full(Table::Envelopes)),
+                _ if count >= IDS - 2 && fits(IDS - 3) => Err(Error::Full(Table::Ids)),
                 _ if fits(count) => Ok(()),
                 _ => Err(Error::Full(Table::Arena)),
             });
@@ -110,8 +107,7 @@ fn a_large_message_matched_while_every_table_is_full_completes() {
             world.barrier(NEVER).unwrap();
             let done = world.scope(NEVER, |scope| {
                 let send = scope.send(peer, TAG, &*large)?;
-                // Fill the envelope queue, the peer's places for unmatched messages, the arena and
-                // the IDs, in both directions, and then all receives but one.
+                // Fill the arena and the IDs, in both directions, and then all receives but one.
                 let mut fillers = usize::from(world.try_send(peer, other, &[0u8; 512]).is_ok());
                 let full = loop {
                     match scope.send(peer, other, &[0u8; 4]) {
