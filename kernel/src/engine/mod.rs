@@ -246,7 +246,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     pub fn probe(&mut self, filter: &Filter<C>) -> Result<Option<Status>, Error> {
         let mut sources = filter.sources();
         let hal = self.port().hal();
-        let first = self.receives.first_probed(hal, filter);
+        let first = self.receives.first_source(hal, filter);
         self.receives.watch(sources);
         while let Some(peer) = sources.take_from(first) {
             if self.take_in(peer) {

@@ -392,11 +392,13 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[inline(always)]
     unsafe fn write(&mut self, to: usize, is_own: bool, buffer: Buffer, at: usize, len: usize) {
         let own = Bus::new(self.hal(), self.hal().rank(), Reach::CPU);
+        // A message may be staged before its link is up.
+        let may_write = is_own || self.hal().dma().is_none() || self.is_up();
+        let bus = if is_own { own } else { self.bus() };
         // SAFETY: the range is valid, and only this rank writes its target.
-        self.put(
-            #[inline(always)]
-            |_, bus| unsafe { if is_own { own } else { bus }.put_buffer(to, buffer, at, len) },
-        );
+        if may_write && unsafe { bus.put_buffer(to, buffer, at, len) }.is_err() {
+            self.fail(Fault::Dma);
+        }
     }
 
     /// [`write`](Self::write), for all but the early return.

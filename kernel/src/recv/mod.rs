@@ -122,9 +122,9 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    /// The peer that a receive with `filter` tries first.
+    /// The peer that a receive or a probe with `filter` tries first.
     #[inline(always)]
-    fn first_source<H: Hal>(&mut self, hal: &H, filter: &Filter<C>) -> Peer<C> {
+    pub fn first_source<H: Hal>(&mut self, hal: &H, filter: &Filter<C>) -> Peer<C> {
         filter.named().unwrap_or_else(|| self.turns.of(filter, hal.ranks()).peer)
     }
 
@@ -248,6 +248,9 @@ impl<C: Config> Receives<C> {
     unsafe fn bind<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>, id: Id<C>) {
         let (peer, header) = (link.peer(), Envelope::of(link, id).header());
 
+        if self.peers[peer].marks(id).intersects(Marks::PROBED) {
+            self.turns.pass_probed(peer, id, peer.next(link.hal().ranks()));
+        }
         self.peers[peer].mark_matched(id);
         let state = if op.target() == Target::View { State::Viewing } else { State::Fetching };
         // SAFETY: it is posted, and so this kernel's, and a borrowed buffer is always valid.
@@ -373,18 +376,7 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    /// The peer that a probe with `filter` tries first. A wildcard's turn moves on once the message
-    /// that it has described is received.
-    pub fn first_probed<H: Hal>(&mut self, hal: &H, filter: &Filter<C>) -> Peer<C> {
-        filter.named().unwrap_or_else(|| {
-            let turn = self.turns.of(filter, hal.ranks());
-            let is_there = |id: Id<C>| self.peers[turn.peer].marks(id).intersects(Marks::PROBED);
-            if !turn.probed.map(Into::into).is_none_or(is_there) {
-                (turn.peer, turn.probed) = (turn.peer.next(hal.ranks()), None);
-            }
-            turn.peer
-        })
-    }
+
 
     /// Describes the message from this peer that a receive with `filter` would take.
     pub fn probe<H: Hal>(&mut self, link: &mut Link<C, H>, filter: &Filter<C>) -> Option<Status> {

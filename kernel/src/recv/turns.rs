@@ -2,7 +2,7 @@
 //! receives of one could always move the turn past the same peer of another.
 
 use super::op::Filter;
-use crate::config::{Config, Envelopes, Peer};
+use crate::config::{Config, Envelopes, Id, Peer};
 use crate::slab::Key;
 
 const KINDS: usize = 4;
@@ -51,6 +51,15 @@ impl<C: Config> Turns<C> {
         let turn = &mut self.turns[place];
         (turn.tag, turn.form) = (tag, form);
         turn
+    }
+
+    /// Passes on to `next` the turns of the probes that have described the message `id` of `peer`.
+    pub fn pass_probed(&mut self, peer: Peer<C>, id: Id<C>, next: Peer<C>) {
+        for turn in &mut self.turns {
+            if turn.peer == peer && turn.probed == Some(id.into()) {
+                (turn.peer, turn.probed) = (next, None);
+            }
+        }
     }
 
     /// Passes the turn that was last given on to `peer`.

@@ -78,15 +78,11 @@ impl<C: Config> Actor<'_, C> {
                 self.receive(Wish { from: None, tag: None }, ticks(self.world, 100_000));
             }
         };
-        // Twice, since a recovery may send more while the others catch up.
-        for _ in 0..2 {
+        if self.weather.has_collectives {
+            self.drop_leftovers(pairs.len() == size * size, take_all);
+        } else {
             self.meet(|| {
                 take_all();
-                if self.weather.has_collectives {
-                    // This drops what failed collectives have left, whether or not it succeeds.
-                    let _ = self.world.recover(ticks(self.world, self.below(2) as u64 * 2_000));
-                }
-                // Last, since the others must go on recovering until they have what that has sent.
                 kernel.flush(ticks(self.world, 0)) != Err(Error::TimedOut)
             });
         }
@@ -100,6 +96,25 @@ impl<C: Config> Actor<'_, C> {
         }
         self.meet(|| true);
         pairs
+    }
+
+    /// Has every rank drop what failed collectives have left, and `take_all` else that it is sent.
+    fn drop_leftovers(&self, is_whole: bool, take_all: impl Fn()) {
+        // A recovery that succeeds is followed by one with a new epoch, and so by new messages. The
+        // plan of a whole world starts with a last one. In any other, none may succeed from here on.
+        let rounds = if is_whole { 2 } else { 2 + self.world.size() };
+        for round in 0..rounds {
+            if round == 2 {
+                take_all();
+                self.declare_failed(self.me);
+            }
+            self.meet(|| {
+                take_all();
+                let _ = self.world.recover(ticks(self.world, self.below(2) as u64 * 2_000));
+                // Last, since the others must go on recovering until they have what that has sent.
+                self.world.kernel().flush(ticks(self.world, 0)) != Err(Error::TimedOut)
+            });
+        }
     }
 
     /// Plays this rank's part in a list of steps that every rank works out alike.
@@ -137,8 +152,8 @@ impl<C: Config> Actor<'_, C> {
             let is_parted = |peer: Rank| !all_pairs.contains(&[self.me, peer.index()]);
             let is_fair = matches!(
                 error,
-                Error::PeerFailed { peer, .. } | Error::PeerRestarted { peer } if is_parted(peer)
-            );
+                Error::PeerFailed { peer, .. } | Error::PeerRestarted { peer } if is_parted(peer) || peer == self.world.rank()
+);
             let is_fair = is_fair || matches!(error, Error::Discarded { .. });
             assert!(is_fair, "what was staged was not received: {error}");
         }
