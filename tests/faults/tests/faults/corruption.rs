@@ -34,89 +34,139 @@ fn blames(cause: Cause) -> Error {
     Error::PeerFailed { peer: rank(1), fault: cause }
 }
 
-/// The envelope that comes `count` after the first, with these words after its tag.
-fn envelope(count: u32, header: u32, body: &[u32]) -> Vec<(usize, u32)> {
-    let slot = SLOTS[count as usize % 2];
-    let body = body.iter().enumerate().map(|(index, word)| (slot + 8 + 4 * index, *word));
-    body.chain([(slot + 4, 1), (slot, (FIRST_SEQUENCE + count) << 24 | header)]).collect()
+/// Clears every envelope, and names the first.
+fn opening(id: u32) -> Vec<(usize, u32)> {
+    let cleared = (0..=IDS).map(|id| (envelope_at(id), 0));
+    cleared.chain([(FIRST, next(id) | CHUNKED | GENERATION)]).collect()
+}
+
+/// The first use of the envelope `id`, with tag 1 and these words after that.
+fn envelope(id: u32, header: u32, body: &[u32]) -> Vec<(usize, u32)> {
+    let at = envelope_at(id);
+    let body = body.iter().enumerate().map(|(index, word)| (at + 8 + 4 * index, *word));
+    body.chain([(at + 4, 1), (at, header | GENERATION)]).collect()
+}
+
+fn receive(world: &World<Tiny>, tag: u32) -> Result<usize, Error> {
+    let status = world.receive(rank(1), Tag::new(tag), &mut [0u32; 64], ticks(world, 1_000))?;
+    Ok(status.len)
 }
 
 #[test]
 fn each_impossible_envelope_fails_its_sender_with_the_reason() {
-    let offer = |count, len, name, low, high| envelope(count, OFFER, &[len, name, low, high]);
-    let (in_window, in_region, window) = (1 << 24, 2 << 24, window_bytes::<Tiny>(2) as u32);
-    let cases = [
-        (vec![envelope(0, 0, &[])], Cause::BadEnvelope),
-        (vec![envelope(0, EAGER | OFFER, &[])], Cause::BadEnvelope),
-        (vec![envelope(0, EAGER | 37, &[])], Cause::BadEnvelope),
-        (vec![envelope(0, EAGER | 40, &[])], Cause::BadEnvelope),
-        ((0..3).map(|count| envelope(count, EAGER, &[])).collect(), Cause::BadCredit),
-        (vec![offer(0, 8, 4, 0, 0)], Cause::BadId),
-        (vec![offer(0, 8, in_window | 4, 0, 0)], Cause::BadId),
-        (vec![offer(0, 8, 1, 0, 0), offer(1, 8, 1, 0, 0)], Cause::BadId),
-        (vec![offer(0, 8, in_window, window - 7, 0)], Cause::BadRange),
-        (vec![offer(0, u32::MAX, in_region, 0, 0)], Cause::BadRange),
-        (vec![offer(0, 8, in_region, 0, 1)], Cause::BadRange),
-        (vec![offer(0, 8, in_region, u32::MAX - 3, u32::MAX)], Cause::BadRange),
-        (vec![vec![(HELLO, 0x1234)]], Cause::BadGreeting),
+    let window = window_bytes::<Tiny>(2) as u32;
+    // After the length come the answer, the offset, the place and the region.
+    let cases: [(u32, &[u32], _); 12] = [
+        (INLINE, &[37], Cause::BadEnvelope),
+        (INLINE, &[40], Cause::BadEnvelope),
+        (INLINE, &[u32::MAX], Cause::BadEnvelope),
+        (INLINE | next(IDS + 1), &[0], Cause::BadId),
+        (STAGED, &[8, 0, 0, window - 7], Cause::BadRange),
+        (STAGED, &[8, 0, 0, u32::MAX - 3], Cause::BadRange),
+        (STAGED, &[u32::MAX, 0, 0, 0], Cause::BadRange),
+        (LENT, &[u32::MAX, 0, 0, 0, 0], Cause::BadRange),
+        (LENT, &[64, 0, 0, 1, 0], Cause::BadRange),
+        (LENT, &[64, 0, u32::MAX - 3, u32::MAX, 0], Cause::BadRange),
+        (CHUNKED, &[64, 29 << 2 | 2, 0], Cause::BadEnvelope),
+        (CHUNKED, &[64, 32 << 2, 0, window - 28], Cause::BadRange),
     ];
-    for (envelopes, cause) in &cases {
-        // With its tag, a last envelope is a candidate for the fast path too.
-        for tag in [Tag::new(0), Tag::new(1)].into_iter().take(3 - envelopes.len().min(2)) {
+    for (header, body, cause) in cases {
+        // The early return takes only a message that is not its link's first.
+        for id in [0, 1] {
             with_silent_peer(|world| {
-                for words in envelopes {
-                    world.kernel().progress();
-                    forge(world, words);
+                forge(world, &opening(0));
+                if id == 1 {
+                    forge(world, &envelope(0, INLINE | next(1), &[0]));
+                    assert_eq!(receive(world, 1), Ok(0));
                 }
-                let result = world.receive(rank(1), tag, &mut [0u32; 64], ticks(world, 1_000));
-                assert_eq!(result, Err(blames(*cause)), "{envelopes:x?}");
+                let header = if header < next(1) { header | next(2) } else { header };
+                forge(world, &envelope(id, header, body));
+                assert_eq!(receive(world, 1), Err(blames(cause)), "{header:x} {body:x?} in {id}");
             });
         }
     }
 }
 
 #[test]
-fn the_fast_path_refuses_a_length_beyond_the_slot() {
-    with_silent_peer(|world| {
-        let receive = || world.receive(rank(1), Tag::new(1), &mut [0u32; 64], ticks(world, 1_000));
-        forge(world, &envelope(0, EAGER, &[]));
-        assert_eq!(receive().map(|status| status.len), Ok(0));
-        forge(world, &envelope(1, EAGER | 40, &[]));
-        assert_eq!(receive(), Err(blames(Cause::BadEnvelope)));
-    });
-}
-
-#[test]
-fn an_impossible_acknowledgement_or_completion_fails_the_receiver_with_the_reason() {
-    let completion = |word| (0..4).map(|id| (COMPLETIONS + 4 * id, word)).collect();
-    let cases: [(Vec<_>, _); 5] = [
-        (vec![(ACK, 2 << 8 | (FIRST_SEQUENCE + 3))], Cause::BadAck),
-        (vec![(ACK, 1 << 16 | 2 << 8 | FIRST_SEQUENCE)], Cause::BadAck),
-        (completion(1 << 8 | 4), Cause::BadOutcome),
-        (completion(1 << 8 | 2), Cause::BadOutcome),
-        (vec![(CHUNK_REQUEST, 1 << 16 | 4)], Cause::BadId),
+fn each_impossible_order_of_envelopes_fails_its_sender_with_the_reason() {
+    let empty = |id, then| envelope(id, INLINE | next(then), &[0]);
+    let cases = [
+        (vec![opening(IDS + 1)], Cause::BadId),
+        (vec![opening(0), empty(0, 0)], Cause::BadId),
+        (vec![opening(0), empty(0, 1), empty(1, 2), empty(2, 1)], Cause::BadId),
+        (vec![vec![(HELLO, 0x1234)]], Cause::BadGreeting),
     ];
-    for (words, cause) in &cases {
+    for (steps, cause) in &cases {
         with_silent_peer(|world| {
-            forge(world, words);
-            let result = world.send_synchronous(rank(1), TAG, &[0u8; 8], ticks(world, 1_000));
-            assert_eq!(result, Err(blames(*cause)), "{words:x?}");
+            steps.iter().for_each(|words| forge(world, words));
+            assert_eq!(receive(world, 2), Err(blames(*cause)), "{steps:x?}");
         });
     }
 }
 
 #[test]
-fn an_ask_for_bytes_outside_a_message_gets_none() {
-    for offset in [8, 12, u32::MAX] {
+fn a_length_that_grows_while_its_message_waits_is_refused() {
+    with_silent_peer(|world| {
+        forge(world, &[opening(0), envelope(0, INLINE | next(1), &[8])].concat());
+        let probed = world.probe(rank(1), Any, ticks(world, 1_000));
+        assert_eq!(probed.map(|status| status.len), Ok(8));
+        forge(world, &envelope(0, INLINE | next(1), &[200]));
+        assert_eq!(receive(world, 1), Err(blames(Cause::BadEnvelope)));
+    });
+}
+
+/// Sends `data` as message 0, and gives its end after these `replies` and this `offset` of a chunk.
+fn answer(world: &World<Tiny>, data: &[u32], offset: u32, replies: &[u32]) -> Result<(), Error> {
+    world.scope(ticks(world, 10_000), |scope| {
+        scope.send_synchronous(rank(1), TAG, data)?;
+        core(world).pause(3_000);
+        let first = core(world).peek(1, lane::<Tiny>(2, 0).start + FIRST);
+        let queue = (0..2 * IDS as usize)
+            .map(|place| (REPLIES + 4 * place, replies.get(place).copied().unwrap_or(0)));
+        forge(world, &queue.chain([(CHUNK_OFFSETS, offset), (OPENED, first)]).collect::<Vec<_>>());
+        Ok(())
+    })
+}
+
+#[test]
+fn an_impossible_reply_fails_the_receiver_with_the_reason() {
+    let cases: [(&[u32], _); 6] = [
+        (&[reply(0, DELIVERED)], Ok(())),
+        (&[reply(IDS + 1, DELIVERED)], Err(Cause::BadId)),
+        (&[u32::MAX], Err(Cause::BadId)),
+        (&[reply(1, DELIVERED)], Err(Cause::BadId)),
+        (&[reply(1, CHUNK)], Err(Cause::BadId)),
+        (&[reply(0, DROPPED)], Err(Cause::BadOutcome)),
+    ];
+    for (replies, end) in cases {
         with_silent_peer(|world| {
-            let (secret, outbound) = ([0x5ec2_e75e_u32; 64], lane::<Tiny>(2, 0));
-            let _ = world.scope(ticks(world, 10_000), |scope| {
-                scope.send_synchronous(rank(1), TAG, &secret[..2])?;
-                forge(world, &[(CHUNK_OFFSET, offset), (CHUNK_REQUEST, 1 << 16)]);
-                Ok(())
-            });
+            assert_eq!(answer(world, &[0; 2], 0, replies), end.map_err(blames), "{replies:x?}");
+        });
+    }
+}
+
+#[test]
+fn an_envelope_that_is_returned_twice_fails_the_receiver() {
+    with_silent_peer(|world| {
+        let _ = answer(world, &[0; 2], 0, &[reply(0, DELIVERED); 2]);
+        assert_eq!(world.try_send(rank(1), TAG, &[0u8]), Err(blames(Cause::BadId)));
+    });
+}
+
+#[test]
+fn a_request_for_bytes_outside_a_message_gets_none() {
+    for offset in [156, 160, 164, u32::MAX] {
+        with_silent_peer(|world| {
+            let mut words = [0x5ec2_e75e_u32; 128];
+            words[..40].fill(0x0123_4567);
+            let end = answer(world, &words[..40], offset, &[reply(0, CHUNK)]);
+            assert_eq!(end == Err(blames(Cause::BadRange)), offset >= 160, "{end:?}");
             core(world).pause(3_000);
-            assert!(outbound.step_by(4).all(|at| core(world).peek(1, at) != secret[0]));
+            let shows = |word| {
+                let mut offsets = (0..window_bytes::<Tiny>(2)).step_by(4);
+                offsets.any(|at| (0..2).any(|owner| core(world).peek(owner, at) == word))
+            };
+            assert_eq!((shows(words[0]), shows(words[40])), (offset < 160, false));
         });
     }
 }
@@ -125,8 +175,8 @@ fn an_ask_for_bytes_outside_a_message_gets_none() {
 fn no_corrupt_word_causes_a_panic_a_hang_or_a_stray_access() {
     let (lane, header) = (lane::<Tiny>(3, 1), 0..lane::<Tiny>(3, 0).start);
     let words = lane.step_by(4).map(|at| (0, at)).chain(header.step_by(4).map(|at| (1, at)));
-    let changes =
-        [(0, 0), (0, !0), (!0, 1), (!0, 0x100), (!0, 1 << 15), (!0, 1 << 22), (!0, 1 << 24)];
+    // The flips are of a generation, a kind, a wish, a length or a context, and the next envelope.
+    let changes = [(0, 0), (0, !0), (!0, 1), (!0, 4), (!0, 0x18), (!0, 0x100), (!0, 1 << 19)];
     let errors = Cell::new(0);
     for (seed, (owner, offset)) in words.enumerate() {
         for (round, (keep, flip)) in changes.into_iter().enumerate() {
