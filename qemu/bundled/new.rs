@@ -1,10 +1,10 @@
 //! Every rank runs `run`. Each sends a number to rank 0, which adds them up.
 #![cfg_attr(not(test), no_std, no_main)]
 
-use moc_kernel::{Deadline, Error, Packet, Rank, Tag};
+use moc_kernel::{Deadline, Error, Rank, Standard, Tag};
 
-/// `Packet` is the cheapest up to 496 bytes a message. `Standard` has deeper queues.
-type Preset = Packet<{ moc_rt::MOST_RANKS }>;
+/// The sizes of the tables. `Small` is for a chip that is short of RAM.
+type Preset = Standard<{ moc_rt::MOST_RANKS }>;
 
 moc_rt::main!(run, config = Preset);
 

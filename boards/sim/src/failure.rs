@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use moc_hal::{Table, Wait};
+use moc_hal::Wait;
 
 /// Why a run ended before every rank had finished.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -31,7 +31,7 @@ fn stats_count_messages_and_give_high_water_marks() {
     for board in BOARDS {
         let report = desk.hear(&mut desk.run(board, "--stats ring -- 10")).succeeded();
         assert!((0..3).all(|rank| traffic(&report, rank)[..2] == [10, 10]), "{board}: {report}");
-        let marks = report.lines().skip_while(|line| !line.contains("SLOTS")).nth(1).unwrap();
+        let marks = report.lines().skip_while(|line| !line.contains("Ids")).nth(1).unwrap();
         let (used, capacity) = marks.split_whitespace().nth(1).unwrap().split_once('/').unwrap();
         assert!(
             (1..=capacity.parse().unwrap()).contains(&used.parse::<u32>().unwrap()),

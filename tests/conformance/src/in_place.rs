@@ -2,7 +2,7 @@
 
 use moc_hal::Hal;
 use moc_kernel::list::Gather;
-use moc_kernel::{Any, Communicator, Config, Error, Tag};
+use moc_kernel::{Any, Capacity, Communicator, Config, Error, Tag};
 
 use crate::{NEVER, Outcome, RECEIVER, SENDER, TAG, bytes, each_way, inline, pattern, settle};
 
@@ -46,7 +46,7 @@ pub fn every_place<C: Config, H: Hal>(pair: &Communicator<C, H>, workspace: &mut
 
 pub fn nested_calls<C: Config, H: Hal>(pair: &Communicator<C, H>, _: &mut [u32]) -> Outcome {
     let mut value = [0u32];
-    for _ in 0..2 * C::SLOTS.min(16) {
+    for _ in 0..2 * C::Ids::N.min(16) {
         if pair.rank() == SENDER {
             let refused = pair.send_in_place(RECEIVER, TAG, 4, NEVER, |_| Err(Error::Cancelled));
             assert_eq!(refused, Err(Error::Cancelled));

@@ -59,7 +59,7 @@ pub fn run<C: Config, H: Hal>(
         ("a missed deadline loses nothing", requests::deadlines),
         ("wait-any and wait-all see requests end", requests::waiting),
         ("a scope ends its forgotten requests", requests::forgetting),
-        ("a full envelope queue refuses, then resumes", tables::envelopes),
+        ("a full set of envelopes refuses, then resumes", tables::envelopes),
         ("the last of a full table of sends is matched first", tables::ids),
         ("unmatched messages do not block a later one", tables::unmatched),
         ("a full table of receives stops no collective", tables::receives),
@@ -70,7 +70,7 @@ pub fn run<C: Config, H: Hal>(
         ("an idle future blocks no other message", futures::idle_future),
         ("a stream carries bytes both ways", futures::streams),
         ("messages are written and read in place", in_place::every_place),
-        ("a closure that holds a slot may call the kernel", in_place::nested_calls),
+        ("a closure that holds an envelope may call the kernel", in_place::nested_calls),
     ];
     let together: &[Check<C, H>] = &[
         ("a rank can send to itself", sizes::to_self),

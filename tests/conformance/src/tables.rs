@@ -10,6 +10,11 @@ fn exhaust(mut attempt: impl FnMut(u32) -> Outcome) -> (u32, Error) {
     (0..).find_map(|count| attempt(count).err().map(|error| (count, error))).expect("it ends")
 }
 
+/// How many sends that must be copied a peer can leave unreceived.
+fn most_copied<C: Config>() -> u32 {
+    C::Ids::N as u32 - 2
+}
+
 /// Tells the receiver a count, by a collective, which a full share must not stop.
 fn share<C: Config, H: Hal>(pair: &Communicator<C, H>, count: u32) -> Result<u32, Error> {
     let mut count = [count];
@@ -17,11 +22,10 @@ fn share<C: Config, H: Hal>(pair: &Communicator<C, H>, count: u32) -> Result<u32
 }
 
 pub fn envelopes<C: Config, H: Hal>(world: &Communicator<C, H>, _: &mut [u32]) -> Outcome {
-    // Only a rank's own queue is sure not to be drained meanwhile; even it is looked at in turn.
+    // Only a rank's own messages are sure not to be received meanwhile.
     let me = world.rank();
     let (count, error) = exhaust(|count| world.try_send(me, TAG, &[count]));
-    assert!(matches!(error, Error::Full(Table::Envelopes | Table::Ids | Table::Arena)), "{error}");
-    assert!(count as usize >= C::SLOTS.min(C::Unmatched::N));
+    assert_eq!((count, error), (most_copied::<C>(), Error::Full(Table::Ids)));
     let mut value = [0u32];
     for expected in 0..count {
         world.receive(me, TAG, &mut value, NEVER)?;
@@ -68,11 +72,11 @@ pub fn unmatched<C: Config, H: Hal>(pair: &Communicator<C, H>, _: &mut [u32]) ->
         }
         return Ok(());
     }
-    // Past the credit, messages wait in the arena. Once that or the IDs are spent, no more go.
-    let patient = |count| if (count as usize) < C::Unmatched::N { NEVER } else { soon(pair) };
+    // Copies leave an ID for a send that can wait for its receiver.
+    let patient = |count| if count < most_copied::<C>() { NEVER } else { soon(pair) };
     let (count, error) =
         exhaust(|count| pair.send_buffered(RECEIVER, TAG, &[count], patient(count)));
-    assert_eq!(error, Error::TimedOut);
+    assert_eq!((count, error), (most_copied::<C>(), Error::TimedOut));
     pair.send(RECEIVER, last, &[count], NEVER)
 }
 
@@ -104,17 +108,8 @@ pub fn arena<C: Config, H: Hal>(pair: &Communicator<C, H>, workspace: &mut [u32]
                 pattern::check(buffer, seed as usize);
             }
         } else {
-            // The queue may be full of other things for a moment; the arena stays full.
-            let (count, error) = exhaust(|seed| {
-                loop {
-                    match pair.try_send(RECEIVER, TAG, pattern::fill(buffer, seed as usize)) {
-                        Err(Error::Full(Table::Envelopes)) => {
-                            pair.probe(Any, Any, soon(pair)).map(drop).unwrap_or(())
-                        }
-                        result => break result,
-                    }
-                }
-            });
+            let (count, error) =
+                exhaust(|seed| pair.try_send(RECEIVER, TAG, pattern::fill(buffer, seed as usize)));
             assert_eq!((count > 0, error), (true, Error::Full(Table::Arena)));
             share(pair, count)?;
         }
