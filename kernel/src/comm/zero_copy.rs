@@ -181,6 +181,17 @@ unsafe fn fetch_part<C: Config, H: Hal>(
     }
 }
 
+/// Discards the place that a draft has been given, if the wait for that unwinds.
+struct Unclaimed<'a, C: Config, H: Hal + 'static>(&'a Sending<'a, C, H>);
+
+impl<C: Config, H: Hal> Drop for Unclaimed<'_, C, H> {
+    fn drop(&mut self) {
+        if let Ok(Started::Pending(id)) = self.0.release() {
+            let _ = end_draft(self.0.kernel(), self.0.peer(), id, None);
+        }
+    }
+}
+
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Sends a message of `len` bytes that `fill` writes in place: in the envelope if it fits
     /// and this core's CPU reaches that, and otherwise in the staging arena. It waits only for room.
@@ -227,10 +238,11 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let started = unsafe { self.kernel.start_send(message) }.or_else(|refusal| {
             // SAFETY: as above.
             let sending = unsafe { Sending::new(self.kernel, message, Err(refusal)) };
+            let place = Unclaimed(&sending);
             if sending.enlist() {
                 sending.block(deadline);
             }
-            sending.release()
+            place.0.release()
         });
         match started? {
             Started::Pending(id) => Ok(id),

@@ -438,7 +438,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         let outcome = unsafe { self.receive_bytes(peer, context, tag, into, room, call, None) };
         let ended = match outcome.len() {
             Some(len) => Ok(len as u32),
-            None => Err(outcome.loss().ok_or(outcome.miss())?.1),
+            None if outcome == Outcome::NOTHING && op.filter().named().is_some() => {
+                return Err(Miss::Nothing);
+            }
+            None => Err(outcome.loss().ok_or(Miss::Other)?.1),
         };
         self.enter_links(
             #[inline(always)]

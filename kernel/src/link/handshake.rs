@@ -138,6 +138,11 @@ impl<C: Config, H: Hal> Link<C, H> {
                 [Layout::WANT, Layout::NOTICES, Layout::FIRST]
                     .into_iter()
                     .try_for_each(|word| self.put_word(word, 0))?;
+                if self.is_by_cpu() {
+                    // SAFETY: no line of a lane is left dirty. A receipt could otherwise bring back
+                    // what this word was before the peer's window was wiped.
+                    unsafe { self.hal().invalidate(self.outbound(Layout::OPENED), 4) };
+                }
             }
         } else if difference == Some(Fault::BlockSize) && self.peer.index() == 0 {
             self.put_word(Layout::HELLO, ours)?;

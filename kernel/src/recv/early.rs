@@ -82,11 +82,10 @@ impl<C: Config> Receives<C> {
         }
         let (link, inbound) = (&links[peer], &self.peers[peer]);
         let Some(header) = inbound.rx.peek(link) else {
-            return Err(if inbound.may_have_unmatched() || !link.is_steady() {
-                Miss::Other
-            } else {
-                Miss::Nothing
-            });
+            // A wildcard has yet to look at the peers after this one.
+            let is_all =
+                filter.named().is_some() && !inbound.may_have_unmatched() && link.is_steady();
+            return Err(if is_all { Miss::Nothing } else { Miss::Other });
         };
         let label = inbound.rx.next(link).label(header);
         let mut earlier = self.posted.iter().take_while(|it| !core::ptr::eq(*it, op));

@@ -213,7 +213,9 @@ impl<C: Config> Receives<C> {
         for _ in 0..Layout::<C>::REPLIES {
             let is_enough = match until {
                 Until::Matched(op) => !op.is_posted(),
-                Until::AllMatched => self.posted.is_empty(),
+                Until::AllMatched => {
+                    !self.posted.iter().any(|op| op.filter().sources().contains(link.peer()))
+                }
                 Until::Empty => false,
             };
             if is_enough || !link.is_up() {
@@ -257,7 +259,8 @@ impl<C: Config> Receives<C> {
         unsafe {
             self.unpost(op);
             self.pass_turn(link, op);
-            op.set_message(peer, Envelope::of(link, id).tag(), Envelope::of(link, id).len());
+            let tag = op.filter().tag_or(Envelope::of(link, id).tag());
+            op.set_message(peer, tag, Envelope::of(link, id).len());
             op.set_id(id);
             self.transfers.enter(link.port(), op, state);
             // It would otherwise wait behind the long ones.
@@ -376,8 +379,6 @@ impl<C: Config> Receives<C> {
         }
     }
 
-
-
     /// Describes the message from this peer that a receive with `filter` would take.
     pub fn probe<H: Hal>(&mut self, link: &mut Link<C, H>, filter: &Filter<C>) -> Option<Status> {
         let (peer, inbound) = (link.peer(), &mut self.peers[link.peer()]);
@@ -387,7 +388,7 @@ impl<C: Config> Receives<C> {
             let turn = self.turns.of(filter, link.hal().ranks());
             (turn.peer, turn.probed) = (peer, Some(id.into()));
         }
-        let tag = Tag::new(Envelope::of(link, id).tag());
+        let tag = Tag::new(filter.tag_or(Envelope::of(link, id).tag()));
         Some(Status { source: Rank::of(peer), tag, len: Envelope::of(link, id).len() as usize })
     }
 

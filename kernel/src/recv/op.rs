@@ -89,6 +89,12 @@ impl<C: Config> Filter<C> {
         self.tag
     }
 
+    /// The tag of a message that it has matched, and whose envelope now says `read`.
+    #[inline(always)]
+    pub fn tag_or(&self, read: u32) -> u32 {
+        if self.wildcards.intersects(Wildcards::TAG) { read } else { self.tag }
+    }
+
     #[inline(always)]
     pub fn named(&self) -> Option<Peer<C>> {
         (!self.wildcards.intersects(Wildcards::SOURCE)).then_some(self.peer)

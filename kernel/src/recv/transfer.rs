@@ -110,7 +110,14 @@ impl<C: Config> Transfers<C> {
                 return Progress::MORE;
             }
             let source = locate(link, inbound, op, header);
-            let Some(Some(source)) = link.accept(source) else { break };
+            let Some(Some(source)) = link.accept(source) else {
+                // Only a bad sender takes a loan back in this way. Others may need the channel.
+                if self.bulk.is_under_way(link.hal(), op) {
+                    self.bulk.stop(link.hal(), op);
+                    return Progress::MORE;
+                }
+                break;
+            };
             let part_end = source.end.min(end);
             // SAFETY: the module's promise; the source holds the bytes up to there, and the buffer too.
             match unsafe { self.bulk.fetch(link, op, source, part_end, budget) } {

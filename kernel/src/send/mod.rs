@@ -13,7 +13,7 @@ mod staging;
 
 use moc_hal::{Event, Hal, Table, Wait};
 
-use self::ids::{BATCH, Stage};
+use self::ids::Stage;
 pub(crate) use self::line::Waiter;
 use self::message::is_medium;
 pub(crate) use self::message::{Message, Mode, Started};
@@ -86,12 +86,11 @@ impl<C: Config> Sends<C> {
     /// succeed for a message of `len` bytes, which is to be copied.
     #[inline(never)]
     pub fn refill<H: Hal>(&mut self, link: &mut Link<C, H>, len: usize, is_masked: bool) -> bool {
-        let most = most_replies::<C>(is_masked);
         let outbound = &mut self.peers[link.peer()];
         if outbound.is_queueing() || !outbound.tx.is_open() || !link.is_steady() {
             return false;
         }
-        outbound.reap(link, &mut self.common, most);
+        outbound.reap(link, &mut self.common, is_masked);
         outbound.ids.grow(link, true);
         outbound.ids.set_limit(Some(KEPT_IDS));
         outbound.ids.is_below_limit()
@@ -179,7 +178,7 @@ impl<C: Config> Sends<C> {
     ) -> Result<(), Table> {
         let (peer, hal, len) = (message.peer, links[message.peer].hal(), message.buffer.len());
         let wants_block = needs_block || len > Layout::<C>::INLINE && is_medium::<C>(len);
-        let most = most_replies::<C>(message.mode == Mode::Interrupt);
+        let is_masked = message.mode == Mode::Interrupt;
         // First as things stand, then with the returns, and last with a ring asked for the next.
         for round in 0..3 {
             let outbound = &mut self.peers[peer];
@@ -206,11 +205,11 @@ impl<C: Config> Sends<C> {
             }
             for other in Peer::<C>::all(hal.ranks()) {
                 let (link, outbound) = (&mut links[other], &mut self.peers[other]);
-                if other == peer || wants_block && outbound.ids.used() != 0 {
+                if other == peer || wants_block && self.common.staging.may_have_block(other) {
                     if round == 1 && (other == peer || table == Table::Arena) {
                         outbound.tx.want_ring(link);
                     }
-                    outbound.reap(link, &mut self.common, most);
+                    outbound.reap(link, &mut self.common, is_masked);
                 }
             }
         }
@@ -262,7 +261,7 @@ impl<C: Config> Sends<C> {
             self.active.remove(peer);
             return false;
         }
-        let is_reaped = outbound.reap(link, &mut self.common, Layout::<C>::REPLIES);
+        let is_reaped = outbound.reap(link, &mut self.common, false);
         let mut has_started = outbound.ids.backlog().is_some() && self.transmit(link);
         // SAFETY: only the waiter last given leaves, and the engine runs no owner's code.
         for waiter in unsafe { self.peers[peer].line.walk() } {
@@ -297,7 +296,7 @@ impl<C: Config> Sends<C> {
     /// The send's buffer is valid now.
     pub unsafe fn poll<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
         let outbound = &mut self.peers[link.peer()];
-        outbound.reap(link, &mut self.common, Layout::<C>::REPLIES);
+        outbound.reap(link, &mut self.common, false);
         // SAFETY: its buffer is valid now.
         unsafe { outbound.poll(link, &mut self.common.staging, id) };
     }
@@ -335,7 +334,7 @@ impl<C: Config> Sends<C> {
     pub fn has_ended<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
         let outbound = &mut self.peers[link.peer()];
         if !outbound.has_ended(id) {
-            outbound.reap(link, &mut self.common, Layout::<C>::REPLIES);
+            outbound.reap(link, &mut self.common, false);
         }
         outbound.has_ended(id)
     }
@@ -379,13 +378,13 @@ impl<C: Config> Sends<C> {
     /// Whether the peer has received all that `flush` is about. If not, its next reply rings.
     pub fn is_flushed<H: Hal>(&mut self, link: &mut Link<C, H>, flush: Flush) -> bool {
         let outbound = &mut self.peers[link.peer()];
-        outbound.reap(link, &mut self.common, Layout::<C>::REPLIES);
+        outbound.reap(link, &mut self.common, false);
         if !outbound.has_unreceived(flush) {
             return true;
         }
         self.common.is_wanted = true;
         outbound.tx.want_ring(link);
-        outbound.reap(link, &mut self.common, Layout::<C>::REPLIES);
+        outbound.reap(link, &mut self.common, false);
         !outbound.has_unreceived(flush)
     }
 
@@ -459,10 +458,4 @@ impl<C: Config> Sends<C> {
             }
         }
     }
-}
-
-/// How many replies are read at once. With interrupts masked, the work has to stay short.
-#[inline(always)]
-fn most_replies<C: Config>(is_masked: bool) -> usize {
-    if is_masked { BATCH / 2 } else { Layout::<C>::REPLIES }
 }

@@ -2,7 +2,7 @@
 
 use moc_hal::{Hal, Table, Wait};
 
-use super::ids::{Ids, Marks, Record, Stage};
+use super::ids::{BATCH, Ids, Marks, Record, Stage};
 use super::line::Line;
 use super::message::{Message, Mode, is_medium};
 use super::outcomes::{Flush, Outcomes};
@@ -170,15 +170,16 @@ impl<C: Config> Outbound<C> {
         }
     }
 
-    /// Reads at `most` so many of the peer's replies, and says whether there were any.
+    /// Reads the peer's replies, and says whether there were any. A caller that `is_masked` has to be
+    /// quick, so it reads only a few, and leaves a request for a chunk to the task that was rung for it.
     #[inline(never)]
     pub fn reap<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         common: &mut Common<C>,
-        most: usize,
+        is_masked: bool,
     ) -> bool {
-        self.tx.may_have_reply(link) && self.read_replies(link, common, most)
+        self.tx.may_have_reply(link) && self.read_replies(link, common, is_masked)
     }
 
     #[inline(never)]
@@ -186,12 +187,14 @@ impl<C: Config> Outbound<C> {
         &mut self,
         link: &mut Link<C, H>,
         common: &mut Common<C>,
-        most: usize,
+        is_masked: bool,
     ) -> bool {
         let Some(mut cursor) = self.tx.replies(link) else { return false };
+        let most = if is_masked { BATCH / 2 } else { Layout::<C>::REPLIES };
         let (mut left, mut returned) = (most, 0);
         while left != 0
             && let Some((index, reply)) = Tx::reply(link, cursor)
+            && !(is_masked && reply == Reply::Chunk)
         {
             cursor.advance::<C>();
             left -= 1;
@@ -343,7 +346,7 @@ impl<C: Config> Outbound<C> {
 
     /// Ends every send, since the peer is lost. What it had returned by then was received.
     pub fn abandon<H: Hal>(&mut self, link: &mut Link<C, H>, common: &mut Common<C>, fault: Fault) {
-        self.reap(link, common, Layout::<C>::REPLIES);
+        self.reap(link, common, false);
         self.ids.reset();
         self.tx = Tx::CLOSED;
         for id in self.ids.all() {
@@ -460,7 +463,12 @@ unsafe fn copy<C: Config, H: Hal>(
             if !is_medium::<C>(len) || record.marks.intersects(Marks::SYNCHRONOUS) {
                 return None;
             }
-            record.set_block(stage(link, staging, &buffer, false)?);
+            let Some(block) = stage(link, staging, &buffer, false) else {
+                // Nobody would be woken for a block, so it waits for its receiver instead.
+                record.marks |= Marks::SYNCHRONOUS;
+                return None;
+            };
+            record.set_block(block);
         }
         Tx::point(link, id, staging.arena().offset(record.block()?), len);
     }

@@ -36,6 +36,12 @@ impl<C: Config> Staging<C> {
             || bytes as usize + len <= C::ARENA / 2 && usize::from(blocks) < C::Blocks::N / 2
     }
 
+    /// False only if the sends to `peer` hold no block.
+    #[inline(always)]
+    pub fn may_have_block(&self, peer: Peer<C>) -> bool {
+        C::Ranks::N <= 2 || self.shares[peer].blocks != 0
+    }
+
     /// Looks for a place for `len` bytes, and says whether [`allocate`](Self::allocate) would succeed.
     #[inline(never)]
     pub fn search(&mut self, hal: &impl Hal, peer: Peer<C>, len: usize) -> bool {

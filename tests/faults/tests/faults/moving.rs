@@ -237,7 +237,7 @@ fn a_deadlock_names_the_full_tables_and_the_messages_in_them() {
         });
     });
     let expected = "deadlock: every rank that is left sleeps with no deadline
-  rank 0 waits for room in the message-ID table, and for rank 1 to take a message with tag 5
+  rank 0 waits for room in the message-ID table
     its message-ID table (Ids) is full, and holds 31 messages with tag 5 to rank 1
   rank 1 waits for a message with tag 9 from any rank";
     assert_eq!(report.failure.unwrap().to_string(), expected);
