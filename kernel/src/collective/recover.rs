@@ -148,6 +148,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     pub fn recover(&self, deadline: Deadline) -> Result<(), Error> {
         let (kernel, history) = (self.kernel(), self.history());
         // A restart that is noticed only after some members were told would cost a second epoch.
+        kernel.with(|engine| engine.receives().0.watch(self.group().set()));
         kernel.pass(Pass::Audit);
         self.is_intact();
         let losses = kernel.with(|engine| engine.losses());

@@ -189,7 +189,8 @@ impl<C: Config> Sends<C> {
             if round != 0 {
                 outbound.ids.grow(&mut links[peer], outbound.tx.is_open());
             }
-            let table = if outbound.ids.spare() <= kept {
+            let has_own = round == 2 && kept != 0 && outbound.has_collective();
+            let table = if outbound.ids.spare() + usize::from(has_own) <= kept {
                 Table::Ids
             } else if wants_block
                 && !self.common.staging.search(hal, peer, len.max(1))

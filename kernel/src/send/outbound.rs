@@ -42,6 +42,11 @@ impl<C: Config> Outbound<C> {
         !self.line.is_empty() || self.ids.backlog().is_some()
     }
 
+    /// Whether a collective is seen to have the ID that is kept for those. Only a few are looked at.
+    pub fn has_collective(&self) -> bool {
+        self.ids.all().take(4 * BATCH).any(|id| self.ids[id].header.context().is_collective())
+    }
+
     /// Takes an ID and any block for a message of `len` bytes, if the early return may and there is room.
     /// It has to be copied before the engine is left.
     #[inline(always)]
@@ -64,9 +69,9 @@ impl<C: Config> Outbound<C> {
         self.ids.pop_backlog(id);
         let record = &mut self.ids[id];
         let mut header = record.header | Header::of_context(label.context);
-        record.stage = Stage::Left;
+        (record.stage, record.header) = (Stage::Left, header);
         if H::TRACES {
-            (record.header, record.tag) = (header, label.tag);
+            record.tag = label.tag;
         }
         Tx::describe(link, id, label, len as u32);
         let offset = block.map(|block| {
@@ -194,7 +199,7 @@ impl<C: Config> Outbound<C> {
         let (mut left, mut returned) = (most, 0);
         while left != 0
             && let Some((index, reply)) = Tx::reply(link, cursor)
-            && !(is_masked && reply == Reply::Chunk)
+            && !(is_masked && reply == Reply::Chunk && self.owned != 0)
         {
             cursor.advance::<C>();
             left -= 1;

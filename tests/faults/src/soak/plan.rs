@@ -151,9 +151,9 @@ impl<C: Config> Actor<'_, C> {
         while let Err(error) = self.world.kernel().flush(NEVER) {
             let is_parted = |peer: Rank| !all_pairs.contains(&[self.me, peer.index()]);
             let is_fair = matches!(
-                error,
-                Error::PeerFailed { peer, .. } | Error::PeerRestarted { peer } if is_parted(peer) || peer == self.world.rank()
-);
+                            error,
+                            Error::PeerFailed { peer, .. } | Error::PeerRestarted { peer } if is_parted(peer) || peer == self.world.rank()
+            );
             let is_fair = is_fair || matches!(error, Error::Discarded { .. });
             assert!(is_fair, "what was staged was not received: {error}");
         }

@@ -9,7 +9,7 @@ use moc_hal::{Doorbell, Hal};
 use moc_kernel::{Any, Config, Error, Packet, Small, Standard, Tag};
 use moc_sim::{Chip, CoreKind};
 
-use crate::{NEVER, TAG, core, rank};
+use crate::{NEVER, TAG, core, layout, rank};
 
 type Pair = Standard<2>;
 
@@ -201,13 +201,14 @@ fn the_simulator_reports_a_message_that_came_with_no_ring() {
                 world.barrier(NEVER).unwrap();
                 if core.rank() == 0 {
                     core.pause(5_000);
-                    // An empty eager message with tag 0, as the second envelope in rank 1's window.
-                    let slot =
-                        core.window(1).base + moc_faults::lane::<Small>(2, 0).start + 76 + 24;
-                    // SAFETY: both are words of this rank's lane.
+                    // An empty message with tag 0, in the second envelope of rank 1's window.
+                    let envelope =
+                        core.window(1).base + moc_faults::lane::<Small>(2, 0).start + 140 + 28;
+                    // SAFETY: they are words of this rank's lane.
                     return unsafe {
-                        core.store(slot + 4, 0);
-                        core.store(slot, 0xf940_0000);
+                        core.store(envelope + 4, 0);
+                        core.store(envelope + 8, 0);
+                        core.store(envelope, layout::GENERATION | layout::next(2));
                     };
                 }
                 let receive: Task<'_> =
