@@ -28,6 +28,7 @@ extern "C" {
 #define MOC_ERR_IMAGE_MISFIT   0x10c /* It is for another board, core or memory map. */
 #define MOC_ERR_UNRESPONSIVE   0x10d /* The core has not stopped, or cannot be written. */
 #define MOC_ERR_NO_PROGRAM     0x10e /* There is no such image, or a load was not finished. */
+#define MOC_ERR_TOO_SLOW       0x10f /* See moc_recv. */
 
 /* ---- Start-up ---- */
 
@@ -161,7 +162,11 @@ typedef uint64_t moc_deadline;
 moc_deadline moc_after(uint64_t microseconds);
 
 /* MPI's calls of the same names, which give up at the deadline. A request that moc_wait gave up on
- * is still active. After a collective that gave up, all members must call moc_recover. */
+ * is still active. After a collective that gave up, all members must call moc_recover.
+ *
+ * Each moc_recv fetches a message from its first byte. If several in a row give up on the same one,
+ * the last gives MOC_ERR_TOO_SLOW. The message stays: MPI_Probe gives its length, and MPI_Irecv with
+ * moc_wait keeps what it has fetched. */
 int moc_send(const void *buf, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,
              moc_deadline deadline);
 int moc_recv(void *buf, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
@@ -173,8 +178,12 @@ int moc_bcast(void *buf, int count, MPI_Datatype type, int root, MPI_Comm comm,
 int moc_allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op,
                   MPI_Comm comm, moc_deadline deadline);
 
-/* Waits until the messages of finished sends have left this core's memory, as before a reset. */
+/* Waits until the message of every finished send has been received, and fails if one never will be. */
 int moc_flush(moc_deadline deadline);
+
+/* moc_flush for a core that is about to stop for good. It leaves out the messages that fit an
+ * envelope, since their receivers can get those afterwards. */
+int moc_flush_to_stop(moc_deadline deadline);
 
 /* Does a bounded amount of pending work without waiting, and says whether there was any. */
 int moc_progress(void);

@@ -59,6 +59,8 @@ pub fn outcome(name: &str, comm: Option<&Entry<Comm>>, result: Result) -> c_int 
     match result {
         Ok(()) => 0,
         Err(error @ Error::Kernel(cause)) if cause.blame() != Blame::Caller => error.code(),
+        // It is a missed deadline too, which must not end the run.
+        Err(error @ Error::Kernel(moc_kernel::Error::TooSlow { .. })) => error.code(),
         Err(Error::Outcome(code)) => code,
         Err(error) => raise(name, comm, error),
     }

@@ -61,6 +61,7 @@ const IMAGE_TOO_LARGE: c_int = 0x10b;
 const IMAGE_MISFIT: c_int = 0x10c;
 const UNRESPONSIVE: c_int = 0x10d;
 const NO_PROGRAM: c_int = 0x10e;
+const TOO_SLOW: c_int = 0x10f;
 
 #[derive(Clone, Copy)]
 pub enum Error {
@@ -142,6 +143,7 @@ impl Error {
                 KernelError::Counts | KernelError::Truncated => Class::Truncate,
                 KernelError::Full(_) => Class::NoMem,
                 KernelError::TimedOut => return TIMED_OUT,
+                KernelError::TooSlow { .. } => return TOO_SLOW,
                 KernelError::Unconfirmed => return UNCONFIRMED,
                 KernelError::PeerAbsent { .. } => return PEER_ABSENT,
                 KernelError::PeerRestarted { .. } => return PEER_RESTARTED,
@@ -229,6 +231,7 @@ pub fn describe(code: c_int) -> Option<&'static str> {
         IMAGE_MISFIT => "the image is for another board, core or memory map",
         UNRESPONSIVE => "the core has not stopped, or cannot be written",
         NO_PROGRAM => "the core has no whole program",
+        TOO_SLOW => "the message keeps outlasting its receive: wait longer, or use MPI_Irecv",
         _ => return None,
     })
 }

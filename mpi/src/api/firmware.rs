@@ -99,6 +99,13 @@ extern "C" fn moc_flush(until: u64) -> c_int {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn moc_flush_to_stop(until: u64) -> c_int {
+    attempt("moc_flush_to_stop", comm::WORLD, |world| {
+        Ok(world.inner().kernel().flush_to_stop(deadline(until))?)
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn moc_send(
     buffer: Address,
     count: c_int,
