@@ -10,6 +10,9 @@ enum { REQUESTS = 32, MANY = 14, REPLACED = 4096 };
 enum { REQUESTS = 16384, MANY = 3000, REPLACED = 2 << 20 };
 #endif
 
+/* So many messages stay unreceived throughout, so that the IDs run out before the requests do. */
+enum { PARKED = 20, PARKED_TAG = 2 };
+
 static int out[2 * MANY], in[2 * MANY];
 static MPI_Request requests[2 * MANY];
 
@@ -123,10 +126,14 @@ static void a_buffer_far_beyond_the_workspace_is_replaced(void)
 
 void check(void)
 {
+    for (int at = 0; at < 2 * PARKED; at++)
+        MPI_Send(NULL, 0, MPI_INT, at % 2 ? next : rank, PARKED_TAG, WORLD);
     every_rank_starts_all_its_sends_before_any_receive();
     sends_wait_for_a_receiver_that_computes();
     a_blocking_send_keeps_its_place_behind_those_that_wait();
     a_send_that_waits_can_be_cancelled();
     buffered_sends_that_have_ended_make_room_for_other_requests();
     a_buffer_far_beyond_the_workspace_is_replaced();
+    for (int at = 0; at < 2 * PARKED; at++)
+        MPI_Recv(NULL, 0, MPI_INT, at % 2 ? previous : rank, PARKED_TAG, WORLD, MPI_STATUS_IGNORE);
 }

@@ -79,7 +79,8 @@ static void echo(uint8_t *out, uint8_t *in, int length, int round)
     in[-1] = in[length] = 0x5a;
     MPI_Send(out, length, MPI_BYTE, PEER, ECHO, WORLD);
     int code = MOC_ERR_TIMED_OUT;
-    for (uint64_t microseconds = 1; code == MOC_ERR_TIMED_OUT; microseconds *= 2)
+    for (uint64_t microseconds = 1; code == MOC_ERR_TIMED_OUT || code == MOC_ERR_TOO_SLOW;
+         microseconds *= 2)
         code = moc_recv(in, length, MPI_BYTE, PEER, ECHO, WORLD, NULL, moc_after(microseconds));
     CHECK(code == MPI_SUCCESS && in[-1] == 0x5a && in[length] == 0x5a);
     for (int at = 0; at < length; at++)
