@@ -1,6 +1,7 @@
 //! The ways to run a schedule: blocking until a deadline, or as a future.
 
 use core::future::poll_fn;
+use core::ops::Range;
 use core::pin::pin;
 use core::task::{Context, Poll, Waker};
 
@@ -14,7 +15,7 @@ use crate::error::Error;
 use crate::kernel::{Age, Kernel, Look, Moment};
 use crate::names::{Owner, Rank};
 use crate::operation::{Operation, Receiving, Sending};
-use crate::recv::{Filter, Receive, Target};
+use crate::recv::{Filter, Miss, Receive, State, Target};
 use crate::send::{Message, Mode, Started};
 use crate::wire::envelope::Label;
 
@@ -73,9 +74,9 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
 
     /// # Safety
     ///
-    /// The buffers are valid as the driver's mode and target say, and this does not move from now on.
+    /// The buffers are valid as the driver's mode and `target` say, and this does not move from now on.
     #[inline(always)]
-    unsafe fn start(&mut self, send: Half, receive: Half) -> Result<(), Error> {
+    unsafe fn start(&mut self, send: Half, receive: Half, target: Target) -> Result<(), Error> {
         let (kernel, group, label) = (self.run.comm.kernel(), self.run.group, self.run.label());
         let peer = |rank: usize| group.peer(Rank::new(rank as u8));
         // A restart may have been acknowledged since the last exchange, and the new boot is no member.
@@ -98,8 +99,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
                 let filter =
                     Filter::new(label.context, group.set(), Some(peer(from)?), Some(label.tag));
                 self.expected = buffer.len();
-                self.receiving =
-                    Some(Receiving::new(kernel, Receive::new(filter, buffer, D::TARGET)));
+                self.receiving = Some(Receiving::new(kernel, Receive::new(filter, buffer, target)));
             }
         }
         Ok(())
@@ -159,10 +159,91 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         };
         match result {
             Ok(()) if receive.is_none_or(|op| op.status().len == self.expected) => Ok(()),
-            Ok(()) | Err(Error::Truncated) => Err(Error::Counts),
-            // A member that withdraws or discards has given the collective up.
-            Err(Error::Withdrawn { .. } | Error::Discarded { .. }) => Err(Error::NeedsRecovery),
-            Err(error) => Err(error),
+            Ok(()) => Err(Error::Counts),
+            Err(error) => Err(for_collective(error)),
+        }
+    }
+}
+
+/// What the failure of one of its messages means for a collective.
+#[inline(always)]
+fn for_collective(error: Error) -> Error {
+    match error {
+        Error::Truncated => Error::Counts,
+        // A member that withdraws or discards has given the collective up.
+        Error::Withdrawn { .. } | Error::Discarded { .. } => Error::NeedsRecovery,
+        error => error,
+    }
+}
+
+/// One message of a schedule, read in parts from where it lies, so that it needs no room of its own.
+pub(super) struct Inflow<'a, C: Config, H: Hal + 'static, D>(Exchange<'a, C, H, D>);
+
+impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
+    #[inline(always)]
+    pub fn new(run: &'a Run<'a, C, H, D>) -> Self {
+        Self(Exchange::new(run))
+    }
+
+    /// Waits for the message of a member, which must have `len` bytes.
+    ///
+    /// # Safety
+    ///
+    /// It is called once, and this does not move from now on.
+    pub async unsafe fn open(&mut self, from: usize, len: usize) -> Result<(), Error> {
+        if !self.0.run.comm.history().is_linked() {
+            self.0.run.link().await?;
+        }
+        // SAFETY: a view has no buffer until it is aimed, and this stays where it is.
+        unsafe { self.0.start(None, Some((from, Buffer::EMPTY)), Target::View) }?;
+        self.go_on().await?;
+        if self.0.receiving.as_ref().is_some_and(|half| half.op().len() as usize != len) {
+            self.consume();
+            return Err(Error::Counts);
+        }
+        Ok(())
+    }
+
+    /// Fetches the `bytes` of the message to `into`. With the last of them the message is consumed.
+    ///
+    /// # Safety
+    ///
+    /// It is open, and its message holds those bytes. Any progress may write to `into` until this
+    /// has succeeded or is dropped, so a future's borrowed buffer will not do.
+    pub async unsafe fn read(&self, bytes: Range<usize>, into: *mut u8) -> Result<(), Error> {
+        let Some(half) = &self.0.receiving else { return Err(Error::Counts) };
+        let (kernel, op) = (half.kernel(), half.op());
+        let part = Some((bytes.start as u32, into, bytes.len() as u32));
+        self.0.run.offer_turn();
+        // SAFETY: the view is this kernel's, and `into` may be written until it is ready or dropped.
+        kernel.with(|engine| unsafe { engine.inbound(op.peer()).0.aim(kernel.port(), op, part) });
+        self.go_on().await?;
+        if bytes.end == op.len() as usize {
+            self.consume();
+        }
+        Ok(())
+    }
+
+    /// Waits until the view has all that it has asked for.
+    async fn go_on(&self) -> Result<(), Error> {
+        let Self(exchange) = self;
+        let Some(half) = &exchange.receiving else { return Err(Error::Counts) };
+        if !half.op().is_ready() && !half.start(Miss::Other) {
+            exchange.run.driver.wait(half.kernel(), &mut |moment| exchange.look(moment)).await;
+        }
+        match half.op().state() {
+            State::Viewing => Ok(()),
+            _ => Err(exchange.failure().map_or(Error::TimedOut, for_collective)),
+        }
+    }
+
+    fn consume(&self) {
+        if let Some(half) = &self.0.receiving {
+            half.kernel().with(|engine| {
+                let (receives, link) = engine.inbound(half.op().peer());
+                // SAFETY: the view is this kernel's, and the link is that of its peer.
+                unsafe { receives.consume_view(link, half.op()) };
+            });
         }
     }
 }
@@ -211,7 +292,7 @@ unsafe fn exchange_now<C: Config, H: Hal>(
     }
     let mut exchange = Exchange::new(run);
     // SAFETY: the caller's promise, and it stays here.
-    unsafe { exchange.start(send, receive) }?;
+    unsafe { exchange.start(send, receive, Deadline::TARGET) }?;
     if exchange.look(Moment::Woken) != Look::Ready {
         run.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.look(moment));
     }
@@ -270,7 +351,7 @@ async unsafe fn exchange_later<C: Config, H: Hal, D: Driver>(
     }
     let mut exchange = Exchange::new(run);
     // SAFETY: the caller's promise, and this future is pinned.
-    unsafe { exchange.start(send, receive) }?;
+    unsafe { exchange.start(send, receive, D::TARGET) }?;
     run.driver.wait(run.comm.kernel(), &mut |moment| exchange.look(moment)).await;
     exchange.result()
 }

@@ -5,10 +5,10 @@
 
 use moc_hal::Hal;
 
-use super::parts::{Arc, Blocks, Part, Scratch, steps};
+use super::parts::{Arc, Blocks, Part, Scratch, join, steps};
 use super::spread::Tree;
 use super::{Driver, Run};
-use crate::buffer::{Buffer, Listed};
+use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::error::Error;
@@ -113,32 +113,32 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// `own` is `None` if this rank's block is in place. Small blocks double their spread each
-    /// round (Bruck's method); large ones go round the ring, each with one copy.
+    /// round: by Bruck's method, or for a power of two between partners, whose messages never wrap.
+    /// Large ones go round the ring, each with one copy.
     pub async unsafe fn all_gather(
         &self,
         own: Option<Buffer>,
         blocks: Blocks<'_>,
     ) -> Result<(), Error> {
         let (rank, size) = (self.rank(), self.size());
-        let arc = |first, count| Listed::new(Arc { blocks, first, count, size });
-        let small = arc(0, size).walk().len() <= SMALL_SHARE * size;
+        let (len, whole) = join(blocks, size);
+        let small = len <= SMALL_SHARE * size;
         // SAFETY: the module's promise.
         unsafe {
             own.map_or(Ok(()), |own| self.copy(own, blocks(rank)))?;
             let mut held = 1;
             while held < size {
                 let (distance, count) = if small { (held, held.min(size - held)) } else { (1, 1) };
-                let (to, from) = (self.wrap(rank + size - distance), self.wrap(rank + distance));
-                let firsts =
-                    [if small { rank } else { self.wrap(rank + held - 1) }, self.wrap(rank + held)];
-                let arcs = firsts.map(|first| arc(first, count));
-                let [giving, getting] = arcs.each_ref().map(|arc| {
-                    if count == 1 {
-                        blocks(arc.walk().first)
-                    } else {
-                        Buffer::listed(arc, arc.walk().len())
-                    }
-                });
+                let (to, from, firsts) = if small && size.is_power_of_two() {
+                    let partner = rank ^ held;
+                    (partner, partner, [rank, partner].map(|rank| rank & !(held - 1)))
+                } else {
+                    let first = if small { rank } else { self.wrap(rank + held - 1) };
+                    let firsts = [first, self.wrap(rank + held)];
+                    (self.wrap(rank + size - distance), self.wrap(rank + distance), firsts)
+                };
+                let arcs = firsts.map(|first| Arc::new(blocks, size, whole, first, count));
+                let [giving, getting] = arcs.each_ref().map(Arc::buffer);
                 self.exchange(Some((to, giving)), Some((from, getting))).await?;
                 held += count;
             }

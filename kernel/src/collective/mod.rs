@@ -195,6 +195,14 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         unsafe { copy(self.comm.kernel(), from, to, D::BLOCKS && H::SWITCHES_TASKS) }
     }
 
+    /// Lets other tasks use the kernel, between two steps of work that waits for nothing.
+    #[inline(always)]
+    fn offer_turn(&self) {
+        if D::BLOCKS {
+            self.comm.kernel().offer_turn();
+        }
+    }
+
     /// Ends the collective with the result of its schedule.
     #[inline(always)]
     pub fn end<T>(self, result: Result<T, Error>) -> Result<T, Error> {

@@ -46,22 +46,62 @@ impl Part {
     }
 }
 
-/// The blocks of `count` ranks from `first` on, round the ring, as one message.
-pub(super) struct Arc<'a> {
-    pub blocks: Blocks<'a>,
-    pub first: usize,
-    pub count: usize,
-    pub size: usize,
+/// The bytes of `size` blocks, and all of them as one buffer if they lie end to end.
+pub(super) fn join(blocks: Blocks<'_>, size: usize) -> (usize, Option<Buffer>) {
+    let (mut start, mut len) = (blocks(0).contiguous(), 0);
+    for block in (0..size).map(blocks) {
+        start = start.filter(|start| block.contiguous() == Some(start.wrapping_add(len)));
+        len += block.len();
+    }
+    (len, start.map(|start| Buffer::new(start, len)))
 }
 
-impl Arc<'_> {
-    fn each(&self) -> impl Iterator<Item = Buffer> {
-        let wrap = |rank: usize| rank.checked_sub(self.size).unwrap_or(rank);
-        (self.first..self.first + self.count).map(move |rank| (self.blocks)(wrap(rank)))
+/// The blocks of some ranks in a row, round the ring, as one message.
+pub(super) struct Arc<'a> {
+    blocks: Blocks<'a>,
+    first: usize,
+    count: usize,
+    size: usize,
+    /// The same bytes up to the end of the ring and from its start, if the blocks are one run.
+    joined: Option<[Buffer; 2]>,
+}
+
+impl<'a> Arc<'a> {
+    /// The blocks of `count` ranks from `first` on. `whole` is what [`join`] gave for all `size`.
+    pub fn new(
+        blocks: Blocks<'a>,
+        size: usize,
+        whole: Option<Buffer>,
+        first: usize,
+        count: usize,
+    ) -> Listed<Self> {
+        let joined = whole.filter(|_| count > 1).map(|whole| {
+            let (base, end) = (whole.into_parts().0, first + count);
+            let offset = |rank| blocks(rank).into_parts().0.addr() - base.addr();
+            let (start, stop) = (offset(first), if end < size { offset(end) } else { whole.len() });
+            let rest = if end > size { offset(end - size) } else { 0 };
+            [Buffer::new(base.wrapping_add(start), stop - start), Buffer::new(base, rest)]
+        });
+        Listed::new(Self { blocks, first, count, size, joined })
     }
 
-    pub fn len(&self) -> usize {
-        self.each().map(|block| block.len()).sum()
+    /// The arc must stay where it is while this is in use.
+    pub fn buffer(list: &Listed<Self>) -> Buffer {
+        match list.walk() {
+            Self { joined: Some([only, rest]), .. } if rest.is_empty() => *only,
+            Self { blocks, first, count: 1, .. } => blocks(*first),
+            arc => Buffer::listed(list, arc.each().map(|part| part.len()).sum()),
+        }
+    }
+
+    fn each(&self) -> impl Iterator<Item = Buffer> {
+        let wrap = |rank: usize| rank.checked_sub(self.size).unwrap_or(rank);
+        (0..self.joined.map_or(self.count, |both| both.len())).map(move |index| {
+            match &self.joined {
+                Some(both) => both[index & 1],
+                None => (self.blocks)(wrap(self.first + index)),
+            }
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use core::ops::Range;
 
 use moc_hal::Hal;
 
+use super::driver::Inflow;
 use super::parts::{Part, steps};
 use super::{Driver, Run};
 use crate::buffer::Buffer;
@@ -17,11 +18,29 @@ pub struct Reduction<'a> {
     /// The bytes of one element. Every buffer holds a whole number of them.
     pub element: usize,
     /// Given `left`, `right` and a count, sets each element of `right` to `left` ⊕ `right`, where
-    /// `left` comes from the lower ranks. Both lie in `scratch`, a whole number of elements from
-    /// its start. It runs outside the kernel.
+    /// `left` comes from the lower ranks. They lie apart: in `scratch`, a whole number of elements
+    /// from its start, or in the collective's own buffers, where those are aligned for any type of
+    /// the element's size, up to 16. It runs outside the kernel.
     pub combine: &'a dyn Fn(*const u8, *mut u8, usize),
     /// Room for at least two elements, of the same length on every rank.
     pub scratch: *mut [u8],
+}
+
+impl Reduction<'_> {
+    /// Where `vector` starts, if its elements can be combined where they lie.
+    #[inline]
+    fn operand(&self, vector: Buffer) -> Option<*mut u8> {
+        let align = 1 << self.element.trailing_zeros().min(4);
+        vector.contiguous().filter(|start| start.addr() & (align - 1) == 0)
+    }
+
+    /// Combines `len` bytes at `left` into those at `right`.
+    #[inline]
+    fn apply(&self, left: *const u8, right: *mut u8, len: usize) {
+        if let Some(count @ 1..) = len.checked_div(self.element) {
+            (self.combine)(left, right, count);
+        }
+    }
 }
 
 /// The two halves of the scratch space: this rank's partial result, and a peer's.
@@ -52,8 +71,44 @@ impl<'a> Halves<'a> {
         if !theirs_first {
             core::mem::swap(&mut self.ours, &mut self.theirs);
         }
-        if let Some(count @ 1..) = len.checked_div(self.reduction.element) {
-            (self.reduction.combine)(self.theirs, self.ours, count);
+        self.reduction.apply(self.theirs, self.ours, len);
+    }
+
+    /// Combines theirs with the `bytes` of `vector`, into ours.
+    ///
+    /// # Safety
+    ///
+    /// The vector is valid and holds those bytes, which fit a half.
+    unsafe fn merge_with(&mut self, vector: Buffer, bytes: Range<usize>, theirs_first: bool) {
+        match self.reduction.operand(vector) {
+            Some(start) if !theirs_first => {
+                core::mem::swap(&mut self.ours, &mut self.theirs);
+                self.reduction.apply(start.wrapping_add(bytes.start), self.ours, bytes.len());
+            }
+            _ => {
+                // SAFETY: the vector holds the bytes, and the scratch space is apart from it.
+                unsafe { vector.drain(bytes.start, self.ours, bytes.len()) };
+                self.merge(theirs_first, bytes.len());
+            }
+        }
+    }
+
+    /// Combines theirs into the `bytes` of `vector`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`merge_with`](Self::merge_with), and the vector may be written.
+    unsafe fn merge_into(&mut self, vector: Buffer, bytes: Range<usize>, theirs_first: bool) {
+        let (offset, len) = (bytes.start, bytes.len());
+        match self.reduction.operand(vector) {
+            Some(start) if theirs_first => {
+                self.reduction.apply(self.theirs, start.wrapping_add(offset), len)
+            }
+            // SAFETY: the vector holds the bytes, and the scratch space is apart from it.
+            _ => unsafe {
+                self.merge_with(vector, bytes, theirs_first);
+                vector.fill(offset, self.ours, len);
+            },
         }
     }
 }
@@ -88,6 +143,9 @@ impl Seat {
 impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Up a tree whose every node covers neighbouring ranks, with the root leading each that it is
     /// in. Only the root's `output` is used; it may overlap the input if it starts no later.
+    ///
+    /// A leaf has nothing to combine, so it sends a long vector as one message, which its sibling
+    /// reads a step at a time.
     pub async unsafe fn reduce(
         &self,
         root: usize,
@@ -99,12 +157,41 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let leader = |first: usize, width: usize| {
             if (first..first + width).contains(&root) { root } else { first }
         };
-        // SAFETY: the module's promise, and each step fits the buffers and a half.
+        let sibling = rank ^ 1;
+        let is_whole = input.len() > halves.step && sibling < self.size();
+        let mut inflow = Inflow::new(self);
+        // SAFETY: the module's promise, and each step fits the buffers and a half. The inflow stays
+        // in this pinned future, which the scratch space outlives.
         unsafe {
+            if is_whole {
+                if leader(rank & !1, 2) != rank {
+                    return self.send(sibling, input).await;
+                }
+                // The only right operand can go straight to an output that is free.
+                if (rank, self.size()) == (0, 2)
+                    && let Some(left) = reduction.operand(input)
+                    && let Some(right) = reduction.operand(output)
+                    && left.addr().abs_diff(right.addr()) >= input.len()
+                {
+                    self.receive(sibling, Buffer::new(right, input.len())).await?;
+                    for bytes in steps(0..input.len(), halves.step) {
+                        self.offer_turn();
+                        reduction.apply(left.add(bytes.start), right.add(bytes.start), bytes.len());
+                    }
+                    return Ok(());
+                }
+                inflow.open(sibling, input.len()).await?;
+            }
             'steps: for Range { start, end } in steps(0..input.len(), halves.step) {
                 let len = end - start;
-                input.drain(start, halves.ours, len);
-                for width in (0..5).map(|level| 1 << level).filter(|width| *width < self.size()) {
+                if is_whole {
+                    inflow.read(start..end, halves.theirs).await?;
+                    halves.merge_with(input, start..end, sibling < rank);
+                } else {
+                    input.drain(start, halves.ours, len);
+                }
+                let widths = (usize::from(is_whole)..5).map(|level| 1 << level);
+                for width in widths.take_while(|width| *width < self.size()) {
                     let other = (rank ^ width) & !(width - 1);
                     if other >= self.size() {
                         continue;
@@ -232,9 +319,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             unsafe {
                 self.exchange(send, receive).await?;
                 if let Some(bytes) = keeping {
-                    vector.drain(bytes.start, halves.ours, bytes.len());
-                    halves.merge(partner < self.rank(), bytes.len());
-                    vector.fill(bytes.start, halves.ours, bytes.len());
+                    halves.merge_into(vector, bytes, partner < self.rank());
                 }
             }
         }

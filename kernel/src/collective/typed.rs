@@ -105,8 +105,8 @@ impl<'a> Cut<'a> {
 fn combiner<T: Pod>(op: &impl Fn(T, T) -> T) -> impl Fn(*const u8, *mut u8, usize) {
     move |left, right, count| {
         let (left, right) = (left.cast::<T>(), right.cast::<T>());
-        // SAFETY: a `Reduction` is given `count` elements on both sides, at whole elements from
-        // the start of the scratch space, whose alignment `reduction` has checked.
+        // SAFETY: a `Reduction` is given `count` elements on both sides, aligned for any type of
+        // their size that needs at most 16 bytes, which `reduction` has checked.
         let step = |index| unsafe {
             right.add(index).write(op(left.add(index).read(), right.add(index).read()));
         };

@@ -272,7 +272,7 @@ fn a_long_scan_sends_its_vector_once_at_each_distance() {
 
 /// Ranks that are flashed separately must agree on these, so they are part of the wire format.
 #[test]
-fn each_collective_sends_the_messages_of_wire_version_1() {
+fn each_collective_sends_the_messages_of_wire_version_2() {
     for line in include_str!("schedules.txt").lines().filter(|line| !line.starts_with('#')) {
         let (case, expected) = line.split_once(": ").unwrap();
         let [name, size, len] = case.split(' ').collect::<Vec<_>>().try_into().unwrap();

@@ -10,6 +10,7 @@ mod layers;
 mod limits;
 mod matching;
 mod outcomes;
+mod reducing;
 mod rig;
 mod safety;
 mod stalls;

@@ -75,7 +75,7 @@ impl Operator {
     ///
     /// # Safety
     ///
-    /// Each operand has `count` packed elements in the spare memory at `spare`, which is aligned.
+    /// Each operand has `count` packed and aligned elements, and `spare` is its aligned spare memory.
     #[inline(always)]
     pub unsafe fn combine(&self, spare: *mut u8, left: *const u8, right: *mut u8, count: usize) {
         // SAFETY: the caller's promise.
