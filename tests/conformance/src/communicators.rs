@@ -77,7 +77,9 @@ pub fn reuse<C: Config, H: Hal>(world: &Communicator<C, H>, _: &mut [u32]) -> Ou
         passing.barrier(NEVER)?;
         passing.send_buffered(world.neighbour(1), TAG, &[0u8], NEVER)?;
     }
-    world.duplicate(NEVER).map(drop)
+    drop(world.duplicate(NEVER)?);
+    assert_eq!(world.kernel().flush(NEVER), Err(Error::Discarded { peer: world.neighbour(1) }));
+    Ok(())
 }
 
 pub fn recovery<C: Config, H: Hal>(world: &Communicator<C, H>, _: &mut [u32]) -> Outcome {
