@@ -60,12 +60,12 @@ fn kernel(near: &World, far: &World, sender: Sender) -> Result<(), Error> {
     let send = || sender.try_send(PEER, TAG, &LETTER);
     let take = || far.try_receive(Any, Any, &mut [0u8; Tables::STAGED]).expect("it fits").is_some();
     let empty = || while near.kernel().progress() | far.kernel().progress() | take() {};
-    let fill_queue = || (0..Tables::SLOTS).try_for_each(|_| near.send(PEER, TAG, &LETTER, NEVER));
+    let (ids, blocks) = (<Tables as Config>::Ids::N, <Tables as Config>::Blocks::N);
 
     measure("send_greeting", || send().expect("there is room"));
     empty();
     measure("send", || {
-        for _ in 0..2 * Tables::SLOTS {
+        for _ in 0..2 * ids {
             send().expect("there is room");
             assert!(take());
         }
@@ -73,18 +73,15 @@ fn kernel(near: &World, far: &World, sender: Sender) -> Result<(), Error> {
     measure("send_staged", || while send().is_ok() {});
     measure("drain", empty);
 
-    // The most that the main code can leave waiting for room, each with the most bytes to stage.
-    fill_queue()?;
+    // The most returns that the main code can leave unread, with the most blocks to free.
     let medium = [0u8; Tables::STAGED];
-    near.scope(NEVER, |scope| {
-        for _ in 0..<Tables as Config>::Ids::N - 3 {
-            scope.send(PEER, TAG, &medium)?;
-        }
-        while take() {}
-        measure("send_backlog", || send().expect("there is room"));
-        empty();
-        Ok(())
-    })?;
+    for count in 0..ids - 2 {
+        let len = if count < blocks { Tables::ARENA / blocks } else { size_of_val(&LETTER) };
+        near.try_send(PEER, TAG, &medium[..len])?;
+    }
+    while take() {}
+    measure("send_backlog", || send().expect("there is room"));
+    empty();
     near.kernel().flush(NEVER)
 }
 
