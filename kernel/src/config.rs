@@ -67,7 +67,7 @@ pub trait Config: 'static {
     /// *Shared.* A power of two, from 4, that no core's cache line or DMA alignment exceeds.
     const LINE: usize = 64;
     /// The bytes of a chunk: what moves at a time if a receiver cannot reach the buffer.
-    const PIECE: usize = 1024;
+    const PIECE: usize = 2048;
     /// The bytes of the staging arena.
     const ARENA: usize = 4096;
     /// A standard send of up to this many bytes is staged, so that it need not wait for its

@@ -217,29 +217,60 @@ impl fmt::Display for Fault {
     }
 }
 
-/// How a send or a receive has ended.
+/// How a send or a receive has ended, or why it has not started. It fits a register, as an [`Error`]
+/// does not, and becomes that only where a call returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum End {
     Done,
     Cancelled,
     Withdrawn,
     Discarded,
+    TooLong,
+    Truncated,
     TooSlow,
+    Absent,
+    TimedOut,
+    Unconfirmed,
+    NoId,
+    NoBlock,
     Lost(Fault),
 }
 
 impl End {
-    /// For a message of `len` bytes.
-    #[inline]
+    /// The table in which a send has found no room, if that is why.
+    #[inline(always)]
+    pub fn full_table(self) -> Option<Table> {
+        match self {
+            Self::NoId => Some(Table::Ids),
+            Self::NoBlock => Some(Table::Arena),
+            _ => None,
+        }
+    }
+
+    /// The result of a call that was about `peer`, and a message of `len` bytes.
+    #[inline(always)]
     pub fn result(self, peer: Rank, len: u32) -> Result<(), Error> {
-        Err(match self {
-            Self::Done => return Ok(()),
-            Self::Cancelled => Error::Cancelled,
-            Self::TooSlow => Error::TooSlow { len },
+        if matches!(self, Self::Done) { Ok(()) } else { Err(self.error(peer, len)) }
+    }
+
+    /// The same for one that has failed.
+    #[cold]
+    #[inline(never)]
+    pub fn error(self, peer: Rank, len: u32) -> Error {
+        match self {
+            Self::Done | Self::Cancelled => Error::Cancelled,
             Self::Withdrawn => Error::Withdrawn { peer },
             Self::Discarded => Error::Discarded { peer },
+            Self::TooLong => Error::TooLong,
+            Self::Truncated => Error::Truncated,
+            Self::TooSlow => Error::TooSlow { len },
+            Self::Absent => Error::PeerAbsent { peer },
+            Self::TimedOut => Error::TimedOut,
+            Self::Unconfirmed => Error::Unconfirmed,
+            Self::NoId => Error::Full(Table::Ids),
+            Self::NoBlock => Error::Full(Table::Arena),
             Self::Lost(fault) => Error::lost(peer, fault),
-        })
+        }
     }
 }
 

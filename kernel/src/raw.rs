@@ -10,7 +10,7 @@ pub use crate::collective::{Blocks, Drives, Half, Members, Reduction, Run, Stepp
 use crate::comm::Communicator;
 pub use crate::config::Background;
 use crate::config::{Config, Id, Peer};
-use crate::error::Error;
+use crate::error::{End, Error};
 use crate::kernel::{Kernel, RequestKey};
 use crate::names::{Owner, Rank, Status, Tag};
 use crate::operation::{self, Running, Sending};
@@ -153,12 +153,15 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         let (kernel, message) = (self.0.kernel(), self.0.group().message(to, tag, buffer, mode)?);
         // SAFETY: the module's contract, and the caller's promise.
         unsafe {
-            match operation::Handle::send(kernel, &message) {
-                Err(full @ Error::Full(_)) => {
-                    place.insert(Queued(Sending::new(kernel, &message, Err(full)))).0.enlist();
+            match kernel.send(&message) {
+                full @ Err(End::NoId | End::NoBlock) => {
+                    place.insert(Queued(Sending::new(kernel, &message, full))).0.enlist();
                     Ok(None)
                 }
-                started => started.map(Handle::of).map(Some),
+                Err(end) => Err(end.error(Rank::of(message.peer), 0)),
+                Ok(started) => {
+                    Ok(Some(Handle::of(operation::Handle::started(message.peer, started))))
+                }
             }
         }
     }
@@ -249,6 +252,7 @@ impl<C: Config, H: Hal> Queued<'_, C, H> {
     /// The send, once it has had its turn. Progress sees to that. It is given only once.
     pub fn started(&self) -> Option<Result<Handle, Error>> {
         let handle = |started| Handle::of(operation::Handle::started(self.0.peer(), started));
-        (!self.0.is_in_line()).then(|| self.0.release().map(handle))
+        (!self.0.is_in_line())
+            .then(|| self.0.release().map(handle).map_err(|end| self.0.error(end)))
     }
 }

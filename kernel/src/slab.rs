@@ -1,6 +1,4 @@
 //! Fixed tables, and indices that are in range by their type. All unchecked indexing is here.
-//!
-//! All-zero bytes are an empty [`Slab`], so it needs no code to start.
 
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
@@ -303,60 +301,5 @@ impl<T, N: Len> Array<T, N> {
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: what `Len` promises.
         unsafe { core::slice::from_raw_parts_mut((&raw mut self.0).cast(), N::LEN) }
-    }
-}
-
-/// An entry with room for its link to the next on the free list.
-pub(crate) trait Linked<N> {
-    fn next(&mut self) -> &mut Option<Key<N>>;
-}
-
-/// A table that hands out its entries. One that is given back keeps its contents.
-#[repr(C)]
-pub(crate) struct Slab<T, N: Len> {
-    used: u16,
-    /// No entry from here on has been handed out since the table was last empty.
-    fresh: u16,
-    free: Option<Key<N>>,
-    entries: Array<T, N>,
-}
-
-impl<T: Linked<N>, N: Len> Slab<T, N> {
-    #[inline(always)]
-    pub fn used(&self) -> usize {
-        self.used.into()
-    }
-
-    /// Takes an entry if fewer than `most` are taken.
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn take(&mut self, most: usize) -> Option<Key<N>> {
-        if self.used() >= most {
-            return None;
-        }
-        let key = if let Some(key) = self.free {
-            self.free = *self.entries[key].next();
-            key
-        } else {
-            let key = Key::checked(self.fresh.into())?;
-            self.fresh += 1;
-            key
-        };
-        self.used += 1;
-        Some(key)
-    }
-
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn give(&mut self, key: Key<N>) {
-        self.used = self.used.wrapping_sub(1);
-        if self.used == 0 {
-            (self.fresh, self.free) = (0, None);
-        } else {
-            *self.entries[key].next() = self.free.replace(key);
-        }
-    }
-
-    /// Keys among which are all that are taken, from index `start` on.
-    pub fn keys_from(&self, start: usize) -> impl Iterator<Item = Key<N>> + use<T, N> {
-        (start..self.fresh.into()).map_while(Key::checked)
     }
 }

@@ -3,12 +3,14 @@
 //! A private `_any` function holds the one copy of a call's code for all types of buffer. Its caller
 //! keeps the buffer valid.
 
+use core::mem::MaybeUninit;
+
 use moc_hal::{Deadline, Event, Hal};
 
 use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::{End, Error};
 use crate::kernel::{Call, Look, Moment, Outcome};
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending, blocking};
@@ -54,7 +56,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                 return if kernel.send_now(&message) {
                     Ok(())
                 } else {
-                    blocking::send(kernel, &{ message }, &deadline)
+                    blocking::send(kernel, &message, &deadline).result(Rank::of(peer), 0)
                 };
             }
             let go_on = Some(blocking::send_bytes::<C, H> as _);
@@ -67,9 +69,11 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                 &raw mut call,
                 go_on,
             );
-            outcome.len().ok_or_else(|| blocking::failure(kernel, outcome, &call))?;
+            if outcome.len().is_none() {
+                return Err(self.fail_call(outcome, tag, MaybeUninit::uninit()));
+            }
         }
-        kernel.leave();
+        self.kernel.leave();
         Ok(())
     }
 
@@ -122,7 +126,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // SAFETY: the caller's promise, and such a send keeps nothing of the buffer.
         let started = unsafe { self.kernel.send(&message) };
         // A loop of tries must serve whatever they wait for.
-        started.map(drop).inspect_err(|_| _ = self.kernel.progress())
+        started.map(drop).map_err(|end| {
+            self.kernel.progress();
+            end.error(Rank::of(message.peer), 0)
+        })
     }
 
     /// Receives the first message that matches `from` and `tag`, either of which may be
@@ -158,10 +165,18 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             let receiving = unsafe {
                 Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed))
             };
-            let (result, status) =
-                (blocking::receive(&receiving, &deadline), receiving.op().received());
+            let (end, op) = (blocking::receive(&receiving, &deadline), receiving.op());
+            let (peer, status) = (op.peer(), op.received());
             core::mem::forget(receiving);
-            return self.report(result, status);
+            return match end {
+                End::Done => Ok(Status { source: self.group.rank_of(peer), ..status }),
+                end => {
+                    let (outcome, len) =
+                        (Outcome::of::<C>(end, peer, 0), MaybeUninit::new(status.len as u32));
+                    // SAFETY: the length is set.
+                    Err(unsafe { self.fail_call(outcome, status.tag, len) })
+                }
+            };
         };
         let (kernel, peer, mut call) = (self.kernel, self.group.peer(source)?, Call::new(deadline));
         let go_on = Some(blocking::receive_bytes::<C, H> as _);
@@ -177,7 +192,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                 go_on,
             );
             let Some(len) = outcome.len() else {
-                return Err(self.fail_call(outcome, &call));
+                return Err(self.fail_call(outcome, tag, call.len));
             };
             kernel.trace(Event::Released { address: into.addr(), len: buffer.len() });
             self.kernel.leave();
@@ -185,22 +200,26 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         }
     }
 
-    /// [`blocking::failure`] for a receive, which notes a message that was too long.
+    /// The error of a call whose `outcome` is no length. It notes a message that was too long.
     ///
     /// # Safety
     ///
-    /// That is the outcome of this `call`.
+    /// The length is set if the call has failed for that.
     #[cold]
     #[inline(never)]
-    unsafe fn fail_call(&self, outcome: Outcome, call: &Call) -> Error {
-        // SAFETY: it is the outcome of this call, which has a status if it was truncated.
-        unsafe {
-            let error = blocking::failure(self.kernel, outcome, call);
-            if error == Error::Truncated {
-                self.truncated.set(self.group.localise(call.status.assume_init()));
-            }
-            error
+    unsafe fn fail_call(&self, outcome: Outcome, tag: Tag, len: MaybeUninit<u32>) -> Error {
+        let (end, source) = outcome.failure().unwrap_or((End::Cancelled, Rank::new(0)));
+        // SAFETY: the length is set for these.
+        let len = if matches!(end, End::Truncated | End::TooSlow) {
+            unsafe { len.assume_init() }
+        } else {
+            0
+        };
+        if matches!(end, End::Truncated) {
+            self.truncated.set(self.group.localise(Status { source, tag, len: len as usize }));
         }
+        self.kernel.leave();
+        end.error(source, len)
     }
 
     /// Receives a matching message if all of it can be had without waiting for its sender, and
@@ -310,7 +329,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             });
             found != Ok(None)
         });
-        let silence = || self.kernel.with(|engine| engine.silence(filter.named()));
+        let silence = || {
+            let end = self.kernel.with(|engine| engine.silence(filter.named()));
+            end.error(filter.named().map_or(self.rank(), Rank::of), 0)
+        };
         found?.map(|status| self.group.localise(status)).ok_or_else(silence)
     }
 

@@ -1,16 +1,20 @@
 //! Sending and receiving as futures.
 
-use moc_hal::Hal;
+use core::cell::Cell;
+use core::pin::Pin;
+use core::task::{Context, Poll, ready};
+
+use moc_hal::{Event, Hal};
 
 use super::Communicator;
 use crate::buffer::{Data, DataMut};
-use crate::config::Config;
-use crate::error::Error;
-use crate::kernel::{Age, Outcome};
-use crate::names::{Pattern, Rank, Status, Tag};
+use crate::config::{Config, Peer};
+use crate::error::{End, Error};
+use crate::kernel::{Age, Kernel};
+use crate::names::{Owner, Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending, Turn};
-use crate::recv::{Receive, Target};
-use crate::send::{Mode, Started};
+use crate::recv::{Filter, Miss, Receive, Target};
+use crate::send::{Message, Mode, Started};
 use crate::wire::envelope::Label;
 
 impl<C: Config, H: Hal> Communicator<C, H> {
@@ -20,38 +24,28 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ///
     /// The buffer is read only during polls, so a large message goes in chunks. For one copy or
     /// DMA, use [`send_owned`](Self::send_owned).
-    pub async fn send_async(
+    #[inline(always)]
+    pub fn send_async(
         &self,
         to: Rank,
         tag: Tag,
         data: &(impl Data + ?Sized),
-    ) -> Result<(), Error> {
-        let sent = 'send: {
-            // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
-            let sending = unsafe {
-                let message = match self.group.message(to, tag, data.buffer(), Mode::Polled) {
-                    Ok(message) => message,
-                    Err(error) => break 'send Err(error),
-                };
-                if self.kernel.send_now(&message) {
-                    break 'send Ok(());
-                }
-                let message = { message };
-                match self.kernel.start_send(&message) {
-                    Ok(Started::Done) => break 'send Ok(()),
-                    started => Sending::new(self.kernel, &message, started),
-                }
-            };
-            if sending.enlist() {
-                sending.ready(Age::Looked).await;
-            }
-            sending.finish()
+    ) -> impl Future<Output = Result<(), Error>> {
+        let (member, step) = self.first_step(Some(to));
+        let (label, peer) = (
+            Label { context: self.group.context(), tag: tag.value() },
+            member.unwrap_or(Peer::<C>::FIRST),
+        );
+        let message = Message {
+            buffer: data.buffer(),
+            label,
+            peer,
+            mode: Mode::Polled,
+            owner: Owner::CALLER,
         };
-        // Before the send, this would let a later one overtake it.
-        if is_loss(&sent) || Turn::new(self.kernel).is_due() {
-            Turn::due(self.kernel).await;
-        }
-        sent
+        // SAFETY: the result borrows the buffer, and starts the send only once it is pinned.
+        let sending = unsafe { Sending::new(self.kernel, &message, Ok(Started::Done)) };
+        SendFuture { sending, step: Cell::new(step), rank: to }
     }
 
     /// [`receive`](Self::receive) as a future. If the future is dropped, as the loser of a `select`
@@ -67,71 +61,215 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// assert!(received.is_ok() && sent.is_ok() && word == [42]);
     /// # }));
     /// ```
-    pub async fn receive_async(
+    #[inline(always)]
+    pub fn receive_async(
         &self,
         from: impl Pattern<Rank>,
         tag: impl Pattern<Tag>,
         into: &mut (impl DataMut + ?Sized),
-    ) -> Result<Status, Error> {
-        let is_due = Turn::new(self.kernel).is_due();
-        let filter = match self.group.filter(from.exactly(), tag.exactly()) {
-            Ok(filter) => filter,
-            Err(error) => {
-                if is_due {
-                    Turn::due(self.kernel).await;
-                }
-                return Err(error);
-            }
-        };
-        let (buffer, mut miss) = (into.buffer_mut(), None);
-        if let (false, Some(source), Some(tag), Some(address)) =
-            (is_due, from.exactly(), tag.exactly(), buffer.contiguous())
-        {
-            let label = Label { context: filter.context(), tag: tag.value() };
-            // SAFETY: the buffer is borrowed now.
-            let outcome = unsafe {
-                self.kernel.receive_named(self.group.peer(source)?, label, address, buffer.len())
-            };
-            if let Some(len) = outcome.len() {
-                return Ok(Status { source, tag, len });
-            }
-            if let Some((peer, fault)) = outcome.loss() {
-                self.kernel.leave();
-                Turn::due(self.kernel).await;
-                return Err(Error::lost(peer, fault));
-            }
-            miss = Some(outcome).filter(|it| *it == Outcome::NOTHING).map(Outcome::miss);
-        }
-        let op = Receive::new(filter, buffer, Target::Polled);
-        // SAFETY: the buffer is borrowed whenever this future is polled, and that is pinned.
+    ) -> impl Future<Output = Result<Status, Error>> {
+        let (peer, step) = self.first_step(from.exactly());
+        let filter = Filter::new(
+            self.group.context(),
+            self.group.set(),
+            peer,
+            tag.exactly().map(Tag::value),
+        );
+        let op = Receive::new(filter, into.buffer_mut(), Target::Polled);
+        // SAFETY: the result borrows the buffer, and starts the receive only once it is pinned.
         let receiving = unsafe { Receiving::new(self.kernel, op) };
-        let age = if is_due {
-            // Before it is posted, a yield would let a later receive overtake it. After it has its
-            // message, a drop would lose that.
-            receiving.reserve();
-            Turn::due(self.kernel).await;
-            Some(Age::New)
-        } else {
-            match miss {
-                Some(miss) => _ = receiving.start(miss),
-                None => _ = receiving.get().turn(),
-            }
+        ReceiveFuture {
+            comm: self,
+            receiving,
+            step: Cell::new(step),
+            rank: from.exactly().unwrap_or(Rank::new(0)),
+        }
+    }
 
-            (!receiving.op().is_ready()).then_some(Age::Looked)
-        };
-        if let Some(age) = age {
-            receiving.get().ready(age).await;
+    /// The member that a future names, and what its first poll does.
+    #[inline(always)]
+    fn first_step(&self, rank: Option<Rank>) -> (Option<Peer<C>>, Step) {
+        match rank.map(|rank| self.group.peer(rank)).transpose() {
+            Ok(peer) => (peer, Step::Start),
+            Err(_) => (Some(Peer::<C>::FIRST), Step::Refuse),
         }
-        let received = self.finish_receive(&receiving);
-        if is_loss(&received) {
-            Turn::due(self.kernel).await;
-        }
-        received
     }
 }
 
-/// Whether a retry would fail at once, until another task has seen to the peer.
-#[inline(always)]
-fn is_loss<T>(result: &Result<T, Error>) -> bool {
-    matches!(result, Err(Error::PeerFailed { .. } | Error::PeerRestarted { .. }))
+/// What a future's next poll does. Written as `async` functions, these would be built again for each
+/// type of buffer, and would copy their arguments at each step.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Start,
+    Wait,
+    /// It has let other tasks run, and goes on as a receive that has its place in line.
+    Resume,
+    /// It has let them run, and gives how it has ended.
+    Return,
+    /// It names a rank that is no member: before a turn, and after one.
+    Refuse,
+    Refused,
+}
+
+impl Step {
+    /// Lets other tasks run, and then takes this step.
+    #[inline(always)]
+    fn take_later<T>(self, step: &Cell<Self>, task: &Context<'_>) -> Poll<T> {
+        step.set(self);
+        task.waker().wake_by_ref();
+        Poll::Pending
+    }
+
+    /// The last steps of a future that names `rank`.
+    #[cold]
+    #[inline(never)]
+    fn end<C: Config, H: Hal>(
+        step: &Cell<Self>,
+        rank: Rank,
+        kernel: &Kernel<C, H>,
+        task: &Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        if step.get() != Self::Refuse {
+            Turn::have_yielded(kernel);
+        } else if Turn::new(kernel).is_due() {
+            return Self::Refused.take_later(step, task);
+        }
+        Poll::Ready(if step.get() == Self::Return {
+            Ok(())
+        } else {
+            Err(Error::NoSuchRank { rank })
+        })
+    }
+}
+
+struct SendFuture<'a, C: Config, H: Hal + 'static> {
+    sending: Sending<'a, C, H>,
+    step: Cell<Step>,
+    rank: Rank,
+}
+
+impl<C: Config, H: Hal> SendFuture<'_, C, H> {
+    /// All of a poll but the early return.
+    #[inline(never)]
+    fn go_on(&self, task: &Context<'_>) -> Poll<Result<(), Error>> {
+        let (Self { sending, step, rank }, kernel) = (self, self.sending.kernel());
+        if !matches!(step.get(), Step::Start | Step::Wait) {
+            ready!(Step::end(step, *rank, kernel, task))?;
+            return Poll::Ready(sending.finish());
+        }
+        let is_new = step.replace(Step::Wait) == Step::Start;
+        if !is_new || sending.start() {
+            let age = if is_new { Age::Looked } else { Age::Pending };
+            ready!(kernel.poll_as(task, step.as_ptr().addr(), age, |moment| sending.look(moment)));
+        }
+        // After a loss a retry would fail at once, until another task has seen to the peer.
+        if matches!(sending.settle(), End::Lost(_)) || Turn::new(kernel).is_due() {
+            return Step::Return.take_later(step, task);
+        }
+        Poll::Ready(sending.finish())
+    }
+}
+
+impl<C: Config, H: Hal> Future for SendFuture<'_, C, H> {
+    type Output = Result<(), Error>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        if !(matches!(self.step.get(), Step::Start) && self.sending.send_now()) {
+            return self.go_on(task);
+        }
+        // Before the send, a turn would let a later one overtake it.
+        if Turn::new(self.sending.kernel()).is_due() {
+            return Step::Return.take_later(&self.step, task);
+        }
+        self.step.set(Step::Wait);
+        Poll::Ready(Ok(()))
+    }
+}
+
+struct ReceiveFuture<'a, C: Config, H: Hal + 'static> {
+    comm: &'a Communicator<C, H>,
+    receiving: Receiving<'a, C, H>,
+    step: Cell<Step>,
+    rank: Rank,
+}
+
+impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
+    /// The early return of a poll. If it has missed, and not been left out, it says how.
+    #[inline(always)]
+    fn receive_now(&self) -> Result<(), Option<Miss>> {
+        let (Self { receiving, step, .. }, kernel) = (self, self.receiving.kernel());
+        if matches!(step.get(), Step::Wait) {
+            kernel.trace(Event::Polling { future: step.as_ptr().addr() });
+        } else if matches!(step.get(), Step::Start) && !Turn::new(kernel).is_due() {
+            step.set(Step::Wait);
+        } else {
+            return Err(None);
+        }
+        receiving.receive_now().map_err(|miss| receiving.op().is_unmatched().then_some(miss))?;
+        kernel.returns(true);
+        Ok(())
+    }
+
+    /// The rest of the poll. It is ready once the receive has ended, or has only its last step left.
+    #[inline(never)]
+    fn go_on(&self, task: &Context<'_>, miss: Option<Miss>) -> Poll<()> {
+        let (Self { receiving, step, .. }, kernel) = (self, self.receiving.kernel());
+        let age = match (miss, step.get()) {
+            (Some(miss), _) if receiving.start(miss) => {
+                kernel.returns(true);
+                return Poll::Ready(());
+            }
+            (Some(_), _) => Age::Looked,
+            (_, Step::Start) => {
+                // Before it is posted, a turn would let a later receive overtake it. After it has
+                // its message, a drop would lose that.
+                receiving.reserve();
+                return Step::Resume.take_later(step, task);
+            }
+            (_, Step::Wait) => Age::New,
+            (_, Step::Resume) => {
+                Turn::have_yielded(kernel);
+                step.set(Step::Wait);
+                Age::New
+            }
+            _ => return Poll::Ready(()),
+        };
+        kernel.poll_as(
+            task,
+            step.as_ptr().addr(),
+            age,
+            #[inline(always)]
+            |moment| receiving.get().look(moment),
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fail(&self, task: &Context<'_>) -> Poll<Result<Status, Error>> {
+        let Self { comm, receiving, step, rank } = self;
+        if step.get() != Step::Wait {
+            ready!(Step::end(step, *rank, receiving.kernel(), task))?;
+        } else if matches!(receiving.get().end(), End::Lost(_)) {
+            // A retry would fail at once, until another task has seen to the peer.
+            return Step::Return.take_later(step, task);
+        }
+        Poll::Ready(Err(comm.fail_receive(receiving)))
+    }
+}
+
+impl<C: Config, H: Hal> Future for ReceiveFuture<'_, C, H> {
+    type Output = Result<Status, Error>;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let op = self.receiving.op();
+        if let Err(miss) = self.receive_now() {
+            ready!(self.go_on(task, miss));
+            if !op.is_whole() {
+                return self.fail(task);
+            }
+        }
+        Poll::Ready(Ok(Status { source: self.comm.group.rank_of(op.peer()), ..op.received() }))
+    }
 }

@@ -10,7 +10,7 @@ use super::{Communicator, Group};
 use crate::buffer::{Buffer, Data};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
-use crate::error::Error;
+use crate::error::{End, Error};
 use crate::kernel::{Deferred, Kernel};
 use crate::names::{Owner, Rank, Tag};
 use crate::send::{Message, Mode};
@@ -85,7 +85,7 @@ impl Round {
         }
         // SAFETY: the message's bytes are in the outbox.
         match unsafe { engine.send_masked(&message) } {
-            Err(Error::Full(_)) => self.blocked.insert(message.peer),
+            Err(End::NoId | End::NoBlock) => self.blocked.insert(message.peer),
             result => {
                 if result.is_err() {
                     engine.outbound(message.peer).0.note_loss(message.peer);

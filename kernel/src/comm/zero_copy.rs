@@ -244,7 +244,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             }
             place.0.release()
         });
-        match started? {
+        match started.map_err(|end| end.error(Rank::of(message.peer), 0))? {
             Started::Pending(id) => Ok(id),
             Started::Done => Err(Error::Cancelled),
         }

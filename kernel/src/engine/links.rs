@@ -125,14 +125,15 @@ impl<C: Config, H: Hal> Engine<C, H> {
             < self.losses().wrapping_sub(seen)
     }
 
-    /// Fails if `peer` is down, or has been since then, and so has restarted.
+    /// Why `peer` is down, or that it has restarted if it has been down since then.
+    #[inline(always)]
+    pub fn loss_since(&self, peer: Peer<C>, seen: u32) -> Option<Fault> {
+        self.links[peer].loss().or(self.is_lost_since(peer, seen).then_some(Fault::Restarted))
+    }
+
+    /// Fails if there is such a loss.
     pub fn health_since(&self, peer: Peer<C>, seen: u32) -> Result<(), Error> {
-        self.links[peer].health()?;
-        if self.is_lost_since(peer, seen) {
-            Err(Error::lost(Rank::of(peer), Fault::Restarted))
-        } else {
-            Ok(())
-        }
+        self.loss_since(peer, seen).map_or(Ok(()), |fault| Err(Error::lost(Rank::of(peer), fault)))
     }
 
     /// How `peer` stands, with any failure's traffic ended.

@@ -9,7 +9,7 @@ use self::links::Hook;
 pub use self::links::PeerState;
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer, Tagged};
-use crate::error::Error;
+use crate::error::{End, Error};
 use crate::link::{Link, Links, window};
 use crate::names::Status;
 use crate::port::{Port, Progress};
@@ -158,7 +158,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// As for [`Sends::start`], and this is the send's own turn.
-    pub unsafe fn start_send(&mut self, message: &Message<C>) -> Result<Started<C>, Error> {
+    #[inline(never)]
+    pub unsafe fn start_send(&mut self, message: &Message<C>) -> Result<Started<C>, End> {
         let peer = message.peer;
         // SAFETY: the buffer is as `start` needs, and no other send is named as the caller's own.
         unsafe {
@@ -166,7 +167,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 self.relink(peer);
                 self.links[peer].poll(false);
                 self.sends.serve(&mut self.links, peer, None);
-                self.links[peer].health()?;
+                self.links[peer].check_loss()?;
                 self.sends.yield_to_line(message)?;
             }
             self.sends.start(&mut self.links, message, true)
@@ -187,7 +188,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     ///
     /// The buffer is valid now.
     #[inline(always)]
-    pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), Error> {
+    pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), End> {
         // SAFETY: the buffer is valid now, and such a send is copied.
         unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
     }
@@ -208,15 +209,15 @@ impl<C: Config, H: Hal> Engine<C, H> {
         (&mut self.receives, &mut self.links)
     }
 
-    /// See [`Receives::seek`].
+    /// See [`Receives::reserve`].
     ///
     /// # Safety
     ///
     /// As for that.
-    pub unsafe fn seek(&mut self, op: &Receive<C>) {
+    pub unsafe fn reserve(&mut self, op: &Receive<C>) {
         self.relink(op.peer());
         // SAFETY: the receive is as that needs.
-        unsafe { self.receives.seek(&mut self.links, op) }
+        unsafe { self.receives.reserve(&mut self.links, op) }
     }
 
     /// See [`Receives::poll`].
@@ -301,28 +302,30 @@ impl<C: Config, H: Hal> Engine<C, H> {
             && (pass == Pass::Plain || link.has_steady_header())
     }
 
-    /// Whether nothing is under way, every link is quiet, and these `sources` are silent.
+    /// Whether nothing is under way, every link is quiet, and `source` is silent.
     #[inline(always)]
-    pub fn is_idle(
-        &self,
-        port: &Port<C, H>,
-        pass: Pass,
-        mut sources: impl Iterator<Item = Peer<C>>,
-    ) -> bool {
-        let hal = port.hal();
+    pub fn is_idle(&self, port: &Port<C, H>, pass: Pass, source: Peer<C>) -> bool {
         // A pair needs no loop.
-        let other = Peer::<C>::checked((hal.rank() ^ 1) & 1)
-            .filter(|_| C::Ranks::N == 2 && hal.ranks() == 2);
-        let are_quiet = match other {
-            Some(other) => self.is_quiet(other) && !port.has_own_notices.get(),
-            None => self.are_all_quiet(),
-        };
+        let is_pair = C::Ranks::N == 2 && source.index() != port.hal().rank();
+        self.is_resting()
+            && (is_pair && !port.has_own_notices.get() || self.are_all_quiet())
+            && (C::Ranks::N != 2 || self.is_quiet(source))
+            && self.is_silent(source, pass)
+    }
+
+    /// Whether a pass would have nothing to do for a wildcard with these `sources`. That outlasts
+    /// their restarts, so their headers do not matter.
+    #[inline(always)]
+    pub fn is_idle_for_any(&mut self, sources: RankSet) -> bool {
+        self.is_resting() && {
+            self.receives.watch(sources);
+            self.find_due(Pass::Plain).is_none()
+        }
+    }
+
+    #[inline(always)]
+    fn is_resting(&self) -> bool {
         (self.sends.active() == RankSet::EMPTY) & self.receives.is_idle()
-            && are_quiet
-            && sources.all(
-                #[inline(always)]
-                |peer| self.is_silent(peer, pass),
-            )
     }
 
     #[inline(never)]
@@ -441,8 +444,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Why a wait for `peer`, or for any, has got nothing.
-    #[cold]
-    pub fn silence(&self, peer: Option<Peer<C>>) -> Error {
-        peer.map_or(Error::TimedOut, |peer| self.links[peer].silence(Error::TimedOut))
+    #[inline(always)]
+    pub fn silence(&self, peer: Option<Peer<C>>) -> End {
+        peer.map_or(End::TimedOut, |peer| self.links[peer].end_silence(End::TimedOut))
     }
 }

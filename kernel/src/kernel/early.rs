@@ -6,51 +6,31 @@
 
 use core::mem::MaybeUninit;
 
-use moc_hal::{Deadline, Event, Hal};
+use moc_hal::{Deadline, Hal};
 
 use super::{Kernel, assert_tagged};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
-use crate::error::{Error, Fault};
+use crate::error::{End, Fault};
 use crate::link::{Incoming, Link, Outgoing, Rx, Tx};
-use crate::names::{Rank, Status};
+
+use crate::names::Rank;
 use crate::recv::{Miss, Receive};
-use crate::send::Message;
+use crate::send::{Message, is_short};
 use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::Layout;
 
 /// What the general way of a blocking call needs beside its arguments, and what it gives back.
 pub(crate) struct Call {
     pub deadline: Deadline,
-    /// It is set when a call fails.
-    pub error: MaybeUninit<Error>,
-    /// It is set with [`Error::Truncated`], and has the source as a rank in the world.
-    pub status: MaybeUninit<Status>,
-    /// The count of lost peers as a receive began to doze.
-    pub losses: MaybeUninit<u32>,
+    /// A receive that fails for its message's length sets this.
+    pub len: MaybeUninit<u32>,
 }
 
 impl Call {
     #[inline(always)]
     pub fn new(deadline: Deadline) -> Self {
-        Self {
-            deadline,
-            error: MaybeUninit::uninit(),
-            status: MaybeUninit::uninit(),
-            losses: MaybeUninit::uninit(),
-        }
-    }
-
-    /// The outcome of a call whose general way has given this length or error.
-    #[inline(always)]
-    pub fn end(&mut self, result: Result<usize, Error>) -> Outcome {
-        result.map_or_else(
-            |error| {
-                self.error.write(error);
-                Outcome::FAILED
-            },
-            Outcome::done,
-        )
+        Self { deadline, len: MaybeUninit::uninit() }
     }
 }
 
@@ -63,30 +43,39 @@ impl Outcome {
     pub const NOTHING: Self = Self(-1);
     /// The early return was not for it, and nothing has changed.
     pub const OTHER: Self = Self(-2);
-    /// Its [`Call`] has the error.
-    pub const FAILED: Self = Self(-3);
-
-    /// The peer was lost during the copy.
-    fn lost(peer: Rank, fault: Fault) -> Self {
-        Self(!((fault as isize) << 8 | peer.index() as isize))
-    }
-
-    /// That peer and the reason, if it was.
-    pub fn loss(self) -> Option<(Rank, Fault)> {
-        // SAFETY: only `lost` gives a value so low, with a fault in that place.
-        let fault = || unsafe { core::mem::transmute::<u8, Fault>((!self.0 >> 8) as u8) };
-        (self.0 < -256).then(|| (Rank::new(!self.0 as u8), fault()))
-    }
-
-    #[inline(always)]
-    pub fn miss(self) -> Miss {
-        if self == Self::NOTHING { Miss::Nothing } else { Miss::Other }
-    }
+    /// The same, since other receives are posted.
+    pub const BEHIND: Self = Self(-3);
+    const FAILURES: isize = -4;
 
     /// `len` is that of a slice.
     #[inline(always)]
     pub fn done(len: usize) -> Self {
         Self(len as isize)
+    }
+
+    /// That of a call with `peer` which has had this `end`, with a message of `len` bytes.
+    #[inline(always)]
+    pub fn of<C: Config>(end: End, peer: Peer<C>, len: usize) -> Self {
+        // SAFETY: every end is one byte, which is set.
+        let failure = isize::from(unsafe { core::mem::transmute::<End, u8>(end) }) << 8
+            | peer.index() as isize;
+        if matches!(end, End::Done) { Self::done(len) } else { Self(Self::FAILURES - failure) }
+    }
+
+    #[inline(always)]
+    pub fn is_miss(self) -> bool {
+        matches!(self.0, -3..=-1)
+    }
+
+    /// How the call has failed, and with which peer, if it has.
+    #[inline(always)]
+    pub fn failure(self) -> Option<(End, Rank)> {
+        let failure = usize::try_from(Self::FAILURES.checked_sub(self.0)?).ok()?;
+        // SAFETY: only `of` gives a value so low, with an end in that place.
+        Some((
+            unsafe { core::mem::transmute::<u8, End>((failure >> 8) as u8) },
+            Rank::new(failure as u8),
+        ))
     }
 
     #[inline(always)]
@@ -243,7 +232,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         unsafe {
             let (receives, link) = self.begin_early().inbound(peer);
             let miss = if !receives.has_none_posted() && go_on.is_some() {
-                Outcome::OTHER
+                Outcome::BEHIND
             } else {
                 match receives.take(link, peer, Label { context, tag }, room) {
                     Ok(Incoming { from, len, reply_at, reply, is_staged }) => {
@@ -308,7 +297,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         let link = unsafe { &mut *link };
         // The cut finds the reason.
         link.fail(Fault::Restarted);
-        let outcome = Outcome::lost(Rank::of(link.peer()), link.fault());
+        let outcome = Outcome::of::<C>(End::Lost(link.fault()), link.peer(), 0);
         self.port.set_busy(false);
         outcome
     }
@@ -337,7 +326,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(crate) unsafe fn send_now(&self, message: &Message<C>) -> bool {
         // SAFETY: the buffer is valid now, and no call comes back to the kernel from inside it.
-        let is_sent = unsafe { self.send_message(message) };
+        let is_sent =
+            unsafe { self.send_message(message) || self.send_message_again(message, false) };
         if is_sent {
             self.leave();
         }
@@ -353,73 +343,54 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     pub(crate) unsafe fn send_masked(&self, message: &Message<C>) -> bool {
         // SAFETY: the buffer is valid, and no call is inside the engine.
         !self.port.is_busy()
-            && unsafe { self.send_message(message) || self.send_again(message, true) }
+            && unsafe { self.send_message(message) || self.send_message_again(message, true) }
     }
 
-    /// A second try, once what the peer has returned is taken back.
+    /// A second try at [`send_bytes`](Self::send_bytes), once what the peer has returned is taken back.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are valid now, and no call is inside the engine.
+    #[inline(always)]
+    pub(crate) unsafe fn send_again(
+        &self,
+        peer: Peer<C>,
+        context: Context,
+        tag: u32,
+        data: *mut u8,
+        len: usize,
+        is_masked: bool,
+    ) -> Outcome {
+        if !(is_short::<C>(len) && self.enter_links(|engine| engine.refill(peer, len, is_masked))) {
+            return Outcome::OTHER;
+        }
+        // SAFETY: the bytes are valid now, and no call is inside the engine.
+        unsafe { self.send_bytes(peer, context, tag, data, len, core::ptr::null_mut(), None) }
+    }
+
+    /// The same for a message.
     ///
     /// # Safety
     ///
     /// The buffer is valid now, and no call is inside the engine.
     #[inline(never)]
-    pub(super) unsafe fn send_again(&self, message: &Message<C>, is_masked: bool) -> bool {
-        // SAFETY: the buffer is valid now, and no call is inside the engine.
-        self.enter_links(|engine| engine.refill(message.peer, message.buffer.len(), is_masked))
-            && unsafe { self.send_message(message) }
+    unsafe fn send_message_again(&self, message: &Message<C>, is_masked: bool) -> bool {
+        let Message { peer, label, buffer, .. } = *message;
+        let (data, len) = (buffer.into_parts().0, buffer.len());
+        // SAFETY: the buffer is one run and valid, and no call is inside the engine.
+        message.may_leave_early()
+            && unsafe { self.send_again(peer, label.context, label.tag, data, len, is_masked) }
+                .len()
+                .is_some()
     }
 
-    /// The early return of a new receive that names its source and its tag, with the way out. It gives
-    /// the message's length, unless it has missed or failed.
-    ///
-    /// # Safety
-    ///
-    /// The room is valid for writes.
-    #[inline(always)]
-    pub(crate) unsafe fn receive_named(
-        &self,
-        peer: Peer<C>,
-        label: Label,
-        into: *mut u8,
-        room: usize,
-    ) -> Outcome {
-        unsafe fn miss<C: Config, H: Hal>(
-            _: &Kernel<C, H>,
-            _: Peer<C>,
-            _: Context,
-            _: u32,
-            _: *mut u8,
-            _: usize,
-            _: *mut Call,
-            miss: Outcome,
-        ) -> Outcome {
-            miss
-        }
-        // SAFETY: the room is valid, and no call comes back to the kernel from inside it.
-        let outcome = unsafe {
-            self.receive_bytes(
-                peer,
-                label.context,
-                label.tag,
-                into,
-                room,
-                core::ptr::null_mut(),
-                Some(miss),
-            )
-        };
-        if outcome.len().is_some() {
-            self.trace(Event::Released { address: into.addr(), len: room });
-            self.leave();
-        }
-        outcome
-    }
-
-    /// The early return of any receive. One that misses has failed, or goes on to
-    /// [`go_on`](Self::go_on) at once.
+    /// The early return of any receive. One that misses goes on to [`go_on`](Self::go_on) at once.
     ///
     /// # Safety
     ///
     /// The receive is unmatched and this kernel's, and its buffer is valid now.
     #[cfg_attr(for_speed, inline(always))]
+    #[cfg_attr(not(for_speed), inline(never))]
     pub(crate) unsafe fn receive_now(&self, op: &Receive<C>) -> Result<(), Miss> {
         let (peer, tag) = self.enter_links(
             #[inline(always)]
@@ -428,7 +399,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 if receives.is_plainly_first(op) {
                     Ok((op.peer(), op.filter().tag()))
                 } else {
-                    receives.choose(links, op)
+                    let first = op.with_filter(|filter| receives.first_source(self.hal(), filter));
+                    receives.choose(links, op, first)
                 }
             },
         )?;
@@ -436,22 +408,19 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             (op.filter().context(), op.slice(), core::ptr::null_mut());
         // SAFETY: it is first in line for that message, and its buffer is one valid run.
         let outcome = unsafe { self.receive_bytes(peer, context, tag, into, room, call, None) };
-        let ended = match outcome.len() {
-            Some(len) => Ok(len as u32),
-            None if outcome == Outcome::NOTHING && op.filter().named().is_some() => {
-                return Err(Miss::Nothing);
-            }
-            None => Err(outcome.loss().ok_or(Miss::Other)?.1),
+        let Some(len) = outcome.len() else {
+            // A wildcard has yet to look at its other sources. A loss is found again on the general way.
+            let is_all = outcome == Outcome::NOTHING && op.filter().named().is_some();
+            return Err(if is_all { Miss::Nothing } else { Miss::Other });
         };
         self.enter_links(
             #[inline(always)]
-            |engine| {
-                let (receives, link) = engine.inbound(peer);
-                // SAFETY: it is this kernel's, and still unmatched, since no chores have been done.
-                unsafe { receives.have_taken(link, op, tag, ended) };
+            // SAFETY: it is this kernel's, and still unmatched, since no chores have been done.
+            |engine| unsafe {
+                engine.receives().0.have_taken(&self.port, op, peer, tag, len as u32)
             },
         );
         self.leave();
-        ended.map(drop).or(Err(Miss::Other))
+        Ok(())
     }
 }

@@ -16,7 +16,7 @@ pub(crate) use self::wait::{Age, Look, Moment};
 use crate::buffer::zero;
 use crate::config::{self, Config, Peer, Tagged, is_tagged};
 use crate::engine::{Engine, Pass, PeerState};
-use crate::error::{Error, StartError};
+use crate::error::{End, Error, StartError};
 use crate::link::window;
 use crate::names::Rank;
 use crate::port::{Port, Progress};
@@ -388,16 +388,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// # Safety
     ///
     /// As for [`Engine::start_send`].
-    #[inline(never)]
-    pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
-        // SAFETY: the buffer is valid now, and no call comes back to the kernel from inside it.
-        if message.may_leave_early()
-            && message.is_short()
-            && unsafe { self.send_again(message, false) }
-        {
-            self.leave();
-            return Ok(Started::Done);
-        }
+    #[inline(always)]
+    pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, End> {
         // SAFETY: the caller's promise.
         let started = self.enter(|engine| unsafe { engine.start_send(message) });
         self.leave();
@@ -410,7 +402,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     ///
     /// As for them.
     #[inline(always)]
-    pub(crate) unsafe fn send(&self, message: &Message<C>) -> Result<Started<C>, Error> {
+    pub(crate) unsafe fn send(&self, message: &Message<C>) -> Result<Started<C>, End> {
         // SAFETY: the caller's promise.
         unsafe { if self.send_now(message) { Ok(Started::Done) } else { self.start_send(message) } }
     }

@@ -7,45 +7,47 @@ use crate::capacity::Capacity;
 use crate::config::Config;
 use crate::names::Owner;
 use crate::recv::Receive;
-use crate::slab::{Array, Key, Linked, Slab};
+use crate::slab::{Array, Key};
 
 pub(crate) type RequestKey<C> = Key<<C as Config>::Receives>;
-
-struct Slot<C: Config> {
-    next: Option<RequestKey<C>>,
-}
-
-impl<C: Config> Linked<C::Receives> for Slot<C> {
-    #[inline(always)]
-    fn next(&mut self) -> &mut Option<RequestKey<C>> {
-        &mut self.next
-    }
-}
 
 /// Zeros are an empty table. It lies outside the engine, which only points at its receives.
 #[repr(C)]
 pub(crate) struct Requests<C: Config> {
-    slots: UnsafeCell<Slab<Slot<C>, C::Receives>>,
+    used: Cell<u16>,
+    /// No entry from here on has been taken since the table was last empty.
+    fresh: Cell<u16>,
+    /// The first vacant entry before that. Each holds the next in place of a receive.
+    vacant: Cell<Option<RequestKey<C>>>,
     owners: Array<Cell<Owner>, C::Receives>,
     receives: Array<UnsafeCell<MaybeUninit<Receive<C>>>, C::Receives>,
 }
 
 impl<C: Config> Requests<C> {
     #[inline(always)]
-    fn slots<R>(&self, work: impl FnOnce(&mut Slab<Slot<C>, C::Receives>) -> R) -> R {
-        // SAFETY: the table is not `Sync`, no handler uses it, and this file's closures do not nest.
-        work(unsafe { &mut *self.slots.get() })
+    fn next_vacant(&self, key: RequestKey<C>) -> *mut Option<RequestKey<C>> {
+        self.receives[key].get().cast()
     }
 
     #[inline(always)]
     pub fn used(&self) -> usize {
-        self.slots(|slots| slots.used())
+        self.used.get().into()
     }
 
     /// Gives a receive that has yet to start an entry, if there is one.
     #[inline(always)]
     pub fn insert(&self, receive: Receive<C>, owner: Owner) -> Option<RequestKey<C>> {
-        let key = self.slots(|slots| slots.take(C::Receives::N - 1))?;
+        if self.used() >= C::Receives::N - 1 {
+            return None;
+        }
+        let key = if let Some(key) = self.vacant.get() {
+            // SAFETY: `remove` has written that as it made the entry vacant.
+            self.vacant.set(unsafe { self.next_vacant(key).read() });
+            key
+        } else {
+            Key::checked(self.fresh.replace(self.fresh.get() + 1).into())?
+        };
+        self.used.update(|used| used + 1);
         self.owners[key].set(owner);
         // SAFETY: the entry was vacant, so nothing refers to it.
         unsafe { self.receives[key].get().write(MaybeUninit::new(receive)) };
@@ -67,11 +69,20 @@ impl<C: Config> Requests<C> {
     #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&self, key: RequestKey<C>) {
         self.owners[key].set(Owner::NOBODY);
-        self.slots(|slots| slots.give(key));
+        self.used.update(|used| used.wrapping_sub(1));
+        if self.used() == 0 {
+            self.fresh.set(0);
+            self.vacant.set(None);
+        } else {
+            // SAFETY: nothing refers to the receive any more, and a key fits its place.
+            unsafe { self.next_vacant(key).write(self.vacant.replace(Some(key))) };
+        }
     }
 
     /// The first entry from index `start` on that is `owner`'s.
     pub fn owned_by(&self, owner: Owner, start: usize) -> Option<RequestKey<C>> {
-        self.slots(|slots| slots.keys_from(start).find(|key| self.owners[*key].get() == owner))
+        (start..self.fresh.get().into())
+            .map_while(Key::checked)
+            .find(|key| self.owners[*key].get() == owner)
     }
 }

@@ -4,9 +4,9 @@ use core::task::{Context, Poll};
 
 use moc_hal::{Deadline, Event, Hal, Wait};
 
-use super::{Kernel, Outcome};
-use crate::config::{Config, Peer};
-use crate::engine::Pass;
+use super::Kernel;
+use crate::config::Config;
+use crate::engine::{Engine, Pass};
 use crate::port::Progress;
 use crate::recv::Target;
 use crate::slab::RankSet;
@@ -59,6 +59,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Makes progress, sleeping when there is none to make, until a look is ready or the deadline
     /// passes. The caller has had a first look. A deadline that has passed still allows one pass.
     #[cfg_attr(for_speed, inline(always))]
+    #[cfg_attr(not(for_speed), inline(never))]
     pub(crate) fn wait(
         &self,
         deadline: &Deadline,
@@ -71,19 +72,17 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Whether a blocking receive may [`doze`](Self::doze): no later one can be posted while it waits.
     pub(crate) const DOZES: bool = !H::SWITCHES_TASKS && C::BACKGROUND.is_none();
 
-    /// The wait of a blocking receive that has found nothing from its `sources`, for as long as the
-    /// kernel has nothing else to do. It is the last in line anyway, and so is not posted. After each
-    /// sleep it tries to `receive`, and it gives the first outcome that is not [`Outcome::NOTHING`].
+    /// Waits for a blocking receive that has found nothing, if the kernel has nothing else to do, and says
+    /// whether it has slept. That receive is the last in line anyway, and so is not posted.
     #[inline(always)]
-    pub(crate) fn doze<S: Iterator<Item = Peer<C>>>(
+    pub(crate) fn doze(
         &self,
         deadline: &Deadline,
-        why: impl Fn() -> Wait,
-        sources: impl Fn() -> S,
-        mut receive: impl FnMut() -> Outcome,
-    ) -> Outcome {
+        why: impl FnOnce() -> Wait,
+        is_idle: impl Fn(&mut Engine<C, H>, Pass) -> bool,
+    ) -> bool {
         let (hal, mut idle) = (self.hal(), 0u32);
-        while !self.is_announcement_due() {
+        loop {
             idle = idle.saturating_add(1);
             let spins = hal.spin(idle);
             if !spins {
@@ -92,22 +91,20 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             let pass = if spins { Pass::Plain } else { Pass::Audit };
             let is_idle = self.enter_links(
                 #[inline(always)]
-                |engine| engine.is_hooked_up() && engine.is_idle(&self.port, pass, sources()),
+                |engine| engine.is_hooked_up() && is_idle(engine, pass),
             );
-            if !is_idle || self.port.has_chores.get() || self.has_passed(deadline) {
-                break;
+            if !is_idle
+                || self.port.has_chores.get()
+                || self.is_announcement_due()
+                || self.has_passed(deadline)
+            {
+                return false;
             }
             if !spins {
-                self.sleep(*deadline, H::TRACES.then(&why).as_ref());
-                let outcome = receive();
-                if outcome != Outcome::NOTHING {
-                    self.returns(true);
-                    return outcome;
-                }
-                idle = 0;
+                self.sleep(*deadline, H::TRACES.then(why).as_ref());
+                return true;
             }
         }
-        Outcome::OTHER
     }
 
     /// [`wait`](Self::wait) with any way to make a `pass`.
@@ -245,11 +242,26 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         &self,
         task: &Context<'_>,
         age: &mut Age,
+        look: impl FnMut(Moment) -> Look,
+    ) -> Poll<()> {
+        self.poll_as(
+            task,
+            core::ptr::from_mut(age).addr(),
+            core::mem::replace(age, Age::Pending),
+            look,
+        )
+    }
+
+    /// The same for a future that keeps its own age. The HAL knows it by the address `future`.
+    #[inline(always)]
+    pub(crate) fn poll_as(
+        &self,
+        task: &Context<'_>,
+        future: usize,
+        age: Age,
         mut look: impl FnMut(Moment) -> Look,
     ) -> Poll<()> {
         let pass = || self.pass(Pass::Audit);
-        let (future, age) =
-            (core::ptr::from_mut(age).addr(), core::mem::replace(age, Age::Pending));
         if age == Age::Pending {
             self.trace(Event::Polling { future });
         }

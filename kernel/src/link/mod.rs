@@ -18,7 +18,7 @@ pub(crate) use self::tx::{Outgoing, Tx};
 use crate::buffer::Buffer;
 use crate::bus::{Bus, Unreached};
 use crate::config::{Config, Peer, is_tagged};
-use crate::error::{Error, Fault, check};
+use crate::error::{End, Error, Fault, check};
 use crate::names::Rank;
 use crate::port::Port;
 use crate::slab::Array;
@@ -144,25 +144,43 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Fails if there is such a loss.
-    #[cfg_attr(for_speed, inline(always))]
+    #[inline(always)]
+    pub fn check_loss(&self) -> Result<(), End> {
+        self.loss().map_or(Ok(()), |fault| Err(End::Lost(fault)))
+    }
+
+    /// The same, for a call that returns it.
     pub fn health(&self) -> Result<(), Error> {
         self.loss().map_or(Ok(()), |fault| Err(self.blame(fault)))
     }
 
     /// Whether the stores just made on a link that was up have landed. Only DMA can fail.
     #[inline(always)]
-    pub fn landed(&self) -> Result<(), Error> {
-        if self.hal().dma().is_some() { self.health() } else { Ok(()) }
+    pub fn has_landed(&self) -> bool {
+        self.hal().dma().is_none() || self.loss().is_none()
     }
 
-    /// Why the peer has said nothing, if there is a better reason than `otherwise`.
-    #[cold]
-    pub fn silence(&self, otherwise: Error) -> Error {
+    /// Why the peer has said nothing, if there is a reason.
+    #[inline(always)]
+    fn cause(&self) -> Option<Fault> {
         match self.phase {
             // Settings that differ are the likelier cause than a stale header.
-            Phase::Refusing | Phase::Down => self.blame(self.fault),
-            _ => self.health().err().unwrap_or(otherwise),
+            Phase::Refusing | Phase::Down => Some(self.fault),
+            _ => self.loss(),
         }
+    }
+
+    /// How a send or a receive ends for that reason, or else `otherwise`.
+    #[cold]
+    #[inline(never)]
+    pub fn end_silence(&self, otherwise: End) -> End {
+        self.cause().map_or(otherwise, End::Lost)
+    }
+
+    /// The same for any other call.
+    #[cold]
+    pub fn silence(&self, otherwise: Error) -> Error {
+        self.cause().map_or(otherwise, |fault| self.blame(fault))
     }
 
     fn blame(&self, fault: Fault) -> Error {

@@ -131,6 +131,19 @@ impl<C: Config> Tx<C> {
                 }
                 hal.write_words(to, data.cast(), whole);
                 hal.clean(to, len);
+            } else if is_staged
+                && hal.dma().is_none()
+                && len.wrapping_neg() % C::LINE >= data.addr() % 4
+            {
+                // With the buffer's own misalignment, at most the receiver has to shift the words.
+                let (skew, head) = (data.addr() % 4, data.addr().wrapping_neg() % 4);
+                let first =
+                    (0..head).fold(0, |word, at| word >> 8 | u32::from(*data.add(at)) << 24);
+                hal.store(to, first);
+                hal.write(to + 4, data.add(head), len - head);
+                hal.clean(to, skew + len);
+                let place = (to + skew - link.own(0)) as u32;
+                link.put(|_, bus| bus.put_word(header_at + envelope::PLACE, place));
             } else {
                 link.write(to, is_staged, Buffer::new(data, len), 0, len);
             }
@@ -139,7 +152,7 @@ impl<C: Config> Tx<C> {
             }
         }
         Self::put_header(link, header_at, header);
-        link.landed().is_ok()
+        link.has_landed()
     }
 
     pub fn inline_chunk<H: Hal>(link: &Link<C, H>, id: Id<C>) -> usize {
@@ -238,7 +251,8 @@ impl<C: Config> Tx<C> {
         is_opened.then_some(self.replies)
     }
 
-    /// The reply at `cursor` and the unchecked ID that it is about, if it has come. The peer has read what that frees.
+    /// The reply at `cursor` and the unchecked ID that it is about, if it has come. The peer has read
+    /// what that frees.
     #[inline(always)]
     pub fn reply<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<(usize, Reply)> {
         let reply = cursor.decode(link.load(cursor.word()))?;
@@ -246,10 +260,28 @@ impl<C: Config> Tx<C> {
         Some(reply)
     }
 
+    /// The same if that reply is a sound one that says its message was delivered. This orders
+    /// nothing, so [`have_read`](Self::have_read) comes before what it frees is used.
+    #[inline(always)]
+    pub fn delivery<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<Id<C>> {
+        Id::<C>::checked(cursor.decode_delivery(link.load(cursor.word())))
+    }
+
+    #[inline(always)]
+    pub fn cursor(&self) -> Cursor {
+        self.replies
+    }
+
     /// Notes that replies have been read, up to `cursor`.
     #[inline(always)]
-    pub fn have_read<H: Hal>(&mut self, link: &mut Link<C, H>, cursor: Cursor) {
+    pub fn have_read<H: Hal>(&mut self, link: &Link<C, H>, cursor: Cursor) {
         self.replies = cursor;
+        link.hal().fence(Fence::Acquire);
+    }
+
+    /// Takes back a wish for a ring, once the reply that it was for has been read.
+    #[inline(always)]
+    pub fn end_want<H: Hal>(&mut self, link: &mut Link<C, H>) {
         if self.wants_ring {
             self.wants_ring = false;
             link.store(Layout::WANT, 0);

@@ -1,11 +1,14 @@
 //! The general ways of the blocking send and receive, to which their early returns go on.
 
+use core::hint::black_box;
+
 use moc_hal::{Deadline, Hal};
 
 use super::{Receiving, Sending};
 use crate::buffer::Buffer;
 use crate::config::{Config, Peer};
-use crate::error::Error;
+use crate::engine::Engine;
+use crate::error::End;
 use crate::kernel::{Call, Kernel, Look, Outcome};
 use crate::names::Owner;
 use crate::recv::{Filter, Miss, Receive, Target};
@@ -13,28 +16,29 @@ use crate::send::{Message, Mode, Started};
 use crate::slab::RankSet;
 use crate::wire::envelope::{Context, Label};
 
-/// A send that has missed its early return, or has none.
+/// A send that has missed both tries at its early return, or has none.
 ///
 /// # Safety
 ///
 /// The buffer is valid.
-#[inline(never)]
+#[inline(always)]
 pub(crate) unsafe fn send<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     message: &Message<C>,
     deadline: &Deadline,
-) -> Result<(), Error> {
-    // SAFETY: the buffer is valid, and the send stays here.
-    let sending = unsafe {
-        match kernel.start_send(message) {
-            Ok(Started::Done) => return Ok(()),
-            started => Sending::new(kernel, message, started),
+) -> End {
+    #[inline(never)]
+    fn run<C: Config, H: Hal>(sending: &Sending<'_, C, H>, deadline: &Deadline) -> End {
+        if sending.start() {
+            sending.kernel().wait(deadline, None, &mut |_| Look::new(sending.is_ready(), false));
         }
-    };
-    if sending.enlist() {
-        kernel.wait(deadline, None, &mut |_| Look::new(sending.is_ready(), false));
+        sending.end()
     }
-    sending.finish()
+    // SAFETY: the buffer is valid, and the send stays here until it has ended.
+    let sending = unsafe { Sending::new(kernel, message, Ok(Started::Done)) };
+    let end = run(&sending, deadline);
+    core::mem::forget(sending);
+    end
 }
 
 /// [`send`] as the general way of [`Kernel::send_bytes`].
@@ -53,10 +57,16 @@ pub(crate) unsafe fn send_bytes<C: Config, H: Hal>(
     call: *mut Call,
     _: Outcome,
 ) -> Outcome {
+    // SAFETY: the bytes are valid, and no call comes back to the kernel from inside it.
+    if let sent = unsafe { kernel.send_again(peer, context, tag, data, len, false) }
+        && !sent.is_miss()
+    {
+        return sent;
+    }
     let (buffer, label) = (Buffer::new(data, len), Label { context, tag });
     let message = Message { buffer, label, peer, mode: Mode::Standard, owner: Owner::CALLER };
     // SAFETY: the bytes and the call are valid.
-    unsafe { (*call).end(send(kernel, &message, &(*call).deadline).map(|()| 0)) }
+    Outcome::of::<C>(unsafe { send(kernel, &message, &(*call).deadline) }, peer, 0)
 }
 
 /// A new receive, from its early return to its end.
@@ -64,27 +74,23 @@ pub(crate) unsafe fn send_bytes<C: Config, H: Hal>(
 pub(crate) fn receive<C: Config, H: Hal>(
     receiving: &Receiving<'_, C, H>,
     deadline: &Deadline,
-) -> Result<(), Error> {
-    let (kernel, op) = (receiving.kernel(), receiving.op());
-    // SAFETY: it is unmatched and this kernel's, and its buffer is valid while it lasts.
-    let receive = || unsafe { kernel.receive_now(op) };
-    let Err(mut miss) = receive() else { return Ok(()) };
-    // One that names its source would have to fail if that restarts meanwhile.
-    if Kernel::<C, H>::DOZES && miss == Miss::Nothing && op.filter().named().is_none() {
-        let sources = op.filter().sources();
-        let again = || match receive() {
-            Ok(()) => Outcome::done(0),
-            Err(Miss::Nothing) => Outcome::NOTHING,
-            Err(Miss::Other) => Outcome::OTHER,
-        };
-        if kernel.doze(deadline, || op.filter().wait(), || sources.iter(), again) != Outcome::OTHER
+) -> End {
+    let (kernel, op, mut has_slept) = (receiving.kernel(), receiving.op(), true);
+    while let Err(miss) = receiving.receive_now() {
+        // One that names its source would have to fail if that restarts meanwhile.
+        if !(Kernel::<C, H>::DOZES
+            && has_slept
+            && miss == Miss::Nothing
+            && op.filter().named().is_none())
         {
-            return Ok(());
+            receiving.run(miss, deadline);
+            return receiving.get().end();
         }
-        miss = Miss::Other;
+        let is_idle = |engine: &mut Engine<C, H>, _| engine.is_idle_for_any(op.filter().sources());
+        has_slept = kernel.doze(deadline, || op.filter().wait(), is_idle);
     }
-    receiving.run(miss, deadline);
-    receiving.get().finish()
+    kernel.returns(true);
+    End::Done
 }
 
 /// The general way of [`Kernel::receive_bytes`].
@@ -101,79 +107,78 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
     into: *mut u8,
     room: usize,
     call: *mut Call,
-    miss: Outcome,
+    mut miss: Outcome,
 ) -> Outcome {
-    let filter = || Filter::<C>::new(context, RankSet::EMPTY, Some(peer), Some(tag));
-    // SAFETY: the room and the call are valid. With nothing posted, this receive is first in line.
+    let named = Named { peer, context, tag, into, room, losses: kernel.port().losses.get() };
+    // To load these again after a sleep costs less than to keep them in registers.
+    black_box(&named);
+    // SAFETY: the room and the call are valid, and with nothing posted this receive is first in line.
     unsafe {
-        if Kernel::<C, H>::DOZES && miss == Outcome::NOTHING {
-            (*call).losses.write(kernel.port().losses.get());
-            let outcome = kernel.doze(
+        while Kernel::<C, H>::DOZES && miss == Outcome::NOTHING {
+            let has_slept = kernel.doze(
                 &(*call).deadline,
-                || filter().wait(),
+                || named.filter().wait(),
                 #[inline(always)]
-                || core::iter::once(peer),
-                #[inline(always)]
-                || kernel.receive_bytes(peer, context, tag, into, room, call, None),
+                |engine, pass| engine.is_idle(kernel.port(), pass, named.peer),
             );
-            if outcome != Outcome::OTHER {
-                return outcome;
+            if !has_slept {
+                return post(kernel, &named, &mut *call, true);
             }
-            return post(kernel, peer, context, tag, into, room, &mut *call, true);
+            let Named { peer, context, tag, into, room, .. } = named;
+            miss = kernel.receive_bytes(peer, context, tag, into, room, call, None);
+            if !miss.is_miss() {
+                kernel.returns(true);
+                return miss;
+            }
         }
-        post(kernel, peer, context, tag, into, room, &mut *call, false)
+        post(kernel, &named, &mut *call, miss != Outcome::OTHER)
     }
 }
 
-/// The rest of that. A receive that `has_dozed` fails if its peer has been lost meanwhile.
-#[inline(never)]
-#[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-unsafe fn post<C: Config, H: Hal>(
-    kernel: &Kernel<C, H>,
+/// The arguments of that, and the count of lost peers as it began.
+struct Named<C: Config> {
     peer: Peer<C>,
     context: Context,
     tag: u32,
     into: *mut u8,
     room: usize,
-    call: &mut Call,
-    has_dozed: bool,
-) -> Outcome {
-    // SAFETY: a doze has set the count.
-    if has_dozed
-        && let losses = unsafe { call.losses.assume_init() }
-        && losses != kernel.port().losses.get()
-        && let Err(error) = kernel.with(|engine| engine.health_since(peer, losses))
-    {
-        return call.end(Err(error));
-    }
-    let filter = Filter::new(context, RankSet::EMPTY, Some(peer), Some(tag));
-    // SAFETY: the room is valid for writes, and the receive stays here.
-    let receiving = unsafe {
-        Receiving::new(kernel, Receive::new(filter, Buffer::new(into, room), Target::Borrowed))
-    };
-    let result = receive(&receiving, &call.deadline);
-    let len = call.status.write(receiving.op().received()).len;
-    core::mem::forget(receiving);
-    call.end(result.map(|()| len))
+    losses: u32,
 }
 
-/// Why a blocking  call has had an `outcome` that is no length.
+impl<C: Config> Named<C> {
+    #[inline(always)]
+    fn filter(&self) -> Filter<C> {
+        Filter::new(self.context, RankSet::EMPTY, Some(self.peer), Some(self.tag))
+    }
+}
+
+/// The rest of that, which starts with another early return if that `may_succeed`.
 ///
 /// # Safety
 ///
-/// That is the outcome of this `call`.
-#[cold]
+/// The room is valid for writes.
 #[inline(never)]
-pub(crate) unsafe fn failure<C: Config, H: Hal>(
+unsafe fn post<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
-    outcome: Outcome,
-    call: &Call,
-) -> Error {
-    // SAFETY: any other outcome that ends a call is that of a general way, which has set it.
-    let error = outcome.loss().map_or_else(
-        || unsafe { call.error.assume_init() },
-        |(peer, fault)| Error::lost(peer, fault),
-    );
-    kernel.leave();
-    error
+    named: &Named<C>,
+    call: &mut Call,
+    may_succeed: bool,
+) -> Outcome {
+    if named.losses != kernel.port().losses.get()
+        && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, named.losses))
+    {
+        return Outcome::of::<C>(End::Lost(fault), named.peer, 0);
+    }
+    let op = Receive::new(named.filter(), Buffer::new(named.into, named.room), Target::Borrowed);
+    // SAFETY: the room is valid for writes, and the receive stays here until it has ended.
+    let receiving = unsafe { Receiving::new(kernel, op) };
+    let end = if may_succeed {
+        receive(&receiving, &call.deadline)
+    } else {
+        receiving.run(Miss::Other, &call.deadline);
+        receiving.get().end()
+    };
+    let len = *call.len.write(receiving.op().len());
+    core::mem::forget(receiving);
+    Outcome::of::<C>(end, named.peer, len as usize)
 }

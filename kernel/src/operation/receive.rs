@@ -5,7 +5,7 @@ use moc_hal::{Deadline, Hal};
 use super::Operation;
 use crate::config::Config;
 
-use crate::error::Error;
+use crate::error::{End, Error};
 use crate::kernel::{Kernel, Look, Moment};
 use crate::port::Progress;
 use crate::recv::{Miss, Receive, Target};
@@ -32,7 +32,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     }
 
     /// The turn of its own caller, while it is unmatched.
-    #[cfg_attr(for_speed, inline(always))]
+    #[inline(always)]
     pub fn turn(&self) -> Progress {
         let Self { kernel, op } = *self;
         // SAFETY: see the type's doc.
@@ -60,23 +60,33 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
 
     /// Ends it, giving it up if it has not ended.
     #[inline(always)]
+    pub fn end(&self) -> End {
+        if self.op.is_whole() { End::Done } else { Self::fail(self.kernel, self.op) }
+    }
+
+    /// The same, for a call that returns how.
+    #[inline(always)]
     pub fn finish(&self) -> Result<(), Error> {
-        if self.op.is_whole() { Ok(()) } else { Self::fail(self.kernel, self.op) }
+        self.op.explain(self.end())
     }
 
     #[cold]
     #[inline(never)]
-    fn fail(kernel: &Kernel<C, H>, op: &Receive<C>) -> Result<(), Error> {
-        op.result().unwrap_or_else(|| {
-            kernel.with(|engine| {
-                // SAFETY: see the type's doc.
-                unsafe { engine.give_up(op) };
-                match op.result() {
-                    Some(slow @ Err(Error::TooSlow { .. })) => slow,
-                    _ => Err(engine.silence(op.filter().named())),
-                }
-            })
-        })
+    fn fail(kernel: &Kernel<C, H>, op: &Receive<C>) -> End {
+        op.ended().unwrap_or_else(
+            #[inline(always)]
+            || {
+                kernel.with(
+                    #[inline(always)]
+                    |engine| {
+                        // SAFETY: see the type's doc.
+                        unsafe { engine.give_up(op) };
+                        let slow = op.ended().filter(|end| matches!(end, End::TooSlow));
+                        slow.unwrap_or_else(|| engine.silence(op.filter().named()))
+                    },
+                )
+            },
+        )
     }
 }
 
@@ -136,6 +146,17 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
         Received { kernel: self.kernel, op: &self.op }
     }
 
+    /// The early return of a receive, unless it is matched. One that misses goes on to [`start`](Self::start).
+    #[inline(always)]
+    pub fn receive_now(&self) -> Result<(), Miss> {
+        // SAFETY: it is unmatched and this kernel's, and its buffer is valid in its caller's turn.
+        if self.op.is_unmatched() {
+            unsafe { self.kernel.receive_now(&self.op) }
+        } else {
+            Err(Miss::Other)
+        }
+    }
+
     /// Starts a receive that has just had this `miss`, and says whether it is ready.
     #[inline(always)]
     pub fn start(&self, miss: Miss) -> bool {
@@ -156,14 +177,14 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     #[cold]
     pub fn reserve(&self) {
         // SAFETY: `new` was promised a new receive that stays here until its drop gives it up.
-        self.kernel.with(|engine| unsafe { engine.seek(&self.op) });
+        self.kernel.with(|engine| unsafe { engine.reserve(&self.op) });
     }
 }
 
 impl<C: Config, H: Hal> Drop for Receiving<'_, C, H> {
     fn drop(&mut self) {
         if !self.op.has_ended() {
-            let _ = self.get().finish();
+            self.get().end();
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::config::{Config, Id, Peer};
 
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment, RequestKey};
-use crate::names::{Owner, Status};
+use crate::names::{Owner, Rank, Status};
 use crate::port::Progress;
 use crate::recv::{Receive, State};
 use crate::send::{Message, Started};
@@ -41,7 +41,10 @@ impl<C: Config> Handle<C> {
     #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
         // SAFETY: the caller's promise.
-        Ok(Self::started(message.peer, unsafe { kernel.send(message) }?))
+        let started = unsafe { kernel.send(message) };
+        started
+            .map(|it| Self::started(message.peer, it))
+            .map_err(|end| end.error(Rank::of(message.peer), 0))
     }
 
     #[inline(always)]
@@ -198,7 +201,7 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
     pub fn finish(self, status: &mut Status) -> Result<(), Error> {
         match self.handle {
             Handle::Sent => Ok(()),
-            Handle::Send(peer, id) => finish_send(self.kernel, peer, id),
+            Handle::Send(peer, id) => finish_send(self.kernel, peer, id).result(Rank::of(peer), 0),
             Handle::Receive(key) => {
                 let receive = self.receive(key);
                 let result = receive.finish();

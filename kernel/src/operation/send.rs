@@ -5,8 +5,9 @@ use moc_hal::Hal;
 use super::Operation;
 use crate::config::{Config, Id, Peer};
 
-use crate::error::Error;
+use crate::error::{End, Error};
 use crate::kernel::{Kernel, Look, Moment};
+use crate::names::Rank;
 use crate::send::{Message, Mode, Started, Waiter};
 
 /// A send that could not end as it started.
@@ -18,20 +19,41 @@ pub(crate) struct Sending<'a, C: Config, H: Hal + 'static> {
 impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     /// # Safety
     ///
-    /// `started` is what the kernel's `send` has just given for `message`, whose buffer stays as that
-    /// needs. This does not move between [`enlist`](Self::enlist) and its drop.
+    /// `started` is what the kernel's `send` has just given for `message`, or `Done` for a send that has
+    /// yet to [`start`](Self::start). The buffer stays as those need. This does not move between its
+    /// start, or [`enlist`](Self::enlist), and its drop.
     #[inline(always)]
     pub unsafe fn new(
         kernel: &'a Kernel<C, H>,
         message: &Message<C>,
-        started: Result<Started<C>, Error>,
+        started: Result<Started<C>, End>,
     ) -> Self {
         Self { kernel, waiter: Waiter::new(message, started) }
     }
 
+    #[inline(always)]
+    pub fn kernel(&self) -> &'a Kernel<C, H> {
+        self.kernel
+    }
+
+    /// The early return of a send that has yet to start. It says whether the send has ended.
+    #[inline(always)]
+    pub fn send_now(&self) -> bool {
+        // SAFETY: the buffer is valid in its caller's turn.
+        unsafe { self.kernel.send_now(self.waiter.message()) }
+    }
+
+    /// Starts a send that has missed that, or has none, and says whether it is under way.
+    #[inline(always)]
+    pub fn start(&self) -> bool {
+        // SAFETY: the buffer is as `new` was promised, and this is its caller's turn.
+        self.waiter.set_outcome(unsafe { self.kernel.start_send(self.waiter.message()) });
+        self.enlist()
+    }
+
     /// Takes a place in line if a table was full, and says whether it is under way.
     pub fn enlist(&self) -> bool {
-        if let Err(Error::Full(_)) = self.waiter.outcome() {
+        if self.waiter.full_table().is_some() {
             self.kernel.with(|engine| {
                 let (sends, link) = engine.outbound(self.peer());
                 // SAFETY: what `new` was promised, and the drop takes it out.
@@ -74,18 +96,27 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         });
     }
 
+    /// [`end`](Self::end)s it, and keeps how for the next call of that.
+    pub fn settle(&self) -> End {
+        let end = self.end();
+        self.waiter.set_outcome(if end == End::Done { Ok(Started::Done) } else { Err(end) });
+        end
+    }
+
     /// Why it has failed, if it has.
     pub fn failure(&self) -> Option<Error> {
-        if self.is_ready() {
-            let result = self.finish();
-            self.waiter.set_outcome(result.map(|()| Started::Done));
-            return result.err();
-        }
-        None
+        let end = self.is_ready().then(|| self.settle())?;
+        (end != End::Done).then(|| self.error(end))
+    }
+
+    /// What its caller is told of a bad `end`.
+    #[inline(always)]
+    pub fn error(&self, end: End) -> Error {
+        end.error(Rank::of(self.peer()), 0)
     }
 
     /// Takes it out of the line, and gives what it holds to the caller.
-    pub fn release(&self) -> Result<Started<C>, Error> {
+    pub fn release(&self) -> Result<Started<C>, End> {
         if self.waiter.is_in_line() {
             self.kernel.with(|engine| {
                 let (sends, link) = engine.outbound(self.peer());
@@ -98,12 +129,24 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     }
 
     /// Ends it, giving it up if it is not ready.
+    #[inline(always)]
+    pub fn end(&self) -> End {
+        if matches!(self.waiter.outcome(), Ok(Started::Done)) { End::Done } else { self.let_go() }
+    }
+
     #[inline(never)]
-    pub fn finish(&self) -> Result<(), Error> {
-        match self.release()? {
-            Started::Pending(id) => finish_send(self.kernel, self.peer(), id),
-            Started::Done => Ok(()),
+    fn let_go(&self) -> End {
+        match self.release() {
+            Ok(Started::Pending(id)) => finish_send(self.kernel, self.peer(), id),
+            Ok(Started::Done) => End::Done,
+            Err(end) => end,
         }
+    }
+
+    /// The same, for a call that returns how.
+    #[inline(always)]
+    pub fn finish(&self) -> Result<(), Error> {
+        self.end().result(Rank::of(self.peer()), 0)
     }
 }
 
@@ -125,9 +168,7 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
 
 impl<C: Config, H: Hal> Drop for Sending<'_, C, H> {
     fn drop(&mut self) {
-        if !matches!(self.waiter.outcome(), Ok(Started::Done)) {
-            let _ = self.finish();
-        }
+        self.end();
     }
 }
 
@@ -146,7 +187,7 @@ pub(super) fn finish_send<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     peer: Peer<C>,
     id: Id<C>,
-) -> Result<(), Error> {
+) -> End {
     kernel.with(|engine| {
         let (sends, link) = engine.outbound(peer);
         sends.finish(link, id)

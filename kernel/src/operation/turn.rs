@@ -39,10 +39,10 @@ impl<'a> Turn<'a> {
         Self { count, stage: if before < IN_A_ROW { Stage::NotDue } else { Stage::Due } }
     }
 
-    /// A turn that is due in any case.
+    /// Notes that a future which has yielded has been polled again.
     #[inline(always)]
-    pub fn due<C: Config, H: Hal>(kernel: &'a Kernel<C, H>) -> Self {
-        Self { count: kernel.futures_in_a_row(), stage: Stage::Due }
+    pub fn have_yielded<C: Config, H: Hal>(kernel: &Kernel<C, H>) {
+        kernel.futures_in_a_row().set(0);
     }
 
     #[inline(always)]

@@ -6,8 +6,9 @@ use super::Receives;
 use super::op::{Receive, State};
 use crate::bus::Bus;
 use crate::config::{Config, Peer};
-use crate::error::{End, Fault};
+
 use crate::link::{Incoming, Link, Links};
+use crate::port::Port;
 use crate::wire::envelope::Label;
 
 /// Why a receive has not ended at its early return.
@@ -61,18 +62,18 @@ impl<C: Config> Receives<C> {
     }
 
     /// The source and the tag of the message for which any other receive is first in line, if that is
-    /// next in its lane.
-    #[inline(always)]
+    /// next in its lane. It starts at the receive's `first` source.
+    #[cfg_attr(for_speed, inline(always))]
+    #[cfg_attr(not(for_speed), inline(never))]
     pub fn choose<H: Hal>(
-        &mut self,
+        &self,
         links: &Links<C, H>,
         op: &Receive<C>,
+        first: Peer<C>,
     ) -> Result<(Peer<C>, u32), Miss> {
         let (filter, ranks) = (op.filter(), links[Peer::<C>::FIRST].hal().ranks());
-        let mut peer = op.peer();
+        let mut peer = first;
         if filter.named().is_none() {
-            let first = op.with_filter(|filter| self.turns.of(filter, ranks).peer);
-            peer = first;
             while !(self.peers[peer].has_mail(&links[peer]) && filter.sources().contains(peer)) {
                 peer = peer.next(ranks);
                 if peer == first {
@@ -95,7 +96,7 @@ impl<C: Config> Receives<C> {
         if is_first { Ok((peer, label.tag)) } else { Err(Miss::Other) }
     }
 
-    /// Ends a receive that has taken a message with this `tag`: with its length, or the loss of its sender.
+    /// Ends a receive that has taken a message of `peer`.
     ///
     /// # Safety
     ///
@@ -103,22 +104,20 @@ impl<C: Config> Receives<C> {
     #[inline(always)]
     pub unsafe fn have_taken<H: Hal>(
         &mut self,
-        link: &Link<C, H>,
+        port: &Port<C, H>,
         op: &Receive<C>,
+        peer: Peer<C>,
         tag: u32,
-        ended: Result<u32, Fault>,
+        len: u32,
     ) {
         // SAFETY: it is this kernel's.
         unsafe { self.unpost(op) };
         if op.filter().named().is_none() {
-            // `choose` has just looked the turn up.
-            self.turns.pass(link.peer().next(link.hal().ranks()));
+            // The turn has just been looked up.
+            self.turns.pass(peer.next(port.hal().ranks()));
         }
-        op.set_message(link.peer(), tag, ended.unwrap_or(0));
-        op.set_state(if ended.is_ok() { State::Done } else { State::Failed });
-        if let Err(fault) = ended {
-            op.set_end(End::Lost(fault));
-        }
-        op.trace_release(link.port());
+        op.set_message(peer, tag, len);
+        op.set_state(State::Done);
+        op.trace_release(port);
     }
 }

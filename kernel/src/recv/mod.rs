@@ -176,6 +176,25 @@ impl<C: Config> Receives<C> {
         }
     }
 
+    /// Gives a new receive its place in line. A message that is still in its lane stays there.
+    ///
+    /// # Safety
+    ///
+    /// As for [`post`](Self::post).
+    #[inline(always)]
+    pub unsafe fn reserve<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) {
+        let is_clear =
+            |peer: Peer<C>| links[peer].is_up() && !self.peers[peer].may_have_unmatched();
+        // SAFETY: it is as `post` needs, and is posted at once only if no unexpected message matches.
+        unsafe {
+            if op.filter().named().is_some_and(is_clear) {
+                self.post(op)
+            } else {
+                self.seek(links, op)
+            }
+        }
+    }
+
     /// [`seek`](Self::seek)s, and then moves the message as far as it can. It is for the receive's own
     /// caller.
     ///

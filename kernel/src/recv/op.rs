@@ -218,7 +218,7 @@ impl<C: Config> Receive<C> {
 
     /// The same without a copy, for a callee that leaves the receive alone.
     #[inline(always)]
-    pub(super) fn with_filter<R>(&self, read: impl FnOnce(&Filter<C>) -> R) -> R {
+    pub fn with_filter<R>(&self, read: impl FnOnce(&Filter<C>) -> R) -> R {
         // SAFETY: no caller's closure reaches the receive.
         read(unsafe { &*self.filter.as_ptr() })
     }
@@ -267,16 +267,26 @@ impl<C: Config> Receive<C> {
     }
 
     /// How it has ended, if it has.
-    pub fn result(&self) -> Option<Result<(), Error>> {
+    #[inline(always)]
+    pub fn ended(&self) -> Option<End> {
         match self.state() {
-            State::Done => Some(Ok(())),
-            State::Truncated => Some(Err(Error::Truncated)),
+            State::Done => Some(End::Done),
+            State::Truncated => Some(End::Truncated),
             // SAFETY: a receive is given its end as it fails.
-            State::Failed => {
-                Some(unsafe { self.count.get().end }.result(Rank::of(self.peer()), self.len()))
-            }
+            State::Failed => Some(unsafe { self.count.get().end }),
             _ => None,
         }
+    }
+
+    /// What its caller is told of such an `end`.
+    #[inline(always)]
+    pub fn explain(&self, end: End) -> Result<(), Error> {
+        end.result(Rank::of(self.peer()), self.len())
+    }
+
+    /// Both of those.
+    pub fn result(&self) -> Option<Result<(), Error>> {
+        self.ended().map(|end| self.explain(end))
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ use super::message::{Message, Mode};
 use crate::config::{Config, Id};
 use crate::error::{End, Error};
 use crate::link::{Link, Tx};
-use crate::names::Owner;
+use crate::names::{Owner, Rank};
 use crate::wire::envelope::Header;
 
 impl<C: Config> Sends<C> {
@@ -33,7 +33,7 @@ impl<C: Config> Sends<C> {
         let (common, outbound) = (&mut self.common, &mut self.peers[link.peer()]);
         let (record, block) = (&outbound.ids[id], outbound.ids[id].block());
         if record.stage != Stage::Draft {
-            return outbound.finish(link, common, id);
+            return outbound.finish(link, common, id).result(Rank::of(link.peer()), 0);
         }
         outbound.disown(id);
         match (block, message) {

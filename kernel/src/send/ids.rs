@@ -3,6 +3,8 @@
 //! Every envelope names the one that follows it, so the order of IDs is fixed before they are used.
 //! One list runs through the records: first the sends that have yet to leave, and then the free IDs.
 
+use core::ops::Range;
+
 use moc_hal::Hal;
 
 use crate::arena::BlockKey;
@@ -14,8 +16,10 @@ use crate::link::{Link, Tx};
 use crate::names::Owner;
 use crate::slab::Array;
 use crate::wire::envelope::{Header, Label, Ticket};
+use crate::wire::lane::Cursor;
 
-/// So many IDs are brought into use at a time. A pair that needs few thus touches few envelopes.
+/// About so many IDs are brought into use at a time. After the second time they have to be needed, so
+/// a pair that needs few touches few envelopes.
 pub(super) const BATCH: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +84,7 @@ impl<C: Config> Record<C> {
     #[inline(always)]
     pub fn block(&self) -> Option<BlockKey<C>> {
         // SAFETY: only `set_block` sets the mark, and `set_buffer` clears it.
-        self.marks.intersects(Marks::STAGED).then(|| unsafe { self.bytes.block })
+        if self.marks.intersects(Marks::STAGED) { Some(unsafe { self.bytes.block }) } else { None }
     }
 
     #[inline(always)]
@@ -190,12 +194,11 @@ impl<C: Config> Ids<C> {
         self.all().map(|id| &self[id]).filter(|record| record.stage != Stage::Free)
     }
 
-    /// Brings more IDs into use if few are spare. Their envelopes are cleared if the link `is_open`.
+    /// Brings more IDs into use if few are. Their envelopes are cleared if the link `is_open`.
     pub fn grow<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool) {
-        if self.spare() < BATCH / 2 {
-            while self.spare() < BATCH + 2
-                && let Some(id) = Id::<C>::checked(self.highest.index() + 1)
-            {
+        if self.spare() < BATCH / 2 || self.highest.index() <= 2 * BATCH {
+            for _ in 0..=BATCH {
+                let Some(id) = Id::<C>::checked(self.highest.index() + 1) else { break };
                 if is_open {
                     Tx::clear(link, id);
                 }
@@ -260,7 +263,7 @@ impl<C: Config> Ids<C> {
         let (was_last, next) = (self[id].next() == self.head, self[id].header.next());
         if was_last {
             self.clear(id, self[id].header);
-            self.count_freed(1);
+            self.used -= 1;
             (self[id].header, self.head) = (self[id].header.with_next(next), id);
         }
         was_last
@@ -273,16 +276,41 @@ impl<C: Config> Ids<C> {
             (Stage::Free, Marks::empty(), last & Header::GENERATION);
     }
 
+    /// Frees the IDs that are `delivered` at these `places` of the queue of replies, and their blocks,
+    /// for as long as nobody waits for them. It gives the place at which it has stopped.
     #[inline(always)]
-    pub fn count_freed(&mut self, count: u16) {
-        self.used -= count;
-    }
-
-    /// [`free`](Self::free)s an ID whose envelope has just come back, and leaves the count to the caller.
-    #[inline(always)]
-    pub fn take_back(&mut self, id: Id<C>) {
-        self.clear(id, !self[id].header);
-        self.append(id);
+    pub fn take_back(
+        &mut self,
+        places: Range<Cursor>,
+        delivered: impl Fn(Cursor) -> Option<Id<C>>,
+        mut free_block: impl FnMut(BlockKey<C>),
+    ) -> Cursor {
+        let (records, mut place, mut last) =
+            (self.records.as_mut_slice().as_mut_ptr(), places.start, self.tail);
+        // SAFETY: every ID is an index of the records, which are reached only through that pointer.
+        unsafe {
+            // The last free one names none, so its header is written only once, with the next.
+            let mut tail = records.add(last.index());
+            let mut generation = (*tail).header & Header::GENERATION;
+            while let Some(next) = place.next_before(places.end)
+                && let Some(id) = delivered(place)
+                && let record = records.add(id.index())
+                && matches!((*record).stage, Stage::Left)
+            {
+                if !(*record).marks.is_empty() {
+                    (*record).block().into_iter().for_each(&mut free_block);
+                    (*record).marks = Marks::empty();
+                }
+                let used = !(*record).header & Header::GENERATION;
+                (*tail).header = generation.with_next(Ticket::new::<C>(id, used));
+                (*record).stage = Stage::Free;
+                (tail, last, generation, place) = (record, id, used, next);
+            }
+            (*tail).header = generation;
+        }
+        self.tail = last;
+        self.used -= place.since(places.start) as u16;
+        place
     }
 
     /// Frees an ID that has neither an owner nor a block, and is not in the backlog.
@@ -290,7 +318,7 @@ impl<C: Config> Ids<C> {
     pub fn free(&mut self, id: Id<C>) {
         self.clear(id, self[id].header);
         self.append(id);
-        self.count_freed(1);
+        self.used -= 1;
     }
 
     /// Empties the backlog and forgets the generations, for the peer's next boot.

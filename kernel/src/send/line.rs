@@ -2,11 +2,13 @@
 
 use core::cell::Cell;
 
+use moc_hal::Table;
+
 use super::message::{Message, Started};
 use crate::buffer::Buffer;
 use crate::chain::{Chain, Hook, Node, Nodes};
 use crate::config::Config;
-use crate::error::Error;
+use crate::error::End;
 use crate::wire::envelope::Context;
 
 /// A send whose caller waits for it.
@@ -14,7 +16,7 @@ pub(crate) struct Waiter<C: Config> {
     hook: Hook<Self>,
     message: Message<C>,
     /// What became of the last try to start it.
-    outcome: Cell<Result<Started<C>, Error>>,
+    outcome: Cell<Result<Started<C>, End>>,
     is_in_line: Cell<bool>,
 }
 
@@ -28,7 +30,7 @@ unsafe impl<C: Config> Node for Waiter<C> {
 
 impl<C: Config> Waiter<C> {
     #[inline(always)]
-    pub fn new(message: &Message<C>, outcome: Result<Started<C>, Error>) -> Self {
+    pub fn new(message: &Message<C>, outcome: Result<Started<C>, End>) -> Self {
         // Copied whole, it would cost a call of `memcpy`.
         let Message { buffer, label, peer, mode, owner } = *message;
         let ((address, is_listed), len) = (buffer.into_parts(), buffer.len());
@@ -48,18 +50,24 @@ impl<C: Config> Waiter<C> {
     }
 
     #[inline(always)]
-    pub fn outcome(&self) -> Result<Started<C>, Error> {
+    pub fn outcome(&self) -> Result<Started<C>, End> {
         self.outcome.get()
     }
 
     #[inline(always)]
-    pub fn set_outcome(&self, outcome: Result<Started<C>, Error>) {
+    pub fn set_outcome(&self, outcome: Result<Started<C>, End>) {
         self.outcome.set(outcome);
     }
 
     #[inline(always)]
     pub fn is_in_line(&self) -> bool {
         self.is_in_line.get()
+    }
+
+    /// The table that its last try has found full.
+    #[inline(always)]
+    pub fn full_table(&self) -> Option<Table> {
+        self.outcome().err()?.full_table()
     }
 }
 
@@ -114,7 +122,7 @@ impl<C: Config> Line<C> {
     /// # Safety
     ///
     /// The waiter is in this line.
-    pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, Error>) {
+    pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, End>) {
         // SAFETY: the caller's promise.
         unsafe { self.waiters.remove(waiter) };
         waiter.is_in_line.set(false);

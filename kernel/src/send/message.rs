@@ -48,12 +48,6 @@ impl<C: Config> Message<C> {
     pub fn may_leave_early(&self) -> bool {
         self.buffer.contiguous().is_some() && !matches!(self.mode, Mode::Synchronous | Mode::Draft)
     }
-
-    /// Whether a standard send of its length is copied while there is room.
-    #[inline(always)]
-    pub fn is_short(&self) -> bool {
-        self.buffer.len() <= Layout::<C>::INLINE || is_medium::<C>(self.buffer.len())
-    }
 }
 
 impl<C: Config> Clone for Message<C> {
@@ -80,6 +74,12 @@ impl<C: Config> Clone for Started<C> {
 }
 
 impl<C: Config> Copy for Started<C> {}
+
+/// Whether a standard send of this length is copied while there is room.
+#[inline(always)]
+pub(crate) fn is_short<C: Config>(len: usize) -> bool {
+    len <= Layout::<C>::INLINE || is_medium::<C>(len)
+}
 
 /// Whether a standard send is worth a second copy, so that it need not wait for its receiver.
 #[inline(always)]

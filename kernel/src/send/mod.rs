@@ -16,7 +16,7 @@ use moc_hal::{Event, Hal, Table, Wait};
 use self::ids::Stage;
 pub(crate) use self::line::Waiter;
 use self::message::is_medium;
-pub(crate) use self::message::{Message, Mode, Started};
+pub(crate) use self::message::{Message, Mode, Started, is_short};
 use self::outbound::{Common, Outbound};
 pub(crate) use self::outcomes::Flush;
 
@@ -24,7 +24,7 @@ use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error, Fault};
 use crate::link::{Link, Links, Outgoing};
-use crate::names::{Owner, Rank};
+use crate::names::Owner;
 use crate::port::Port;
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Context, Label};
@@ -58,12 +58,8 @@ impl<C: Config> Sends<C> {
     /// A peer to which a send waits for a table, and that table.
     pub fn first_in_line(&self) -> Option<(Peer<C>, Table)> {
         let mut active = self.active;
-        core::iter::from_fn(|| active.take_from(Peer::<C>::FIRST)).find_map(|peer| {
-            match self.peers[peer].line.iter().next()?.outcome() {
-                Err(Error::Full(table)) => Some((peer, table)),
-                _ => None,
-            }
-        })
+        core::iter::from_fn(|| active.take_from(Peer::<C>::FIRST))
+            .find_map(|peer| Some((peer, self.peers[peer].line.iter().next()?.full_table()?)))
     }
 
     /// The early return of every send: see [`Outbound::take`]. If it gives nothing, the send has had no
@@ -105,7 +101,7 @@ impl<C: Config> Sends<C> {
     }
 
     /// Fails if a send in the message's context waits for a table, and so must go first.
-    pub fn yield_to_line(&self, message: &Message<C>) -> Result<(), Error> {
+    pub fn yield_to_line(&self, message: &Message<C>) -> Result<(), End> {
         let leader = self.peers[message.peer].line.leader(message.label.context);
         leader.map_or(Ok(()), |leader| leader.outcome().map(drop))
     }
@@ -122,17 +118,17 @@ impl<C: Config> Sends<C> {
         links: &mut Links<C, H>,
         message: &Message<C>,
         is_polled: bool,
-    ) -> Result<Started<C>, Error> {
+    ) -> Result<Started<C>, End> {
         let (peer, mode, len) = (message.peer, message.mode, message.buffer.len());
         let longest = if mode.must_copy() { C::ARENA.max(Layout::<C>::INLINE) } else { usize::MAX };
         if len > longest || u32::try_from(len).is_err() {
-            return Err(Error::TooLong);
+            return Err(End::TooLong);
         }
         let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
         let is_up = link.is_current();
-        link.health()?;
+        link.check_loss()?;
         if mode == Mode::Immediate && !is_up {
-            return Err(link.silence(Error::PeerAbsent { peer: Rank::of(peer) }));
+            return Err(link.end_silence(End::Absent));
         }
         let is_next = is_up && outbound.ids.backlog().is_none();
         let has_envelope =
@@ -140,8 +136,8 @@ impl<C: Config> Sends<C> {
         let needs_block = mode.must_copy() && !has_envelope;
         let room = self.make_room(links, message, needs_block);
         let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
-        link.health()?;
-        room.map_err(Error::Full)?;
+        link.check_loss()?;
+        room?;
 
         let (staging, is_draft) = (&mut self.common.staging, mode == Mode::Draft);
         // SAFETY: the buffer of such a send is valid now, unless it is a draft's.
@@ -165,7 +161,7 @@ impl<C: Config> Sends<C> {
             return Ok(Started::Pending(id));
         }
         outbound.disown(id);
-        link.health().map(|()| Started::Done)
+        link.check_loss().map(|()| Started::Done)
     }
 
     /// Takes back what has been returned, until there is an ID for the message and, if it is to be
@@ -175,7 +171,7 @@ impl<C: Config> Sends<C> {
         links: &mut Links<C, H>,
         message: &Message<C>,
         needs_block: bool,
-    ) -> Result<(), Table> {
+    ) -> Result<(), End> {
         let (peer, hal, len) = (message.peer, links[message.peer].hal(), message.buffer.len());
         let wants_block = needs_block || len > Layout::<C>::INLINE && is_medium::<C>(len);
         let is_masked = message.mode == Mode::Interrupt;
@@ -190,24 +186,24 @@ impl<C: Config> Sends<C> {
                 outbound.ids.grow(&mut links[peer], outbound.tx.is_open());
             }
             let has_own = round == 2 && kept != 0 && outbound.has_collective();
-            let table = if outbound.ids.spare() + usize::from(has_own) <= kept {
-                Table::Ids
+            let lack = if outbound.ids.spare() + usize::from(has_own) <= kept {
+                End::NoId
             } else if wants_block
                 && !self.common.staging.search(hal, peer, len.max(1))
                 && (needs_block || round == 0)
             {
-                Table::Arena
+                End::NoBlock
             } else {
                 return Ok(());
             };
             if round == 2 {
                 self.common.is_wanted = true;
-                return Err(table);
+                return Err(lack);
             }
             for other in Peer::<C>::all(hal.ranks()) {
                 let (link, outbound) = (&mut links[other], &mut self.peers[other]);
                 if other == peer || wants_block && self.common.staging.may_have_block(other) {
-                    if round == 1 && (other == peer || table == Table::Arena) {
+                    if round == 1 && (other == peer || needs_block) {
                         outbound.tx.want_ring(link);
                     }
                     outbound.reap(link, &mut self.common, is_masked);
@@ -276,7 +272,7 @@ impl<C: Config> Sends<C> {
             let is_own = own.is_some_and(|own| core::ptr::eq(own, waiter));
             // SAFETY: the buffer is as `enlist` was promised, and that of `own` is valid now.
             match unsafe { self.start(links, message, is_own) } {
-                full @ Err(Error::Full(_)) => waiter.set_outcome(full),
+                full @ Err(End::NoId | End::NoBlock) => waiter.set_outcome(full),
                 outcome => {
                     // SAFETY: it is in this line.
                     unsafe { self.peers[peer].line.leave(waiter, outcome) };
@@ -309,7 +305,7 @@ impl<C: Config> Sends<C> {
     /// The waiter is in no line, and stays where it is until [`delist`](Self::delist) or its start.
     /// Its buffer is as [`start`](Self::start) needs.
     pub unsafe fn enlist<H: Hal>(&mut self, link: &Link<C, H>, waiter: &Waiter<C>) {
-        if let Err(error) = link.health() {
+        if let Err(error) = link.check_loss() {
             return waiter.set_outcome(Err(error));
         }
         let outbound = &mut self.peers[link.peer()];
@@ -324,7 +320,7 @@ impl<C: Config> Sends<C> {
         if waiter.is_in_line() {
             let line = &mut self.peers[link.peer()].line;
             // SAFETY: a waiter is only ever in its own peer's line.
-            unsafe { line.leave(waiter, Err(link.silence(Error::TimedOut))) };
+            unsafe { line.leave(waiter, Err(link.end_silence(End::TimedOut))) };
             if !line.is_empty() {
                 link.port().wake_tasks();
             }
@@ -332,16 +328,15 @@ impl<C: Config> Sends<C> {
     }
 
     /// Whether [`finish`](Self::finish) would give the send's natural end.
+    #[inline(always)]
     pub fn has_ended<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
         let outbound = &mut self.peers[link.peer()];
-        if !outbound.has_ended(id) {
-            outbound.reap(link, &mut self.common, false);
-        }
+        outbound.reap(link, &mut self.common, false);
         outbound.has_ended(id)
     }
 
     /// Lets go of a send, and withdraws it if it has not ended.
-    pub fn finish<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> Result<(), Error> {
+    pub fn finish<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> End {
         self.settle(link, id);
         let outbound = &mut self.peers[link.peer()];
         let result = outbound.finish(link, &mut self.common, id);
@@ -370,7 +365,7 @@ impl<C: Config> Sends<C> {
     /// Ends every send to a peer that is lost.
     pub fn abandon<H: Hal>(&mut self, link: &mut Link<C, H>, fault: Fault) {
         let outbound = &mut self.peers[link.peer()];
-        let error = Error::lost(Rank::of(link.peer()), fault);
+        let error = End::Lost(fault);
         // SAFETY: each waiter is in this line, and leaves it after it has been given.
         unsafe { outbound.line.walk().for_each(|waiter| outbound.line.leave(waiter, Err(error))) };
         outbound.abandon(link, &mut self.common, fault);
@@ -439,11 +434,11 @@ impl<C: Config> Sends<C> {
     /// Tells the HAL what every unfinished send waits for, and which sends hold the full tables.
     pub fn trace_waits<H: Hal>(&self, port: &Port<C, H>) {
         let tables = |peer: &'_ Outbound<C>| {
-            peer.line.iter().fold((false, false), |(ids, arena), waiter| match waiter.outcome() {
-                Err(Error::Full(table)) => {
-                    (ids || table == Table::Ids, arena || table == Table::Arena)
+            peer.line.iter().fold((false, false), |(ids, arena), waiter| {
+                match waiter.full_table() {
+                    Some(table) => (ids || table == Table::Ids, arena || table == Table::Arena),
+                    _ => (ids, arena),
                 }
-                _ => (ids, arena),
             })
         };
         let is_arena_full = self.peers.as_slice().iter().any(|peer| tables(peer).1);

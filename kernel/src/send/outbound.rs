@@ -10,9 +10,9 @@ use super::staging::Staging;
 use crate::arena::BlockKey;
 use crate::buffer::Buffer;
 use crate::config::{Config, Id};
-use crate::error::{End, Error, Fault, check};
+use crate::error::{End, Fault, check};
 use crate::link::{Link, Outgoing, Tx};
-use crate::names::{Owner, Rank};
+use crate::names::Owner;
 use crate::wire::envelope::{Answer, Header, Label};
 use crate::wire::lane::{Layout, Reply};
 
@@ -170,14 +170,14 @@ impl<C: Config> Outbound<C> {
                 record.header = record.header & !(Header::KIND | Header::WISH) | kind;
                 publish(link, id, record.header);
             } else if record.marks.intersects(Marks::ASKED) {
-                answer(link, staging, id, record);
+                answer(link, Some(staging), id, record);
             }
         }
     }
 
     /// Reads the peer's replies, and says whether there were any. A caller that `is_masked` has to be
-    /// quick, so it reads only a few, and leaves a request for a chunk to the task that was rung for it.
-    #[inline(never)]
+    /// quick, so it reads only a few, and answers a request for a chunk with a short one.
+    #[inline(always)]
     pub fn reap<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -194,44 +194,62 @@ impl<C: Config> Outbound<C> {
         common: &mut Common<C>,
         is_masked: bool,
     ) -> bool {
-        let Some(mut cursor) = self.tx.replies(link) else { return false };
         let most = if is_masked { BATCH / 2 } else { Layout::<C>::REPLIES };
-        let (mut left, mut returned) = (most, 0);
+        let mut left = most;
         while left != 0
+            && let Some(mut cursor) = self.tx.replies(link)
             && let Some((index, reply)) = Tx::reply(link, cursor)
-            && !(is_masked && reply == Reply::Chunk && self.owned != 0)
         {
-            cursor.advance::<C>();
-            left -= 1;
-            if let Some(id) = Id::<C>::checked(index)
-                && reply == Reply::Delivered
-                && matches!(self.ids[id].stage, Stage::Left)
+            if Id::<C>::checked(index).is_some_and(|id| matches!(self.ids[id].stage, Stage::Left))
+                && let taken @ 1.. = self.take_back(link, &mut common.staging, left)
             {
-                if let Some(block) = self.ids[id].block() {
-                    common.staging.free(link.peer(), block);
-                }
-                self.ids.take_back(id);
-                returned += 1;
-            } else if let Err(fault) = self.hear(link, common, index, reply) {
-                link.fail(fault);
+                left -= taken;
+                continue;
+            }
+            cursor.advance::<C>();
+            self.tx.have_read(link, cursor);
+            left -= 1;
+            let heard = self.hear(link, common, index, reply, is_masked);
+            if link.accept(heard).is_none() {
                 break;
             }
         }
-        self.ids.count_freed(returned);
         if left != most {
-            self.tx.have_read(link, cursor);
+            self.tx.end_want(link);
         }
         left != most
     }
 
-    /// Any reply but the plain return of an envelope that nobody waits for.
+    /// Reads a run of at `most` so many deliveries that nobody waits for, and counts them. That is
+    /// what [`hear`](Self::hear) would do, in a loop that fits the registers.
     #[inline(never)]
+    fn take_back<H: Hal>(
+        &mut self,
+        link: &Link<C, H>,
+        staging: &mut Staging<C>,
+        most: usize,
+    ) -> usize {
+        let start = self.tx.cursor();
+        let cursor = self.ids.take_back(
+            start..start.ahead::<C>(most),
+            #[inline(always)]
+            |cursor| Tx::delivery(link, cursor),
+            #[inline(always)]
+            |block| staging.free(link.peer(), block),
+        );
+        self.tx.have_read(link, cursor);
+        cursor.since(start)
+    }
+
+    /// Any reply.
+    #[inline(always)]
     fn hear<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         common: &mut Common<C>,
         index: usize,
         reply: Reply,
+        is_masked: bool,
     ) -> Result<(), Fault> {
         let id = Id::<C>::checked(index).ok_or(Fault::BadId)?;
         let record = &mut self.ids[id];
@@ -249,7 +267,9 @@ impl<C: Config> Outbound<C> {
                     record.marks |= Marks::ASKED;
                     if !record.marks.intersects(Marks::POLLED) {
                         // SAFETY: the buffer of such a record is valid.
-                        unsafe { answer(link, &mut common.staging, id, record) };
+                        unsafe {
+                            answer(link, (!is_masked).then_some(&mut common.staging), id, record)
+                        };
                     }
                 }
                 return Ok(());
@@ -305,29 +325,30 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Lets go of a send, and withdraws it if it has not ended. Any send that can leave has left.
+    #[inline(always)]
     pub fn finish<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         common: &mut Common<C>,
         id: Id<C>,
-    ) -> Result<(), Error> {
+    ) -> End {
         self.disown(id);
         let record = &self.ids[id];
-        let result = match record.stage {
-            Stage::Left => return Ok(()),
+        let end = match record.stage {
+            Stage::Left => return End::Done,
             Stage::Sent => {
                 release(link, &mut common.staging, id, record);
                 self.wish(link, id, Header::WITHDRAWN);
-                return Err(Error::Unconfirmed);
+                return End::Unconfirmed;
             }
-            Stage::Ended(end) => end.result(Rank::of(link.peer()), record.len),
+            Stage::Ended(end) => end,
             _ => {
                 self.ids.unlink(id);
-                Err(link.silence(Error::TimedOut))
+                link.end_silence(End::TimedOut)
             }
         };
         self.end(link, common, id, End::Cancelled);
-        result
+        end
     }
 
     /// Asks for a send back. One that has left ends when the receiver answers. Any that can leave has.
@@ -480,15 +501,15 @@ unsafe fn copy<C: Config, H: Hal>(
     Some(Header::STAGED)
 }
 
-/// Writes the chunk that has been asked for: in a chunk buffer, or if others have all of those, in
-/// the message's own envelope. So no transfer ever waits for another.
+/// Writes the chunk that has been asked for: in a chunk buffer, or in the message's own envelope if
+/// there is no `staging` or others have all of those. So no transfer ever waits for another.
 ///
 /// # Safety
 ///
 /// The record has a buffer, which is valid now.
 unsafe fn answer<C: Config, H: Hal>(
     link: &mut Link<C, H>,
-    staging: &mut Staging<C>,
+    staging: Option<&mut Staging<C>>,
     id: Id<C>,
     record: &mut Record<C>,
 ) {
@@ -496,7 +517,7 @@ unsafe fn answer<C: Config, H: Hal>(
     if link.accept(check(offset < buffer.len(), Fault::BadRange)).is_none() {
         return;
     }
-    let place = staging.chunk_buffer(link.hal(), link.peer(), id);
+    let place = staging.and_then(|staging| staging.chunk_buffer(link.hal(), link.peer(), id));
     let most = if place.is_some() { C::PIECE } else { Layout::<C>::INLINE_CHUNK };
     let len = (buffer.len() - offset).min(most);
     // SAFETY: the buffer is valid and holds the range, which fits where it is copied.

@@ -41,10 +41,36 @@ impl Cursor {
         }
     }
 
+    /// The place `most` further on, or the last of this lap if that comes first.
+    #[inline(always)]
+    pub fn ahead<C: Config>(self, most: usize) -> Self {
+        let place = (self.place as usize + 4 * most).min(4 * (Layout::<C>::REPLIES - 1));
+        Self { place: place as u32, ..self }
+    }
+
+    /// The next place, unless this is `end`, which is ahead in this lap.
+    #[inline(always)]
+    pub fn next_before(self, end: Self) -> Option<Self> {
+        if self.place < end.place { Some(Self { place: self.place + 4, ..self }) } else { None }
+    }
+
+    /// How many places it is after `start`, which is in this lap.
+    #[inline(always)]
+    pub fn since(self, start: Self) -> usize {
+        (self.place - start.place) as usize / 4
+    }
+
     /// The word for this place. A cleared queue has none of the first lap.
     #[inline(always)]
     pub fn encode(self, id: usize, reply: Reply) -> u32 {
         ((id as u32) << 3 | (reply as u32) << 1 | 1) ^ self.lap
+    }
+
+    /// The unchecked ID of which `word` says, in this lap, that it was delivered.
+    #[inline(always)]
+    pub fn decode_delivery(self, word: u32) -> usize {
+        // Any other word has a low bit left, which the rotation makes an ID that is out of range.
+        (word ^ self.lap ^ 1).rotate_right(3) as usize
     }
 
     /// What `word` says of which ID, unless it is left from the last lap.
