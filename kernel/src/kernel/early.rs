@@ -396,12 +396,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             #[inline(always)]
             |engine| {
                 let (receives, links) = engine.receives();
-                if receives.is_plainly_first(op) {
-                    Ok((op.peer(), op.filter().tag()))
-                } else {
-                    let first = op.with_filter(|filter| receives.first_source(self.hal(), filter));
-                    receives.choose(links, op, first)
-                }
+                receives.choose(self.hal(), links, op)
             },
         )?;
         let (context, (into, room), call) =

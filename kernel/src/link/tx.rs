@@ -85,21 +85,22 @@ impl<C: Config> Tx<C> {
         unsafe { link.put_pair(Layout::field::<{ envelope::TAG }>(id), [tag, len]) };
     }
 
-    /// Prepares for a message that goes in its envelope, or in a block at `offset` in this rank's window.
+    /// Prepares for a message that goes in its envelope, or in a block whose `place` is an offset in
+    /// this rank's window and its address.
     #[inline(always)]
     pub fn address<H: Hal>(
         link: &mut Link<C, H>,
         id: Id<C>,
         header: Header,
-        offset: Option<usize>,
+        place: Option<(usize, usize)>,
     ) -> Outgoing {
         let (header_at, header) =
             (link.outbound(Layout::envelope(id)), (header ^ Header::GENERATION).bits());
-        let Some(offset) = offset else {
+        let Some((offset, to)) = place else {
             return Outgoing { to: header_at + envelope::PAYLOAD, header_at, header };
         };
         Self::put_place(link, id, offset);
-        Outgoing { to: link.own(offset), header_at, header }
+        Outgoing { to, header_at, header }
     }
 
     /// Copies that message, hands it over, and says whether it has landed.

@@ -1,6 +1,6 @@
 //! The general ways of the blocking send and receive, to which their early returns go on.
 
-use core::hint::black_box;
+use core::ptr::read_volatile;
 
 use moc_hal::{Deadline, Hal};
 
@@ -110,8 +110,7 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
     mut miss: Outcome,
 ) -> Outcome {
     let named = Named { peer, context, tag, into, room, losses: kernel.port().losses.get() };
-    // To load these again after a sleep costs less than to keep them in registers.
-    black_box(&named);
+
     // SAFETY: the room and the call are valid, and with nothing posted this receive is first in line.
     unsafe {
         while Kernel::<C, H>::DOZES && miss == Outcome::NOTHING {
@@ -119,12 +118,16 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
                 &(*call).deadline,
                 || named.filter().wait(),
                 #[inline(always)]
-                |engine, pass| engine.is_idle(kernel.port(), pass, named.peer),
+                |engine, pass| engine.is_idle(kernel.port(), pass, read_volatile(&named.peer)),
             );
             if !has_slept {
                 return post(kernel, &named, &mut *call, true);
             }
-            let Named { peer, context, tag, into, room, .. } = named;
+            // To load these again costs less than to keep them in registers.
+            let Named { peer, context, tag, into, room, .. } = &named;
+            let (peer, context, tag) =
+                (read_volatile(peer), read_volatile(context), read_volatile(tag));
+            let (into, room) = (read_volatile(into), read_volatile(room));
             miss = kernel.receive_bytes(peer, context, tag, into, room, call, None);
             if !miss.is_miss() {
                 kernel.returns(true);

@@ -5,10 +5,12 @@ use moc_hal::Hal;
 use super::Receives;
 use super::op::{Receive, State};
 use crate::bus::Bus;
+use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
 
 use crate::link::{Incoming, Link, Links};
 use crate::port::Port;
+use crate::slab::RankSet;
 use crate::wire::envelope::Label;
 
 /// Why a receive has not ended at its early return.
@@ -55,45 +57,72 @@ impl<C: Config> Receives<C> {
         Err(Miss::Other)
     }
 
-    /// Whether a receive is first in line for whatever it names, and names its source and its tag.
+    /// The source and the tag that a receive may [`take`](Self::take), since it is first in line for them.
     #[inline(always)]
-    pub fn is_plainly_first(&self, op: &Receive<C>) -> bool {
-        op.is_plain() && self.posted.iter().next().is_none_or(|first| core::ptr::eq(first, op))
-    }
-
-    /// The source and the tag of the message for which any other receive is first in line, if that is
-    /// next in its lane. It starts at the receive's `first` source.
-    #[cfg_attr(for_speed, inline(always))]
-    #[cfg_attr(not(for_speed), inline(never))]
     pub fn choose<H: Hal>(
-        &self,
+        &mut self,
+        hal: &H,
         links: &Links<C, H>,
         op: &Receive<C>,
-        first: Peer<C>,
     ) -> Result<(Peer<C>, u32), Miss> {
-        let (filter, ranks) = (op.filter(), links[Peer::<C>::FIRST].hal().ranks());
-        let mut peer = first;
-        if filter.named().is_none() {
-            while !(self.peers[peer].has_mail(&links[peer]) && filter.sources().contains(peer)) {
-                peer = peer.next(ranks);
-                if peer == first {
-                    return Err(Miss::Nothing);
-                }
+        let (mut peer, mut tag) = (op.peer(), op.filter().tag());
+        if !op.is_plain() {
+            if !op.is_slice() {
+                return Err(Miss::Other);
+            }
+            if op.filter().named().is_none() {
+                peer = self.next_with_mail(hal, links, op).ok_or(Miss::Nothing)?;
+            }
+            // It is only a guess, until the envelope has been found to be there.
+            tag = op.filter().tag_or(self.peers[peer].rx.next(&links[peer]).tag());
+        }
+        if self.posted.iter().next().is_some_and(|first| !core::ptr::eq(first, op)) {
+            self.pass_earlier(&links[peer], op, tag)?;
+        }
+        Ok((peer, tag))
+    }
+
+    /// The source whose turn it is with a wildcard, of those that have sent anything.
+    #[cfg_attr(not(for_speed), inline(never))]
+    fn next_with_mail<H: Hal>(
+        &mut self,
+        hal: &H,
+        links: &Links<C, H>,
+        op: &Receive<C>,
+    ) -> Option<Peer<C>> {
+        let mut mail = RankSet::EMPTY;
+        for peer in Peer::<C>::all(if C::Ranks::N <= 2 { C::Ranks::N } else { hal.ranks() }) {
+            if self.peers[peer].has_mail(&links[peer]) {
+                mail = mail | RankSet::of(peer);
             }
         }
-        let (link, inbound) = (&links[peer], &self.peers[peer]);
-        let Some(header) = inbound.rx.peek(link) else {
-            // A wildcard has yet to look at the peers after this one.
-            let is_all =
-                filter.named().is_some() && !inbound.may_have_unmatched() && link.is_steady();
+        mail.0 &= op.filter().sources().0;
+        if mail == RankSet::EMPTY {
+            return None;
+        }
+        mail.take_from(op.with_filter(|filter| self.turns.of(filter, hal.ranks()).peer))
+    }
+
+    /// Fails if a receive that was posted before `op` would take its message with this `tag`.
+    #[cfg_attr(not(for_speed), inline(never))]
+    fn pass_earlier<H: Hal>(
+        &self,
+        link: &Link<C, H>,
+        op: &Receive<C>,
+        tag: u32,
+    ) -> Result<(), Miss> {
+        if !self.peers[link.peer()].has_mail(link) {
+            // The posted queue may be long, and a wildcard has yet to look at its other sources.
+            let is_all = link.is_steady() && op.filter().named().is_some();
             return Err(if is_all { Miss::Nothing } else { Miss::Other });
-        };
-        let label = inbound.rx.next(link).label(header);
+        }
+        let label = Label { context: op.filter().context(), tag };
         let mut earlier = self.posted.iter().take_while(|it| !core::ptr::eq(*it, op));
-        let is_first = op.is_slice()
-            && filter.takes(label)
-            && !earlier.any(|it| it.filter().matches(peer, label));
-        if is_first { Ok((peer, label.tag)) } else { Err(Miss::Other) }
+        if earlier.any(|it| it.filter().matches(link.peer(), label)) {
+            Err(Miss::Other)
+        } else {
+            Ok(())
+        }
     }
 
     /// Ends a receive that has taken a message of `peer`.

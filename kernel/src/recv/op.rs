@@ -218,7 +218,7 @@ impl<C: Config> Receive<C> {
 
     /// The same without a copy, for a callee that leaves the receive alone.
     #[inline(always)]
-    pub fn with_filter<R>(&self, read: impl FnOnce(&Filter<C>) -> R) -> R {
+    pub(super) fn with_filter<R>(&self, read: impl FnOnce(&Filter<C>) -> R) -> R {
         // SAFETY: no caller's closure reaches the receive.
         read(unsafe { &*self.filter.as_ptr() })
     }

@@ -18,7 +18,7 @@ impl<C: Config> Sends<C> {
     /// Where the draft `id` is written.
     pub fn draft_address<H: Hal>(&self, link: &Link<C, H>, id: Id<C>) -> usize {
         match self.peers[link.peer()].ids[id].block() {
-            Some(block) => link.own(self.common.staging.arena().offset(block)),
+            Some(block) => self.common.staging.place(block).1,
             None => Tx::payload(link, id),
         }
     }

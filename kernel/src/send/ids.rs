@@ -10,6 +10,7 @@ use moc_hal::Hal;
 use crate::arena::BlockKey;
 use crate::buffer::Buffer;
 
+use crate::capacity::Capacity;
 use crate::config::{Config, Envelopes, Id};
 use crate::error::End;
 use crate::link::{Link, Tx};
@@ -195,7 +196,15 @@ impl<C: Config> Ids<C> {
     }
 
     /// Brings more IDs into use if few are. Their envelopes are cleared if the link `is_open`.
+    #[inline(always)]
     pub fn grow<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool) {
+        if self.highest.index() != C::Ids::N {
+            self.add(link, is_open);
+        }
+    }
+
+    #[inline(never)]
+    fn add<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool) {
         if self.spare() < BATCH / 2 || self.highest.index() <= 2 * BATCH {
             for _ in 0..=BATCH {
                 let Some(id) = Id::<C>::checked(self.highest.index() + 1) else { break };

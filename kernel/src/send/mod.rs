@@ -86,7 +86,7 @@ impl<C: Config> Sends<C> {
         if outbound.is_queueing() || !outbound.tx.is_open() || !link.is_steady() {
             return false;
         }
-        outbound.reap(link, &mut self.common, is_masked);
+        outbound.reap_run(link, &mut self.common, is_masked);
         outbound.ids.grow(link, true);
         outbound.ids.set_limit(Some(KEPT_IDS));
         outbound.ids.is_below_limit()

@@ -74,12 +74,12 @@ impl<C: Config> Outbound<C> {
             record.tag = label.tag;
         }
         Tx::describe(link, id, label, len as u32);
-        let offset = block.map(|block| {
+        let place = block.map(|block| {
             record.set_block(block);
             header |= Header::STAGED;
-            staging.arena().offset(block)
+            staging.place(block)
         });
-        Some(Tx::address(link, id, header, offset))
+        Some(Tx::address(link, id, header, place))
     }
 
     /// Fills in the record of a send whose length fits 32 bits. With a `block`, it has been staged.
@@ -173,6 +173,20 @@ impl<C: Config> Outbound<C> {
                 answer(link, Some(staging), id, record);
             }
         }
+    }
+
+    /// [`reap`](Self::reap) for a caller that expects mostly deliveries that nobody waits for.
+    #[inline(always)]
+    pub fn reap_run<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        common: &mut Common<C>,
+        is_masked: bool,
+    ) {
+        if !(is_masked || self.tx.wants_ring()) && self.tx.replies(link).is_some() {
+            self.take_back(link, &mut common.staging, Layout::<C>::REPLIES);
+        }
+        self.reap(link, common, is_masked);
     }
 
     /// Reads the peer's replies, and says whether there were any. A caller that `is_masked` has to be
@@ -457,9 +471,7 @@ pub(super) unsafe fn stage<C: Config, H: Hal>(
     let block = staging.allocate(hal, link.peer(), len)?;
     if !is_draft {
         // SAFETY: the buffer is valid, and the block has room for it.
-        unsafe {
-            link.copy_out(link.own(staging.arena().offset(block)), true, buffer, 0, buffer.len())
-        };
+        unsafe { link.copy_out(staging.place(block).1, true, buffer, 0, buffer.len()) };
     }
     Some(block)
 }

@@ -20,6 +20,8 @@ struct Share {
 pub(super) struct Staging<C: Config> {
     /// The message that has each chunk buffer, or 0.
     chunk_owners: [u32; wire::MOST_CHUNK_BUFFERS],
+    /// The address of this rank's window, once there has been a search.
+    window: usize,
     shares: Array<Share, C::Ranks>,
     arena: Arena<C>,
 }
@@ -45,6 +47,7 @@ impl<C: Config> Staging<C> {
     /// Looks for a place for `len` bytes, and says whether [`allocate`](Self::allocate) would succeed.
     #[inline(never)]
     pub fn search(&mut self, hal: &impl Hal, peer: Peer<C>, len: usize) -> bool {
+        self.window = hal.window(hal.rank()).base;
         self.arena.place(wire::arena_offset::<C>(hal.ranks()));
         self.is_within_share(hal, peer, len) && self.arena.search(len)
     }
@@ -72,6 +75,12 @@ impl<C: Config> Staging<C> {
             share.blocks -= 1;
         }
         self.arena.free(block);
+    }
+
+    /// A block's offset in the window, and its address.
+    #[inline(always)]
+    pub fn place(&self, block: BlockKey<C>) -> (usize, usize) {
+        (self.arena.offset(block), self.window + self.arena.offset(block))
     }
 
     pub fn arena(&self) -> &Arena<C> {

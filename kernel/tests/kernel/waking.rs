@@ -152,7 +152,7 @@ fn a_chunk_request_that_outlived_its_message_holds_up_no_later_send() {
     let mut server = Task::pending(near.receive_async(Any, OTHER, &mut word));
     let _request = near.send_owned(SECOND, TAG, vec![2u8; LONG].leak()).unwrap();
     let mut receive = Task::pending(far.receive_async(FIRST, TAG, &mut room));
-    let received = (0..LONG.div_ceil(Pair::PIECE)).find_map(|_| {
+    let received = (0..LONG.div_ceil(<Pair as moc_kernel::Config>::PIECE)).find_map(|_| {
         assert!(server.run().is_none());
         receive.run()
     });
