@@ -13,7 +13,7 @@ use loom::cell::UnsafeCell;
 use loom::sync::Notify;
 use loom::sync::atomic::{AtomicU32, fence};
 use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
-use moc_kernel::{Communicator, Config, Count, Kernel, window_bytes};
+use moc_kernel::{Any, Communicator, Config, Count, Kernel, Rank, Tag, window_bytes};
 
 pub struct Least;
 
@@ -21,14 +21,12 @@ impl Config for Least {
     type Ranks = Count<2>;
     type InlineWords = Count<4>;
     type Ids = Count<3>;
-    type Unmatched = Count<1>;
     type Receives = Count<2>;
     type Blocks = Count<1>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<32>;
     const LINE: usize = 4;
-    const SLOTS: usize = 1;
-    const PIECE: usize = 4;
+    const PIECE: usize = 12;
     const ARENA: usize = 20;
     const STAGED: usize = 0;
     /// Room for one end of a service.
@@ -38,17 +36,18 @@ impl Config for Least {
 const WINDOW: usize = window_bytes::<Least>(2);
 /// The windows' addresses, which nothing dereferences.
 const BASE: usize = 0x1000;
-/// The end of a lane: the body of its one slot, and its chunk buffer.
-const GUARDED: usize = 4 + 16 + Least::PIECE;
+/// Where the replies, the offsets of chunks and the envelopes start in a lane, and an envelope's length.
+const REPLIES: usize = 28;
+const OFFSETS: usize = REPLIES + 4 * 6;
+const ENVELOPES: usize = OFFSETS + 4 * 4;
+const ENVELOPE: usize = 28;
 
 /// The part of an annex that does not change once its end is declared, or that only its owner reads.
 const DECLARED: usize = 12 + 80;
 
-/// Rank 0's region. Only its address counts: the model holds its one word.
-pub static LENT: [u32; 1] = [0];
-
-/// Its second region, too long for an envelope. Each of its words stands for that same one.
-pub static LONG: [u32; 5] = [0; 5];
+/// Rank 0's region, too long for an envelope. Only its address counts: the model holds its first
+/// word, and the others are 0.
+pub static LENT: [u32; 5] = [0; 5];
 
 pub type World = Communicator<Least, Port>;
 
@@ -88,7 +87,7 @@ impl Word {
 struct Chip {
     at_start: Vec<Word>,
     modelled: OnceCell<(Vec<Word>, [Notify; 2])>,
-    lent: Word,
+    lent: [Word; 5],
 }
 
 #[derive(Clone)]
@@ -99,9 +98,8 @@ pub struct Port {
 
 impl Port {
     fn word(&self, address: usize) -> &Word {
-        let in_long = address.wrapping_sub(LONG.as_ptr().addr()) < size_of_val(&LONG);
-        if address == LENT.as_ptr().addr() || in_long {
-            return &self.chip.lent;
+        if let Some(word) = self.chip.lent.get(address.wrapping_sub(LENT.as_ptr().addr()) / 4) {
+            return word;
         }
         let words = self.chip.modelled.get().map_or(&self.chip.at_start, |(words, _)| words);
         &words[(address - BASE) / 4]
@@ -109,7 +107,7 @@ impl Port {
 
     /// Writes the lent word, as a program does before and after a send.
     pub fn set_lent(&self, value: u32) {
-        self.chip.lent.store(value);
+        self.chip.lent[0].store(value);
     }
 }
 
@@ -130,8 +128,8 @@ unsafe impl Hal for Port {
     }
 
     fn region(&self, owner: usize, index: usize) -> Option<Region> {
-        let words = *[&LENT[..], &LONG].get(index).filter(|_| owner == 0)?;
-        Some(Region { base: words.as_ptr().addr(), len: size_of_val(words), reach: Reach::CPU })
+        let (base, len) = (LENT.as_ptr().addr(), size_of_val(&LENT));
+        (owner == 0 && index == 0).then_some(Region { base, len, reach: Reach::CPU })
     }
 
     unsafe fn load(&self, address: usize) -> u32 {
@@ -210,6 +208,20 @@ fn is_frame(annex: &[Word], word: usize) -> bool {
     }
 }
 
+/// Whether the word at this offset in a lane changes hands. An envelope's header does not, and nor
+/// does the word that publishes a chunk, which is also the first of a payload.
+fn is_guarded(offset: usize) -> bool {
+    offset.checked_sub(ENVELOPES).map_or(offset >= OFFSETS, |at| !matches!(at % ENVELOPE, 0 | 12))
+}
+
+/// A word at power-on. Unless it is cleared, it reads as a reply or as an envelope that has come.
+fn noise(index: usize) -> Word {
+    let is_in_queue = (0..2)
+        .map(|writer| moc_faults::lane::<Least>(2, writer))
+        .any(|lane| (lane.start + REPLIES..lane.end).contains(&(4 * index % WINDOW)));
+    Word::Plain(Cell::new(is_in_queue.into()))
+}
+
 /// What a word of the windows is in the model.
 fn model_of(words: &[Word], index: usize, start: Start) -> Word {
     let (value, is_linked) = (words[index].load(), start.is_linked());
@@ -224,13 +236,13 @@ fn model_of(words: &[Word], index: usize, start: Start) -> Word {
     let is_frame = start == Start::Linked
         && annex.contains(&offset)
         && is_frame(&words[(owner * WINDOW + annex.start) / 4..], (offset - annex.start) / 4);
-    let is_loose = matches!(start, Start::Loose { .. }) && !is_in_arena;
+    let is_loose = start == Start::Racing || matches!(start, Start::Loose { .. }) && !is_in_arena;
     if is_loose {
         Word::control(value)
     } else if is_in_arena
         || is_settings
         || is_frame
-        || (inbound.end - GUARDED..inbound.end).contains(&offset)
+        || inbound.contains(&offset) && is_guarded(offset - inbound.start)
     {
         Word::Guarded(UnsafeCell::new(value))
     } else if if is_greeting { !is_linked } else { is_shared } {
@@ -247,7 +259,7 @@ pub enum Start {
     Cold,
     /// After the handshake.
     Linked,
-    /// The same, and the lent word is an atomic, since the model races on it on purpose.
+    /// The same, and every word is an atomic, since the model races on a payload on purpose.
     Racing,
     /// Every word but the arena's is an atomic, so a rank may declare an end or restart.
     Loose { is_linked: bool },
@@ -276,20 +288,46 @@ pub fn explore_after(
     start: Start,
     ranks: [fn(&World); 2],
 ) {
-    let mut model = loom::model::Builder::new();
-    (model.preemption_bound, model.max_branches) = (Some(preemptions), 10_000);
-    model.check(move || {
-        let at_start = (0..WINDOW / 2).map(|_| Word::Plain(Cell::new(0))).collect();
-        let lent = match start {
-            Start::Racing => Word::control(0),
-            _ => Word::Guarded(UnsafeCell::new(0)),
-        };
-        let chip = Rc::new(Chip { at_start, modelled: OnceCell::new(), lent });
-        let mut cores = [0, 1].map(|rank| Core::new(Port { chip: chip.clone(), rank }));
+    let prepare = move |cores: &mut [Core; 2]| {
         for rank in [0, 1, 0, 1].into_iter().filter(|_| start.is_linked()) {
             cores[rank].world().kernel().progress();
             preparation[rank](cores[rank].world());
         }
+    };
+    check(prepare, preemptions, start, ranks);
+}
+
+/// The same, once rank 1 has received so many `messages`. From the second on they take the early
+/// returns, the fifth reuses an envelope, and the seventh reply starts a new lap.
+pub fn explore_later(messages: usize, preemptions: usize, start: Start, ranks: [fn(&World); 2]) {
+    let prepare = move |cores: &mut [Core; 2]| {
+        [0, 1, 0, 1].into_iter().for_each(|rank| _ = cores[rank].world().kernel().progress());
+        for _ in 0..messages {
+            cores[0].world().try_send(Rank::new(1), Tag::new(0), &[0u32]).unwrap();
+            cores[1].world().try_receive(Any, Any, &mut [0u32]).unwrap().unwrap();
+        }
+    };
+    check(prepare, preemptions, start, ranks);
+}
+
+fn check(
+    prepare: impl Fn(&mut [Core; 2]) + Send + Sync + 'static,
+    preemptions: usize,
+    start: Start,
+    ranks: [fn(&World); 2],
+) {
+    let mut model = loom::model::Builder::new();
+    (model.preemption_bound, model.max_branches) = (Some(preemptions), 10_000);
+    model.check(move || {
+        let at_start = (0..WINDOW / 2).map(noise).collect();
+        let lent = std::array::from_fn(|index| match (index, start) {
+            (0, Start::Racing) => Word::control(0),
+            (0, _) => Word::Guarded(UnsafeCell::new(0)),
+            _ => Word::Plain(Cell::new(0)),
+        });
+        let chip = Rc::new(Chip { at_start, modelled: OnceCell::new(), lent });
+        let mut cores = [0, 1].map(|rank| Core::new(Port { chip: chip.clone(), rank }));
+        prepare(&mut cores);
         let words = (0..chip.at_start.len()).map(|at| model_of(&chip.at_start, at, start));
         chip.modelled.get_or_init(|| (words.collect(), [Notify::new(), Notify::new()]));
         let threads = cores.into_iter().zip(ranks).map(|(mut core, program)| {
