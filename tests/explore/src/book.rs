@@ -73,7 +73,7 @@ impl Book {
             Err(Error::PeerRestarted { .. }) => (Status::Unsure, boots != self.boots()),
             Err(Error::Unconfirmed) => (Status::Unsure, is_signalled || way == Way::Blocking),
             Err(Error::TimedOut) => {
-                (Status::Refused, is_signalled || matches!(way, Way::Blocking | Way::Try))
+                (Status::Refused, is_signalled || way.blocks() || way == Way::Try)
             }
             Err(Error::Cancelled) => (Status::Refused, is_signalled),
             Err(Error::Full(_)) => (Status::Refused, matches!(way, Way::Request | Way::Try)),
@@ -164,6 +164,21 @@ impl Book {
             it.boots != boots && !matches!(it.call, Call::Receive(_, None))
         };
         require(!self.pending().any(is_for_old_boot), "a call outlasts its peer's restart")
+    }
+
+    /// Whether a flush by `rank` may have this result, while nothing is on its way.
+    pub fn audit_flush(&self, rank: usize, is_ok: bool) -> Verdict {
+        let mut unreceived = self.entries.iter().filter(|it| {
+            it.is_send() && it.rank == rank && it.boots == self.known[rank] && it.taker.is_none()
+        });
+        if !is_ok {
+            let has_cause = unreceived.any(|it| it.status != Status::Refused);
+            return require(has_cause, "a flush fails though all was received");
+        }
+        // A receive that has died with its rank may have had a message.
+        let unsure = self.entries.iter().filter(|it| !it.is_send() && it.status == Status::Unsure);
+        let lost = unreceived.filter(|it| it.status == Status::Done);
+        require(lost.count() <= unsure.count(), "a flush hides a message that was not received")
     }
 
     /// Whether a message that must arrive has not.

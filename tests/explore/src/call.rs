@@ -15,19 +15,17 @@ impl Config for Least {
     type Ranks = Count<2>;
     type InlineWords = Count<4>;
     type Ids = Count<3>;
-    type Unmatched = Count<1>;
     type Receives = Count<2>;
     type Blocks = Count<1>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<32>;
     const LINE: usize = 4;
-    const SLOTS: usize = 1;
     const PIECE: usize = 12;
     const ARENA: usize = 32;
     const STAGED: usize = 20;
 }
 
-pub const EAGER: usize = 4;
+pub const INLINE: usize = 4;
 pub const STAGED: usize = Least::STAGED;
 /// Lent, or from a future in two chunks.
 pub const LARGE: usize = 24;
@@ -41,6 +39,15 @@ pub enum Way {
     Request,
     Blocking,
     Try,
+    /// Blocking, through a draft or a view.
+    InPlace,
+}
+
+impl Way {
+    /// Whether the call ends at once, since its deadline has passed.
+    pub fn blocks(self) -> bool {
+        matches!(self, Self::Blocking | Self::InPlace)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,6 +86,7 @@ pub async fn make<H: Hal>(
                 Way::Request => return finish(world.send_owned(peer, tag, data)?, signal).await,
                 Way::Blocking => world.send(peer, tag, data, NOW),
                 Way::Try => world.try_send(peer, tag, data),
+                Way::InPlace => world.send_in_place(peer, tag, len, NOW, |it| it.write(0, data)),
             };
             sent.map(|()| (0, 0))
         }
@@ -95,6 +103,10 @@ pub async fn make<H: Hal>(
                 }
                 Way::Blocking => world.receive(from, tag, buffer, NOW),
                 Way::Try => world.try_receive(from, tag, buffer)?.ok_or(Error::TimedOut),
+                Way::InPlace => world.receive_in_place(from, tag, NOW, |view| {
+                    let status = view.status();
+                    view.read(0, &mut buffer[..status.len]).map(|()| status)
+                }),
             };
             received.map(|status| (status.tag.value(), status.len))
         }

@@ -22,19 +22,19 @@ use std::process::ExitCode;
 use stateright::{Checker, Model};
 
 use crate::call::Call::{self, Receive, Send};
-use crate::call::Way::{Blocking, Future, Request, Try};
-use crate::call::{EAGER, LARGE, STAGED};
+use crate::call::Way::{Blocking, Future, InPlace, Request, Try};
+use crate::call::{INLINE, LARGE, STAGED};
 use crate::model::{Allowance, Bounds};
 use crate::verdict::Verdict;
 
 const EVERY_CALL: &[Call] = &[
-    Send(Future, EAGER),
+    Send(Future, INLINE),
     Send(Future, STAGED),
     Send(Future, LARGE),
-    Send(Request, EAGER),
+    Send(Request, INLINE),
     Send(Request, LARGE),
     Send(Blocking, LARGE),
-    Send(Try, EAGER),
+    Send(Try, INLINE),
     Send(Try, STAGED),
     Receive(Future, None),
     Receive(Future, Some(1)),
@@ -44,9 +44,23 @@ const EVERY_CALL: &[Call] = &[
     Receive(Try, Some(0)),
 ];
 
-/// Three of these sends use up the slot, the credit or the IDs, and the last waits in line.
+/// Three of these sends use up the IDs, and the last waits in line.
 const FILLING: &[Call] =
-    &[Send(Future, EAGER), Send(Future, LARGE), Receive(Future, None), Receive(Future, Some(2))];
+    &[Send(Future, INLINE), Send(Future, LARGE), Receive(Future, None), Receive(Future, Some(2))];
+
+/// The second envelope can come back before the first, and make room for the third send.
+const OUT_OF_ORDER: &[Call] =
+    &[Send(Future, INLINE), Send(Future, STAGED), Receive(Future, None), Receive(Future, Some(1))];
+
+/// Drafts and views, among sends that wait for their receivers.
+const IN_PLACE: &[Call] = &[
+    Send(InPlace, INLINE),
+    Send(InPlace, STAGED),
+    Send(Future, LARGE),
+    Send(Request, LARGE),
+    Receive(InPlace, None),
+    Receive(InPlace, Some(1)),
+];
 
 const fn allow(signals: u8, restarts: u8, meddlings: u8) -> Allowance {
     Allowance { signals, restarts, meddlings }
@@ -59,6 +73,7 @@ const BOUNDS: &[Bounds] = &[
         sends: [1, 0],
         receives: [0, 1],
         allowance: allow(2, 1, 1),
+        earlier: 0,
     },
     Bounds {
         name: "two sends and a restart",
@@ -66,6 +81,7 @@ const BOUNDS: &[Bounds] = &[
         sends: [2, 0],
         receives: [0, 1],
         allowance: allow(0, 1, 0),
+        earlier: 0,
     },
     Bounds {
         name: "two sends and a cancel or timeout",
@@ -73,6 +89,7 @@ const BOUNDS: &[Bounds] = &[
         sends: [2, 0],
         receives: [0, 1],
         allowance: allow(1, 0, 1),
+        earlier: 5,
     },
     Bounds {
         name: "two sends and two receives",
@@ -80,6 +97,7 @@ const BOUNDS: &[Bounds] = &[
         sends: [2, 0],
         receives: [0, 2],
         allowance: allow(0, 0, 0),
+        earlier: 5,
     },
     Bounds {
         name: "a message each way",
@@ -87,6 +105,7 @@ const BOUNDS: &[Bounds] = &[
         sends: [1, 1],
         receives: [1, 1],
         allowance: allow(0, 0, 0),
+        earlier: 0,
     },
     Bounds {
         name: "full tables and a restart",
@@ -94,6 +113,7 @@ const BOUNDS: &[Bounds] = &[
         sends: [3, 0],
         receives: [0, 1],
         allowance: allow(0, 1, 0),
+        earlier: 0,
     },
     Bounds {
         name: "full tables and a timeout",
@@ -101,6 +121,23 @@ const BOUNDS: &[Bounds] = &[
         sends: [3, 0],
         receives: [0, 1],
         allowance: allow(1, 0, 0),
+        earlier: 5,
+    },
+    Bounds {
+        name: "returns out of order",
+        calls: OUT_OF_ORDER,
+        sends: [3, 0],
+        receives: [0, 2],
+        allowance: allow(0, 0, 0),
+        earlier: 5,
+    },
+    Bounds {
+        name: "drafts and views",
+        calls: IN_PLACE,
+        sends: [2, 0],
+        receives: [0, 2],
+        allowance: allow(1, 1, 0),
+        earlier: 0,
     },
 ];
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use moc_kernel::{Any, Rank};
+use moc_kernel::{Any, Rank, Tag};
 use stateright::{Model, Property};
 
 use crate::book::{Book, Entry, Status};
@@ -24,6 +24,9 @@ pub struct Bounds {
     pub sends: [usize; 2],
     pub receives: [usize; 2],
     pub allowance: Allowance,
+    /// How many messages rank 1 has had before. After five, envelopes are used again, the replies
+    /// are about to start a new lap, and calls take their early returns.
+    pub earlier: usize,
 }
 
 /// How often each of these may happen, at any step.
@@ -144,6 +147,9 @@ impl State {
                 chip.poll(task, entry.rank, None).is_pending() && chip.stores() == stores;
             require(is_still, "a wake-up is lost")?;
         }
+        for rank in 0..2 {
+            self.book.audit_flush(rank, chip.world(rank, ()).kernel().flush(NOW).is_ok())?;
+        }
         if (0..2).any(|rank| self.must_acknowledge(rank)) {
             return Ok(());
         }
@@ -175,6 +181,12 @@ impl Model for Bounds {
 
     fn init_states(&self) -> Vec<State> {
         let chip = Chip::load(None);
+        for _ in 0..self.earlier {
+            let sent = chip.world(0, ()).try_send(Rank::new(1), Tag::new(0), &[0u8]);
+            let received = chip.world(1, ()).receive(Any, Any, &mut [0u8], NOW);
+            sent.and(received).expect("nothing is in the way");
+        }
+        while chip.progress(0) | chip.progress(1) {}
         vec![State {
             chip: Arc::new(chip.snapshot()),
             book: Book::default(),
