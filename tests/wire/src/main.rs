@@ -17,20 +17,18 @@ impl Config for Fixed {
     type Ranks = Count<2>;
     type InlineWords = Count<4>;
     type Ids = Count<5>;
-    type Unmatched = Count<4>;
     type Receives = Count<4>;
     type Blocks = Count<2>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<32>;
     const LINE: usize = 16;
-    const SLOTS: usize = 4;
     const PIECE: usize = 32;
     const ARENA: usize = 64;
     const STAGED: usize = 0;
     const APP_VERSION: u32 = 9;
 }
 
-const WORDS: usize = 156;
+const WORDS: usize = 188;
 const _: () = assert!(window_bytes::<Fixed>(2) == 4 * WORDS);
 const NOW: Deadline = Deadline::at(0);
 
@@ -91,7 +89,8 @@ unsafe fn converse_and_compare() -> Result<(), Error> {
     first.scope(NOW, |sending| {
         sending.send(to, Tag::new(2), &LENT[2..])?;
         let in_chunks = sending.send(to, Tag::new(3), &[0xccu8; 40])?;
-        for _ in 0..3 {
+        second.receive(Any, Tag::new(1), &mut room, NOW)?;
+        for _ in 0..2 {
             second.receive(Any, Any, &mut room, NOW)?;
         }
         assert_eq!(second.barrier(NOW), Err(Error::TimedOut));
