@@ -9,7 +9,7 @@ use moc_hal::Hal;
 use moc_kernel::{Any, Deadline, Rank, Tag};
 use moc_sim::{Fault, Fill, Random, When};
 
-use crate::{Buffers, Tiny, World, chip, lane, pattern, run, ticks};
+use crate::{Buffers, Tiny, World, chip, lane, pattern, run, run_tasks, ticks};
 
 const RANKS: usize = 3;
 const LENS: [usize; 6] = [8, 250, 70, 33, 400, 0];
@@ -60,7 +60,9 @@ fn spoil(world: &World<Tiny>, [place, delay, a, b, c, d]: [u8; 6]) {
     let offset = 4 * usize::from(place) % (lane.len() + header);
     let (owner, offset) =
         offset.checked_sub(lane.len()).map_or((0, lane.start + offset), |at| (1, at));
-    let (keep, flip) = (if delay & 1 == 0 { 0 } else { !0 }, u32::from_le_bytes([a, b, c, d]));
+    let keep = if delay & 1 == 0 { 0 } else { !0 };
+    // Noise in a header's high half nearly always names an envelope that does not exist.
+    let flip = if delay & 2 == 0 { u32::from_le_bytes([a, b, c, d]) } else { 1 << (a % 22) };
     let core = world.kernel().hal();
     core.inject(
         core.rank(),
@@ -71,18 +73,38 @@ fn spoil(world: &World<Tiny>, [place, delay, a, b, c, d]: [u8; 6]) {
 
 /// Some of every kind of traffic between ranks 0 and 1. Any result will do.
 fn trade(world: &World<Tiny>, buffers: &Buffers, random: &mut Random) {
-    let (peer, tag) = (Rank::new(1 - world.rank().index() as u8), Tag::new(0));
+    let peer = Rank::new(1 - world.rank().index() as u8);
+    let (tag, wanted) = (Tag::new(random.pick(&[0, 1])), Tag::new(random.pick(&[0, 1])));
     let (len, capacity) = (random.pick(&LENS), random.pick(&LENS));
     let (data, mut room) = (buffers.any(random, len), buffers.any(random, capacity));
     let _ = world.kernel().acknowledge_restart(peer);
     let _ = world.send_receive((peer, tag), &*data, (peer, Any), &mut *room, ticks(world, 1_500));
     let _ = world.try_send(peer, tag, &data[..len.min(8)]);
+    match random.below(4) {
+        0 => _ = world.send_in_place(peer, tag, len, ticks(world, 300), |it| it.write(0, &data)),
+        1 => _ = world.kernel().flush(ticks(world, 300)),
+        2 => {
+            _ = world.scope(ticks(world, 300), |scope| {
+                scope.send_synchronous(peer, tag, &*data)?.cancel();
+                Ok(())
+            });
+        }
+        _ => {
+            let send = async { _ = world.send_async(peer, tag, &*data).await };
+            let receive = async { _ = world.receive_async(peer, Any, &mut *room).await };
+            let polls = 1 + random.below(5);
+            let tasks = vec![(Box::pin(send) as _, polls), (Box::pin(receive) as _, 5)];
+            run_tasks(*world.kernel().hal(), tasks, ticks(world, 1_000));
+        }
+    }
+    // The inner message is returned before the outer.
     let _ = world.receive_in_place(peer, Any, ticks(world, 300), |view| {
+        if let Ok(status) = world.receive(peer, wanted, &mut *room, ticks(world, 100)) {
+            let is_as_asked = (status.source, status.tag) == (peer, wanted);
+            assert!(status.len <= capacity && is_as_asked, "{status:?}");
+        }
         let len = view.status().len.min(capacity);
         view.read(0, &mut room[..len])
     });
-    if let Ok(status) = world.receive(peer, Any, &mut *room, ticks(world, 100)) {
-        assert!(status.len <= capacity && status.source == peer, "{status:?}");
-    }
     world.kernel().hal().pause(50);
 }

@@ -7,7 +7,7 @@ use moc_kernel::{Any, Error, Fault as Cause, Tag, window_bytes};
 use moc_sim::{Chip, CoreKind, Fault, Random, When};
 
 use crate::layout::*;
-use crate::{NEVER, TAG, converse, core, rank};
+use crate::{ENGINE, NEVER, TAG, converse, core, rank};
 
 /// Puts words, at offsets in rank 1's lane, into rank 0's window.
 fn forge(world: &World<Tiny>, words: &[(usize, u32)]) {
@@ -167,6 +167,41 @@ fn a_request_for_bytes_outside_a_message_gets_none() {
                 offsets.any(|at| (0..2).any(|owner| core(world).peek(owner, at) == word))
             };
             assert_eq!((shows(words[0]), shows(words[40])), (offset < 160, false));
+        });
+    }
+}
+
+#[test]
+fn a_loan_that_turns_into_chunks_during_its_fetch_leaves_the_engine_to_other_peers() {
+    let chip = Chip::uniform(3, CoreKind::accelerator(ENGINE), window_bytes::<Tiny>(3), 32);
+    for seed in 0..20 {
+        let is_over = Cell::new(false);
+        run::<Tiny>(&chip, seed, |world, me| {
+            let buffers = Buffers::new(core(world));
+            let [mut first, mut second] = [0, 1].map(|_| buffers.at(true, 0, 1024));
+            if me != 0 {
+                world.kernel().wait_for_peer(rank(0), NEVER).unwrap();
+                let _ = world.scope(ticks(world, 0), |scope| {
+                    scope.send(rank(0), TAG, &*first)?;
+                    // Neither sender answers a request for a chunk.
+                    while !is_over.get() {
+                        core(world).pause(1_000);
+                    }
+                    Ok(())
+                });
+                return;
+            }
+            (1..3).for_each(|peer| _ = world.probe(rank(peer), TAG, NEVER).unwrap());
+            let _ = world.scope(ticks(world, 0), |scope| {
+                scope.receive(rank(1), TAG, &mut *first)?;
+                let offset = lane::<Tiny>(3, 1).start + envelope_at(0);
+                let flip = Fault::Corrupt { owner: 0, offset, keep: !0, flip: LENT ^ CHUNKED };
+                core(world).inject(0, When::Steps(0), flip);
+                let status = world.receive(rank(2), TAG, &mut *second, ticks(world, 100_000));
+                assert_eq!(status.map(|status| status.len), Ok(1024), "seed {seed}");
+                Ok(())
+            });
+            is_over.set(true);
         });
     }
 }
