@@ -132,11 +132,19 @@ const BOUNDS: &[Bounds] = &[
         earlier: 5,
     },
     Bounds {
-        name: "drafts and views",
+        name: "drafts, views and a cancel or timeout",
         calls: IN_PLACE,
         sends: [2, 0],
         receives: [0, 2],
-        allowance: allow(1, 1, 0),
+        allowance: allow(1, 0, 0),
+        earlier: 5,
+    },
+    Bounds {
+        name: "drafts, views and a restart",
+        calls: IN_PLACE,
+        sends: [2, 0],
+        receives: [0, 1],
+        allowance: allow(0, 1, 0),
         earlier: 0,
     },
 ];

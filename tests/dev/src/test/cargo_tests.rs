@@ -15,7 +15,7 @@ pub fn unit(root: &Path) -> Result<()> {
 
 /// The smaller searches of short programs.
 pub fn explore(root: &Path) -> Result<()> {
-    search(root, &["one message", "two sends and a", "services:"])
+    search(root, &["one message", "two sends and a", "out of order", "drafts", "services:"])
 }
 
 /// The exhaustive searches whose names hold one of the `words`, or with no words all.
