@@ -158,6 +158,47 @@ static void receives_match_in_order_whether_their_messages_come_early_or_late(vo
     }
 }
 
+static void a_loop_of_receives_that_are_too_short_ends(void)
+{
+#ifdef LOCAL_STORE
+    enum { COUNT = 2048 };
+#else
+    enum { COUNT = 1 << 17 };
+#endif
+    int *numbers = malloc(3 * COUNT * sizeof *numbers), *into = numbers + 2 * COUNT;
+    int code = MOC_ERR_TIMED_OUT;
+    MPI_Request both[2];
+    MPI_Datatype evens;
+    CHECK(numbers != NULL);
+    for (int at = 0; at < 2 * COUNT; at++)
+        numbers[at] = at;
+    /* A message with gaps comes in chunks, and each try has time for few. */
+    MPI_Type_vector(COUNT, 1, 2, MPI_INT, &evens);
+    MPI_Type_commit(&evens);
+    MPI_Isend(numbers, 1, evens, rank, 7, WORLD, &both[0]);
+    for (int tries = 0; tries < 1000 && code == MOC_ERR_TIMED_OUT; tries++) {
+        code = moc_recv(into, COUNT, MPI_INT, rank, 7, WORLD, MPI_STATUS_IGNORE, moc_after(0));
+        moc_progress();
+    }
+    CHECK(code == MOC_ERR_TOO_SLOW);
+    MPI_Irecv(into, COUNT, MPI_INT, rank, 7, WORLD, &both[1]);
+    MPI_Waitall(2, both, MPI_STATUSES_IGNORE);
+    for (int at = 0; at < COUNT; at++)
+        CHECK(into[at] == 2 * at);
+    MPI_Type_free(&evens);
+    free(numbers);
+}
+
+static void only_a_flush_to_stop_leaves_a_small_message_out(void)
+{
+    CHECK(moc_flush(MOC_NEVER) == MPI_SUCCESS);
+    MPI_Send(&rank, 1, MPI_INT, rank, 8, WORLD);
+    CHECK(moc_flush_to_stop(moc_after(0)) == MPI_SUCCESS);
+    CHECK(moc_flush(moc_after(500)) == MOC_ERR_TIMED_OUT);
+    MPI_Recv(in, 1, MPI_INT, rank, 8, WORLD, MPI_STATUS_IGNORE);
+    CHECK(moc_flush(MOC_NEVER) == MPI_SUCCESS);
+}
+
 void check(void)
 {
     every_call_takes_a_send_that_ended_as_it_started();
@@ -167,4 +208,6 @@ void check(void)
     a_replaced_buffer_leaves_before_it_is_overwritten();
     persistent_requests_start_again_and_are_empty_meanwhile();
     a_missed_deadline_is_returned_and_loses_nothing();
+    a_loop_of_receives_that_are_too_short_ends();
+    only_a_flush_to_stop_leaves_a_small_message_out();
 }
