@@ -50,11 +50,12 @@ fn run(world: &'static World) -> Result<(), Error> {
     let mut next = || numbers.next().flatten().expect("the arguments are the width and the height");
     let plan = Plan::new(next(), next(), world.size() - 1);
     world.barrier(Deadline::NEVER)?;
-    if world.rank() == CONTROL { control(world, &plan) } else { work(world, &plan) }
+    // Both roles use this one buffer, since a local store has no room for a third.
+    let strip = &mut [0; ROOM];
+    if world.rank() == CONTROL { control(world, &plan, strip) } else { work(world, &plan, strip) }
 }
 
-fn control(world: &World, plan: &Plan) -> Result<(), Error> {
-    let mut buffer = [0; ROOM];
+fn control(world: &World, plan: &Plan, buffer: &mut [u8]) -> Result<(), Error> {
     // A worker gets its next strip as soon as it has returned its last.
     for strip in 0..plan.strips + plan.workers {
         if let Some(done) = strip.checked_sub(plan.workers) {
@@ -80,8 +81,8 @@ fn read_exactly(mut into: &mut [u8]) {
     }
 }
 
-fn work(world: &World, plan: &Plan) -> Result<(), Error> {
-    let (mut pixels, mut edges, width) = ([0; ROOM], [0; ROOM], plan.width);
+fn work(world: &World, plan: &Plan, pixels: &mut [u8]) -> Result<(), Error> {
+    let (mut edges, width) = ([0; ROOM], plan.width);
     let strips = (world.rank().index() - 1..plan.strips).step_by(plan.workers);
     for strip in strips.clone() {
         let bytes = plan.bytes(strip);
