@@ -4,7 +4,7 @@
 use moc_hal::{Event, Fence, Hal};
 
 use super::window::OwnHeader;
-use super::{Link, Phase};
+use super::{Link, Marks, Phase};
 use crate::bus::Unreached;
 use crate::config::{Config, is_tagged};
 use crate::error::{Fault, check};
@@ -54,8 +54,10 @@ impl<C: Config, H: Hal> Link<C, H> {
                 }
                 self.fault
             }
-            Ok(_) if self.heed_protest() => Fault::BlockSize,
-            Ok(_) => return false,
+            Ok(_) => match self.heed_protest() {
+                Some(difference) => difference,
+                None => return false,
+            },
         };
         self.cut(fault);
         true
@@ -75,20 +77,57 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Only rank 0's window is where every image looks for it, so a rank that spaces the windows
-    /// otherwise protests there. This echoes such a rank, and says whether the peer is one.
-    fn heed_protest(&mut self) -> bool {
-        if self.hal().window_spacing() == 0 || self.hal().rank() != 0 {
-            return false;
-        }
+    /// otherwise protests there. This echoes such a rank, and gives the difference that it names.
+    fn heed_protest(&mut self) -> Option<Fault> {
         let theirs = self.load(Layout::HELLO);
-        let is_protest =
-            theirs != 0 && self.load(Layout::PROTEST) == protest(self.port.incarnation(), theirs);
-        if is_protest {
-            // The echo stays when the link is cut, so that the peer finds the cause too.
-            (self.incarnation, self.phase) = (theirs, Phase::Refusing);
-            self.set_echo(theirs);
+        if self.hal().window_spacing() == 0 || self.hal().rank() != 0 || theirs == 0 {
+            return None;
         }
-        is_protest
+        let difference =
+            header::read_protest(self.port.incarnation(), theirs, self.load(Layout::PROTEST))?;
+        // The echo stays when the link is cut, so that the peer finds the cause too.
+        (self.incarnation, self.phase) = (theirs, Phase::Refusing);
+        self.marks |= Marks::MOVED;
+        self.set_echo(theirs);
+        Some(difference)
+    }
+
+    /// Makes such a protest if the peer is rank 0, in the lane that it has for this rank.
+    fn protest(&self, difference: Fault) -> Result<(), Unreached> {
+        let (hal, word) = (self.hal(), |offset| self.header_word(offset).map_err(|_| Unreached));
+        if self.peer.index() != 0 || difference == Fault::WireVersion || hal.window_spacing() == 0 {
+            return Ok(());
+        }
+        let lane = word(header::LANE_BYTES)?
+            .wrapping_mul(hal.rank() as u32)
+            .wrapping_add(word(header::LANES)?) as usize
+            & !3;
+        if hal.rank() >= word(header::RANKS)? as usize
+            || lane >= hal.window(0).len - Layout::<C>::PROTEST.offset() - 4
+        {
+            return Ok(());
+        }
+        let ours = self.port.incarnation();
+        // With the same spacing the hello is enough: it says that this header is not a stale one.
+        let protest = if self.has_same_spacing()? {
+            0
+        } else {
+            header::protest(self.incarnation, ours, difference)
+        };
+        // SAFETY: both words lie in rank 0's window, where it says that only this rank writes.
+        unsafe {
+            self.bus().put_word(self.header + lane + Layout::<C>::HELLO.offset(), ours)?;
+            self.bus().put_word(self.header + lane + Layout::<C>::PROTEST.offset(), protest)
+        }
+    }
+
+    /// Whether the peer looks for the windows where this rank does.
+    fn has_same_spacing(&self) -> Result<bool, Unreached> {
+        let (ours, theirs) = (
+            self.hal().window_spacing(),
+            self.header_word(header::SPACING).map_err(|_| Unreached)?,
+        );
+        Ok(ours == 0 || theirs == 0 || ours == theirs)
     }
 
     fn newcomer(&self) -> Result<Newcomer, Unreached> {
@@ -103,10 +142,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
         let (oldest, newest) = (word(header::OLDEST_VERSION)?, word(header::VERSION)?);
         let mut agreement = header::compare_versions::<C>(oldest, newest);
-        let spacing = word(header::SPACING)?;
-        if agreement.is_ok() && hal.window_spacing() != 0 {
-            agreement = check(spacing == 0 || spacing == hal.window_spacing(), Fault::BlockSize);
-        }
+        agreement = agreement.and(check(self.has_same_spacing()?, Fault::BlockSize));
         // The first difference is named, since another format gives the later words other meanings.
         for (index, &difference) in header::DIFFERENCES.iter().enumerate().rev() {
             let offset = header::SHARED + 4 * index;
@@ -128,12 +164,12 @@ impl<C: Config, H: Hal> Link<C, H> {
     fn greet(&mut self, Newcomer { incarnation, difference }: Newcomer) -> Result<(), Unreached> {
         (self.incarnation, self.fault) = (incarnation, difference.unwrap_or(self.fault));
         self.enter(if difference.is_some() { Phase::Refusing } else { Phase::Greeted });
-        let ours = self.port.incarnation();
+        self.marks.remove(Marks::MOVED);
         // With other settings its lanes lie elsewhere, so only the header may be used to tell it.
         if difference.is_none() {
             // These need no order: a peer that still reads the old lane looks at this rank's
             // header before it believes a fetch or blames anybody.
-            self.put_word(Layout::HELLO, ours)?;
+            self.put_word(Layout::HELLO, self.port.incarnation())?;
             if is_tagged::<C>() {
                 [Layout::WANT, Layout::NOTICES, Layout::FIRST]
                     .into_iter()
@@ -144,9 +180,8 @@ impl<C: Config, H: Hal> Link<C, H> {
                     unsafe { self.hal().invalidate(self.outbound(Layout::OPENED), 4) };
                 }
             }
-        } else if difference == Some(Fault::BlockSize) && self.peer.index() == 0 {
-            self.put_word(Layout::HELLO, ours)?;
-            self.put_word(Layout::PROTEST, protest(incarnation, ours))?;
+        } else {
+            self.protest(self.fault)?;
         }
         self.set_echo(incarnation);
         Ok(())
@@ -176,8 +211,8 @@ impl<C: Config, H: Hal> Link<C, H> {
         if self.is_linked() {
             self.hal().fence(Fence::Acquire);
             fault = self.check_header().err().unwrap_or(fault);
-            if fault == Fault::BadGreeting && self.heed_protest() {
-                fault = Fault::BlockSize;
+            if fault == Fault::BadGreeting {
+                fault = self.heed_protest().unwrap_or(fault);
             }
         }
         // One that has cut this rank off need not be told, and may yet read what was sent to it.
@@ -192,7 +227,8 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
         self.hal().end_offers(self.peer.index(), None);
         if is_tagged::<C>() {
-            (self.lost_at, self.is_unreaped) = (self.port.losses.get().wrapping_add(1), true);
+            self.lost_at = self.port.losses.get().wrapping_add(1);
+            self.marks |= Marks::UNREAPED;
             self.port.losses.set(self.lost_at);
             self.port.has_chores.set(true);
         }
@@ -213,12 +249,11 @@ impl<C: Config, H: Hal> Link<C, H> {
             return None;
         }
         let mut fault = self.fault;
-        let is_known = fault == Fault::BlockSize && self.load(Layout::HELLO) == self.incarnation;
-        if !is_known && self.heed_protest() {
-            fault = Fault::BlockSize;
+        if !self.marks.intersects(Marks::MOVED) || self.load(Layout::HELLO) != self.incarnation {
+            fault = self.heed_protest().unwrap_or(fault);
         }
         // An image that has moved its window leaves its old header behind, so only a hello counts.
-        let may_have_moved = fault == Fault::BlockSize && self.peer.index() != 0;
+        let may_have_moved = self.marks.intersects(Marks::MOVED);
         let back = self.newcomer().map_or(0, |newcomer| newcomer.incarnation);
         let is_back = back != 0 && (!may_have_moved || self.load(Layout::HELLO) == back);
         fault = if is_back { Fault::Restarted } else { fault };
@@ -263,21 +298,5 @@ impl<C: Config, H: Hal> Link<C, H> {
         {
             self.enter(Phase::Down);
         }
-    }
-}
-
-/// It names both boots, so that it needs no order with the hello, and neither noise nor the protest
-/// of two earlier boots can pass for it.
-fn protest(first_rank: u32, protester: u32) -> u32 {
-    first_rank.rotate_left(16) ^ protester ^ header::MAGIC
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_protest_does_not_fit_the_next_boots() {
-        assert!(
-            (1..1000).all(|boot| super::protest(boot, boot) != super::protest(boot + 1, boot + 1))
-        );
     }
 }

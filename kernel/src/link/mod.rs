@@ -47,6 +47,17 @@ pub(crate) enum Phase {
     Up,
 }
 
+bitflags::bitflags! {
+    /// What is known of a link that is down.
+    #[derive(Clone, Copy)]
+    struct Marks: u8 {
+        /// The engine has yet to end the traffic of the boot that is lost.
+        const UNREAPED = 1;
+        /// That boot has protested, so its window is not where this rank looks for it.
+        const MOVED = 1 << 1;
+    }
+}
+
 /// Holding one proves that both windows have room for configuration `C`.
 pub(crate) struct Link<C: Config, H: 'static> {
     port: &'static Port<C, H>,
@@ -65,8 +76,7 @@ pub(crate) struct Link<C: Config, H: 'static> {
     phase: Phase,
     /// Why it is refusing or down.
     fault: Fault,
-    /// The engine has yet to end the traffic of a boot that is lost.
-    is_unreaped: bool,
+    marks: Marks,
 }
 
 impl<C: Config, H: Hal> Link<C, H> {
@@ -90,7 +100,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             peer,
             phase: Phase::Absent,
             fault: Fault::Restarted,
-            is_unreaped: false,
+            marks: Marks::empty(),
         }
     }
 
@@ -284,18 +294,20 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Why it was lost, once for each loss.
     pub fn take_failure(&mut self) -> Option<Fault> {
-        self.loss().filter(|_| core::mem::take(&mut self.is_unreaped))
+        let fault = self.loss().filter(|_| self.is_unreaped())?;
+        self.marks.remove(Marks::UNREAPED);
+        Some(fault)
     }
 
     pub fn is_unreaped(&self) -> bool {
-        self.is_unreaped
+        self.marks.intersects(Marks::UNREAPED)
     }
 
     /// Lets tagged calls name the peer again, unless its link is down. Its old traffic has ended.
     pub fn resume(&mut self) {
         if is_tagged::<C>() && self.phase != Phase::Down {
             self.port.standings().set_loss(self.peer, None);
-            self.is_unreaped = false;
+            self.marks.remove(Marks::UNREAPED);
             self.phase = if self.phase == Phase::Held { Phase::Up } else { self.phase };
         }
     }

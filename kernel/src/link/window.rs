@@ -49,6 +49,7 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
         own.set(header::MARK + 4 * word, header::fixed::<C>().get(word).copied().unwrap_or(0));
     }
     own.set(header::RANKS, hal.ranks() as u32);
+    own.set(header::LANES, wire::lane_offset::<C>(hal.ranks(), 0) as u32);
     own.set(header::SPACING, hal.window_spacing());
     if C::ANNEX != 0 {
         let annex = own.address + wire::annex_offset::<C>(hal.ranks());

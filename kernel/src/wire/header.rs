@@ -1,6 +1,7 @@
 //! The header at the start of a window, which its owner writes. Its first four words and the place
 //! of its echoes are the same in every format, so that ranks of different ones refuse each other.
 
+use super::lane::Layout;
 use crate::capacity::Capacity;
 use crate::config::{Config, oldest_version};
 use crate::error::{Fault, check};
@@ -22,6 +23,9 @@ pub const VERSION: usize = 44;
 pub const ANNEX: usize = 48;
 /// Starts as 0, and changes whenever the owner has something new in its annex for peers to find.
 pub const NEWS: usize = 52;
+/// The length of a lane, and where the first starts, for a peer whose own settings give others.
+pub const LANE_BYTES: usize = 56;
+pub const LANES: usize = 60;
 /// The incarnation of each rank that the owner has greeted, or 0.
 pub const ECHOES: usize = 64;
 
@@ -42,7 +46,7 @@ pub const DIFFERENCES: [Fault; (SPACING - SHARED) / 4] = [
 
 /// The words from [`MARK`] on in a new header, with 0 for those that the port gives.
 #[inline(always)]
-pub fn fixed<C: Config>() -> &'static [u32; (NEWS - MARK) / 4] {
+pub fn fixed<C: Config>() -> &'static [u32; (LANES - MARK) / 4] {
     &const {
         [
             MAGIC,
@@ -56,8 +60,30 @@ pub fn fixed<C: Config>() -> &'static [u32; (NEWS - MARK) / 4] {
             oldest_version::<C>(),
             C::APP_VERSION,
             C::ANNEX as u32,
+            0,
+            Layout::<C>::BYTES as u32,
         ]
     }
+}
+
+/// The word with which a rank tells rank 0 of a `difference`. It names both boots, so that it needs no
+/// order with the hello, and neither noise nor the protest of two earlier boots can pass for it.
+#[inline(always)]
+pub fn protest(first_rank: u32, protester: u32, difference: Fault) -> u32 {
+    first_rank.rotate_left(16)
+        ^ protester
+        ^ MAGIC
+        ^ (Fault::BlockSize as u32 - difference as u32).rotate_right(3)
+}
+
+/// The difference that such a `word` names, if it is one.
+#[inline(always)]
+pub fn read_protest(first_rank: u32, protester: u32, word: u32) -> Option<Fault> {
+    use Fault::{AppVersion, BlockSize, Ids, InlineWords, Line, Ranks, ScratchBytes};
+    let number = (word ^ protest(first_rank, protester, BlockSize)).rotate_left(3);
+    [BlockSize, ScratchBytes, Ids, InlineWords, Line, Ranks, AppVersion]
+        .get(number as usize)
+        .copied()
 }
 
 /// Whether this rank shares a version with one that speaks those from `oldest` to `newest`.

@@ -282,6 +282,51 @@ fn a_wrong_block_is_named_to_each_new_boot_of_either_rank() {
 }
 
 #[test]
+fn whatever_images_follow_each_other_both_ranks_link_or_name_the_difference() {
+    moc_kernel::config!(struct Deep: Standard<2> { Ids: 40 });
+    moc_kernel::config!(struct Shallow: Standard<2> { Ids: 20 });
+    moc_kernel::config!(struct Lean: Standard<2> { ScratchBytes: 64 });
+    /// Starts an image, and gives a call that acknowledges any restart and tells how the peer stands.
+    fn flash<C: Config>(rig: &mut Rig, rank: u8) -> Box<dyn Fn() -> PeerState> {
+        let (kernel, peer) = (start_in_own_block::<C>(rig, rank).kernel(), Rank::new(1 - rank));
+        Box::new(move || {
+            let _ = kernel.acknowledge_restart(peer);
+            kernel.peer_state(peer).unwrap()
+        })
+    }
+    let images =
+        [flash::<Standard<2>>, flash::<Roomy>, flash::<Deep>, flash::<Shallow>, flash::<Lean>];
+    let difference = |pair: [usize; 2]| match pair {
+        [near, far] if near == far => None,
+        [2 | 3, _] | [_, 2 | 3] => Some(Fault::Ids),
+        [4, _] | [_, 4] => Some(Fault::ScratchBytes),
+        _ => Some(Fault::BlockSize),
+    };
+    // Two boots in either order, and then two more of either rank.
+    for mut choices in 0..2 * 5 * 5 * 10 * 10 {
+        let mut choose = |count: usize| (choices % count, choices /= count).0;
+        let (mut rig, first) = (Rig::new::<Roomy>(2), choose(2));
+        let (mut flashed, mut ranks, mut story) = ([0; 2], [None, None], Vec::new());
+        for boot in 0..4 {
+            let rank = if boot < 2 { first ^ boot } else { choose(2) };
+            flashed[rank] = choose(5);
+            story.push((rank, flashed[rank]));
+            ranks[rank] = Some(images[flashed[rank]](&mut rig, rank as u8));
+            let [Some(near), Some(far)] = &ranks else { continue };
+            let [.., states] = [0; 3].map(|_| [near(), far()]);
+            let is_right = |state| match difference(flashed) {
+                Some(fault) => state == PeerState::Failed(fault),
+                None => matches!(state, PeerState::Up { .. }),
+            };
+            assert!(
+                states.into_iter().all(is_right),
+                "{states:?} after ranks and images {story:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_block_with_room_to_spare_lets_one_image_grow_its_arena() {
     let rig = Rig::new::<Roomy>(2);
     let (old, new) = (rig.start::<Standard<2>>(0).unwrap(), rig.start::<Roomy>(1).unwrap());

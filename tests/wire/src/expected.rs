@@ -18,6 +18,9 @@ const HEADER: [u32; 12] = [1, 1, 0x2143_4f4d, 0x0002_0002, 2, 16, 4, 5, 32, 752,
 pub const WORDS: &[(usize, usize, &[u32])] = &[
     (0, 0, &HEADER),
     (1, 0, &HEADER),
+    // The length of a lane, and where the first starts.
+    (0, 56, &[272, 80]),
+    (1, 56, &[272, 80]),
     // Each has greeted incarnation 1 of itself and of the other.
     (0, 64, &[1, 1]),
     (1, 64, &[1, 1]),

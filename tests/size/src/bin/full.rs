@@ -16,7 +16,7 @@ fn run(world: &World) -> Result<(), Error> {
     world.send_synchronous(peer, tag, &Tile::new(data, 2, 2, 4)?, deadline)?;
     world.send_buffered(peer, tag, data, deadline)?;
     world.try_send(peer, tag, data)?;
-    world.send_in_place(peer, tag, data.len(), deadline, |draft| draft.write(0, data))?;
+    world.send_in_place(peer, tag, size_of_val(data), deadline, |draft| draft.write(0, data))?;
     world.receive(peer, tag, into, deadline)?;
     world.try_receive(Any, Any, into)?;
     world.receive_in_place(peer, tag, deadline, |view| view.read(0, into))?;
