@@ -61,7 +61,8 @@ pub trait Config: 'static {
     type Blocks: Capacity;
     /// Communicators at once, in units of 32, at most 128.
     type ContextWords: Capacity;
-    /// *Shared.* The stack that a collective uses for partial results: at least 32 bytes, and two elements.
+    /// *Shared.* The stack that a collective uses for partial results: at least 32 bytes, and two
+    /// elements.
     type ScratchBytes: Capacity;
 
     /// *Shared.* A power of two, from 4, that no core's cache line or DMA alignment exceeds.

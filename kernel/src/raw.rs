@@ -224,7 +224,8 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     }
 
     /// A communicator of these ranks from which to make a [`subgroup`](Communicator::subgroup),
-    /// whichever of them have restarted before. It shares the world's context, and involves no other rank.
+    /// whichever of them have restarted before. It shares the world's context, and involves no
+    /// other rank.
     pub fn afresh(&self, ranks: &[Rank]) -> Result<Communicator<C, H>, Error> {
         self.0.afresh(ranks)
     }

@@ -22,8 +22,10 @@ pub(crate) unsafe fn copy_words(mut from: *const u32, mut to: *mut u32, len: usi
         if len & 60 == 0 {
             return;
         }
-        let end = from.wrapping_byte_add(len & 48);
-        while from != end {
+        if len & 32 != 0 {
+            steps!(8: 0 1 2 3 4 5 6 7);
+        }
+        if len & 16 != 0 {
             steps!(4: 0 1 2 3);
         }
     }

@@ -23,8 +23,8 @@ pub const ANNOUNCED: u32 = 1 << 31;
 ///
 /// `moc-services` is built on it, and a rank that uses that crate leaves the annex to it.
 ///
-/// A handler may call all but the methods that wait, and [`grow`](Self::grow). The port's loads, stores, cache
-/// operations, clock and ring may then interrupt one another.
+/// A handler may call all but the methods that wait, and [`grow`](Self::grow). The port's loads,
+/// stores, cache operations, clock and ring may then interrupt one another.
 pub struct Annex<'a, C: Config, H: Interrupts + 'static>(&'a Kernel<C, H>);
 
 /// A kernel as the doorbell's interrupt sees it.

@@ -150,8 +150,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         block_on(self.scatter_cut(root, input, Some(counts), output, deadline))
     }
 
-    /// Puts each rank's `input`, in rank order, in every rank's `output`. [`InPlace`](super::InPlace), a rank's
-    /// block is where it belongs.
+    /// Puts each rank's `input`, in rank order, in every rank's `output`.
+    /// [`InPlace`](super::InPlace), a rank's block is where it belongs.
     pub fn all_gather<T: Pod>(
         &self,
         input: impl Input<T>,

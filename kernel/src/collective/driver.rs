@@ -10,7 +10,6 @@ use moc_hal::{Deadline, Hal};
 use super::{RECOVERY, Run, TAG_BODY};
 use crate::buffer::Buffer;
 use crate::config::{Config, Peer};
-
 use crate::error::Error;
 use crate::kernel::{Age, Kernel, Look, Moment};
 use crate::names::{Owner, Rank};

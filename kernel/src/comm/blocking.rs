@@ -209,8 +209,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     #[inline(never)]
     unsafe fn fail_call(&self, outcome: Outcome, tag: Tag, len: MaybeUninit<u32>) -> Error {
         let (end, source) = outcome.failure().unwrap_or((End::Cancelled, Rank::new(0)));
-        // SAFETY: the length is set for these.
         let len = if matches!(end, End::Truncated | End::TooSlow) {
+            // SAFETY: the length is set for these.
             unsafe { len.assume_init() }
         } else {
             0

@@ -104,9 +104,8 @@ impl<C: Config, H: Hal> View<'_, C, H> {
             return Err(Error::TooLong);
         }
         // SAFETY: the word lies in the message.
-        if let Some(word) =
-            self.in_envelope(|hal, payload| unsafe { hal.load(payload + 4 * index) })
-        {
+        let load = |hal: &H, payload: usize| unsafe { hal.load(payload + 4 * index) };
+        if let Some(word) = self.in_envelope(load) {
             return Ok(word);
         }
         let mut word = [0];

@@ -302,7 +302,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             && (pass == Pass::Plain || link.has_steady_header())
     }
 
-    /// Whether nothing is under way, every link is quiet, and `source` is silent.
+    /// Whether nothing is under way, every link is quiet, and `source` is silent. No receive is posted.
     #[inline(always)]
     pub fn is_idle(&self, port: &Port<C, H>, pass: Pass, source: Peer<C>) -> bool {
         // A pair needs no loop.
@@ -317,7 +317,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// their restarts, so their headers do not matter.
     #[inline(always)]
     pub fn is_idle_for_any(&mut self, sources: RankSet) -> bool {
-        self.is_resting() && {
+        self.receives.has_none_posted() && self.is_resting() && {
             self.receives.watch(sources);
             self.find_due(Pass::Plain).is_none()
         }

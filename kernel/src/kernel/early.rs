@@ -13,7 +13,6 @@ use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::{End, Fault};
 use crate::link::{Incoming, Link, Outgoing, Rx, Tx};
-
 use crate::names::Rank;
 use crate::recv::{Miss, Receive};
 use crate::send::{Message, is_short};

@@ -72,8 +72,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Whether a blocking receive may [`doze`](Self::doze): no later one can be posted while it waits.
     pub(crate) const DOZES: bool = !H::SWITCHES_TASKS && C::BACKGROUND.is_none();
 
-    /// Waits for a blocking receive that has found nothing, if the kernel has nothing else to do, and says
-    /// whether it has slept. That receive is the last in line anyway, and so is not posted.
+    /// Waits for a blocking receive that has found nothing, if the kernel has nothing else to do,
+    /// and says whether it has slept. That receive is the last in line anyway, and so is not
+    /// posted.
     #[inline(always)]
     pub(crate) fn doze(
         &self,

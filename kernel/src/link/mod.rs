@@ -376,20 +376,6 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
     }
 
-    /// [`put`](Self::put)s two words in a row.
-    ///
-    /// # Safety
-    ///
-    /// The second lies in the lane too.
-    #[inline(always)]
-    unsafe fn put_pair(&mut self, first: Word<C>, values: [u32; 2]) {
-        // SAFETY: both lie in the lane, which only this rank writes.
-        self.put(
-            #[inline(always)]
-            |link, bus| unsafe { bus.put_words(link.outbound(first), values) },
-        );
-    }
-
     /// Stores a word for the peer, unless that is lost: the lane may be its next boot's by now.
     #[inline(always)]
     fn store(&mut self, word: Word<C>, value: u32) {

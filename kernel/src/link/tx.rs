@@ -7,7 +7,6 @@ use moc_hal::{Event, Fence, Hal};
 use super::Link;
 use crate::buffer::Buffer;
 use crate::config::{Config, Id};
-
 use crate::wire::envelope::{self, Answer, Header, Label, Ticket};
 use crate::wire::lane::{Cursor, Layout, Reply};
 
@@ -76,30 +75,36 @@ impl<C: Config> Tx<C> {
         }
     }
 
-    /// Writes an envelope's tag and length.
+    /// Writes an envelope's tag and length, and gives its address.
     #[inline(always)]
-    pub fn describe<H: Hal>(link: &mut Link<C, H>, id: Id<C>, label: Label, len: u32) {
+    pub fn describe<H: Hal>(link: &mut Link<C, H>, id: Id<C>, label: Label, len: u32) -> usize {
         let (peer, tag, collective) = (link.peer.index(), label.tag, label.context.is_collective());
         link.port.trace(|| Event::Sent { peer, tag, len, collective });
+        let address = link.outbound(Layout::envelope(id));
         // SAFETY: both words lie in the envelope.
-        unsafe { link.put_pair(Layout::field::<{ envelope::TAG }>(id), [tag, len]) };
+        link.put(
+            #[inline(always)]
+            |_, bus| unsafe { bus.put_words(address + envelope::TAG, [tag, len]) },
+        );
+        address
     }
 
-    /// Prepares for a message that goes in its envelope, or in a block whose `place` is an offset in
-    /// this rank's window and its address.
+    /// The same for a message that goes in its envelope, or in a block whose `place` is an offset in this
+    /// rank's window and its address.
     #[inline(always)]
-    pub fn address<H: Hal>(
+    pub fn prepare<H: Hal>(
         link: &mut Link<C, H>,
         id: Id<C>,
+        (label, len): (Label, u32),
         header: Header,
         place: Option<(usize, usize)>,
     ) -> Outgoing {
         let (header_at, header) =
-            (link.outbound(Layout::envelope(id)), (header ^ Header::GENERATION).bits());
+            (Self::describe(link, id, label, len), (header ^ Header::GENERATION).bits());
         let Some((offset, to)) = place else {
             return Outgoing { to: header_at + envelope::PAYLOAD, header_at, header };
         };
-        Self::put_place(link, id, offset);
+        Self::put_place(link, header_at, offset);
         Outgoing { to, header_at, header }
     }
 
@@ -143,8 +148,7 @@ impl<C: Config> Tx<C> {
                 hal.store(to, first);
                 hal.write(to + 4, data.add(head), len - head);
                 hal.clean(to, skew + len);
-                let place = (to + skew - link.own(0)) as u32;
-                link.put(|_, bus| bus.put_word(header_at + envelope::PLACE, place));
+                Self::put_place(link, header_at, to + skew - link.own(0));
             } else {
                 link.write(to, is_staged, Buffer::new(data, len), 0, len);
             }
@@ -174,17 +178,15 @@ impl<C: Config> Tx<C> {
     pub unsafe fn point<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize, len: usize) {
         // SAFETY: the bytes are as `offer_staged` needs them.
         unsafe { link.hal().offer_staged(link.peer.index(), offset, len) };
-        Self::put_place(link, id, offset);
+        Self::put_place(link, link.outbound(Layout::envelope(id)), offset);
     }
 
     #[inline(always)]
-    fn put_place<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize) {
-        // SAFETY: the word lies in the envelope.
+    fn put_place<H: Hal>(link: &mut Link<C, H>, header_at: usize, offset: usize) {
+        // SAFETY: the callers name an envelope of this rank's lane, in which the word lies.
         link.put(
             #[inline(always)]
-            |link, bus| unsafe {
-                bus.put_word(link.outbound(Layout::field::<{ envelope::PLACE }>(id)), offset as u32)
-            },
+            |_, bus| unsafe { bus.put_word(header_at + envelope::PLACE, offset as u32) },
         );
     }
 

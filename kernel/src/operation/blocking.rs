@@ -1,5 +1,6 @@
 //! The general ways of the blocking send and receive, to which their early returns go on.
 
+use core::mem::MaybeUninit;
 use core::ptr::read_volatile;
 
 use moc_hal::{Deadline, Hal};
@@ -109,7 +110,12 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
     call: *mut Call,
     mut miss: Outcome,
 ) -> Outcome {
-    let named = Named { peer, context, tag, into, room, losses: kernel.port().losses.get() };
+    let losses = if C::RELINKS {
+        MaybeUninit::new(kernel.port().losses.get())
+    } else {
+        MaybeUninit::uninit()
+    };
+    let named = Named { peer, context, tag, into, room, losses };
 
     // SAFETY: the room and the call are valid, and with nothing posted this receive is first in line.
     unsafe {
@@ -138,14 +144,15 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
     }
 }
 
-/// The arguments of that, and the count of lost peers as it began.
+/// The arguments of that.
 struct Named<C: Config> {
     peer: Peer<C>,
     context: Context,
     tag: u32,
     into: *mut u8,
     room: usize,
-    losses: u32,
+    /// With `RELINKS`, which could hide a restart, the count of lost peers as it began.
+    losses: MaybeUninit<u32>,
 }
 
 impl<C: Config> Named<C> {
@@ -167,8 +174,9 @@ unsafe fn post<C: Config, H: Hal>(
     call: &mut Call,
     may_succeed: bool,
 ) -> Outcome {
-    if named.losses != kernel.port().losses.get()
-        && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, named.losses))
+    if C::RELINKS
+// SAFETY: it is set for such a configuration.
+&& let losses = unsafe { named.losses.assume_init() } && losses != kernel.port().losses.get() && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, losses))
     {
         return Outcome::of::<C>(End::Lost(fault), named.peer, 0);
     }

@@ -19,7 +19,6 @@ pub(crate) use self::request::{Handle, Running};
 pub(crate) use self::send::Sending;
 pub(crate) use self::turn::Turn;
 use crate::config::Config;
-
 use crate::kernel::{Age, Kernel, Look, Moment};
 
 /// Something that a blocking call or a future waits for.

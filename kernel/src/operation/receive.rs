@@ -4,7 +4,6 @@ use moc_hal::{Deadline, Hal};
 
 use super::Operation;
 use crate::config::Config;
-
 use crate::error::{End, Error};
 use crate::kernel::{Kernel, Look, Moment};
 use crate::port::Progress;
@@ -146,11 +145,12 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
         Received { kernel: self.kernel, op: &self.op }
     }
 
-    /// The early return of a receive, unless it is matched. One that misses goes on to [`start`](Self::start).
+    /// The early return of a receive, unless it is matched. One that misses goes on to
+    /// [`start`](Self::start).
     #[inline(always)]
     pub fn receive_now(&self) -> Result<(), Miss> {
-        // SAFETY: it is unmatched and this kernel's, and its buffer is valid in its caller's turn.
         if self.op.is_unmatched() {
+            // SAFETY: it is unmatched and this kernel's, and its buffer is valid in its caller's turn.
             unsafe { self.kernel.receive_now(&self.op) }
         } else {
             Err(Miss::Other)

@@ -8,7 +8,6 @@ use super::send::{finish_send, has_send_ended};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
-
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment, RequestKey};
 use crate::names::{Owner, Rank, Status};

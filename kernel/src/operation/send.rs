@@ -4,7 +4,6 @@ use moc_hal::Hal;
 
 use super::Operation;
 use crate::config::{Config, Id, Peer};
-
 use crate::error::{End, Error};
 use crate::kernel::{Kernel, Look, Moment};
 use crate::names::Rank;

@@ -62,8 +62,9 @@ impl Bulk {
     ///
     /// # Safety
     ///
-    /// The source holds the message from where the receive has got, up to `end`. The buffer is valid for writes up to there, until
-    /// [`stop`](Self::stop) or, for a future, until this returns.
+    /// The source holds the message from where the receive has got, up to `end`. The buffer is
+    /// valid for writes up to there, until [`stop`](Self::stop) or, for a future, until this
+    /// returns.
     pub unsafe fn fetch<C: Config, H: Hal>(
         &mut self,
         link: &Link<C, H>,

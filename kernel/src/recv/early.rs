@@ -7,7 +7,6 @@ use super::op::{Receive, State};
 use crate::bus::Bus;
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
-
 use crate::link::{Incoming, Link, Links};
 use crate::port::Port;
 use crate::slab::RankSet;
@@ -57,7 +56,8 @@ impl<C: Config> Receives<C> {
         Err(Miss::Other)
     }
 
-    /// The source and the tag that a receive may [`take`](Self::take), since it is first in line for them.
+    /// The source and the tag that a receive may [`take`](Self::take), since it is first in line
+    /// for them.
     #[inline(always)]
     pub fn choose<H: Hal>(
         &mut self,

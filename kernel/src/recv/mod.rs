@@ -60,10 +60,10 @@ impl<C: Config> Receives<C> {
         watched | self.strays
     }
 
-    /// Whether no receive is under way, and no peer may send strays.
+    /// Whether no receive has a message under way, and no peer may send strays.
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
-        self.posted.is_empty() & self.transfers.is_empty() & (self.strays == RankSet::EMPTY)
+        self.transfers.is_empty() & (self.strays == RankSet::EMPTY)
     }
 
     /// Has the next pass look at these peers too.

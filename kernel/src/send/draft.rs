@@ -23,7 +23,8 @@ impl<C: Config> Sends<C> {
         }
     }
 
-    /// Sends the draft `id` as `message`, unless its peer was lost meanwhile, or without that discards it.
+    /// Sends the draft `id` as `message`, unless its peer was lost meanwhile, or without that
+    /// discards it.
     pub fn end_draft<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,

@@ -9,7 +9,6 @@ use moc_hal::Hal;
 
 use crate::arena::BlockKey;
 use crate::buffer::Buffer;
-
 use crate::capacity::Capacity;
 use crate::config::{Config, Envelopes, Id};
 use crate::error::End;

@@ -19,7 +19,6 @@ use self::message::is_medium;
 pub(crate) use self::message::{Message, Mode, Started, is_short};
 use self::outbound::{Common, Outbound};
 pub(crate) use self::outcomes::Flush;
-
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error, Fault};

@@ -73,13 +73,13 @@ impl<C: Config> Outbound<C> {
         if H::TRACES {
             record.tag = label.tag;
         }
-        Tx::describe(link, id, label, len as u32);
+
         let place = block.map(|block| {
             record.set_block(block);
             header |= Header::STAGED;
             staging.place(block)
         });
-        Some(Tx::address(link, id, header, place))
+        Some(Tx::prepare(link, id, (label, len as u32), header, place))
     }
 
     /// Fills in the record of a send whose length fits 32 bits. With a `block`, it has been staged.

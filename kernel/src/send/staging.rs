@@ -3,7 +3,6 @@
 use moc_hal::Hal;
 
 use crate::arena::{Arena, BlockKey};
-
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
 use crate::slab::Array;

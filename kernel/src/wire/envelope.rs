@@ -62,9 +62,9 @@ impl Label {
 }
 
 bitflags::bitflags! {
-    /// The word that publishes an envelope. Above these flags are the context, and a
-    /// [`Ticket`] for the sender's next envelope. With no flag of a kind the payload is in the envelope, and with none
-    /// of a wish the sender has gone on.
+    /// The word that publishes an envelope. Above these flags are the context, and a [`Ticket`] for
+    /// the sender's next envelope. With no flag of a kind the payload is in the envelope, and with
+    /// none of a wish the sender has gone on.
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub struct Header: u32 {
         /// Flips with each use of the envelope.

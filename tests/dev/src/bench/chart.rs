@@ -12,7 +12,7 @@ const ROW: usize = 13;
 /// Where the bars of each of the two orders start.
 const LEFT: [u64; 2] = [210, 560];
 const LONGEST_BAR: u64 = 290;
-const COLOURS: [&str; 3] = ["#8fb8f5", "#1f6feb", "#aab2bd"];
+const COLOURS: [&str; 3] = ["#1f6feb", "#8fb8f5", "#aab2bd"];
 
 pub fn write(path: &Path, figures: &Figures) -> Result<()> {
     let bars = |case: &str, there: u64, order: usize| {
@@ -27,7 +27,7 @@ pub fn write(path: &Path, figures: &Figures) -> Result<()> {
     let all =
         CASES.iter().flat_map(|(_, case, there)| [0, 1].map(|order| bars(case, *there, order)));
     let (longest, mut shapes) = (all.flatten().max().unwrap_or(1), String::new());
-    let names = ["MOC, Standard", "MOC, Packet", "RPMsg-Lite 5.4"];
+    let names = ["MOC, Standard, s", "MOC, Packet, s", "RPMsg-Lite 5.4, -Os"];
     for ((name, colour), left) in names.into_iter().zip(COLOURS).zip([210, 360, 510]) {
         shapes += &format!(
             "<rect x='{left}' y='38' width='24' height='11' fill='{colour}'/><text x='{}' y='48'>{name}</text>\n",

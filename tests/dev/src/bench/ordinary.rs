@@ -8,24 +8,26 @@ use super::figures::{Figures, figures_of, package};
 use super::table::{cell, columns, row};
 
 /// What `tests/bench/src/bin/ordinary.rs` is built with, and the start of its figures' names.
-const LEVELS: [(&str, &str); 2] = [("3", "ordinary"), ("s", "ordinary_s")];
+const LEVELS: [(&str, &str); 2] = [("s", HEADLINE), ("3", "ordinary_3")];
+/// Firmware ships at "s", so that is what is set against RPMsg-Lite.
+const HEADLINE: &str = "ordinary";
 pub const PRESETS: [(&str, &str); 2] = [("Standard", "standard"), ("Packet", "packet")];
 pub const ORDERS: [&str; 2] = ["there", "waiting"];
 
 /// The cases of the mean, each with RPMsg-Lite 5.4's cost for a message that is already there. That
-/// was measured once by the same method, and is 11 more for a receiver that waits.
+/// was measured once by the same method at `-Os -flto`, and is 11 more for a receiver that waits.
 pub const CASES: [(&str, &str, u64); 11] = [
-    ("8 B", "8", 379),
-    ("13 B", "13", 399),
-    ("64 B", "64", 451),
-    ("65 B", "65", 463),
-    ("128 B", "128", 521),
-    ("256 B", "256", 661),
-    ("496 B", "496", 927),
-    ("8 B, any source and tag", "8_wildcard", 379),
-    ("8 B, async", "8_async", 379),
-    ("8 B, with deadlines", "8_deadlines", 379),
-    ("8 B from an interrupt handler", "8_handler", 379),
+    ("8 B", "8", 477),
+    ("13 B", "13", 499),
+    ("64 B", "64", 537),
+    ("65 B", "65", 551),
+    ("128 B", "128", 609),
+    ("256 B", "256", 753),
+    ("496 B", "496", 1025),
+    ("8 B, any source and tag", "8_wildcard", 477),
+    ("8 B, async", "8_async", 477),
+    ("8 B, with deadlines", "8_deadlines", 477),
+    ("8 B from an interrupt handler", "8_handler", 477),
 ];
 
 const OTHER_CASES: [(&str, &str); 6] = [
@@ -56,8 +58,9 @@ pub fn measure(root: &Path) -> Result<Figures> {
     }
     for (_, preset) in PRESETS {
         let (mean, worst) = ratios(&figures, preset)?;
-        figures.insert(format!("ordinary_{preset}_mean_percent"), (100.0 * mean).round() as u64);
-        figures.insert(format!("ordinary_{preset}_worst_percent"), (100.0 * worst).round() as u64);
+        figures.insert(format!("{HEADLINE}_{preset}_mean_percent"), (100.0 * mean).round() as u64);
+        figures
+            .insert(format!("{HEADLINE}_{preset}_worst_percent"), (100.0 * worst).round() as u64);
     }
     Ok(figures)
 }
@@ -67,7 +70,7 @@ fn ratios(figures: &Figures, preset: &str) -> Result<(f64, f64)> {
     let mut ratios = Vec::new();
     for (_, case, there) in CASES {
         for (order, theirs) in ORDERS.into_iter().zip(rpmsg(there)) {
-            let name = format!("ordinary_{preset}_{case}_{order}");
+            let name = format!("{HEADLINE}_{preset}_{case}_{order}");
             let ours = figures.get(&name).with_context(|| format!("{name} was not measured"))?;
             ratios.push(*ours as f64 / theirs as f64);
         }
@@ -88,7 +91,7 @@ pub fn table(figures: &Figures) -> String {
     let titles = builds.clone().map(|((level, _), (preset, _))| format!("{preset}, {level}"));
     let mut rows = vec![row(
         "instructions, message there / receiver waiting",
-        titles.chain(["RPMsg-Lite".into()]),
+        titles.chain(["RPMsg-Lite, -Os".into()]),
     )];
     for (title, case, there) in CASES {
         rows.push(row(
@@ -101,7 +104,8 @@ pub fn table(figures: &Figures) -> String {
     {
         rows.push(row(
             title,
-            PRESETS.map(|(_, preset)| cell(figures, &format!("ordinary_{preset}_{kind}_percent"))),
+            PRESETS
+                .map(|(_, preset)| cell(figures, &format!("{HEADLINE}_{preset}_{kind}_percent"))),
         ));
     }
     rows.extend(OTHER_CASES.map(|(title, case)| row(title, ours(case))));
