@@ -66,16 +66,14 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// `from` is an aligned word of the peer's window.
     #[inline(always)]
     pub unsafe fn get_word(&self, from: usize) -> Result<u32, Unreached> {
-        let mut word = 0u32;
         // SAFETY: the caller's promise; no line of a window is left dirty.
         unsafe {
-            if self.by_cpu() {
-                self.hal.invalidate(from, 4);
-                return Ok(self.hal.load(from));
+            if !self.by_cpu() {
+                return self.get_word_by_dma(from);
             }
-            self.get_bounced(from, (&raw mut word).cast(), 4)?;
+            self.hal.invalidate(from, 4);
+            Ok(self.hal.load(from))
         }
-        Ok(word)
     }
 
     /// Stores `word` at `to`. It has landed by the next release fence.
@@ -96,7 +94,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         Ok(())
     }
 
-    /// [`put_word`](Self::put_word) for two or four in a row.
+    /// [`put_word`](Self::put_word) for two or six in a row.
     ///
     /// # Safety
     ///
@@ -114,9 +112,12 @@ impl<'a, H: Hal> Bus<'a, H> {
             }
             self.hal.store(to, words[0]);
             self.hal.store(to + 4, words[1]);
-            if let [_, _, third, fourth] = words[..] {
+            // At "s" a loop would stay one.
+            if let [_, _, third, fourth, fifth, sixth] = words[..] {
                 self.hal.store(to + 8, third);
                 self.hal.store(to + 12, fourth);
+                self.hal.store(to + 16, fifth);
+                self.hal.store(to + 20, sixth);
             }
         }
         self.hal.clean(to, size_of_val(&words));
@@ -291,6 +292,20 @@ impl<'a, H: Hal> Bus<'a, H> {
             }
             bounce.cast::<u32>().write(word);
             self.transfer(dma, Direction::Put, to, bounce, 4)
+        }
+    }
+
+    /// The same for a get.
+    #[inline(never)]
+    unsafe fn get_word_by_dma(&self, from: usize) -> Result<u32, Unreached> {
+        let ((dma, bounce, _), mut word) = (self.bounce()?, 0u32);
+        // SAFETY: `from` is a word of the peer's, and the bounce buffer starts with a whole word.
+        unsafe {
+            if dma.limits().align > 4 {
+                return self.get_bounced(from, (&raw mut word).cast(), 4).map(|()| word);
+            }
+            self.transfer(dma, Direction::Get, from, bounce, 4)?;
+            Ok(bounce.cast::<u32>().read())
         }
     }
 

@@ -63,6 +63,33 @@ impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
     }
 }
 
+#[cfg_attr(for_speed, inline(always))]
+fn begin_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Option<Id<C>> {
+    // The chores come once the draft has a guard.
+    kernel.enter(
+        #[inline(always)]
+        |engine| {
+            let (sends, links) = engine.sends();
+            sends.begin_draft(links, message)
+        },
+    )
+}
+
+#[cfg_attr(for_speed, inline(always))]
+fn send_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, id: Id<C>) -> bool {
+    let is_sent = kernel.enter(
+        #[inline(always)]
+        |engine| {
+            let (sends, link) = engine.outbound(peer);
+            sends.send_draft(link, id)
+        },
+    );
+    if is_sent {
+        kernel.leave();
+    }
+    is_sent
+}
+
 #[inline(never)]
 fn end_draft<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
@@ -220,15 +247,25 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let message =
             self.group.message(to, tag, Buffer::new(core::ptr::null(), len), Mode::Draft)?;
         let (kernel, peer) = (self.kernel, message.peer);
-        let id = self.wait_for_place(&message, deadline)?;
+        let id = match begin_draft(kernel, &message) {
+            Some(id) => id,
+            None => self.wait_for_place(&message, deadline)?,
+        };
         let mut draft = Draft { kernel, address: 0, len, peer, id };
-        draft.address = kernel.with(|engine| {
-            let (sends, link) = engine.outbound(peer);
-            sends.draft_address(link, id)
-        });
+        draft.address = kernel.with(
+            #[inline(always)]
+            |engine| {
+                let (sends, link) = engine.outbound(peer);
+                sends.draft_address(link, id)
+            },
+        );
         fill(&mut draft)?;
         core::mem::forget(draft);
-        end_draft(kernel, peer, id, Some(&message))
+        if send_draft(kernel, peer, id) {
+            Ok(())
+        } else {
+            end_draft(kernel, peer, id, Some(&message))
+        }
     }
 
     #[inline(never)]

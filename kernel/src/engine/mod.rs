@@ -163,6 +163,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         let peer = message.peer;
         // SAFETY: the buffer is as `start` needs, and no other send is named as the caller's own.
         unsafe {
+            if let Some(id) = self.sends.lend(&mut self.links, message) {
+                return Ok(Started::Pending(id));
+            }
             if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
                 self.relink(peer);
                 self.links[peer].poll(false);

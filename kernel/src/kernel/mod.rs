@@ -287,8 +287,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         )
     }
 
+    /// [`with`](Self::with) for a caller that goes on to that, or to [`leave`](Self::leave).
     #[inline(always)]
-    fn enter<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
+    pub(crate) fn enter<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
         self.enter_links(tagged(work))
     }
 

@@ -78,13 +78,24 @@ impl<C: Config> Tx<C> {
     /// Writes an envelope's tag and length, and gives its address.
     #[inline(always)]
     pub fn describe<H: Hal>(link: &mut Link<C, H>, id: Id<C>, label: Label, len: u32) -> usize {
+        Self::put_body(link, id, label, [label.tag, len])
+    }
+
+    /// Writes an envelope's `words` from its tag and its length on, and gives its address.
+    #[inline(always)]
+    fn put_body<H: Hal, const N: usize>(
+        link: &mut Link<C, H>,
+        id: Id<C>,
+        label: Label,
+        words: [u32; N],
+    ) -> usize {
         let (peer, tag, collective) = (link.peer.index(), label.tag, label.context.is_collective());
-        link.port.trace(|| Event::Sent { peer, tag, len, collective });
+        link.port.trace(|| Event::Sent { peer, tag, len: words[1], collective });
         let address = link.outbound(Layout::envelope(id));
-        // SAFETY: both words lie in the envelope.
+        // SAFETY: every envelope has room for those two, and four words of payload.
         link.put(
             #[inline(always)]
-            |_, bus| unsafe { bus.put_words(address + envelope::TAG, [tag, len]) },
+            |_, bus| unsafe { bus.put_words(address + envelope::TAG, words) },
         );
         address
     }
@@ -195,23 +206,23 @@ impl<C: Config> Tx<C> {
     ///
     /// # Safety
     ///
-    /// The `len` bytes at `address` stay as they are until [`end_loan`](Self::end_loan).
+    /// The `count` bytes at `address` stay as they are until [`end_loan`](Self::end_loan).
+    #[inline(always)]
     pub unsafe fn offer<H: Hal>(
         link: &mut Link<C, H>,
         id: Id<C>,
+        (label, count): (Label, u32),
         address: Option<*mut u8>,
-        len: usize,
     ) -> Header {
-        let hal = link.hal();
+        let (hal, len) = (link.hal(), count as usize);
         let lent = address.and_then(|address| find_region(hal, address as usize, len));
         let (region, offset) = lent.unwrap_or_default();
         if lent.is_some() && link.is_up() {
             // SAFETY: the bytes stay as they are until `end_loan`, or the link's cut, ends the offer.
             unsafe { hal.offer_lent(link.peer.index(), id.index(), offset, len) };
         }
-        let words = [0, offset as u32, (offset as u64 >> 32) as u32, region];
-        // SAFETY: every envelope has room for four words of payload.
-        link.put(|link, bus| unsafe { bus.put_words(Self::payload(link, id), words) });
+        let (low, high) = (offset as u32, (offset as u64 >> 32) as u32);
+        Self::put_body(link, id, label, [label.tag, count, 0, low, high, region]);
         if lent.is_some() { Header::LENT } else { Header::CHUNKED }
     }
 

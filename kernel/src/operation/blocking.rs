@@ -174,9 +174,10 @@ unsafe fn post<C: Config, H: Hal>(
     call: &mut Call,
     may_succeed: bool,
 ) -> Outcome {
-    if C::RELINKS
-// SAFETY: it is set for such a configuration.
-&& let losses = unsafe { named.losses.assume_init() } && losses != kernel.port().losses.get() && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, losses))
+    // SAFETY: it is set for such a configuration.
+    let losses = C::RELINKS.then(|| unsafe { named.losses.assume_init() });
+    if let Some(losses) = losses.filter(|losses| *losses != kernel.port().losses.get())
+        && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, losses))
     {
         return Outcome::of::<C>(End::Lost(fault), named.peer, 0);
     }

@@ -1,4 +1,4 @@
-//! The early return of every receive, for a message that is copied and next in its lane.
+//! The early returns of every receive, for a message that is next in its lane.
 
 use moc_hal::Hal;
 
@@ -54,6 +54,38 @@ impl<C: Config> Receives<C> {
             return Ok(incoming);
         }
         Err(Miss::Other)
+    }
+
+    /// Matches a new receive that names its source with the next message from there, of any kind, if
+    /// it takes that and nothing is ahead of either. If it says no, the receive has to seek.
+    ///
+    /// # Safety
+    ///
+    /// As for [`post`](Self::post), and the link is that of the receive's peer.
+    #[inline(always)]
+    pub(super) unsafe fn bind_next<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        op: &Receive<C>,
+    ) -> bool {
+        let (inbound, filter) = (&mut self.peers[link.peer()], op.filter());
+        let is_first = self.posted.is_empty() && !inbound.may_have_unmatched();
+        if is_first
+            && filter.named().is_some()
+            && link.is_steady()
+            && inbound.rx.is_open()
+            && let Some(header) = inbound.rx.peek(link)
+            && !header.is_wanted_back()
+            && filter.takes(inbound.rx.next(link).label(header))
+        {
+            let queued = inbound.queue(link, header);
+            let Some(id) = link.accept(queued) else { return false };
+            self.watch(RankSet::of(link.peer()));
+            // SAFETY: the receive is as `post` needs, and is in no chain since none is posted.
+            unsafe { self.bind(link, op, id) };
+            return true;
+        }
+        false
     }
 
     /// The source and the tag that a receive may [`take`](Self::take), since it is first in line

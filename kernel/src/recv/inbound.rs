@@ -79,28 +79,33 @@ impl<C: Config> Inbound<C> {
         link: &mut Link<C, H>,
         strays: &mut RankSet,
     ) -> Result<Option<Id<C>>, Fault> {
-        loop {
-            let Some(header) = self.rx.peek(link) else { return Ok(None) };
-            let (id, was_open) = (self.rx.next_id(), self.rx.is_open());
+        while let Some(header) = self.rx.peek(link) {
+            if self.rx.is_open() {
+                return self.queue(link, header).map(Some);
+            }
             self.rx.follow(header)?;
-            if !was_open {
-                Rx::open(link, header);
-                if header.intersects(Header::RELINKED) {
-                    strays.insert(link.peer());
-                }
-
-                continue;
+            Rx::open(link, header);
+            if header.intersects(Header::RELINKED) {
+                strays.insert(link.peer());
             }
-            check(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
-            Rx::trace_arrival(link);
-            *self.marks(id) = Marks::QUEUED;
-            match self.first {
-                Some(_) => self.next[self.last] = id,
-                None => self.first = Some(id.into()),
-            }
-            (self.last, self.unmatched) = (id, self.unmatched.or(Some(id.into())));
-            return Ok(Some(id));
         }
+        Ok(None)
+    }
+
+    /// The same on a link that is open, for the envelope that has come with this `header`.
+    #[cfg_attr(for_speed, inline(always))]
+    pub fn queue<H: Hal>(&mut self, link: &Link<C, H>, header: Header) -> Result<Id<C>, Fault> {
+        let id = self.rx.next_id();
+        self.rx.follow(header)?;
+        check(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
+        Rx::trace_arrival(link);
+        *self.marks(id) = Marks::QUEUED;
+        match self.first {
+            Some(_) => self.next[self.last] = id,
+            None => self.first = Some(id.into()),
+        }
+        (self.last, self.unmatched) = (id, self.unmatched.or(Some(id.into())));
+        Ok(id)
     }
 
     #[inline(always)]

@@ -205,7 +205,7 @@ impl<C: Config> Receives<C> {
     pub unsafe fn poll<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) -> Progress {
         // SAFETY: the receive is as `post` needs, its buffer is valid, and one that moves is matched.
         unsafe {
-            if op.is_unmatched() {
+            if op.is_unmatched() && !self.bind_next(&mut links[op.peer()], op) {
                 self.seek(links, op);
             }
             if !op.is_moving() {
@@ -264,7 +264,7 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    /// Matches a posted receive with an unmatched message.
+    /// Matches a receive that is first in line for an unmatched message with that.
     #[inline(never)]
     unsafe fn bind<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>, id: Id<C>) {
         let (peer, header) = (link.peer(), Envelope::of(link, id).header());
@@ -274,7 +274,7 @@ impl<C: Config> Receives<C> {
         }
         self.peers[peer].mark_matched(id);
         let state = if op.target() == Target::View { State::Viewing } else { State::Fetching };
-        // SAFETY: it is posted, and so this kernel's, and a borrowed buffer is always valid.
+        // SAFETY: it is this kernel's, and a borrowed buffer is always valid.
         unsafe {
             self.unpost(op);
             self.pass_turn(link, op);

@@ -8,14 +8,66 @@ use moc_hal::Hal;
 use super::Sends;
 use super::ids::{Marks, Stage};
 use super::message::{Message, Mode};
+use super::outbound::KEPT_IDS;
 use crate::config::{Config, Id};
 use crate::error::{End, Error};
-use crate::link::{Link, Tx};
+use crate::link::{Link, Links, Tx};
 use crate::names::{Owner, Rank};
 use crate::wire::envelope::Header;
+use crate::wire::lane::Layout;
 
 impl<C: Config> Sends<C> {
+    /// The early return of a draft that fits an envelope. If it gives nothing, it has had no effect.
+    #[inline(always)]
+    pub fn begin_draft<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        message: &Message<C>,
+    ) -> Option<Id<C>> {
+        let (link, outbound) = (&links[message.peer], &mut self.peers[message.peer]);
+        if message.buffer.len() > Layout::<C>::INLINE
+            || !outbound.is_clear(link)
+            || !link.is_by_cpu()
+        {
+            return None;
+        }
+        let id = outbound.ids.claim();
+        outbound.accept(id, message, None);
+        self.active.insert(message.peer);
+        self.trace_levels(links, message.peer);
+        Some(id)
+    }
+
+    /// The early return of [`end_draft`](Self::end_draft), for one in its envelope with no other send
+    /// waiting. If it says no, it has had no effect.
+    #[inline(always)]
+    pub fn send_draft<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
+        let outbound = &mut self.peers[link.peer()];
+        let record = &outbound.ids[id];
+        let is_plain = record.stage == Stage::Draft && record.block().is_none();
+        let is_alone =
+            outbound.owned == 1 && outbound.line.is_empty() && outbound.ids.is_backlog(id);
+        if !(is_plain
+            && is_alone
+            && link.is_up()
+            && outbound.tx.is_open()
+            && !self.common.is_wanted)
+        {
+            return false;
+        }
+        outbound.disown(id);
+        outbound.ids.pop_backlog(id);
+        outbound.ids.set_limit(Some(KEPT_IDS));
+        self.active.remove(link.peer());
+        let record = &mut outbound.ids[id];
+        record.stage = Stage::Left;
+        Tx::describe(link, id, record.label(), record.len);
+        Tx::publish(link, id, record.header);
+        true
+    }
+
     /// Where the draft `id` is written.
+    #[inline(always)]
     pub fn draft_address<H: Hal>(&self, link: &Link<C, H>, id: Id<C>) -> usize {
         match self.peers[link.peer()].ids[id].block() {
             Some(block) => self.common.staging.place(block).1,
@@ -56,6 +108,7 @@ impl<C: Config> Sends<C> {
             link.port().wake_tasks();
         }
         self.transmit(link);
+        self.peers[link.peer()].clear_if_idle();
         link.health()
     }
 }

@@ -230,6 +230,12 @@ impl<C: Config> Ids<C> {
         (self.backlog != self.head).then_some(self.backlog)
     }
 
+    /// Whether `id` is all of the backlog.
+    #[inline(always)]
+    pub fn is_backlog(&self, id: Id<C>) -> bool {
+        self.backlog == id && self[id].next() == self.head
+    }
+
     /// Takes a spare ID as the last of the backlog.
     #[inline(always)]
     pub fn claim(&mut self) -> Id<C> {

@@ -17,7 +17,7 @@ use self::ids::Stage;
 pub(crate) use self::line::Waiter;
 use self::message::is_medium;
 pub(crate) use self::message::{Message, Mode, Started, is_short};
-use self::outbound::{Common, Outbound};
+use self::outbound::{Common, KEPT_IDS, Outbound};
 pub(crate) use self::outcomes::Flush;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
@@ -28,9 +28,6 @@ use crate::port::Port;
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::Layout;
-
-/// One of a peer's IDs is kept for collectives, and one for a send that may wait for its receiver.
-const KEPT_IDS: usize = 2;
 
 /// Zeros are valid, and hold nothing.
 #[repr(C)]
@@ -75,6 +72,31 @@ impl<C: Config> Sends<C> {
             self.peers[peer].take(&mut links[peer], &mut self.common.staging, label, len)?;
         self.trace_levels(links, peer);
         Some(outgoing)
+    }
+
+    /// The early return of a send that is too long to be copied. If it gives nothing, the send has had
+    /// no effect.
+    ///
+    /// # Safety
+    ///
+    /// As for [`start`](Self::start).
+    #[inline(always)]
+    pub unsafe fn lend<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        message: &Message<C>,
+    ) -> Option<Id<C>> {
+        let (peer, len) = (message.peer, message.buffer.len());
+        let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
+        let is_long = !is_short::<C>(len) && u32::try_from(len).is_ok();
+        if !is_long || message.mode.must_copy() || !outbound.is_clear(link) {
+            return None;
+        }
+        // SAFETY: the buffer is valid until the send is finished, unless it is a future's.
+        let id = unsafe { outbound.lend(link, message) };
+        self.active.insert(peer);
+        self.trace_levels(links, peer);
+        Some(id)
     }
 
     /// Takes back what `peer` has returned, and says whether the early return may now
@@ -152,6 +174,7 @@ impl<C: Config> Sends<C> {
         }
         self.trace_levels(links, peer);
         let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
+        outbound.clear_if_idle();
         let is_pending = is_draft || !mode.must_copy() && !outbound.has_ended(id);
         if is_pending || outbound.is_queueing() {
             self.active.insert(peer);
@@ -355,9 +378,9 @@ impl<C: Config> Sends<C> {
     /// the peer would be watching its envelope.
     #[inline(always)]
     fn settle<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
-        if !self.has_ended(link, id) && self.peers[link.peer()].tx.is_open() && self.transmit(link)
-        {
-            link.port().wake_tasks();
+        // Whatever lets the backlog leave has woken its tasks.
+        if !self.has_ended(link, id) && self.peers[link.peer()].tx.is_open() {
+            self.transmit(link);
         }
     }
 

@@ -16,6 +16,9 @@ use crate::names::Owner;
 use crate::wire::envelope::{Answer, Header, Label};
 use crate::wire::lane::{Layout, Reply};
 
+/// One of a peer's IDs is kept for collectives, and one for a send that may wait for its receiver.
+pub(super) const KEPT_IDS: usize = 2;
+
 /// What the sends to all peers have in common. Zeros are valid, and hold nothing.
 #[repr(C)]
 pub(super) struct Common<C: Config> {
@@ -57,7 +60,7 @@ impl<C: Config> Outbound<C> {
         label: Label,
         len: usize,
     ) -> Option<Outgoing> {
-        if !self.ids.is_below_limit() || !link.is_steady() {
+        if !self.is_clear(link) {
             return None;
         }
         let block = match len {
@@ -82,8 +85,52 @@ impl<C: Config> Outbound<C> {
         Some(Tx::prepare(link, id, (label, len as u32), header, place))
     }
 
-    /// Fills in the record of a send whose length fits 32 bits. With a `block`, it has been staged.
+    /// Whether a send can take an ID and leave, with nothing to look at first.
+    #[inline(always)]
+    pub fn is_clear<H: Hal>(&self, link: &Link<C, H>) -> bool {
+        self.ids.is_below_limit() && link.is_steady()
+    }
+
+    /// Lets the early returns take IDs again, unless a send is ahead.
+    #[inline(always)]
+    pub fn clear_if_idle(&mut self) {
+        if !self.is_queueing() && self.tx.is_open() {
+            self.ids.set_limit(Some(KEPT_IDS));
+        }
+    }
+
+    /// The early return of a send that stays in its buffer. The way [`is_clear`](Self::is_clear), and
+    /// the message has an owner and is too long to be copied.
+    ///
+    /// # Safety
+    ///
+    /// The buffer is valid until the send is finished, unless it is a future's.
+    #[inline(always)]
+    pub unsafe fn lend<H: Hal>(&mut self, link: &mut Link<C, H>, message: &Message<C>) -> Id<C> {
+        let id = self.ids.claim();
+        self.ids.pop_backlog(id);
+        self.record(id, message);
+        let record = &mut self.ids[id];
+        // SAFETY: the buffer is as that needs.
+        let kind = unsafe { offer(link, id, record) };
+        (record.stage, record.header) = (Stage::Sent, record.header | kind | Header::AWAITED);
+        publish(link, id, record.header);
+        id
+    }
+
+    /// Takes in a send that has yet to leave. With a `block`, it has been staged.
+    #[inline(always)]
     pub fn accept(&mut self, id: Id<C>, message: &Message<C>, block: Option<BlockKey<C>>) {
+        self.record(id, message);
+        let record = &mut self.ids[id];
+        block.into_iter().for_each(|block| record.set_block(block));
+        record.stage = if message.mode == Mode::Draft { Stage::Draft } else { Stage::Queued };
+        self.ids.set_limit(None);
+    }
+
+    /// Fills in the record of a send whose length fits 32 bits.
+    #[cfg_attr(for_speed, inline(always))]
+    fn record(&mut self, id: Id<C>, message: &Message<C>) {
         let record = &mut self.ids[id];
         record.set_buffer(message.buffer);
         record.marks |= match message.mode {
@@ -91,12 +138,9 @@ impl<C: Config> Outbound<C> {
             Mode::Synchronous => Marks::SYNCHRONOUS,
             _ => Marks::empty(),
         };
-        block.into_iter().for_each(|block| record.set_block(block));
         record.header |= Header::of_context(message.label.context);
         (record.tag, record.owner) = (message.label.tag, message.owner);
-        record.stage = if message.mode == Mode::Draft { Stage::Draft } else { Stage::Queued };
         self.owned += u16::from(message.owner != Owner::NOBODY);
-        self.ids.set_limit(None);
     }
 
     /// Has the first of the backlog leave, and says whether it could. With `only_staged`, a send that
@@ -126,15 +170,12 @@ impl<C: Config> Outbound<C> {
         self.ids.pop_backlog(id);
         let record = &mut self.ids[id];
         let is_polled = record.marks.intersects(Marks::POLLED);
-        Tx::describe(link, id, record.label(), record.len);
         // SAFETY: a record's buffer is valid, or for a future that of `polled`. A lent one stays as
         // it is until `release`.
         let kind = unsafe {
             let copy = (!is_polled || polled == Some(id)).then(|| copy(link, staging, id, record));
-            copy.flatten().unwrap_or_else(|| {
-                let address = record.buffer().contiguous().filter(|_| !is_polled);
-                Tx::offer(link, id, address, record.len as usize)
-            })
+            let described = |_: &_| _ = Tx::describe(link, id, record.label(), record.len);
+            copy.flatten().inspect(described).unwrap_or_else(|| offer(link, id, record))
         };
         record.header |= kind;
         if !kind.is_copied() || record.marks.intersects(Marks::SYNCHRONOUS) {
@@ -355,6 +396,11 @@ impl<C: Config> Outbound<C> {
                 self.wish(link, id, Header::WITHDRAWN);
                 return End::Unconfirmed;
             }
+            // All else that it held was freed as it ended.
+            Stage::Ended(end) if record.block().is_none() && !common.is_wanted => {
+                self.ids.free(id);
+                return end;
+            }
             Stage::Ended(end) => end,
             _ => {
                 self.ids.unlink(id);
@@ -451,6 +497,18 @@ fn publish<C: Config, H: Hal>(link: &mut Link<C, H>, id: Id<C>, header: Header) 
     if link.is_up() {
         Tx::publish(link, id, header);
     }
+}
+
+/// Writes the envelope of a message that stays in its buffer, but for its header, and gives its kind.
+///
+/// # Safety
+///
+/// The buffer stays as it is until [`release`], unless it is a future's.
+#[inline(never)]
+unsafe fn offer<C: Config, H: Hal>(link: &mut Link<C, H>, id: Id<C>, record: &Record<C>) -> Header {
+    let address = record.buffer().contiguous().filter(|_| !record.marks.intersects(Marks::POLLED));
+    // SAFETY: only a buffer that stays is lent.
+    unsafe { Tx::offer(link, id, (record.label(), record.len), address) }
 }
 
 /// Takes a block for `buffer`, which is no longer than the arena, and unless that `is_draft` copies it.
