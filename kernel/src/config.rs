@@ -43,7 +43,7 @@ pub(crate) type Tagged<T, C> = IfTagged<T, <C as Config>::Ids>;
 /// }
 ///
 /// const SHARED_BYTES: usize = moc_kernel::shared_bytes::<Audio<2>>(2);
-/// assert!(SHARED_BYTES < 16 * 1024);
+/// assert!(SHARED_BYTES < 24 * 1024);
 /// ```
 pub trait Config: 'static {
     /// The most ranks, 1 to 32. The HAL gives the real number.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 
-use moc_kernel::{Any, Error, Standard, Table};
+use moc_kernel::{Any, Error, Outbox, Standard, Table};
 
 use crate::rig::{FIRST, Jam, LONG, NEVER, NOW, OTHER, Rig, SECOND, TAG, settle, worlds};
 
@@ -82,6 +82,37 @@ fn a_call_that_sees_a_return_before_the_peer_rings_wakes_those_who_want_it() {
     });
     far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap();
     assert_eq!(task.run(), Some(Ok(())));
+}
+
+#[test]
+fn a_future_asks_for_a_ring_again_once_a_handler_has_taken_its_return() {
+    let [near, far] = worlds::<Pair, 2>();
+    let handler = near.interrupt_sender(Box::leak(Box::new(Outbox::<Pair, 1>::new()))).unwrap();
+    while near.try_send(SECOND, OTHER, &[0u8]).is_ok() {}
+    let _request = near.send_owned(SECOND, OTHER, vec![0u8; LONG].leak()).unwrap();
+    let mut task = Task::pending(near.send_async(SECOND, TAG, &[1u8]));
+    far.kernel().hal().port().after_next_reply(move || {
+        assert_eq!(handler.try_send(SECOND, OTHER, &[2u8]), Ok(()));
+    });
+    for ended in [None, Some(Ok(()))] {
+        far.receive(FIRST, OTHER, &mut [0u32], NOW).unwrap();
+        assert_eq!(task.run(), ended);
+    }
+}
+
+#[test]
+fn a_request_that_is_finished_wakes_a_future_that_waits_for_its_id() {
+    let [near, far] = worlds::<Pair, 2>();
+    let ended = near.scope(NOW, |scope| {
+        let send = || scope.send_synchronous(SECOND, OTHER, &[0u8]).ok();
+        let requests: Vec<_> = std::iter::from_fn(send).collect();
+        let mut task = Task::pending(near.send_async(SECOND, TAG, &[1u8]));
+        requests.iter().for_each(|_| _ = far.receive(FIRST, OTHER, &mut [0u8], NOW).unwrap());
+        assert_eq!(task.run(), None);
+        requests.into_iter().for_each(|request| _ = request.wait(NOW).unwrap());
+        Ok(task.run())
+    });
+    assert_eq!(ended, Ok(Some(Ok(()))));
 }
 
 #[test]

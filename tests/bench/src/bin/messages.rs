@@ -65,7 +65,7 @@ fn run(_: &'static moc_rt::World<Small<32>>) -> Result<(), Error> {
             buffers.measure(&mut pair, in_turn, 8).mean,
         );
         for world in &worlds[1..31] {
-            (0..16).for_each(|_| world.try_send(pair.to, TAG, &[0u32]).expect("there is credit"));
+            (0..16).for_each(|_| world.try_send(pair.to, TAG, &[0u32]).expect("there is an ID"));
         }
         pair.receiver.kernel().progress();
         report(
@@ -88,7 +88,7 @@ fn sizes(pair: &mut Two<'_>, buffers: &mut Buffers) {
     }
 }
 
-/// Two words, written to the slot and read from it.
+/// Two words, written to the envelope and read from it.
 struct InPlace;
 
 impl Calls for InPlace {
