@@ -77,17 +77,13 @@ fn begin_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -
 
 #[cfg_attr(for_speed, inline(always))]
 fn send_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, id: Id<C>) -> bool {
-    let is_sent = kernel.enter(
+    kernel.enter(
         #[inline(always)]
         |engine| {
             let (sends, link) = engine.outbound(peer);
             sends.send_draft(link, id)
         },
-    );
-    if is_sent {
-        kernel.leave();
-    }
-    is_sent
+    )
 }
 
 #[inline(never)]
@@ -261,11 +257,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         );
         fill(&mut draft)?;
         core::mem::forget(draft);
-        if send_draft(kernel, peer, id) {
-            Ok(())
-        } else {
-            end_draft(kernel, peer, id, Some(&message))
-        }
+        let is_sent = send_draft(kernel, peer, id);
+        let result = if is_sent { Ok(()) } else { end_draft(kernel, peer, id, Some(&message)) };
+        kernel.leave();
+        result
     }
 
     #[inline(never)]

@@ -102,22 +102,26 @@ impl<C: Config, H: Hal> Link<C, H> {
             .wrapping_mul(hal.rank() as u32)
             .wrapping_add(word(header::LANES)?) as usize
             & !3;
-        if hal.rank() >= word(header::RANKS)? as usize
+        let (ranks, has_same_spacing) = (word(header::RANKS)? as usize, self.has_same_spacing()?);
+        // Those words may be of a header that is being written anew.
+        hal.fence(Fence::Acquire);
+        if word(header::INCARNATION)? != self.incarnation
+            || hal.rank() >= ranks
             || lane >= hal.window(0).len - Layout::<C>::PROTEST.offset() - 4
         {
             return Ok(());
         }
-        let ours = self.port.incarnation();
-        // With the same spacing the hello is enough: it says that this header is not a stale one.
-        let protest = if self.has_same_spacing()? {
-            0
-        } else {
-            header::protest(self.incarnation, ours, difference)
-        };
+        let (ours, lane) = (self.port.incarnation(), self.header + lane);
         // SAFETY: both words lie in rank 0's window, where it says that only this rank writes.
         unsafe {
-            self.bus().put_word(self.header + lane + Layout::<C>::HELLO.offset(), ours)?;
-            self.bus().put_word(self.header + lane + Layout::<C>::PROTEST.offset(), protest)
+            self.bus().put_word(lane + Layout::<C>::HELLO.offset(), ours)?;
+            // The hello is then enough to say that this header is not a stale one, and rank 0 may
+            // still need the other word to read the last boot's replies.
+            if has_same_spacing {
+                return Ok(());
+            }
+            let protest = header::protest(self.incarnation, ours, difference);
+            self.bus().put_word(lane + Layout::<C>::PROTEST.offset(), protest)
         }
     }
 
@@ -267,9 +271,11 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[inline(always)]
     pub fn has_restarted(&mut self) -> bool {
         self.comeback();
+        // Where a peer's window has moved, no header is its own.
+        let has_header = self.incarnation != 0 && !self.marks.intersects(Marks::MOVED);
         self.phase == Phase::Down
             && (self.fault == Fault::Restarted
-                || self.incarnation != 0 && self.header_word(header::INCARNATION) == Ok(0))
+                || has_header && self.header_word(header::INCARNATION) == Ok(0))
     }
 
     /// Lets a link that is down come up again.

@@ -11,7 +11,7 @@ use embassy_futures::select::{Either, select};
 use embedded_io_async::{Read, Write};
 use moc_kernel::{Any, Error, Rank, Standard};
 
-use crate::rig::{FIRST, NEVER, NOW, OTHER, SECOND, TAG, World, poll_once, settle, worlds};
+use crate::rig::{FIRST, LONG, NEVER, NOW, OTHER, SECOND, TAG, World, poll_once, settle, worlds};
 
 type Pair = Standard<2>;
 
@@ -211,4 +211,26 @@ fn a_wildcard_receive_that_yields_serves_the_peer_whose_turn_it_is() {
     second.send(FIRST, TAG, &[0u8], NOW).unwrap();
     use_up_turn(first);
     assert_eq!(block_on(first.receive_async(Any, TAG, &mut [0u8])).unwrap().source, SECOND);
+}
+
+#[test]
+fn a_loop_of_drafts_serves_the_requests_that_are_under_way() {
+    let [near, far] = worlds::<Pair, 2>();
+    let _long = near.send_owned(SECOND, OTHER, vec![0u8; LONG].leak()).unwrap();
+    settle(&[near, far]);
+    let drafts = (0..20).map(|_| {
+        let _receive = near.receive_owned(SECOND, TAG, vec![0u8; 4].leak()).unwrap();
+        let counted = far.scope(NOW, |scope| {
+            let (sent, mut drafts) = (scope.send_synchronous(FIRST, TAG, &[0u8])?, 0);
+            while !sent.test() {
+                near.send_in_place(SECOND, TAG, 4, NOW, |draft| draft.set_word(0, 1))?;
+                far.receive(FIRST, TAG, &mut [0u32], NOW)?;
+                drafts += 1;
+            }
+            Ok(drafts)
+        });
+        counted.unwrap()
+    });
+    // The first errand may still be on the count for a rank with no requests.
+    assert!(drafts.skip(1).all(|drafts| drafts <= 16));
 }

@@ -1,14 +1,17 @@
 //! Every message has an outcome, a loop of short receives ends, and no wildcard starves a peer.
 
 use std::pin::pin;
+use std::ptr::slice_from_raw_parts_mut;
 use std::task::Poll;
 
-use moc_kernel::{Any, Error, Rank, Standard, Tag};
+use moc_kernel::{Any, Error, Rank, Standard, Tag, shared_bytes};
 
 use crate::rig::{FIRST, NEVER, NOW, OTHER, Rig, SECOND, TAG, message, poll_once, settle, worlds};
 
 moc_kernel::config!(struct Relinking: Standard<2> { RELINKS: true });
 moc_kernel::config!(struct Stepping: Standard<2> { STEP_BYTES: 1024 });
+moc_kernel::config!(struct Roomy: Standard<2> { ARENA: 8192 });
+moc_kernel::config!(struct Newer: Standard<2> { APP_VERSION: 1 });
 
 #[test]
 fn flush_says_exactly_whether_all_was_received_before_a_restart() {
@@ -24,6 +27,33 @@ fn flush_says_exactly_whether_all_was_received_before_a_restart() {
             if received == sent { Ok(()) } else { Err(Error::PeerRestarted { peer: SECOND }) };
         assert_eq!([near.kernel().flush(NOW), near.kernel().flush(NOW)], [expected, Ok(())]);
     }
+}
+
+#[test]
+fn flush_knows_what_was_received_before_a_restart_that_is_refused() {
+    let rig = Rig::new::<Standard<2>>(2);
+    let [near, far] = rig.start_all::<Standard<2>, 2>();
+    near.send(SECOND, TAG, &[1u8], NOW).unwrap();
+    far.receive(FIRST, TAG, &mut [0u8], NOW).unwrap();
+    rig.start::<Newer>(1).unwrap();
+    near.kernel().progress();
+    assert_eq!(near.kernel().flush(NOW), Ok(()));
+}
+
+#[test]
+fn a_rank_that_relinks_stays_asleep_beside_a_peer_with_another_spacing() {
+    let mut rig = Rig::new::<Roomy>(2);
+    let whole = rig.shared;
+    // SAFETY: no rank uses the memory yet.
+    unsafe { (*whole).fill(0) };
+    rig.shared = slice_from_raw_parts_mut(whole.cast(), shared_bytes::<Relinking>(2));
+    let near = rig.start::<Relinking>(0).unwrap();
+    rig.shared = whole;
+    rig.start::<Roomy>(1).unwrap();
+    settle(&[near]);
+    let rings = near.kernel().hal().port().rings();
+    (0..100).for_each(|_| _ = near.kernel().progress());
+    assert_eq!(near.kernel().hal().port().rings(), rings);
 }
 
 #[test]

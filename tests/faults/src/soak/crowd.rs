@@ -16,10 +16,10 @@ impl<C: Config> Actor<'_, C> {
     pub const CAPACITY: usize = C::Ids::N - 1;
     pub const CROWD: usize = Self::CAPACITY + 4;
 
-    /// A length that is eager, staged or neither, and quick to move.
+    /// A length that is inline, staged or neither, and quick to move.
     fn crowd_len(&self) -> usize {
-        let eager = 4 * C::InlineWords::N;
-        self.random().pick(&[2, 4, 4, 4, eager, eager + 1, C::STAGED.max(eager) + 1])
+        let inline = 4 * C::InlineWords::N;
+        self.random().pick(&[2, 4, 4, 4, inline, inline + 1, C::STAGED.max(inline) + 1])
     }
 
     /// Sends to one peer until its tables are full, in ways that do not wait for a receiver.
