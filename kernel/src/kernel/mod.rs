@@ -126,8 +126,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// Waits until every message whose send has succeeded has been received. Call it before this rank
-    /// restarts. It fails if one was not seen to be received before its peer was lost, unless that
-    /// peer's restart has been acknowledged, or if the peer dropped its communicator instead. What a
+    /// restarts. It fails, once for each peer, if one was not seen to be received before its peer was
+    /// lost, or if the peer dropped its communicator instead. Only
+    /// [`acknowledge_restart`](Self::acknowledge_restart) forgets such a loss. What a
     /// failed collective sent counts as unreceived until its receiver calls
     /// [`recover`](crate::Communicator::recover).
     pub fn flush(&self, deadline: Deadline) -> Result<(), Error> {
