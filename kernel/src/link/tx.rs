@@ -265,17 +265,14 @@ impl<C: Config> Tx<C> {
         is_opened.then_some(self.replies)
     }
 
-    /// The reply at `cursor` and the unchecked ID that it is about, if it has come. The peer has read
-    /// what that frees.
+    /// The reply at `cursor` and the unchecked ID that it is about, if it has come. This orders
+    /// nothing, so [`have_read`](Self::have_read) comes before what it frees is used.
     #[inline(always)]
     pub fn reply<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<(usize, Reply)> {
-        let reply = cursor.decode(link.load(cursor.word()))?;
-        link.hal().fence(Fence::Acquire);
-        Some(reply)
+        cursor.decode(link.load(cursor.word()))
     }
 
-    /// The same if that reply is a sound one that says its message was delivered. This orders
-    /// nothing, so [`have_read`](Self::have_read) comes before what it frees is used.
+    /// The same if that reply is a sound one that says its message was delivered.
     #[inline(always)]
     pub fn delivery<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<Id<C>> {
         Id::<C>::checked(cursor.decode_delivery(link.load(cursor.word())))

@@ -116,6 +116,17 @@ fn a_request_that_is_finished_wakes_a_future_that_waits_for_its_id() {
 }
 
 #[test]
+fn a_future_that_has_more_to_copy_wakes_itself() {
+    moc_kernel::config!(struct Stepping: Pair { STEP_BYTES: 64 });
+    let [near, far] = worlds::<Stepping, 2>();
+    let mut room = [0u8; 1000];
+    let mut task = Task::pending(far.receive_async(FIRST, TAG, &mut room));
+    near.send(SECOND, OTHER, &[0u8], NOW).unwrap();
+    near.send(SECOND, TAG, &[1u8; 1000], NOW).unwrap();
+    assert_eq!(task.run().map(|received| received.map(|status| status.len)), Some(Ok(1000)));
+}
+
+#[test]
 fn a_receive_that_is_dropped_wakes_the_next_that_takes_its_message() {
     let [near, far] = worlds::<Pair, 2>();
     let [mut one, mut other] = [[0u8]; 2];

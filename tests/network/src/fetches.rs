@@ -11,8 +11,8 @@ use moc_kernel::{Error, Rank, Tag};
 
 use crate::{FIRST, NEVER, Outcome, SECOND, TAG, World, compute_until, marker};
 
-/// No longer than a chunk, and longer than a step of progress.
-const SHORT: usize = 1000;
+/// Too long to be staged but no longer than a chunk, and longer than a step of progress.
+const SHORT: usize = 2000;
 const LONG: usize = 200_000;
 
 const OTHER_TAG: Tag = Tag::new(2);

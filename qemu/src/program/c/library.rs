@@ -101,10 +101,11 @@ fn build_object(compiler: &Compiler, build: &Build, object: &Path) -> Result<Vec
     let is_setting = |name: &OsString| name.as_encoded_bytes().starts_with(b"MOC_MPI_");
     settings.extend(env::vars_os().filter(|(name, _)| is_setting(name)));
     cargo.envs(&settings);
-    cargo.arg("--").args((compiler.preset == "small").then_some("-Copt-level=s"));
+    // The kernel chooses what to inline by the profile's level.
+    cargo.envs((compiler.preset == "small").then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
     // Cargo keeps a build for each list of options, so going back to earlier settings costs nothing.
     let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&settings);
-    cargo.arg(format!("-Cmetadata={digest:x}"));
+    cargo.arg("--").arg(format!("-Cmetadata={digest:x}"));
 
     // Every build for one target ends in the same file, so they take turns.
     let turn = File::open(package.join("Cargo.toml"))?;

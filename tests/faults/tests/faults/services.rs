@@ -480,11 +480,59 @@ fn a_task_that_waits_for_a_channel_keeps_a_long_tagged_message_moving() {
     });
 }
 
+config!(struct Narrow: Tiny<4> { ANNEX: 512 });
+
+/// A chip on which no word leaves a cache with its neighbour.
+fn narrow_chip(ranks: usize) -> moc_sim::Chip {
+    let window = moc_kernel::window_bytes::<Narrow>(ranks);
+    moc_sim::Chip::uniform(ranks, moc_sim::CoreKind::CACHED, window, 4)
+}
+
+#[test]
+fn a_client_sees_through_the_caches_that_its_call_was_taken() {
+    endpoint!(Hold: u8 => u8, calls = 1);
+    for seed in 0..12 {
+        run::<Narrow>(&narrow_chip(2), seed, |world, me| {
+            let node = Node::new(world);
+            if me == 0 {
+                let failed = node.client::<Hold>().unwrap().call(&1, ticks(world, 50_000));
+                return assert!(failed.unwrap_err().may_have_run);
+            }
+            std::mem::forget(node.server::<Hold>().unwrap().next(NEVER).unwrap());
+            core(world).pause(100_000);
+        });
+    }
+}
+
+#[test]
+fn a_receiver_sees_through_the_caches_that_a_sender_has_turned_to_another() {
+    for seed in 0..12 {
+        run::<Narrow>(&narrow_chip(3), seed, |world, me| {
+            let node = Node::new(world);
+            if me == 0 {
+                let sender = node.sender("c", Reserve(1), WhenFull::Wait).unwrap();
+                for (number, time) in [(1u8, 30_000), (2, 90_000)] {
+                    idle_until(world, time);
+                    sender.send(&number, NEVER).unwrap();
+                }
+                return core(world).pause(100_000);
+            }
+            let receiver = node.receiver::<u8>("c").unwrap();
+            node.announce();
+            if me == 2 {
+                return assert_eq!(receiver.receive(NEVER), Ok(2));
+            }
+            node.select(&[&receiver], NEVER).unwrap();
+            world.kernel().declare_failed(rank(0)).unwrap();
+            core(world).pause(100_000);
+            assert_eq!(receiver.try_receive(), Ok(None));
+        });
+    }
+}
+
 #[test]
 fn every_word_of_a_value_leaves_a_cache_whose_lines_are_one_word() {
-    config!(struct Narrow: Tiny<4> { ANNEX: 512 });
-    let window = moc_kernel::window_bytes::<Narrow>(2);
-    let mut chip = moc_sim::Chip::uniform(2, moc_sim::CoreKind::CACHED, window, 4);
+    let mut chip = narrow_chip(2);
     chip.first_tick = 5 << 32;
     for seed in 0..12 {
         run::<Narrow>(&chip, seed, |world, me| {

@@ -166,6 +166,11 @@ fn a_future_whose_envelope_has_left_ahead_of_it_publishes_its_payload_later() {
         expect(world, TAG, [1; 2]);
     };
     explore_later(1, 1, Start::Linked, [send, receive]);
+    let view = |world: &World| {
+        (0..2).for_each(|_| expect(world, OTHER, [0]));
+        assert_eq!(world.receive_in_place(SENDER, TAG, NEVER, |view| view.word(1)), Ok(1));
+    };
+    explore_later(1, 2, Start::Linked, [send, view]);
 }
 
 #[test]
@@ -200,6 +205,12 @@ fn a_cancelled_send_is_answered_by_a_sleeping_receiver() {
         world.send(RECEIVER, TAG, &[1u32], NEVER).unwrap();
     };
     explore_later(1, 1, Start::Linked, [send, |world| expect(world, TAG, [1])]);
+    // Only the notice makes it look again at a message that it has taken in.
+    let look_first = |world: &World| {
+        world.try_probe(SENDER, TAG).unwrap();
+        expect(world, TAG, [1]);
+    };
+    explore_later(1, 2, Start::Linked, [send, look_first]);
 }
 
 #[test]
