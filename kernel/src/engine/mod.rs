@@ -353,6 +353,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
                         || sending.contains(peer) && self.sends.is_due(&self.links[peer]))
             {
                 due = due | RankSet::of(peer);
+                // What has been waited for is mostly answered.
+                self.sends.expect(&self.links[peer]);
             }
         }
         (due != RankSet::EMPTY || self.receives.is_fetching()).then_some(due)

@@ -198,6 +198,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 progress = Progress::MOVED;
             }
         }
+        // The caller may have what it waits for. If not, the rest is for its next pass.
+        if !progress.is_empty() {
+            return Progress::MORE;
+        }
         self.with_links(|engine| engine.serve(due, pass, progress))
     }
 

@@ -230,6 +230,12 @@ impl<C: Config> Ids<C> {
         (self.backlog != self.head).then_some(self.backlog)
     }
 
+    /// The one that is claimed next.
+    #[inline(always)]
+    pub fn head(&self) -> Id<C> {
+        self.head
+    }
+
     /// Whether `id` is all of the backlog.
     #[inline(always)]
     pub fn is_backlog(&self, id: Id<C>) -> bool {

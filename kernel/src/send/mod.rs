@@ -22,7 +22,7 @@ pub(crate) use self::outcomes::Flush;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error, Fault};
-use crate::link::{Link, Links, Outgoing};
+use crate::link::{Link, Links, Outgoing, Tx};
 use crate::names::Owner;
 use crate::port::Port;
 use crate::slab::{Array, RankSet};
@@ -49,6 +49,12 @@ impl<C: Config> Sends<C> {
     pub fn is_due<H: Hal>(&self, link: &Link<C, H>) -> bool {
         let outbound = &self.peers[link.peer()];
         outbound.owned == 0 || outbound.is_queueing() || outbound.tx.may_have_reply(link)
+    }
+
+    /// Tells the cache that a message to the link's peer may follow.
+    #[inline(always)]
+    pub fn expect<H: Hal>(&self, link: &Link<C, H>) {
+        link.hal().expect_store(Tx::payload(link, self.peers[link.peer()].ids.head()));
     }
 
     /// A peer to which a send waits for a table, and that table.
