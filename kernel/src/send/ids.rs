@@ -194,18 +194,19 @@ impl<C: Config> Ids<C> {
         self.all().map(|id| &self[id]).filter(|record| record.stage != Stage::Free)
     }
 
-    /// Brings more IDs into use if few are. Their envelopes are cleared if the link `is_open`.
+    /// Brings more IDs into use if few are, and for a caller that `is_masked` only a few. Their
+    /// envelopes are cleared if the link `is_open`.
     #[inline(always)]
-    pub fn grow<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool) {
+    pub fn grow<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool, is_masked: bool) {
         if self.highest.index() != C::Ids::N {
-            self.add(link, is_open);
+            self.add(link, is_open, if is_masked { 3 } else { BATCH + 1 });
         }
     }
 
     #[inline(never)]
-    fn add<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool) {
+    fn add<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool, count: usize) {
         if self.spare() < BATCH / 2 || self.highest.index() <= 2 * BATCH {
-            for _ in 0..=BATCH {
+            for _ in 0..count {
                 let Some(id) = Id::<C>::checked(self.highest.index() + 1) else { break };
                 if is_open {
                     Tx::clear(link, id);

@@ -114,7 +114,7 @@ impl<C: Config> Sends<C> {
             return false;
         }
         outbound.reap_run(link, &mut self.common, is_masked);
-        outbound.ids.grow(link, true);
+        outbound.ids.grow(link, true, is_masked);
         outbound.ids.set_limit(Some(KEPT_IDS));
         outbound.ids.is_below_limit()
             && (len <= Layout::<C>::INLINE
@@ -211,7 +211,7 @@ impl<C: Config> Sends<C> {
                 false => KEPT_IDS - usize::from(!message.mode.must_copy() || outbound.owned != 0),
             };
             if round != 0 {
-                outbound.ids.grow(&mut links[peer], outbound.tx.is_open());
+                outbound.ids.grow(&mut links[peer], outbound.tx.is_open(), is_masked);
             }
             let has_own = round == 2 && kept != 0 && outbound.has_collective();
             let lack = if outbound.ids.spare() + usize::from(has_own) <= kept {
