@@ -80,12 +80,12 @@ pub fn messages(figures: &Figures) -> String {
 
 pub fn masking(figures: &Figures) -> String {
     let rows = [
-        ("a handler's send that leaves at once", "masked_send"),
+        ("a handler's send that leaves at once, at worst", "masked_send"),
         ("a handler's send to a peer that is behind", "masked_send_staged"),
         ("one message of the outbox, sent by the main code", "masked_drain"),
         ("a handler's send that first greets its peer", "masked_send_greeting"),
         ("a handler's send that finds its peer restarted", "masked_send_restarted"),
-        ("a handler's send behind the main code's 14 sends", "masked_send_backlog"),
+        ("a handler's send behind the main code's 31 sends", "masked_send_backlog"),
         ("the board's sleep, all of it but the wait", "masked_sleep"),
         ("the board's doorbell interrupt, with one waker", "masked_doorbell"),
     ];
