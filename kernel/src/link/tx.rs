@@ -27,7 +27,7 @@ pub(crate) struct Tx<C> {
     first: u32,
     replies: Cursor,
     notices: u16,
-    /// The peer has been asked to ring for its next reply.
+    /// The peer has been asked to ring for its next reply, or will be as the link is opened.
     wants_ring: bool,
     config: PhantomData<C>,
 }
@@ -59,6 +59,9 @@ impl<C: Config> Tx<C> {
         first.set(Header::RELINKED, link.lost_at() != 0);
         first.set(Header::NONCE, first.bits() == link.load(Layout::OPENED));
         self.first = first.bits();
+        if self.wants_ring {
+            link.store(Layout::WANT, 1);
+        }
         link.hal().fence(Fence::Release);
         link.store(Layout::FIRST, self.first);
         if link.lost_at() != 0 {
@@ -307,8 +310,7 @@ impl<C: Config> Tx<C> {
 
     /// Asks the peer to ring for its next reply. The caller then reads the replies once more.
     pub fn want_ring<H: Hal>(&mut self, link: &mut Link<C, H>) {
-        if !self.wants_ring && self.is_open() {
-            self.wants_ring = true;
+        if !core::mem::replace(&mut self.wants_ring, true) && self.is_open() {
             link.store(Layout::WANT, 1);
             // Either the peer sees the want, or the next read sees its reply.
             link.hal().fence(Fence::Full);

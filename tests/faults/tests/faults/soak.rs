@@ -37,3 +37,8 @@ fn the_services_survive_random_faults() {
 fn ranks_settle_only_once_a_last_recovery_has_been_heard() {
     assert_eq!(soak::run(502_879, false).map(|totals| totals.seeds), Ok(1));
 }
+
+#[test]
+fn a_ring_that_was_wanted_before_a_handler_opened_the_link_is_asked_for() {
+    assert_eq!(soak::run(7_600, false).map(|totals| totals.seeds), Ok(1));
+}
