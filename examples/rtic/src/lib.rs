@@ -100,7 +100,7 @@ pub unsafe fn hal() -> SharedRam<Port> {
     // SAFETY: `memory.x` keeps this RAM for the kernels, and the port never calls one.
     unsafe {
         SharedRam::new(
-            core::ptr::slice_from_raw_parts_mut(0x3820_0000 as _, 32 << 10),
+            core::ptr::slice_from_raw_parts_mut(0x3820_0000 as _, 64 << 10),
             core(),
             2,
             Port,
