@@ -7,6 +7,9 @@ use cargo_moc::ending::Failure;
 use cargo_moc::voice::say;
 use cargo_moc::{sources, toolchain};
 
+/// The seeds of one process. A simulated reset runs no destructor, so a seed leaves about 90 KB behind.
+const BATCH: u64 = 10_000;
+
 #[derive(Debug, clap::Args)]
 pub struct Soak {
     /// How many seeds to run
@@ -28,6 +31,13 @@ pub struct Soak {
 
 impl Soak {
     pub fn execute(self) -> Result<()> {
+        say("building the soak if need be, then running it");
+        (0..self.seeds).step_by(BATCH as usize).try_for_each(|done| {
+            self.run_batch(self.from.wrapping_add(done), BATCH.min(self.seeds - done))
+        })
+    }
+
+    fn run_batch(&self, from: u64, seeds: u64) -> Result<()> {
         let mut cargo = toolchain::cargo();
         cargo.current_dir(sources::checkout()?);
         cargo.args([
@@ -38,9 +48,8 @@ impl Soak {
             "--bin=soak",
             "--",
         ]);
-        let numbers = [self.from, self.seeds, self.verbose.into(), self.services.into()];
+        let numbers = [from, seeds, self.verbose.into(), self.services.into()];
         cargo.args(numbers.map(|number| number.to_string()));
-        say("building the soak if need be, then running it");
         if Process::spawn_group(&mut cargo)?.wait()?.success() {
             return Ok(());
         }
