@@ -5,6 +5,6 @@ __ram = 0x38000000;
 __ram_size = 1M;
 __stack_size = 16K;
 shared_start = 0x38200000;
-shared_end = shared_start + 32K;
+shared_end = shared_start + 64K;
 
 INCLUDE picolibc.ld

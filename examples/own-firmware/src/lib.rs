@@ -27,7 +27,7 @@ type Tables = Standard<2>;
 type Chip = SharedRam<Port>;
 
 const _: () =
-    assert!(moc_kernel::shared_bytes::<Tables>(2) <= 32 * 1024, "enlarge SHARED in memory.x");
+    assert!(moc_kernel::shared_bytes::<Tables>(2) <= 64 * 1024, "enlarge SHARED in memory.x");
 
 unsafe extern "C" {
     static mut _shared_start: u8;

@@ -36,7 +36,7 @@ const fn core() -> usize {
 fn main() -> ! {
     clock::start(cortex_m::Peripherals::take().expect("it is started once").SYST);
     port::listen();
-    let shared = slice_from_raw_parts_mut(0x3820_0000 as *mut u8, 32 << 10);
+    let shared = slice_from_raw_parts_mut(0x3820_0000 as *mut u8, 64 << 10);
     let both_cores = slice_from_raw_parts_mut(0x3800_0000 as *mut u8, 2 << 20);
     // SAFETY: the memory map keeps `shared` for the kernels, nothing is cached, and neither core restarts.
     let hal = unsafe { SharedRam::new(shared, 1, 2, Port).lending(both_cores) };
