@@ -64,9 +64,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
             const {
                 &Hook {
                     pass: |engine, pass| {
-                        engine.find_due(pass).map_or(Progress::empty(), |due| {
-                            engine.serve(due, pass, Progress::empty())
-                        })
+                        engine
+                            .find_due(pass)
+                            .map_or(Progress::empty(), |due| engine.serve(due, pass))
                     },
                     service: Self::service,
                     reap: Self::reap,
@@ -360,8 +360,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         (due != RankSet::EMPTY || self.receives.is_fetching()).then_some(due)
     }
 
-    /// Does what can be done with those peers, in a pass that has made this `progress` so far.
-    pub fn serve(&mut self, due: RankSet, pass: Pass, mut progress: Progress) -> Progress {
+    /// Does what can be done with those peers.
+    pub fn serve(&mut self, due: RankSet, pass: Pass) -> Progress {
+        let mut progress = Progress::empty();
         for peer in due.iter::<C::Ranks>() {
             progress |= self.service_after(peer, pass, !progress.is_empty());
         }

@@ -187,7 +187,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     #[inline(never)]
     fn serve(&self, due: RankSet, pass: Pass) -> Progress {
-        let mut progress = Progress::empty();
+        let mut has_received = false;
         // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid,
         // and no receive's owner runs meanwhile.
         unsafe {
@@ -195,14 +195,14 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 && op.target() == Target::Borrowed
                 && self.receive_now(op).is_ok()
             {
-                progress = Progress::MOVED;
+                has_received = true;
             }
         }
         // The caller may have what it waits for. If not, the rest is for its next pass.
-        if !progress.is_empty() {
+        if has_received {
             return Progress::MORE;
         }
-        self.with_links(|engine| engine.serve(due, pass, progress))
+        self.with_links(|engine| engine.serve(due, pass))
     }
 
     #[inline(always)]

@@ -9,6 +9,7 @@ mod line;
 mod message;
 mod outbound;
 mod outcomes;
+mod payload;
 mod staging;
 
 use moc_hal::{Event, Hal, Table, Wait};
@@ -169,7 +170,7 @@ impl<C: Config> Sends<C> {
         let (staging, is_draft) = (&mut self.common.staging, mode == Mode::Draft);
         // SAFETY: the buffer of such a send is valid now, unless it is a draft's.
         let block = needs_block
-            .then(|| unsafe { outbound::stage(link, staging, &message.buffer, is_draft) });
+            .then(|| unsafe { payload::stage(link, staging, &message.buffer, is_draft) });
         let id =
             if is_draft && needs_block { outbound.ids.set_aside() } else { outbound.ids.claim() };
         outbound.accept(id, message, block.flatten());
