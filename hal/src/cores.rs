@@ -72,6 +72,18 @@ pub trait Cores {
     /// its DMA is stopped, its cache dropped and its incarnation voided. It waits a bounded time.
     fn stop(&self, rank: usize) -> Result<(), CoreError>;
 
+    /// For a chip on which a stop takes time: asks `rank` to park and does not wait, or with `false`
+    /// takes that back. Once it [`is_stopping`](Self::is_stopping) no more, [`stop`](Self::stop) is quick.
+    fn request_stop(&self, rank: usize, is_wanted: bool) {
+        let _ = (rank, is_wanted);
+    }
+
+    /// Whether `rank` has yet to obey that request.
+    fn is_stopping(&self, rank: usize) -> bool {
+        let _ = rank;
+        false
+    }
+
     /// Writes part of a program into the slot of a parked `rank`, whose old program is then gone.
     /// The parts come in order, and have any length.
     ///
@@ -96,6 +108,14 @@ impl<P: Cores + ?Sized> Cores for &P {
 
     fn stop(&self, rank: usize) -> Result<(), CoreError> {
         (**self).stop(rank)
+    }
+
+    fn request_stop(&self, rank: usize, is_wanted: bool) {
+        (**self).request_stop(rank, is_wanted);
+    }
+
+    fn is_stopping(&self, rank: usize) -> bool {
+        (**self).is_stopping(rank)
     }
 
     unsafe fn load(&self, rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {

@@ -92,6 +92,11 @@ pub enum Event {
     Released { address: usize, len: usize },
     /// `table` now holds `used` of its `capacity`.
     Level { table: Table, used: usize, capacity: usize },
+    /// An end of a service was declared, such as a "sender". It takes `bytes` of the annex, whose first
+    /// `end` bytes come before it. Its `name` is filled with zeros.
+    Declared { end: u32, kind: &'static str, name: [u8; 24], bytes: u32 },
+    /// That `end` has sent or taken `len` bytes. What it publishes has no `peer`.
+    Carried { end: u32, peer: Option<usize>, len: u32, is_sent: bool },
     /// The future at this address is about to register its waker.
     #[doc(hidden)]
     Listening { future: usize },

@@ -36,7 +36,7 @@ pub struct Region {
 ///    [`region`](Self::region) never change, and only one kernel at a time runs as this rank.
 /// 2. Windows can be read and written, and regions read, by the means that they state, for as
 ///    long as the kernel is used. Both start and end on a word boundary. Nothing but kernels
-///    writes a window, and no Rust reference covers one.
+///    writes a window, and no Rust reference covers one but those that MOC lends.
 /// 3. This core's CPU reaches its own window and regions.
 /// 4. An aligned 32-bit store, by CPU or DMA, is never torn.
 /// 5. No method, those of [`Doorbell`], [`Clock`] and [`Dma`] included, calls into the kernel,
@@ -110,6 +110,13 @@ pub unsafe trait Hal: Doorbell + Clock {
     unsafe fn store(&self, address: usize, value: u32) {
         // SAFETY: the caller's promise.
         unsafe { (address as *mut u32).write_volatile(value) }
+    }
+
+    /// A pointer by which this core's own code reads the shared bytes at `address`. A port that
+    /// overrides [`load`](Self::load), because its addresses are not the CPU's, overrides this too.
+    #[inline(always)]
+    fn pointer(&self, address: usize) -> *const u8 {
+        address as *const u8
     }
 
     /// Copies `len` shared bytes to private memory, loading only aligned words.

@@ -145,6 +145,32 @@ impl<'a, H: Hal> Bus<'a, H> {
         Ok(())
     }
 
+    /// [`get`](Self::get) with no bounce, for a source and a target that are whole lines.
+    ///
+    /// # Safety
+    ///
+    /// As for that, and both are aligned to the cache line and to the engine's alignment.
+    pub unsafe fn get_lines(
+        &self,
+        from: usize,
+        into: *mut u8,
+        len: usize,
+    ) -> Result<(), Unreached> {
+        let Some(dma) = self.hal.dma().filter(|dma| !self.by_cpu() && dma.reaches(into, len))
+        else {
+            // SAFETY: it asks for less than this function does.
+            return unsafe { self.get(from, into, len) };
+        };
+        let (longest, mut done) = (dma.limits().longest, 0);
+        while done < len {
+            let now = longest.min(len - done);
+            // SAFETY: the part lies within both ends, and `longest` keeps it aligned.
+            unsafe { self.transfer(dma, Direction::Get, from + done, into.add(done), now) }?;
+            done += now;
+        }
+        Ok(())
+    }
+
     /// Copies `len` bytes to `to`, padded to whole words. They have landed by the next release fence.
     ///
     /// # Safety

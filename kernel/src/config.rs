@@ -88,6 +88,9 @@ pub trait Config: 'static {
     const RELINKS: bool = false;
     /// The bytes of the *annex*, the part of the window in which `moc-services` keeps all that it has.
     const ANNEX: usize = 0;
+    /// The bytes at the end of the window in which `moc-services` keeps frames. A peer may go on reading
+    /// them after this rank has restarted, so a later image for the same core needs at least as many.
+    const FRAMES: usize = 0;
     /// For `moc-mpi`: work of its own, which every wait carries on.
     #[doc(hidden)]
     const BACKGROUND: Option<Background> = None;
@@ -173,6 +176,7 @@ macro_rules! config {
                 const OLDEST_APP_VERSION: ::core::option::Option<u32> = __MOC.OLDEST_APP_VERSION;
                 const RELINKS: bool = __MOC.RELINKS;
                 const ANNEX: usize = __MOC.ANNEX;
+                const FRAMES: usize = __MOC.FRAMES;
             }
         };
     };
@@ -199,6 +203,7 @@ pub struct Settings {
     pub OLDEST_APP_VERSION: Option<u32>,
     pub RELINKS: bool,
     pub ANNEX: usize,
+    pub FRAMES: usize,
 }
 
 impl Settings {
@@ -220,6 +225,7 @@ impl Settings {
             OLDEST_APP_VERSION: C::OLDEST_APP_VERSION,
             RELINKS: C::RELINKS,
             ANNEX: C::ANNEX,
+            FRAMES: C::FRAMES,
         }
     }
 }
@@ -300,6 +306,7 @@ pub(crate) const fn validate<C: Config>() {
         C::ANNEX <= 1 << 24 && C::ANNEX.is_multiple_of(4),
         "ANNEX must be whole words, to 16 MiB"
     );
+    assert!(C::FRAMES <= 1 << 26, "FRAMES must be at most 64 MiB");
     assert!(oldest_version::<C>() <= C::APP_VERSION, "OLDEST_APP_VERSION is after APP_VERSION");
     let is_count = C::Ids::TAGGED == 1 || C::Ids::TAGGED == 0 && C::Ids::N == 0;
     assert!(is_count, "Ids must be a Count with one parameter");
@@ -352,7 +359,7 @@ mod tests {
             Ranks: 3, InlineWords: 4, Ids: 5, Receives: 7, Blocks: 8,
             ContextWords: 9, ScratchBytes: 10, LINE: 11, PIECE: 13, ARENA: 14,
             STAGED: 15, STEP_BYTES: 16, APP_VERSION: 17,
-            OLDEST_APP_VERSION: Some(1), RELINKS: true, ANNEX: 20,
+            OLDEST_APP_VERSION: Some(1), RELINKS: true, ANNEX: 20, FRAMES: 21,
         });
         type Tables = (<All as Config>::Ranks, <All as Config>::InlineWords, <All as Config>::Ids);
         let _: Tables = (Count::<3>, Count::<4>, Count::<5>);
@@ -360,6 +367,7 @@ mod tests {
         assert_eq!([Receives, Blocks, ContextWords, ScratchBytes], [7, 8, 9, 10]);
         let sizes = [All::LINE, All::PIECE, All::ARENA, All::STAGED, All::STEP_BYTES];
         assert_eq!((sizes, All::APP_VERSION), ([11, 13, 14, 15, 16], 17));
-        assert_eq!((All::OLDEST_APP_VERSION, All::RELINKS, All::ANNEX), (Some(1), true, 20));
+        assert_eq!((All::OLDEST_APP_VERSION, All::RELINKS), (Some(1), true));
+        assert_eq!((All::ANNEX, All::FRAMES), (20, 21));
     }
 }

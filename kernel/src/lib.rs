@@ -36,6 +36,8 @@ mod collective;
 mod comm;
 mod config;
 #[allow(unsafe_code)]
+mod crash;
+#[allow(unsafe_code)]
 mod engine;
 mod error;
 #[allow(unsafe_code)]
@@ -66,7 +68,7 @@ mod wire;
 pub use moc_hal::{Deadline, Table};
 
 #[doc(hidden)]
-pub use crate::annex::{ANNOUNCED, Annex, PeerAnnex, Unread};
+pub use crate::annex::{Annex, PeerAnnex, Unread};
 pub use crate::buffer::{Data, DataMut};
 pub use crate::capacity::{Capacity, Count};
 pub use crate::collective::{InPlace, Input};
@@ -76,8 +78,11 @@ pub use crate::comm::{
 pub use crate::config::{Config, Large, Packet, Small, Standard};
 #[doc(hidden)]
 pub use crate::config::{RemovedSeeTheChangelog, Settings};
+pub use crate::crash::{Cause, Registers};
 pub use crate::engine::PeerState;
 pub use crate::error::{Blame, Error, Failed, Fault, StartError};
 pub use crate::kernel::Kernel;
 pub use crate::names::{Any, Pattern, Rank, Status, Tag};
+#[doc(hidden)]
+pub use crate::wire::header::{ANNEX_START, ANNOUNCED, SUPERVISES, annex_used};
 pub use crate::wire::{shared_bytes, window_bytes};

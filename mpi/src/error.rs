@@ -82,7 +82,10 @@ impl From<KernelError> for Error {
 
 impl From<moc_services::raw::Code> for Error {
     fn from(code: moc_services::raw::Code) -> Self {
-        moc_services::Error::from(code).into()
+        match code.lack() {
+            Some(_) => Self::Call(Class::NoMem, "the annex is full; its setting is MOC_MPI_ANNEX"),
+            None => moc_services::Error::from(code).into(),
+        }
     }
 }
 
@@ -90,9 +93,6 @@ impl From<moc_services::Error> for Error {
     fn from(error: moc_services::Error) -> Self {
         use moc_services::Error as E;
         Self::Outcome(match error {
-            E::NoRoom => {
-                return Self::Call(Class::NoMem, "the annex is full; its setting is MOC_MPI_ANNEX");
-            }
             E::BadName => return Self::Call(Class::Arg, "a name has 1 to 24 bytes"),
             E::BadReserve => return Self::Call(Class::Count, "a reserve is 1 to 4096 messages"),
             E::Redeclared => return Self::Call(Class::Arg, "the name is declared in another way"),

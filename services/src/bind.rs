@@ -11,6 +11,13 @@ use crate::format::entry::{BODY, CURRENT, EPOCH, FINGERPRINT, FIRST, LACK, LANE,
 use crate::format::{Role, first_count, lane};
 use crate::words::{At, Own};
 
+/// A bit for each role that reads what several ranks have left, and for each that reads one rank's.
+const READ_MANY: u32 = 1 << Role::Receiver as u32
+    | 1 << Role::FrameReceiver as u32
+    | 1 << Role::LongReceiver as u32
+    | 1 << Role::LogReader as u32;
+const READ_ONE: u32 = 1 << Role::Subscriber as u32 | 1 << Role::Listener as u32;
+
 /// What keeps an end that has one peer with that peer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hold {
@@ -97,7 +104,9 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
         let peer = unsafe { self.annex.peer(rank) };
         let looked_up = self.look_up(peer, ours, next == 0, &mut found);
         let boots = peer.boot().wrapping_add(self.annex.kernel().incarnation());
-        let set = (self.own().get(LANE) as usize).min(lane::ROLE + 4 * lane::MOST_SET);
+        let has_lasting = self.shape().role() >= Role::FrameSender as u32;
+        let most = if has_lasting { lane::LASTING } else { lane::ROLE + 4 * lane::MOST_SET };
+        let set = (self.own().get(LANE) as usize).min(most);
         let mut slots_entry = found.at;
         if found.shape.role() & 1 != 0 {
             found.lengths = found.lengths.within(self.lengths());
@@ -141,10 +150,9 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
         }
         if let Some(fault) = peer.fault() {
             // Only a rank that was declared failed keeps its boot. What it sent or published can
-            // still be read, by a subscriber only while no other rank has the name.
-            let reads = shape.role() == Role::Receiver as u32
-                || shape.role() == Role::Subscriber as u32 && is_only;
-            if !reads || boot == 0 {
+            // still be read, by an end with one peer only while no other rank has the name.
+            let readers = if is_only { READ_MANY | READ_ONE } else { READ_MANY };
+            if readers >> shape.role() & 1 == 0 || boot == 0 {
                 return Err(Code::lost(rank, fault));
             }
         }

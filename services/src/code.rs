@@ -1,10 +1,12 @@
 //! An [`Error`] as one word, which stays in a register and can be kept in the annex.
 
+use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
 
 use moc_kernel::{Fault, Rank, Unread};
 
-use crate::error::Error;
+use crate::error::{Error, Name};
+use crate::format::LONGEST_NAME;
 
 /// The low bits of an error's number.
 pub const TRANSIENT: u8 = 1;
@@ -13,7 +15,8 @@ pub const MAY_PASS: u8 = 2;
 /// How one try at a call has ended.
 pub type Outcome = Result<(), Code>;
 
-/// The bytes of an [`Error`]: its number, its rank and its fault.
+/// The first bytes of an [`Error`]: its number, its rank and its fault. It is never the number of one
+/// that has a name, so these are all of the error.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Code(NonZeroU32);
 
@@ -33,9 +36,41 @@ impl Code {
     /// [`Error::Absent`] for a peer that is about to be cut off for what it has written.
     pub(crate) const IMPOSSIBLE: Self = Self(Self::ABSENT.0.saturating_add(1 << 8));
 
+    /// A lack of so many bytes in the annex, or else among the frames. Until it is
+    /// [explained](Self::explain) it passes for a bad reserve or a bad name.
+    #[inline(always)]
+    pub(crate) fn no_room(lacking: u32, is_for_frames: bool) -> Self {
+        let stand_in = Self::of(if is_for_frames { Error::BadName } else { Error::BadReserve });
+        Self(stand_in.0 | lacking << 8)
+    }
+
+    /// The bytes that are lacking, and whether among the frames, if that is what it says.
+    #[inline(always)]
+    pub fn lack(self) -> Option<(u32, bool)> {
+        let (lacking, is_for_frames) = (self.0.get() >> 8, self.is_like(Error::BadName));
+        (lacking != 0 && (is_for_frames || self.is_like(Error::BadReserve)))
+            .then_some((lacking, is_for_frames))
+    }
+
+    /// The error of an end with this name.
+    #[cold]
+    pub(crate) fn explain(self, name: &[u8]) -> Error {
+        let Some((lacking, is_for_frames)) = self.lack() else { return self.into() };
+        let name =
+            Name(core::array::from_fn::<_, LONGEST_NAME, _>(|at| *name.get(at).unwrap_or(&0)));
+        match is_for_frames {
+            true => Error::NoRoomForFrames { name, lacking },
+            false => Error::NoRoom { name, lacking },
+        }
+    }
+
     /// The word for `error`.
     #[inline(always)]
     pub const fn of(error: Error) -> Self {
+        let error = match error {
+            Error::NoRoom { .. } | Error::NoRoomForFrames { .. } => Error::BadReserve,
+            error => error,
+        };
         // SAFETY: an enum that is `repr(u8)` starts with its number.
         let number = unsafe { *(&raw const error).cast::<u8>() };
         let (peer, fault) = match error {
@@ -87,6 +122,12 @@ impl Code {
         self.number() == Self::of(other).number()
     }
 
+    /// Whether it says that a peer has restarted or is cut off.
+    #[inline(always)]
+    pub(crate) fn is_loss(self) -> bool {
+        matches!(self.into(), Error::Failed { .. } | Error::Restarted { .. })
+    }
+
     /// Of two reasons why a rank does not have a name, whether this says at least as much.
     #[inline(always)]
     pub(crate) fn explains_as_well_as(self, other: Self) -> bool {
@@ -115,8 +156,13 @@ impl Code {
 impl From<Code> for Error {
     #[inline(always)]
     fn from(code: Code) -> Self {
-        // SAFETY: `repr(u8)` lays a variant out as its number and then its fields, as `of` has.
-        unsafe { core::mem::transmute(code.0.get().to_le()) }
+        let mut error = MaybeUninit::<Self>::uninit();
+        // SAFETY: `repr(u8)` lays a variant out as its number and then its fields, as `of` has, and
+        // the rest of each variant that a code can be is padding.
+        unsafe {
+            error.as_mut_ptr().cast::<u32>().write(code.0.get().to_le());
+            error.assume_init()
+        }
     }
 }
 
@@ -139,7 +185,8 @@ mod tests {
         let waited_out = [Absent, Full, Empty, Busy];
         let stale = [Mismatch { peer }, Restarted { peer }, Failed { peer, fault }, Unknown];
         let of_calls = [Malformed { peer }, Unanswered { peer }, Gone { peer }, TimedOut, TooLong];
-        let of_declarations = [NoRoom, BadName, BadReserve, Redeclared, NoSuchRank { peer }];
+        let of_declarations =
+            [TooManyListeners, BadName, BadReserve, Redeclared, NoSuchRank { peer }];
         for (errors, expected) in [
             (&waited_out[..], (true, true)),
             (&stale, (false, true)),

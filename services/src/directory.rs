@@ -1,13 +1,13 @@
 //! The list of entries in an annex: adding to this rank's, and finding a name in a peer's.
 
 use bytemuck::cast_slice_mut;
-use moc_hal::Interrupts;
-use moc_kernel::{ANNOUNCED, Annex, Config, PeerAnnex};
+use moc_hal::{Event, Interrupts};
+use moc_kernel::{Annex, Config, PeerAnnex, annex_used};
 
 use crate::code::{Code, Outcome};
 use crate::error::Error;
 use crate::format::entry::{EPOCH, FINGERPRINT, HEADER, LANE, LENGTHS, NAME, SHAPE, SIZE};
-use crate::format::{ENTRIES, LONGEST_MESSAGE, Lengths, NO_EPOCH, Shape, lane_and_size};
+use crate::format::{ENTRIES, KINDS, Lengths, NO_EPOCH, Shape, lane_and_size};
 use crate::words::{At, Own, Theirs};
 
 /// The words at the start of an entry.
@@ -37,7 +37,17 @@ pub struct Found {
     pub lane: usize,
 }
 
-/// Adds an entry, or gives the same one if it is there.
+/// The header of an entry, unless the name will not do.
+#[inline(always)]
+fn header(name: &[u8], words: [u32; 4]) -> Result<Header, Code> {
+    let [size, shape, lengths, fingerprint] = words;
+    let mut header = [size, shape, lengths, fingerprint, 0, 0, 0, 0, 0, 0];
+    let room = cast_slice_mut(&mut header[NAME / 4..]).get_mut(..name.len());
+    room.filter(|room| !room.is_empty()).ok_or(Code::of(Error::BadName))?.copy_from_slice(name);
+    Ok(header)
+}
+
+/// Adds an entry, or gives the same one if it is there. No message is longer than the longest.
 #[inline(never)]
 pub fn declare<C: Config, H: Interrupts>(
     annex: Annex<'_, C, H>,
@@ -47,17 +57,14 @@ pub fn declare<C: Config, H: Interrupts>(
     lengths: Lengths,
 ) -> Result<At, Code> {
     let (lane, size) = lane_and_size(shape, lengths, annex.kernel().hal().ranks());
-    let mut header = [size as u32, shape.0, lengths.0, fingerprint, 0, 0, 0, 0, 0, 0];
-    let room = cast_slice_mut(&mut header[NAME / 4..]).get_mut(..name.len());
-    room.filter(|room| !room.is_empty()).ok_or(Code::of(Error::BadName))?.copy_from_slice(name);
-    if lengths.message().max(lengths.reply()) > LONGEST_MESSAGE {
-        return Err(Code::TOO_LONG);
-    }
+    let header = header(name, [size as u32, shape.0, lengths.0, fingerprint])?;
     if size == 0 {
         return Err(Code::of(Error::BadReserve));
     }
-    let (start, mut known) = (Own::annex(annex).ok_or(Code::of(Error::NoRoom))?, Found::default());
+    let (mut known, used) = (Found::default(), annex_used(annex.news()));
     search(annex.own(), annex.news(), &header, shape.role(), shape.rank(), &mut known)?;
+    let start = Own::annex(annex).filter(|_| known.at != 0 || used + size <= C::ANNEX);
+    let start = start.ok_or(Code::no_room((used + size).wrapping_sub(C::ANNEX) as u32, false))?;
     if known.at != 0 {
         let is_same = (known.shape.0, known.lengths.0, known.fingerprint)
             == (shape.0, lengths.0, fingerprint);
@@ -67,23 +74,61 @@ pub fn declare<C: Config, H: Interrupts>(
             Err(Code::of(Error::Redeclared))
         };
     }
-    if size > free_bytes(annex) {
-        return Err(Code::of(Error::NoRoom));
-    }
-    let entry = start.at(C::ANNEX - free_bytes(annex));
-    header.iter().enumerate().for_each(|(index, &word)| entry.set(4 * index, word));
+    let entry = start.at(used);
+    (0..size / 4).for_each(|word| entry.keep(4 * word, header.get(word).copied().unwrap_or(0)));
     entry.keep(LANE, lane as u32);
     entry.keep(EPOCH, NO_EPOCH);
+    entry.clean(size);
+    annex.trace(|| Event::Declared {
+        end: used as u32,
+        kind: KINDS[shape.role() as usize],
+        name: core::array::from_fn(|at| *name.get(at).unwrap_or(&0)),
+        bytes: size as u32,
+    });
     annex.grow(size as u32);
     // The other end may be one of this rank's own.
     annex.refresh();
     Ok(entry.place())
 }
 
+/// Whether this rank has an entry that [`declare`] would give again, or refuse to.
+pub fn is_declared<C: Config, H: Interrupts>(
+    annex: Annex<'_, C, H>,
+    name: &[u8],
+    shape: Shape,
+) -> Result<bool, Code> {
+    let (header, mut known) = (header(name, [0; 4])?, Found::default());
+    search(annex.own(), annex.news(), &header, shape.role(), shape.rank(), &mut known)?;
+    Ok(known.at != 0)
+}
+
 /// The bytes of the annex that no entry has taken.
 #[inline(always)]
 pub fn free_bytes<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> usize {
-    C::ANNEX.saturating_sub(ENTRIES) - (annex.news() & !ANNOUNCED) as usize
+    C::ANNEX.saturating_sub(annex_used(annex.news()))
+}
+
+/// Each entry that `peer` has told of in `news`, with its size and its role, up to the first that is
+/// impossible or cannot be read. Its size is all that is checked.
+pub fn entries<'a, C: Config, H: Interrupts>(
+    peer: PeerAnnex<'a, C, H>,
+    news: u32,
+) -> impl Iterator<Item = (Theirs<'a, C, H>, usize, u32)> {
+    let (mut at, end) = (ENTRIES, annex_used(news).min(peer.room().unwrap_or(0)));
+    core::iter::from_fn(move || {
+        let left = end.checked_sub(at).filter(|&left| left >= HEADER)?;
+        // SAFETY: a header from there on lies within the room, and so does the entry that is given.
+        let entry = unsafe { Theirs::new(peer, peer.address() + at) };
+        let (size, shape) = (entry.glance(SIZE).ok()? as usize, entry.glance(SHAPE).ok()?);
+        at += is_possible(size, left).then_some(size)?;
+        Some((entry, size, Shape(shape).role()))
+    })
+}
+
+/// Whether an entry can have that size, with so many bytes `left`.
+#[inline(always)]
+fn is_possible(size: usize, left: usize) -> bool {
+    size >= HEADER && size <= left && size.is_multiple_of(4)
 }
 
 /// Among the entries that `peer` has told of in `news`, finds the one that has the name in `wanted` and this
@@ -98,13 +143,13 @@ pub fn search<C: Config, H: Interrupts>(
     found: &mut Found,
 ) -> Outcome {
     let mut at = ENTRIES;
-    let end = ENTRIES + (news & !ANNOUNCED) as usize;
+    let end = annex_used(news);
     let is_in_room = at == end || end <= peer.room()?;
     while is_in_room && end - at >= HEADER {
         // SAFETY: a header from there on lies within the room, which has just been checked.
         let entry = unsafe { Theirs::new(peer, peer.address() + at) };
         let (size, shape) = (entry.glance(SIZE)? as usize, Shape(entry.glance(SHAPE)?));
-        if size < HEADER || size > end - at || !size.is_multiple_of(4) {
+        if !is_possible(size, end - at) {
             break;
         }
         let mut word = NAME / 4;

@@ -1,6 +1,6 @@
 //! One end of a service, and what it keeps of the other ends.
 
-use moc_hal::Interrupts;
+use moc_hal::{Event, Interrupts};
 use moc_kernel::{Annex, Config, Kernel, PeerAnnex, Rank, Unread};
 
 use crate::code::{Code, Outcome};
@@ -82,6 +82,17 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     #[inline(always)]
     pub fn is_bound(self) -> bool {
         self.own().get(EPOCH) == self.annex.epoch()
+    }
+
+    /// Tells a port that traces of a message that has gone to `peer`, or has been taken from it.
+    #[inline(always)]
+    pub fn trace(self, peer: Option<Rank>, len: usize, is_sent: bool) {
+        self.annex.trace(|| Event::Carried {
+            end: self.at.after(self.annex.address()) as u32,
+            peer: peer.map(Rank::index),
+            len: len as u32,
+            is_sent,
+        });
     }
 
     /// Counts a future that starts, and fails if other tasks go first.

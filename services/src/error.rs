@@ -6,21 +6,57 @@ use moc_kernel::{Fault, Rank};
 
 use crate::format::{LONGEST_NAME, MOST_RESERVED};
 
+/// The name of a service.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Name(pub(crate) [u8; LONGEST_NAME]);
+
+impl Name {
+    /// Its text.
+    pub fn as_str(&self) -> &str {
+        let text = self.0.split(|&byte| byte == 0).next().unwrap_or(&[]);
+        str::from_utf8(text).unwrap_or("")
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{self}\"")
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Name {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        self.as_str().format(f);
+    }
+}
+
 /// Why a service failed. A `peer` is a rank in the world.
-// `Code` has the same bytes, and tells by the numbers' low bits which errors may pass.
+// `Code` has the same first word, and tells by the numbers' low bits which errors may pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[repr(u8, align(4))]
 #[allow(missing_docs, reason = "the fields are named by their variant's sentence")]
 pub enum Error {
-    /// The declaration does not fit the rest of the annex, whose setting is `ANNEX`.
-    NoRoom = 36,
+    /// The declaration of `name` needs `lacking` more bytes than are left of the setting `ANNEX`.
+    NoRoom { name: Name, lacking: u32 } = 36,
+    /// Its frames need `lacking` more bytes than are left of the setting `FRAMES`.
+    NoRoomForFrames { name: Name, lacking: u32 } = 76,
+    /// This rank has eight listeners of that stream already.
+    TooManyListeners = 80,
     /// A name is empty, or longer than 24 bytes.
     BadName = 40,
-    /// A reserve is 0, or more than 4,096 messages or 8 calls.
+    /// A reserve is 0, or more than 4,096 messages, 32 frames or 8 calls, or a room is out of range.
     BadReserve = 44,
-    /// This rank has declared the same thing before, with another type, reserve or policy.
+    /// This rank has declared the same thing before, with another type, reserve or policy. Or it is
+    /// an end of which there is only one handle, and that is in use.
     Redeclared = 48,
     /// The message is longer than one of the two ends has declared.
     TooLong = 52,
@@ -45,7 +81,7 @@ pub enum Error {
     /// `peer` is cut off, for the reason `fault`, until one of the two ranks restarts.
     Failed { peer: Rank, fault: Fault } = 30,
     /// `peer` has restarted, was cut off or has withdrawn its call, and a message was lost with that: one
-    /// that a `select` had found, or one that a `flush` waited for.
+    /// that a `select` had found, one that a `flush` waited for, or a long one that was under way.
     Gone { peer: Rank } = 68,
     /// An end was declared for `peer`, which is not one of the ranks.
     NoSuchRank { peer: Rank } = 72,
@@ -57,10 +93,19 @@ pub enum Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::NoRoom => f.write_str("the annex is full; its setting is ANNEX"),
+            Self::NoRoom { name, lacking } => {
+                write!(f, "\"{name}\" does not fit: the setting ANNEX lacks {lacking} bytes")
+            }
+            Self::NoRoomForFrames { name, lacking } => {
+                write!(f, "\"{name}\" does not fit: the setting FRAMES lacks {lacking} bytes")
+            }
+            Self::TooManyListeners => f.write_str("a rank has at most 8 listeners of a stream"),
             Self::BadName => write!(f, "a name has 1 to {LONGEST_NAME} bytes"),
             Self::BadReserve => {
-                write!(f, "a reserve is 1 to {MOST_RESERVED} messages, or to 8 calls")
+                write!(
+                    f,
+                    "a reserve or a room is out of range: 1 to {MOST_RESERVED} messages, 32 frames or 8 calls"
+                )
             }
             Self::Redeclared => f.write_str("this rank has declared that name in another way"),
             Self::TooLong => f.write_str("the message is longer than was declared"),

@@ -6,7 +6,7 @@ pub const BEATS: usize = 0;
 pub const LOADING: usize = 4;
 /// The owner's own: how many receivers it has declared.
 pub const RECEIVERS: usize = 8;
-pub const ENTRIES: usize = 12;
+pub const ENTRIES: usize = moc_kernel::ANNEX_START;
 
 /// Epochs are even, so an end that has this looks for the other ends.
 pub const NO_EPOCH: u32 = 1;
@@ -49,6 +49,8 @@ pub mod entry {
     pub const STATE: usize = HEADER + 20;
     /// The slots. After them comes a lane for each rank, the last rank's first.
     pub const BODY: usize = STATE + 20;
+    /// From [`FrameSender`](super::Role::FrameSender) on, a body has so many bytes beside its slots.
+    pub const NOTES: usize = 32;
 }
 
 /// The part of an entry that is about one rank.
@@ -71,6 +73,10 @@ pub mod lane {
     pub const ROLE: usize = 32;
     /// The most words of a role that have to be set for a new boot.
     pub const MOST_SET: usize = 1 + 2 * super::MOST_CALLS;
+    /// From [`FrameSender`](super::Role::FrameSender) on, a lane ends with four words that a new boot
+    /// leaves as they are.
+    pub const LASTING: usize = ROLE + 16;
+    pub const WITH_LASTING: usize = LASTING + 16;
 }
 
 /// What the role's words of two ends start as, from the sum of their boots and the offset of the entry
@@ -84,24 +90,61 @@ pub fn first_count(boots: u32, offset: usize) -> u32 {
 /// What an entry is. The two ends of a service differ in the lowest bit, and the even one has the slots.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
+    LongClient = 0,
+    LongServer = 1,
     Sender = 2,
     Receiver = 3,
     Client = 4,
     Server = 5,
     Publisher = 6,
     Subscriber = 7,
+    FrameSender = 8,
+    FrameReceiver = 9,
+    LongSender = 10,
+    LongReceiver = 11,
+    LogWriter = 12,
+    LogReader = 13,
+    Stream = 14,
+    Listener = 15,
 }
+
+/// What a trace calls each role.
+pub const KINDS: [&str; 16] = [
+    "long client",
+    "long server",
+    "sender",
+    "receiver",
+    "client",
+    "server",
+    "publisher",
+    "subscriber",
+    "frame sender",
+    "frame receiver",
+    "long sender",
+    "long receiver",
+    "log writer",
+    "log reader",
+    "stream",
+    "listener",
+];
 
 bitflags::bitflags! {
     #[derive(Clone, Copy)]
     pub struct Flags: u8 {
-        /// A sender waits when it is full.
-        const WAITS = 1 << 3;
+        /// A sender or a stream waits when it is full.
+        const WAITS = 1 << 4;
         /// A sender drops what it cannot send. It is here so that a second declaration has to agree.
-        const DROPS = 1 << 4;
+        const DROPS = 1 << 5;
         /// A publisher's times are those of a clock that the cores share.
-        const SHARED_CLOCK = 1 << 5;
+        const SHARED_CLOCK = 1 << 6;
+        /// A frame sender's window does not outlast its reset, so its frames are not lent.
+        const FLEETING = 1 << 7;
     }
+}
+
+#[inline(always)]
+const fn in_16_bits(number: usize) -> u32 {
+    if number < 0xffff { number as u32 } else { 0xffff }
 }
 
 /// The one rank that an entry is for, its role and flags, and its number of slots.
@@ -109,12 +152,12 @@ bitflags::bitflags! {
 pub struct Shape(pub u32);
 
 impl Shape {
-    pub const ROLE_BITS: u32 = 7;
+    pub const ROLE_BITS: u32 = 15;
 
     /// A depth that does not fit becomes one that is refused.
     #[inline(always)]
-    pub fn new(role: Role, flags: Flags, depth: usize) -> Self {
-        Self((role as u32 | u32::from(flags.bits())) << 8 | (depth.min(0xffff) as u32) << 16)
+    pub const fn new(role: Role, flags: Flags, depth: usize) -> Self {
+        Self((role as u32 | flags.bits() as u32) << 8 | in_16_bits(depth) << 16)
     }
 
     /// The same with another byte for the rank.
@@ -130,7 +173,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub fn role(self) -> u32 {
+    pub const fn role(self) -> u32 {
         self.0 >> 8 & Self::ROLE_BITS
     }
 
@@ -147,7 +190,7 @@ impl Shape {
     }
 
     #[inline(always)]
-    pub fn depth(self) -> usize {
+    pub const fn depth(self) -> usize {
         (self.0 >> 16) as usize
     }
 }
@@ -159,8 +202,8 @@ pub struct Lengths(pub u32);
 impl Lengths {
     /// A length that does not fit becomes one that is refused.
     #[inline(always)]
-    pub fn new(message: usize, reply: usize) -> Self {
-        Self((message.min(0xffff) << 16 | reply.min(0xffff)) as u32)
+    pub const fn new(message: usize, reply: usize) -> Self {
+        Self(in_16_bits(message) << 16 | in_16_bits(reply))
     }
 
     /// The same with a message that is no longer than that of `other`.
@@ -170,13 +213,13 @@ impl Lengths {
     }
 
     #[inline(always)]
-    pub fn message(self) -> usize {
+    pub const fn message(self) -> usize {
         (self.0 >> 16) as usize
     }
 
     #[inline(always)]
-    pub fn reply(self) -> usize {
-        usize::from(self.0 as u16)
+    pub const fn reply(self) -> usize {
+        self.0 as u16 as usize
     }
 }
 
@@ -190,11 +233,15 @@ pub const fn frame(longest: usize) -> usize {
 pub const VALUE_FRAME: usize = 12;
 
 /// The length of a lane, and of a whole entry, which is 0 if the role cannot have so many slots.
-pub fn lane_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usize, usize) {
+pub const fn lane_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usize, usize) {
     let (role, depth) = (shape.role(), shape.depth());
     let (mut words, mut slot, mut most) = (4, frame(lengths.message()), MOST_RESERVED);
-    if role | 1 == Role::Server as u32 {
-        let reply = if role == Role::Server as u32 { 4 + frame(lengths.reply()) } else { 0 };
+    let mut size = entry::BODY;
+    if role >= Role::FrameSender as u32 {
+        (words, size) = (lane::WITH_LASTING - lane::ROLE, entry::BODY + entry::NOTES);
+    } else if role & 2 == 0 {
+        // A client or a server.
+        let reply = if role & 1 != 0 { 4 + frame(lengths.reply()) } else { 0 };
         (words, most) = (depth.wrapping_mul(4 + reply).wrapping_add(4), MOST_CALLS);
     } else if role == Role::Sender as u32 {
         words = 12;
@@ -206,5 +253,5 @@ pub fn lane_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usize, us
         return (0, 0);
     }
     let body = if role & 1 == 0 { depth * slot } else { 0 };
-    (lane::ROLE + words, entry::BODY + body + ranks * (lane::ROLE + words))
+    (lane::ROLE + words, size + body + ranks * (lane::ROLE + words))
 }

@@ -1,5 +1,5 @@
-//! What a firmware product needs between its cores: channels with reserved room, typed calls,
-//! latest values, supervision and spawn. Nothing allocates, panics or uses a static.
+//! What a firmware product needs between its cores: channels with reserved room, frames with no copy,
+//! typed calls, latest values, streams, logs, supervision and spawn. Nothing allocates, panics or uses a static.
 //!
 //! Each rank makes a [`Node`] and declares its ends by name. No service shares room with another,
 //! or with the kernel's own messages.
@@ -28,15 +28,23 @@ mod bind;
 #[allow(unsafe_code)]
 mod code;
 #[allow(unsafe_code)]
+mod crash;
+mod describe;
+#[allow(unsafe_code)]
 mod directory;
+mod encoder;
 #[allow(unsafe_code)]
 mod entry;
 mod error;
 mod fingerprint;
 mod format;
 mod line;
+#[cfg(feature = "defmt")]
+#[allow(unsafe_code)]
+mod logger;
 mod message;
 mod node;
+mod payload;
 mod places;
 mod preset;
 #[allow(unsafe_code)]
@@ -52,20 +60,51 @@ mod watch;
 #[allow(unsafe_code)]
 mod words;
 
-pub use crate::error::{CallError, Error};
+pub use heapless;
+pub use moc_derive::Message;
+pub use moc_kernel::{Cause, Registers};
+
+pub use crate::crash::{Crash, Crashes, report_fault, report_panic};
+pub use crate::error::{CallError, Error, Name};
+#[cfg(feature = "defmt")]
+pub use crate::logger::Logger;
 pub use crate::message::{Message, Plain};
 pub use crate::node::{Node, Ready};
+pub use crate::payload::Payload;
 pub use crate::preset::{Services, ServicesOnly};
 #[doc(inline)]
-pub use crate::raw::WhenFull;
+pub use crate::raw::{WhenFull, WhenSlow};
 #[doc(hidden)]
 pub use crate::spawn::Header as ImageHeader;
 pub use crate::spawn::{Loader, SpawnError, Supervisor, find_image};
 pub use crate::typed::{
-    Client, Endpoint, Masked, Publisher, Reading, Receiver, Reserve, Responder, Sender, Server,
-    Subscriber,
+    Client, Endpoint, Frame, FrameMut, FrameReceiver, FrameSender, Item, Listener, LogReader,
+    LogWriter, LongClient, LongEndpoint, LongReceiver, LongResponder, LongSender, LongServer,
+    Masked, Publisher, Reading, Receiver, Reserve, Responder, Sender, Server, Stream, Subscriber,
 };
 pub use crate::watch::{Event, Heartbeats, Watch};
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use postcard::experimental::max_size::MaxSize;
+    pub use postcard_schema::{Schema, schema};
+    pub use serde_big_array::BigArray;
+    pub use {bytemuck, serde};
+
+    pub use crate::describe::Text;
+    pub use crate::encoder::Encoder;
+    pub use crate::payload::{Field, of_variants, plain_size, sum};
+
+    /// A function that gives `Output`.
+    pub trait Returns {
+        type Output;
+    }
+
+    impl<T> Returns for fn(&'static ()) -> T {
+        type Output = T;
+    }
+}
 
 /// Keeps the manual's samples true.
 #[cfg(doctest)]

@@ -4,14 +4,14 @@ use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use postcard::experimental::max_size::MaxSize;
 use postcard::ser_flavors::Flavor;
 use postcard_schema::Schema;
-use serde::Serialize;
+use postcard_schema::schema::NamedType;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::Error;
 use crate::fingerprint;
-use crate::format::LONGEST_MESSAGE;
 use crate::room::{Bytes, Room};
 
 /// The most bytes of a `u32` in postcard's encoding.
@@ -19,14 +19,24 @@ const LONGEST_NUMBER: usize = 5;
 
 /// A value of at most 1,024 bytes that a service can carry.
 ///
-/// A type that derives serde's `Serialize` and `Deserialize`, `postcard_schema::Schema` and postcard's
-/// `MaxSize` is one, in postcard's encoding. So is [`Plain`] data.
+/// Derive it with [`Message`](macro@crate::Message). Numbers, tuples, short arrays, `Option`, `Result` and the
+/// strings and lists of `heapless` are messages too, and so is [`Plain`] data. So is any type that has serde's
+/// `Serialize` and `Deserialize`, `postcard_schema::Schema` and postcard's `MaxSize`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a message",
+    note = "add `#[derive(moc_services::Message)]` to it",
+    note = "a type that borrows goes by `long_sender` or `long_endpoint!`"
+)]
 pub trait Message: Sized {
     /// The bytes of its longest encoding.
     const LONGEST: usize;
 
     /// Differs between types that must not be taken for each other. With 0 it suits any.
     const FINGERPRINT: u32;
+
+    /// What a C header is made from: its schema, and whether it is sent as its bytes.
+    #[doc(hidden)]
+    const FORM: Option<(&'static NamedType, bool)> = None;
 
     /// Encodes it into `bytes`, which are at least [`LONGEST`](Self::LONGEST), and gives the count.
     fn encode(&self, bytes: &mut [u8]) -> Option<usize>;
@@ -44,6 +54,7 @@ pub trait Message: Sized {
 impl<T: Serialize + DeserializeOwned + Schema + MaxSize> Message for T {
     const LONGEST: usize = T::POSTCARD_MAX_SIZE;
     const FINGERPRINT: u32 = fingerprint::of_encoded(T::SCHEMA, Self::LONGEST);
+    const FORM: Option<(&'static NamedType, bool)> = Some((T::SCHEMA, false));
 
     #[inline]
     fn encode(&self, bytes: &mut [u8]) -> Option<usize> {
@@ -52,11 +63,15 @@ impl<T: Serialize + DeserializeOwned + Schema + MaxSize> Message for T {
 
     #[inline]
     fn decode(bytes: &[u8]) -> Option<Self> {
-        postcard::take_from_bytes(bytes)
-            .ok()
-            .filter(|(_, rest)| rest.is_empty())
-            .map(|(value, _)| value)
+        decode(bytes)
     }
+}
+
+/// The value whose encoding is all of `bytes`.
+#[inline(always)]
+pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
+    rest.is_empty().then_some(value)
 }
 
 /// Postcard's own writer calls `memcpy` for each number, which costs a small core ten times its bytes.
@@ -103,8 +118,8 @@ impl Flavor for Writer<'_> {
 
 /// Plain data, sent as its bytes, as C has it.
 ///
-/// Numbers of a fixed width and arrays of them work as they are. A struct derives `bytemuck::Pod`, and
-/// `postcard_schema::Schema`, by which images compare it.
+/// Numbers of a fixed width and arrays of them work as they are. A `repr(C)` struct that derives
+/// [`Message`](macro@crate::Message) is plain without this wrapper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Plain<T>(pub T);
@@ -112,6 +127,7 @@ pub struct Plain<T>(pub T);
 impl<T: Pod + Schema> Message for Plain<T> {
     const LONGEST: usize = size_of::<T>();
     const FINGERPRINT: u32 = fingerprint::of_plain(T::SCHEMA, Self::LONGEST);
+    const FORM: Option<(&'static NamedType, bool)> = Some((T::SCHEMA, true));
 
     fn encode(&self, bytes: &mut [u8]) -> Option<usize> {
         bytes.get_mut(..Self::LONGEST)?.copy_from_slice(bytes_of(&self.0));
@@ -149,7 +165,6 @@ pub(crate) fn named<T: Message>(name: &str) -> Named<'_> {
 /// Lends room for a `T`.
 #[inline(always)]
 pub(crate) fn with_room<T: Message, R>(work: impl FnOnce(&mut Room<'_>) -> R) -> R {
-    const { assert!(T::LONGEST <= LONGEST_MESSAGE, "a message has at most 1,024 bytes") };
     Room::lend(T::LONGEST, work)
 }
 

@@ -1,12 +1,12 @@
 //! A rank's services as a whole.
 
 use moc_hal::{Deadline, Interrupts};
-use moc_kernel::{Communicator, Config, Kernel, Rank};
+use moc_kernel::{Capacity, Communicator, Config, Kernel, Rank};
 
 use crate::code::{Code, Outcome};
 use crate::directory::{self, Named};
 use crate::error::Error;
-use crate::format::{ENTRIES, Flags, Lengths, Role, Shape};
+use crate::format::{ENTRIES, Flags, LONGEST_MESSAGE, Lengths, Role, Shape, lane_and_size};
 use crate::wait::{block, until};
 use crate::words::At;
 
@@ -64,19 +64,40 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         longest_reply: usize,
     ) -> Result<At, Code> {
         let (shape, lengths) =
-            (Shape::new(role, flags, depth), Lengths::new(named.longest, longest_reply));
+            (self.shape(role, flags, depth)?, Lengths::new(named.longest, longest_reply));
+        directory::declare(self.kernel.annex(), named.name, named.fingerprint, shape, lengths)
+    }
+
+    /// The shape of an end that this node declares.
+    #[inline(always)]
+    pub(crate) fn shape(self, role: Role, flags: Flags, depth: usize) -> Result<Shape, Code> {
         let only = match self.peer {
             None => 0,
             Some(peer) if peer.index() < self.kernel.hal().ranks() => peer.index() as u8 + 1,
             Some(peer) => return Err(Code::of(Error::NoSuchRank { peer })),
         };
-        directory::declare(
-            self.kernel.annex(),
-            named.name,
-            named.fingerprint,
-            shape.with_rank(only),
-            lengths,
-        )
+        Ok(Shape::new(role, flags, depth).with_rank(only))
+    }
+
+    /// Fails the build, from a `const` block, unless such an end would fit an empty annex among two ranks.
+    pub(crate) const fn assert_fits(
+        role: Role,
+        depth: usize,
+        longest: usize,
+        longest_reply: usize,
+    ) {
+        assert!(
+            longest <= LONGEST_MESSAGE && longest_reply <= LONGEST_MESSAGE,
+            "a message has at most 1,024 bytes: declare a long channel or a long endpoint for this type"
+        );
+        let (shape, ranks) = (Shape::new(role, Flags::empty(), depth), C::Ranks::N);
+        let lengths = Lengths::new(longest, longest_reply);
+        let (_, size) = lane_and_size(shape, lengths, if ranks < 2 { ranks } else { 2 });
+        assert!(size != 0, "an endpoint has 1 to 8 calls");
+        assert!(
+            ENTRIES + size <= C::ANNEX,
+            "this end can never fit the annex: raise the setting ANNEX"
+        );
     }
 
     /// The bytes of the annex that no declaration has taken yet.

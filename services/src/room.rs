@@ -63,6 +63,30 @@ impl<'a> Bytes<'a> {
     }
 }
 
+/// Fills a room from its start. Holding one proves that `room` bytes are its own, and `len` are written.
+pub(crate) struct Appender<'a> {
+    start: *mut u8,
+    room: usize,
+    len: usize,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl Appender<'_> {
+    /// One that takes nothing.
+    pub const FULL: Self =
+        Self { start: core::ptr::dangling_mut(), room: 0, len: 0, borrow: PhantomData };
+
+    /// Adds as many of `bytes` as fit, and says how many that was.
+    #[inline]
+    pub fn push(&mut self, bytes: &[u8]) -> usize {
+        let len = bytes.len().min(self.room - self.len);
+        // SAFETY: so many bytes are left of the room, which nothing else borrows.
+        unsafe { moc_hal::copy_private(bytes.as_ptr(), self.start.add(self.len), len) };
+        self.len += len;
+        len
+    }
+}
+
 /// Where a message is taken to. Holding one proves that the words round `longest` bytes are its own.
 pub struct Room<'a> {
     words: *mut u32,
@@ -114,12 +138,39 @@ impl Room<'_> {
         &mut self,
         encode: impl FnOnce(&mut [u8]) -> Option<usize>,
     ) -> Option<Bytes<'_>> {
+        let len = encode(self.bytes())?;
+        (len <= self.longest).then_some(Bytes { words: self.words, len, borrow: PhantomData })
+    }
+
+    /// These bytes, zeroed.
+    #[inline(always)]
+    pub(crate) fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: they are this room's words, and are initialised before they are borrowed.
-        let len = encode(unsafe {
+        unsafe {
             self.words.write_bytes(0, self.longest.div_ceil(4));
             slice::from_raw_parts_mut(self.words.cast(), self.longest)
-        })?;
-        (len <= self.longest).then_some(Bytes { words: self.words, len, borrow: PhantomData })
+        }
+    }
+
+    /// The message that is `head` and then the bytes that `append` gives, at most `longest` in all.
+    pub(crate) fn compose(
+        &mut self,
+        head: u32,
+        longest: usize,
+        append: impl FnOnce(&mut Appender<'_>),
+    ) -> Bytes<'_> {
+        let Some(room) = (longest.min(self.longest) & !3).checked_sub(4) else {
+            return Bytes::NONE;
+        };
+        let start = self.words.wrapping_add(1).cast();
+        let mut rest = Appender { start, room, len: 0, borrow: PhantomData };
+        append(&mut rest);
+        // SAFETY: the head and the rest of the last word lie in this room, which ends on a word.
+        unsafe {
+            self.words.write(head);
+            (rest.len..rest.len.next_multiple_of(4)).for_each(|at| start.add(at).write_volatile(0));
+        }
+        Bytes { words: self.words, len: 4 + rest.len, borrow: PhantomData }
     }
 
     /// Notes that a message of `len` bytes is about to be copied here, and says whether it fits.

@@ -24,7 +24,7 @@ impl<H> Clone for Own<'_, H> {
 impl<H> Copy for Own<'_, H> {}
 
 /// Where an entry or a lane of a kernel is. A handle keeps it together with that kernel.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct At(usize);
 
 impl At {
@@ -86,6 +86,12 @@ impl<'a, H: Interrupts> Own<'a, H> {
     pub fn set(self, offset: usize, word: u32) {
         self.keep(offset, word);
         self.hal.clean(self.address + offset, 4);
+    }
+
+    /// Has what was kept in its first `len` bytes land by the next release fence.
+    #[inline(always)]
+    pub fn clean(self, len: usize) {
+        self.hal.clean(self.address, len);
     }
 
     /// Stores a word that vouches for the accesses before it.
@@ -150,6 +156,12 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
         Self { address: self.address + offset, ..self }
     }
 
+    /// The place so many bytes earlier in the same entry.
+    #[inline(always)]
+    pub fn before(self, bytes: usize) -> Self {
+        Self { address: self.address - bytes, ..self }
+    }
+
     /// Reads a word ahead of all later accesses.
     #[inline(always)]
     pub fn get(self, offset: usize) -> Result<u32, Unread> {
@@ -185,7 +197,18 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
         }
     }
 
-    /// Both of those.
+    /// Copies the words that hold the first `len` bytes here.
+    ///
+    /// # Safety
+    ///
+    /// They lie in the entry, and `into` is valid for writes of them.
+    #[inline(always)]
+    pub unsafe fn copy(self, into: *mut u32, len: usize) -> Result<(), Unread> {
+        // SAFETY: an entry lies in the annex's room.
+        unsafe { self.peer.read(self.address, into, len) }
+    }
+
+    /// [`open_frame`](Self::open_frame) and [`copy_frame`](Self::copy_frame).
     #[inline(always)]
     pub fn read_frame(self, len: u32, longest: usize, room: &mut Room<'_>) -> Result<bool, Unread> {
         // SAFETY: it is copied only if it has been opened.

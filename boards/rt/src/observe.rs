@@ -128,6 +128,10 @@ unsafe impl<H: Hal> Hal for Observed<H> {
         unsafe { self.0.store(address, value) }
     }
 
+    fn pointer(&self, address: usize) -> *const u8 {
+        self.0.pointer(address)
+    }
+
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
         // SAFETY: the caller's promise.
         unsafe { self.0.read(from, into, len) }

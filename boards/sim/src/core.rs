@@ -264,6 +264,17 @@ unsafe impl Hal for Core {
         self.step(|machine| machine.write(self.rank, address, &value.to_le_bytes()));
     }
 
+    /// Plain loads are not simulated, so they see the RAM itself, with no cache of the reader's.
+    fn pointer(&self, address: usize) -> *const u8 {
+        self.step(|machine| {
+            let place = machine.locate(self.rank, address, 0, Reach::CPU)?;
+            if place.owner == self.rank {
+                return Ok(address as *const u8);
+            }
+            Ok((machine.memory.ram(place.owner).address() + place.offset) as *const u8)
+        })
+    }
+
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
         self.in_parts(len, |part| {
             self.step(|machine| {

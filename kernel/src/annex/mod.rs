@@ -12,14 +12,12 @@ use crate::config::{Config, Peer, is_tagged};
 use crate::engine::Pass;
 use crate::kernel::{Kernel, Look, Moment};
 use crate::port::Progress;
+use crate::wire;
+use crate::wire::header::{self, ANNOUNCED};
 use crate::wire::lane::Layout;
-use crate::wire::{self, header};
 
-/// Set in a rank's news once it has declared what it offers.
-pub const ANNOUNCED: u32 = 1 << 31;
-
-/// [`ANNEX`](Config::ANNEX) bytes of this rank's window, which it writes and its peers read, and
-/// which each start zeroes. Nothing here links the tagged messages or waits for their tables.
+/// [`ANNEX`](Config::ANNEX) bytes of this rank's window, which it writes and its peers read. Each
+/// start zeroes its first three words. Nothing here links the tagged messages or waits for their tables.
 ///
 /// `moc-services` is built on it, and a rank that uses that crate leaves the annex to it.
 ///
@@ -80,6 +78,19 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     #[inline(always)]
     fn window(self) -> usize {
         self.own().window()
+    }
+
+    /// Where the [`FRAMES`](Config::FRAMES) of this rank start. They end with the window's last line.
+    #[inline(always)]
+    pub fn frames(self) -> usize {
+        let window = self.0.hal().window(self.0.hal().rank());
+        window.base + (window.len & !(C::LINE - 1)) - C::FRAMES.next_multiple_of(C::LINE)
+    }
+
+    /// Tells a port that traces.
+    #[inline(always)]
+    pub fn trace(self, event: impl FnOnce() -> Event) {
+        self.0.port().trace(event);
     }
 
     /// Changes whenever a link has, or news has been heard. It is even.

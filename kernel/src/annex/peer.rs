@@ -162,6 +162,44 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
         Ok(room.min(self.header_word(header::ANNEX)? as usize))
     }
 
+    /// The incarnation and the news that its header shows now, if that is one of this format. They
+    /// need no link, and may be what an earlier run has left.
+    pub fn glimpse(self) -> Result<Option<(u32, u32)>, Unread> {
+        if self.header_word(header::MARK)? != header::MAGIC
+            || self.header_word(header::SHARED)? != header::FORMAT
+        {
+            return Ok(None);
+        }
+        // SAFETY: both are words of the header.
+        unsafe {
+            let boot = self.word(self.window + header::INCARNATION)?;
+            Ok(Some((boot, self.word(self.window + header::NEWS)?)))
+        }
+    }
+
+    /// Whether this core's CPU reaches its window.
+    #[inline(always)]
+    pub fn is_in_reach(self) -> bool {
+        self.bus().by_cpu()
+    }
+
+    /// Copies whole lines of its window, by DMA in as few transfers as the engine allows. Interrupts
+    /// are not masked meanwhile, so a handler must not call it.
+    ///
+    /// # Safety
+    ///
+    /// Both ends start on a [`LINE`](Config::LINE), and `len` is whole lines. The source lies in the
+    /// peer's window, and nothing else uses the target.
+    pub unsafe fn fetch_lines(self, from: usize, into: *mut u8, len: usize) -> Result<(), Unread> {
+        let fetched = self.kernel.with_links(|engine| {
+            // SAFETY: both ends are valid and aligned, and the engine's control channel is free.
+            let fetched = unsafe { self.bus().get_lines(from, into, len) };
+            fetched.map_err(|_| engine.link_mut(self.peer).cut(Fault::Dma))
+        });
+        self.kernel.hal().fence(Fence::Acquire);
+        fetched.map_err(|()| Unread::Lost)
+    }
+
     /// Reads a word ahead of all later accesses. It means something only once
     /// [`confirm`](Self::confirm)ed.
     ///

@@ -51,11 +51,12 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
     own.set(header::RANKS, hal.ranks() as u32);
     own.set(header::LANES, wire::lane_offset::<C>(hal.ranks(), 0) as u32);
     own.set(header::SPACING, hal.window_spacing());
-    if C::ANNEX != 0 {
+    if C::ANNEX >= header::ANNEX_START {
         let annex = own.address + wire::annex_offset::<C>(hal.ranks());
+        // The rest is cleared as it is declared, so that a crash report at its end lasts.
         // SAFETY: the window was admitted, so it holds these words, which only this rank writes.
-        (0..C::ANNEX / 4).for_each(|word| unsafe { hal.store(annex + 4 * word, 0) });
-        hal.clean(annex, C::ANNEX);
+        (0..header::ANNEX_START / 4).for_each(|word| unsafe { hal.store(annex + 4 * word, 0) });
+        hal.clean(annex, header::ANNEX_START);
     }
     hal.fence(Fence::Release);
     own.set(header::INCARNATION, incarnation);

@@ -31,8 +31,23 @@ pub const ECHOES: usize = 64;
 
 /// "MOC!" in memory order.
 pub const MAGIC: u32 = u32::from_le_bytes(*b"MOC!");
-const FORMAT: u32 = 2;
+/// The format, in both halves.
+pub const FORMAT: u32 = 2 << 16 | 2;
 pub const RANKS: usize = SHARED + 4;
+
+/// In the news: the owner has declared what it offers.
+pub const ANNOUNCED: u32 = 1 << 31;
+/// In the news: it hears of crashes. The bits below this count the bytes of its entries.
+pub const SUPERVISES: u32 = 1 << 30;
+
+/// The words at the start of an annex that are zeroed at each start, before its entries.
+pub const ANNEX_START: usize = 12;
+
+/// The bytes of an annex that are in use, by its owner's news.
+#[inline(always)]
+pub const fn annex_used(news: u32) -> usize {
+    ANNEX_START + (news % SUPERVISES) as usize
+}
 
 /// What a difference in each of the [`SHARED`] words is called.
 pub const DIFFERENCES: [Fault; (SPACING - SHARED) / 4] = [
@@ -50,7 +65,7 @@ pub fn fixed<C: Config>() -> &'static [u32; (LANES - MARK) / 4] {
     &const {
         [
             MAGIC,
-            FORMAT << 16 | FORMAT,
+            FORMAT,
             0,
             C::LINE as u32,
             C::InlineWords::N as u32,

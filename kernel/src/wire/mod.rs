@@ -39,7 +39,9 @@ pub(crate) const fn chunks_offset<C: Config>(ranks: usize) -> usize {
 /// The bytes of shared memory that each of `ranks` ranks needs for its window, which must be
 /// aligned to [`Config::LINE`].
 pub const fn window_bytes<C: Config>(ranks: usize) -> usize {
-    chunks_offset::<C>(ranks) + chunk_buffers(ranks) * C::PIECE.next_multiple_of(C::LINE)
+    chunks_offset::<C>(ranks)
+        + chunk_buffers(ranks) * C::PIECE.next_multiple_of(C::LINE)
+        + C::FRAMES.next_multiple_of(C::LINE)
 }
 
 /// The bytes of shared memory that `ranks` ranks need in all, as

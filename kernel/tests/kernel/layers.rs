@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom.
-const LAYERS: [&str; 23] = [
+const LAYERS: [&str; 24] = [
     "capacity",
     "slab",
     "chain",
@@ -19,6 +19,7 @@ const LAYERS: [&str; 23] = [
     "standing",
     "port",
     "bus",
+    "crash",
     "link",
     "recv",
     "send",

@@ -86,25 +86,33 @@ impl<C: Config, H: Interrupts> Publishing for Kernel<C, H> {
     fn put(&self, at: At, bytes: Bytes<'_>) -> Outcome {
         let (entry, hal) = (Entry::new(self, at), self.hal());
         store(entry, bytes)?;
+        entry.trace(None, bytes.len(), true);
         // Of this and a new subscriber, at least one sees what the other wrote.
         hal.fence(Fence::Full);
-        if entry.annex.refresh() && (entry.is_bound() || entry.bind(None).is_ok()) {
-            let epoch = entry.annex.epoch();
-            entry.in_turn(
-                #[inline(always)]
-                |lane| {
-                    hal.ring(lane.rank());
-                    None::<()>
-                },
-            );
-            // A handler that binds the end anew may have made that skip a rank.
-            if epoch == entry.annex.epoch() {
-                return Ok(());
-            }
-        }
-        (0..hal.ranks()).for_each(|rank| hal.ring(rank));
+        ring_readers(entry, entry.annex.refresh());
         Ok(())
     }
+}
+
+/// Rings each rank that may have the other end. `is_fresh` is what the last refresh has said.
+#[inline(always)]
+pub(super) fn ring_readers<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, is_fresh: bool) {
+    let hal = entry.hal();
+    if is_fresh && (entry.is_bound() || entry.bind(None).is_ok()) {
+        let epoch = entry.annex.epoch();
+        entry.in_turn(
+            #[inline(always)]
+            |lane| {
+                hal.ring(lane.rank());
+                None::<()>
+            },
+        );
+        // A handler that binds the end anew may have made that skip a rank.
+        if epoch == entry.annex.epoch() {
+            return;
+        }
+    }
+    (0..hal.ranks()).for_each(|rank| hal.ring(rank));
 }
 
 /// Writes a value piece by piece. If a handler publishes in between, that replaces this one.
@@ -211,7 +219,7 @@ impl Seen {
 
 #[inline(always)]
 fn is_loss(taken: Outcome) -> bool {
-    matches!(taken.map_err(Error::from), Err(Error::Failed { .. } | Error::Restarted { .. }))
+    taken.is_err_and(Code::is_loss)
 }
 
 trait Subscribing: Wait {
@@ -386,7 +394,8 @@ fn read<C: Config, H: Interrupts>(
     };
     let longest = lane.lengths().message();
     let slot = body.at(slot_at(stamp, longest));
-    let fits = slot.at(VALUE_FRAME).read_frame(slot.get(VALUE_FRAME)?, longest, room)?;
+    let len = slot.get(VALUE_FRAME)?;
+    let fits = slot.at(VALUE_FRAME).read_frame(len, longest, room)?;
     let (time, is_dated) = match is_shared {
         true => (u64::from(slot.glance(TIME + 4)?) << 32 | u64::from(slot.get(TIME)?), true),
         false => (seen.looked, seen.looked_at == source + 1),
@@ -396,6 +405,7 @@ fn read<C: Config, H: Interrupts>(
     if !is_whole {
         return Err(Code::AGAIN);
     }
+    entry.trace(Some(peer.rank()), len as usize, false);
     let missed = (stamp / NUMBER).wrapping_sub(known / NUMBER + 1) % (1 << 29);
     let (looked, looked_at) = (now, source + 1);
     let is_live = peer.fault().is_none();

@@ -5,13 +5,26 @@
 
 mod call;
 mod channel;
+mod frames;
+mod grace;
 mod latest;
+mod log;
+mod long;
+mod stream;
 
 pub use self::call::{Call, Client, Server, Ticket};
 pub use self::channel::{Receiver, Sender, WhenFull};
+pub use self::frames::{Frame, FrameReceiver, FrameSender};
 pub use self::latest::{Publisher, Seen, Subscriber};
+pub use self::log::{LogReader, LogWriter};
+pub use self::long::{
+    Assembly, Exchange, Inbox, LongClient, LongReceiver, LongSender, LongServer, Outgoing, Reply,
+    Request,
+};
+pub use self::stream::{Heard, Listener, Stream, WhenSlow};
 pub use crate::code::{Code, Outcome};
 pub use crate::directory::Named;
+pub use crate::encoder::Encoder;
 pub use crate::format::LONGEST_MESSAGE;
 pub use crate::room::{Bytes, Room};
 pub use crate::wait::{Wait, block};

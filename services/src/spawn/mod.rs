@@ -1,6 +1,7 @@
 //! Starting, replacing and resetting other cores.
 
 mod error;
+mod futures;
 mod image;
 
 use crc::{Digest, NoTable};
@@ -17,7 +18,7 @@ use crate::words::Own;
 
 /// Controls other cores, while their peers carry on. To those, each step looks like a restart.
 ///
-/// No call waits for more than a core's stop, so tasks use the same ones.
+/// A core that hangs with interrupts masked may hold up a stop for 2 s, so tasks use the `_async` forms.
 #[derive(Clone, Copy)]
 pub struct Supervisor<P> {
     chip: &'static dyn Chip,

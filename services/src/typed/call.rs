@@ -8,9 +8,11 @@ use embassy_futures::select::{Either, select};
 use moc_hal::{Deadline, Interrupts};
 use moc_kernel::{Config, Rank};
 
+use super::{assert_name, declared};
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::{CallError, Error};
+use crate::format::Role;
 use crate::line::{InLine, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
@@ -53,6 +55,8 @@ macro_rules! endpoint {
             const NAME: &str = [$($name,)? stringify!($type)][0];
             $(const CALLS: usize = $calls;)?
         }
+
+        $crate::__describe!(endpoint::<$type>(stringify!($type)));
     };
 }
 
@@ -61,6 +65,11 @@ fn named_endpoint<E: Endpoint>() -> Named<'static> {
     let fingerprint =
         const { crate::fingerprint::of_endpoint(E::Request::FINGERPRINT, E::Reply::FINGERPRINT) };
     Named { fingerprint, ..named::<E::Request>(E::NAME) }
+}
+
+const fn assert_endpoint_fits<C: Config, H: Interrupts + 'static, E: Endpoint>(role: Role) {
+    assert_name(E::NAME);
+    Node::<C, H>::assert_fits(role, E::CALLS, E::Request::LONGEST, E::Reply::LONGEST);
 }
 
 /// Calls an endpoint, on whichever rank serves it.
@@ -78,15 +87,17 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank a caller of `E`.
     #[inline(always)]
     pub fn client<E: Endpoint>(self) -> Result<Client<E>, Error> {
-        Ok(Client(raw::Client::declare(self, named_endpoint::<E>(), E::CALLS)?, PhantomData))
+        const { assert_endpoint_fits::<C, H, E>(Role::Client) };
+        let client = raw::Client::declare(self, named_endpoint::<E>(), E::CALLS);
+        Ok(Client(declared(client, E::NAME)?, PhantomData))
     }
 
     /// Declares this rank the server of `E`.
     #[inline(always)]
     pub fn server<E: Endpoint>(self) -> Result<Server<E>, Error> {
-        let server =
-            raw::Server::declare(self, named_endpoint::<E>(), E::CALLS, E::Reply::LONGEST)?;
-        Ok(Server(server, PhantomData))
+        const { assert_endpoint_fits::<C, H, E>(Role::Server) };
+        let server = raw::Server::declare(self, named_endpoint::<E>(), E::CALLS, E::Reply::LONGEST);
+        Ok(Server(declared(server, E::NAME)?, PhantomData))
     }
 }
 

@@ -7,15 +7,17 @@ use core::task::Poll;
 use moc_hal::{Deadline, Interrupts};
 use moc_kernel::{Config, Rank};
 
+use super::declared;
 use crate::code::Code;
 use crate::error::Error;
+use crate::format::Role;
 use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
 use crate::raw::{self, WhenFull};
 use crate::wait::{once, polled};
 
-/// How many unread messages a channel has room for: 1 to 4,096.
+/// How many unread messages a channel or a stream has room for, 1 to 4,096, or how many frames, 1 to 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reserve(pub usize);
 
@@ -36,13 +38,16 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         room: Reserve,
         when_full: WhenFull,
     ) -> Result<Sender<T>, Error> {
-        Ok(Sender(raw::Sender::declare(self, named::<T>(name), room.0, when_full)?, PhantomData))
+        const { Self::assert_fits(Role::Sender, 1, T::LONGEST, 0) };
+        let sender = raw::Sender::declare(self, named::<T>(name), room.0, when_full);
+        Ok(Sender(declared(sender, name)?, PhantomData))
     }
 
     /// Declares this rank the receiver of the channel `name`.
     #[inline(always)]
     pub fn receiver<T: Message>(self, name: &str) -> Result<Receiver<T>, Error> {
-        Ok(Receiver(raw::Receiver::declare(self, named::<T>(name))?, PhantomData))
+        const { Self::assert_fits(Role::Receiver, 1, T::LONGEST, 0) };
+        Ok(Receiver(declared(raw::Receiver::declare(self, named::<T>(name)), name)?, PhantomData))
     }
 }
 
@@ -131,12 +136,8 @@ impl<T: Message> Receiver<T> {
 
     /// Takes a message if there is one.
     pub fn try_receive(&self) -> Result<Option<T>, Error> {
-        match taken(|room| once(self.0.kernel(), self.0.at, move || self.0.take(room)))
-            .map_err(Error::from)
-        {
-            Err(Error::Empty | Error::Gone { .. }) => Ok(None),
-            taken => taken.map(Some),
-        }
+        let taken = taken(|room| once(self.0.kernel(), self.0.at, move || self.0.take(room)));
+        super::if_any(taken.map_err(Error::from))
     }
 
     /// The rank that sent the last message taken.

@@ -1,6 +1,6 @@
 //! The part of a handle that an interrupt handler may use.
 
-use super::{Publisher, Receiver, Sender};
+use super::{Publisher, Receiver, Sender, Stream};
 use crate::error::Error;
 use crate::message::Message;
 
@@ -8,7 +8,7 @@ use crate::message::Message;
 ///
 /// Its calls work also when they have interrupted the kernel, and they greet a peer that has started.
 #[derive(Clone, Copy)]
-pub struct Masked<S>(S);
+pub struct Masked<S>(pub(crate) S);
 
 // SAFETY: its methods use only the annex's methods for handlers. Words that go together change only within
 // `Interrupts::masked`, which any holder may call and which keeps all other users out. Outside it they fill a slot
@@ -35,6 +35,20 @@ impl<T: Message> Publisher<T> {
     /// This publisher for interrupt handlers.
     pub fn for_handler(self) -> Masked<Self> {
         Masked(self)
+    }
+}
+
+impl<T: Message> Stream<T> {
+    /// This stream for interrupt handlers.
+    pub fn for_handler(self) -> Masked<Self> {
+        Masked(self)
+    }
+}
+
+impl<T: Message> Masked<Stream<T>> {
+    /// See [`Stream::try_publish`].
+    pub fn try_publish(&self, event: &T) -> Result<(), Error> {
+        self.0.try_publish(event)
     }
 }
 

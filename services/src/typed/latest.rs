@@ -9,8 +9,10 @@ use core::time::Duration;
 use moc_hal::{Deadline, Interrupts};
 use moc_kernel::{Config, Rank};
 
+use super::declared;
 use crate::code::{Code, Outcome};
 use crate::error::Error;
+use crate::format::Role;
 use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
@@ -55,13 +57,15 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank the publisher of `name`.
     #[inline(always)]
     pub fn publisher<T: Message>(self, name: &str) -> Result<Publisher<T>, Error> {
-        Ok(Publisher(raw::Publisher::declare(self, named::<T>(name))?, PhantomData))
+        const { Self::assert_fits(Role::Publisher, 1, T::LONGEST, 0) };
+        Ok(Publisher(declared(raw::Publisher::declare(self, named::<T>(name)), name)?, PhantomData))
     }
 
     /// Subscribes to `name`, whichever rank publishes it.
     #[inline(always)]
     pub fn subscriber<T: Message + Clone>(self, name: &str) -> Result<Subscriber<T>, Error> {
-        let raw = raw::Subscriber::declare(self, named::<T>(name))?;
+        const { Self::assert_fits(Role::Subscriber, 1, T::LONGEST, 0) };
+        let raw = declared(raw::Subscriber::declare(self, named::<T>(name)), name)?;
         Ok(Subscriber { raw, seen: Seen::default(), value: None, promised: Cell::new(None) })
     }
 }

@@ -201,6 +201,17 @@ impl Meter {
     }
 }
 
+/// Counts `work` as a call of `rank`.
+pub fn counted<F: FnMut()>(meter: &Meter, rank: usize, mut work: F) -> usize {
+    extern "C" fn call<F: FnMut()>(work: &mut F) {
+        work();
+    }
+    let before = meter.total();
+    // SAFETY: that is the function's argument.
+    unsafe { meter.call(rank, call::<F> as _, [&raw mut work as _, 0, 0, 0]) };
+    meter.total() - before
+}
+
 /// The waker of rank `rank`'s one task, which rings its bell.
 pub fn waker(rank: usize) -> Waker {
     static TABLE: RawWakerVTable =

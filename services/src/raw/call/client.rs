@@ -17,16 +17,16 @@ use crate::wait::{Wait, block};
 use crate::words::At;
 
 /// A client's state: its last ticket, and a bit for each slot in use.
-const ISSUED: usize = STATE;
+pub(in crate::raw) const ISSUED: usize = STATE;
 const IN_USE: usize = STATE + 4;
 /// Among those bits: a call waits for a slot.
 const WANTED: u32 = 1 << 31;
 
 /// How far a call has got.
 #[derive(Default)]
-struct State {
+pub(in crate::raw) struct State {
     posted: Option<Posted>,
-    may_have_run: bool,
+    pub may_have_run: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +58,17 @@ impl Client {
         named: Named<'_>,
         depth: usize,
     ) -> Result<Self, Code> {
-        let at = node.declare(named, (Role::Client, Flags::empty(), depth), 0)?;
+        Self::declare_as(Role::Client, node, named, depth)
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
+        role: Role,
+        node: Node<C, H>,
+        named: Named<'_>,
+        depth: usize,
+    ) -> Result<Self, Code> {
+        let at = node.declare(named, (role, Flags::empty(), depth), 0)?;
         Ok(Self { kernel: node.kernel, at })
     }
 
@@ -98,7 +108,7 @@ impl Client {
 }
 
 /// One call, which is withdrawn if it is dropped unanswered.
-pub struct Call<'a>(&'a Client, State);
+pub struct Call<'a>(&'a Client, pub(in crate::raw) State);
 
 impl Call<'_> {
     /// Leaves the request for the server, or fails with no effect.
@@ -120,7 +130,7 @@ impl Call<'_> {
     }
 
     #[inline(always)]
-    fn withdraw(&mut self) {
+    pub(in crate::raw) fn withdraw(&mut self) {
         if self.1.posted.is_some() {
             self.0.kernel.withdraw(self.0.at, &mut self.1);
         }
@@ -178,7 +188,7 @@ impl<C: Config, H: Interrupts> Calling for Kernel<C, H> {
 }
 
 #[inline(always)]
-fn lost<C: Config, H: Interrupts>(peer: PeerAnnex<'_, C, H>) -> Code {
+pub(in crate::raw) fn lost<C: Config, H: Interrupts>(peer: PeerAnnex<'_, C, H>) -> Code {
     Code::lost(peer.rank(), peer.fault().unwrap_or(moc_kernel::Fault::Restarted))
 }
 
@@ -198,7 +208,7 @@ fn bind_and_post<C: Config, H: Interrupts>(
 }
 
 #[inline(never)]
-fn post<C: Config, H: Interrupts>(
+pub(in crate::raw) fn post<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     state: Option<&mut State>,
     request: Bytes<'_>,
@@ -223,6 +233,7 @@ fn post<C: Config, H: Interrupts>(
     entry.body().at(slot * frame(longest)).write_frame(request);
     lane.own().publish(ticket_at(slot), ticket);
     lane.own().publish(NEWEST, newest(ticket, (in_use | 1 << slot) as u8));
+    entry.trace(Some(peer.rank()), request.len(), true);
     entry.hal().ring(peer.rank().index());
     Ok(())
 }
@@ -246,7 +257,10 @@ fn read_reply<C: Config, H: Interrupts>(
     (state.posted, state.may_have_run) = (None, len != UNDECODED);
     release(entry, slot);
     Err(match len {
-        _ if fits => return Ok(()),
+        _ if fits => {
+            entry.trace(Some(peer.rank()), len as usize, false);
+            return Ok(());
+        }
         UNDECODED => Code::of(Error::Malformed { peer: peer.rank() }),
         UNANSWERED => Code::of(Error::Unanswered { peer: peer.rank() }),
         _ => Code::TOO_LONG,

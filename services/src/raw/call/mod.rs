@@ -3,8 +3,8 @@
 //! A *ticket* is an even number, new for each call, under which both are published. The client
 //! withdraws a call by making its ticket odd. Handlers make no calls, so nothing here is masked.
 
-mod client;
-mod server;
+pub(super) mod client;
+pub(super) mod server;
 
 pub use self::client::{Call, Client};
 pub use self::server::{Server, Ticket};
@@ -13,7 +13,7 @@ use crate::format::{Lengths, Shape, frame, lane};
 /// In a client's lane the low bits of its last ticket, above a bit for each slot that was in use with
 /// that. In a server's, the last such word with which it found no other call waiting. While they are
 /// equal, the server need not look at the slots.
-const NEWEST: usize = lane::ROLE;
+pub(super) const NEWEST: usize = lane::ROLE;
 
 /// That word. It is even, and so never what a lane starts with.
 #[inline(always)]
@@ -23,7 +23,7 @@ fn newest(ticket: u32, slots: u8) -> u32 {
 
 /// In a client's lane the ticket of a slot, and in a server's the last that it has taken there.
 #[inline(always)]
-fn ticket_at(slot: usize) -> usize {
+pub(super) fn ticket_at(slot: usize) -> usize {
     NEWEST + 4 + 4 * slot
 }
 

@@ -19,7 +19,7 @@ use crate::words::At;
 #[repr(C)]
 pub struct Ticket {
     /// The client's boot.
-    boot: u32,
+    pub(in crate::raw) boot: u32,
     number: u32,
     /// Its rank, its slot, and whether it was taken after a `select` had found a call. A word moves
     /// through a register, where bytes would take a call of `memcpy`.
@@ -65,7 +65,18 @@ impl Server {
         depth: usize,
         longest_reply: usize,
     ) -> Result<Self, Code> {
-        let at = node.declare(named, (Role::Server, Flags::empty(), depth), longest_reply)?;
+        Self::declare_as(Role::Server, node, named, depth, longest_reply)
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
+        role: Role,
+        node: Node<C, H>,
+        named: Named<'_>,
+        depth: usize,
+        longest_reply: usize,
+    ) -> Result<Self, Code> {
+        let at = node.declare(named, (role, Flags::empty(), depth), longest_reply)?;
         Ok(Self { kernel: node.kernel, at })
     }
 
@@ -159,6 +170,7 @@ impl<C: Config, H: Interrupts> Serving for Kernel<C, H> {
             lane.own().set(frame, reply.len() as u32 | if_empty);
             lane.own().write(frame + 4, reply);
             lane.own().publish(answered, ticket.number);
+            entry.trace(Some(ticket.peer()), reply.len(), true);
             self.hal().ring(ticket.peer().index());
         }
         result
@@ -181,7 +193,7 @@ fn bind_and_take<C: Config, H: Interrupts>(
 }
 
 #[inline(never)]
-fn take_from<C: Config, H: Interrupts>(
+pub(in crate::raw) fn take_from<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
     ticket: &mut Ticket,
@@ -234,7 +246,8 @@ fn take_oldest<C: Config, H: Interrupts>(
     entry.hal().fence(Fence::Full);
     let longest = lane.lengths().message();
     let request = lane.their_body(peer).at(slot * frame(longest));
-    let fits = request.read_frame(request.get(0)?, longest, room)?;
+    let len = request.get(0)?;
+    let fits = request.read_frame(len, longest, room)?;
     if theirs.get(ticket_at(slot))? != number {
         return Err(Unread::Lost);
     }
@@ -242,6 +255,7 @@ fn take_oldest<C: Config, H: Interrupts>(
     if !fits {
         return Err(peer.blame(boot));
     }
+    entry.trace(Some(peer.rank()), len as usize, false);
     entry.end_promise();
     entry.pass_turn(lane);
     Ok(())

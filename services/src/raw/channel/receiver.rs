@@ -18,7 +18,7 @@ use crate::words::{At, Own, Theirs};
 /// A receiver's state: one more than the rank of the last message, and where in a sender's window it
 /// repeats its count. That tells the sender what was taken even if this rank then restarts.
 const SOURCE: usize = STATE + 4;
-const RECEIPT: usize = STATE + 8;
+pub(in crate::raw) const RECEIPT: usize = STATE + 8;
 
 trait Receiving: Wait {
     /// With no deadline it is one look, which a handler may make. With no room it takes nothing.
@@ -39,7 +39,16 @@ impl Receiver {
         node: Node<C, H>,
         named: Named<'_>,
     ) -> Result<Self, Code> {
-        let at = node.declare(named, (Role::Receiver, Flags::empty(), 1), 0)?;
+        Self::declare_as(Role::Receiver, node, named)
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
+        role: Role,
+        node: Node<C, H>,
+        named: Named<'_>,
+    ) -> Result<Self, Code> {
+        let at = node.declare(named, (role, Flags::empty(), 1), 0)?;
         assign_receipt(Entry::new(node.kernel, at));
         Ok(Self { kernel: node.kernel, at })
     }
@@ -91,7 +100,7 @@ impl Looks for (&Receiver, &mut Room<'_>) {
     }
 }
 
-fn assign_receipt<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
+pub(in crate::raw) fn assign_receipt<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
     if let Some(annex) = Own::annex(entry.annex).filter(|_| entry.own().get(RECEIPT) == 0) {
         let number = annex.get(RECEIVERS);
         annex.keep(RECEIVERS, number + 1);
@@ -167,7 +176,7 @@ fn wait<C: Config, H: Interrupts>(
 
 /// Checks the message after the count `taken`, unless a handler has used the lane since that was read.
 #[inline(always)]
-fn open<C: Config, H: Interrupts>(
+pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
     until: Option<&Deadline>,
@@ -278,6 +287,8 @@ unsafe fn copy_and_commit<C: Config, H: Interrupts>(
         Ok(theirs) => theirs,
         Err(why) => return pass_over(entry, Some(room), until, at, why),
     };
+    // SAFETY: the room still expects the message that has been copied.
+    entry.trace(Some(theirs.peer.rank()), unsafe { room.words() }.1, false);
     // Either this sees the sender's wish for a ring, or the sender sees the room.
     hal.fence(Fence::Full);
     if !theirs.glance(UNWANTED).is_ok_and(|it| it != 0) {

@@ -15,23 +15,23 @@ use crate::format::entry::{CURRENT, STATE};
 use crate::format::{Flags, Role, lane};
 use crate::line::{Looks, Turn};
 use crate::node::Node;
+use crate::raw::grace;
 use crate::room::Bytes;
 use crate::wait::{Wait, block, is_pending, try_again};
 use crate::words::At;
 
 /// In a lane: the receiver's count at the last look.
-const TAKEN: usize = lane::ROLE + 8;
+pub(in crate::raw) const TAKEN: usize = lane::ROLE + 8;
 
 /// A sender's state: how many slots are being filled, and above that how many are claimed and unsent.
 const CLAIMS: usize = STATE;
 const CLAIM: u32 = 1 << 8;
 /// Two counts, and the error for a loss that no flush has told of.
 const DROPPED: usize = STATE + 4;
-const UNCONFIRMED: usize = STATE + 8;
-const LOSS: usize = STATE + 12;
-/// The low bits of the tick until which a greeting's answer is waited for.
+pub(in crate::raw) const UNCONFIRMED: usize = STATE + 8;
+pub(in crate::raw) const LOSS: usize = STATE + 12;
+/// The grace in which a greeting's answer is waited for.
 const GRACE: usize = STATE + 16;
-const NO_GRACE: u32 = 1;
 /// A core that is running and asleep answers within this part of a second, also in an emulator.
 const GRACES_PER_SECOND: u32 = 8;
 
@@ -50,7 +50,7 @@ pub enum WhenFull {
 
 /// What a sender's look is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Wish {
+pub(in crate::raw) enum Wish {
     Send,
     /// Room for a message, or all of the room.
     Room,
@@ -86,12 +86,23 @@ impl Sender {
         depth: usize,
         when_full: WhenFull,
     ) -> Result<Self, Code> {
+        Self::declare_as(Role::Sender, node, named, depth, when_full)
+    }
+
+    #[inline(always)]
+    pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
+        role: Role,
+        node: Node<C, H>,
+        named: Named<'_>,
+        depth: usize,
+        when_full: WhenFull,
+    ) -> Result<Self, Code> {
         let (flags, refusing) = match when_full {
             WhenFull::Wait => (Flags::WAITS, None),
             WhenFull::Refuse => (Flags::empty(), Some(node.kernel as _)),
             WhenFull::Drop => (Flags::DROPS, None),
         };
-        let at = node.declare(named, (Role::Sender, flags, depth), 0)?;
+        let at = node.declare(named, (role, flags, depth), 0)?;
         Ok(Self { kernel: node.kernel, at, when_full, refusing })
     }
 
@@ -256,20 +267,12 @@ impl<C: Config, H: Interrupts> Sending for Kernel<C, H> {
 
 impl<C: Config, H: Interrupts> Refusing for Kernel<C, H> {
     fn grace(&self, at: At) -> Option<Deadline> {
-        let (entry, now) = (Entry::new(self, at), self.hal().now());
-        let own = entry.own();
+        let entry = Entry::new(self, at);
         let whole = self.hal().ticks_per_second() / GRACES_PER_SECOND + 2;
-        if own.get(GRACE) == 0 {
-            own.keep(GRACE, (now as u32).wrapping_add(whole).max(NO_GRACE + 1));
-        }
-        let left = own.get(GRACE).wrapping_sub(now as u32);
         // A handler may have heard the answer since the send was tried.
-        let is_greeting = self.annex().peers().any(|peer| peer.is_greeted()) || !entry.is_bound();
-        if own.get(GRACE) == NO_GRACE || !is_greeting || !(1..=whole + 2).contains(&left) {
-            own.update(GRACE, NO_GRACE);
-            return None;
-        }
-        Some(Deadline::at(now.wrapping_add(left.into())))
+        let is_greeting =
+            || self.annex().peers().any(|peer| peer.is_greeted()) || !entry.is_bound();
+        grace::end_of(entry.own(), GRACE, (self.hal(), whole), is_greeting)
     }
 }
 
@@ -301,6 +304,18 @@ fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Hold {
             || lane.their_word(lane.their_lane_alone(), COUNT) == Ok(Some(sent));
         return if is_drained { Hold::Nothing } else { Hold::Traffic };
     }
+    count_losses(entry, lane, sent);
+    Hold::Nothing
+}
+
+/// Counts what the lost receiver of `lane` did not take of those up to `sent`, unless that has been done.
+#[inline(always)]
+pub(in crate::raw) fn count_losses<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    lane: Lane<'_, C, H>,
+    sent: u32,
+) {
+    let own = entry.own();
     // Any other word is most unlikely to be among the few counts that were unread.
     let counts = lane.peer().receipts().chain([lane.own().get(TAKEN)]);
     let unread =
@@ -310,12 +325,11 @@ fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Hold {
         own.keep(LOSS, Code::bits(Err(Code::of(Error::Gone { peer: lane.peer().rank() }))));
     }
     lane.own().keep(TAKEN, sent);
-    Hold::Nothing
 }
 
 /// It calls nothing but as its last step, and so saves no registers.
 #[inline(never)]
-fn put<C: Config, H: Interrupts>(
+pub(in crate::raw) fn put<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     bytes: Bytes<'_>,
     wish: Wish,
@@ -394,6 +408,7 @@ fn fill_and_send<C: Config, H: Interrupts>(
             sent
         },
     );
+    entry.trace(Some(peer.rank()), bytes.len(), true);
     hal.ring(peer.rank().index());
     entry.succeed(sent)
 }

@@ -8,7 +8,7 @@ use core::mem::ManuallyDrop;
 use core::pin::Pin;
 use core::task::{Context, Waker};
 
-use moc_bench::turns::{self, Meter, block_on, take_turns};
+use moc_bench::turns::{self, Meter, block_on, counted, take_turns};
 use moc_bench::{MESSAGES, report};
 use moc_kernel::{Deadline, Rank, Tag};
 use moc_services::{
@@ -43,17 +43,6 @@ fn start() -> [&'static World; 2] {
         )
     };
     [worlds[0], worlds[1]]
-}
-
-/// Counts `work` as a call of `rank`.
-fn counted<F: FnMut()>(meter: &Meter, rank: usize, mut work: F) -> usize {
-    extern "C" fn call<F: FnMut()>(work: &mut F) {
-        work();
-    }
-    let before = meter.total();
-    // SAFETY: that is the function's argument.
-    unsafe { meter.call(rank, call::<F> as _, [&raw mut work as _, 0, 0, 0]) };
-    meter.total() - before
 }
 
 /// The mean of both ranks' work together, where rank 1 is asleep first, after a round to meet.

@@ -33,6 +33,7 @@ pub const PACKAGES: [(&str, &str, &[&str]); 3] = [
             "masking",
             "services",
             "services_masking",
+            "bulk_services",
         ],
     ),
     ("tests/bench", "sifive-u", &["dma"]),

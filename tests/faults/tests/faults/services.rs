@@ -123,10 +123,12 @@ fn a_bad_declaration_is_refused_with_its_cause() {
             [Some(Error::BadName); 2]
         );
         assert_eq!([sender("a", 0), sender("a", 4097)], [Some(Error::BadReserve); 2]);
+        let lacking = 4 * (3 + 20 + 11 + 4096 * 2) - 2048;
         assert_eq!(
-            [sender("a", 4096), sender("a", 2), sender("a", 2)],
-            [Some(Error::NoRoom), None, None]
+            sender("a", 4096).unwrap().to_string(),
+            format!("\"a\" does not fit: the setting ANNEX lacks {lacking} bytes")
         );
+        assert_eq!([sender("a", 2), sender("a", 2)], [None; 2]);
         assert_eq!(sender("a", 3), Some(Error::Redeclared));
         assert_eq!(node.free_bytes(), 2048 - 4 * (3 + 20 + 11 + 2 * 2));
         assert_eq!(

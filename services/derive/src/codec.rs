@@ -1,0 +1,87 @@
+//! Serde's two traits. A derive cannot add another, so serde's own derives run on a copy of the type.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::{Attribute, Data, DeriveInput, Expr, Field, Lit, Type, parse_quote};
+
+use crate::bounded;
+use crate::check::lifetimes;
+
+/// Serde has its own way with arrays up to this length.
+const LONGEST_ARRAY: usize = 32;
+
+pub fn implement(input: &DeriveInput) -> TokenStream {
+    let (name, copy) = (&input.ident, copy(input));
+    let generics =
+        bounded(input, &quote!(__moc::serde::Serialize + __moc::serde::de::DeserializeOwned));
+    let (parameters, arguments, clause) = generics.split_for_impl();
+    let borrows = input.generics.lifetimes().map(|it| &it.lifetime);
+    let mut reading = bounded(input, &quote!(__moc::serde::Deserialize<'de>));
+    reading.params.insert(0, parse_quote!('de: #(#borrows)+*));
+    let (reading_parameters, _, reading_clause) = reading.split_for_impl();
+    quote! {
+        #copy
+
+        impl #parameters __moc::serde::Serialize for #name #arguments #clause {
+            fn serialize<__S: __moc::serde::Serializer>(
+                &self,
+                to: __S,
+            ) -> ::core::result::Result<__S::Ok, __S::Error> {
+                __Copy::serialize(self, to)
+            }
+        }
+
+        impl #reading_parameters __moc::serde::Deserialize<'de> for #name #arguments #reading_clause {
+            fn deserialize<__D: __moc::serde::Deserializer<'de>>(
+                from: __D,
+            ) -> ::core::result::Result<Self, __D::Error> {
+                __Copy::deserialize(from)
+            }
+        }
+    }
+}
+
+/// The definition from which serde derives functions for the original.
+fn copy(input: &DeriveInput) -> TokenStream {
+    let (mut copy, name) = (input.clone(), input.ident.to_string());
+    (copy.ident, copy.vis) = (format_ident!("__Copy"), syn::Visibility::Inherited);
+    copy.attrs.retain(|it| is_serdes(it) || it.path().is_ident("repr"));
+    match &mut copy.data {
+        Data::Struct(data) => data.fields.iter_mut().for_each(adapt),
+        Data::Enum(data) => data.variants.iter_mut().for_each(|variant| {
+            variant.attrs.retain(is_serdes);
+            variant.fields.iter_mut().for_each(adapt);
+        }),
+        Data::Union(_) => {}
+    }
+    let bounds = |bound: &str| {
+        let each = input.generics.type_params().map(|it| format!("{}: {bound}", it.ident));
+        each.collect::<Vec<_>>().join(", ")
+    };
+    let writes = bounds("__moc::serde::Serialize + __moc::serde::de::DeserializeOwned");
+    let reads = bounds("__moc::serde::Deserialize<'de>");
+    quote! {
+        #[derive(__moc::serde::Serialize, __moc::serde::Deserialize)]
+        #[serde(crate = "::moc_services::__private::serde", remote = #name)]
+        #[serde(bound(serialize = #writes, deserialize = #reads))]
+        #[allow(dead_code, missing_docs, non_camel_case_types, non_snake_case)]
+        #copy
+    }
+}
+
+fn is_serdes(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("serde")
+}
+
+fn adapt(field: &mut Field) {
+    field.attrs.retain(is_serdes);
+    let says_so = field.attrs.iter().any(|it| it.to_token_stream().to_string().contains("borrow"));
+    if !says_so && !lifetimes(field.ty.to_token_stream()).is_empty() {
+        field.attrs.push(parse_quote!(#[serde(borrow)]));
+    }
+    if let Type::Array(array) = &field.ty {
+        let is_short = matches!(&array.len, Expr::Lit(syn::ExprLit { lit: Lit::Int(len), .. })
+            if len.base10_parse().is_ok_and(|len: usize| len <= LONGEST_ARRAY));
+        field.attrs.extend((!is_short).then(|| parse_quote!(#[serde(with = "__moc::BigArray")])));
+    }
+}

@@ -1,0 +1,72 @@
+//! Frames: slots at the end of the sender's window, which no start clears, and a channel of their places.
+//!
+//! Each side has a word with a bit for each slot, which it flips as it sends or gives back that slot.
+//! A receiver also shows whose frames it holds. After a start or a loss the sender uses no slot until no
+//! rank holds one that it can no longer give back. Handlers use no frames, so nothing here is masked.
+
+mod receiver;
+mod sender;
+
+use moc_hal::Interrupts;
+use moc_kernel::{Annex, Config, Rank};
+
+pub use self::receiver::FrameReceiver;
+pub use self::sender::FrameSender;
+use crate::code::Code;
+use crate::directory::entries;
+use crate::format::entry::BODY;
+use crate::format::{Role, lane};
+
+const MOST_SLOTS: usize = 32;
+/// A frame's place is two words: its offset in the window, and its bytes above its first slot.
+const PLACE: usize = 4;
+const SLOT_BITS: u32 = 5;
+
+/// In a receiver's lane: the flips of the slots given back, and the sender's boot whose frames it holds, or 0.
+const RETURNED: usize = lane::ROLE + 4;
+const HELD_BOOT: usize = lane::LASTING;
+
+/// In the body of either end: how far into this rank's `FRAMES` the last of its own slots reach.
+const POOL_END: usize = 0;
+
+/// A frame that is being filled or read. It starts as `moc_frame` does.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Frame {
+    pub bytes: *mut u8,
+    pub len: usize,
+    /// A bit for each of its slots.
+    slots: u32,
+    /// Its first slot while it is being filled, and its sender's rank while it is being read.
+    index: u32,
+}
+
+impl Frame {
+    pub const NONE: Self = Self { bytes: core::ptr::null_mut(), len: 0, slots: 0, index: 0 };
+
+    #[inline(always)]
+    pub fn source(&self) -> Rank {
+        Rank::new(self.index as u8)
+    }
+}
+
+/// A bit for each slot of `unit` bytes that a frame of `len` takes, if it starts in the first and fits `depth`.
+#[inline(always)]
+fn run_of(len: usize, unit: usize, depth: usize) -> Option<u32> {
+    if len <= unit {
+        return Some(1);
+    }
+    let more = (len - 1).checked_div(unit).filter(|&more| more < depth.min(MOST_SLOTS))?;
+    Some(u32::MAX >> (31 - more))
+}
+
+/// Where in this rank's `FRAMES` so many more bytes would start, or how many are lacking.
+fn find_room<C: Config, H: Interrupts>(annex: Annex<'_, C, H>, len: usize) -> Result<usize, Code> {
+    let ends =
+        entries(annex.own(), annex.news()).filter(|it| it.2 | 1 == Role::FrameReceiver as u32);
+    let used = ends.filter_map(|it| it.0.glance(BODY + POOL_END).ok()).max().unwrap_or(0) as usize;
+    match used.saturating_add(len).saturating_sub(C::FRAMES.next_multiple_of(C::LINE)) {
+        0 => Ok(used),
+        lacking => Err(Code::no_room(lacking.min(0xff_ffff) as u32, true)),
+    }
+}
