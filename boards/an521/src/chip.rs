@@ -144,13 +144,21 @@ impl Startup for An521 {
 
     fn stop_core1() -> bool {
         let end = Self::now() + moc_board::STOP_SECONDS * u64::from(Self::TICKS_PER_SECOND);
-        ORDERS.at(MAILBOX_CLEAR).write(GO);
-        ORDERS.at(MAILBOX_SET).write(STOP);
-        while ORDERS.read() & STOP != 0 && Self::now() < end {}
-        let has_stopped = ORDERS.read() & STOP == 0;
-        ORDERS.at(MAILBOX_CLEAR).write(STOP);
+        Self::request_stop(true);
+        while Self::is_stopping() && Self::now() < end {}
+        let has_stopped = !Self::is_stopping();
+        Self::request_stop(false);
         moc_arm::barrier();
         has_stopped
+    }
+
+    fn request_stop(is_wanted: bool) {
+        ORDERS.at(MAILBOX_CLEAR).write(if is_wanted { GO } else { STOP });
+        ORDERS.at(MAILBOX_SET).write(if is_wanted { STOP } else { 0 });
+    }
+
+    fn is_stopping() -> bool {
+        ORDERS.read() & STOP != 0
     }
 
     unsafe fn start_core1(vectors: u32) {

@@ -13,6 +13,9 @@ pub mod console;
 #[allow(unsafe_code)]
 pub mod linked;
 pub mod report;
+#[cfg(all(target_os = "linux", feature = "signals"))]
+#[allow(unsafe_code)]
+pub mod signals;
 pub mod trace;
 #[allow(unsafe_code)]
 pub mod waiting;
@@ -32,6 +35,19 @@ pub struct Needs {
     pub window_bytes: usize,
     /// The alignment of each window.
     pub line: usize,
+}
+
+/// A fault of this rank's.
+#[derive(Clone, Copy, Debug)]
+pub struct Trap {
+    /// Its kind, such as "hard fault".
+    pub what: &'static str,
+    /// The address of the instruction.
+    pub pc: usize,
+    /// The register or the number that says why.
+    pub status: u32,
+    /// The address that it could not reach, or 0.
+    pub address: usize,
 }
 
 /// One of the machines of a run that may have several.
@@ -59,6 +75,9 @@ pub unsafe trait Board {
 
     /// The most ranks that it can run.
     const MOST_RANKS: usize;
+
+    /// Whether a rank that panics has to unwind before it can halt, since it shares its thread.
+    const UNWINDS: bool = false;
 
     /// Called by `main`. A board that has all its ranks in one image runs `rank_main` for each.
     /// `needs` gives what [`start`](Self::start) will be asked for, from the number of ranks.
@@ -114,6 +133,19 @@ pub unsafe trait Board {
     /// Stops this rank for good. Its window stays readable, and its status has been reported.
     fn halt(status: u8) -> !;
 
+    /// Has a fault call `handler`. On bare metal every fault goes to the runtime in any case.
+    fn catch_traps(handler: fn(Trap) -> !) {
+        let _ = handler;
+    }
+
+    /// Lets a little time pass with interrupts masked, in a rank that has crashed.
+    fn linger() {}
+
+    /// Halts a rank that has crashed, so that it can still be stopped and started.
+    fn park(status: u8) -> ! {
+        Self::halt(status)
+    }
+
     /// Starts this rank again with fresh statics, by the reset contract of [`moc_hal::Hal`].
     fn reboot() -> !;
 
@@ -145,7 +177,7 @@ pub unsafe trait Board {
     fn images() -> Option<&'static [u8]>;
 
     /// See [`Slot::memory`](moc_hal::Slot::memory), or `None` on a board with no control of its cores.
-    /// Only rank 0 calls this and the next three, and for another rank of the run.
+    /// Only rank 0 calls this and the next five, and for another rank of the run.
     fn program_memory(rank: usize) -> Option<Range<u32>> {
         let _ = rank;
         None
@@ -155,6 +187,17 @@ pub unsafe trait Board {
     fn stop_core(rank: usize) -> Result<(), CoreError> {
         let _ = rank;
         Err(CoreError::NotControlled)
+    }
+
+    /// See [`Cores::request_stop`](moc_hal::Cores::request_stop).
+    fn request_stop(rank: usize, is_wanted: bool) {
+        let _ = (rank, is_wanted);
+    }
+
+    /// See [`Cores::is_stopping`](moc_hal::Cores::is_stopping).
+    fn is_stopping(rank: usize) -> bool {
+        let _ = rank;
+        false
     }
 
     /// See [`Cores::load`](moc_hal::Cores::load).

@@ -18,6 +18,12 @@ unsafe extern "C" {
     static _moc_images: u8;
 }
 
+unsafe extern "Rust" {
+    /// The runtime's end of a rank that has faulted. It is called on a fresh stack.
+    #[link_name = "_moc_trapped"]
+    pub safe fn trapped(trap: crate::Trap) -> !;
+}
+
 /// The rank that this image was linked for.
 pub fn rank() -> usize {
     _moc_launch.rank as usize

@@ -41,10 +41,18 @@ pub enum Kind {
     Stopped,
     /// It is started again, with the image whose 32-bit checksum follows, or else as before.
     Started,
+    /// The cause was a crash, which ends the run with the one-byte status that follows unless it is supervised.
+    Crashed,
+    /// That crash is supervised, and the rank waits to be reset.
+    Supervised,
+    /// Part of the rank's `defmt` stream, which another rank has passed on.
+    Forwarded,
+    /// The 32-bit count of frames that the rank has dropped from that.
+    Dropped,
 }
 
 impl Kind {
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 17] = [
         Self::Log,
         Self::Stdout,
         Self::Stderr,
@@ -58,6 +66,10 @@ impl Kind {
         Self::Flushed,
         Self::Stopped,
         Self::Started,
+        Self::Crashed,
+        Self::Supervised,
+        Self::Forwarded,
+        Self::Dropped,
     ];
 }
 
@@ -84,6 +96,12 @@ pub fn encode(rank: usize, kind: Kind, mut payload: &[u8], mut write: impl FnMut
 
 /// Says why `rank` cannot go on, and that the run is to end with `status`.
 pub fn abort(rank: usize, status: u8, cause: fmt::Arguments<'_>, write: fn(&[u8])) {
+    explain(rank, cause, write);
+    encode(rank, Kind::Abort, &[status], write);
+}
+
+/// Says why `rank` cannot go on.
+pub fn explain(rank: usize, cause: fmt::Arguments<'_>, write: fn(&[u8])) {
     struct Cause(usize, fn(&[u8]));
     impl fmt::Write for Cause {
         fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -93,7 +111,6 @@ pub fn abort(rank: usize, status: u8, cause: fmt::Arguments<'_>, write: fn(&[u8]
     }
     // A cause that cannot be formatted is cut short, and the run still ends.
     let _ = fmt::write(&mut Cause(rank, write), cause);
-    encode(rank, Kind::Abort, &[status], write);
 }
 
 /// One record of the stream.

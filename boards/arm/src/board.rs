@@ -6,7 +6,7 @@ use core::ops::Range;
 use core::time::Duration;
 
 use cortex_m_rt as _;
-use moc_board::{Board, Needs, console, linked, waiting};
+use moc_board::{Board, Needs, Trap, console, linked, waiting};
 use moc_hal::{CoreError, Deadline};
 
 use crate::cpu::{self, Masked};
@@ -24,6 +24,7 @@ struct Lasting {
 }
 
 const REBOOTING: u32 = 0x6d6f_6321;
+const HARD_FAULT: u32 = 3;
 
 unsafe extern "C" {
     static mut _moc_lasting: Lasting;
@@ -56,6 +57,16 @@ pub trait Startup: Chip {
 
     /// Stops core 1, and says whether it has.
     fn stop_core1() -> bool;
+
+    /// See [`Board::request_stop`].
+    fn request_stop(is_wanted: bool) {
+        let _ = is_wanted;
+    }
+
+    /// See [`Board::is_stopping`].
+    fn is_stopping() -> bool {
+        false
+    }
 
     /// # Safety
     ///
@@ -126,8 +137,11 @@ impl<C: Startup> Arm<C> {
             cpu::mask();
             cpu::DISABLE.write(u32::MAX);
             cpu::ENABLE.write(1 << line);
+            // A handler that has faulted is still active, and would keep the next boot's from running.
+            let active = cpu::ACTIVE.read();
+            let is_nested = active != 0 && fault::exception_number() == HARD_FAULT;
             // SAFETY: nothing of this boot runs again.
-            unsafe { leave_for(wait) }
+            unsafe { leave_for(wait, if is_nested { 16 + active.trailing_zeros() } else { 0 }) }
         }
     }
 
@@ -168,28 +182,43 @@ impl<C: Startup> Arm<C> {
         }
         match number.checked_sub(16).and_then(|line| C::lines(C::core()).checked_shr(line)) {
             Some(lines) if lines & 1 != 0 => waiting::on_interrupt::<ThisCore<C>>(),
-            _ => fault::fail(format_args!("took exception {number}, which has no handler")),
+            _ => fault::fail(Trap {
+                what: "an exception that has no handler",
+                pc: 0,
+                status: number,
+                address: 0,
+            }),
         }
     }
 }
 
-/// Runs `code` in thread mode, from there or from a handler.
+/// Runs `code` in thread mode, from there or from a handler. `outer` is the exception that this handler has
+/// interrupted, or 0.
 #[unsafe(naked)]
-unsafe extern "C" fn leave_for(code: unsafe extern "C" fn() -> !) -> ! {
-    // Only a return from the exception leaves a handler, so this makes a frame to return to.
+unsafe extern "C" fn leave_for(code: unsafe extern "C" fn() -> !, outer: u32) -> ! {
+    // Only a return from the exception leaves a handler, so this makes a frame to return to. One to the
+    // outer handler comes back here, with the same code and no outer one.
     naked_asm!(
-        "mrs r1, ipsr
-        cmp r1, #0
+        "2:  mrs r2, ipsr
+        cmp r2, #0
         bne 1f
         bx r0
-    1:  ldr r1, =_stack_start - 32
-        mov sp, r1
-        subs r0, #1
+    1:  ldr r2, =_stack_start - 32
+        mov sp, r2
+        str r0, [sp]
+        movs r2, #0
+        str r2, [sp, #4]
+        ldr r3, ={to_thread_mode}
+        cmp r1, #0
+        beq 3f
+        ldr r0, =2b + 1
+        subs r3, #8
+    3:  subs r0, #1
         str r0, [sp, #24]
         ldr r0, ={thumb_state}
+        adds r0, r1
         str r0, [sp, #28]
-        ldr r0, ={to_thread_mode}
-        bx r0
+        bx r3
         .ltorg",
         thumb_state = const 1 << 24,
         to_thread_mode = const 0xffff_fff9_u32,
@@ -246,7 +275,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
         unsafe {
             C::claim_dma(C::core());
             Self::count_as_reboot();
-            leave_for(Reset)
+            leave_for(Reset, 0)
         }
     }
 
@@ -298,6 +327,14 @@ unsafe impl<C: Startup> Board for Arm<C> {
             moc_hal::void_incarnation(Self::window(1));
         }
         Ok(())
+    }
+
+    fn request_stop(_: usize, is_wanted: bool) {
+        C::request_stop(is_wanted);
+    }
+
+    fn is_stopping(_: usize) -> bool {
+        C::is_stopping()
     }
 
     unsafe fn load_core(_: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {

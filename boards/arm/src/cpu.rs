@@ -12,6 +12,12 @@ pub(crate) const PEND: Register = NVIC.at(0x200);
 pub(crate) const UNPEND: Register = NVIC.at(0x280);
 #[cfg(feature = "runtime")]
 pub(crate) const FAULT_STATUS: Register = NVIC.at(0xd28);
+#[cfg(feature = "runtime")]
+pub(crate) const MEMORY_FAULT_ADDRESS: Register = NVIC.at(0xd34);
+#[cfg(feature = "runtime")]
+pub(crate) const BUS_FAULT_ADDRESS: Register = NVIC.at(0xd38);
+#[cfg(feature = "runtime")]
+pub(crate) const ACTIVE: Register = NVIC.at(0x300);
 
 /// Orders the accesses before it, to memory or to a device, ahead of those after it.
 #[inline(always)]

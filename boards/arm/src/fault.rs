@@ -1,14 +1,20 @@
 //! Faults and stack overflows.
 
 use core::arch::{asm, global_asm};
-use core::fmt;
 
-use moc_board::{console, linked, report};
+use moc_board::{Trap, console, linked};
 
 use crate::cpu;
 
 /// The word below the stack, for as long as the stack has not grown over it.
 const STACK_MARK: u32 = 0x57ac_ce4d;
+
+/// Bits of the fault status.
+const MEMORY_ADDRESS_VALID: u32 = 1 << 7;
+const BUS_ADDRESS_VALID: u32 = 1 << 15;
+const STACK_LIMIT: u32 = 1 << 20;
+
+const OVERFLOW: &str = "stack overflow";
 
 unsafe extern "C" {
     static mut _moc_stack_mark: u32;
@@ -16,7 +22,7 @@ unsafe extern "C" {
 }
 
 // With no debugger attached, a semihosting call faults. It is made to fail instead, so that an
-// image runs on a bare board. Any other fault is final and may come from a full stack, so its
+// image runs on a bare board. Any other fault ends this boot, and may come from a full stack, so its
 // report starts a fresh one.
 global_asm!(
     ".section .text.HardFault, \"ax\"
@@ -56,12 +62,20 @@ HardFault:
 
 extern "C" fn hard_fault(stack: usize, at: usize) -> ! {
     // Of the cores here, those with atomics have a fault status, and a stack limit that shows in it.
-    let hit_limit = cfg!(target_has_atomic = "32") && cpu::FAULT_STATUS.read() & 1 << 20 != 0;
-    if hit_limit || stack <= &raw const _stack_end as usize {
-        overflow();
+    let status = if cfg!(target_has_atomic = "32") { cpu::FAULT_STATUS.read() } else { 0 };
+    let address = match status {
+        _ if status & BUS_ADDRESS_VALID != 0 => cpu::BUS_FAULT_ADDRESS.read(),
+        _ if status & MEMORY_ADDRESS_VALID != 0 => cpu::MEMORY_FAULT_ADDRESS.read(),
+        _ => 0,
+    };
+    if status != 0 {
+        // The bits stay until they are written, and a stop does not reset this core.
+        cpu::FAULT_STATUS.write(status);
     }
-    check_stack();
-    fail(format_args!("trapped: hard fault (pc {at:#x})"))
+    let is_overflow =
+        status & STACK_LIMIT != 0 || stack <= &raw const _stack_end as usize || !is_marked();
+    let what = if is_overflow { OVERFLOW } else { "hard fault" };
+    fail(Trap { what, pc: at, status, address: address as usize })
 }
 
 /// # Safety
@@ -75,15 +89,14 @@ pub(crate) unsafe fn mark_stack() {
 /// Ends the run if the stack has overflowed. ARMv8-M traps that at once, but ARMv6-M cannot.
 #[inline]
 pub(crate) fn check_stack() {
-    // SAFETY: `moc.x` keeps the word for this.
-    if unsafe { (&raw const _moc_stack_mark).read_volatile() } != STACK_MARK {
-        overflow();
+    if !is_marked() {
+        fail(Trap { what: OVERFLOW, pc: 0, status: 0, address: 0 });
     }
 }
 
-#[cold]
-fn overflow() -> ! {
-    fail(format_args!("trapped: stack overflow"))
+fn is_marked() -> bool {
+    // SAFETY: `moc.x` keeps the word for this.
+    unsafe { (&raw const _moc_stack_mark).read_volatile() == STACK_MARK }
 }
 
 /// The exception that is being handled.
@@ -94,13 +107,15 @@ pub(crate) fn exception_number() -> u32 {
     number
 }
 
-/// Ends the run. The cause goes on from "rank 1 ".
-pub(crate) fn fail(cause: fmt::Arguments<'_>) -> ! {
+/// Ends this boot.
+#[cold]
+pub(crate) fn fail(trap: Trap) -> ! {
     cpu::mask();
     // The fault may have overwritten any static.
     console::forget_handles();
-    report::abort(linked::rank(), report::TRAPPED, cause, console::write);
-    halt()
+    // SAFETY: the overflow has been found, and its report is not to find it again.
+    unsafe { mark_stack() };
+    linked::trapped(trap)
 }
 
 pub(crate) fn halt() -> ! {

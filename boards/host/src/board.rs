@@ -92,6 +92,22 @@ unsafe impl moc_board::Board for Board {
         process::halt(status)
     }
 
+    #[cfg(target_os = "linux")]
+    fn catch_traps(handler: fn(moc_board::Trap) -> !) {
+        moc_board::signals::catch(handler);
+    }
+
+    fn linger() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+
+    /// The tool ends it with the run.
+    fn park(_: u8) -> ! {
+        loop {
+            std::thread::sleep(Duration::from_secs(3600));
+        }
+    }
+
     fn reboot() -> ! {
         process::reboot()
     }
@@ -136,6 +152,16 @@ unsafe impl moc_board::Board for Board {
     #[cfg(target_os = "linux")]
     fn stop_core(rank: usize) -> Result<(), moc_hal::CoreError> {
         crate::control::stop(process::chip()?, rank)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn request_stop(rank: usize, is_wanted: bool) {
+        let _ = process::chip().map(|chip| crate::control::request_stop(chip, rank, is_wanted));
+    }
+
+    #[cfg(target_os = "linux")]
+    fn is_stopping(rank: usize) -> bool {
+        process::chip().is_ok_and(|chip| crate::control::is_stopping(chip, rank))
     }
 
     #[cfg(target_os = "linux")]

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
@@ -89,21 +90,47 @@ extern "C" fn park(_: libc::c_int) {
     unsafe { libc::_exit(126) }
 }
 
+/// What each rank's order was before it was asked to stop, and a bit for each that has yet to be signalled.
+static BEFORE: [AtomicU32; MAX_RANKS] = [const { AtomicU32::new(0) }; MAX_RANKS];
+static UNTOLD: AtomicU32 = AtomicU32::new(0);
+
+/// Asks `rank` to park, or takes that back. It says whether a request was still open.
+pub(crate) fn request_stop(chip: Chip, rank: usize, is_wanted: bool) -> bool {
+    let order = &chip.seats[rank].order;
+    if !is_wanted {
+        return order.compare_exchange(STOP, BEFORE[rank].load(SeqCst), SeqCst, SeqCst).is_ok();
+    }
+    let before = order.swap(STOP, SeqCst);
+    if before != STOP {
+        BEFORE[rank].store(before, SeqCst);
+    }
+    UNTOLD.fetch_or(1 << rank, SeqCst);
+    linux::wake_all(order);
+    before == STOP
+}
+
+/// Whether that request is open. The first look that can signals the rank.
+pub(crate) fn is_stopping(chip: Chip, rank: usize) -> bool {
+    let seat = &chip.seats[rank];
+    // It gives its number once it has its handler.
+    let (is_open, process) = (seat.order.load(SeqCst) == STOP, seat.process.load(SeqCst));
+    if is_open && process != 0 && UNTOLD.fetch_and(!(1 << rank), SeqCst) >> rank & 1 != 0 {
+        // SAFETY: the call touches no memory. The rank runs on the process's first thread.
+        unsafe { libc::syscall(libc::SYS_tgkill, process, process, signal()) };
+    }
+    is_open
+}
+
 pub(crate) fn stop(chip: Chip, rank: usize) -> Result<(), CoreError> {
-    let (seat, started) = (&chip.seats[rank], Instant::now());
-    let before = seat.order.swap(STOP, SeqCst);
-    linux::wake_all(&seat.order);
-    let mut is_told = false;
-    while seat.order.load(SeqCst) == STOP && started.elapsed().as_secs() < moc_board::STOP_SECONDS {
-        // It gives its number once it has its handler.
-        let process = seat.process.load(SeqCst);
-        if process != 0 && !mem::replace(&mut is_told, true) {
-            // SAFETY: the call touches no memory. The rank runs on the process's first thread.
-            unsafe { libc::syscall(libc::SYS_tgkill, process, process, signal()) };
-        }
+    let started = Instant::now();
+    // One that is parked has nothing to answer.
+    if chip.seats[rank].order.load(SeqCst) != PARKED {
+        request_stop(chip, rank, true);
+    }
+    while is_stopping(chip, rank) && started.elapsed().as_secs() < moc_board::STOP_SECONDS {
         thread::sleep(Duration::from_micros(50));
     }
-    if seat.order.compare_exchange(STOP, before, SeqCst, SeqCst).is_ok() {
+    if request_stop(chip, rank, false) {
         return Err(CoreError::Unresponsive);
     }
     // SAFETY: it is that rank's window, and its kernel has stopped for good.

@@ -140,6 +140,16 @@ unsafe impl<C: Chip> Board for Riscv<C> {
         Self::other(rank)?.stop(C::INTERRUPT.ok_or(CoreError::NotControlled)?, ticks)
     }
 
+    fn request_stop(rank: usize, is_wanted: bool) {
+        if let (Ok(other), Some(interrupt)) = (Self::other(rank), C::INTERRUPT) {
+            other.request_stop(interrupt, is_wanted);
+        }
+    }
+
+    fn is_stopping(rank: usize) -> bool {
+        Self::other(rank).is_ok_and(|other| other.is_stopping())
+    }
+
     unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
         Self::other(rank)?.forget_program();
         // SAFETY: the caller's promise, and all harts see that memory at the same address.

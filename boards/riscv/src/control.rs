@@ -105,19 +105,32 @@ impl Other {
 
     /// `interrupt` raises or lowers a hart's external interrupt.
     pub fn stop(&self, interrupt: fn(usize, bool), ticks: u64) -> Result<(), CoreError> {
-        let (Lasting { go, park, .. }, end) = (self.lasting, clint::now() + ticks);
-        go.store(0, SeqCst);
-        park.store(parked as *mut (), SeqCst);
-        interrupt(self.hart, true);
-        clint::ring(self.hart);
-        while !park.load(SeqCst).is_null() && clint::now() < end {}
-        interrupt(self.hart, false);
-        if !park.swap(core::ptr::null_mut(), SeqCst).is_null() {
+        let end = clint::now() + ticks;
+        self.request_stop(interrupt, true);
+        while self.is_stopping() && clint::now() < end {}
+        if self.request_stop(interrupt, false) {
             return Err(CoreError::Unresponsive);
         }
         // SAFETY: the window starts that rank's memory, and its kernel has stopped for good.
         unsafe { moc_hal::void_incarnation(self.share().start) };
         Ok(())
+    }
+
+    /// Asks the hart to park, or takes that back. It says whether a request was still open.
+    pub fn request_stop(&self, interrupt: fn(usize, bool), is_wanted: bool) -> bool {
+        if !is_wanted {
+            interrupt(self.hart, false);
+            return !self.lasting.park.swap(core::ptr::null_mut(), SeqCst).is_null();
+        }
+        self.lasting.go.store(0, SeqCst);
+        let was_open = !self.lasting.park.swap(parked as *mut (), SeqCst).is_null();
+        interrupt(self.hart, true);
+        clint::ring(self.hart);
+        was_open
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        !self.lasting.park.load(SeqCst).is_null()
     }
 
     pub fn forget_program(&self) {

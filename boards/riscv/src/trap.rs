@@ -2,7 +2,7 @@
 
 use core::arch::global_asm;
 
-use moc_board::{console, linked, report, waiting};
+use moc_board::{Trap, console, linked, waiting};
 use riscv::register::{mcause, mepc, mie, mtval};
 
 use crate::{control, hart, image, pmp};
@@ -50,7 +50,7 @@ extern "C" fn _dispatch_core_interrupt(code: usize) {
     match code {
         SOFTWARE_INTERRUPT | TIMER_INTERRUPT => waiting::on_interrupt::<hart::Hart>(),
         EXTERNAL_INTERRUPT => control::obey(),
-        _ => fail(format_args!("took interrupt {code}, which has no handler")),
+        _ => fail("an interrupt that has no handler"),
     }
 }
 
@@ -61,8 +61,7 @@ extern "C" fn _dispatch_exception(frame: &riscv_rt::TrapFrame, _code: usize) {
 }
 
 extern "C" fn exception(stack: usize) -> ! {
-    let (code, at, address) = (mcause::read().code(), mepc::read(), mtval::read());
-    let what = match code {
+    fail(match mcause::read().code() {
         _ if stack < image::code().end => "stack overflow",
         0 | 1 => "instruction fetch fault",
         2 => "illegal instruction",
@@ -72,13 +71,12 @@ extern "C" fn exception(stack: usize) -> ! {
         6 => "misaligned store",
         7 => "store access fault",
         _ => "exception",
-    };
-    fail(format_args!("trapped: {what} (mcause {code}, mtval {address:#x}, mepc {at:#x})"))
+    })
 }
 
-fn fail(cause: core::fmt::Arguments<'_>) -> ! {
+fn fail(what: &'static str) -> ! {
     // The fault may have overwritten any static.
     console::forget_handles();
-    report::abort(linked::rank(), report::TRAPPED, cause, console::write);
-    hart::halt()
+    let status = mcause::read().code() as u32;
+    linked::trapped(Trap { what, pc: mepc::read(), status, address: mtval::read() })
 }

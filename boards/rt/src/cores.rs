@@ -53,6 +53,14 @@ impl moc_hal::Cores for Cores {
         Ok(())
     }
 
+    fn request_stop(&self, rank: usize, is_wanted: bool) {
+        self.slot(rank).inspect(|_| Current::request_stop(rank, is_wanted));
+    }
+
+    fn is_stopping(&self, rank: usize) -> bool {
+        self.slot(rank).is_some() && Current::is_stopping(rank)
+    }
+
     unsafe fn load(&self, rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
         let memory = self.parked(rank)?.memory;
         if !memory.contains(&address) || bytes.len() > (memory.end - address) as usize {

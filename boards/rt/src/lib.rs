@@ -11,13 +11,14 @@ mod board;
 #[allow(unsafe_code)]
 mod cores;
 #[allow(unsafe_code)]
+mod crash;
+#[allow(unsafe_code)]
 mod life;
 #[allow(unsafe_code)]
 mod log;
 #[cfg(feature = "stats")]
 #[allow(unsafe_code)]
 mod observe;
-mod panic;
 #[cfg(feature = "critical-section")]
 #[allow(unsafe_code)]
 mod section;
@@ -30,6 +31,7 @@ use moc_board::report::{self, Kind};
 use crate::board::Current;
 pub use crate::cores::Cores;
 pub use crate::life::{Outcome, abort, exit, reboot};
+pub use crate::log::{forward_logs, print_log};
 
 /// The board's name, as `--board` takes it.
 pub const BOARD: &str = Current::NAME;
@@ -67,7 +69,9 @@ macro_rules! main {
             #[allow(dead_code)]
             extern "C" fn __moc_main() -> ! {
                 $crate::__private::launch::<$config>(|| {
-                    $crate::exit($crate::Outcome::status($run($crate::start!($config))))
+                    $crate::__private::guard(|| {
+                        $crate::exit($crate::Outcome::status($run($crate::start!($config))))
+                    })
                 })
             }
         };
@@ -100,6 +104,7 @@ macro_rules! start {
 pub mod __private {
     pub use moc_kernel::window_bytes;
 
+    pub use crate::crash::guard;
     pub use crate::life::{Storage, flush_and_go_on, launch, settings};
 }
 
@@ -207,4 +212,9 @@ pub fn wake() {
 
 fn tell(kind: Kind, payload: &[u8]) {
     report::encode(Current::rank(), kind, payload, Current::report);
+}
+
+fn report_observations() {
+    #[cfg(feature = "stats")]
+    observe::report();
 }

@@ -6,10 +6,10 @@ use core::mem::MaybeUninit;
 
 use moc_board::report::{self, Kind};
 use moc_board::{Board, Needs};
-use moc_kernel::{Capacity, Config, Deadline, Error, Kernel};
+use moc_kernel::{Capacity, Cause, Config, Deadline, Error, Kernel};
 
 use crate::board::Current;
-use crate::{Hal, World, masked, tell};
+use crate::{Hal, World, masked, report_observations, tell};
 
 /// What a program may return.
 pub trait Outcome {
@@ -126,6 +126,9 @@ impl<C: Config> Storage<C> {
             Ok(started) => &*world.write(started),
             Err(error) => fail(1, format_args!("cannot start its kernel: {error}")),
         };
+        if C::ANNEX > Cause::BYTES && Current::rank() != 0 {
+            crate::crash::supervise(world.kernel().hal());
+        }
         let context = Context::current();
         masked(|| STARTED.world.set(Some((world, context))));
         world
@@ -134,7 +137,6 @@ impl<C: Config> Storage<C> {
 
 /// The body of `main`.
 pub fn launch<C: Config>(rank_main: fn() -> !) -> ! {
-    crate::panic::report_panics();
     Current::launch(rank_main, needs::<C>)
 }
 
@@ -198,11 +200,6 @@ pub fn abort(status: u8) -> ! {
 pub fn reboot() -> ! {
     report_observations();
     Current::reboot()
-}
-
-fn report_observations() {
-    #[cfg(feature = "stats")]
-    crate::observe::report();
 }
 
 /// Ends the run. The cause goes on from "rank 3 ".

@@ -1,9 +1,11 @@
 //! The `defmt` logger.
 
 use core::cell::UnsafeCell;
+use core::mem::MaybeUninit;
 
 use moc_board::Board;
 use moc_board::report::{self, Kind};
+use moc_kernel::Rank;
 
 use crate::board::Current;
 use crate::tell;
@@ -28,25 +30,65 @@ impl Drop for Mask {
     }
 }
 
+/// Room for a sink, and the function that calls one of its type.
+type Room = MaybeUninit<[usize; 4]>;
+type Sink = (Room, unsafe fn(&Room, &[u8], bool));
+
+/// Has this rank's `defmt` frames go to `sink` from now on, and not to the tool, as on a core that has no
+/// probe. It gets each frame in parts, and is told which is the last. It holds at most four words:
+///
+/// ```text
+/// let log = node.log_writer(1024)?;
+/// moc_rt::forward_logs(move |part, is_last| log.write(part, is_last));
+/// ```
+pub fn forward_logs<F: Fn(&[u8], bool) + Copy + Send + 'static>(sink: F) {
+    const { assert!(size_of::<F>() <= size_of::<Room>() && align_of::<F>() <= align_of::<Room>()) };
+    let (mut room, _mask) = (Room::uninit(), Mask::new());
+    // SAFETY: the sink fits the room, with which alone its function is called. Under the mask nothing else
+    // uses the frame.
+    unsafe {
+        room.as_mut_ptr().cast::<F>().write(sink);
+        let call = |room: &Room, part: &[u8], is_last| (*room.as_ptr().cast::<F>())(part, is_last);
+        (*FRAME.0.get()).pending.sink = Some((room, call));
+    }
+}
+
+/// Has the tool print a `defmt` frame that `source` has forwarded, by that rank's own image, and say how many
+/// it has `dropped`. It is a sink for a `LogReader`.
+pub fn print_log(source: Rank, frame: &[u8], dropped: u32) {
+    let (rank, _mask) = (source.index(), Mask::new());
+    if rank < Current::ranks() {
+        report::encode(rank, Kind::Forwarded, frame, Current::report);
+        if dropped != 0 {
+            report::encode(rank, Kind::Dropped, &dropped.to_le_bytes(), Current::report);
+        }
+    }
+}
+
 /// The bytes of a frame that have not been reported yet.
 struct Pending {
     bytes: [u8; report::LONGEST],
     len: usize,
+    sink: Option<Sink>,
 }
 
 impl Pending {
     fn push(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             if self.len == self.bytes.len() {
-                self.report();
+                self.report(false);
             }
             self.bytes[self.len] = byte;
             self.len += 1;
         }
     }
 
-    fn report(&mut self) {
-        tell(Kind::Log, &self.bytes[..self.len]);
+    fn report(&mut self, is_last: bool) {
+        match &self.sink {
+            // SAFETY: the two were stored together.
+            Some((room, call)) => unsafe { call(room, &self.bytes[..self.len], is_last) },
+            None => tell(Kind::Log, &self.bytes[..self.len]),
+        }
         self.len = 0;
     }
 }
@@ -66,7 +108,7 @@ unsafe impl Sync for Shared {}
 static FRAME: Shared = Shared(UnsafeCell::new(Frame {
     mask: None,
     encoder: defmt::Encoder::new(),
-    pending: Pending { bytes: [0; report::LONGEST], len: 0 },
+    pending: Pending { bytes: [0; report::LONGEST], len: 0, sink: None },
 }));
 
 #[defmt::global_logger]
@@ -96,7 +138,7 @@ unsafe impl defmt::Logger for Logger {
             // SAFETY: the caller has acquired the logger, and the reference ends before the mask.
             let Frame { mask, encoder, pending } = unsafe { &mut *FRAME.0.get() };
             encoder.end_frame(|bytes| pending.push(bytes));
-            pending.report();
+            pending.report(true);
             mask.take()
         };
     }

@@ -29,6 +29,8 @@
 //! `embassy_futures::join`, in place of an executor's static ones.
 
 #[allow(unsafe_code)]
+mod crash;
+#[allow(unsafe_code)]
 mod rig;
 #[allow(unsafe_code)]
 mod time;

@@ -1,7 +1,8 @@
 //! A chip, its programs and its faults.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
+use std::rc::Rc;
 use std::time::Duration;
 
 use moc_hal::{Cores, Hal};
@@ -9,6 +10,7 @@ use moc_kernel::{Communicator, Config, Kernel, window_bytes};
 use moc_services::ImageHeader;
 use moc_sim::{Chip, Core, Fault, Random, Report, TICKS_PER_SECOND, When};
 
+use crate::crash;
 use crate::time::block_on;
 
 /// The world on a simulated core. Its HAL is the [`Core`], which is also the port's `Cores`.
@@ -27,6 +29,8 @@ pub struct Rig<'a> {
     windows: Vec<fn(usize) -> usize>,
     line: usize,
     faults: Vec<(usize, u64, Fault)>,
+    /// The hard faults that have yet to strike, each with its rank and its tick.
+    crashes: Rc<RefCell<Vec<(usize, u64)>>>,
 }
 
 /// An image that the core of `world` can spawn on `rank`, of the [loadable](Rig::loadable) program `name`.
@@ -59,6 +63,7 @@ impl<'a> Rig<'a> {
             windows: Vec::new(),
             line: 128,
             faults: Vec::new(),
+            crashes: Rc::default(),
         }
     }
 
@@ -83,6 +88,7 @@ impl<'a> Rig<'a> {
     fn program<C: Config>(&mut self, program: impl AsyncFn(&'static World<C>) + 'a) -> Program<'a> {
         self.windows.push(window_bytes::<C>);
         self.line = self.line.min(C::LINE);
+        let crashes = self.crashes.clone();
         Box::new(move |core| {
             let mut storage = MaybeUninit::uninit();
             let storage = &raw mut storage;
@@ -90,7 +96,10 @@ impl<'a> Rig<'a> {
             unsafe {
                 let world =
                     Kernel::<C, Core>::start(&mut *storage, core).expect("the kernel starts");
-                block_on(core, program(&*std::ptr::from_ref(&world)));
+                let program = || program(&*std::ptr::from_ref(&world));
+                crash::guard(core, || {
+                    block_on(core, crash::with_faults(core, &crashes, program()))
+                });
             }
             core.clear_ring_handler();
         })
@@ -108,10 +117,22 @@ impl<'a> Rig<'a> {
         self.fault(rank, within, Fault::Halt)
     }
 
+    /// Has `rank` take a hard fault at such a moment, between two polls. Like a panic, that fails the run
+    /// unless rank 0 supervises crashes.
+    pub fn crash(mut self, rank: usize, within: Duration) -> Self {
+        let tick = self.moment(within);
+        self.crashes.borrow_mut().push((rank, tick));
+        self
+    }
+
+    fn moment(&mut self, within: Duration) -> u64 {
+        self.random.below(usize::try_from(ticks(within)).unwrap_or(usize::MAX)) as u64
+    }
+
     /// Has any other `fault` befall `rank` at such a moment.
     pub fn fault(mut self, rank: usize, within: Duration, fault: Fault) -> Self {
-        let tick = self.random.below(usize::try_from(ticks(within)).unwrap_or(usize::MAX));
-        self.faults.push((rank, tick as u64, fault));
+        let tick = self.moment(within);
+        self.faults.push((rank, tick, fault));
         self
     }
 
@@ -119,7 +140,7 @@ impl<'a> Rig<'a> {
     ///
     /// # Panics
     ///
-    /// With the seed, if a core panics or breaks a rule of the chip, or if rank 0 has not finished
+    /// With the seed, if a core crashes with no supervisor or breaks a rule of the chip, or if rank 0 has not finished
     /// within `limit` of virtual time.
     ///
     /// # Safety

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{env, fmt, process};
 
-use moc_board::{Needs, report};
+use moc_board::{Needs, Trap, report, signals};
 use moc_hal::{CoreError, Cores, Deadline, Doorbell, MAX_RANKS, Program};
 
 use crate::image::{self, Image};
@@ -86,25 +86,14 @@ fn abort(rank: usize, cause: fmt::Arguments<'_>) -> ! {
 /// The rank that runs, whichever program it is in.
 static TURN: AtomicUsize = AtomicUsize::new(0);
 
-/// Has a bad access end the run with the name of the rank whose turn it is.
-fn report_traps() {
-    extern "C" fn trapped(_: libc::c_int) {
-        use moc_board::Board as _;
-        let cause = format_args!("trapped: a bad address, or its stack overflowed");
-        report::abort(TURN.load(Ordering::Relaxed), report::TRAPPED, cause, Board::report);
-        // SAFETY: ending the process is always sound.
-        unsafe { libc::_exit(report::TRAPPED.into()) }
-    }
-    let stack = vec![0u8; 64 << 10].leak();
-    // SAFETY: zeros are valid for both structs, and the handler's stack is never freed.
-    unsafe {
-        let (mut spare, mut action): (libc::stack_t, libc::sigaction) = std::mem::zeroed();
-        (spare.ss_sp, spare.ss_size) = (stack.as_mut_ptr().cast(), stack.len());
-        libc::sigaltstack(&spare, std::ptr::null_mut());
-        action.sa_sigaction = trapped as extern "C" fn(_) as usize;
-        action.sa_flags = libc::SA_ONSTACK;
-        libc::sigaction(libc::SIGSEGV, &action, std::ptr::null_mut());
-    }
+/// Has the rank whose turn it is go on in its handler for faults. If it has none, that ends the run.
+fn trapped(trap: Trap) -> ! {
+    use moc_board::Board as _;
+    Core::with_running(|core| core.abandon_stack(trap));
+    let cause = format_args!("trapped: {}", trap.what);
+    report::abort(TURN.load(Ordering::Relaxed), report::TRAPPED, cause, Board::report);
+    // SAFETY: ending the process is always sound.
+    unsafe { libc::_exit(report::TRAPPED.into()) }
 }
 
 fn no_statics(error: io::Error) -> ! {
@@ -132,6 +121,7 @@ unsafe impl moc_board::Board for Board {
 
     const NAME: &str = "sim";
     const MOST_RANKS: usize = MAX_RANKS;
+    const UNWINDS: bool = true;
 
     fn launch(rank_main: fn() -> !, needs: fn(usize) -> Needs) -> ! {
         let (mut images, first_rank) = image::earlier();
@@ -153,9 +143,9 @@ unsafe impl moc_board::Board for Board {
             images.partition_point(|image| image.first_rank <= rank) - 1
         };
 
-        report_traps();
+        signals::catch(trapped);
         let chip = chip(launch.seed, launch.ranks, (images[0].needs)(launch.ranks));
-        // SAFETY: each `main` has only set a panic hook, which is never dropped.
+        // SAFETY: no `main` has yet put anything in its statics that is ever dropped.
         let capture =
             |image: &Image| unsafe { Statics::capture(image.statics.clone(), launch.ranks) };
         let statics: Result<Vec<_>, _> = images.iter().map(capture).collect();
@@ -231,6 +221,18 @@ unsafe impl moc_board::Board for Board {
         if status != 0 {
             process::exit(status.into());
         }
+        core().stop_as(State::Finished, NEVER)
+    }
+
+    fn catch_traps(handler: fn(Trap) -> !) {
+        core().machine().cores[core().rank].on_trap = Some(handler);
+    }
+
+    fn linger() {
+        core().pause(u64::from(TICKS_PER_SECOND) / 1000);
+    }
+
+    fn park(_: u8) -> ! {
         core().stop_as(State::Finished, NEVER)
     }
 

@@ -71,6 +71,19 @@ impl Core {
         }
     }
 
+    /// Has the core go on in its handler for faults, on a fresh stack. It returns if there is none, or if the
+    /// fault has come within the simulator.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn abandon_stack(&self, trap: moc_board::Trap) {
+        let Ok(mut machine) = self.shared().machine.try_borrow_mut() else { return };
+        let core = &mut machine.cores[self.rank];
+        if core.on_trap.is_some() {
+            (core.trap, core.masked) = (Some(trap), true);
+            drop(machine);
+            self.shared().suspend(self.rank);
+        }
+    }
+
     /// Masks or unmasks interrupts, and says whether they were masked.
     pub(crate) fn set_masked(&self, masked: bool) -> bool {
         std::mem::replace(&mut self.machine().cores[self.rank].masked, masked)

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::task::Waker;
 
+use moc_board::Trap;
 use moc_hal::{RingHandler, Wait};
 
 use self::probe::Probing;
@@ -86,6 +87,9 @@ pub(crate) struct CoreState {
     /// That handler, from a ring until it starts to run.
     pub rung_handler: Option<OnRing>,
     pub interrupts_pending: u32,
+    /// What a fault of the program's own leads to, and the fault whose handler has yet to start.
+    pub on_trap: Option<fn(Trap) -> !>,
+    pub trap: Option<Trap>,
     pub masked: bool,
     /// What it last said that it waits for, and what it is saying now.
     pub waits: Vec<Wait>,
@@ -147,6 +151,8 @@ impl Machine {
             on_ring: None,
             rung_handler: None,
             interrupts_pending: 0,
+            on_trap: None,
+            trap: None,
             masked: false,
             waits: Vec::new(),
             coming_waits: Vec::new(),
@@ -293,7 +299,7 @@ impl Machine {
             core.channels = Default::default();
         }
         core.forget_wakers();
-        (core.on_ring, core.rung_handler) = (None, None);
+        (core.on_ring, core.rung_handler, core.on_trap, core.trap) = (None, None, None, None);
         (core.interrupts_pending, core.masked) = (0, false);
         (core.is_in_wait, core.stack_floor) = (false, 0);
         core.listeners.clear();

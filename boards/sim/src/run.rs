@@ -159,7 +159,7 @@ pub(crate) unsafe fn run_switching(
         let Some(rank) = pick(&mut shared.machine.borrow_mut(), longest_turn) else { break };
         let is_booting = std::mem::take(&mut shared.machine.borrow_mut().cores[rank].is_fresh);
         switch(rank, is_booting, &shared.machine.borrow().cores[rank].program);
-        if is_booting {
+        if is_booting || shared.machine.borrow().cores[rank].trap.is_some() {
             // SAFETY: the coroutine is resumed only below, while both references live.
             lives[rank] = Some(unsafe { boot(&shared, rank, program) });
         }
@@ -199,14 +199,21 @@ pub(crate) unsafe fn run_switching(
 /// The result is not resumed once `shared` or `program` is gone.
 unsafe fn boot(shared: &Shared, rank: usize, program: &dyn Fn(Core)) -> Life {
     shared.handlers[rank].take();
-    let machine = shared.machine.borrow();
+    let mut machine = shared.machine.borrow_mut();
+    let trapped = machine.cores[rank]
+        .trap
+        .take()
+        .and_then(|it| Some((machine.cores[rank].on_trap.take()?, it)));
     let (store, layout) = (machine.base(rank, rank), &machine.memory.layout);
     let pointer = |offset| StackPointer::new(store + offset).expect("a mapping is not at zero");
     let stack =
         StoreStack { base: pointer(layout.stack.end), limit: pointer(layout.guard().start) };
     let body = move |yielder: &Yielder<(), ()>, ()| {
         shared.yielders[rank].set(yielder);
-        program(Core { shared: NonNull::from(shared), rank });
+        match trapped {
+            Some((handler, trap)) => handler(trap),
+            None => program(Core { shared: NonNull::from(shared), rank }),
+        }
     };
     // SAFETY: the caller's promise.
     ManuallyDrop::new(unsafe { Coroutine::with_stack_unchecked(stack, body) })

@@ -161,6 +161,19 @@ unsafe impl moc_board::Board for Board {
         Host::halt(status)
     }
 
+    fn catch_traps(handler: fn(moc_board::Trap) -> !) {
+        Host::catch_traps(handler);
+    }
+
+    fn linger() {
+        Host::linger();
+    }
+
+    fn park(status: u8) -> ! {
+        NODE.get().into_iter().for_each(|node| node.hand_over());
+        Host::park(status)
+    }
+
     fn reboot() -> ! {
         if folder().is_none() {
             fail("cannot reboot, since only `moc run` lets a rank join again")
@@ -215,6 +228,14 @@ unsafe impl moc_board::Board for Board {
         Host::stop_core(rank)?;
         folder.withdraw(rank).into_iter().for_each(|boot| node.void(rank, boot));
         Ok(())
+    }
+
+    fn request_stop(rank: usize, is_wanted: bool) {
+        Host::request_stop(rank, is_wanted);
+    }
+
+    fn is_stopping(rank: usize) -> bool {
+        Host::is_stopping(rank)
     }
 
     unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {

@@ -143,7 +143,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     fn wait_for_receivers(&self, flush: Flush, deadline: Deadline) -> Result<(), Error> {
         // It is no tagged call, so that a program may always end with it.
-        if !self.is_hooked_up() {
+        if const { !is_tagged::<C>() } || !self.is_hooked_up() {
             return Ok(());
         }
         let is_posted = || self.outbox.get().is_none_or(|outbox| outbox.post(self));

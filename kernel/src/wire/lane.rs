@@ -133,7 +133,7 @@ impl<C: Config> Layout<C> {
 
     /// The payload that fits an envelope, and the chunk that does.
     pub const INLINE: usize = 4 * C::InlineWords::N;
-    pub const INLINE_CHUNK: usize = Self::ENVELOPE - envelope::PLACE;
+    pub const INLINE_CHUNK: usize = Self::ENVELOPE.saturating_sub(envelope::PLACE);
     pub const ENVELOPE: usize = envelope::PAYLOAD + Self::INLINE;
 
     /// With no tagged messages, a lane has only the first words.

@@ -29,10 +29,13 @@ pub enum Stage {
 struct Rank<'a> {
     stage: Stage,
     table: Option<&'a Table>,
-    decoder: Option<Box<dyn StreamDecoder + Send + Sync + 'a>>,
+    /// For what the rank logs itself, and for what another passes on for it.
+    decoders: [Option<Box<dyn StreamDecoder + Send + Sync + 'a>>; 2],
     stdout: Vec<u8>,
     stderr: Vec<u8>,
     cause: Vec<u8>,
+    /// The status of a crash that no supervisor is known to hear of.
+    crash: Option<u8>,
 }
 
 /// All the ranks of a run.
@@ -51,6 +54,8 @@ pub struct Ranks<'a> {
     pub failure: Option<Failure>,
     /// Whether the run is to end without waiting for anyone.
     pub aborted: bool,
+    /// Whether the failure is a crash.
+    is_explained: bool,
 }
 
 impl<'a> Ranks<'a> {
@@ -62,10 +67,11 @@ impl<'a> Ranks<'a> {
         let rank = |table: &'a Rc<Option<Table>>| Rank {
             stage: Stage::Running,
             table: Option::as_ref(table),
-            decoder: Option::as_ref(table).map(Table::new_stream_decoder),
+            decoders: [(); 2].map(|()| Option::as_ref(table).map(Table::new_stream_decoder)),
             stdout: Vec::new(),
             stderr: Vec::new(),
             cause: Vec::new(),
+            crash: None,
         };
         let ranks = tables.iter().map(rank).collect();
         Self {
@@ -78,6 +84,7 @@ impl<'a> Ranks<'a> {
             recording: Recording::new(tables.len()),
             failure: None,
             aborted: false,
+            is_explained: false,
         }
     }
 
@@ -145,7 +152,19 @@ impl<'a> Ranks<'a> {
         let state = &mut self.ranks[rank];
         let status = payload.first().copied().unwrap_or(1);
         match kind {
-            Kind::Log => return self.take_log(rank, payload),
+            Kind::Log | Kind::Forwarded => return self.take_log(rank, kind, payload),
+            Kind::Dropped => {
+                let count = payload.try_into().map_or(0, u32::from_le_bytes);
+                return self.observer.log(rank, &format!("(log lines dropped: {count})"));
+            }
+            Kind::Crashed => state.crash = Some(status),
+            Kind::Supervised => {
+                (state.stage, state.crash) = (Stage::Ended, None);
+                let cause = std::mem::take(&mut state.cause);
+                return String::from_utf8_lossy(&cause)
+                    .lines()
+                    .try_for_each(|it| self.observer.log(rank, it));
+            }
             Kind::Stdout => {
                 return self.observer.stdout(rank, &whole_lines(&mut state.stdout, payload));
             }
@@ -154,19 +173,23 @@ impl<'a> Ranks<'a> {
             }
             Kind::Flushing => state.stage = Stage::Flushing,
             Kind::Flushed => state.stage = Stage::Running,
-            Kind::Stopped => state.stage = Stage::Ended,
+            Kind::Stopped => {
+                state.stage = Stage::Ended;
+                self.aborted |= state.crash.is_some();
+            }
             Kind::Started => {
                 // An image from elsewhere has strings that this run does not know.
                 if let Ok(checksum) = payload.try_into().map(u32::from_le_bytes) {
                     let known = self.later.iter().find(|(known, _)| *known == checksum);
                     state.table = known.and_then(|(_, table)| table.as_ref());
                 }
-                (state.stage, state.decoder) =
-                    (Stage::Running, state.table.map(Table::new_stream_decoder));
+                state.stage = Stage::Running;
+                state.decoders = [(); 2].map(|()| state.table.map(Table::new_stream_decoder));
             }
             Kind::Exit => self.end(rank, status),
             Kind::Cause => state.cause.extend(payload),
             Kind::Abort => {
+                self.is_explained |= state.crash.take().is_some() && self.failure.is_none();
                 let sentence = match String::from_utf8_lossy(&state.cause) {
                     cause if cause.is_empty() => {
                         format!("rank {rank} aborted the run with status {status}")
@@ -182,8 +205,9 @@ impl<'a> Ranks<'a> {
         Ok(())
     }
 
-    fn take_log(&mut self, rank: usize, bytes: &[u8]) -> io::Result<()> {
-        let Some(decoder) = &mut self.ranks[rank].decoder else { return Ok(()) };
+    fn take_log(&mut self, rank: usize, kind: Kind, bytes: &[u8]) -> io::Result<()> {
+        let decoder = &mut self.ranks[rank].decoders[usize::from(kind == Kind::Forwarded)];
+        let Some(decoder) = decoder else { return Ok(()) };
         decoder.received(bytes);
         loop {
             let frame = match decoder.decode() {
@@ -199,8 +223,15 @@ impl<'a> Ranks<'a> {
         }
     }
 
-    /// Passes on the output that never got its line's end.
+    /// Passes on the output that never got its line's end. A crash whose rank was still waiting for a
+    /// supervisor is what went wrong first.
     pub fn finish(&mut self) -> io::Result<()> {
+        for (rank, state) in self.ranks.iter().enumerate().rev() {
+            if let Some(status) = state.crash.filter(|_| !self.is_explained) {
+                let sentence = format!("rank {rank} {}", String::from_utf8_lossy(&state.cause));
+                self.failure = Some(Failure { status, sentence });
+            }
+        }
         io::stderr().write_all(&self.remarks)?;
         self.ranks.iter().enumerate().try_for_each(|(rank, state)| {
             self.observer.stdout(rank, &state.stdout)?;

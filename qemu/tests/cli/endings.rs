@@ -43,8 +43,10 @@ fn a_trap_ends_the_run_and_names_the_rank() {
 
 #[test]
 fn a_plain_load_from_a_neighbours_local_store_traps() {
-    commit("sifive-u", "trespass")
-        .failed(102, &["rank 1 trapped: load access fault (mcause 5, mtval 0x80080000"]);
+    commit("sifive-u", "trespass").failed(
+        102,
+        &["rank 1 trapped: load access fault (pc 0x", "status 0x5, address 0x80080000)"],
+    );
 }
 
 #[test]

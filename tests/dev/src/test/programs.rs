@@ -73,6 +73,8 @@ const RUNS: &[Run] = &[
 
 /// These have several images each, and take long to build.
 const PRODUCTS: &[Run] = &[
+    ("hub", "an521", &[]),
+    ("hub", "sim", &[]),
     ("motor", "an521", &[]),
     ("motor", "linux-an521", &[]),
     ("motor", "sim", &[]),

@@ -1,0 +1,124 @@
+//! A panic or a fault says where it was. It ends the run, unless rank 0 supervises crashes.
+
+use core::cell::Cell;
+use core::fmt;
+use core::panic::Location;
+use core::time::Duration;
+
+use moc_board::report::{self, Kind, PANICKED, TRAPPED};
+use moc_board::{Board, Trap};
+use moc_hal::Clock;
+use moc_kernel::{Cause, Registers};
+
+use crate::board::Current;
+use crate::{Hal, masked, report_observations, tell};
+
+/// How long a rank that has crashed waits for rank 0 to declare what it offers.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// A port, and the way to leave a report with it. That says whether rank 0 hears of it.
+type Reporter = (&'static Hal, fn(&Hal, &Cause) -> bool);
+
+struct Shared {
+    reporter: Cell<Option<Reporter>>,
+    /// The panic that is unwinding.
+    #[cfg(not(target_os = "none"))]
+    unwinding: Cell<Option<(Reporter, Cause)>>,
+}
+
+// SAFETY: the cells are used under the mask.
+unsafe impl Sync for Shared {}
+
+static SHARED: Shared = Shared {
+    reporter: Cell::new(None),
+    #[cfg(not(target_os = "none"))]
+    unwinding: Cell::new(None),
+};
+
+/// Lets rank 0 hear of this rank's crash from now on.
+pub(crate) fn supervise(hal: &'static Hal) {
+    masked(|| SHARED.reporter.set(Some((hal, leave_report))));
+    Current::catch_traps(trapped);
+}
+
+fn leave_report(hal: &Hal, cause: &Cause) -> bool {
+    let end = hal.after(PATIENCE);
+    // SAFETY: it is this rank's port, interrupts are masked, and the rank halts afterwards.
+    unsafe {
+        while Cause::is_awaited(hal, 0).is_none() && !end.has_passed(hal) {
+            Current::linger();
+        }
+        let is_supervised = Cause::is_awaited(hal, 0) == Some(true);
+        // The tool has to know before the supervisor acts.
+        is_supervised && (tell(Kind::Supervised, &[]), cause.report(hal)).1
+    }
+}
+
+/// Tells the tool of a crash. A second one, such as within its report, finds no reporter.
+fn begin(status: u8, cause: fmt::Arguments<'_>) -> Option<Reporter> {
+    Current::mask();
+    report::explain(Current::rank(), cause, Current::report);
+    tell(Kind::Crashed, &[status]);
+    let reporter = SHARED.reporter.take();
+    // A fault may have spoilt the listener's notes too.
+    if status == PANICKED || reporter.is_some() {
+        report_observations();
+    }
+    reporter
+}
+
+fn end(status: u8, reporter: Option<Reporter>, cause: impl FnOnce() -> Cause) -> ! {
+    if reporter.is_some_and(|(hal, leave_report)| leave_report(hal, &cause())) {
+        Current::park(status)
+    }
+    tell(Kind::Abort, &[status]);
+    Current::halt(status)
+}
+
+#[cfg_attr(target_os = "none", unsafe(export_name = "_moc_trapped"))]
+fn trapped(Trap { what, pc, status, address }: Trap) -> ! {
+    let cause = Cause::fault(what, Registers { pc: pc as u64, status, address: address as u64 });
+    end(TRAPPED, begin(TRAPPED, format_args!("{cause}")), || cause)
+}
+
+/// The tool gets all of the message, however long.
+fn begin_panic(message: &dyn fmt::Display, place: Option<&Location<'_>>) -> Option<Reporter> {
+    match place {
+        Some(place) => begin(PANICKED, format_args!("panicked at {place}: {message}")),
+        None => begin(PANICKED, format_args!("panicked: {message}")),
+    }
+}
+
+#[cfg(target_os = "none")]
+#[panic_handler]
+fn panic(info: &core::panic::PanicInfo<'_>) -> ! {
+    let reporter = begin_panic(&info.message(), info.location());
+    end(PANICKED, reporter, || Cause::panic(info.message(), info.location()))
+}
+
+/// Runs a rank's program, with its panics reported.
+#[cfg(not(target_os = "none"))]
+pub fn guard(program: fn() -> !) -> ! {
+    std::panic::set_hook(std::boxed::Box::new(|info| {
+        let payload = info.payload();
+        let owned = || payload.downcast_ref::<std::string::String>().map(|text| text.as_str());
+        let message = payload.downcast_ref::<&str>().copied().or_else(owned).unwrap_or("?");
+        let (reporter, cause) =
+            (begin_panic(&message, info.location()), Cause::panic(message, info.location()));
+        match reporter.filter(|_| Current::UNWINDS) {
+            Some(reporter) => SHARED.unwinding.set(Some((reporter, cause))),
+            None => end(PANICKED, reporter, || cause),
+        }
+    }));
+    let _ = std::panic::catch_unwind(program);
+    Current::mask();
+    let unwound = SHARED.unwinding.take();
+    end(PANICKED, unwound.map(|it| it.0), || unwound.map_or(Cause::panic("?", None), |it| it.1))
+}
+
+/// Runs a rank's program.
+#[cfg(target_os = "none")]
+#[inline(always)]
+pub fn guard(program: fn() -> !) -> ! {
+    program()
+}
