@@ -1,5 +1,5 @@
 /* What firmware needs and MPI lacks: start-up on any chip, deadlines, sending from interrupt
- * handlers, surviving a peer's restart, channels, calls, latest values and supervision.
+ * handlers, surviving a peer's restart, the services and supervision.
  *
  * A function that gives an int gives MPI_SUCCESS or an error code. A missed deadline, a full table
  * or a lost peer is simply returned; the caller's own mistakes go to MPI's error handler. */
@@ -234,13 +234,33 @@ void moc_void_window(uintptr_t window);
 /* ---- Services ----
  *
  * These are the services of the crate moc-services, as bytes, and need the setting MOC_MPI_ANNEX.
- * A name has 1 to 24 bytes, and a message at most 1024. A Rust peer sees its type's encoding: that
- * of postcard, or for Plain<T> the bytes of T. A message that is longer than either end has
- * declared gives MPI_ERR_TRUNCATE. Declare all that this rank offers before its first send or wait.
- * A pointer to a result may be NULL, unless it is the call's only one or names an event or a call. */
+ * A name has 1 to 24 bytes, and a message at most 1024 unless it is a frame or a long one. A Rust
+ * peer sees its type's encoding: that of postcard, or for Plain<T> the bytes of T. A message that is
+ * longer than either end has declared gives MPI_ERR_TRUNCATE.
+ *
+ * A `fingerprint` stands for the Rust type, and `moc header` writes it. Ends whose fingerprints
+ * differ give MOC_ERR_MISMATCH, and 0 suits any. Declare all that this rank offers before its first
+ * send or wait. A declaration that does not fit gives MPI_ERR_NO_MEM, and prints its name and how
+ * many bytes are lacking.
+ *
+ * A pointer to a result may be NULL, unless it is the call's only one or names an event, a call or
+ * a frame. A function with `interrupt` in its name is for a handler, like moc_interrupt_send: it
+ * never waits, and returns every error. Any other waits for nothing with the deadline moc_after(0). */
 
 /* One end of a service. Only the library looks inside. */
-typedef struct moc_service { uint64_t opaque[12]; } moc_service;
+typedef struct moc_service { uint64_t opaque[8 + sizeof(void *)]; } moc_service;
+
+/* Waits until one of `choices` has something to take, and gives the index of the first that has.
+ * Each is a receiver of any kind, a server, a subscriber, a listener, a log's reader or a
+ * supervisor of crashes. The next call that takes from it does not wait: if what was there has been
+ * lost meanwhile, that gives MOC_ERR_PEER_RESTARTED. */
+int moc_select(moc_service *const choices[], size_t count, size_t *index, moc_deadline deadline);
+
+/* Gives up a listener, a long receiver or a long server, so that nobody waits for it or writes its
+ * buffer. It may then be declared again. */
+int moc_close(moc_service *service);
+
+/* ---- Channels ---- */
 
 /* What a send does if the channel's room is taken, or nobody receives it yet. */
 #define MOC_WHEN_FULL_WAIT   0
@@ -248,9 +268,10 @@ typedef struct moc_service { uint64_t opaque[12]; } moc_service;
 #define MOC_WHEN_FULL_DROP   2 /* The message is counted, and the send succeeds. */
 
 /* A channel has room of its own for `reserve` unread messages from each sender. */
-int moc_channel_sender(moc_service *channel, const char *name, size_t longest, size_t reserve,
-                       int when_full);
-int moc_channel_receiver(moc_service *channel, const char *name, size_t longest);
+int moc_channel_sender_typed(moc_service *channel, const char *name, uint32_t fingerprint,
+                             size_t longest, size_t reserve, int when_full);
+int moc_channel_receiver_typed(moc_service *channel, const char *name, uint32_t fingerprint,
+                               size_t longest);
 int moc_channel_send(moc_service *channel, const void *buf, size_t bytes, moc_deadline deadline);
 int moc_channel_receive(moc_service *channel, void *buf, size_t room, size_t *bytes, int *source,
                         moc_deadline deadline);
@@ -259,18 +280,24 @@ int moc_channel_receive(moc_service *channel, void *buf, size_t room, size_t *by
  * as MOC_ERR_PEER_RESTARTED. */
 int moc_channel_flush(moc_service *channel, moc_deadline deadline);
 
-/* For a handler, like moc_interrupt_send. It never waits, and returns every error. */
+/* A full channel gives MPI_ERR_NO_MEM, and an empty one MOC_ERR_TIMED_OUT. */
 int moc_channel_interrupt_send(moc_service *channel, const void *buf, size_t bytes);
+int moc_channel_interrupt_receive(moc_service *channel, void *buf, size_t room, size_t *bytes,
+                                  int *source);
 
 /* The messages that were dropped, and those that a lost receiver was not seen to take. */
 int moc_channel_counts(moc_service *channel, uint32_t *dropped, uint32_t *unconfirmed);
 
-/* A call that a server has taken, until it replies. */
+/* ---- Calls ---- */
+
+/* A call that a server has taken, until it is answered. */
 typedef struct moc_ticket { uint64_t opaque[2]; } moc_ticket;
 
-int moc_call_client(moc_service *client, const char *name, size_t longest_request);
-int moc_call_server(moc_service *server, const char *name, size_t longest_request,
-                    size_t longest_reply);
+/* A rank can have `calls` under way at once, 1 to 8. */
+int moc_call_client_typed(moc_service *client, const char *name, uint32_t fingerprint,
+                          size_t longest_request, size_t calls);
+int moc_call_server_typed(moc_service *server, const char *name, uint32_t fingerprint,
+                          size_t longest_request, size_t longest_reply, size_t calls);
 
 /* A call that fails with *may_have_run 0 has not run, and never will. */
 int moc_call(moc_service *client, const void *request, size_t bytes, void *reply, size_t room,
@@ -279,11 +306,19 @@ int moc_call_next(moc_service *server, void *request, size_t room, size_t *bytes
                   moc_ticket *ticket, moc_deadline deadline);
 int moc_call_reply(moc_service *server, moc_ticket *ticket, const void *reply, size_t bytes);
 
-int moc_value_publisher(moc_service *value, const char *name, size_t longest);
-int moc_value_subscriber(moc_service *value, const char *name, size_t longest);
+/* Answers a request that cannot be decoded. Its caller gets MOC_ERR_MISMATCH, and it has not run. */
+int moc_call_refuse(moc_service *server, moc_ticket *ticket);
+
+/* ---- Latest values ---- */
+
+int moc_value_publisher_typed(moc_service *value, const char *name, uint32_t fingerprint,
+                              size_t longest);
+int moc_value_subscriber_typed(moc_service *value, const char *name, uint32_t fingerprint,
+                               size_t longest);
 
 /* Replaces the value. It never waits. */
 int moc_value_publish(moc_service *value, const void *buf, size_t bytes);
+int moc_value_interrupt_publish(moc_service *value, const void *buf, size_t bytes);
 
 /* Waits for a value that this subscriber has not read, and gives the newest. A failure leaves the
  * buffer alone, so with the deadline moc_after(0) the buffer always holds the latest value. */
@@ -293,6 +328,180 @@ int moc_value_read(moc_service *value, void *buf, size_t room, size_t *bytes,
 /* The age of the value last read, and whether the boot that published it is still up. The age is
  * never less than the true one, and is UINT64_MAX if nothing bounds it. */
 int moc_value_age(moc_service *value, uint64_t *microseconds, int *is_live);
+
+/* ---- The same declarations for plain bytes, with four calls at once ---- */
+
+static inline int moc_channel_sender(moc_service *channel, const char *name, size_t longest,
+                                     size_t reserve, int when_full)
+{
+    return moc_channel_sender_typed(channel, name, 0, longest, reserve, when_full);
+}
+
+static inline int moc_channel_receiver(moc_service *channel, const char *name, size_t longest)
+{
+    return moc_channel_receiver_typed(channel, name, 0, longest);
+}
+
+static inline int moc_call_client(moc_service *client, const char *name, size_t longest_request)
+{
+    return moc_call_client_typed(client, name, 0, longest_request, 4);
+}
+
+static inline int moc_call_server(moc_service *server, const char *name, size_t longest_request,
+                                  size_t longest_reply)
+{
+    return moc_call_server_typed(server, name, 0, longest_request, longest_reply, 4);
+}
+
+static inline int moc_value_publisher(moc_service *value, const char *name, size_t longest)
+{
+    return moc_value_publisher_typed(value, name, 0, longest);
+}
+
+static inline int moc_value_subscriber(moc_service *value, const char *name, size_t longest)
+{
+    return moc_value_subscriber_typed(value, name, 0, longest);
+}
+
+/* ---- Frames, which are filled and read in place ---- */
+
+/* A frame that is held. `data` starts on a multiple of MOC_MPI_LINE, and is NULL once the frame has
+ * been sent, discarded or released. Its moc_service stays where it is until then. */
+typedef struct moc_frame {
+    void *data;
+    size_t bytes; /* A sender may lower it. */
+    uint32_t opaque[2];
+    void *owner[2];
+    int source; /* The rank that sent it, once it has been received. */
+} moc_frame;
+
+/* The sender has room, in the setting MOC_MPI_FRAMES, for `reserve` frames of `bytes`, 1 to 32. A
+ * longer frame takes the room of several. */
+int moc_frame_sender(moc_service *frames, const char *name, uint32_t fingerprint, size_t bytes,
+                     size_t reserve);
+int moc_frame_receiver(moc_service *frames, const char *name, uint32_t fingerprint);
+
+/* Waits for a receiver, and for room. The frame holds what was there before. */
+int moc_frame_reserve(moc_service *frames, size_t bytes, moc_frame *frame, moc_deadline deadline);
+
+/* It waits only if the receiver has been lost since. After a failure the frame is still held. */
+int moc_frame_send(moc_frame *frame, moc_deadline deadline);
+int moc_frame_discard(moc_frame *frame);
+
+/* Until it is released, the frame is only read, and not even a restart of its sender changes it. */
+int moc_frame_receive(moc_service *frames, moc_frame *frame, moc_deadline deadline);
+int moc_frame_release(moc_frame *frame);
+
+/* As moc_channel_flush, until every frame has been released. */
+int moc_frame_flush(moc_service *frames, moc_deadline deadline);
+
+/* The frames that a lost receiver had not taken. */
+int moc_frame_unconfirmed(moc_service *frames, uint32_t *unconfirmed);
+
+/* ---- Long messages and long calls ----
+ *
+ * They have any length, and go in pieces of `piece` bytes, 8 to 1024, of which four are MOC's own.
+ * The other end gets all of one or none. It puts each together in `buffer`, and one that does not
+ * fit gives its sender MPI_ERR_TRUNCATE. A message stays there until the next call that waits for
+ * one, be that moc_select. What has come by a deadline is kept. */
+
+int moc_long_sender(moc_service *channel, const char *name, uint32_t fingerprint, size_t piece,
+                    size_t reserve);
+int moc_long_receiver(moc_service *channel, const char *name, uint32_t fingerprint, void *buffer,
+                      size_t room);
+int moc_long_send(moc_service *channel, const void *buf, size_t bytes, moc_deadline deadline);
+int moc_long_receive(moc_service *channel, size_t *bytes, int *source, moc_deadline deadline);
+int moc_long_flush(moc_service *channel, moc_deadline deadline);
+
+int moc_long_client(moc_service *client, const char *name, uint32_t fingerprint,
+                    size_t request_piece);
+int moc_long_server(moc_service *server, const char *name, uint32_t fingerprint, size_t reply_piece,
+                    void *buffer, size_t room);
+
+/* As moc_call, but the request and the reply must not overlap. */
+int moc_long_call(moc_service *client, const void *request, size_t bytes, void *reply, size_t room,
+                  size_t *reply_bytes, int *may_have_run, moc_deadline deadline);
+
+/* A server has one call at a time, and takes no other until it has answered that. */
+int moc_long_next(moc_service *server, size_t *bytes, int *source, moc_deadline deadline);
+
+/* A reply of several pieces waits until the caller has asked for the last. It may lie in `buffer`. */
+int moc_long_reply(moc_service *server, const void *reply, size_t bytes, moc_deadline deadline);
+int moc_long_refuse(moc_service *server);
+
+/* ---- Streams, of which every listener gets every event in order ---- */
+
+/* What a stream does once a listener is its whole reserve behind. */
+#define MOC_WHEN_SLOW_WAIT      0
+#define MOC_WHEN_SLOW_OVERWRITE 1
+
+/* What comes with an event. */
+typedef struct moc_heard {
+    int source;
+    uint32_t missed;   /* Exactly how many events were overwritten unread, just before it. */
+    int has_restarted; /* It is the first since the publisher has restarted. */
+} moc_heard;
+
+/* The stream keeps `reserve` events, rounded up to a power of two. */
+int moc_stream_publisher(moc_service *stream, const char *name, uint32_t fingerprint,
+                         size_t longest, size_t reserve, int when_slow);
+
+/* Each call gives another listener, up to eight, which starts with the oldest event that is kept. */
+int moc_stream_listener(moc_service *listener, const char *name, uint32_t fingerprint,
+                        size_t longest);
+int moc_stream_publish(moc_service *stream, const void *buf, size_t bytes, moc_deadline deadline);
+int moc_stream_interrupt_publish(moc_service *stream, const void *buf, size_t bytes);
+int moc_stream_next(moc_service *listener, void *buf, size_t room, size_t *bytes, moc_heard *heard,
+                    moc_deadline deadline);
+
+/* ---- Logs ---- */
+
+#define MOC_LONGEST_RECORD 1024
+
+/* This rank's log keeps `bytes` of records until they are read, rounded up to a power of two. */
+int moc_log_writer(moc_service *log, size_t bytes);
+int moc_log_reader(moc_service *logs);
+
+/* It never waits for the reader. A record that finds no room is dropped whole, and counted. */
+int moc_log_write(moc_service *log, const void *record, size_t bytes);
+int moc_log_interrupt_write(moc_service *log, const void *record, size_t bytes);
+
+/* Takes any rank's next record into `room` of at least MOC_LONGEST_RECORD. With it comes the count
+ * that its rank has dropped since the last, and if there is only that, the record is empty. */
+int moc_log_read(moc_service *logs, void *record, size_t room, size_t *bytes, int *source,
+                 uint32_t *dropped, moc_deadline deadline);
+
+/* ---- Crash reports ---- */
+
+typedef struct moc_crash {
+    int peer;
+    int is_halted; /* 0 if the core has been started again since. */
+    int is_fault;  /* A fault has the registers, and a panic or a failed assertion the place. */
+    uint32_t status;
+    uint64_t pc;
+    uint64_t address;
+    uint32_t line;
+    uint32_t column;
+    char file[84];
+    char message[224]; /* For a fault, its kind. */
+} moc_crash;
+
+/* Starts to supervise the other ranks' crashes. Under the tool, those then no longer end the run if
+ * this is rank 0. moc_crash_next gives each crash once, as it happens. */
+int moc_crash_supervisor(moc_service *crashes);
+int moc_crash_next(moc_service *crashes, moc_crash *crash, moc_deadline deadline);
+
+/* The last crash of `rank`, which may be this one. It outlasts resets, as long as that rank leaves
+ * the last 256 bytes of its annex free. */
+int moc_crash_last(int rank, moc_crash *crash, int *found);
+
+/* The one call of a failed assertion, or of a fault handler: it leaves the report, and rings every
+ * core. `hal` may be NULL for that of moc_start. Call it with interrupts masked, and call nothing of
+ * MOC's afterwards until the core has been reset. It uses none of the library's state but the
+ * moc_hal, and gives MPI_ERR_OTHER unless this core has started with an annex of 268 bytes or more. */
+int moc_report_panic(const moc_hal *hal, const char *file, uint32_t line, const char *message);
+int moc_report_fault(const moc_hal *hal, const char *what, uint64_t pc, uint32_t status,
+                     uint64_t address);
 
 /* ---- Supervision ---- */
 

@@ -82,10 +82,7 @@ impl From<KernelError> for Error {
 
 impl From<moc_services::raw::Code> for Error {
     fn from(code: moc_services::raw::Code) -> Self {
-        match code.lack() {
-            Some(_) => Self::Call(Class::NoMem, "the annex is full; its setting is MOC_MPI_ANNEX"),
-            None => moc_services::Error::from(code).into(),
-        }
+        moc_services::Error::from(code).into()
     }
 }
 
@@ -94,7 +91,12 @@ impl From<moc_services::Error> for Error {
         use moc_services::Error as E;
         Self::Outcome(match error {
             E::BadName => return Self::Call(Class::Arg, "a name has 1 to 24 bytes"),
-            E::BadReserve => return Self::Call(Class::Count, "a reserve is 1 to 4096 messages"),
+            E::BadReserve => {
+                return Self::Call(Class::Count, "a reserve or a room is out of range");
+            }
+            E::TooManyListeners => {
+                return Self::Call(Class::Count, "a stream has 8 listeners here");
+            }
             E::Redeclared => return Self::Call(Class::Arg, "the name is declared in another way"),
             // The peer's limit counts too, which the caller cannot know.
             E::TooLong => Class::Truncate as c_int,

@@ -87,6 +87,11 @@ impl<T: Copy + 'static> Ptr<T> {
         self.0.addr()
     }
 
+    #[inline(always)]
+    pub fn pointer(self) -> *mut T {
+        self.0
+    }
+
     /// The place pointed to, for the length of the call.
     #[inline(always)]
     pub fn cell<'call>(self) -> Result<&'call Cell<T>> {
@@ -96,6 +101,12 @@ impl<T: Copy + 'static> Ptr<T> {
     #[inline(always)]
     pub fn set(self, value: T) -> Result {
         self.cell().map(|cell| cell.set(value))
+    }
+
+    /// Sets a result that the caller may not want.
+    #[inline(always)]
+    pub fn offer(self, value: T) {
+        self.optional(0).inspect(|to| to.set(value));
     }
 
     /// The array pointed to, for the length of the call. An empty one may be null.

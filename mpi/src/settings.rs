@@ -109,5 +109,6 @@ impl Config for Settings {
         };
     const RELINKS: bool = setting!("MOC_MPI_RELINKS", 0, 0) != 0;
     const ANNEX: usize = setting!("MOC_MPI_ANNEX", 0, 0);
+    const FRAMES: usize = setting!("MOC_MPI_FRAMES", 0, 0);
     const BACKGROUND: Option<Background> = Some(background::HOOKS);
 }

@@ -23,7 +23,8 @@ pub struct Code(NonZeroU32);
 impl Code {
     pub(crate) const ABSENT: Self = Self::of(Error::Absent);
     pub(crate) const FULL: Self = Self::of(Error::Full);
-    pub(crate) const EMPTY: Self = Self::of(Error::Empty);
+    /// Nothing has come.
+    pub const EMPTY: Self = Self::of(Error::Empty);
     pub(crate) const BUSY: Self = Self::of(Error::Busy);
     pub(crate) const UNKNOWN: Self = Self::of(Error::Unknown);
     pub(crate) const TOO_LONG: Self = Self::of(Error::TooLong);
@@ -136,7 +137,7 @@ impl Code {
 
     /// Whether a call that may wait does so.
     #[inline(always)]
-    pub(crate) fn is_transient(self) -> bool {
+    pub fn is_transient(self) -> bool {
         self.number() & TRANSIENT != 0
     }
 

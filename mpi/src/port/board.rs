@@ -3,6 +3,7 @@
 use core::cell::OnceCell;
 use core::ffi::{CStr, c_int, c_void};
 
+use moc_kernel::Cause;
 pub use moc_rt::{Hal, images};
 
 use crate::error::{Class, Result, require};
@@ -41,6 +42,16 @@ pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
 pub fn world() -> &'static Communicator {
     static WORLD: Global<OnceCell<&Communicator>> = Global(OnceCell::new());
     WORLD.get_or_init(|| moc_rt::start!(Settings))
+}
+
+/// Leaves a crash report.
+///
+/// # Safety
+///
+/// As for [`Cause::report`].
+pub unsafe fn report(_hal: *const c_void, cause: &Cause) -> bool {
+    // SAFETY: this function asks the same.
+    unsafe { cause.report(world().kernel().hal()) }
 }
 
 /// Whether the tool runs a Rust program beside this one. That would never join a barrier.

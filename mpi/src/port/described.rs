@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 
 use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal as _, Interrupts, Reach, Region, RingHandler};
-use moc_kernel::StartError;
+use moc_kernel::{Cause, StartError};
 
 use super::engine::Engine;
 use super::sleepers::{self, Sleeper};
@@ -58,11 +58,7 @@ static STARTED: Global<Cell<Option<&Hal>>> = Global(Cell::new(None));
 /// Used only with the doorbell's handler masked. A program starts one kernel, so it is never stale.
 static HANDLER: Global<Cell<Option<&dyn RingHandler>>> = Global(Cell::new(None));
 
-pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
-    type Place<T> = Global<UnsafeCell<MaybeUninit<T>>>;
-    static KERNEL: Place<Kernel> = Global(UnsafeCell::new(MaybeUninit::uninit()));
-    static WORLD: Place<Communicator> = Global(UnsafeCell::new(MaybeUninit::uninit()));
-
+fn read(hal: *const c_void) -> Result<Hal> {
     require(!hal.is_null(), Class::Arg, "this build knows no board: give moc_start a moc_hal")?;
     // SAFETY: every version of the struct starts with these two.
     let [size, version] = unsafe { hal.cast::<[u32; 2]>().read() };
@@ -72,7 +68,15 @@ pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
         "the moc_hal's size or version is not this library's: compile with its moc.h, and start from MOC_HAL_INIT",
     )?;
     // SAFETY: the struct is that long, and all bit patterns are valid.
-    let hal = unsafe { hal.cast::<Hal>().read() };
+    Ok(unsafe { hal.cast::<Hal>().read() })
+}
+
+pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
+    type Place<T> = Global<UnsafeCell<MaybeUninit<T>>>;
+    static KERNEL: Place<Kernel> = Global(UnsafeCell::new(MaybeUninit::uninit()));
+    static WORLD: Place<Communicator> = Global(UnsafeCell::new(MaybeUninit::uninit()));
+
+    let hal = read(hal)?;
     PRINT.set(hal.print.zip(Some(hal.context)));
     require(
         hal.now.is_some() && hal.ticks_per_second != 0,
@@ -112,6 +116,17 @@ fn refusal(error: StartError) -> Error {
         _ => "the windows are not aligned to MOC_MPI_LINE",
     };
     Error::Call(Class::Arg, cause)
+}
+
+/// Leaves a crash report by the `moc_hal` that is given, or else by that of the start.
+///
+/// # Safety
+///
+/// As for [`Cause::report`].
+pub unsafe fn report(hal: *const c_void, cause: &Cause) -> bool {
+    let hal = if hal.is_null() { STARTED.get().copied() } else { read(hal).ok() };
+    // SAFETY: this function asks the same.
+    hal.is_some_and(|hal| hal.shared != 0 && unsafe { cause.report(&hal) })
 }
 
 /// Only the tool knows what the other ranks run.

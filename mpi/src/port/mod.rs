@@ -19,7 +19,9 @@ mod threads;
 use self::board as chip;
 #[cfg(feature = "rt")]
 pub use self::board::world;
-pub use self::chip::{BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, start, wake, warn};
+pub use self::chip::{
+    BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, report, start, wake, warn,
+};
 #[cfg(not(feature = "rt"))]
 use self::described::{self as chip, self as system};
 #[cfg(all(feature = "rt", target_os = "none"))]

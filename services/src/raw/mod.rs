@@ -10,6 +10,7 @@ mod grace;
 mod latest;
 mod log;
 mod long;
+mod ready;
 mod stream;
 
 pub use self::call::{Call, Client, Server, Ticket};

@@ -243,7 +243,7 @@ impl<E: Endpoint> Server<E> {
 
 impl<E> Ready for Server<E> {
     fn is_ready(&self) -> bool {
-        self.0.kernel().promise(self.0.at, self.0.has_call())
+        self.0.is_ready()
     }
 }
 

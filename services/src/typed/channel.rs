@@ -15,7 +15,7 @@ use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
 use crate::raw::{self, WhenFull};
-use crate::wait::{once, polled};
+use crate::wait::polled;
 
 /// How many unread messages a channel or a stream has room for, 1 to 4,096, or how many frames, 1 to 32.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,7 +136,7 @@ impl<T: Message> Receiver<T> {
 
     /// Takes a message if there is one.
     pub fn try_receive(&self) -> Result<Option<T>, Error> {
-        let taken = taken(|room| once(self.0.kernel(), self.0.at, move || self.0.take(room)));
+        let taken = taken(|room| self.0.try_receive(room));
         super::if_any(taken.map_err(Error::from))
     }
 
@@ -148,6 +148,6 @@ impl<T: Message> Receiver<T> {
 
 impl<T> Ready for Receiver<T> {
     fn is_ready(&self) -> bool {
-        self.0.kernel().promise(self.0.at, self.0.has_message())
+        self.0.is_ready()
     }
 }

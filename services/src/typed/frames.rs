@@ -267,7 +267,7 @@ impl<T: Pod> FrameReceiver<T> {
 
 impl<T> Ready for FrameReceiver<T> {
     fn is_ready(&self) -> bool {
-        self.0.kernel().promise(self.0.at, self.0.has_frame())
+        self.0.is_ready()
     }
 }
 

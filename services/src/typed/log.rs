@@ -106,6 +106,6 @@ impl LogReader {
 
 impl Ready for LogReader {
     fn is_ready(&self) -> bool {
-        self.0.kernel().promise(self.0.at, self.0.has_record())
+        self.0.is_ready()
     }
 }

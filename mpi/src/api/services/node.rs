@@ -2,12 +2,11 @@
 
 use core::ffi::c_int;
 
-use moc_kernel::Config;
+use moc_kernel::{Config, Rank};
 
 use crate::call::outcome;
 use crate::comm;
-use crate::error::{Class, Result, require};
-use crate::ffi::Ptr;
+use crate::error::{Class, Error, Result, require};
 use crate::port;
 use crate::settings::Settings;
 use crate::tasks::Turn;
@@ -33,10 +32,13 @@ pub fn node() -> Result<Node> {
     any_node()
 }
 
-/// A buffer that is only read.
-pub fn bytes<'call>(buffer: Ptr<u8>, len: usize) -> Result<&'call [u8]> {
-    // SAFETY: the bytes are the caller's, and nothing writes them during the call.
-    buffer
-        .cells(len)
-        .map(|cells| unsafe { core::slice::from_raw_parts(cells.as_ptr().cast(), len) })
+pub fn rank(number: c_int) -> Result<Rank> {
+    comm::find(comm::WORLD)?.member(number)
+}
+
+/// The frame of a call that may interrupt any other, and so uses no table and no error handler.
+pub fn from_handler(body: impl FnOnce() -> Result) -> c_int {
+    let can_mask = comm::started_kernel().is_some_and(|kernel| port::can_mask(kernel.hal()));
+    let done = require(can_mask, Class::Arg, "").and_then(|()| port::as_handler(body));
+    done.map_or_else(Error::code, |()| 0)
 }

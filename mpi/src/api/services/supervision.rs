@@ -8,12 +8,13 @@ use moc_hal::{CoreError, Cores, Program, Slot};
 use moc_kernel::Rank;
 use moc_services::{Event, Heartbeats, SpawnError, Supervisor, Watch, find_image};
 
-use super::node::{any_node, attempt, bytes, node};
+use super::buffer::bytes;
+use super::node::{any_node, attempt, node, rank};
 use crate::call::deadline;
 use crate::error::{Class, Error, Result, require};
 use crate::ffi::{Global, Ptr};
+use crate::port;
 use crate::settings::Settings;
-use crate::{comm, port};
 
 #[allow(clippy::large_enum_variant, reason = "there is one, and no heap")]
 enum Watcher {
@@ -29,10 +30,6 @@ fn take_watcher() -> Result<Watcher> {
     let node = node()?;
     let first = (!IS_MADE.replace(true)).then(|| Watcher::Plain(node.watch()));
     first.or(WATCHER.take()).ok_or(Error::Call(Class::Other, "another task is in moc_next_event"))
-}
-
-fn rank(number: c_int) -> Result<Rank> {
-    comm::find(comm::WORLD)?.member(number)
 }
 
 #[unsafe(no_mangle)]

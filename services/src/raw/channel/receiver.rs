@@ -74,6 +74,12 @@ impl Receiver {
         self.kernel.take(self.at, Some(room), Some(deadline))
     }
 
+    /// The same with fresh links, for a caller that does not wait.
+    #[inline(always)]
+    pub fn try_receive(&self, room: &mut Room<'_>) -> Outcome {
+        crate::wait::once(self.kernel(), self.at, move || self.take(room))
+    }
+
     /// Fails as a take would.
     #[inline(always)]
     pub fn has_message(&self) -> Outcome {
