@@ -1,16 +1,21 @@
 //! An [`Error`] as one word, which stays in a register and can be kept in the annex.
 
+use core::hint::assert_unchecked;
 use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
+use core::ops::RangeInclusive;
 
 use moc_kernel::{Fault, Rank, Unread};
 
 use crate::error::{Error, Name};
-use crate::format::LONGEST_NAME;
 
 /// The low bits of an error's number.
 pub const TRANSIENT: u8 = 1;
 pub const MAY_PASS: u8 = 2;
+
+/// From the lowest of the errors' numbers to the highest.
+const NUMBERS: RangeInclusive<u8> = Code::of(Error::Mismatch { peer: Rank::new(0) }).number()
+    ..=Code::of(Error::TooManyListeners).number();
 
 /// How one try at a call has ended.
 pub type Outcome = Result<(), Code>;
@@ -53,15 +58,13 @@ impl Code {
             .then_some((lacking, is_for_frames))
     }
 
-    /// The error of an end with this name.
-    #[cold]
-    pub(crate) fn explain(self, name: &[u8]) -> Error {
-        let Some((lacking, is_for_frames)) = self.lack() else { return self.into() };
-        let name =
-            Name(core::array::from_fn::<_, LONGEST_NAME, _>(|at| *name.get(at).unwrap_or(&0)));
-        match is_for_frames {
-            true => Error::NoRoomForFrames { name, lacking },
-            false => Error::NoRoom { name, lacking },
+    /// The error of an end that has this `name`. A caller that does not read the name links no code for it.
+    #[inline(always)]
+    pub(crate) fn explain(self, name: impl FnOnce() -> Name) -> Error {
+        match self.lack() {
+            None => self.into(),
+            Some((lacking, true)) => Error::NoRoomForFrames { name: name(), lacking },
+            Some((lacking, false)) => Error::NoRoom { name: name(), lacking },
         }
     }
 
@@ -159,8 +162,10 @@ impl From<Code> for Error {
     fn from(code: Code) -> Self {
         let mut error = MaybeUninit::<Self>::uninit();
         // SAFETY: `repr(u8)` lays a variant out as its number and then its fields, as `of` has, and
-        // the rest of each variant that a code can be is padding.
+        // the rest of each variant that a code can be is padding. No error's number is outside that range,
+        // where a `Result` has its `Ok`.
         unsafe {
+            assert_unchecked(NUMBERS.contains(&code.number()));
             error.as_mut_ptr().cast::<u32>().write(code.0.get().to_le());
             error.assume_init()
         }

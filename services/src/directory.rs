@@ -5,7 +5,7 @@ use moc_hal::{Event, Interrupts};
 use moc_kernel::{Annex, Config, PeerAnnex, annex_used};
 
 use crate::code::{Code, Outcome};
-use crate::error::Error;
+use crate::error::{Error, Name};
 use crate::format::entry::{EPOCH, FINGERPRINT, HEADER, LANE, LENGTHS, NAME, SHAPE, SIZE};
 use crate::format::{ENTRIES, KINDS, Lengths, NO_EPOCH, Shape, lane_and_size};
 use crate::words::{At, Own, Theirs};
@@ -82,7 +82,7 @@ pub fn declare<C: Config, H: Interrupts>(
     annex.trace(|| Event::Declared {
         end: used as u32,
         kind: KINDS[shape.role() as usize],
-        name: core::array::from_fn(|at| *name.get(at).unwrap_or(&0)),
+        name: Name::new(name).0,
         bytes: size as u32,
     });
     annex.grow(size as u32);

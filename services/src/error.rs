@@ -11,6 +11,11 @@ use crate::format::{LONGEST_NAME, MOST_RESERVED};
 pub struct Name(pub(crate) [u8; LONGEST_NAME]);
 
 impl Name {
+    #[cold]
+    pub(crate) fn new(text: &[u8]) -> Self {
+        Self(core::array::from_fn(|at| *text.get(at).unwrap_or(&0)))
+    }
+
     /// Its text.
     pub fn as_str(&self) -> &str {
         let text = self.0.split(|&byte| byte == 0).next().unwrap_or(&[]);

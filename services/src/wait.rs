@@ -280,7 +280,16 @@ pub fn block(kernel: &dyn Wait, deadline: &Deadline, mut look: impl FnMut() -> O
     }
 }
 
-/// The same as a future.
+/// The same with a deadline, and one look without.
+#[inline(always)]
+pub fn look_until(kernel: &dyn Wait, until: Option<&Deadline>, look: &mut dyn Look) -> Outcome {
+    match (look.look(), until) {
+        (Err(code), Some(deadline)) if code.may_pass() => kernel.wait(deadline, look),
+        (found, _) => found,
+    }
+}
+
+/// [`block`] as a future.
 pub fn until(
     kernel: &dyn Wait,
     mut look: impl FnMut() -> Outcome,
@@ -295,6 +304,12 @@ pub fn until(
 /// What one poll has come to.
 #[inline(always)]
 pub fn polled<T>(found: Result<T, Code>) -> Poll<Result<T, Error>> {
+    polled_as(found)
+}
+
+/// The same with either kind of error. A future that keeps one across an `await` keeps the small one.
+#[inline(always)]
+pub fn polled_as<T, E: From<Code>>(found: Result<T, Code>) -> Poll<Result<T, E>> {
     match found {
         Ok(found) => Poll::Ready(Ok(found)),
         Err(code) if code.is_transient() => Poll::Pending,

@@ -18,7 +18,7 @@ use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
 use crate::raw::{self, Ticket};
 use crate::room::Room;
-use crate::wait::{Waiter, is_pending, once, polled};
+use crate::wait::{Waiter, is_pending, once, polled_as};
 
 /// Something that can be called. [`endpoint!`](crate::endpoint!) defines one.
 pub trait Endpoint {
@@ -136,22 +136,24 @@ impl<E: Endpoint> Client<E> {
                     waiting.poll(task, InLine(|| call.post(bytes), || self.0.has_room()))
                 });
                 last = posted.err().unwrap_or(Code::EMPTY);
-                core::task::ready!(polled(posted))?;
+                core::task::ready!(polled_as::<_, Code>(posted))?;
                 turn = None;
             }
-            polled(taken(|room| waiter.poll(kernel, task, &mut || call.take_reply(room))))
+            polled_as::<_, Code>(taken(|room| {
+                waiter.poll(kernel, task, &mut || call.take_reply(room))
+            }))
         });
         match select(exchange, timeout).await {
             Either::First(Ok(reply)) => Ok(reply),
-            Either::First(Err(error)) => Err(call.fail(error)),
+            Either::First(Err(code)) => Err(call.fail(code.into())),
             Either::Second(()) => {
-                let failed = call.fail(last.at_deadline().into());
+                call.withdraw();
                 drop(turn);
                 // A timeout that has ended already would keep a loop of calls from ever yielding.
                 if polls == 1 {
                     embassy_futures::yield_now().await;
                 }
-                Err(failed)
+                Err(call.fail(last.at_deadline().into()))
             }
         }
     }

@@ -5,6 +5,7 @@ use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
 use core::ops::{Deref, DerefMut};
 use core::slice;
+use core::task::Poll;
 
 use bytemuck::Pod;
 use moc_hal::{Deadline, Interrupts};
@@ -12,7 +13,7 @@ use moc_kernel::{Config, Rank};
 use postcard_schema::Schema;
 
 use super::{Reserve, declared};
-use crate::code::Outcome;
+use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::Error;
 use crate::format::Role;
@@ -85,7 +86,7 @@ impl<C: Config, H: Interrupts> Node<C, H> {
 const fn assert_item<C: Config, H: Interrupts + 'static, T>(role: Role) {
     assert!(size_of::<T>() != 0, "the items of a frame have at least one byte");
     assert!(align_of::<T>() <= C::LINE, "the items of a frame are aligned to more than LINE");
-    Node::<C, H>::assert_fits(role, 1, 4, 0);
+    Node::<C, H>::assert_fits(role, 1, 0, 0);
 }
 
 impl<T: Pod> FrameSender<T> {
@@ -94,10 +95,9 @@ impl<T: Pod> FrameSender<T> {
     fn reserved(
         &self,
         len: usize,
-        reserve: impl FnOnce(usize, &mut raw::Frame) -> Outcome,
-    ) -> Result<FrameMut<T>, raw::Code> {
-        let mut frame = raw::Frame::NONE;
-        reserve(len.saturating_mul(size_of::<T>()), &mut frame)?;
+        reserve: impl FnOnce(usize) -> Result<raw::Frame, Code>,
+    ) -> Result<FrameMut<T>, Code> {
+        let frame = reserve(len.saturating_mul(size_of::<T>()))?;
         Ok(FrameMut { sender: self.raw, frame, items: PhantomData })
     }
 
@@ -107,7 +107,7 @@ impl<T: Pod> FrameSender<T> {
         Ok(self.reserved(
             len,
             #[inline(always)]
-            |len, frame| block(self.raw.kernel(), &deadline, move || self.raw.reserve(len, frame)),
+            |bytes| self.raw.reserve(bytes, Some(&deadline)),
         )?)
     }
 
@@ -115,21 +115,25 @@ impl<T: Pod> FrameSender<T> {
     pub fn reserve_async(&self, len: usize) -> impl Future<Output = Result<FrameMut<T>, Error>> {
         let mut turn = Turn::new(self.raw.kernel(), self.raw.at);
         poll_fn(move |task| {
-            polled(self.reserved(len, |bytes, frame| {
-                let reserve = || self.raw.reserve(bytes, frame);
+            polled(self.reserved(len, |bytes| {
+                let mut frame = raw::Frame::NONE;
+                let reserve = || self.raw.reserve(bytes, None).map(|it| frame = it);
                 // In the line, a long frame would hold up those that have room.
                 match len <= self.slot {
                     true => turn.poll(task, InLine(reserve, || self.raw.has_room(bytes))),
                     false => turn.poll(task, Apart(reserve)),
-                }
+                }?;
+                Ok(frame)
             }))
         })
     }
 
     /// Takes room for `len` items, and fails where [`reserve`](Self::reserve) would wait.
     pub fn try_reserve(&self, len: usize) -> Result<FrameMut<T>, Error> {
-        Ok(self.reserved(len, |len, frame| {
-            once(self.raw.kernel(), self.raw.at, move || self.raw.reserve(len, frame))
+        Ok(self.reserved(len, |bytes| {
+            let mut frame = raw::Frame::NONE;
+            let reserve = || self.raw.reserve(bytes, None).map(|it| frame = it);
+            once(self.raw.kernel(), self.raw.at, reserve).map(|()| frame)
         })?)
     }
 
@@ -161,23 +165,15 @@ impl<T: Pod> FrameMut<T> {
     #[inline(always)]
     fn look(&self) -> Outcome {
         // SAFETY: this sender has reserved it, and each caller owns it.
-        unsafe { self.sender.send(&self.frame) }
-    }
-
-    #[inline(always)]
-    fn end(self, send: impl FnOnce(&Self) -> Outcome) -> Result<(), Error> {
-        send(&self)?;
-        core::mem::forget(self);
-        Ok(())
+        unsafe { self.sender.send(&self.frame, None) }
     }
 
     /// Sends it. It waits only if its receiver has been lost since it was reserved, for the next one.
     #[inline]
     pub fn send(self, deadline: Deadline) -> Result<(), Error> {
-        self.end(
-            #[inline(always)]
-            |this| block(this.sender.kernel(), &deadline, || this.look()),
-        )
+        let this = ManuallyDrop::new(self);
+        // SAFETY: this sender has reserved it, and it is either sent or discarded.
+        Ok(unsafe { this.sender.send(&this.frame, Some(&deadline)) }?)
     }
 
     /// [`send`](Self::send) as a future. If that is dropped, nothing was sent.
@@ -195,7 +191,9 @@ impl<T: Pod> FrameMut<T> {
 
     /// Sends it, and fails where [`send`](Self::send) would wait.
     pub fn try_send(self) -> Result<(), Error> {
-        self.end(|this| once(this.sender.kernel(), this.sender.at, || this.look()))
+        once(self.sender.kernel(), self.sender.at, || self.look())?;
+        core::mem::forget(self);
+        Ok(())
     }
 }
 
@@ -229,39 +227,38 @@ impl<T> Drop for FrameMut<T> {
 
 impl<T: Pod> FrameReceiver<T> {
     #[inline(always)]
-    fn taken(&self, take: impl FnOnce(&mut raw::Frame) -> Outcome) -> Result<Frame<T>, raw::Code> {
-        let mut frame = raw::Frame::NONE;
-        take(&mut frame)?;
-        Ok(Frame { receiver: self.0, frame, items: PhantomData })
+    fn held(&self, frame: raw::Frame) -> Frame<T> {
+        Frame { receiver: self.0, frame, items: PhantomData }
     }
 
     /// Waits for a frame. Each rank's come in order, and the ranks take turns.
     #[inline]
     pub fn receive(&self, deadline: Deadline) -> Result<Frame<T>, Error> {
-        let taken = self.taken(
-            #[inline(always)]
-            |frame| block(self.0.kernel(), &deadline, move || self.0.take(frame)),
-        );
-        taken.map_err(|code| self.0.explain(code))
+        match self.0.take(Some(&deadline)) {
+            Ok(frame) => Ok(self.held(frame)),
+            Err(code) => Err(self.0.explain(code)),
+        }
     }
 
     /// [`receive`](Self::receive) as a future. If that is dropped, no frame is lost.
     pub fn receive_async(&self) -> impl Future<Output = Result<Frame<T>, Error>> {
         let mut turn = Turn::new(self.0.kernel(), self.0.at);
         poll_fn(move |task| {
-            let peek = || self.0.has_frame();
-            match self.taken(|frame| turn.poll(task, InLine(|| self.0.take(frame), peek))) {
-                Err(code) if code.lack().is_some() => Err(self.0.explain(code)).into(),
-                taken => polled(taken),
+            let mut frame = raw::Frame::NONE;
+            let take = || self.0.take(None).map(|it| frame = it);
+            match turn.poll(task, InLine(take, || self.0.has_frame())) {
+                Ok(()) => Poll::Ready(Ok(self.held(frame))),
+                Err(code) if code.is_transient() => Poll::Pending,
+                Err(code) => Poll::Ready(Err(self.0.explain(code))),
             }
         })
     }
 
     /// Takes a frame if there is one.
     pub fn try_receive(&self) -> Result<Option<Frame<T>>, Error> {
-        let taken =
-            self.taken(|frame| once(self.0.kernel(), self.0.at, move || self.0.take(frame)));
-        super::if_any(taken.map_err(|code| self.0.explain(code)))
+        let mut frame = raw::Frame::NONE;
+        let taken = once(self.0.kernel(), self.0.at, || self.0.take(None).map(|it| frame = it));
+        super::if_any(taken.map(|()| self.held(frame)).map_err(|code| self.0.explain(code)))
     }
 }
 

@@ -23,13 +23,16 @@ pub(crate) use self::long_call::{fingerprint_of, piece_of};
 pub use self::long_channel::{LongReceiver, LongSender};
 pub use self::stream::{Item, Listener, Stream};
 use crate::code::Code;
-use crate::error::Error;
+use crate::error::{Error, Name};
 use crate::format::LONGEST_NAME;
 
 /// The end that was declared with `name`, or else why not.
 #[inline(always)]
 fn declared<T>(end: Result<T, Code>, name: &str) -> Result<T, Error> {
-    end.map_err(|code| code.explain(name.as_bytes()))
+    match end {
+        Ok(end) => Ok(end),
+        Err(code) => Err(code.explain(|| Name::new(name.as_bytes()))),
+    }
 }
 
 /// The result of a take that does not wait.

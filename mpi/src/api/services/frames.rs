@@ -79,9 +79,8 @@ extern "C" fn moc_frame_reserve(
     until: u64,
 ) -> c_int {
     attempt("moc_frame_reserve", || {
-        let (sender, place, mut raw) =
-            (owner.end::<FrameSender>()?, frame.cell()?, raw::Frame::NONE);
-        block(sender.kernel(), &deadline(until), || sender.reserve(len, &mut raw))?;
+        let (sender, place) = (owner.end::<FrameSender>()?, frame.cell()?);
+        let raw = sender.reserve(len, Some(&deadline(until)))?;
         place.set(Frame { raw, owner, whole: len, source: 0 });
         Ok(())
     })
@@ -92,7 +91,7 @@ extern "C" fn moc_frame_send(frame: Ptr<Frame>, until: u64) -> c_int {
     attempt("moc_frame_send", || {
         let_go(frame, |sender: &FrameSender, frame| {
             // SAFETY: `let_go` has seen that this sender holds it, and ends that once it has gone.
-            Ok(block(sender.kernel(), &deadline(until), || unsafe { sender.send(frame) })?)
+            Ok(block(sender.kernel(), &deadline(until), || unsafe { sender.send(frame, None) })?)
         })
     })
 }
@@ -111,10 +110,8 @@ extern "C" fn moc_frame_discard(frame: Ptr<Frame>) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn moc_frame_receive(owner: Ptr<Service>, frame: Ptr<Frame>, until: u64) -> c_int {
     attempt("moc_frame_receive", || {
-        let (receiver, place, mut raw) =
-            (owner.end::<FrameReceiver>()?, frame.cell()?, raw::Frame::NONE);
-        let taken = block(receiver.kernel(), &deadline(until), || receiver.take(&mut raw));
-        taken.map_err(|code| explain(receiver, code))?;
+        let (receiver, place) = (owner.end::<FrameReceiver>()?, frame.cell()?);
+        let raw = receiver.take(Some(&deadline(until))).map_err(|code| explain(receiver, code))?;
         place.set(Frame { raw, owner, whole: raw.len, source: number(raw.source()) });
         Ok(())
     })

@@ -124,13 +124,14 @@ impl Call<'_> {
     }
 
     /// Ends the call with an error.
+    #[inline(always)]
     pub fn fail(&mut self, error: Error) -> CallError {
         self.withdraw();
         CallError { error, may_have_run: self.1.may_have_run }
     }
 
     #[inline(always)]
-    pub(in crate::raw) fn withdraw(&mut self) {
+    pub(crate) fn withdraw(&mut self) {
         if self.1.posted.is_some() {
             self.0.kernel.withdraw(self.0.at, &mut self.1);
         }

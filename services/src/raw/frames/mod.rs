@@ -7,19 +7,21 @@
 mod receiver;
 mod sender;
 
+use core::mem::MaybeUninit;
+
 use moc_hal::Interrupts;
 use moc_kernel::{Annex, Config, Rank};
 
 pub use self::receiver::FrameReceiver;
 pub use self::sender::FrameSender;
-use crate::code::Code;
+use crate::code::{Code, Outcome};
 use crate::directory::entries;
 use crate::format::entry::BODY;
-use crate::format::{Role, lane};
+use crate::format::{Lengths, Role, Shape, lane};
+use crate::raw::channel::slot_after;
 
 const MOST_SLOTS: usize = 32;
-/// A frame's place is two words: its offset in the window, and its bytes above its first slot.
-const PLACE: usize = 4;
+/// A frame's place is one word, which has its bytes above its first slot.
 const SLOT_BITS: u32 = 5;
 
 /// In a receiver's lane: the flips of the slots given back, and the sender's boot whose frames it holds, or 0.
@@ -28,6 +30,8 @@ const HELD_BOOT: usize = lane::LASTING;
 
 /// In the body of either end: how far into this rank's `FRAMES` the last of its own slots reach.
 const POOL_END: usize = 0;
+/// In a sender's body: where its first slot is in its window. That is there before the first frame.
+const POOL: usize = 4;
 
 /// A frame that is being filled or read. It starts as `moc_frame` does.
 #[derive(Clone, Copy)]
@@ -48,6 +52,28 @@ impl Frame {
     pub fn source(&self) -> Rank {
         Rank::new(self.index as u8)
     }
+}
+
+/// Where a look that succeeds leaves its frame. With none it takes nothing.
+type Out<'a> = Option<&'a mut MaybeUninit<Frame>>;
+
+/// The frame that `look` gives.
+///
+/// # Safety
+///
+/// If it succeeds it has written one.
+#[inline(always)]
+unsafe fn given(look: impl FnOnce(Out<'_>) -> Outcome) -> Result<Frame, Code> {
+    let mut frame = MaybeUninit::uninit();
+    look(Some(&mut frame))?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { frame.assume_init() })
+}
+
+/// The place after the one at `slot`, in the body of a sender with this shape.
+#[inline(always)]
+fn place_after(slot: u32, shape: Shape) -> u32 {
+    slot_after(slot, shape, Lengths::new(0, 0))
 }
 
 /// A bit for each slot of `unit` bytes that a frame of `len` takes, if it starts in the first and fits `depth`.

@@ -1,21 +1,25 @@
 //! The end that reads frames: where they are, or in a copy if it cannot count on reaching them.
 
-use moc_hal::{Fence, Interrupts};
-use moc_kernel::{Config, Kernel, Unread};
+use core::array::from_fn;
+use core::mem::MaybeUninit;
+
+use moc_hal::{Deadline, Fence, Interrupts};
+use moc_kernel::{Config, Kernel, PeerAnnex, Unread};
 
 use super::{
-    Frame, HELD_BOOT, MOST_SLOTS, PLACE, POOL_END, RETURNED, SLOT_BITS, find_room, run_of,
+    Frame, HELD_BOOT, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given,
+    place_after, run_of,
 };
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::entry::{Entry, Lane, News};
-use crate::error::Error;
+use crate::error::{Error, Name};
 use crate::format::entry::{NAME, NOTES};
-use crate::format::{Flags, LONGEST_NAME, Role, lane};
+use crate::format::{Flags, LONGEST_NAME, Role, Shape, lane};
 use crate::node::Node;
 use crate::raw::channel::receiver::{RECEIPT, assign_receipt};
-use crate::raw::channel::{COUNT, UNWANTED, slot_after};
-use crate::wait::Wait;
+use crate::raw::channel::{COUNT, UNWANTED};
+use crate::wait::{Wait, repeat};
 use crate::words::At;
 
 /// In a lane: a bit for each slot that is held, and the start and the length of the copies' room in `FRAMES`.
@@ -23,9 +27,13 @@ const HELD: usize = lane::LASTING + 4;
 const COPIES: usize = lane::LASTING + 8;
 const COPIES_LEN: usize = lane::LASTING + 12;
 
+/// In a lane: one more than the address of the sender's slots, once those are known to be sound and in
+/// reach, or else 0.
+const SLOTS: usize = lane::ROLE + 8;
+
 trait Reading: Wait {
-    /// With no frame it only looks.
-    fn take(&self, at: At, frame: Option<&mut Frame>) -> Outcome;
+    /// With no deadline it is one look.
+    fn take(&self, at: At, frame: Out<'_>, until: Option<&Deadline>) -> Outcome;
     fn give_back(&self, at: At, slots: u32, source: u32);
 }
 
@@ -40,7 +48,7 @@ impl FrameReceiver {
         node: Node<C, H>,
         named: Named<'_>,
     ) -> Result<Self, Code> {
-        let named = Named { longest: PLACE, ..named };
+        let named = Named { longest: 0, ..named };
         let at = node.declare(named, (Role::FrameReceiver, Flags::empty(), 1), 0)?;
         assign_receipt(Entry::new(node.kernel, at));
         Ok(Self { kernel: node.kernel, at })
@@ -52,15 +60,16 @@ impl FrameReceiver {
     }
 
     /// Takes the next frame, from the ranks in turn. It starts on a line, and nothing writes it until it is
-    /// given back.
+    /// given back. With no deadline it is one look.
     #[inline(always)]
-    pub fn take(&self, frame: &mut Frame) -> Outcome {
-        self.kernel.take(self.at, Some(frame))
+    pub fn take(&self, until: Option<&Deadline>) -> Result<Frame, Code> {
+        // SAFETY: a take that succeeds writes its frame.
+        unsafe { given(|frame| self.kernel.take(self.at, frame, until)) }
     }
 
     /// Fails as a take would.
     pub fn has_frame(&self) -> Outcome {
-        self.kernel.take(self.at, None)
+        self.kernel.take(self.at, None, None)
     }
 
     /// # Safety
@@ -72,29 +81,34 @@ impl FrameReceiver {
     }
 
     /// The error of a take, which may be that there is no room for a copy.
-    #[cold]
+    #[inline(always)]
     pub fn explain(&self, code: Code) -> Error {
-        if code.lack().is_none() {
-            return code.into();
+        #[cold]
+        fn name_of(kernel: &dyn Wait, at: At) -> Name {
+            let words: [u32; LONGEST_NAME / 4] = from_fn(|word| kernel.get(at, NAME + 4 * word));
+            Name(bytemuck::cast(words))
         }
-        let words: [u32; LONGEST_NAME / 4] =
-            core::array::from_fn(|word| self.kernel().get(self.at, NAME + 4 * word));
-        code.explain(bytemuck::bytes_of(&words))
+        code.explain(|| name_of(self.kernel, self.at))
     }
 }
 
 impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
-    /// Most looks find nothing. This part calls nothing and returns, so it saves no register.
+    /// It calls nothing but as its last step, and so saves no registers.
     #[inline(never)]
-    fn take(&self, at: At, frame: Option<&mut Frame>) -> Outcome {
+    fn take(&self, at: At, frame: Out<'_>, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
         if !entry.is_bound() {
-            return bind_and_take(entry, frame);
+            return bind_and_take(entry, frame, until);
         }
         match entry.find_news(COUNT) {
-            None => entry.keep_promise(frame.is_some()).and(Err(Code::EMPTY)),
-            Some((lane, Ok(News { ours, theirs }))) => take_from(entry, frame, lane, ours, theirs),
-            Some((lane, Err(unread))) => entry.pass_over(lane, unread),
+            None => {
+                entry.keep_promise(frame.is_some())?;
+                until.map_or(Err(Code::EMPTY), |deadline| wait(entry, frame, deadline))
+            }
+            Some((lane, Ok(News { ours, theirs }))) => {
+                take_in_place(entry, frame, until, lane, theirs.wrapping_sub(ours))
+            }
+            Some((lane, Err(unread))) => pass_over(entry, frame, until, lane, unread),
         }
     }
 
@@ -124,129 +138,221 @@ impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
 #[inline(never)]
 fn bind_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    frame: Option<&mut Frame>,
+    frame: Out<'_>,
+    until: Option<&Deadline>,
 ) -> Outcome {
-    entry.bind(None)?;
-    entry.annex.kernel().take(entry.own().place(), frame)
+    if let Err(code) = entry.bind(None) {
+        return go_on(entry, frame, until, code);
+    }
+    (0..entry.hal().ranks()).for_each(|it| entry.lane(entry.lane_offset(it)).own().keep(SLOTS, 0));
+    entry.annex.kernel().take(entry.own().place(), frame, until)
 }
 
 #[inline(never)]
-fn take_from<C: Config, H: Interrupts>(
+fn wait<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    frame: Option<&mut Frame>,
-    at: At,
-    taken: u32,
-    sent: u32,
+    mut frame: Out<'_>,
+    deadline: &Deadline,
 ) -> Outcome {
-    let lane = Lane::new(entry, at);
-    let ((shape, peer), ours, boot) = (lane.far_end(), lane.own(), lane.boot());
-    let Some(frame) = frame else {
-        let sighted = peer.confirm(boot).map(|()| entry.note_sighting(peer.rank()));
-        return sighted.or_else(|why| entry.pass_over(at, why));
-    };
-    let (hal, slot, lengths, held) =
-        (entry.hal(), ours.get(lane::SLOT), lane.lengths(), ours.get(HELD));
-    let place = lane.their_body(peer).at(NOTES + slot as usize);
-    let (offset, word) = match place.glance(0).and_then(|offset| Ok((offset, place.get(4)?))) {
-        Ok((offset, word)) => (offset as usize, word),
-        Err(why) => return entry.pass_over(at, why),
-    };
-    let (len, first) = ((word >> SLOT_BITS) as usize, word % MOST_SLOTS as u32);
-    let (unit, room) =
-        (lengths.reply() * C::LINE, hal.window(peer.rank().index()).len & !(C::LINE - 1));
-    let slots = run_of(len, unit, shape.depth()).unwrap_or(0) << first;
-    let is_possible = sent.wrapping_sub(taken) as usize <= shape.depth()
-        && offset.is_multiple_of(C::LINE)
-        && (peer.address() - peer.window()..=room).contains(&offset)
-        && len <= room - offset
-        && slots != 0
-        && (held == 0 || held & slots == 0 && ours.get(HELD_BOOT) == boot);
-    if !is_possible {
-        return blame(entry, at);
-    }
-    ours.set(HELD_BOOT, boot);
-    // Either a sender that has lost this link sees the hold, or this sees the loss.
-    hal.fence(Fence::Full);
-    *frame = Frame { bytes: (peer.window() + offset) as _, len, slots, index: shape.rank().into() };
-    if !peer.is_in_reach() || shape.has(Flags::FLEETING) {
-        return copy_and_commit(entry, frame, at, first as usize);
-    }
-    if peer.rank().index() != hal.rank() {
-        // SAFETY: a peer's window is only ever cached clean.
-        unsafe { hal.invalidate(frame.bytes.addr(), len) };
-    }
-    frame.bytes = hal.pointer(frame.bytes.addr()).cast_mut();
-    commit(entry, frame, at)
+    let (kernel, at) = (entry.annex.kernel(), entry.own().place());
+    // It is inlined, since a receiver waits for most of its frames.
+    repeat(
+        kernel,
+        deadline,
+        #[inline(always)]
+        || kernel.take(at, frame.as_deref_mut(), None),
+    )
 }
 
-/// Makes `frame` this end's, if its sender has kept the link until now.
+/// Goes on after a look that has failed with `code`.
 #[inline(always)]
-fn commit<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, frame: &Frame, at: At) -> Outcome {
+fn go_on<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    frame: Out<'_>,
+    until: Option<&Deadline>,
+    code: Code,
+) -> Outcome {
+    until.filter(|_| code.may_pass()).map_or(Err(code), |deadline| wait(entry, frame, deadline))
+}
+
+/// Takes back any hold that has come to nothing, and gives the other ranks their turn.
+#[cold]
+#[inline(never)]
+fn pass_over<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    frame: Out<'_>,
+    until: Option<&Deadline>,
+    at: At,
+    why: Unread,
+) -> Outcome {
     let lane = Lane::new(entry, at);
-    let ((shape, peer), ours) = (lane.far_end(), lane.own());
+    if lane.own().get(HELD) == 0 && lane.own().get(HELD_BOOT) != 0 {
+        lane.own().set(HELD_BOOT, 0);
+        entry.hal().ring(lane.rank());
+    }
+    entry.pass_over(at, why).or_else(|code| go_on(entry, frame, until, code))
+}
+
+/// What [`Lane::far_end`] gives, which is read once for a take.
+type FarEnd<'a, C, H> = (Shape, PeerAnnex<'a, C, H>);
+
+/// The next frame of `lane`, which has so many `unread`, unless it is impossible. It is at `slots`.
+#[inline(always)]
+fn next_frame<C: Config, H: Interrupts>(
+    lane: Lane<'_, C, H>,
+    (shape, peer): FarEnd<'_, C, H>,
+    unread: u32,
+    slots: usize,
+) -> Result<Option<Frame>, Unread> {
+    let ours = lane.own();
+    let word = lane.their_body(peer).at(NOTES + ours.get(lane::SLOT) as usize).get(0)?;
+    let (len, first) = ((word >> SLOT_BITS) as usize, word % MOST_SLOTS as u32);
+    let (unit, depth, held) = (lane.lengths().reply() * C::LINE, shape.depth(), ours.get(HELD));
+    let run = run_of(len, unit, depth.saturating_sub(first as usize));
+    let bytes = slots.wrapping_add((first as usize).wrapping_mul(unit)) as *mut u8;
+    let frame =
+        run.map(|run| Frame { bytes, len, slots: run << first, index: shape.rank().into() });
+    Ok(frame.filter(|frame| {
+        unread as usize <= depth
+            && (first as usize) < depth
+            && (held == 0 || held & frame.slots == 0 && ours.get(HELD_BOOT) == lane.boot())
+    }))
+}
+
+/// The usual take, from a sender whose slots are known.
+#[inline(always)]
+fn take_in_place<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    into: Out<'_>,
+    until: Option<&Deadline>,
+    at: At,
+    unread: u32,
+) -> Outcome {
+    let (hal, lane) = (entry.hal(), Lane::new(entry, at));
+    let Some(into) = into else { return sight(entry, at) };
+    let (far @ (_, peer), slots) = (lane.far_end(), lane.own().get(SLOTS));
+    if slots == 0 {
+        return check_and_take(entry, into, until, at, unread);
+    }
+    let Ok(Some(frame)) = next_frame(lane, far, unread, peer.widen(slots - 1)) else {
+        return check_and_take(entry, into, until, at, unread);
+    };
+    hold(entry, lane);
+    if peer.rank().index() != hal.rank() {
+        // SAFETY: a peer's window is only ever cached clean.
+        unsafe { hal.invalidate(frame.bytes.addr(), frame.len) };
+    }
+    into.write(Frame { bytes: hal.pointer(frame.bytes.addr()).cast_mut(), ..frame });
+    match commit(entry, lane, far, &frame) {
+        Some(taken) => entry.succeed(taken),
+        None => pass_over(entry, Some(into), until, at, Unread::Lost),
+    }
+}
+
+#[inline(never)]
+fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
+    let lane = Lane::new(entry, at);
+    let sighted =
+        lane.peer().confirm(lane.boot()).map(|()| entry.note_sighting(lane.peer().rank()));
+    sighted.or_else(|why| entry.pass_over(at, why))
+}
+
+#[inline(always)]
+fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>) {
+    lane.own().set(HELD_BOOT, lane.boot());
+    // Either a sender that has lost this link sees the hold, or this sees the loss.
+    entry.hal().fence(Fence::Full);
+}
+
+/// Makes `frame` this end's if its sender has kept the link until now, and gives the count of those taken.
+#[inline(always)]
+fn commit<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    lane: Lane<'_, C, H>,
+    (shape, peer): FarEnd<'_, C, H>,
+    frame: &Frame,
+) -> Option<u32> {
+    let ours = lane.own();
     // A sender gives its slots to another receiver only after it has ended this lane.
     let is_ours = lane.their_lane(peer).get(lane::BOOT) == Ok(entry.annex.kernel().incarnation());
     if !is_ours || peer.confirm(lane.boot()).is_err() {
-        let_go(lane);
-        return entry.pass_over(at, Unread::Lost);
+        return None;
     }
     let taken = ours.get(COUNT).wrapping_add(1);
     ours.keep(COUNT, taken);
     ours.keep(HELD, ours.get(HELD) | frame.slots);
-    ours.keep(lane::SLOT, slot_after(ours.get(lane::SLOT), shape, lane.lengths()));
+    ours.keep(lane::SLOT, place_after(ours.get(lane::SLOT), shape));
     // SAFETY: the declaration has put such a place there.
     unsafe { peer.leave_receipt(entry.own().get(RECEIPT), taken) };
     entry.trace(Some(peer.rank()), frame.len, false);
     entry.end_promise();
     entry.pass_turn(lane);
-    entry.succeed(taken)
+    Some(taken)
 }
 
-/// Takes back a hold that has come to nothing.
-#[cold]
-fn let_go<C: Config, H: Interrupts>(lane: Lane<'_, C, H>) {
-    if lane.own().get(HELD) == 0 {
-        lane.own().set(HELD_BOOT, 0);
-        lane.peer().kernel().hal().ring(lane.rank());
-    }
+/// The address of the sender's slots and their length, unless those are impossible.
+fn pool_of<C: Config, H: Interrupts>(
+    lane: Lane<'_, C, H>,
+) -> Result<Option<(usize, usize)>, Unread> {
+    let (shape, peer) = lane.far_end();
+    let offset = lane.their_body(peer).get(POOL)? as usize;
+    let room = peer.kernel().hal().window(peer.rank().index()).len & !(C::LINE - 1);
+    let len = (lane.lengths().reply() * C::LINE).saturating_mul(shape.depth());
+    let is_possible = offset.is_multiple_of(C::LINE)
+        && (peer.address() - peer.window()..=room).contains(&offset)
+        && len <= room - offset
+        && shape.depth() <= MOST_SLOTS;
+    Ok(is_possible.then_some((peer.window() + offset, len)))
 }
 
-#[cold]
+/// Any other take: the first since a binding, one of an impossible frame, or one of a copy.
 #[inline(never)]
-fn blame<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
-    let lane = Lane::new(entry, at);
-    entry.pass_over(at, lane.peer().blame(lane.boot()))
-}
-
-/// Copies a frame to the same slot of this rank's own, which it takes from `FRAMES` at the first need.
-#[inline(never)]
-fn copy_and_commit<C: Config, H: Interrupts>(
+fn check_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    frame: &mut Frame,
+    into: &mut MaybeUninit<Frame>,
+    until: Option<&Deadline>,
     at: At,
-    first: usize,
+    unread: u32,
 ) -> Outcome {
     let lane = Lane::new(entry, at);
-    let ((shape, peer), ours, unit) =
-        (lane.far_end(), lane.own(), lane.lengths().reply() * C::LINE);
-    let (room, len) = (unit * shape.depth().min(MOST_SLOTS), frame.len.next_multiple_of(C::LINE));
-    if first * unit + len > room {
-        let_go(lane);
-        return blame(entry, at);
+    let (far @ (shape, peer), ours) = (lane.far_end(), lane.own());
+    let checked = pool_of(lane).and_then(|pool| {
+        let frame = pool.map_or(Ok(None), |(slots, _)| next_frame(lane, far, unread, slots))?;
+        pool.zip(frame).ok_or_else(|| peer.blame(lane.boot()))
+    });
+    let ((slots, room), frame) = match checked {
+        Ok(checked) => checked,
+        Err(why) => return pass_over(entry, Some(into), until, at, why),
+    };
+    if peer.is_in_reach() && !shape.has(Flags::FLEETING) {
+        ours.keep(SLOTS, slots as u32 + 1);
+        return entry.annex.kernel().take(entry.own().place(), Some(into), until);
     }
-    if (ours.get(COPIES_LEN) as usize) < room {
-        let start = find_room(entry.annex, room).inspect_err(|_| let_go(lane))?;
-        entry.body().keep(POOL_END, (start + room) as u32);
-        ours.keep(COPIES, start as u32);
-        ours.keep(COPIES_LEN, room as u32);
-    }
-    let copy = (entry.annex.frames() + ours.get(COPIES) as usize + first * unit) as *mut u8;
+    let copy = (room_for_copies(entry, lane, room)? + (frame.bytes.addr() - slots)) as *mut u8;
+    hold(entry, lane);
     // SAFETY: the lines have been found to lie in the sender's window. The copy lies in this lane's room,
     // in slots that no frame holds.
-    if let Err(why) = unsafe { peer.fetch_lines(frame.bytes.addr(), copy, len) } {
-        let_go(lane);
-        return entry.pass_over(at, why);
+    let fetched =
+        unsafe { peer.fetch_lines(frame.bytes.addr(), copy, frame.len.next_multiple_of(C::LINE)) };
+    into.write(Frame { bytes: copy, ..frame });
+    match fetched.and_then(|()| commit(entry, lane, far, &frame).ok_or(Unread::Lost)) {
+        Ok(taken) => entry.succeed(taken),
+        Err(why) => pass_over(entry, Some(into), until, at, why),
     }
-    frame.bytes = copy;
-    commit(entry, frame, at)
+}
+
+/// The address of `len` bytes of this rank's own for `lane`, which it takes from `FRAMES` at the first need.
+fn room_for_copies<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    lane: Lane<'_, C, H>,
+    len: usize,
+) -> Result<usize, Code> {
+    let ours = lane.own();
+    if (ours.get(COPIES_LEN) as usize) < len {
+        let start = find_room(entry.annex, len)?;
+        entry.body().keep(POOL_END, (start + len) as u32);
+        ours.keep(COPIES, start as u32);
+        ours.keep(COPIES_LEN, len as u32);
+    }
+    Ok(entry.annex.frames() + ours.get(COPIES) as usize)
 }

@@ -1,36 +1,41 @@
 //! The end that fills frames.
 
-use moc_hal::{Fence, Interrupts};
-use moc_kernel::{Config, Kernel};
+use moc_hal::{Deadline, Fence, Interrupts};
+use moc_kernel::{Config, Kernel, Rank};
 
 use super::{
-    Frame, HELD_BOOT, MOST_SLOTS, PLACE, POOL_END, RETURNED, SLOT_BITS, find_room, run_of,
+    Frame, HELD_BOOT, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given,
+    place_after, run_of,
 };
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
 use crate::directory::{Named, entries, is_declared};
 use crate::entry::{Entry, Lane};
 use crate::error::Error;
-use crate::format::entry::{BODY, CURRENT, NOTES, STATE};
-use crate::format::{Flags, Role, lane};
+use crate::format::entry::{BODY, CURRENT, EPOCH, NOTES, STATE};
+use crate::format::{Flags, NO_EPOCH, Role, lane};
 use crate::node::Node;
 use crate::raw::channel::sender::{LOSS, TAKEN, UNCONFIRMED, count_losses};
-use crate::raw::channel::{COUNT, UNWANTED, slot_after};
-use crate::wait::Wait;
+use crate::raw::channel::{COUNT, UNWANTED};
+use crate::wait::{Wait, look_until};
 use crate::words::At;
 
-/// A sender's state: a bit for each slot that is being filled, where the first is in the window, and
-/// whether it has seen that no rank holds a frame which it cannot give back.
+/// A sender's state: a bit for each slot that is being filled, and the first one's address. Then the last
+/// epoch in which it was ready: bound to a receiver, with no rank holding a frame that it cannot give back.
 const FILLING: usize = STATE;
-const POOL: usize = STATE + 4;
-const IS_CLEAR: usize = STATE + 16;
+const SLOTS: usize = STATE + 4;
+const READY: usize = STATE + 16;
+/// In its body: whether it has seen that there is no such frame.
+const IS_CLEAR: usize = 8;
 /// In a lane: the flips of the slots sent.
 const LENT: usize = lane::ROLE + 12;
 
+/// With no deadline each call is one look.
 trait Filling: Wait {
-    /// With no frame it only looks.
-    fn reserve(&self, at: At, len: usize, frame: Option<&mut Frame>) -> Outcome;
-    fn send(&self, at: At, frame: &Frame) -> Outcome;
+    fn reserve(&self, at: At, len: usize, frame: Out<'_>, until: Option<&Deadline>) -> Outcome;
+    /// It has the frame's parts, which go in registers. If a wait fails, the frame is discarded.
+    fn send(&self, at: At, len: usize, slots: u32, first: u32, until: Option<&Deadline>)
+    -> Outcome;
     /// Fails while the receiver has frames.
     fn drain(&self, at: At) -> Outcome;
 }
@@ -57,12 +62,14 @@ impl FrameSender {
         let len = (depth * lines).saturating_mul(C::LINE);
         let is_new = !is_declared(annex, named.name, node.shape(Role::FrameSender, flags, depth)?)?;
         let start = is_new.then(|| find_room(annex, len)).transpose()?;
-        let named = Named { longest: PLACE, ..named };
+        let named = Named { longest: 0, ..named };
         let at = node.declare(named, (Role::FrameSender, flags, depth), lines)?;
         if let Some(start) = start {
             let entry = Entry::new(node.kernel, at);
             entry.body().keep(POOL_END, (start + len) as u32);
-            entry.own().keep(POOL, (annex.frames() - annex.own().window() + start) as u32);
+            entry.body().set(POOL, (annex.frames() + start - annex.own().window()) as u32);
+            entry.own().keep(SLOTS, (annex.frames() + start) as u32);
+            entry.own().keep(READY, NO_EPOCH);
         }
         Ok(Self { kernel: node.kernel, at })
     }
@@ -72,34 +79,36 @@ impl FrameSender {
         self.kernel
     }
 
-    /// Takes room for `len` bytes. Nothing else uses it until the frame is sent or discarded.
+    /// Takes room for `len` bytes. Nothing else uses it until the frame is sent or discarded. With no
+    /// deadline it is one look.
     #[inline(always)]
-    pub fn reserve(&self, len: usize, frame: &mut Frame) -> Outcome {
-        self.kernel.reserve(self.at, len, Some(frame))
+    pub fn reserve(&self, len: usize, until: Option<&Deadline>) -> Result<Frame, Code> {
+        // SAFETY: a reserve that succeeds writes its frame.
+        unsafe { given(|frame| self.kernel.reserve(self.at, len, frame, until)) }
     }
 
     /// Fails as that would.
     pub fn has_room(&self, len: usize) -> Outcome {
-        self.kernel.reserve(self.at, len, None)
+        self.kernel.reserve(self.at, len, None, None)
     }
 
-    /// Sends a frame, or fails with no effect.
+    /// Sends a frame. With no deadline it is one look, which fails with no effect. A wait that fails
+    /// discards the frame.
     ///
     /// # Safety
     ///
     /// It is one that this end has reserved, perhaps made shorter, and is not used once it has gone.
     #[inline(always)]
-    pub unsafe fn send(&self, frame: &Frame) -> Outcome {
-        self.kernel.send(self.at, frame)
+    pub unsafe fn send(&self, frame: &Frame, until: Option<&Deadline>) -> Outcome {
+        self.kernel.send(self.at, frame.len, frame.slots, frame.index, until)
     }
 
     /// # Safety
     ///
     /// As for [`send`](Self::send).
-    #[cold]
+    #[inline(always)]
     pub unsafe fn discard(&self, frame: &Frame) {
-        self.kernel.change(self.at, FILLING, !frame.slots, 0);
-        self.kernel.wake_tasks();
+        discard(self.kernel, self.at, frame.slots);
     }
 
     /// One look of a flush.
@@ -120,18 +129,49 @@ impl FrameSender {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn discard(kernel: &dyn Wait, at: At, slots: u32) {
+    kernel.change(at, FILLING, !slots, 0);
+    kernel.wake_tasks();
+}
+
 impl<C: Config, H: Interrupts> Filling for Kernel<C, H> {
-    fn reserve(&self, at: At, len: usize, frame: Option<&mut Frame>) -> Outcome {
+    /// It calls nothing but as its last step, and so saves no registers.
+    #[inline(never)]
+    fn reserve(&self, at: At, len: usize, frame: Out<'_>, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
-        if !entry.is_bound() || entry.own().get(IS_CLEAR) == 0 {
-            return prepare_and_reserve(entry, len, frame);
+        if entry.own().get(READY) == entry.annex.epoch()
+            && let Ok((slots, first)) = find_slots(entry, current(entry), len)
+        {
+            return hand_out(entry, len, frame, slots, first);
         }
-        reserve(entry, len, frame)
+        prepare_and_reserve(entry, len, frame, until)
     }
 
-    fn send(&self, at: At, frame: &Frame) -> Outcome {
+    #[inline(never)]
+    fn send(
+        &self,
+        at: At,
+        len: usize,
+        slots: u32,
+        first: u32,
+        until: Option<&Deadline>,
+    ) -> Outcome {
         let entry = Entry::new(self, at);
-        if entry.is_bound() { send(entry, frame) } else { bind_and_send(entry, frame) }
+        let unit = unit(entry);
+        if entry.own().get(READY) == entry.annex.epoch()
+            && slots == 1u32.wrapping_shl(first)
+            && len <= unit
+        {
+            let lane = current(entry);
+            let peer = lane.peer();
+            if peer.confirm(lane.boot()).is_ok() {
+                let bytes = address_of(entry, first, unit) as *mut u8;
+                return lend(entry, lane, peer.rank(), &Frame { bytes, len, slots, index: first });
+            }
+        }
+        bind_and_send(entry, len, slots, first, until)
     }
 
     fn drain(&self, at: At) -> Outcome {
@@ -153,7 +193,7 @@ fn bind<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
     entry.bind(Some(|entry| match entry.last_provider() {
         Some(lane) if lane.is_live() && lent(lane) != Ok(0) => Hold::Traffic,
         Some(lane) if !lane.is_live() => {
-            entry.own().keep(IS_CLEAR, 0);
+            entry.body().keep(IS_CLEAR, 0);
             count_losses(entry, lane, lane.own().get(COUNT));
             Hold::Nothing
         }
@@ -197,23 +237,10 @@ fn is_any_stranded<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> bool {
     })
 }
 
-#[cold]
-#[inline(never)]
-fn prepare_and_reserve<C: Config, H: Interrupts>(
-    entry: Entry<'_, C, H>,
-    len: usize,
-    frame: Option<&mut Frame>,
-) -> Outcome {
-    run_of(len, unit(entry), entry.shape().depth()).ok_or(Code::TOO_LONG)?;
-    bind(entry)?;
-    entry.provider()?;
-    if entry.own().get(IS_CLEAR) == 0 {
-        if is_any_stranded(entry) {
-            return Err(Code::FULL);
-        }
-        entry.own().keep(IS_CLEAR, 1);
-    }
-    reserve(entry, len, frame)
+/// The lane of a sender that is ready.
+#[inline(always)]
+fn current<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Lane<'_, C, H> {
+    entry.lane(entry.own().get(CURRENT) as usize)
 }
 
 /// The bytes of one slot.
@@ -222,73 +249,127 @@ fn unit<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> usize {
     entry.lengths().reply() * C::LINE
 }
 
-#[inline(never)]
-fn reserve<C: Config, H: Interrupts>(
+#[inline(always)]
+fn address_of<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, slot: u32, unit: usize) -> usize {
+    entry.annex.own().widen(entry.own().get(SLOTS)) + slot as usize * unit
+}
+
+/// The lowest free slots that hold `len` bytes, and the first of them.
+#[inline(always)]
+fn find_slots<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
+    lane: Lane<'_, C, H>,
     len: usize,
-    frame: Option<&mut Frame>,
-) -> Outcome {
-    let (own, unit, depth) = (entry.own(), unit(entry), entry.shape().depth());
-    let mut slots = run_of(len, unit, depth).ok_or(Code::TOO_LONG)?;
-    let (lane, filling, mut first) = (entry.provider()?, own.get(FILLING), 0);
-    let (taken, last) = (filling | lent(lane)?, 1 << (depth - 1));
+) -> Result<(u32, u32), Code> {
+    let depth = entry.shape().depth();
+    let (mut slots, mut first) = (run_of(len, unit(entry), depth).ok_or(Code::TOO_LONG)?, 0);
+    let taken = entry.own().get(FILLING) | lent(lane)?;
     while slots & taken != 0 {
-        if slots & last != 0 {
-            return wait_for_room(entry, len, frame);
+        if slots >> (depth - 1) != 0 {
+            return Err(Code::FULL);
         }
         (slots, first) = (slots << 1, first + 1);
     }
+    Ok((slots, first))
+}
+
+#[inline(always)]
+fn hand_out<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    len: usize,
+    frame: Out<'_>,
+    slots: u32,
+    first: u32,
+) -> Outcome {
     if let Some(frame) = frame {
-        own.keep(FILLING, filling | slots);
-        let address = entry.annex.own().window() + own.get(POOL) as usize + first * unit;
-        *frame = Frame { bytes: address as *mut u8, len, slots, index: first as u32 };
+        entry.own().keep(FILLING, entry.own().get(FILLING) | slots);
+        let bytes = address_of(entry, first, unit(entry)) as *mut u8;
+        frame.write(Frame { bytes, len, slots, index: first });
     }
     Ok(())
 }
 
+/// Any reserve but that of a sender which is ready and has room.
 #[cold]
 #[inline(never)]
-fn wait_for_room<C: Config, H: Interrupts>(
+fn prepare_and_reserve<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     len: usize,
-    frame: Option<&mut Frame>,
+    mut frame: Out<'_>,
+    until: Option<&Deadline>,
 ) -> Outcome {
-    if ask_for_rings(entry.provider()?) { reserve(entry, len, frame) } else { Err(Code::FULL) }
+    let mut look = || {
+        run_of(len, unit(entry), entry.shape().depth()).ok_or(Code::TOO_LONG)?;
+        bind(entry)?;
+        let lane = entry.provider()?;
+        if entry.body().get(IS_CLEAR) == 0 && is_any_stranded(entry) {
+            return Err(Code::FULL);
+        }
+        entry.body().keep(IS_CLEAR, 1);
+        entry.own().keep(READY, entry.own().get(EPOCH));
+        loop {
+            match find_slots(entry, lane, len) {
+                Ok((slots, first)) => {
+                    return hand_out(entry, len, frame.as_deref_mut(), slots, first);
+                }
+                Err(Code::FULL) if ask_for_rings(lane) => {}
+                Err(code) => return Err(code),
+            }
+        }
+    };
+    look_until(entry.annex.kernel(), until, &mut look)
 }
 
-#[cold]
+/// Any send but that of one slot to a receiver that is there.
 #[inline(never)]
-fn bind_and_send<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, frame: &Frame) -> Outcome {
-    bind(entry)?;
-    send(entry, frame)
-}
-
-#[inline(never)]
-fn send<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, frame: &Frame) -> Outcome {
-    let (hal, own, lane, shape) = (entry.hal(), entry.own(), entry.provider()?, entry.shape());
-    let (ours, peer, Frame { bytes, len, slots, index }) = (lane.own(), lane.peer(), *frame);
-    peer.confirm(lane.boot())?;
-    let used = run_of(len, unit(entry), shape.depth()).unwrap_or(0).wrapping_shl(index);
-    // A program in C sets the length itself.
-    if used == 0 || used & !slots != 0 {
-        return Err(Code::TOO_LONG);
+fn bind_and_send<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    len: usize,
+    slots: u32,
+    first: u32,
+    until: Option<&Deadline>,
+) -> Outcome {
+    let (kernel, own) = (entry.annex.kernel(), entry.own());
+    let mut look = || {
+        let used = run_of(len, unit(entry), entry.shape().depth()).unwrap_or(0).wrapping_shl(first);
+        // A program in C sets the length itself.
+        if used == 0 || used & !slots != 0 {
+            return Err(Code::TOO_LONG);
+        }
+        bind(entry)?;
+        let lane = entry.provider()?;
+        lane.peer().confirm(lane.boot())?;
+        if used != slots {
+            discard(kernel, own.place(), slots & !used);
+        }
+        let bytes = address_of(entry, first, unit(entry)) as *mut u8;
+        lend(entry, lane, lane.peer().rank(), &Frame { bytes, len, slots: used, index: first })
+    };
+    let sent = look_until(kernel, until, &mut look);
+    if sent.is_err() && until.is_some() {
+        discard(kernel, own.place(), slots);
     }
+    sent
+}
+
+#[inline(always)]
+fn lend<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    lane: Lane<'_, C, H>,
+    peer: Rank,
+    &Frame { bytes, len, slots, index: first }: &Frame,
+) -> Outcome {
+    let (hal, own, ours) = (entry.hal(), entry.own(), lane.own());
     hal.clean(bytes.addr(), len);
     // SAFETY: the frame lies in this rank's window, and its holder has done with it.
     unsafe { hal.offer_annex(bytes.addr(), len) };
     let (slot, count) = (ours.get(lane::SLOT), ours.get(COUNT).wrapping_add(1));
-    let place = entry.body().at(NOTES + slot as usize);
-    place.set(0, (bytes.addr() - entry.annex.own().window()) as u32);
-    place.set(4, (len as u32) << SLOT_BITS | index);
-    ours.keep(lane::SLOT, slot_after(slot, shape, entry.lengths()));
-    ours.keep(LENT, ours.get(LENT) ^ used);
-    own.keep(FILLING, own.get(FILLING) & !slots);
+    entry.body().at(NOTES + slot as usize).set(0, (len as u32) << SLOT_BITS | first);
+    ours.keep(lane::SLOT, place_after(slot, entry.shape()));
+    ours.keep(LENT, ours.get(LENT) ^ slots);
+    own.keep(FILLING, own.get(FILLING) ^ slots);
     ours.publish(COUNT, count);
-    entry.trace(Some(peer.rank()), len, true);
-    hal.ring(peer.rank().index());
-    if used != slots {
-        // Another task may wait for the slots that it has not needed.
-        hal.ring(hal.rank());
-    }
+    entry.trace(Some(peer), len, true);
+    hal.ring(peer.index());
     entry.succeed(count)
 }
