@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core.h"
 #include "runtime.h"
 
 /* From the board's linker script. */
@@ -91,6 +92,16 @@ WEAK void *sbrk(ptrdiff_t more)
     return end - more;
 }
 
+#ifdef __arm__
+uintptr_t moc_thread_pointer;
+
+/* Its callers count on every other register. */
+__attribute__((naked)) void *__aeabi_read_tp(void)
+{
+    __asm__("ldr r0, =moc_thread_pointer\nldr r0, [r0]\nbx lr\n.ltorg");
+}
+#endif
+
 /* The board's start-up code calls this in place of main. */
 void __wrap_main(void)
 {
@@ -98,7 +109,7 @@ void __wrap_main(void)
     char *variables = __builtin_alloca_with_align(_moc_tls_end - _moc_tls_start + 1, 512);
     memset(variables, 0, _moc_tls_end - _moc_tls_start);
     memcpy(variables, _moc_tls_start, _moc_tls_data_end - _moc_tls_start);
-    __asm__ volatile("mv tp, %0" : : "r"(variables) : "memory");
+    use_thread_variables(variables);
 
     size_t len;
     const char *line = moc_rt_command_line(&len);

@@ -4,6 +4,7 @@
 #include <semihost.h>
 #include <stdbool.h>
 
+#include "core.h"
 #include "runtime.h"
 
 #define NAME "turns"
@@ -11,7 +12,7 @@
 /* A rank's word in the file is one of these, or else its ticket. */
 enum { IDLE, CHOOSING };
 
-enum { MOST_RANKS = 32, INTERRUPTS = 1 << 3 };
+enum { MOST_RANKS = 32 };
 
 static int handle, depth;
 static bool is_made;
@@ -37,9 +38,7 @@ int moc_take_turn(void)
         moc_rt_microseconds();
 
     /* A handler must not come between, nor a supervisor's stop, which would leave the lock taken. */
-    uintptr_t status;
-    __asm__ volatile(".option push\n.option arch, +zicsr\ncsrrci %0, mstatus, %1\n.option pop"
-                     : "=r"(status) : "i"(INTERRUPTS) : "memory");
+    uintptr_t status = mask_interrupts();
     if (depth++ != 0)
         return 0;
     status_before = status;
@@ -70,6 +69,5 @@ void moc_end_turn(const int *turn)
         return;
     show(IDLE);
     sys_semihost_close(handle);
-    __asm__ volatile(".option push\n.option arch, +zicsr\ncsrs mstatus, %0\n.option pop"
-                     : : "r"(status_before & INTERRUPTS) : "memory");
+    restore_interrupts(status_before);
 }

@@ -72,6 +72,11 @@ pub fn check_distinct(files: &[&PathBuf]) -> Result<()> {
     Ok(())
 }
 
+/// Makes a folder for outputs, unless it is there.
+pub fn make_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))
+}
+
 /// Replaces the file at `path` all at once, so that a failure leaves the old one whole.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
     let fill = |file: &File| {

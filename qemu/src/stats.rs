@@ -1,76 +1,109 @@
 //! Each rank's counters, summed over its boots.
 
-use moc_hal::Table;
+use std::collections::BTreeMap;
+use std::iter;
 
-#[derive(Clone, Default)]
+use moc_board::trace::{self, Declaration};
+use moc_hal::{Counters, Event, Table};
+
+use crate::columns;
+use crate::end::End;
+
+/// What has gone through one end.
+struct Service {
+    end: End,
+    annex_bytes: u32,
+    /// The messages and the bytes that it has sent, and then those that it has taken.
+    traffic: [[u64; 2]; 2],
+}
+
+#[derive(Default)]
 struct Rank {
-    /// Messages sent, messages arrived and DMA bytes. A rank that was stopped has told none.
-    totals: Option<[u64; 3]>,
-    /// For each table, the most that it held and its capacity.
-    marks: [(u64, u64); Table::ALL.len()],
+    counters: Counters,
+    services: Vec<Service>,
+    /// Which of them was last declared at each place of the annex.
+    places: BTreeMap<u32, usize>,
 }
 
 /// The counters of a run.
 pub struct Stats(Vec<Rank>);
 
-fn numbers(payload: &[u8]) -> Option<[u64; 3]> {
-    let (numbers, _) = payload.as_chunks();
-    <[_; 3]>::try_from(numbers).ok().map(|numbers| numbers.map(u64::from_le_bytes))
-}
-
 impl Stats {
     pub fn new(ranks: usize) -> Self {
-        Self(vec![Rank::default(); ranks])
+        Self(iter::repeat_with(Rank::default).take(ranks).collect())
     }
 
-    /// Takes the payload of a `Totals` record.
-    pub fn add_totals(&mut self, rank: usize, payload: &[u8]) {
-        let totals = self.0[rank].totals.get_or_insert_default();
-        for (total, more) in totals.iter_mut().zip(numbers(payload).unwrap_or_default()) {
-            *total = total.saturating_add(more);
+    /// Takes the payload of a record of events.
+    pub fn add(&mut self, rank: usize, payload: &[u8]) {
+        let Rank { counters, services, places } = &mut self.0[rank];
+        for (_, event) in payload.chunks(trace::ENTRY).filter_map(trace::decode) {
+            counters.record(event);
+            if let Event::Carried { end, len, is_sent, .. } = event
+                && let Some(&index) = places.get(&end)
+            {
+                let [messages, bytes] = &mut services[index].traffic[usize::from(!is_sent)];
+                (*messages, *bytes) = (*messages + 1, *bytes + u64::from(len));
+            }
         }
     }
 
-    /// Takes the payload of a `HighWater` record.
-    pub fn add_high_water(&mut self, rank: usize, payload: &[u8]) {
-        if let Some([table, used, capacity]) = numbers(payload)
-            && let Some(mark) = self.0[rank].marks.get_mut(table as usize)
-        {
-            *mark = (used, capacity).max(*mark);
+    /// Takes the payload of a `Declared` record. An end that an earlier boot had goes on counting.
+    pub fn declare(&mut self, rank: usize, payload: &[u8]) {
+        let Some(declared) = Declaration::decode(payload) else { return };
+        let (Rank { services, places, .. }, end) = (&mut self.0[rank], End::new(&declared));
+        // One boot may send to several ranks under one name, so the place counts too.
+        let is_same = |&index: &usize| {
+            services[index].end == end && services[index].annex_bytes == declared.bytes
+        };
+        if places.get(&declared.end).copied().filter(is_same).is_none() {
+            places.insert(declared.end, services.len());
+            services.push(Service { end, annex_bytes: declared.bytes, traffic: [[0; 2]; 2] });
         }
     }
 
     /// A table of each rank's messages and DMA bytes.
     pub fn traffic(&self) -> String {
-        self.table(&["messages sent", "messages arrived", "DMA bytes"], |rank, column| {
-            rank.totals.map(|totals| totals[column].to_string())
+        self.by_rank(&["messages sent", "messages arrived", "DMA bytes"], |counters| {
+            let totals = [counters.sent(), counters.arrived(), counters.dma_bytes()];
+            totals.map(|total| total.to_string()).into()
         })
     }
 
     /// A table of each rank's high-water marks, under the settings that size them.
     pub fn high_water(&self) -> String {
         let settings: Vec<_> = Table::ALL.iter().map(|table| table.setting()).collect();
-        let cell = |rank: &Rank, column: usize| {
-            rank.totals.map(|_| match rank.marks[column] {
-                (0, 0) => "0".to_owned(),
+        let cells = |counters: &Counters| {
+            let cell = |&table| match counters.high_water(table) {
+                (0, _) => "0".to_owned(),
                 (used, capacity) => format!("{used}/{capacity}"),
-            })
+            };
+            Table::ALL.iter().map(cell).collect()
         };
-        "most held at once / capacity\n".to_owned() + &self.table(&settings, cell)
+        "most held at once / capacity\n".to_owned() + &self.by_rank(&settings, cells)
     }
 
-    fn table(&self, headings: &[&str], cell: impl Fn(&Rank, usize) -> Option<String>) -> String {
-        let mut rows =
-            vec![["rank"].iter().chain(headings).map(ToString::to_string).collect::<Vec<_>>()];
-        for (index, rank) in self.0.iter().enumerate() {
-            let cells = (0..headings.len()).map(|column| cell(rank, column).unwrap_or("?".into()));
-            rows.push([index.to_string()].into_iter().chain(cells).collect());
-        }
-        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-        let line = |row: &Vec<String>| {
-            let pad = |(column, cell)| format!("{cell:>0$}", width(column));
-            row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ") + "\n"
+    /// After an empty line, a table of the services' ends. It is nothing if there are none.
+    pub fn services(&self) -> String {
+        const HEADINGS: [&str; 8] =
+            ["rank", "name", "end", "annex bytes", "sent", "bytes", "taken", "bytes"];
+        let row = |rank: usize, Service { end, annex_bytes, traffic }: &Service| {
+            let first =
+                [rank.to_string(), end.name.clone(), end.kind.clone(), annex_bytes.to_string()];
+            first.into_iter().chain(traffic.as_flattened().iter().map(u64::to_string)).collect()
         };
-        rows.iter().map(line).collect()
+        let ranks = self.0.iter().enumerate();
+        let rows =
+            ranks.flat_map(|(index, rank)| rank.services.iter().map(move |it| row(index, it)));
+        match self.0.iter().all(|rank| rank.services.is_empty()) {
+            true => String::new(),
+            false => "\n".to_owned() + &columns::table(&HEADINGS, &[1, 2], rows),
+        }
+    }
+
+    fn by_rank(&self, headings: &[&str], cells: impl Fn(&Counters) -> Vec<String>) -> String {
+        let row = |(index, rank): (usize, &Rank)| {
+            [vec![index.to_string()], cells(&rank.counters)].concat()
+        };
+        columns::table(&[&["rank"], headings].concat(), &[], self.0.iter().enumerate().map(row))
     }
 }

@@ -29,11 +29,11 @@ pub enum Kind {
     Abort,
     /// Part of a sentence that goes on from "rank 3 " and says why it is about to abort.
     Cause,
-    /// Three 64-bit totals since the last such record: messages sent, messages arrived, and DMA bytes.
-    Totals,
-    /// A table's place in `moc_hal::Table::ALL`, its high-water mark and its capacity, in 64 bits.
-    HighWater,
-    /// Events for the timeline.
+    /// Events that are only counted.
+    Counted,
+    /// A [`Declaration`](crate::trace::Declaration) of an end of a service.
+    Declared,
+    /// Events that are counted, and shown on the timeline.
     Trace,
     /// The rank's last messages have been received, and its program goes on.
     Flushed,
@@ -60,8 +60,8 @@ impl Kind {
         Self::Exit,
         Self::Abort,
         Self::Cause,
-        Self::Totals,
-        Self::HighWater,
+        Self::Counted,
+        Self::Declared,
         Self::Trace,
         Self::Flushed,
         Self::Stopped,

@@ -1,4 +1,4 @@
-//! The entries of a [`Kind::Trace`](crate::report::Kind::Trace) record.
+//! The payloads of the [records](crate::report::Kind) behind `--stats` and `--trace`.
 
 use moc_hal::{Event, Table, Wait};
 
@@ -9,7 +9,7 @@ const ABSENT: u8 = u8::MAX;
 const FLAG: u8 = 1;
 const HAS_TAG: u8 = 2;
 
-/// An event at a time in nanoseconds, or `None` for an event that a timeline does not show.
+/// An event at a time in nanoseconds, or `None` for an event that has no entry.
 pub fn encode(nanos: u64, event: Event) -> Option<[u8; ENTRY]> {
     let (what, peer, flag, tag, len) = match event {
         Event::Sent { peer, tag, len, collective } => (0, Some(peer), collective, Some(tag), len),
@@ -23,6 +23,10 @@ pub fn encode(nanos: u64, event: Event) -> Option<[u8; ENTRY]> {
         Event::Waiting(Wait::Receive { peer, tag, collective }) => (8, peer, collective, tag, 0),
         Event::Waiting(Wait::Room { table }) => (9, None, false, None, table as u32),
         Event::Waiting(Wait::Peer { peer }) => (10, Some(peer), false, None, 0),
+        Event::Carried { end, peer, len, is_sent } => (11, peer, is_sent, Some(end), len),
+        Event::Level { table, used, capacity } => {
+            (12, Some(table as usize), false, Some(capacity as u32), used as u32)
+        }
         _ => return None,
     };
     let flags = if flag { FLAG } else { 0 } | if tag.is_some() { HAS_TAG } else { 0 };
@@ -55,9 +59,50 @@ pub fn decode(entry: &[u8]) -> Option<(u64, Event)> {
         8 => Event::Waiting(Wait::Receive { peer, tag, collective: flag }),
         9 => Event::Waiting(Wait::Room { table: *Table::ALL.get(len as usize)? }),
         10 => Event::Waiting(Wait::Peer { peer: peer? }),
+        11 => Event::Carried { end: tag?, peer, len, is_sent: flag },
+        12 => Event::Level {
+            table: *Table::ALL.get(peer?)?,
+            used: len as usize,
+            capacity: tag? as usize,
+        },
         _ => return None,
     };
     Some((nanos, event))
+}
+
+/// An [`Event::Declared`], which is too long for an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the fields are the event's")]
+pub struct Declaration<'a> {
+    pub nanos: u64,
+    pub end: u32,
+    pub bytes: u32,
+    pub name: [u8; 24],
+    pub kind: &'a str,
+}
+
+impl<'a> Declaration<'a> {
+    /// Lends it as a record's payload.
+    pub fn encode(&self, write: impl FnOnce(&[u8])) {
+        let (nanos, words) =
+            (self.nanos.to_le_bytes(), [self.end, self.bytes].map(u32::to_le_bytes));
+        let parts = [&nanos[..], words.as_flattened(), &self.name, self.kind.as_bytes()];
+        let mut payload = [0; 64];
+        let places = payload.iter_mut().zip(parts.into_iter().flatten());
+        let len = places.map(|(place, byte)| *place = *byte).count();
+        write(&payload[..len]);
+    }
+
+    /// The reverse of [`encode`](Self::encode).
+    pub fn decode(payload: &'a [u8]) -> Option<Self> {
+        let (&nanos, rest) = payload.split_first_chunk()?;
+        let (&end, rest) = rest.split_first_chunk()?;
+        let (&bytes, rest) = rest.split_first_chunk()?;
+        let (&name, kind) = rest.split_first_chunk()?;
+        let [end, bytes] = [end, bytes].map(u32::from_le_bytes);
+        let kind = str::from_utf8(kind).ok()?;
+        Some(Self { nanos: u64::from_le_bytes(nanos), end, bytes, name, kind })
+    }
 }
 
 #[cfg(test)]
@@ -78,6 +123,8 @@ mod tests {
             Event::Waiting(Wait::Send { peer: 1, tag: Some(0), collective: false }),
             Event::Waiting(Wait::Receive { peer: None, tag: None, collective: true }),
             Event::Waiting(Wait::Peer { peer: 4 }),
+            Event::Carried { end: 640, peer: None, len: 1920, is_sent: true },
+            Event::Level { table: Table::Arena, used: 96, capacity: 4096 },
         ];
         for event in rooms.chain(others) {
             assert_eq!(decode(&encode(1 << 60, event).unwrap()), Some((1 << 60, event)));

@@ -93,7 +93,7 @@ macro_rules! start {
             [u8; $crate::__private::window_bytes::<$config>($crate::MOST_RANKS)],
         > = ::core::mem::MaybeUninit::uninit();
         #[used]
-        static __MOC_SETTINGS: [u32; 9] = $crate::__private::settings::<$config>();
+        static __MOC_SETTINGS: [u32; 10] = $crate::__private::settings::<$config>();
         static __MOC_STORAGE: $crate::__private::Storage<$config> =
             $crate::__private::Storage::new();
         __MOC_STORAGE.start()

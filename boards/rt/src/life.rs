@@ -154,7 +154,7 @@ fn needs<C: Config>(ranks: usize) -> Needs {
 
 /// What the tool reads from a program that is to run beside others: the window that it needs, and
 /// the shared settings.
-pub const fn settings<C: Config>() -> [u32; 9] {
+pub const fn settings<C: Config>() -> [u32; 10] {
     [
         moc_kernel::window_bytes::<C>(crate::MOST_RANKS) as u32,
         C::InlineWords::N as u32,
@@ -168,6 +168,7 @@ pub const fn settings<C: Config>() -> [u32; 9] {
         },
         C::RELINKS as u32,
         C::ANNEX as u32,
+        C::FRAMES as u32,
     ]
 }
 

@@ -5,9 +5,9 @@ use core::cell::RefCell;
 use core::task::Waker;
 
 use moc_board::report::{Kind, LONGEST};
-use moc_board::trace;
+use moc_board::trace::{self, Declaration};
 use moc_hal::{
-    Clock, Counters, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Region, RingHandler, Table,
+    Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Region, RingHandler, Table,
 };
 
 use crate::{masked, tell};
@@ -15,7 +15,8 @@ use crate::{masked, tell};
 const TIMELINE: bool = cfg!(feature = "trace");
 
 struct Notes {
-    counters: Option<Counters>,
+    /// The highest level of each table that the tool knows of.
+    levels: [usize; Table::ALL.len()],
     entries: [u8; LONGEST / trace::ENTRY * trace::ENTRY],
     len: usize,
 }
@@ -26,7 +27,7 @@ struct Shared(RefCell<Notes>);
 unsafe impl Sync for Shared {}
 
 static NOTES: Shared = Shared(RefCell::new(Notes {
-    counters: None,
+    levels: [0; Table::ALL.len()],
     entries: [0; LONGEST / trace::ENTRY * trace::ENTRY],
     len: 0,
 }));
@@ -36,26 +37,53 @@ fn with_notes(change: impl FnOnce(&mut Notes)) {
 }
 
 impl Notes {
-    fn report_entries(&mut self) {
+    /// Whether `event` changes a figure of `--stats`.
+    fn counts(&mut self, event: Event) -> bool {
+        match event {
+            Event::Sent { .. }
+            | Event::Arrived { .. }
+            | Event::DmaStarted { .. }
+            | Event::Carried { .. } => true,
+            Event::Level { table, used, .. } => {
+                let highest = &mut self.levels[table as usize];
+                core::mem::replace(highest, used.max(*highest)) < used
+            }
+            _ => false,
+        }
+    }
+
+    fn note(&mut self, event: Event, nanos: impl Fn() -> u64) {
+        if let Event::Declared { end, kind, name, bytes } = event {
+            Declaration { nanos: nanos(), end, bytes, name, kind }
+                .encode(|payload| tell(Kind::Declared, payload));
+            return;
+        }
+        let counts = self.counts(event);
+        let is_shown =
+            TIMELINE && !matches!(event, Event::Level { .. }) && trace::encode(0, event).is_some();
+        let Some(entry) = (counts || is_shown).then(|| trace::encode(nanos(), event)).flatten()
+        else {
+            return;
+        };
+        self.entries[self.len..][..trace::ENTRY].copy_from_slice(&entry);
+        self.len += trace::ENTRY;
+        // A core is stopped with no warning, and a sleep may be the one that never ends.
+        if counts || event == Event::Sleeping || self.len == self.entries.len() {
+            self.report();
+        }
+    }
+
+    fn report(&mut self) {
         if self.len > 0 {
-            tell(Kind::Trace, &self.entries[..core::mem::take(&mut self.len)]);
+            let kind = if TIMELINE { Kind::Trace } else { Kind::Counted };
+            tell(kind, &self.entries[..core::mem::take(&mut self.len)]);
         }
     }
 }
 
 /// Tells the tool all that is left to tell, as this boot ends.
 pub(crate) fn report() {
-    with_notes(|notes| {
-        notes.report_entries();
-        let Some(counters) = notes.counters.take() else { return };
-        let tell_numbers =
-            |kind, numbers: [u64; 3]| tell(kind, numbers.map(u64::to_le_bytes).as_flattened());
-        tell_numbers(Kind::Totals, [counters.sent(), counters.arrived(), counters.dma_bytes()]);
-        for (index, &table) in Table::ALL.iter().enumerate() {
-            let (used, capacity) = counters.high_water(table);
-            tell_numbers(Kind::HighWater, [index, used, capacity].map(|number| number as u64));
-        }
-    });
+    with_notes(Notes::report);
 }
 
 /// A board's HAL, with a listener for the kernel's events.
@@ -79,19 +107,8 @@ unsafe impl<H: Hal> Hal for Observed<H> {
 
     fn trace(&self, event: Event) {
         self.0.trace(event);
-        let nanos = || self.0.duration(self.0.now()).as_nanos() as u64;
-        let is_shown = TIMELINE && trace::encode(0, event).is_some();
-        let entry = if is_shown { trace::encode(nanos(), event) } else { None };
-        with_notes(|notes| {
-            notes.counters.get_or_insert_default().record(event);
-            let Some(entry) = entry else { return };
-            notes.entries[notes.len..][..trace::ENTRY].copy_from_slice(&entry);
-            notes.len += trace::ENTRY;
-            // The sleep may be the one that never ends.
-            if notes.len == notes.entries.len() || event == Event::Sleeping {
-                notes.report_entries();
-            }
-        });
+        let nanos = || if TIMELINE { self.0.duration(self.0.now()).as_nanos() as u64 } else { 0 };
+        with_notes(|notes| notes.note(event, nanos));
     }
 
     fn rank(&self) -> usize {

@@ -1,11 +1,12 @@
 //! What all QEMU machines are started with.
 
-use std::process::Command;
+use std::os::unix::fs::symlink;
+use std::process::{self, Command};
 
 use anyhow::Result;
 
 use super::gdb;
-use super::launch::Launch;
+use super::launch::{CURRENT_FOLDER, Launch};
 use crate::machine::Machine;
 
 /// The emulator `program`, with no devices of its own choosing.
@@ -34,6 +35,7 @@ pub fn start(
     launch: &Launch<'_>,
     machine: &mut Machine,
 ) -> Result<()> {
+    symlink(format!("/proc/{}/cwd", process::id()), launch.folder.join(CURRENT_FOLDER))?;
     if launch.options.gdb {
         gdb::invite_to_qemu(&mut command, clusters, launch)?;
     }

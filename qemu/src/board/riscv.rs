@@ -1,13 +1,11 @@
 //! The RISC-V machines of QEMU. Rank `n` runs on hart `n`.
 
 use std::ops::RangeInclusive;
-use std::os::unix::fs::symlink;
-use std::process;
 
 use anyhow::Result;
 
 use super::api::{Board, Target};
-use super::launch::{CURRENT_FOLDER, Launch, image_name};
+use super::launch::{Launch, image_name};
 use super::qemu;
 use crate::machine::Machine;
 use crate::setup::Need;
@@ -76,7 +74,6 @@ impl Board for Riscv {
     }
 
     fn start(&self, launch: &Launch<'_>, machine: &mut Machine) -> Result<()> {
-        symlink(format!("/proc/{}/cwd", process::id()), launch.folder.join(CURRENT_FOLDER))?;
         let ranks = launch.images.len();
         let mut command = qemu::command(self.emulator.name(), launch);
         command.args(["-M", self.machine, "-m", self.memory, "-bios", "none"]);

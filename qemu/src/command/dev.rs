@@ -15,6 +15,10 @@ pub struct Words {
 }
 
 impl Words {
+    pub fn new(words: impl IntoIterator<Item: Into<OsString>>) -> Self {
+        Self { words: words.into_iter().map(Into::into).collect() }
+    }
+
     /// Builds that crate, and has it carry out `command`.
     pub fn forward(self, command: &str) -> Result<()> {
         let root = sources::checkout()?;

@@ -1,14 +1,13 @@
 //! `moc image`.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::board::{self, Options};
+use super::project::Project;
 use crate::cleanup::Scratch;
 use crate::output;
-use crate::program::{self, Build, Program};
+use crate::program::Program;
 use crate::voice::say;
 
 const IMAGE: output::Kind = output::Kind { name: "a loadable image", starts: &[b"MOCI"] };
@@ -37,27 +36,17 @@ impl Images {
         const LACKING: &str =
             "the package has to list its `programs` and its `images` under [package.metadata.moc]";
         let package = Program::find(&self.program)?;
-        let board =
-            board::find(self.board.as_deref().or(package.default_board()?).unwrap_or("host"))?;
+        ensure!(package.listed()?.is_some(), LACKING);
+        let project = Project::new(&package, self.board.as_deref(), None)?;
+        let board = project.board;
         ensure!(
             !board.is_one_process(),
             "{} can load only the images of its own run",
             board.name()
         );
-        let mut parts = package.listed()?.context(LACKING)?;
-        board::check_ranks(board, program::Part::total(&parts))?;
-        let ranks = package
-            .add_images(board, &mut parts)?
-            .filter(|ranks| !ranks.is_empty())
-            .context(LACKING)?;
-        fs::create_dir_all(&self.out)
-            .with_context(|| format!("cannot make {}", self.out.display()))?;
-
-        let (built, linked) = (Scratch::new()?, Scratch::new()?);
-        let compiled = program::compile(&parts, &Build::new(board), built.path())?;
-        let options =
-            Options { arguments: self.arguments, loadable: Some(ranks), ..Options::default() };
-        for image in program::link(&compiled, board, &options, linked.path())?.loadable {
+        ensure!(project.loadable.as_ref().is_some_and(|ranks| !ranks.is_empty()), LACKING);
+        output::make_folder(&self.out)?;
+        for image in project.link(self.arguments, &Scratch::new()?)?.loadable {
             let path = self.out.join(format!("{}-{}.moci", image.image.name, image.rank));
             output::check(&path, &IMAGE)?;
             output::write(&path, |file| Ok(file.write_all(&image.bytes)?))?;

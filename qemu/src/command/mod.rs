@@ -11,8 +11,10 @@ mod log;
 mod mpich_suite;
 mod new;
 mod pico;
+mod project;
 mod run;
 mod seconds;
+mod size;
 mod wrappers;
 
 use anyhow::Result;
@@ -30,7 +32,7 @@ pub enum Command {
     New(new::New),
     /// Write the images that a package's rank 0 can load into its other cores
     Image(image::Images),
-    /// Write a program's executable, for mpiexec or srun to start
+    /// Write a project's linked ELF files, or its executable for mpiexec or srun to start
     Build(build::Build),
     /// Start such an executable as one rank, and print its logs
     Log(log::Log),
@@ -41,9 +43,8 @@ pub enum Command {
     /// Count the instructions of a message, beside other stacks'
     #[command(disable_help_flag = true)]
     Bench(dev::Words),
-    /// Measure the code and RAM of a minimal image and a full one
-    #[command(disable_help_flag = true)]
-    Size(dev::Words),
+    /// Print the flash and RAM of a project's images, with MOC's share
+    Size(size::Size),
     /// Make or emulate a flash image for the Raspberry Pi Pico
     #[command(subcommand)]
     Pico(pico::Pico),
@@ -76,7 +77,7 @@ impl Command {
             Self::Build(command) => command.execute(),
             Self::Log(command) => command.execute(),
             Self::Bench(words) => words.forward("bench"),
-            Self::Size(words) => words.forward("size"),
+            Self::Size(command) => command.execute(),
             Self::Doctor(command) => command.execute(),
             Self::Exec(command) => command.execute(),
             Self::Pico(command) => command.execute(),

@@ -34,6 +34,14 @@ pub struct Linked {
     pub window: u32,
 }
 
+impl Linked {
+    /// Every image, with its rank and whether it is a loadable one.
+    pub fn all(&self) -> impl Iterator<Item = (usize, &Image, bool)> {
+        let first = self.images.iter().enumerate().map(|(rank, image)| (rank, image, false));
+        first.chain(self.loadable.iter().map(|later| (later.rank, &later.image, true)))
+    }
+}
+
 /// Links a run's parts. New files are put in `folder`.
 pub fn link(
     parts: &[Part<Compiled>],

@@ -4,6 +4,7 @@
 mod build;
 pub mod c;
 mod find;
+mod footprint;
 mod link;
 mod loadable;
 mod rust;
@@ -16,6 +17,7 @@ use anyhow::Result;
 
 pub use self::build::{Build, Compiled, Part, cargo_for, cargo_for_target};
 pub use self::find::Program;
+pub use self::footprint::Footprint;
 pub use self::link::{Linked, link};
 pub use self::rust::Package;
 use self::settings::Settings;

@@ -74,6 +74,15 @@ impl Package {
         targets.filter(|target| target.is_bin()).map(|target| &*target.name).collect()
     }
 
+    /// Whether it is a MOC program, or lists some.
+    pub fn is_project(&self) -> bool {
+        !self.settings.is_null() || self.depends_on("moc-rt") && !self.binaries().is_empty()
+    }
+
+    fn depends_on(&self, name: &str) -> bool {
+        self.declared.iter().flat_map(|own| &own.dependencies).any(|needed| needed.name == name)
+    }
+
     pub(super) fn has_binary(&self, name: &str) -> bool {
         self.binaries().contains(&name)
     }
@@ -103,7 +112,7 @@ impl Package {
             ),
         };
         ensure!(
-            declared.dependencies.iter().any(|needed| needed.name == "moc-rt"),
+            self.depends_on("moc-rt"),
             "the package in {folder} is not a MOC program: it does not depend on moc-rt"
         );
         Ok(binary)

@@ -8,7 +8,7 @@ use object::{Object, ObjectSection, ObjectSymbol};
 use super::build::Compiled;
 
 /// The C library's names for all but the first word, in the runtime's order.
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 9] = [
     "MOC_MPI_INLINE_WORDS",
     "MOC_MPI_IDS",
     "MOC_MPI_SCRATCH_BYTES",
@@ -17,6 +17,7 @@ const NAMES: [&str; 8] = [
     "MOC_MPI_OLDEST_APP_VERSION",
     "MOC_MPI_RELINKS",
     "MOC_MPI_ANNEX",
+    "MOC_MPI_FRAMES",
 ];
 
 pub struct Settings {

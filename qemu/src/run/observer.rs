@@ -23,7 +23,7 @@ pub trait Observer {
 
     /// Each rank's counters, at the end of a job that asks for them.
     fn stats(&mut self, stats: &Stats) -> io::Result<()> {
-        write!(io::stdout(), "\n{}\n{}", stats.traffic(), stats.high_water())
+        write!(io::stdout(), "\n{}\n{}{}", stats.traffic(), stats.high_water(), stats.services())
     }
 }
 

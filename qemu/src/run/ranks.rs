@@ -198,9 +198,15 @@ impl<'a> Ranks<'a> {
                 };
                 self.abort(status, sentence);
             }
-            Kind::Totals => self.stats.add_totals(rank, payload),
-            Kind::HighWater => self.stats.add_high_water(rank, payload),
-            Kind::Trace => self.recording.add(rank, payload),
+            Kind::Counted => self.stats.add(rank, payload),
+            Kind::Declared => {
+                self.stats.declare(rank, payload);
+                self.recording.declare(rank, payload);
+            }
+            Kind::Trace => {
+                self.stats.add(rank, payload);
+                self.recording.add(rank, payload);
+            }
         }
         Ok(())
     }

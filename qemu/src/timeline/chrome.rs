@@ -23,6 +23,11 @@ fn on_track(rank: usize, activity: Activity, mut event: Value) -> Value {
     event
 }
 
+/// The start or the finish of an arrow.
+fn arrow(category: &str, id: usize, phase: &str, time: u64) -> Value {
+    json!({"ph": phase, "bp": "e", "cat": category, "name": category, "id": id + 1, "ts": micros(time)})
+}
+
 pub(super) fn write(timeline: &Timeline, file: &mut dyn Write) -> io::Result<()> {
     write!(file, "{START}")?;
     let mut separator = "";
@@ -60,20 +65,34 @@ pub(super) fn write(timeline: &Timeline, file: &mut dyn Write) -> io::Result<()>
     for (id, message) in timeline.messages.iter().enumerate() {
         let details = json!({"bytes": message.len, "tag": message.tag.map_or(json!("collective"), Value::from)});
         let mark = |name: String, time| json!({"ph": "X", "cat": "message", "name": name, "ts": micros(time), "dur": micros(MARK), "args": details});
-        let arrow = |phase: &str, time| json!({"ph": phase, "bp": "e", "cat": "message", "name": "message", "id": id + 1, "ts": micros(time)});
         // An arrow cannot point backwards, as it would where a send was noted late.
         let sent = message
             .arrived
             .map_or(message.sent, |arrived| message.sent.min(arrived.saturating_sub(MARK)));
         emit(message.from, Activity::Wait, mark(format!("send to rank {}", message.to), sent))?;
         if let Some(arrived) = message.arrived {
-            emit(message.from, Activity::Wait, arrow("s", sent))?;
+            emit(message.from, Activity::Wait, arrow("message", id, "s", sent))?;
             emit(
                 message.to,
                 Activity::Wait,
                 mark(format!("arrival from rank {}", message.from), arrived),
             )?;
-            emit(message.to, Activity::Wait, arrow("f", arrived))?;
+            emit(message.to, Activity::Wait, arrow("message", id, "f", arrived))?;
+        }
+    }
+    let mut times: Vec<_> = timeline.marks.iter().map(|mark| mark.time).collect();
+    for &(send, take) in &timeline.pairs {
+        times[send] = times[send].min(times[take].saturating_sub(MARK));
+    }
+    for (mark, &time) in timeline.marks.iter().zip(&times) {
+        let details = json!({"bytes": mark.len, "end": mark.end.kind});
+        let event = json!({"ph": "X", "cat": "service", "name": mark.title(), "ts": micros(time), "dur": micros(MARK), "args": details});
+        emit(mark.rank, Activity::Wait, event)?;
+    }
+    for (&(send, take), id) in timeline.pairs.iter().zip(timeline.messages.len()..) {
+        for (phase, index) in [("s", send), ("f", take)] {
+            let event = arrow("service", id, phase, times[index]);
+            emit(timeline.marks[index].rank, Activity::Wait, event)?;
         }
     }
     writeln!(file, "\n]}}")

@@ -2,20 +2,26 @@
 
 mod chrome;
 mod model;
+mod services;
 mod svg;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use moc_board::trace;
+use moc_board::trace::{self, Declaration};
 use moc_hal::{Event, Wait};
 
-use self::model::{Activity, Message, STEP, Span, Timeline};
+use self::model::{Activity, Mark, Message, STEP, Span, Timeline};
+use crate::end::End;
 use crate::output;
 
-/// Each rank's events, with their times in nanoseconds.
-pub struct Recording(Vec<Vec<(u64, Event)>>);
+/// What the ranks have traced. Times are in nanoseconds.
+pub struct Recording {
+    events: Vec<Vec<(u64, Event)>>,
+    /// The ends that were declared at each place of each rank's annex, and when.
+    ends: BTreeMap<(usize, u32), Vec<(u64, End)>>,
+}
 
 /// For each sender and receiver, one list for each time that they were linked.
 type Links<T> = BTreeMap<(usize, usize), Vec<Vec<T>>>;
@@ -31,12 +37,43 @@ pub const FILE: output::Kind =
 
 impl Recording {
     pub fn new(ranks: usize) -> Self {
-        Self(vec![Vec::new(); ranks])
+        Self::of(vec![Vec::new(); ranks])
+    }
+
+    fn of(events: Vec<Vec<(u64, Event)>>) -> Self {
+        Self { events, ends: BTreeMap::new() }
     }
 
     /// Takes the payload of a `Trace` record.
     pub fn add(&mut self, rank: usize, payload: &[u8]) {
-        self.0[rank].extend(payload.chunks(trace::ENTRY).filter_map(trace::decode));
+        self.events[rank].extend(payload.chunks(trace::ENTRY).filter_map(trace::decode));
+    }
+
+    /// Takes the payload of a `Declared` record.
+    pub fn declare(&mut self, rank: usize, payload: &[u8]) {
+        if let Some(declared) = Declaration::decode(payload) {
+            let ends = self.ends.entry((rank, declared.end)).or_default();
+            ends.push((declared.nanos, End::new(&declared)));
+        }
+    }
+
+    /// What was at a `place` of a rank's annex at that `time`.
+    fn end_at(&self, rank: usize, place: u32, time: u64) -> Option<End> {
+        let (_, end) = self.ends.get(&(rank, place))?.iter().rfind(|(since, _)| *since <= time)?;
+        Some(end.clone())
+    }
+
+    /// With times that count from `first`.
+    fn declarations(&self, first: u64) -> services::Declarations {
+        let mut declarations = services::Declarations::new();
+        for (&(rank, _), ends) in &self.ends {
+            for (time, end) in ends {
+                let times = declarations.entry((rank, end.clone())).or_default();
+                times.push(time.saturating_sub(first));
+                times.sort_unstable();
+            }
+        }
+        declarations
     }
 
     /// Writes a drawing if the name ends in `.svg`, and otherwise Chrome's trace format.
@@ -47,18 +84,20 @@ impl Recording {
     }
 
     fn timeline(&self) -> Timeline {
-        let times = || self.0.iter().flatten().map(|&(time, _)| time);
+        let times = || self.events.iter().flatten().map(|&(time, _)| time);
         let first = times().min().unwrap_or(0);
         let end = times().max().unwrap_or(0) - first;
         let mut timeline = Timeline {
-            ranks: self.0.len(),
+            ranks: self.events.len(),
             end,
             lives: Vec::new(),
             spans: Vec::new(),
             messages: Vec::new(),
+            marks: Vec::new(),
+            pairs: Vec::new(),
         };
         let (mut sends, mut arrivals) = (Links::new(), Links::new());
-        for (rank, events) in self.0.iter().enumerate() {
+        for (rank, events) in self.events.iter().enumerate() {
             let (mut open, mut waits, mut next) = (BTreeMap::new(), Vec::new(), 0);
             let mut close = |activity, begun: Option<(u64, String)>, end| {
                 timeline.spans.extend(begun.map(|(start, name)| Span {
@@ -70,8 +109,8 @@ impl Recording {
                 }));
             };
             let channel = |bulk| if bulk { Activity::BulkDma } else { Activity::ControlDma };
-            for &(time, event) in events {
-                let time = (time - first).max(next);
+            for &(noted, event) in events {
+                let time = (noted - first).max(next);
                 next = time + STEP;
                 let mut begin =
                     |activity, name| close(activity, open.insert(activity, (time, name)), time);
@@ -93,6 +132,10 @@ impl Recording {
                     Event::DmaEnded { bulk } => {
                         close(channel(bulk), open.remove(&channel(bulk)), time)
                     }
+                    Event::Carried { end, peer, len, is_sent } => {
+                        let mark = |end| Mark { rank, time, end, peer, len, is_sent };
+                        timeline.marks.extend(self.end_at(rank, end, noted).map(mark));
+                    }
                     Event::Waiting(wait) => waits.push(wait),
                     Event::Sleeping => begin(Activity::Wait, describe(&std::mem::take(&mut waits))),
                     Event::Woke => close(Activity::Wait, open.remove(&Activity::Wait), time),
@@ -108,6 +151,7 @@ impl Recording {
             pair_up(&mut lists, arrivals.remove(&pair).unwrap_or_default());
             timeline.messages.extend(lists.into_iter().flatten());
         }
+        timeline.pairs = services::pair(&timeline.marks, &self.declarations(first));
         timeline
     }
 }
@@ -177,7 +221,7 @@ mod tests {
             (80, sent(4)),
         ];
         let receiver = [(5, linked(0)), (15, arrived), (75, linked(0)), (90, arrived)];
-        let timeline = Recording(vec![sender.into(), receiver.into()]).timeline();
+        let timeline = Recording::of(vec![sender.into(), receiver.into()]).timeline();
         let arrivals: Vec<_> = timeline.messages.iter().map(|message| message.arrived).collect();
         assert_eq!(arrivals, [Some(15), None, None, Some(90)]);
     }
@@ -186,7 +230,8 @@ mod tests {
     fn a_sleep_that_never_ends_lasts_to_the_end_and_says_what_for() {
         let wait = Wait::Receive { peer: Some(1), tag: Some(7), collective: false };
         let stuck = vec![(100, Event::Waiting(wait)), (110, Event::Sleeping)];
-        let timeline = Recording(vec![stuck, vec![(900, Event::Linked { peer: 0 })]]).timeline();
+        let timeline =
+            Recording::of(vec![stuck, vec![(900, Event::Linked { peer: 0 })]]).timeline();
         let name = "wait: receive from rank 1, tag 7".into();
         assert_eq!(
             timeline.spans,

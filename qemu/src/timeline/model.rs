@@ -1,5 +1,7 @@
 //! What a timeline shows.
 
+use crate::end::End;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
     Wait,
@@ -27,6 +29,25 @@ pub struct Message {
     pub arrived: Option<u64>,
 }
 
+/// An end of a service sends or takes a message.
+#[derive(Debug, PartialEq)]
+pub struct Mark {
+    pub rank: usize,
+    pub time: u64,
+    pub end: End,
+    pub peer: Option<usize>,
+    pub len: u32,
+    pub is_sent: bool,
+}
+
+impl Mark {
+    pub fn title(&self) -> String {
+        let (verb, way) = if self.is_sent { ("send", "to") } else { ("take", "from") };
+        let peer = self.peer.map(|peer| format!(" {way} rank {peer}"));
+        format!("{}: {verb}{}", self.end.name, peer.unwrap_or_default())
+    }
+}
+
 /// Times are nanoseconds from the first event.
 #[derive(Debug)]
 pub struct Timeline {
@@ -36,6 +57,9 @@ pub struct Timeline {
     pub lives: Vec<(u64, u64)>,
     pub spans: Vec<Span>,
     pub messages: Vec<Message>,
+    pub marks: Vec<Mark>,
+    /// The places in `marks` of a send and of a take of the same message.
+    pub pairs: Vec<(usize, usize)>,
 }
 
 /// The least time between two events of a rank. A clock may be too coarse to tell them apart.

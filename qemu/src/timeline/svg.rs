@@ -19,7 +19,8 @@ const DMA: &str = "#f28e2b";
 const INK: &str = "#30343a";
 
 pub(super) fn write(timeline: &Timeline, file: &mut dyn Write) -> io::Result<()> {
-    let start = timeline.messages.iter().map(|message| message.sent).min().unwrap_or(0);
+    let sends = timeline.messages.iter().map(|message| message.sent);
+    let start = sends.chain(timeline.marks.iter().map(|mark| mark.time)).min().unwrap_or(0);
     let length = timeline.end.saturating_sub(start).max(1);
     let x = |time: u64| LEFT + time.saturating_sub(start) as f64 / length as f64 * (RIGHT - LEFT);
     let y = |rank: usize| TOP + rank as f64 * ROW;
@@ -67,14 +68,18 @@ pub(super) fn write(timeline: &Timeline, file: &mut dyn Write) -> io::Result<()>
             _ => bar(file, (left, right.max(left + 1.0)), y(span.rank) + BAR + 1.0, 7.0, DMA)?,
         }
     }
-    for message in &timeline.messages {
-        let Some(arrived) = message.arrived else { continue };
-        let middle = |rank| y(rank) + BAR / 2.0;
-        arrow(
-            file,
-            (x(message.sent.min(arrived)), middle(message.from)),
-            (x(arrived), middle(message.to)),
-        )?;
+    let middle = |rank| y(rank) + BAR / 2.0;
+    for mark in &timeline.marks {
+        let (x, y) = (x(mark.time), middle(mark.rank));
+        let title = mark.title().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        writeln!(file, r#"<circle cx="{x:.1}" cy="{y}" r="2"><title>{title}</title></circle>"#)?;
+    }
+    let messages = timeline.messages.iter();
+    let messages = messages.filter_map(|it| Some([(it.from, it.sent), (it.to, it.arrived?)]));
+    let place = |index: usize| (timeline.marks[index].rank, timeline.marks[index].time);
+    let pairs = timeline.pairs.iter().map(|&(send, take)| [send, take].map(place));
+    for [(from, sent), (to, arrived)] in messages.chain(pairs) {
+        arrow(file, (x(sent.min(arrived)), middle(from)), (x(arrived), middle(to)))?;
     }
     writeln!(file, "</svg>")
 }

@@ -13,6 +13,7 @@ mod seeing;
 mod setup;
 mod several;
 mod simulating;
+mod sizing;
 
 use std::ffi::OsStr;
 use std::fs;

@@ -66,6 +66,29 @@ fn a_trace_has_tracks_waits_dma_and_an_arrow_for_each_message() {
 }
 
 #[test]
+fn stats_and_a_trace_show_the_services_also_of_a_core_that_was_reset() {
+    let desk = Desk::new();
+    let mut run = desk.moc(["run", "--timeout=120", "--stats", "--trace=t.json", "motor"]);
+    let report = desk.hear(&mut run).succeeded();
+    let traffic = |end: [&str; 3]| -> Vec<u64> {
+        let rows = report.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let row = rows.into_iter().find(|row| row.starts_with(&end)).unwrap();
+        row[4..].iter().map(|cell| cell.parse().unwrap()).collect()
+    };
+    let (client, server) = (traffic(["0", "Motor", "client"]), traffic(["1", "Motor", "server"]));
+    assert!(server[0] >= 3 && server[..2] == client[2..], "{report}");
+    assert_eq!(traffic(["1", "stop", "receiver"]), [0, 0, 1, 0]);
+
+    let events = read_trace(&desk);
+    let arrow = |name: &str, phase: &str| {
+        let mark = events.iter().find(|event| event["name"] == name).unwrap();
+        let is_held = |it: &&Value| it["ph"] == phase && it["ts"] == mark["ts"];
+        events.iter().find(is_held).unwrap()["id"].clone()
+    };
+    assert_eq!(arrow("stop: send to rank 1", "s"), arrow("stop: take from rank 0", "f"));
+}
+
+#[test]
 fn a_run_that_fails_still_leaves_its_trace() {
     let desk = Desk::new();
     desk.hear(&mut desk.run("host", "--trace t.json runtime -- fail"))

@@ -24,7 +24,7 @@ PROVIDE(SysTick = DefaultHandler);
 /* A board gives the stack a size and the heap the rest, or with a size of 0 the other way round. */
 PROVIDE(_moc_heap_size = 0);
 
-PHDRS { code PT_LOAD; data PT_LOAD; }
+PHDRS { code PT_LOAD; data PT_LOAD; tls PT_TLS; }
 
 SECTIONS
 {
@@ -47,13 +47,15 @@ SECTIONS
     __etext = .;
   }
 
+  INCLUDE c.x
+
   .rodata : ALIGN(8)
   {
     INCLUDE launch.x
     *(.rodata .rodata.* .got .got.*)
     . = ALIGN(8);
     __sidata = .;
-  }
+  } :code
 
   .moc.window _moc_memory_start (NOLOAD) : AT(_moc_memory_start)
   {
@@ -88,6 +90,9 @@ SECTIONS
 
   /DISCARD/ : { *(.ARM.exidx .ARM.exidx.* .ARM.extab .ARM.extab.*) }
 }
+
+/* How far thread-local variables are from the thread pointer. */
+_moc_tls_offset = MAX(8, MAX(ALIGNOF(.tdata), ALIGNOF(.tbss)));
 
 /* What goes into a loadable image, and where that starts. */
 _moc_image_start = _moc_flash_start;

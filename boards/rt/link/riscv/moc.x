@@ -53,26 +53,7 @@ SECTIONS
     *(.init.rust .trap .trap.* .text .text.*)
   } :code
 
-  /* The pattern for a C program's thread-local variables, such as errno. */
-  .tdata : ALIGN(16) { _moc_tls_start = .; *(.tdata .tdata.*) _moc_tls_data_end = .; } :code :tls
-  .tbss : { *(.tbss .tbss.*) _moc_tls_end = .; } :code :tls
-
-  /* Its constructors and destructors. */
-  .init_array : ALIGN(8)
-  {
-    __preinit_array_start = .;
-    KEEP(*(.preinit_array))
-    __preinit_array_end = .;
-    __init_array_start = .;
-    KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*))) KEEP(*(.init_array))
-    __init_array_end = .;
-  } :code
-  .fini_array : ALIGN(8)
-  {
-    __fini_array_start = .;
-    KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*))) KEEP(*(.fini_array))
-    __fini_array_end = .;
-  } :code
+  INCLUDE c.x
 
   .rodata : ALIGN(8)
   {
@@ -101,8 +82,10 @@ SECTIONS
 _moc_image_start = _moc_code_start;
 _moc_image_entry = _start;
 
-/* A board gives the stack a size and the heap the rest, or with a size of 0 the other way round. */
-PROVIDE(_moc_heap_size = 0);
+/* A board gives the stack a size and the heap the rest, or with a size of 0 the other way round.
+   A C program there gives its stack a third of what is left, if anything is. */
+PROVIDE(MOC_WANTS_HEAP = 0);
+PROVIDE(_moc_heap_size = MOC_WANTS_HEAP && !_moc_stack_size ? (MAX(_moc_memory_end, _moc_code_end) - _moc_code_end) / 48 * 32 : 0);
 _stack_start = _moc_stack_size ? _moc_code_end + _moc_stack_size : _moc_memory_end - _moc_heap_size;
 _moc_heap_start = _stack_start;
 _moc_heap_end = _moc_memory_end;

@@ -28,27 +28,39 @@ const RISCV: Need = Need::new(
 )
 .passing(WITH_PICOLIBC);
 
+/// The compiler for Cortex-M.
+pub const ARM: Need =
+    Need::new(&["arm-none-eabi-gcc"], &["gcc-arm-none-eabi", "picolibc-arm-none-eabi"])
+        .passing(WITH_PICOLIBC);
+
 /// A cross compiler succeeds with these if it has its C library.
-pub const WITH_PICOLIBC: &[&str] =
+const WITH_PICOLIBC: &[&str] =
     &["--specs=picolibc.specs", "-E", "-include", "picolibc.h", "-xc", "/dev/null"];
+
+/// The options for the core of a bare-metal board.
+type Machine = [&'static str; 3];
 
 #[derive(Clone)]
 pub struct Compiler {
     program: PathBuf,
-    /// The architecture and ABI of a bare-metal board.
-    machine: Option<[&'static str; 2]>,
+    machine: Option<Machine>,
     /// The library's table sizes, unless the environment names others.
     pub(super) preset: &'static str,
     /// The folder of the crate `moc-mpi`.
     pub(super) folder: PathBuf,
 }
 
-fn describe(board: &dyn Board) -> Result<(Need, Option<[&'static str; 2]>, &'static str)> {
+fn describe(board: &dyn Board) -> Result<(Need, Option<Machine>, &'static str)> {
     Ok(match board.name() {
         "host" | "ucx" => (HOST, None, "large"),
-        "virt-rv32" => (RISCV, Some(["rv32imac", "ilp32"]), "large"),
-        "sifive-u" => (RISCV, Some(["rv64imac", "lp64"]), "small"),
-        other => bail!("C programs run on host, ucx, virt-rv32 and sifive-u, not on {other}"),
+        "virt-rv32" => {
+            (RISCV, Some(["-march=rv32imac", "-mabi=ilp32", "-mcmodel=medany"]), "large")
+        }
+        "sifive-u" => (RISCV, Some(["-march=rv64imac", "-mabi=lp64", "-mcmodel=medany"]), "small"),
+        "an521" => (ARM, Some(["-mcpu=cortex-m33+nodsp", "-mthumb", "-mfloat-abi=soft"]), "small"),
+        other => {
+            bail!("C programs run on host, ucx, virt-rv32, sifive-u and an521, not on {other}")
+        }
     })
 }
 
@@ -88,11 +100,8 @@ impl Compiler {
     /// The options for the board and for `mpi.h`.
     pub fn options(&self) -> Vec<OsString> {
         let mut options = Vec::new();
-        if let Some([architecture, abi]) = self.machine {
-            options
-                .extend([format!("-march={architecture}").into(), format!("-mabi={abi}").into()]);
+        if let Some(machine) = self.machine {
             let fixed = [
-                "-mcmodel=medany",
                 "--specs=picolibc.specs",
                 "-ffunction-sections",
                 "-fdata-sections",
@@ -100,7 +109,7 @@ impl Compiler {
                 "-D_POSIX_TIMERS=1",
                 "-D_POSIX_MONOTONIC_CLOCK=1",
             ];
-            options.extend(fixed.map(OsString::from));
+            options.extend(machine.into_iter().chain(fixed).map(OsString::from));
         }
         options.push(OsString::from_iter(["-I".as_ref(), self.headers().as_os_str()]));
         options

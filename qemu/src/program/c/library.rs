@@ -15,9 +15,6 @@ use super::compiler::Compiler;
 use crate::program::build::{Build, Compiled, cargo_for};
 use crate::{cargo, cleanup, sources};
 
-/// A core that has only a local store gives its stack a third of what is left, if anything is.
-const HEAP: &str = "--defsym=_moc_heap_size=_moc_stack_size ? 0 : (MAX(_moc_memory_end, _moc_code_end) - _moc_code_end) / 48 * 32";
-
 /// The functions that `mpi/runtime` stands in front of.
 const WRAPPED: [&str; 9] =
     ["main", "fflush", "fdopen", "fclose", "fseek", "fseeko", "ftell", "ftello", "mktemp"];
@@ -51,7 +48,7 @@ impl Library {
             // `exit` refers to this weakly, and 64-bit code cannot reach address 0.
             arguments.push("--undefined=__call_exitprocs".into());
             arguments.extend(WRAPPED.map(|name| format!("--wrap={name}").into()));
-            arguments.push(HEAP.into());
+            arguments.push("--defsym=MOC_WANTS_HEAP=1".into());
         } else {
             // Rust's own symbols would clash with those of any other Rust code in the program.
             let mut objcopy = Command::new("objcopy");

@@ -8,6 +8,6 @@ mod foreign;
 mod library;
 mod program;
 
-pub use self::compiler::{CXX, Compiler, WITH_PICOLIBC};
+pub use self::compiler::{ARM, CXX, Compiler};
 pub use self::library::Library;
 pub use self::program::Program;

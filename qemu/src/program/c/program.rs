@@ -48,6 +48,7 @@ impl Program {
         let board = match (elf.kind(), elf.architecture()) {
             (ObjectKind::Relocatable, Architecture::Riscv32) => "virt-rv32",
             (ObjectKind::Relocatable, Architecture::Riscv64) => "sifive-u",
+            (ObjectKind::Relocatable, Architecture::Arm) => "an521",
             (ObjectKind::Executable | ObjectKind::Dynamic, _)
                 if elf.section_by_name(".interp").is_some()
                     || elf.section_by_name(".note.ABI-tag").is_some() =>

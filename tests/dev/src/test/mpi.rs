@@ -11,7 +11,7 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
 use cargo_moc::cleanup::{self, Process, Scratch};
-use cargo_moc::program::c::WITH_PICOLIBC;
+use cargo_moc::program::c::ARM;
 use cargo_moc::setup::{self, Need};
 use cargo_moc::sources;
 use cargo_moc::voice::say;
@@ -19,7 +19,8 @@ use cargo_moc::voice::say;
 use crate::commands::{build_folder, moc, succeed};
 use crate::system_mpi::MPICH;
 
-const RUNS: [(&str, &str); 3] = [("host", "3"), ("virt-rv32", "4"), ("sifive-u", "5")];
+const RUNS: [(&str, &str); 4] =
+    [("host", "3"), ("virt-rv32", "4"), ("sifive-u", "5"), ("an521", "2")];
 
 /// Tests from every part of MPICH's suite that take a moment each.
 const QUICK: &[&str] = &[
@@ -45,12 +46,8 @@ const QUICK: &[&str] = &[
     "topo/dims1",
 ];
 
-pub const CMAKE: [Need; 3] = [
-    Need::new(&["cmake"], &["cmake"]),
-    Need::new(&["make"], &["make"]),
-    Need::new(&["arm-none-eabi-gcc"], &["gcc-arm-none-eabi", "picolibc-arm-none-eabi"])
-        .passing(WITH_PICOLIBC),
-];
+pub const CMAKE: [Need; 3] =
+    [Need::new(&["cmake"], &["cmake"]), Need::new(&["make"], &["make"]), ARM];
 
 pub const HARD_FLOAT: &str = "thumbv7em-none-eabihf";
 
@@ -69,7 +66,8 @@ fn c_files(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn run_c(board: &str, ranks: &str) -> Command {
     let mut command = moc();
-    let store = if board == "sifive-u" { "-DLOCAL_STORE" } else { "" };
+    // These two have the small preset.
+    let store = if ["sifive-u", "an521"].contains(&board) { "-DLOCAL_STORE" } else { "" };
     command.args(["run", "--timeout=300", "--board", board, "-n", ranks]);
     command.arg(format!("--cflags=-Wall -Werror {store}"));
     command
@@ -141,7 +139,7 @@ pub fn beside_mpich(root: &Path) -> Result<()> {
         let built = scratch.path().join("example");
         succeed(MPICH.compiler().arg(&example).args(["-O2", "-w", "-lm", "-o"]).arg(&built))?;
         let expected = sorted_lines(&mut MPICH.launcher(4, &built))?;
-        for (board, _) in RUNS {
+        for (board, _) in RUNS.into_iter().filter(|run| run.0 != "an521") {
             let printed = sorted_lines(run_c(board, "4").arg(&example))?;
             let name = example.display();
             ensure!(

@@ -87,6 +87,7 @@ const PRODUCTS: &[Run] = &[
     ("spawn", "linux-an521", &[]),
     ("mixed", "host", &[]),
     ("mixed", "virt-rv32", &[]),
+    ("mixed", "an521", &[]),
 ];
 
 /// The packages of the programs that are run on `board`. A published one has a prefix.
