@@ -11,6 +11,9 @@ use crate::board::Image;
 /// The section of the memory that the other ranks read.
 const WINDOW: &str = ".moc.window";
 
+/// The sections of the boards' scripts that are written to. The linker marks some constants so too.
+const RAM: [&str; 4] = [WINDOW, ".moc.lasting", ".data", ".bss"];
+
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Memory {
@@ -31,11 +34,11 @@ pub struct Footprint {
 impl Memory {
     fn add(&mut self, section: &object::Section<'_, '_>, bytes: u64) {
         let SectionFlags::Elf { sh_flags } = section.flags() else { return };
-        let has = |flag: u32| sh_flags & u64::from(flag) != 0;
+        let name = section.name().unwrap_or_default();
         // On RISC-V the log strings have addresses, and are not loaded.
-        if has(elf::SHF_ALLOC) && section.name() != Ok(".defmt") {
+        if sh_flags & u64::from(elf::SHF_ALLOC) != 0 && name != ".defmt" {
             self.flash += if section.file_range().is_some() { bytes } else { 0 };
-            self.ram += if has(elf::SHF_WRITE) { bytes } else { 0 };
+            self.ram += if RAM.contains(&name) { bytes } else { 0 };
         }
     }
 }
