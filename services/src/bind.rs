@@ -1,14 +1,14 @@
 //! How an end finds the other ends. It does so again only when the link's epoch has moved.
 
 use moc_hal::{Fence, Interrupts};
-use moc_kernel::{ANNOUNCED, Config, PeerAnnex};
+use moc_kernel::{ANNOUNCED, Config, PeerAnnex, annex_used};
 
 use crate::code::{Code, Outcome};
 use crate::directory::{Found, Header, search};
 use crate::entry::Entry;
 use crate::error::Error;
 use crate::format::entry::{BODY, CURRENT, EPOCH, FINGERPRINT, FIRST, LACK, LANE, PEERS};
-use crate::format::{Role, first_count, lane};
+use crate::format::{ENTRIES, Role, first_count, lane};
 use crate::words::{At, Own};
 
 /// A bit for each role that reads what several ranks have left, and for each that reads one rank's.
@@ -99,36 +99,35 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
     /// there is none. `next` is the lane of the lowest higher rank that has one.
     #[inline(never)]
     fn bind_lane(self, rank: usize, lane: At, next: u32, epoch: u32) -> Outcome {
-        let (ours, mut found) = (Own::new(self.hal(), lane), Found::default());
+        let (ours, mut found, mut at) = (Own::new(self.hal(), lane), Found::default(), 0);
         // SAFETY: it is one of the ranks.
         let peer = unsafe { self.annex.peer(rank) };
-        let looked_up = self.look_up(peer, ours, next == 0, &mut found);
+        let looked_up = self.look_up(peer, ours, next == 0, (&mut at, &mut found));
         let boots = peer.boot().wrapping_add(self.annex.kernel().incarnation());
-        let has_lasting = self.shape().role() >= Role::FrameSender as u32;
-        let most = if has_lasting { lane::LASTING } else { lane::ROLE + 4 * lane::MOST_SET };
-        let set = (self.own().get(LANE) as usize).min(most);
-        let mut slots_entry = found.at;
+        let lasting = self.shape().role() as usize / Role::FrameSender as usize
+            * (lane::WITH_LASTING - lane::LASTING);
+        let set = (self.own().get(LANE) as usize - lasting).min(lane::ROLE + 4 * lane::MOST_SET);
+        let mut slots_entry = at;
         if found.shape.role() & 1 != 0 {
             found.lengths = found.lengths.within(self.lengths());
             slots_entry = self.own().place().after(self.annex.address());
         }
         let first = first_count(boots, slots_entry);
-        let (theirs, is_new) = (peer.address(), looked_up.is_ok() && found.at != 0);
-        let their_lane = theirs + found.lanes_end - (self.hal().rank() + 1) * found.lane;
+        let (theirs, is_new) = (peer.address(), looked_up.is_ok() && at != 0);
         self.hal().masked(|| {
             if epoch != self.annex.epoch() {
                 return;
             }
             ours.keep(lane::NEXT, next);
             if is_new && ours.get(lane::BOOT) != peer.boot() {
-                ours.keep(lane::THEIR_LANE, their_lane as u32);
-                ours.keep(lane::THEIR_BODY, (theirs + found.at + BODY) as u32);
+                ours.keep(lane::THEIR_LANE, (theirs + found.lane) as u32);
+                ours.keep(lane::THEIR_BODY, (theirs + at + BODY) as u32);
                 ours.keep(lane::THEIR_SHAPE, found.shape.with_rank(rank as u8).0);
                 ours.keep(lane::THEIR_LENGTHS, found.lengths.0);
                 ours.keep(lane::SLOT, 0);
                 ours.keep(lane::WINDOW, peer.window() as u32);
                 // The new boot reads none of these until it sees its own incarnation.
-                (lane::ROLE / 4..set / 4).for_each(|word| ours.set(4 * word, first));
+                ours.at(lane::ROLE).fill(ours.at(set).place(), first);
                 ours.publish(lane::BOOT, peer.boot());
             }
         });
@@ -142,7 +141,7 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
         peer: PeerAnnex<'_, C, H>,
         ours: Own<'_, H>,
         is_only: bool,
-        found: &mut Found,
+        (at, found): (&mut usize, &mut Found),
     ) -> Outcome {
         let (shape, rank, boot, news) = (self.shape(), peer.rank(), peer.boot(), peer.news());
         if !shape.admits(rank.index() as u8 + 1) {
@@ -165,14 +164,20 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
         }
         let header: Header = core::array::from_fn(|word| self.own().get(4 * word));
         // `boot` was read before `news`, so a boot that has come since is not blamed for the news of another.
-        search(peer, news, &header, shape.role() ^ 1, self.hal().rank() as u8 + 1, found).map_err(
-            |code| if code == Code::IMPOSSIBLE { peer.blame(boot).into() } else { code },
-        )?;
-        let is_complete = news & ANNOUNCED != 0 || peer.room()? == 0;
+        let (end, room, viewer) = (annex_used(news), peer.room()?, self.hal().rank() as u8 + 1);
+        let searched = match end <= room.max(ENTRIES) {
+            // SAFETY: that has just been checked.
+            true => unsafe { search(peer, end, &header, shape.role() ^ 1, viewer, found) },
+            false => Err(Code::IMPOSSIBLE),
+        };
+        *at = searched.map_err(|code| {
+            if code == Code::IMPOSSIBLE { peer.blame(boot).into() } else { code }
+        })?;
         peer.confirm(boot)?;
         let (ours, theirs) = (header[FINGERPRINT / 4], found.fingerprint);
-        match found.at {
-            0 => Err(if is_complete { Code::UNKNOWN } else { Code::ABSENT }),
+        match *at {
+            0 if news & ANNOUNCED != 0 || room == 0 => Err(Code::UNKNOWN),
+            0 => Err(Code::ABSENT),
             _ if theirs == ours || theirs == 0 || ours == 0 => Ok(()),
             _ => Err(Code::of(Error::Mismatch { peer: rank })),
         }

@@ -58,13 +58,17 @@ impl Code {
             .then_some((lacking, is_for_frames))
     }
 
-    /// The error of an end that has this `name`. A caller that does not read the name links no code for it.
+    /// The error of an end that has this `name`. Only the ends of frames can lack room among those.
     #[inline(always)]
-    pub(crate) fn explain(self, name: impl FnOnce() -> Name) -> Error {
-        match self.lack() {
-            None => self.into(),
-            Some((lacking, true)) => Error::NoRoomForFrames { name: name(), lacking },
-            Some((lacking, false)) => Error::NoRoom { name: name(), lacking },
+    pub(crate) fn explain(self, has_frames: bool, name: impl FnOnce() -> Name) -> Error {
+        match self.0.get() >> 8 {
+            lacking @ 1.. if self.is_like(Error::BadReserve) => {
+                Error::NoRoom { name: name(), lacking }
+            }
+            lacking @ 1.. if has_frames && self.is_like(Error::BadName) => {
+                Error::NoRoomForFrames { name: name(), lacking }
+            }
+            _ => self.into(),
         }
     }
 

@@ -27,24 +27,19 @@ pub struct Named<'a> {
 /// An entry that has been found and checked. Offsets are in its annex.
 #[derive(Default)]
 pub struct Found {
-    /// Where it starts, or 0 if there is none.
-    pub at: usize,
     pub shape: Shape,
     pub lengths: Lengths,
     pub fingerprint: u32,
-    /// Where its lanes end, and the length of each.
-    pub lanes_end: usize,
+    /// Where its lane for the viewer is.
     pub lane: usize,
 }
 
-/// The header of an entry, unless the name will not do.
+/// Writes a name into a header that has none.
 #[inline(always)]
-fn header(name: &[u8], words: [u32; 4]) -> Result<Header, Code> {
-    let [size, shape, lengths, fingerprint] = words;
-    let mut header = [size, shape, lengths, fingerprint, 0, 0, 0, 0, 0, 0];
+fn put_name(header: &mut Header, name: &[u8]) -> Outcome {
     let room = cast_slice_mut(&mut header[NAME / 4..]).get_mut(..name.len());
     room.filter(|room| !room.is_empty()).ok_or(Code::of(Error::BadName))?.copy_from_slice(name);
-    Ok(header)
+    Ok(())
 }
 
 /// Adds an entry, or gives the same one if it is there. No message is longer than the longest.
@@ -57,22 +52,20 @@ pub fn declare<C: Config, H: Interrupts>(
     lengths: Lengths,
 ) -> Result<At, Code> {
     let (lane, size) = lane_and_size(shape, lengths, annex.kernel().hal().ranks());
-    let header = header(name, [size as u32, shape.0, lengths.0, fingerprint])?;
+    let mut header = [size as u32, shape.0, lengths.0, fingerprint, 0, 0, 0, 0, 0, 0];
+    put_name(&mut header, name)?;
     if size == 0 {
         return Err(Code::of(Error::BadReserve));
     }
     let (mut known, used) = (Found::default(), annex_used(annex.news()));
-    search(annex.own(), annex.news(), &header, shape.role(), shape.rank(), &mut known)?;
-    let start = Own::annex(annex).filter(|_| known.at != 0 || used + size <= C::ANNEX);
+    // SAFETY: this rank has only ever added entries that fit.
+    let at = unsafe { search(annex.own(), used, &header, shape.role(), shape.rank(), &mut known) }?;
+    let start = Own::annex(annex).filter(|_| at != 0 || used + size <= C::ANNEX);
     let start = start.ok_or(Code::no_room((used + size).wrapping_sub(C::ANNEX) as u32, false))?;
-    if known.at != 0 {
+    if at != 0 {
         let is_same = (known.shape.0, known.lengths.0, known.fingerprint)
             == (shape.0, lengths.0, fingerprint);
-        return if is_same {
-            Ok(start.at(known.at).place())
-        } else {
-            Err(Code::of(Error::Redeclared))
-        };
+        return if is_same { Ok(start.at(at).place()) } else { Err(Code::of(Error::Redeclared)) };
     }
     let entry = start.at(used);
     (0..size / 4).for_each(|word| entry.keep(4 * word, header.get(word).copied().unwrap_or(0)));
@@ -97,9 +90,11 @@ pub fn is_declared<C: Config, H: Interrupts>(
     name: &[u8],
     shape: Shape,
 ) -> Result<bool, Code> {
-    let (header, mut known) = (header(name, [0; 4])?, Found::default());
-    search(annex.own(), annex.news(), &header, shape.role(), shape.rank(), &mut known)?;
-    Ok(known.at != 0)
+    let (mut header, known) = (Header::default(), &mut Found::default());
+    put_name(&mut header, name)?;
+    let used = annex_used(annex.news());
+    // SAFETY: this rank has only ever added entries that fit.
+    Ok(unsafe { search(annex.own(), used, &header, shape.role(), shape.rank(), known) }? != 0)
 }
 
 /// The bytes of the annex that no entry has taken.
@@ -131,22 +126,24 @@ fn is_possible(size: usize, left: usize) -> bool {
     size >= HEADER && size <= left && size.is_multiple_of(4)
 }
 
-/// Among the entries that `peer` has told of in `news`, finds the one that has the name in `wanted` and this
-/// `role`, and [admits](Shape::admits) the rank `viewer`. It fails if they are impossible.
+/// Among the entries of `peer` up to `end`, finds the one that has the name in `wanted` and this `role`, and
+/// [admits](Shape::admits) the rank `viewer`. It gives its offset or else 0, and fails if they are impossible.
+///
+/// # Safety
+///
+/// `end` is where entries start, or else is later and within the peer's room.
 #[inline(never)]
-pub fn search<C: Config, H: Interrupts>(
+pub unsafe fn search<C: Config, H: Interrupts>(
     peer: PeerAnnex<'_, C, H>,
-    news: u32,
+    end: usize,
     wanted: &Header,
     role: u32,
     viewer: u8,
     found: &mut Found,
-) -> Outcome {
+) -> Result<usize, Code> {
     let mut at = ENTRIES;
-    let end = annex_used(news);
-    let is_in_room = at == end || end <= peer.room()?;
-    while is_in_room && end - at >= HEADER {
-        // SAFETY: a header from there on lies within the room, which has just been checked.
+    while end - at >= HEADER {
+        // SAFETY: a header from there on lies within the room, by the caller's promise.
         let entry = unsafe { Theirs::new(peer, peer.address() + at) };
         let (size, shape) = (entry.glance(SIZE)? as usize, Shape(entry.glance(SHAPE)?));
         if !is_possible(size, end - at) {
@@ -164,10 +161,11 @@ pub fn search<C: Config, H: Interrupts>(
             if needed != size {
                 break;
             }
-            *found = Found { at, shape, lengths, fingerprint, lanes_end: at + size, lane };
-            return Ok(());
+            let lane = at + size - usize::from(viewer) * lane;
+            *found = Found { shape, lengths, fingerprint, lane };
+            return Ok(at);
         }
         at += size;
     }
-    if at == end { Ok(()) } else { Err(Code::IMPOSSIBLE) }
+    if at == end { Ok(0) } else { Err(Code::IMPOSSIBLE) }
 }

@@ -1,5 +1,6 @@
 //! Writes any stretch of a value's encoding, and goes on from there at no cost for what came before.
 
+use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 
 use crate::room::Appender;
@@ -69,11 +70,10 @@ impl Encoder<'_, '_> {
     }
 
     /// Writes a number, a `bool` or a `char`.
+    #[inline]
     pub fn scalar<T: Serialize>(&mut self, value: &T) {
-        // The longest is a `u128`.
-        if let Ok(bytes) = postcard::to_slice(value, &mut [0; 19]) {
-            self.bytes(bytes);
-        }
+        // Neither the value nor the flavor can fail.
+        let _ = value.serialize(&mut postcard::Serializer { output: ByteByByte(self) });
     }
 
     /// Writes so many parts, each by its index. It is the last thing that a value writes.
@@ -100,5 +100,36 @@ impl Encoder<'_, '_> {
             }
         }
         self.level = level;
+    }
+}
+
+/// A number has too few bytes to pay for a copy.
+struct ByteByByte<'a, 'b, 'room>(&'a mut Encoder<'b, 'room>);
+
+impl Flavor for ByteByByte<'_, '_, '_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    #[inline(never)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        let Encoder { into, place, offset, is_full, .. } = self.0;
+        let done = place.offset.saturating_sub(*offset);
+        *offset = offset.saturating_add(bytes.len());
+        for &byte in bytes.get(done..).unwrap_or(&[]) {
+            if !into.push_byte(byte) {
+                *is_full = true;
+                break;
+            }
+            place.offset += 1;
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
     }
 }

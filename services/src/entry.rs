@@ -289,7 +289,8 @@ impl<'a, C: Config, H: Interrupts> Lane<'a, C, H> {
     /// Whether the link is up with the boot that the lane is about.
     #[inline(always)]
     pub fn is_live(self) -> bool {
-        self.peer().live_boot() == Some(self.boot())
+        // SAFETY: binding has stored a rank's number there.
+        unsafe { self.annex.peer(self.rank()) }.live_boot() == Some(self.boot())
     }
 
     #[inline(always)]

@@ -70,8 +70,10 @@ impl<T: Serialize + DeserializeOwned + Schema + MaxSize> Message for T {
 /// The value whose encoding is all of `bytes`.
 #[inline(always)]
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    let (value, rest) = postcard::take_from_bytes(bytes).ok()?;
-    rest.is_empty().then_some(value)
+    postcard::take_from_bytes(bytes)
+        .ok()
+        .filter(|(_, rest)| rest.is_empty())
+        .map(|(value, _)| value)
 }
 
 /// Postcard's own writer calls `memcpy` for each number, which costs a small core ten times its bytes.

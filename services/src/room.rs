@@ -85,6 +85,18 @@ impl Appender<'_> {
         self.len += len;
         len
     }
+
+    /// Adds `byte`, and says whether it fits.
+    #[inline(always)]
+    pub fn push_byte(&mut self, byte: u8) -> bool {
+        let fits = self.len < self.room;
+        if fits {
+            // SAFETY: that byte is left of the room, which nothing else borrows.
+            unsafe { self.start.add(self.len).write(byte) };
+            self.len += 1;
+        }
+        fits
+    }
 }
 
 /// Where a message is taken to. Holding one proves that the words round `longest` bytes are its own.

@@ -88,6 +88,18 @@ impl<'a, H: Interrupts> Own<'a, H> {
         self.hal.clean(self.address + offset, 4);
     }
 
+    /// [Sets](Self::set) each word from here up to `end`, and at least one.
+    #[inline(always)]
+    pub fn fill(mut self, end: At, word: u32) {
+        loop {
+            self.set(0, word);
+            self.address += 4;
+            if self.address >= end.0 {
+                break;
+            }
+        }
+    }
+
     /// Has what was kept in its first `len` bytes land by the next release fence.
     #[inline(always)]
     pub fn clean(self, len: usize) {

@@ -137,7 +137,10 @@ impl<T: Message> Receiver<T> {
     /// Takes a message if there is one.
     pub fn try_receive(&self) -> Result<Option<T>, Error> {
         let taken = taken(|room| self.0.try_receive(room));
-        super::if_any(taken.map_err(Error::from))
+        match taken {
+            Ok(message) => Ok(Some(message)),
+            Err(code) => super::if_any(Err(code.into())),
+        }
     }
 
     /// The rank that sent the last message taken.

@@ -15,7 +15,7 @@ use postcard_schema::Schema;
 use super::{Reserve, declared};
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::error::Error;
+use crate::error::{Error, Name};
 use crate::format::Role;
 use crate::line::{Apart, InLine, Turn};
 use crate::message::{Plain, named};
@@ -71,7 +71,8 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         }
         let named =
             Named { longest: len.saturating_mul(size_of::<T>()), ..named::<Plain<T>>(name) };
-        let raw = declared(raw::FrameSender::declare(self, named, room.0), name)?;
+        let raw = raw::FrameSender::declare(self, named, room.0);
+        let raw = raw.map_err(|code| code.explain(true, || Name::new(name.as_bytes())))?;
         Ok(FrameSender { raw, slot: len, items: PhantomData })
     }
 

@@ -31,7 +31,7 @@ use crate::format::LONGEST_NAME;
 fn declared<T>(end: Result<T, Code>, name: &str) -> Result<T, Error> {
     match end {
         Ok(end) => Ok(end),
-        Err(code) => Err(code.explain(|| Name::new(name.as_bytes()))),
+        Err(code) => Err(code.explain(false, || Name::new(name.as_bytes()))),
     }
 }
 

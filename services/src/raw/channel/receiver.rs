@@ -151,16 +151,43 @@ fn bind_and_take<C: Config, H: Interrupts>(
     }
 }
 
-#[cold]
-#[inline(never)]
+/// Why a lane gives no message.
+#[derive(Clone, Copy)]
+enum Trouble {
+    Unread(Unread),
+    /// Its sender is cut off, unless the lane is no longer at the count `taken`.
+    Impossible,
+}
+
+#[inline(always)]
 fn pass_over<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
     until: Option<&Deadline>,
-    lane: At,
+    at: At,
     why: Unread,
 ) -> Outcome {
-    let passed = entry.pass_over(lane, why);
+    give_up(entry, room, until, at, Trouble::Unread(why), 0)
+}
+
+#[cold]
+#[inline(never)]
+fn give_up<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    room: Option<&mut Room<'_>>,
+    until: Option<&Deadline>,
+    at: At,
+    trouble: Trouble,
+    taken: u32,
+) -> Outcome {
+    let lane = Lane::new(entry, at);
+    let boot = lane.boot();
+    let why = match trouble {
+        Trouble::Unread(why) => why,
+        Trouble::Impossible if lane.own().get(COUNT) == taken => lane.peer().blame(boot),
+        Trouble::Impossible => Unread::Lost,
+    };
+    let passed = entry.pass_over(at, why);
     until.map_or(passed, |deadline| wait(entry, room, deadline))
 }
 
@@ -219,7 +246,7 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
             Err(unread) => return pass_over(entry, Some(room), until, at, unread),
         }
     }
-    blame(entry, room, until, at, taken)
+    give_up(entry, Some(room), until, at, Trouble::Impossible, taken)
 }
 
 #[inline(never)]
@@ -232,22 +259,6 @@ fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
         }
         Err(unread) => entry.pass_over(at, unread),
     }
-}
-
-/// Cuts off the sender of an impossible message, unless the lane is no longer at the count `taken`.
-#[cold]
-#[inline(never)]
-fn blame<C: Config, H: Interrupts>(
-    entry: Entry<'_, C, H>,
-    room: &mut Room<'_>,
-    until: Option<&Deadline>,
-    at: At,
-    taken: u32,
-) -> Outcome {
-    let lane = Lane::new(entry, at);
-    let boot = lane.boot();
-    let why = if lane.own().get(COUNT) == taken { lane.peer().blame(boot) } else { Unread::Lost };
-    pass_over(entry, Some(room), until, at, why)
 }
 
 /// # Safety

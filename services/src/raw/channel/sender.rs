@@ -315,14 +315,14 @@ pub(in crate::raw) fn count_losses<C: Config, H: Interrupts>(
     lane: Lane<'_, C, H>,
     sent: u32,
 ) {
-    let own = entry.own();
+    let (own, peer) = (entry.own(), lane.peer());
     // Any other word is most unlikely to be among the few counts that were unread.
-    let counts = lane.peer().receipts().chain([lane.own().get(TAKEN)]);
+    let counts = peer.receipts().chain([lane.own().get(TAKEN)]);
     let unread =
         counts.fold(entry.shape().depth() as u32, |least, it| least.min(sent.wrapping_sub(it)));
     if unread != 0 {
         own.keep(UNCONFIRMED, own.get(UNCONFIRMED).wrapping_add(unread));
-        own.keep(LOSS, Code::bits(Err(Code::of(Error::Gone { peer: lane.peer().rank() }))));
+        own.keep(LOSS, Code::bits(Err(Code::of(Error::Gone { peer: peer.rank() }))));
     }
     lane.own().keep(TAKEN, sent);
 }
@@ -424,15 +424,16 @@ fn go_on<C: Config, H: Interrupts>(
     mut code: Code,
 ) -> Outcome {
     let (kernel, at) = (entry.annex.kernel(), entry.own().place());
-    if let Some(lane) = entry.last_provider().filter(|_| code == Code::IMPOSSIBLE) {
-        code = lane.peer().blame(lane.boot()).into();
-    }
-    let waits = code == Code::FULL && (wish == Wish::Drained || entry.shape().has(Flags::WAITS));
-    if let Some(lane) = entry.last_provider().filter(|it| waits && it.own().get(UNWANTED) != 0) {
-        lane.own().set(UNWANTED, 0);
-        // Either the next look sees the room, or the receiver sees the wish for a ring.
-        entry.hal().fence(Fence::Full);
-        return put(entry, bytes, wish, until);
+    let waits = wish == Wish::Drained || entry.shape().has(Flags::WAITS);
+    match (entry.last_provider(), code) {
+        (Some(lane), Code::IMPOSSIBLE) => code = lane.peer().blame(lane.boot()).into(),
+        (Some(lane), Code::FULL) if waits && lane.own().get(UNWANTED) != 0 => {
+            lane.own().set(UNWANTED, 0);
+            // Either the next look sees the room, or the receiver sees the wish for a ring.
+            entry.hal().fence(Fence::Full);
+            return put(entry, bytes, wish, until);
+        }
+        _ => {}
     }
     match until {
         Some(deadline) if code.may_pass() => {

@@ -88,7 +88,7 @@ impl FrameReceiver {
             let words: [u32; LONGEST_NAME / 4] = from_fn(|word| kernel.get(at, NAME + 4 * word));
             Name(bytemuck::cast(words))
         }
-        code.explain(|| name_of(self.kernel, self.at))
+        code.explain(true, || name_of(self.kernel, self.at))
     }
 }
 
