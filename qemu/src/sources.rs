@@ -37,9 +37,6 @@ pub const PRODUCT: Dependencies = Dependencies {
     others: r#"embassy-executor = "0.10"
 embassy-futures = "0.1"
 embassy-time = "0.5"
-postcard = { version = "1.2", default-features = false, features = ["experimental-derive"] }
-postcard-schema = { version = "0.2.5", features = ["derive"] }
-serde = { version = "1", default-features = false, features = ["derive"] }
 "#,
 };
 

@@ -110,3 +110,40 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../../docs/guide.md"), include_str!("../../docs/services.md"))]
 struct Manual;
+
+/// What has to fail the build. Each case differs in one place from this, which builds.
+///
+/// ```
+/// #[derive(moc_services::Message)]
+/// struct Speed { #[serde(rename = "speed")] rpm: u16 }
+/// moc_kernel::config!(struct Config: moc_services::Services<2> { ANNEX: 1024 });
+/// moc_host::run_threads_with::<Config, _>(2, |world| {
+///     let node = moc_services::Node::new(world);
+///     node.publisher::<moc_services::Plain<[u8; 200]>>("picture").unwrap();
+/// });
+/// ```
+///
+/// ```compile_fail
+/// #[derive(moc_services::Message)]
+/// struct Speed { #[serde(with = "postcard::fixint::le")] rpm: u16 }
+/// ```
+///
+/// ```compile_fail
+/// #[derive(moc_services::Message)]
+/// struct Speed { #[serde(skip)] rpm: u16 }
+/// ```
+///
+/// ```compile_fail,E0277
+/// #[derive(moc_services::Message)]
+/// struct Speed { rpm: usize }
+/// ```
+///
+/// ```compile_fail,E0080
+/// moc_kernel::config!(struct Config: moc_services::Services<2> { ANNEX: 1024 });
+/// moc_host::run_threads_with::<Config, _>(2, |world| {
+///     let node = moc_services::Node::new(world);
+///     node.publisher::<moc_services::Plain<[u8; 400]>>("picture").unwrap();
+/// });
+/// ```
+#[cfg(doctest)]
+struct Refusals;

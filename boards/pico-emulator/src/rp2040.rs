@@ -57,7 +57,7 @@ fn obey_reset(pico: &mut Emulator) {
     const PROC1: u32 = 1 << 16;
     if !pico.bus.sio.is_handshake_armed() && pico.bus.read32(FRCE_OFF) & PROC1 != 0 {
         pico.halt_core1();
-        pico.bus.nvics[1] = Default::default();
+        (pico.bus.nvics[1], pico.bus.ppb[1]) = Default::default();
         pico.bus.wfe_waiting[1] = false;
         // It would not notice that the other core writes its code.
         pico.cores[1].invalidate_decode_cache_all();

@@ -56,7 +56,7 @@ pub async fn run(
         board.say("the motor turns again after the hang");
 
         while version.get() < 2 {
-            if cores.spawn(CONTROL, board.upgrade()).is_ok() {
+            if cores.spawn_async(CONTROL, board.upgrade(), &mut Delay).await.is_ok() {
                 drive.turn_at(300).await?;
             }
             Timer::after_millis(5).await;
@@ -84,7 +84,7 @@ async fn supervise(
         match peers.next_async(&mut Delay).await {
             Event::Up { version: theirs, .. } => version.set(theirs),
             Event::Silent { peer } | Event::Failed { peer, .. } => {
-                board.say(if cores.reset(peer).is_ok() {
+                board.say(if cores.reset_async(peer, &mut Delay).await.is_ok() {
                     "the control core hung, and is reset"
                 } else {
                     "the control core cannot be reset"

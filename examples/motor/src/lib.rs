@@ -5,10 +5,7 @@
 pub mod app;
 pub mod control;
 
-use moc_services::{Plain, Services, endpoint};
-use postcard::experimental::max_size::MaxSize;
-use postcard_schema::Schema;
-use serde::{Deserialize, Serialize};
+use moc_services::{Message, Plain, Services, endpoint};
 
 moc_kernel::config! {
     /// The settings of the first firmware.
@@ -20,7 +17,7 @@ moc_kernel::config! {
 }
 
 /// What the motor is told.
-#[derive(Serialize, Deserialize, Schema, MaxSize)]
+#[derive(Message)]
 pub enum Command {
     /// Turn at this many revolutions a minute.
     Speed(u16),
@@ -34,7 +31,7 @@ endpoint! {
 }
 
 /// The latest value "telemetry".
-#[derive(Clone, Serialize, Deserialize, Schema, MaxSize)]
+#[derive(Clone, Message)]
 pub struct Telemetry {
     /// Revolutions a minute.
     pub speed: u16,
@@ -43,7 +40,7 @@ pub struct Telemetry {
 }
 
 /// A message on the channel "stop".
-#[derive(Serialize, Deserialize, Schema, MaxSize)]
+#[derive(Message)]
 pub struct Stop;
 
 /// A message on the channel "log": the speeds of the last turns of the control loop.

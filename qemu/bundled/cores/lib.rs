@@ -8,10 +8,7 @@ use embassy_futures::select::{Either, select};
 use embassy_time::{Delay, Ticker, Timer};
 use moc_hal::{Cores, Interrupts};
 use moc_kernel::{Config, Rank};
-use moc_services::{Error, Event, Node, Services, endpoint};
-use postcard::experimental::max_size::MaxSize;
-use postcard_schema::Schema;
-use serde::{Deserialize, Serialize};
+use moc_services::{Error, Event, Message, Node, Services, endpoint};
 
 /// How many cores there are.
 pub const CORES: usize = 2;
@@ -22,7 +19,7 @@ moc_kernel::config! {
 }
 
 /// What a worker publishes.
-#[derive(Clone, Serialize, Deserialize, Schema, MaxSize)]
+#[derive(Clone, Message)]
 pub struct Status {
     pub level: u16,
 }
@@ -63,7 +60,7 @@ pub async fn supervisor(
     let supervise = async {
         loop {
             match peers.next_async(&mut Delay).await {
-                Event::Silent { peer } => _ = cores.reset(peer),
+                Event::Silent { peer } => _ = cores.reset_async(peer, &mut Delay).await,
                 // No reset mends settings that differ.
                 Event::Failed { peer, fault } => break Err(Error::Failed { peer, fault }),
                 _ => {}

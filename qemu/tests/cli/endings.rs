@@ -24,6 +24,27 @@ fn a_panic_ends_the_run_and_names_rank_place_and_message() {
 }
 
 #[test]
+fn a_crash_is_always_printed_and_fails_the_run_unless_it_is_supervised() {
+    let desk = Desk::new();
+    for board in ["host", "sim", "an521"] {
+        let said = desk.hear(&mut desk.run(board, "crashes -- unsupervised"));
+        said.failed(101, &["rank 1 panicked at ", "on purpose, with 42"]);
+        let said = desk.hear(&mut desk.run(board, "crashes"));
+        said.succeeded();
+        let all = format!("{}{}", said.stdout, said.stderr);
+        assert_eq!(all.matches("on purpose, with 42").count(), 4, "{said:#?}");
+        assert!(all.contains("rank 1 trapped: ") && all.contains("[rank 1] WARN  last words"));
+    }
+}
+
+#[test]
+fn a_supervisors_other_tasks_run_while_it_resets_a_core_that_is_deaf() {
+    let desk = Desk::new();
+    let said = desk.hear(&mut desk.run("an521", "crashes -- deaf"));
+    assert!(said.stdout.contains("Unresponsive"), "{said:#?}");
+}
+
+#[test]
 fn one_ranks_status_becomes_the_tools() {
     for board in BOARDS {
         commit(board, "exit").failed(7, &["rank 1 exited with status 7"]);

@@ -15,6 +15,17 @@ use cargo_moc::{board, cargo, sources};
 /// The images at `opt-level = "s"`: a title and a binary.
 const ORDINARY: [(&str, &str); 2] = [("blocking", "blocking"), ("async", "futures")];
 
+/// Those with no tagged call.
+const SERVICES: [(&str, &str); 7] = [
+    ("a channel each way; ServicesOnly, s", "channels"),
+    ("frames each way; ServicesOnly, s", "frames"),
+    ("a long call each way; ServicesOnly, s", "long"),
+    ("a stream each way; ServicesOnly, s", "streams"),
+    ("a log each way; ServicesOnly, s", "logs"),
+    ("crash reports; ServicesOnly, s", "crashes"),
+    ("channel, call, value, watch; Services, s", "services"),
+];
+
 /// The modules that send and receive tagged messages, as they appear in a symbol.
 const TAGGED: [&str; 3] = ["moc_kernel4send", "moc_kernel4recv", "moc_kernel10collective"];
 
@@ -101,7 +112,7 @@ pub fn measure(root: &Path) -> Result<Figures> {
             ));
         }
     }
-    for image in build(root, "s", &["--bin=channels", "--bin=services"])? {
+    for image in build(root, "s", SERVICES.map(|(_, binary)| ["--bin", binary]).as_flattened())? {
         let name = &image.binary;
         ensure!(image.tagged == 0, "{name} makes no tagged call, yet links their engine");
         figures.extend(image.figures(image.code - image.library, name, &format!("{name}_pair")));
@@ -135,9 +146,8 @@ pub fn table(figures: &Figures) -> String {
             ours(&format!("{title}; {name}, s"), &prefix, &format!("{prefix}_pair"))
         }));
     }
+    rows.extend(SERVICES.map(|(title, binary)| ours(title, binary, &format!("{binary}_pair"))));
     rows.extend([
-        ours("a channel each way; ServicesOnly, s", "channels", "channels_pair"),
-        ours("all services; Services, s", "services", "services_pair"),
         ours("blocking; Packet, 3", "fast", "fast_pair"),
         ours("start, send, receive; Small, z", "min", "pair"),
         ours("every kind of call; Standard, z", "full", "full_pair"),

@@ -40,7 +40,10 @@ pub const PACKAGES: [(&str, &str, &[&str]); 3] = [
     (
         "tests/size",
         "virt-rv32",
-        &["minimal", "full", "blocking", "futures", "channels", "services"],
+        &[
+            "minimal", "full", "blocking", "futures", "channels", "frames", "long", "streams",
+            "logs", "crashes", "services",
+        ],
     ),
 ];
 

@@ -73,6 +73,12 @@ const RUNS: &[Run] = &[
 
 /// These have several images each, and take long to build.
 const PRODUCTS: &[Run] = &[
+    ("crashes", "host", &[2]),
+    ("crashes", "sim", &[2]),
+    ("crashes", "virt-rv32", &[2]),
+    ("crashes", "an521", &[2]),
+    ("crashes", "rp2040", &[2]),
+    ("crashes", "rp2350", &[2]),
     ("hub", "an521", &[]),
     ("hub", "sim", &[]),
     ("motor", "an521", &[]),
