@@ -13,6 +13,7 @@ pub mod command;
 mod end;
 pub mod ending;
 mod environment;
+mod header;
 pub mod machine;
 #[allow(unsafe_code)]
 pub mod os;

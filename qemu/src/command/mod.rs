@@ -6,6 +6,7 @@ mod demo;
 mod dev;
 mod doctor;
 mod exec;
+mod header;
 mod image;
 mod log;
 mod mpich_suite;
@@ -34,7 +35,9 @@ pub enum Command {
     Image(image::Images),
     /// Write a project's linked ELF files, or its executable for mpiexec or srun to start
     Build(build::Build),
-    /// Start such an executable as one rank, and print its logs
+    /// Write a C header from a crate's message types and endpoints
+    Header(header::Header),
+    /// Start an executable from `build` as one rank, and print its logs
     Log(log::Log),
     /// Say what this machine has, what it lacks, and what the cache holds
     Doctor(doctor::Doctor),
@@ -75,6 +78,7 @@ impl Command {
             Self::New(command) => command.execute(),
             Self::Image(command) => command.execute(),
             Self::Build(command) => command.execute(),
+            Self::Header(command) => command.execute(),
             Self::Log(command) => command.execute(),
             Self::Bench(words) => words.forward("bench"),
             Self::Size(command) => command.execute(),

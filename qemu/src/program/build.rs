@@ -32,6 +32,8 @@ pub struct Build {
     pub stats: bool,
     pub trace: bool,
     pub debug: bool,
+    /// Whether its message types are to leave their descriptions in it.
+    pub describes: bool,
     /// Whether the process of another program loads it.
     pub is_loaded: bool,
     /// The C library's settings, where the environment has none.
@@ -46,6 +48,7 @@ impl Build {
             stats: false,
             trace: false,
             debug: false,
+            describes: false,
             is_loaded: false,
             settings: Vec::new(),
         }

@@ -8,11 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::build::{Build, Compiled, cargo_for};
-use crate::board::Target;
-use crate::{cargo, sources};
+use crate::board::{self, Board, Target};
+use crate::{cargo, sources, toolchain};
 
 /// The key by which one of MOC's own programs names the boards on which it needs the least code.
 const FOR_SIZE: &str = "build-for-size";
+
+const DESCRIBE: &str = "--features=moc-services/describe";
 
 /// A package, or a workspace, as its manifest has it.
 #[derive(Clone, Debug)]
@@ -118,10 +120,44 @@ impl Package {
         Ok(binary)
     }
 
+    /// Its name, and files in which its message types and those of its dependencies are described.
+    pub fn describe(
+        &self,
+        board: &'static dyn Board,
+        folder: &Path,
+    ) -> Result<(&str, Vec<PathBuf>)> {
+        let declared = self.declared.as_ref().filter(|_| self.depends_on("moc-services"));
+        let name = &declared.with_context(|| {
+            format!("{} does not depend on moc-services: name the package that has the message types", self.shown)
+        })?.name;
+        if self.depends_on("moc-rt") && !self.binaries().is_empty() {
+            board::set_up(&[board], &[])?;
+            let build = Build { describes: true, ..Build::new(board) };
+            let compile =
+                |binary| Ok(self.clone().with_binary(binary).compile(&build, folder)?.file);
+            return Ok((name, self.binaries().into_iter().map(compile).collect::<Result<_>>()?));
+        }
+        // Any other is built as its own settings say. With LTO a library would hold no object code.
+        let mut cargo = toolchain::cargo();
+        cargo.args(["build", "--quiet", "--message-format=json-render-diagnostics", DESCRIBE]);
+        cargo.arg("--manifest-path").arg(&self.manifest).env("CARGO_PROFILE_DEV_LTO", "off");
+        cargo.current_dir(self.folder()).envs(sources::build_settings(&self.manifest)?);
+        let mut files = Vec::new();
+        for artifact in cargo::build(&mut cargo, name, "its header")?.artifacts {
+            let libraries = artifact
+                .filenames
+                .into_iter()
+                .filter(|it| matches!(it.extension(), Some("rlib" | "a")));
+            files.extend(libraries.chain(artifact.executable).map(PathBuf::from));
+        }
+        Ok((name, files))
+    }
+
     pub(super) fn compile(&self, build: &Build, folder: &Path) -> Result<Compiled> {
         let (name, board) = (self.binary()?.to_owned(), build.board);
         let mut cargo = cargo_for(board, "rustc")?;
         cargo.args(cargo::QUIET_RELEASE).args(build.listener());
+        cargo.args(build.describes.then_some(DESCRIBE));
         cargo.arg("--manifest-path").arg(&self.manifest).args(["--bin", &name]);
         // Cargo takes its settings from the folder that it runs in.
         let chosen = sources::build_settings(&self.manifest)?;

@@ -5,6 +5,7 @@ mod c;
 mod copying;
 mod demo;
 mod endings;
+mod header;
 mod layers;
 mod product;
 mod refusals;

@@ -11,7 +11,7 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
 use cargo_moc::cleanup::{self, Process, Scratch};
-use cargo_moc::program::c::ARM;
+use cargo_moc::program::c::{ARM, CXX};
 use cargo_moc::setup::{self, Need};
 use cargo_moc::sources;
 use cargo_moc::voice::say;
@@ -94,6 +94,27 @@ pub fn own(root: &Path) -> Result<()> {
         run_c("host", "2").arg(root.join("tests/mpi/host/stuck.c")).arg(&main),
         &["raise MOC_MPI_IDS", "MOC_MPI_REQUESTS. Still waiting"],
     )
+}
+
+/// A generated header is clean C and C++, and its program agrees with the Rust types that it is from.
+pub fn header(root: &Path) -> Result<()> {
+    const STRICT: &str = "-Wall -Wextra -Werror";
+    setup::ensure(&[CXX], &[])?;
+    let scratch = Scratch::new()?;
+    let header = scratch.path().join("header.h");
+    for board in ["host", "an521"] {
+        succeed(moc().args(["header", "header", "--board", board, "--out"]).arg(&header))?;
+        let mut run = moc();
+        run.args(["run", "--timeout=300", "--board", board, "header", ":"]);
+        run.arg(format!("--cflags={STRICT} -I.")).arg(root.join("tests/header/check.c"));
+        succeed(run.current_dir(scratch.path()))?;
+    }
+    for language in [["-xc", "-std=c11"], ["-xc++", "-std=c++11"]] {
+        let mut compiler = Command::new(CXX.program());
+        compiler.args(language).args(STRICT.split(' ')).args(["-pedantic", "-Wconversion"]);
+        succeed(compiler.args(["-fsyntax-only", "-I"]).arg(root.join("mpi/include")).arg(&header))?;
+    }
+    Ok(())
 }
 
 /// Ends the run's input once it has given all the warnings. It is to give each just once.

@@ -74,6 +74,7 @@ pub const STEPS: &[Step] = &[
     step("c", Usual, Boards, &[], mpi::own),
     step("ucx", All, Boards, &[], ucx::check),
     step("products", All, Boards, &[], programs::run_products),
+    step("header", All, Boards, &[], mpi::header),
     step("installed", All, Boards, &[Tool], installed::from_git),
     step("mpich", All, Boards, &[], mpi::beside_mpich),
     step("packaged", All, Boards, &[Tool], installed::from_packages),
