@@ -21,7 +21,7 @@ static const All all = {
         {Event_Row, {.Row = {127, 128}}},
     }},
     .grid = {{1, 2}, {3, 4}},
-    .maybe = {{.is_some = false}, {true, 900}},
+    .end = {{.is_some = false}, {true, 900}},
     .outcome = {All_outcome_Err, {.Err = Mode_Auto}},
     .sample = {UINT64_C(1) << 40, {-1, 0, 1}, 300},
     .pairs = {{1, 2}, {-70000, INT32_MAX}},

@@ -47,14 +47,15 @@ pub fn make(name: &str, prefix: &str, files: &[PathBuf]) -> Result<String> {
         !items.is_empty(),
         "{name} has nothing for C: use `#[derive(Message)]`, `endpoint!`, `long_endpoint!` or `export!`"
     );
-    // Endpoints come after the types that they use.
-    items.sort_by_key(|(item, _)| item.endpoint.is_some());
+    // Each comes after the types that it uses.
+    items.sort_by_key(|(item, shapes)| (item.endpoint.is_some(), shapes[0].all().len()));
     let used: Vec<_> = items.iter().flat_map(|(_, shapes)| shapes).collect();
     let messages = items.iter().filter(|(item, _)| item.endpoint.is_none());
     let described = messages.filter(|(item, shapes)| item.name == shapes[0].name);
     let described: Vec<_> = described.map(|(_, shapes)| &shapes[0]).collect();
 
-    let mut header = Header(Types::new(prefix, &described, &used));
+    let endings = [ENCODED, END, SHORT, LONG, FRAMES].into_iter().flat_map(endings).collect();
+    let mut header = Header(Types::new(prefix, &described, &used, endings));
     for (item, shapes) in &items {
         let name = names::global(prefix, &item.name);
         header.0.text += &format!("/* ---- {name} ---- */\n\n");
@@ -83,6 +84,14 @@ fn shapes(item: &Item) -> Result<Vec<Shape>> {
     item.forms.iter().map(shape).collect()
 }
 
+/// What comes after `@_` in the names that a template defines.
+fn endings(template: &str) -> impl Iterator<Item = &str> {
+    template.lines().filter_map(|line| {
+        let starts = ["static inline int @_", "typedef struct @_"];
+        starts.iter().find_map(|start| line.strip_prefix(start))?.split(['(', ' ']).next()
+    })
+}
+
 struct Header(Types);
 
 impl Header {
@@ -92,13 +101,7 @@ impl Header {
     }
 
     fn expand(&mut self, template: &str, name: &str) {
-        let defined = template.lines().filter_map(|line| {
-            let rest = line
-                .strip_prefix("static inline int @")
-                .or(line.strip_prefix("typedef struct @"))?;
-            Some(name.to_owned() + rest.split(['(', ' ']).next()?)
-        });
-        self.0.defined.extend(defined);
+        self.0.defined.extend(endings(template).map(|ending| format!("{name}_{ending}")));
         self.0.text += &(template.replace('@', name) + "\n");
     }
 

@@ -52,11 +52,19 @@ pub struct Types {
     /// The shapes that go by a name of their own. The others are called after their place.
     names: BTreeMap<Shape, String>,
     written: BTreeSet<Shape>,
+    /// What the names of a type's functions end in, so that a field's type cannot.
+    endings: Vec<&'static str>,
 }
 
 impl Types {
     /// `described` are the types that have a description of their own, among all that are `used`.
-    pub fn new(prefix: &str, described: &[&Shape], used: &[&Shape]) -> Self {
+    pub fn new(
+        prefix: &str,
+        described: &[&Shape],
+        used: &[&Shape],
+        mut endings: Vec<&'static str>,
+    ) -> Self {
+        endings.extend(["write", "read"]);
         let all: BTreeSet<_> = used.iter().flat_map(|shape| shape.all()).collect();
         // A generic type has one name for several shapes.
         let is_alone = |shape: &Shape| all.iter().filter(|it| it.name == shape.name).count() == 1;
@@ -65,7 +73,7 @@ impl Types {
                 shape.own_name().filter(|_| described.contains(&shape) || is_alone(shape))?;
             Some((shape.clone(), names::global(prefix, name)))
         };
-        Self { names: all.iter().filter_map(name).collect(), ..Self::default() }
+        Self { names: all.iter().filter_map(name).collect(), endings, ..Self::default() }
     }
 
     /// Defines the type `name` for a whole message, with `name_write` and `name_read`.
@@ -171,7 +179,9 @@ impl Types {
     }
 
     fn field(&mut self, shape: &Shape, member: &str, owner: &str) -> Member {
-        let context = format!("{owner}_{}", member.trim_start_matches('_'));
+        let ending = member.trim_start_matches('_');
+        let mark = if self.endings.contains(&ending) { "_field" } else { "" };
+        let context = format!("{owner}_{ending}{mark}");
         self.member(shape, member, &format!("value->{member}"), &context, 0)
     }
 
