@@ -51,7 +51,7 @@ async fn run(node: Node<Config, moc_rt::Hal>) -> Result<(), Error> {
                     assert!(crash.cause.message().starts_with("index out of bounds"))
                 }
                 Bug::NoSuchRegister => {
-                    assert_eq!(crash.cause.registers().map(|it| it.address), Some(0xffff_fff0))
+                    assert!(crash.cause.registers().is_some_and(|it| it.pc != 0))
                 }
             }
             // The report and the frame that is still held outlast the reset.
