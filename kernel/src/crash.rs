@@ -134,7 +134,7 @@ impl Cause {
     }
 
     /// Leaves this report for the core's supervisor, and rings every rank. It says whether it could,
-    /// which takes a kernel that has started with an `ANNEX` of at least 268 bytes.
+    /// which takes a kernel that has started, in this boot or before, with an `ANNEX` of at least 268 bytes.
     ///
     /// # Safety
     ///
@@ -149,10 +149,15 @@ impl Cause {
                 hal.store(address, word);
                 hal.clean(address, 4);
             };
-            let boot = hal.load(window + header::LATEST);
-            // The report is about to cover entries, which no peer may believe any more.
+            // A boot whose kernel has yet to start takes its own number, or it would pass for the last.
+            let is_unnamed = hal.load(window + header::INCARNATION) == 0;
+            let boot = hal.load(window + header::LATEST).wrapping_add(is_unnamed.into());
+            set(window + header::LATEST, boot);
+            // The report is about to cover entries, which no peer may believe any more. To void the
+            // incarnation would pass for a reset, so this cuts them all off.
             if !is_free {
-                set(window + header::INCARNATION, 0);
+                set(window + header::NEWS, 0);
+                (0..hal.ranks()).for_each(|rank| set(window + header::ECHOES + 4 * rank, 0));
                 hal.fence(Fence::Release);
             }
             let sealed = Self { seal: [boot, !boot, self.sum(boot)], ..*self };
@@ -193,7 +198,7 @@ impl Cause {
 /// Where this core's report goes, by its own header, and whether no entry reaches there.
 fn place(hal: &impl Hal) -> Option<(usize, bool)> {
     let window = hal.window(hal.rank());
-    if window.len < header::ECHOES {
+    if window.len < header::ECHOES + 4 * hal.ranks() {
         return None;
     }
     // SAFETY: it is a word of this rank's own window.

@@ -128,7 +128,7 @@ impl<C: Config, H: Interrupts> Ready for Crashes<C, H> {
 }
 
 /// Tells this core's supervisor of a panic. It is the one call that a panic handler needs, and it does
-/// nothing unless the kernel has started with an `ANNEX` of at least 268 bytes.
+/// nothing unless a kernel has started, in this boot or before, with an `ANNEX` of at least 268 bytes.
 ///
 /// # Safety
 ///

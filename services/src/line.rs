@@ -102,6 +102,22 @@ impl<'a> Turn<'a> {
         found
     }
 
+    /// The same for one that takes many tries, and holds its end once it `has_begun`. It then waits for
+    /// nobody, though it may have overtaken a task that is still ahead in the line.
+    #[inline(always)]
+    pub fn poll_until_begun<L: Looks>(
+        &mut self,
+        task: &Context<'_>,
+        has_begun: bool,
+        looks: L,
+    ) -> Outcome {
+        if has_begun {
+            self.waiter.poll(self.kernel, task, &mut Act(looks))
+        } else {
+            self.poll(task, looks)
+        }
+    }
+
     /// For a future that never waits: whether it is to let the other tasks run first.
     #[inline(always)]
     pub fn yields(&mut self) -> bool {

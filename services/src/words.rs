@@ -168,6 +168,12 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
         Self { address: self.address + offset, ..self }
     }
 
+    /// Whether its address has these low bits.
+    #[inline(always)]
+    pub fn is_at(self, low_bits: u32) -> bool {
+        self.address as u32 == low_bits
+    }
+
     /// The place so many bytes earlier in the same entry.
     #[inline(always)]
     pub fn before(self, bytes: usize) -> Self {

@@ -170,6 +170,11 @@ impl Core {
         self.machine().cores[self.rank].steps
     }
 
+    /// The DMA transfers that this core has started.
+    pub fn transfers(&self) -> u64 {
+        self.machine().cores[self.rank].transfers
+    }
+
     /// The word in RAM at `offset` in the window of `owner`.
     pub fn peek(&self, owner: usize, offset: usize) -> u32 {
         self.machine().memory.ram(owner).word(offset)

@@ -89,6 +89,7 @@ impl Machine {
             due: self.memory.now + 1 + self.random.below(pace) as u64,
         };
         self.check_target(&flight)?;
+        self.cores[rank].transfers += 1;
         self.cores[rank].channels[channel as usize] =
             DmaChannel { flight: Some(flight), failed: false };
         self.wake_by(flight.due);

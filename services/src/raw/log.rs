@@ -212,8 +212,9 @@ fn read<C: Config, H: Interrupts>(
     let oldest = body.get(OLDEST)?;
     let (head, drops) = (body.get(HEAD)?, body.get(DROPPED)?.wrapping_add(ours.get(FIRST_COUNT)));
     // The writer heeds one reader, and goes on without any other.
-    let is_kept =
-        |tail: &u32| tail % 4 == 0 && tail.wrapping_sub(oldest) <= head.wrapping_sub(oldest);
+    let is_kept = |tail: &u32| {
+        tail.is_multiple_of(4) && tail.wrapping_sub(oldest) <= head.wrapping_sub(oldest)
+    };
     let tail = Some(ours.get(TAIL)).filter(is_kept).unwrap_or(oldest);
     if tail == head && drops == ours.get(TOLD) {
         return Ok(false);

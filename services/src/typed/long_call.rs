@@ -159,7 +159,9 @@ impl<E: LongEndpoint> LongClient<E> {
         let (pieces, mut last, mut polls) = (&self.0.pieces, Code::EMPTY, 0u8);
         let mut turn = Turn::new(pieces.kernel(), pieces.at);
         let steps = poll_fn(|task| {
-            let ended = turn.poll(task, InLine(|| step(exchange), || pieces.has_room()));
+            let is_under_way = exchange.is_under_way();
+            let looks = InLine(|| step(exchange), || pieces.has_room());
+            let ended = turn.poll_until_begun(task, is_under_way, looks);
             (last, polls) = (ended.err().unwrap_or(last), polls.saturating_add(1));
             polled(ended)
         });

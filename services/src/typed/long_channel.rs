@@ -75,8 +75,9 @@ impl<T: Payload> LongSender<T> {
         let pieces = &self.0.pieces;
         let (mut turn, mut outgoing) = (Turn::new(pieces.kernel(), pieces.at), self.0.begin());
         let sent = poll_fn(|task| {
+            let is_under_way = outgoing.is_under_way();
             let look = || outgoing.go_on(&|to| message.write_whole(to));
-            polled(turn.poll(task, InLine(look, || self.0.has_room())))
+            polled(turn.poll_until_begun(task, is_under_way, InLine(look, || self.0.has_room())))
         });
         sent.await
     }

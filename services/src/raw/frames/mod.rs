@@ -9,7 +9,7 @@ mod sender;
 
 use core::mem::MaybeUninit;
 
-use moc_hal::Interrupts;
+use moc_hal::{Fence, Interrupts};
 use moc_kernel::{Annex, Config, Rank};
 
 pub use self::receiver::FrameReceiver;
@@ -19,6 +19,7 @@ use crate::directory::entries;
 use crate::format::entry::BODY;
 use crate::format::{Lengths, Role, Shape, lane};
 use crate::raw::channel::slot_after;
+use crate::words::Theirs;
 
 const MOST_SLOTS: usize = 32;
 /// A frame's place is one word, which has its bytes above its first slot.
@@ -95,4 +96,24 @@ fn find_room<C: Config, H: Interrupts>(annex: Annex<'_, C, H>, len: usize) -> Re
         0 => Ok(used),
         lacking => Err(Code::no_room(lacking.min(0xff_ffff) as u32, true)),
     }
+}
+
+/// Whether any rank holds a frame of this one's that `counts`, by its end, its boot and the boot that lent it.
+/// Such a rank may have no link, so its annex is read as it stands.
+fn is_any_held<C: Config, H: Interrupts>(
+    annex: Annex<'_, C, H>,
+    counts: impl Fn(Theirs<'_, C, H>, u32, u32) -> bool,
+) -> bool {
+    let hal = annex.kernel().hal();
+    // Either this sees a receiver's hold, or that receiver sees that the link has ended.
+    hal.fence(Fence::Full);
+    annex.peers().any(|peer| {
+        let Ok(Some((boot @ 1.., news))) = peer.glimpse() else { return false };
+        entries(peer, news).filter(|it| it.2 == Role::FrameReceiver as u32).any(|(end, size, _)| {
+            let lane = size.checked_sub((hal.rank() + 1) * lane::WITH_LASTING);
+            let held =
+                lane.filter(|&lane| lane >= BODY).and_then(|it| end.get(it + HELD_BOOT).ok());
+            held.is_some_and(|lender| lender != 0 && counts(end, boot, lender))
+        })
+    })
 }

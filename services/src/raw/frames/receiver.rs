@@ -8,7 +8,7 @@ use moc_kernel::{Config, Kernel, PeerAnnex, Unread};
 
 use super::{
     Frame, HELD_BOOT, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given,
-    place_after, run_of,
+    is_any_held, place_after, run_of,
 };
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
@@ -328,7 +328,10 @@ fn check_and_take<C: Config, H: Interrupts>(
         ours.keep(SLOTS, slots as u32 + 1);
         return entry.annex.kernel().take(entry.own().place(), Some(into), until);
     }
-    let copy = (room_for_copies(entry, lane, room)? + (frame.bytes.addr() - slots)) as *mut u8;
+    let copy = match room_for_copies(entry, lane, room) {
+        Ok(copies) => (copies + (frame.bytes.addr() - slots)) as *mut u8,
+        Err(code) => return go_on(entry, Some(into), until, code),
+    };
     hold(entry, lane);
     // SAFETY: the lines have been found to lie in the sender's window. The copy lies in this lane's room,
     // in slots that no frame holds.
@@ -349,7 +352,11 @@ fn room_for_copies<C: Config, H: Interrupts>(
 ) -> Result<usize, Code> {
     let ours = lane.own();
     if (ours.get(COPIES_LEN) as usize) < len {
-        let start = find_room(entry.annex, len)?;
+        let (start, boot) = (find_room(entry.annex, len)?, entry.annex.kernel().incarnation());
+        // An earlier program may have lent frames from there. Their holders ring as they let go.
+        if is_any_held(entry.annex, |_, _, lender| lender != boot) {
+            return entry.keep_promise(true).and(Err(Code::EMPTY));
+        }
         entry.body().keep(POOL_END, (start + len) as u32);
         ours.keep(COPIES, start as u32);
         ours.keep(COPIES_LEN, len as u32);

@@ -4,12 +4,12 @@ use moc_hal::{Deadline, Fence, Interrupts};
 use moc_kernel::{Config, Kernel, Rank};
 
 use super::{
-    Frame, HELD_BOOT, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given,
+    Frame, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given, is_any_held,
     place_after, run_of,
 };
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
-use crate::directory::{Named, entries, is_declared};
+use crate::directory::{Named, is_declared};
 use crate::entry::{Entry, Lane};
 use crate::error::Error;
 use crate::format::entry::{BODY, CURRENT, EPOCH, NOTES, STATE};
@@ -220,20 +220,13 @@ fn ask_for_rings<C: Config, H: Interrupts>(lane: Lane<'_, C, H>) -> bool {
     is_new
 }
 
-/// Whether any rank holds a frame of an earlier boot of this one, or of this boot after it has been cut off.
-/// Such a rank may have no link, so its annex is read as it stands.
-fn is_any_stranded<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> bool {
-    let (hal, ours) = (entry.hal(), entry.annex.kernel().incarnation());
-    // Either this sees a receiver's hold, or that receiver sees that the link has ended.
-    hal.fence(Fence::Full);
-    entry.annex.peers().any(|peer| {
-        let Ok(Some((boot @ 1.., news))) = peer.glimpse() else { return false };
-        entries(peer, news).filter(|it| it.2 == Role::FrameReceiver as u32).any(|(end, size, _)| {
-            let lane = size.checked_sub((hal.rank() + 1) * lane::WITH_LASTING);
-            let held =
-                lane.filter(|&lane| lane >= BODY).and_then(|it| end.get(it + HELD_BOOT).ok());
-            held.is_some_and(|held| held != 0 && (held != ours || peer.live_boot() != Some(boot)))
-        })
+/// Whether no rank holds a frame of an earlier boot of this one, or one of this end's after it has been cut off.
+fn is_clear<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> bool {
+    let ours = entry.annex.kernel().incarnation();
+    !is_any_held(entry.annex, |end, holder, lender| {
+        let lane = entry.lane(entry.lane_offset(end.peer.rank().index()));
+        let is_of_this_end = end.at(BODY).is_at(lane.own().get(lane::THEIR_BODY));
+        lender != ours || is_of_this_end && end.peer.live_boot() != Some(holder)
     })
 }
 
@@ -302,11 +295,11 @@ fn prepare_and_reserve<C: Config, H: Interrupts>(
         run_of(len, unit(entry), entry.shape().depth()).ok_or(Code::TOO_LONG)?;
         bind(entry)?;
         let lane = entry.provider()?;
-        if entry.body().get(IS_CLEAR) == 0 && is_any_stranded(entry) {
+        if entry.body().get(IS_CLEAR) == 0 && !is_clear(entry) {
             return Err(Code::FULL);
         }
-        entry.body().keep(IS_CLEAR, 1);
-        entry.own().keep(READY, entry.own().get(EPOCH));
+        entry.body().update(IS_CLEAR, 1);
+        entry.own().update(READY, entry.own().get(EPOCH));
         loop {
             match find_slots(entry, lane, len) {
                 Ok((slots, first)) => {

@@ -21,8 +21,8 @@ use crate::words::At;
 
 /// In a sender's state, where one that drops has its count: not 0 while a message is half sent.
 const IS_SENDING: usize = STATE + 4;
-/// In its lane: its count when it last gave up such a message.
-const GIVEN_UP: usize = lane::ROLE + 12;
+/// In its lane: its count when it last began a message or gave one up. No message goes on from there.
+const BREAK: usize = lane::ROLE + 12;
 /// In a receiver's body: one more than the bytes of its buffer, or 0 while it has none.
 const CAPACITY: usize = 0;
 
@@ -86,6 +86,11 @@ impl Outgoing<'_> {
         self.sender.kernel.go_on(self, encode, true)
     }
 
+    /// Whether it is half sent, so that no other message can go first.
+    pub fn is_under_way(&self) -> bool {
+        self.receiver.is_some()
+    }
+
     fn end(&mut self, is_given_up: bool) {
         if let Some((lane, _)) = self.receiver.take() {
             self.sender.kernel.end(self.sender.pieces.at, lane, is_given_up);
@@ -133,6 +138,9 @@ impl<C: Config, H: Interrupts> Cutting for Kernel<C, H> {
             if entry.own().get(IS_SENDING) != 0 || !fits(depth.saturating_sub(used)) {
                 return Err(Code::FULL);
             }
+            has_room?;
+            // The count comes round to any older one.
+            ours.set(BREAK, ours.get(COUNT));
         }
         has_room?;
         // From here on nothing binds the end anew, so every piece goes to the same boot.
@@ -165,7 +173,7 @@ impl<C: Config, H: Interrupts> Cutting for Kernel<C, H> {
         let lane = Lane::new(entry, lane);
         entry.own().keep(IS_SENDING, 0);
         if is_given_up {
-            lane.own().set(GIVEN_UP, lane.own().get(COUNT));
+            lane.own().set(BREAK, lane.own().get(COUNT));
             self.hal().ring(lane.rank());
         }
         self.wake_tasks();
@@ -285,7 +293,7 @@ fn is_given_up<C: Config, H: Interrupts>(
     }
     let word = |offset| lane.their_word(lane.their_lane(peer), offset);
     // What a sender that is cut off has sent can still be taken.
-    let is_last = word(GIVEN_UP)?.is_none_or(|it| it == taken);
+    let is_last = word(BREAK)?.is_none_or(|it| it == taken);
     Ok(is_last || peer.fault().is_some() && word(COUNT)? == Some(taken))
 }
 

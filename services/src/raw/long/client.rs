@@ -71,6 +71,11 @@ impl Exchange<'_> {
         self.client.kernel.go_on(self, encode, buffer)
     }
 
+    /// Whether a piece has left, so that no other call can go first.
+    pub fn is_under_way(&self) -> bool {
+        self.stage != Stage::New
+    }
+
     /// Whether a part of the reply is in the buffer, and more is to come.
     pub fn is_half_answered(&self) -> bool {
         self.stage == Stage::Hearing

@@ -173,7 +173,8 @@ fn read<C: Config, H: Interrupts>(
         (lane.their_body(peer), shape.depth() as u32, lane.lengths().message());
     let begun = body.get(BEGUN)?;
     let number = if begun.wrapping_sub(wanted) > kept { begun.wrapping_sub(kept) } else { wanted };
-    if body.get(SENT)? == number {
+    // While a handler interrupts the publisher, those that are whole may end before those that are kept.
+    if body.get(SENT)?.wrapping_sub(number) as i32 <= 0 {
         return Err(if kept == depth { Code::EMPTY } else { Code::AGAIN });
     }
     let Some(room) = room else { return Ok(peer.confirm(lane.boot())?) };

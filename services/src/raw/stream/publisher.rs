@@ -118,6 +118,8 @@ impl<C: Config, H: Interrupts> Streaming for Kernel<C, H> {
             find_room(entry)?;
         }
         let Some(event) = event else { return Ok(()) };
+        // A handler that publishes the next event must not make that the first of a boot that is here.
+        keep_floors(entry, || body.get(SENT));
         let (sent, number) = hal.masked(|| {
             let (sent, number) = (body.get(SENT), body.get(BEGUN));
             // A handler may have used up the room that was known, but there may be more.
@@ -167,10 +169,15 @@ fn grace<C: Config, H: Interrupts>(
 #[inline(always)]
 fn refresh<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: u32) -> bool {
     let is_fresh = entry.annex.refresh();
-    if entry.body().get(FLOORS_EPOCH) != entry.annex.epoch() {
-        set_floors(entry, floor);
-    }
+    keep_floors(entry, || floor);
     is_fresh
+}
+
+#[inline(always)]
+fn keep_floors<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: impl FnOnce() -> u32) {
+    if entry.body().get(FLOORS_EPOCH) != entry.annex.epoch() {
+        set_floors(entry, floor());
+    }
 }
 
 #[cold]

@@ -12,6 +12,7 @@ use crate::{NEVER, TAG, core, rank};
 
 config!(pub struct Manual: Tiny { ANNEX: 2048 });
 config!(pub struct Relinking: Manual { RELINKS: true });
+config!(pub struct Roomy: Relinking { ANNEX: 4096, FRAMES: 4096 });
 
 endpoint!(Double: u8 => u16, calls = 1);
 
@@ -32,6 +33,52 @@ pub fn on_chips<C: Config>(
 pub fn idle_until<C: Config>(world: &World<C>, tick: u64) {
     let deadline = ticks(world, tick.saturating_sub(core(world).elapsed()));
     assert_eq!(Node::new(world).select(&[], deadline), Err(Error::TimedOut));
+}
+
+/// Waits, in the kernel, until another rank has made `is_so` true.
+pub fn idle_for<C: Config>(world: &World<C>, is_so: impl Fn() -> bool) {
+    while !is_so() {
+        idle_until(world, core(world).elapsed() + 2_000);
+    }
+}
+
+/// Ends this boot.
+pub fn restart<C: Config>(world: &World<C>) -> ! {
+    core(world).inject(core(world).rank(), When::Steps(0), Fault::RESTART);
+    loop {
+        core(world).pause(1);
+    }
+}
+
+/// The place that a test's ranks have got to, which they see at no cost.
+#[derive(Default)]
+pub struct Stage(Cell<u32>);
+
+impl Stage {
+    pub fn advance(&self) {
+        self.0.set(self.0.get() + 1);
+    }
+
+    pub fn is_at(&self, stage: u32) -> bool {
+        self.0.get() >= stage
+    }
+
+    pub fn wait_for<C: Config>(&self, world: &World<C>, stage: u32) {
+        idle_for(world, || self.is_at(stage));
+    }
+}
+
+/// [`on_chips`] for ranks that go through stages, on chips whose windows do not all outlast a reset.
+#[track_caller]
+pub fn in_stages(
+    ranks: usize,
+    program: impl Fn(&'static World<Roomy>, Node<Roomy, Core>, usize, &Stage),
+) {
+    for seed in 0..16 {
+        let (mut chip, stage) = (chip::<Roomy>(seed, ranks), Stage::default());
+        chip.cores.iter_mut().for_each(|core| core.keeps_window = seed % 4 != 3);
+        run::<Roomy>(&chip, seed, |world, rank| program(world, Node::new(world), rank, &stage));
+    }
 }
 
 #[test]
