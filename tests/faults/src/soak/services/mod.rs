@@ -1,6 +1,7 @@
 //! The services under restarts, resets, freezes, interrupts, busy tasks and dropped futures, and then
-//! with no deadlines at all.
+//! with no deadlines at all. One seed in four has the [`bulk`] of them too.
 
+mod bulk;
 mod busy;
 mod model;
 mod providers;
@@ -17,12 +18,13 @@ use moc_services::{
 };
 use moc_sim::{Core, Failure, Fault, Random, When};
 
+use self::bulk::{Buffers, Bulk};
 use self::model::{Boot, Model, Note, note};
 use self::providers::Providers;
 use super::Totals;
 use crate::{Task, World, boot, chip, run_tasks, simulate, ticks};
 
-config!(struct Manual: Small<4> { LINE: 32, ANNEX: 8192 });
+config!(struct Manual: Small<4> { LINE: 32, ANNEX: 12288, FRAMES: 3072 });
 config!(struct Relinking: Manual { RELINKS: true });
 
 const NAMES: [&str; 4] = ["zero", "one", "two", "three"];
@@ -30,6 +32,7 @@ const NAMES: [&str; 4] = ["zero", "one", "two", "three"];
 const FROM_HANDLER: u32 = 9;
 /// The tick until which faults strike, and how long the ranks get to link once the last has left that.
 const STORM: u64 = 30_000;
+const BULK_STORM: u64 = 120_000;
 const LULL: u64 = 15_000;
 /// A value or a call from this number on is one of the calm.
 const LAST: u32 = 1 << 16;
@@ -91,6 +94,7 @@ struct Actor<'a, C: Config> {
     publisher: Publisher<Note>,
     subscribers: Vec<Subscriber<Note>>,
     providers: Providers<'a>,
+    seed: u64,
     /// For calls and values.
     count: Cell<u32>,
 }
@@ -122,8 +126,18 @@ impl<'a, C: Config> Actor<'a, C> {
             publisher: node.publisher(NAMES[me.0]).unwrap(),
             subscribers: names.iter().map(|name| node.subscriber(name).unwrap()).collect(),
             providers: Providers::new(node, me, model),
+            seed,
             count: Cell::new(0),
         }
+    }
+
+    fn has_bulk(&self) -> bool {
+        self.seed % 4 == 1
+    }
+
+    /// Whether the storm has so many ticks to go.
+    fn has_left(&self, ticks: u64) -> bool {
+        self.core.elapsed() + ticks < if self.has_bulk() { BULK_STORM } else { STORM }
     }
 
     fn below(&self, bound: usize) -> usize {
@@ -138,17 +152,22 @@ impl<'a, C: Config> Actor<'a, C> {
             request.map(|word| !word)
         };
         let mut watch = self.node.watch();
-        self.start_handler();
+        let (mut buffers, ranks) = (Buffers::default(), self.senders.len());
+        let mut bulk = self.has_bulk().then(|| {
+            Bulk::new((self.node, self.core), (self.me, ranks), self.model, self.seed, &mut buffers)
+        });
+        self.start_handler(bulk.as_ref().map(|it| it.handler.clone()));
         // Its last boot may have ended with a peer parked.
         let parked = self.model.borrow().resetting.filter(|_| RANK == 0);
         parked.into_iter().for_each(|peer| _ = self.reset(peer));
-        while self.core.elapsed() < STORM {
+        while self.has_left(0) {
             self.stir();
             let (peer, deadline) =
                 (self.below(self.senders.len()), ticks(self.world, self.below(1_500) as u64));
             let calls = || (0..3).map(|_| Box::pin(self.call_async(peer, false)) as Task<'_>);
             let mut tasks: Vec<Task<'_>> = Vec::new();
-            match self.below(13) {
+            match self.below(if self.has_bulk() { 60 } else { 13 }) {
+                13.. => bulk.iter_mut().for_each(|bulk| bulk.act(deadline)),
                 0 => self.send(peer, |sender, note| sender.send(note, deadline)),
                 1 => self.send(peer, Sender::try_send),
                 2 => self.received(self.receiver.receive(deadline).ok()),
@@ -163,7 +182,7 @@ impl<'a, C: Config> Actor<'a, C> {
                 7 => drop(server.try_next().map(|(request, _)| answer(request))),
                 8..11 => self.providers.act(self.below(5), deadline),
                 11 if self.below(3) == 0 => busy::run(self.world, self.below(busy::KINDS)),
-                11 if RANK == 0 && peer != 0 && self.core.elapsed() < STORM - 8_000 => {
+                11 if RANK == 0 && peer != 0 && self.has_left(8_000) => {
                     self.use_after_reset(peer, deadline)
                 }
                 _ => {
@@ -196,12 +215,13 @@ impl<'a, C: Config> Actor<'a, C> {
                 responder.reply(&answer(request));
             }
         };
-        self.finish(Box::pin(serve));
+        let mut tasks: Vec<Task<'_>> = vec![Box::pin(serve)];
+        tasks.extend(bulk.iter_mut().flat_map(Bulk::last_tasks));
+        self.finish(tasks);
     }
 
     /// Everything has to end by itself now, so a lost wake-up or a leaked slot is a deadlock.
-    fn finish(&self, serve: Task<'_>) {
-        let mut tasks = vec![serve];
+    fn finish<'t>(&'t self, mut tasks: Vec<Task<'t>>) {
         tasks.extend(self.providers.last_tasks(self.senders.len()));
         for (peer, (sender, number)) in self.senders.iter().enumerate() {
             tasks
@@ -232,7 +252,7 @@ impl<'a, C: Config> Actor<'a, C> {
         );
     }
 
-    fn start_handler(&self) {
+    fn start_handler(&self, more: Option<Rc<dyn Fn()>>) {
         let alarm =
             self.node.sender::<Note>("alarm", Reserve(2), WhenFull::Refuse).unwrap().for_handler();
         let (me, number) = (self.me, Cell::new(0));
@@ -240,6 +260,7 @@ impl<'a, C: Config> Actor<'a, C> {
         self.core.on_interrupt(move || {
             let sent = alarm.try_send(&note(me, FROM_HANDLER + number.get(), 0));
             number.set(number.get() + u32::from(sent.is_ok()));
+            more.iter().for_each(|more| more());
         });
     }
 
@@ -247,12 +268,12 @@ impl<'a, C: Config> Actor<'a, C> {
         let when = [When::Steps(self.below(400) as u64), When::Writes(self.below(12) as u64)]
             [self.below(2)];
         let (reset_after, boot_after) = (self.below(2) as u64 * 500, self.below(2) as u64 * 700);
-        match self.below(40) {
-            0 if self.core.elapsed() < STORM - 5_000 => {
+        match self.below(if self.has_bulk() { 100 } else { 40 }) {
+            0 if self.has_left(5_000) => {
                 self.core.inject(self.me.0, when, Fault::Restart { reset_after, boot_after });
             }
             // This rank is held up in the middle of a look, while its peer starts anew or goes on.
-            1..4 if self.core.elapsed() < STORM - 8_000 => {
+            1..4 if self.has_left(8_000) => {
                 let (steps, peer) = (self.below(60) as u64, self.below(self.senders.len()));
                 self.core.inject(self.me.0, When::Steps(steps), Fault::Freeze { ticks: 3_000 });
                 if self.below(2) == 0 {

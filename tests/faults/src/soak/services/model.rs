@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use moc_services::{CallError, Reading};
 
+use super::bulk::{Crashed, Logged};
+
 /// A rank and the number of its boot.
 pub type Boot = (usize, u32);
 
@@ -16,7 +18,7 @@ pub fn note((rank, boot): Boot, channel: u32, number: u32) -> Note {
 }
 
 /// The sender, channel and number of a note, which must be whole.
-fn read(found: Note) -> (Boot, u32, u32) {
+pub fn read(found: Note) -> (Boot, u32, u32) {
     let (from, channel, number) = ((found[0] as usize, found[1]), found[2], found[3]);
     assert_eq!(found, note(from, channel, number), "a value is torn");
     (from, channel, number)
@@ -46,6 +48,10 @@ pub struct Model {
     offered: BTreeMap<(Boot, u32), [u32; 4]>,
     receipts: Vec<(Boot, u32)>,
     unconfirmed: BTreeMap<Boot, u32>,
+    /// How many events each rank's present boot has begun to publish.
+    pub streamed: [u32; 4],
+    pub logged: [Logged; 4],
+    pub crashed: [Crashed; 4],
 }
 
 impl Model {
