@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod buffers;
+pub mod garbage;
 pub mod hostile;
 #[allow(unsafe_code)]
 mod rig;

@@ -45,9 +45,9 @@ pub fn chip<C: Config>(seed: u64, ranks: usize) -> Chip {
 /// The offsets, in any window, of the lane that `writer` writes.
 pub fn lane<C: Config>(ranks: usize, writer: usize) -> Range<usize> {
     let header = (64 + 4 * ranks).next_multiple_of(C::LINE);
-    let [annex, arena, chunk] =
-        [C::ANNEX, C::ARENA, C::PIECE].map(|len| len.next_multiple_of(C::LINE));
-    let after = annex + arena + ranks.min(4) * chunk;
+    let [annex, arena, chunk, frames] =
+        [C::ANNEX, C::ARENA, C::PIECE, C::FRAMES].map(|len| len.next_multiple_of(C::LINE));
+    let after = annex + arena + ranks.min(4) * chunk + frames;
     let len = (window_bytes::<C>(ranks) - header - after) / ranks;
     header + writer * len..header + (writer + 1) * len
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use moc_faults::{Buffers, Tiny, World, chip, hostile, lane, run, ticks};
+use moc_faults::{Buffers, Tiny, World, chip, garbage, hostile, lane, run, ticks};
 use moc_kernel::{Any, Error, Fault as Cause, Tag, window_bytes};
 use moc_sim::{Chip, CoreKind, Fault, Random, When};
 
@@ -239,14 +239,25 @@ fn no_corrupt_word_causes_a_panic_a_hang_or_a_stray_access() {
     assert!(errors.get() > 100, "only {errors:?} calls noticed");
 }
 
-#[test]
-fn a_window_of_arbitrary_bytes_harms_only_its_writer() {
-    for seed in 0..300 {
+/// What a fuzzer might try.
+fn inputs(count: u64, longest: usize) -> impl Iterator<Item = Vec<u8>> {
+    (0..count).map(move |seed| {
         let mut random = Random::new(seed);
-        let mut input = vec![0; random.below(200)];
+        let mut input = vec![0; random.below(longest)];
         random.fill(&mut input);
         // Small numbers get past more checks than noise does.
         input.iter_mut().skip(1).for_each(|byte| *byte >>= random.pick(&[0, 0, 5, 7]));
-        hostile::feed(&input);
-    }
+        input
+    })
+}
+
+#[test]
+fn a_window_of_arbitrary_bytes_harms_only_its_writer() {
+    inputs(300, 200).for_each(|input| hostile::feed(&input));
+}
+
+#[test]
+fn arbitrary_words_in_any_kind_of_end_at_worst_cut_their_owner_off() {
+    let cut_off = inputs(200, 500).filter(|input| garbage::feed(input)).count();
+    assert!(cut_off > 20, "only {cut_off} were noticed");
 }
