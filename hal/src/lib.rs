@@ -31,7 +31,7 @@ pub use barrier::Fence;
 pub use clock::duration_at;
 pub use clock::{Clock, ClockDelay, Deadline};
 #[doc(hidden)]
-pub use copy::copy_private;
+pub use copy::{copy_private, copy_to_words};
 pub use cores::{CoreError, Cores, Program, Slot};
 pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
 pub use doorbell::{Doorbell, Polled, RingHandler};

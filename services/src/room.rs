@@ -79,10 +79,17 @@ impl Appender<'_> {
     /// Adds as many of `bytes` as fit, and says how many that was.
     #[inline]
     pub fn push(&mut self, bytes: &[u8]) -> usize {
-        let len = bytes.len().min(self.room - self.len);
-        // SAFETY: so many bytes are left of the room, which nothing else borrows.
-        unsafe { moc_hal::copy_private(bytes.as_ptr(), self.start.add(self.len), len) };
-        self.len += len;
+        let (before, len) = (self.len, bytes.len().min(self.room - self.len));
+        let (head, rest) = bytes[..len].split_at(len.min(before.wrapping_neg() % 4));
+        head.iter().for_each(|&byte| _ = self.push_byte(byte));
+        if !rest.is_empty() {
+            // SAFETY: so many bytes are left of the room, from a word on. It ends on a word, and nothing
+            // else borrows it.
+            unsafe {
+                moc_hal::copy_to_words(rest.as_ptr(), self.start.add(self.len).cast(), rest.len())
+            };
+        }
+        self.len = before + len;
         len
     }
 

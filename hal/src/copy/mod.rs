@@ -35,6 +35,24 @@ pub unsafe fn copy_private(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// The same to whole words, of which it may fill the last with zeros. It is faster from a misaligned source.
+///
+/// # Safety
+///
+/// As for that, with `len` rounded up to a word at `to`.
+#[doc(hidden)]
+#[inline(always)]
+pub unsafe fn copy_to_words(from: *const u8, to: *mut u32, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if cfg!(target_os = "none") {
+            chosen::write_shared(to as usize, from, len);
+        } else {
+            from.copy_to_nonoverlapping(to.cast(), len);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::{compact, unrolled};
