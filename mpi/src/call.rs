@@ -6,8 +6,8 @@ use moc_kernel::{Blame, Deadline};
 
 use crate::comm::{self, Comm};
 use crate::error::{Error, Result, class_of};
-use crate::fatal::fatal;
-use crate::handler::Handler;
+use crate::failure::{self, Failure};
+use crate::fatal::{Line, fatal};
 use crate::table::{Entry, Handle};
 use crate::tasks::Turn;
 
@@ -39,16 +39,8 @@ pub fn call(name: &'static str, body: impl FnOnce() -> Result) -> c_int {
 #[cold]
 #[inline(never)]
 pub fn raise(name: &str, comm: Option<&Entry<Comm>>, error: Error) -> c_int {
-    // Without a communicator, MPI 4 asks the handler of MPI_COMM_SELF and MPI 3 the world's.
-    let lenient = |handle| comm::find(handle).ok().filter(|it| !it.handler.borrow().is_fatal());
-    let comm = comm.or_else(|| lenient(comm::SELF)).or_else(|| lenient(comm::WORLD));
-    match comm.map(|comm| (comm.public_handle(), { comm.handler.borrow().clone() })) {
-        Some((_, Handler::Return)) => {}
-        // SAFETY: the program gave the function for this.
-        Some((mut handle, Handler::Own(own))) => unsafe {
-            (own.function)(&mut handle.0, &mut error.code());
-        },
-        _ => fatal(class_of(error.code()), format_args!("{name}: {error}")),
+    if !comm::survives(comm, error.code()) {
+        fatal(class_of(error.code()), format_args!("{name}: {error}"));
     }
     error.code()
 }
@@ -61,9 +53,28 @@ pub fn outcome(name: &str, comm: Option<&Entry<Comm>>, result: Result) -> c_int 
         Err(error @ Error::Kernel(cause)) if cause.blame() != Blame::Caller => error.code(),
         // It is a missed deadline too, which must not end the run.
         Err(error @ Error::Kernel(moc_kernel::Error::TooSlow { .. })) => error.code(),
-        Err(Error::Outcome(code)) => code,
         Err(error) => raise(name, comm, error),
     }
+}
+
+/// Runs the body of a call of `moc.h` that needs nothing of MPI's, and links none of that.
+#[inline(always)]
+pub fn attempt(name: &str, body: impl FnOnce() -> failure::Result) -> c_int {
+    let _turn = Turn::take();
+    body().map_or_else(|failure| conclude(name, failure), |()| 0)
+}
+
+/// [`outcome`] for such a call. Until the program has used MPI, it can have set no error handler.
+#[cold]
+#[inline(never)]
+fn conclude(name: &str, failure: Failure) -> c_int {
+    let (code, mistake) = failure.judge();
+    if let Some((_, cause)) = mistake
+        && !comm::SURVIVES.get().is_some_and(|survives| survives(None, code))
+    {
+        Line::with(|line| line.text(name).text(": ").text(cause).end(code));
+    }
+    code
 }
 
 /// `MOC_NEVER`.

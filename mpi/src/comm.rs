@@ -7,10 +7,11 @@ use core::ops::Range;
 use moc_kernel::{Rank, Tag};
 
 use crate::error::{Class, Error, Result, require};
-use crate::ffi::{ANY_SOURCE, ANY_TAG, Global, PROC_NULL};
+use crate::ffi::{ANY_SOURCE, ANY_TAG, Global, Hook, PROC_NULL};
 use crate::group::Group;
 use crate::handler::Handler;
 use crate::port::{Communicator, Kernel, Raw};
+use crate::running;
 use crate::settings::RANKS;
 use crate::status::Status;
 use crate::table::{Entry, Handle, Shared, stored};
@@ -25,13 +26,15 @@ pub const SELF: Handle<Comm> = Handle::new(0x102);
 /// The intercommunicator to the ranks that spawned this one, until it is freed.
 pub static PARENT: Global<Cell<Handle<Comm>>> = Global(Cell::new(NULL));
 
-static KERNEL: Global<Cell<Option<&Kernel>>> = Global(Cell::new(None));
+type Survives = fn(Option<&Entry<Comm>>, c_int) -> bool;
 
-/// The world and this rank alone, while MPI runs.
+/// [`survives`], once there are communicators.
+pub static SURVIVES: Hook<Survives> = Hook::new();
+
+/// The world and this rank alone, from MPI's first call until its last.
 static PREDEFINED: Global<[Cell<Option<&Entry<Comm>>>; 2]> = Global([const { Cell::new(None) }; 2]);
 
-const NOT_RUNNING: Error =
-    Error::Call(Class::Other, "MPI is not initialised, or has been finalised");
+const NOT_RUNNING: Error = Error::Call(Class::Other, running::IS_NOT);
 
 /// Where a send goes: `None` is `MPI_PROC_NULL`.
 pub type Destination = Option<(Rank, Tag)>;
@@ -187,9 +190,25 @@ pub fn tag(tag: c_int) -> Result<Tag> {
     require(tag >= 0, Class::Tag, "the tag is negative").map(|()| Tag::new(tag as u32))
 }
 
-/// The world is `own`, or else all ranks.
+/// Gives `code` to an error handler, and says whether the run goes on.
+pub fn survives(comm: Option<&Entry<Comm>>, mut code: c_int) -> bool {
+    // Without a communicator, MPI 4 asks the handler of MPI_COMM_SELF and MPI 3 the world's.
+    let lenient = |at: usize| PREDEFINED[at].get().filter(|it| !it.handler.borrow().is_fatal());
+    let comm = comm.or_else(|| lenient(1)).or_else(|| lenient(0));
+    match comm.map(|comm| (comm.public_handle(), { comm.handler.borrow().clone() })) {
+        Some((_, Handler::Return)) => {}
+        // SAFETY: the program gave the function for this.
+        Some((mut handle, Handler::Own(own))) => unsafe {
+            (own.function)(&mut handle.0, &mut code);
+        },
+        _ => return false,
+    }
+    true
+}
+
+/// Makes the predefined communicators. The world is `own`, or else all ranks.
 pub fn start(all: &'static Communicator, own: Option<Communicator>) -> Result {
-    KERNEL.set(Some(all.kernel()));
+    SURVIVES.set(Some(survives));
     let sides = Sides::intra(own.as_ref().unwrap_or(all).size());
     let world = Shared::new(Comm::new(all, sides, Topology::None, Handler::DEFAULT))?;
     if let Some(own) = own {
@@ -204,25 +223,27 @@ pub fn start(all: &'static Communicator, own: Option<Communicator>) -> Result {
 }
 
 pub fn stop() {
+    running::stop();
     PREDEFINED.iter().for_each(|place| place.set(None));
     Entry::<Comm>::all().for_each(|comm| drop(comm.entry().withdraw()));
 }
 
-/// The kernel, even after `MPI_Finalize`.
-#[inline(always)]
-pub fn started_kernel() -> Option<&'static Kernel> {
-    KERNEL.get()
-}
-
 #[inline(always)]
 pub fn kernel() -> Result<&'static Kernel> {
-    PREDEFINED[0].get().and(KERNEL.get()).ok_or(NOT_RUNNING)
+    running::kernel().map_err(|_| NOT_RUNNING)
+}
+
+/// Fills a place in [`PREDEFINED`] at MPI's first call after `moc_start`.
+#[cold]
+#[inline(never)]
+fn first_use(place: &Cell<Option<&'static Entry<Comm>>>) -> Option<&'static Entry<Comm>> {
+    start(running::all().ok()?, None).ok().and(place.get())
 }
 
 #[cfg_attr(not(target_os = "none"), inline(always))]
 pub fn find(handle: Handle<Comm>) -> Result<&'static Entry<Comm>> {
     match PREDEFINED.get(handle.0.wrapping_sub(WORLD.0)) {
-        Some(place) => place.get().ok_or(NOT_RUNNING),
+        Some(place) => place.get().or_else(|| first_use(place)).ok_or(NOT_RUNNING),
         None => Entry::find(handle),
     }
 }

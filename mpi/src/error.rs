@@ -3,9 +3,8 @@
 use core::ffi::c_int;
 use core::fmt;
 
-use moc_hal::{CoreError, Table};
+use moc_hal::Table;
 use moc_kernel::Error as KernelError;
-use moc_services::SpawnError;
 
 pub type Result<T = ()> = core::result::Result<T, Error>;
 
@@ -46,22 +45,22 @@ const LAST_CLASS: c_int = 62;
 pub const LAST_CODE: c_int = 16_383;
 
 // The codes of `moc.h`.
-const TIMED_OUT: c_int = 0x100;
-const UNCONFIRMED: c_int = 0x101;
-const PEER_ABSENT: c_int = 0x102;
-const PEER_RESTARTED: c_int = 0x103;
-const PEER_FAILED: c_int = 0x104;
-const NEEDS_RECOVERY: c_int = 0x105;
-const UNKNOWN_NAME: c_int = 0x106;
-const MISMATCH: c_int = 0x107;
-const UNANSWERED: c_int = 0x108;
-const IMAGE_CUT_SHORT: c_int = 0x109;
-const IMAGE_CORRUPT: c_int = 0x10a;
-const IMAGE_TOO_LARGE: c_int = 0x10b;
-const IMAGE_MISFIT: c_int = 0x10c;
-const UNRESPONSIVE: c_int = 0x10d;
-const NO_PROGRAM: c_int = 0x10e;
-const TOO_SLOW: c_int = 0x10f;
+pub const TIMED_OUT: c_int = 0x100;
+pub const UNCONFIRMED: c_int = 0x101;
+pub const PEER_ABSENT: c_int = 0x102;
+pub const PEER_RESTARTED: c_int = 0x103;
+pub const PEER_FAILED: c_int = 0x104;
+pub const NEEDS_RECOVERY: c_int = 0x105;
+pub const UNKNOWN_NAME: c_int = 0x106;
+pub const MISMATCH: c_int = 0x107;
+pub const UNANSWERED: c_int = 0x108;
+pub const IMAGE_CUT_SHORT: c_int = 0x109;
+pub const IMAGE_CORRUPT: c_int = 0x10a;
+pub const IMAGE_TOO_LARGE: c_int = 0x10b;
+pub const IMAGE_MISFIT: c_int = 0x10c;
+pub const UNRESPONSIVE: c_int = 0x10d;
+pub const NO_PROGRAM: c_int = 0x10e;
+pub const TOO_SLOW: c_int = 0x10f;
 
 #[derive(Clone, Copy)]
 pub enum Error {
@@ -69,62 +68,12 @@ pub enum Error {
     Kernel(KernelError),
     /// One of the program's callbacks returned this code.
     Callback(c_int),
-    /// A service has ended with this code, through no fault of its caller's.
-    Outcome(c_int),
 }
 
 impl From<KernelError> for Error {
     #[inline(always)]
     fn from(error: KernelError) -> Self {
         Self::Kernel(error)
-    }
-}
-
-impl From<moc_services::raw::Code> for Error {
-    fn from(code: moc_services::raw::Code) -> Self {
-        moc_services::Error::from(code).into()
-    }
-}
-
-impl From<moc_services::Error> for Error {
-    fn from(error: moc_services::Error) -> Self {
-        use moc_services::Error as E;
-        Self::Outcome(match error {
-            E::BadName => return Self::Call(Class::Arg, "a name has 1 to 24 bytes"),
-            E::BadReserve => {
-                return Self::Call(Class::Count, "a reserve or a room is out of range");
-            }
-            E::TooManyListeners => {
-                return Self::Call(Class::Count, "a stream has 8 listeners here");
-            }
-            E::Redeclared => return Self::Call(Class::Arg, "the name is declared in another way"),
-            // The peer's limit counts too, which the caller cannot know.
-            E::TooLong => Class::Truncate as c_int,
-            E::Full | E::Busy => Class::NoMem as c_int,
-            E::Absent => PEER_ABSENT,
-            E::Unknown => UNKNOWN_NAME,
-            E::Mismatch { .. } | E::Malformed { .. } => MISMATCH,
-            E::Unanswered { .. } => UNANSWERED,
-            E::Restarted { .. } | E::Gone { .. } => PEER_RESTARTED,
-            E::Failed { .. } => PEER_FAILED,
-            _ => TIMED_OUT,
-        })
-    }
-}
-
-impl From<SpawnError> for Error {
-    fn from(error: SpawnError) -> Self {
-        Self::Outcome(match error {
-            SpawnError::Core(CoreError::NotControlled) => {
-                return Self::Call(Class::Rank, "this core does not control that one");
-            }
-            SpawnError::Core(CoreError::NoProgram) => NO_PROGRAM,
-            SpawnError::Core(_) => UNRESPONSIVE,
-            SpawnError::CutShort => IMAGE_CUT_SHORT,
-            SpawnError::NotAnImage | SpawnError::Corrupt => IMAGE_CORRUPT,
-            SpawnError::TooLarge { .. } => IMAGE_TOO_LARGE,
-            _ => IMAGE_MISFIT,
-        })
     }
 }
 
@@ -136,9 +85,8 @@ impl Error {
     pub fn code(self) -> c_int {
         let class = match self {
             Self::Call(class, _) => class,
-            Self::Callback(code) if describe(code).is_some() || code > LAST_CODE => return code,
+            Self::Callback(code) if is_known(code) || code > LAST_CODE => return code,
             Self::Callback(_) => Class::Other,
-            Self::Outcome(code) => return code,
             Self::Kernel(error) => match error {
                 KernelError::NoSuchRank { .. } => Class::Rank,
                 KernelError::TooLong => Class::Count,
@@ -166,7 +114,6 @@ impl fmt::Display for Error {
                 "no context is free on every member; the setting is MOC_MPI_COMMUNICATORS",
             ),
             Self::Kernel(error) => error.fmt(f),
-            Self::Outcome(code) => f.write_str(describe(*code).unwrap_or_default()),
             Self::Callback(code) => write!(f, "a callback returned {code}"),
         }
     }
@@ -184,6 +131,11 @@ pub fn class_of(code: c_int) -> c_int {
         added if added > LAST_CODE => Class::Other as c_int,
         class => class,
     }
+}
+
+/// Whether it has a [description](describe), which this does not link.
+fn is_known(code: c_int) -> bool {
+    matches!(code, 0..=LAST_CLASS | TIMED_OUT..=TOO_SLOW)
 }
 
 pub fn describe(code: c_int) -> Option<&'static str> {

@@ -12,6 +12,8 @@ pub const PROC_NULL: c_int = -3;
 pub const ROOT: c_int = -4;
 pub const UNDEFINED: c_int = -32_766;
 
+pub const IS_NULL: &str = "a pointer argument is null";
+
 /// A static. The crate's first duty keeps its users apart.
 pub struct Global<T>(pub T);
 
@@ -115,7 +117,7 @@ impl<T: Copy + 'static> Ptr<T> {
         if len == 0 {
             return Ok(&[]);
         }
-        require(!self.is_null(), Class::Arg, "a pointer argument is null")?;
+        require(!self.is_null(), Class::Arg, IS_NULL)?;
         // SAFETY: the caller's array is that long, and cells may overlap other arguments.
         Ok(unsafe { core::slice::from_raw_parts(self.0.cast(), len) })
     }
@@ -134,6 +136,12 @@ impl<T: Copy + 'static> Ptr<T> {
     #[inline(always)]
     pub fn optional<'call>(self, index: usize) -> Option<&'call Cell<T>> {
         self.cells(index + 1).ok().map(|cells| &cells[index])
+    }
+}
+
+impl From<&'static CStr> for Ptr<c_char> {
+    fn from(text: &'static CStr) -> Self {
+        Self(text.as_ptr().cast_mut())
     }
 }
 

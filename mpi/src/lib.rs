@@ -29,6 +29,7 @@ mod collective;
 mod comm;
 mod datatype;
 mod error;
+mod failure;
 mod fatal;
 mod ffi;
 mod group;
@@ -38,6 +39,7 @@ mod memory;
 mod pool;
 mod port;
 mod request;
+mod running;
 mod settings;
 mod shortage;
 #[cfg(feature = "rt")]

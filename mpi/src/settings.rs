@@ -70,6 +70,8 @@ pub const WORKSPACE: usize = setting!(
 );
 #[cfg(not(feature = "rt"))]
 pub const DMA: bool = setting!("MOC_MPI_DMA", 0, 0) != 0;
+#[cfg(not(feature = "rt"))]
+pub const CACHE: bool = setting!("MOC_MPI_CACHE", 1, 1) != 0;
 const IDS: usize = inherited!("MOC_MPI_IDS", type Ids);
 pub const SCRATCH: usize = inherited!("MOC_MPI_SCRATCH_BYTES", type ScratchBytes);
 

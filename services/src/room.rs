@@ -35,12 +35,8 @@ impl<'a> Bytes<'a> {
     /// Lends any bytes, from the stack if need be, unless they are longer than any message.
     #[inline(always)]
     pub fn lend(bytes: &[u8], work: impl FnOnce(Bytes<'_>) -> Outcome) -> Outcome {
-        Room::lend(bytes.len(), |room| {
-            let copy = |into: &mut [u8]| {
-                into.get_mut(..bytes.len())?.copy_from_slice(bytes);
-                Some(bytes.len())
-            };
-            work(Bytes::in_place(bytes).or_else(|| room.encode(copy)).ok_or(Code::TOO_LONG)?)
+        Room::lend(LONGEST_MESSAGE, |room| {
+            work(Bytes::in_place(bytes).or_else(|| room.copy(bytes)).ok_or(Code::TOO_LONG)?)
         })
     }
 
@@ -149,6 +145,22 @@ impl Room<'_> {
     fn new(words: *mut u32, longest: usize) -> Self {
         let (len, source) = (MaybeUninit::uninit(), MaybeUninit::uninit());
         Self { words, longest, len, source, borrow: PhantomData }
+    }
+
+    /// Has it take no message of more than `longest` bytes.
+    #[inline(always)]
+    pub fn shorten(&mut self, longest: usize) {
+        self.longest = self.longest.min(longest);
+    }
+
+    /// A copy of `bytes`, if they fit.
+    #[inline(never)]
+    fn copy(&mut self, bytes: &[u8]) -> Option<Bytes<'_>> {
+        self.shorten(bytes.len());
+        self.encode(|into| {
+            into.get_mut(..bytes.len())?.copy_from_slice(bytes);
+            Some(bytes.len())
+        })
     }
 
     /// The message that `encode` writes at the start of these bytes, and whose length it gives.

@@ -7,11 +7,13 @@ use core::fmt::Write;
 use moc_hal::{Clock, Hal};
 
 use super::attribute;
-use crate::call::{call, call_on};
+use crate::call::{attempt, call, call_on};
 use crate::comm::{self, Comm};
-use crate::error::{Class, Result, require};
+use crate::error::{Class, class_of};
+use crate::failure::{self, ensure};
 use crate::fatal::fatal;
 use crate::ffi::{Global, Ptr};
+use crate::running;
 use crate::table::Handle;
 use crate::tasks::{self, Turn};
 use crate::universe::{COMMAND_NUMBER, UNIVERSE};
@@ -24,12 +26,17 @@ static FINALIZED: Global<Cell<bool>> = Global(Cell::new(false));
 static THREAD_LEVEL: Global<Cell<c_int>> = Global(Cell::new(0));
 static MAIN_THREAD: Global<Cell<usize>> = Global(Cell::new(0));
 
-/// Starts the kernel, on the chip that `hal` describes or else on the board's own.
-pub fn start(hal: *const c_void, threads: c_int) -> Result {
-    require(comm::started_kernel().is_none(), Class::Other, "MPI has been started before")?;
+/// Starts the kernel, on the chip that `hal` describes or else on the board's own. The world is made
+/// at its first use.
+pub fn start(hal: *const c_void, threads: c_int) -> failure::Result {
+    ensure(running::started_kernel().is_none(), &(Class::Other, "MPI has been started before"))?;
     let all = port::start(hal)?;
+    running::start(all);
     COMMAND_NUMBER.set(port::job::program() as c_int);
-    UNIVERSE.get().map_or_else(|| comm::start(all, None), |universe| universe.start(all))?;
+    // No error handler can have been set yet.
+    if let Some(Err(error)) = UNIVERSE.get().map(|universe| universe.start(all)) {
+        fatal(class_of(error.code()), format_args!("MPI_Init: {error}"));
+    }
     let lock = port::lock(threads > THREAD_SERIALIZED);
     THREAD_LEVEL.set(lock.map_or(threads.clamp(0, THREAD_SERIALIZED), |_| THREAD_MULTIPLE));
     MAIN_THREAD.set(port::thread());
@@ -39,7 +46,7 @@ pub fn start(hal: *const c_void, threads: c_int) -> Result {
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Init(_argc: *mut c_int, _argv: *mut c_void) -> c_int {
-    call("MPI_Init", || start(core::ptr::null(), 0))
+    attempt("MPI_Init", || start(core::ptr::null(), 0))
 }
 
 #[unsafe(no_mangle)]
@@ -49,7 +56,7 @@ extern "C" fn PMPI_Init_thread(
     required: c_int,
     provided: Ptr<c_int>,
 ) -> c_int {
-    call("MPI_Init_thread", || {
+    attempt("MPI_Init_thread", || {
         start(core::ptr::null(), required)?;
         provided.optional(0).inspect(|provided| provided.set(THREAD_LEVEL.get()));
         Ok(())
@@ -80,7 +87,7 @@ extern "C" fn PMPI_Abort(_comm: Handle<Comm>, code: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Initialized(flag: Ptr<c_int>) -> c_int {
-    call("MPI_Initialized", || flag.set(comm::started_kernel().is_some().into()))
+    call("MPI_Initialized", || flag.set(running::started_kernel().is_some().into()))
 }
 
 #[unsafe(no_mangle)]
@@ -124,14 +131,14 @@ extern "C" fn PMPI_Get_processor_name(text: Ptr<c_char>, len: Ptr<c_int>) -> c_i
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Wtime() -> f64 {
-    comm::started_kernel().map_or(0.0, |kernel| {
+    running::started_kernel().map_or(0.0, |kernel| {
         kernel.hal().now() as f64 / f64::from(kernel.hal().ticks_per_second())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Wtick() -> f64 {
-    comm::started_kernel().map_or(0.0, |kernel| 1.0 / f64::from(kernel.hal().ticks_per_second()))
+    running::started_kernel().map_or(0.0, |kernel| 1.0 / f64::from(kernel.hal().ticks_per_second()))
 }
 
 /// It is a hook for profilers, and takes any further arguments.

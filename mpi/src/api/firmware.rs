@@ -9,13 +9,15 @@ use moc_hal::{Clock, Hal};
 use moc_kernel::{InterruptSender, Outbox, PeerState, Rank, Tag};
 
 use super::{complete, environment, point_to_point, reduce, spread};
-use crate::call::{NEVER, call, deadline, outcome};
+use crate::call::{NEVER, attempt, call, deadline, outcome};
 use crate::collective::{Operation, Until};
 use crate::comm::{self, Comm};
 use crate::datatype::{Datatype, Message};
 use crate::error::{Class, Error, Result, require};
+use crate::failure::{Failure, given};
 use crate::ffi::{Address, Global, Ptr};
 use crate::request::{self, Request};
+use crate::running;
 use crate::settings::{OUTBOX, RANKS, Settings};
 use crate::status::Status;
 use crate::table::{Entry, Handle, Shared};
@@ -27,7 +29,7 @@ type Sender = InterruptSender<Settings, port::Hal, OUTBOX>;
 /// Written once, before any handler may read it.
 static SENDER: Global<Cell<Option<Sender>>> = Global(Cell::new(None));
 
-fn attempt(
+fn attempt_on(
     name: &str,
     comm: Handle<Comm>,
     body: impl FnOnce(&'static Entry<Comm>) -> Result,
@@ -63,9 +65,9 @@ extern "C" fn moc_set_allocator(
 #[unsafe(no_mangle)]
 extern "C" fn moc_start(hal: *const c_void, microseconds: u64) -> c_int {
     let started = environment::start(hal, environment::THREAD_SERIALIZED);
-    let _turn = Turn::take();
-    let started = started.and_then(|()| {
-        let (kernel, end) = (comm::kernel()?, deadline(moc_after(microseconds)));
+    attempt("moc_start", || {
+        started?;
+        let (kernel, end) = (running::kernel()?, deadline(moc_after(microseconds)));
         (0..kernel.hal().ranks() as u8).map(Rank::new).try_for_each(|peer| {
             match kernel.wait_for_peer(peer, end) {
                 Err(moc_kernel::Error::TimedOut) => {
@@ -74,16 +76,29 @@ extern "C" fn moc_start(hal: *const c_void, microseconds: u64) -> c_int {
                 result => Ok(result.map(drop)?),
             }
         })
-    });
-    outcome("moc_start", None, started)
+    })
+}
+
+/// [`Duration::from_micros`] by a long division, since one of 64 bits links 750 bytes on a small core.
+fn duration(microseconds: u64) -> Duration {
+    const MILLION: u32 = 1_000_000;
+    let digits = microseconds.to_be_bytes().into_iter().map(u32::from);
+    let (seconds, rest) = match u32::try_from(microseconds) {
+        Ok(short) => ((short / MILLION).into(), short % MILLION),
+        Err(_) => digits.fold((0, 0), |(seconds, rest), digit| {
+            let part = rest << 8 | digit;
+            (seconds << 8 | u64::from(part / MILLION), part % MILLION)
+        }),
+    };
+    Duration::new(seconds, rest % MILLION * 1000)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_after(microseconds: u64) -> u64 {
-    let Some(kernel) = comm::started_kernel().filter(|_| microseconds != NEVER) else {
+    let Some(kernel) = running::started_kernel().filter(|_| microseconds != NEVER) else {
         return NEVER;
     };
-    let (deadline, now) = (kernel.after(Duration::from_micros(microseconds)), kernel.hal().now());
+    let (deadline, now) = (kernel.after(duration(microseconds)), kernel.hal().now());
     deadline.ticks_left(now).map_or(NEVER, |left| now.wrapping_add(left).min(NEVER - 1))
 }
 
@@ -95,12 +110,14 @@ extern "C" fn moc_progress() -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_flush(until: u64) -> c_int {
-    attempt("moc_flush", comm::WORLD, |world| Ok(world.inner().kernel().flush(deadline(until))?))
+    attempt_on("moc_flush", comm::WORLD, |world| {
+        Ok(world.inner().kernel().flush(deadline(until))?)
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_flush_to_stop(until: u64) -> c_int {
-    attempt("moc_flush_to_stop", comm::WORLD, |world| {
+    attempt_on("moc_flush_to_stop", comm::WORLD, |world| {
         Ok(world.inner().kernel().flush_to_stop(deadline(until))?)
     })
 }
@@ -115,7 +132,7 @@ extern "C" fn moc_send(
     comm: Handle<Comm>,
     until: u64,
 ) -> c_int {
-    attempt("moc_send", comm, |comm| {
+    attempt_on("moc_send", comm, |comm| {
         point_to_point::send(
             comm,
             &Message::new(buffer, count, datatype)?,
@@ -137,7 +154,7 @@ extern "C" fn moc_recv(
     status: Ptr<Status>,
     until: u64,
 ) -> c_int {
-    attempt("moc_recv", comm, |comm| {
+    attempt_on("moc_recv", comm, |comm| {
         let message = Message::new(buffer, count, datatype)?;
         point_to_point::receive(comm, &message, from, tag, status, deadline(until))
     })
@@ -153,7 +170,7 @@ extern "C" fn moc_wait(request: Ptr<Handle<Request>>, status: Ptr<Status>, until
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_barrier(comm: Handle<Comm>, until: u64) -> c_int {
-    attempt("moc_barrier", comm, |comm| spread::barrier(comm, Until(deadline(until))))
+    attempt_on("moc_barrier", comm, |comm| spread::barrier(comm, Until(deadline(until))))
 }
 
 #[unsafe(no_mangle)]
@@ -165,7 +182,7 @@ extern "C" fn moc_bcast(
     comm: Handle<Comm>,
     until: u64,
 ) -> c_int {
-    attempt("moc_bcast", comm, |comm| {
+    attempt_on("moc_bcast", comm, |comm| {
         spread::broadcast(comm, Until(deadline(until)), buffer, count, datatype, root)
     })
 }
@@ -180,48 +197,46 @@ extern "C" fn moc_allreduce(
     comm: Handle<Comm>,
     until: u64,
 ) -> c_int {
-    attempt("moc_allreduce", comm, |comm| {
+    attempt_on("moc_allreduce", comm, |comm| {
         reduce::all_reduce(comm, Until(deadline(until)), input, output, count, datatype, op)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_recover(comm: Handle<Comm>, until: u64) -> c_int {
-    attempt("moc_recover", comm, |comm| Ok(comm.inner().recover(deadline(until))?))
+    attempt_on("moc_recover", comm, |comm| Ok(comm.inner().recover(deadline(until))?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_peer_state(peer: c_int, state: Ptr<c_int>, incarnation: Ptr<u32>) -> c_int {
-    attempt("moc_peer_state", comm::WORLD, |world| {
-        let (number, known) = match world.inner().kernel().peer_state(world.member(peer)?)? {
+    attempt("moc_peer_state", || {
+        let (number, known) = match running::kernel()?.peer_state(running::rank(peer)?)? {
             PeerState::Absent => (0, None),
             PeerState::Up { incarnation } => (1, Some(incarnation)),
             PeerState::Restarted { incarnation } => (2, incarnation),
             _ => (3, None),
         };
         incarnation.optional(0).inspect(|to| to.set(known.unwrap_or(0)));
-        state.set(number)
+        given(state.set(number))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_declare_failed(peer: c_int) -> c_int {
-    attempt("moc_declare_failed", comm::WORLD, |world| {
-        Ok(world.inner().kernel().declare_failed(world.member(peer)?)?)
-    })
+    attempt("moc_declare_failed", || Ok(running::kernel()?.declare_failed(running::rank(peer)?)?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_wait_for_peer(peer: c_int, until: u64) -> c_int {
-    attempt("moc_wait_for_peer", comm::WORLD, |world| {
-        Ok(world.inner().kernel().wait_for_peer(world.member(peer)?, deadline(until)).map(drop)?)
+    attempt("moc_wait_for_peer", || {
+        Ok(running::kernel()?.wait_for_peer(running::rank(peer)?, deadline(until)).map(drop)?)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_acknowledge_restart(peer: c_int) -> c_int {
-    attempt("moc_acknowledge_restart", comm::WORLD, |world| {
-        Ok(world.inner().kernel().acknowledge_restart(world.member(peer)?)?)
+    attempt("moc_acknowledge_restart", || {
+        Ok(running::kernel()?.acknowledge_restart(running::rank(peer)?)?)
     })
 }
 
@@ -229,7 +244,7 @@ extern "C" fn moc_acknowledge_restart(peer: c_int) -> c_int {
 extern "C" fn moc_enable_interrupt_send() -> c_int {
     static PLACE: Global<UnsafeCell<MaybeUninit<Outbox<Settings, OUTBOX>>>> =
         Global(UnsafeCell::new(MaybeUninit::uninit()));
-    attempt("moc_enable_interrupt_send", comm::WORLD, |world| {
+    attempt_on("moc_enable_interrupt_send", comm::WORLD, |world| {
         let world = world.inner();
         require(
             port::can_mask(world.kernel().hal()),
@@ -257,7 +272,8 @@ extern "C" fn moc_interrupt_send(bytes: Ptr<u8>, len: usize, to: c_int, tag: c_i
         let bytes = unsafe { core::slice::from_raw_parts(cells.as_ptr().cast::<u8>(), len) };
         Ok(sender.try_send(Rank::new(to), Tag::new(tag), bytes)?)
     };
-    port::as_handler(send).map_or_else(Error::code, |()| 0)
+    let sent = port::as_handler(|| send().map_err(|error: Error| Failure::Returned(error.code())));
+    sent.map_or_else(|failure| failure.judge().0, |()| 0)
 }
 
 #[unsafe(no_mangle)]

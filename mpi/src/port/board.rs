@@ -6,7 +6,8 @@ use core::ffi::{CStr, c_int, c_void};
 use moc_kernel::Cause;
 pub use moc_rt::{Hal, images};
 
-use crate::error::{Class, Result, require};
+use crate::error::{Class, Result};
+use crate::failure::{self, ensure};
 use crate::ffi::Global;
 use crate::settings::Settings;
 
@@ -17,11 +18,10 @@ unsafe extern "C" {
     fn fflush(file: *mut c_void) -> c_int;
 }
 
-pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
-    require(
+pub fn start(hal: *const c_void) -> failure::Result<&'static Communicator> {
+    ensure(
         hal.is_null(),
-        Class::Arg,
-        "this build runs on the tool's boards, and takes no moc_hal",
+        &(Class::Arg, "this build runs on the tool's boards, and takes no moc_hal"),
     )?;
     // Output is a pipe, and what a rank has printed must survive another's abort.
     #[cfg(not(target_os = "none"))]

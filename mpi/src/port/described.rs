@@ -9,9 +9,10 @@ use moc_kernel::{Cause, StartError};
 
 use super::engine::Engine;
 use super::sleepers::{self, Sleeper};
-use crate::error::{Class, Error, Result, require};
+use crate::error::Class;
+use crate::failure::{Failure, Result, ensure};
 use crate::ffi::Global;
-use crate::settings::{DMA, Settings};
+use crate::settings::{CACHE, DMA, Settings};
 use crate::tasks::{self, Lock};
 
 type Communicator = moc_kernel::Communicator<Settings, Hal>;
@@ -59,13 +60,15 @@ static STARTED: Global<Cell<Option<&Hal>>> = Global(Cell::new(None));
 static HANDLER: Global<Cell<Option<&dyn RingHandler>>> = Global(Cell::new(None));
 
 fn read(hal: *const c_void) -> Result<Hal> {
-    require(!hal.is_null(), Class::Arg, "this build knows no board: give moc_start a moc_hal")?;
+    ensure(!hal.is_null(), &(Class::Arg, "this build knows no board: give moc_start a moc_hal"))?;
     // SAFETY: every version of the struct starts with these two.
     let [size, version] = unsafe { hal.cast::<[u32; 2]>().read() };
-    require(
+    ensure(
         version == VERSION && size as usize == size_of::<Hal>(),
-        Class::Arg,
-        "the moc_hal's size or version is not this library's: compile with its moc.h, and start from MOC_HAL_INIT",
+        &(
+            Class::Arg,
+            "the moc_hal's size or version is not this library's: compile with its moc.h, and start from MOC_HAL_INIT",
+        ),
     )?;
     // SAFETY: the struct is that long, and all bit patterns are valid.
     Ok(unsafe { hal.cast::<Hal>().read() })
@@ -78,25 +81,25 @@ pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
 
     let hal = read(hal)?;
     PRINT.set(hal.print.zip(Some(hal.context)));
-    require(
+    ensure(
         hal.now.is_some() && hal.ticks_per_second != 0,
-        Class::Arg,
-        "the moc_hal has no clock",
+        &(Class::Arg, "the moc_hal has no clock"),
     )?;
-    require(hal.shared != 0, Class::Arg, "the moc_hal has no shared memory")?;
+    ensure(hal.shared != 0, &(Class::Arg, "the moc_hal names no shared memory"))?;
     let whole_words = (hal.lendable | hal.lendable_bytes | hal.window_bytes).is_multiple_of(4);
-    require(whole_words, Class::Arg, "the moc_hal's memory is not in whole words")?;
+    ensure(whole_words, &(Class::Arg, "the moc_hal's memory is not in whole words"))?;
     let kept = hal.cache_line <= 1 || hal.clean.is_some() && hal.invalidate.is_some();
-    require(kept, Class::Arg, "a moc_hal with a cache needs clean and invalidate")?;
+    ensure(kept, &(Class::Arg, "a moc_hal with a cache needs clean and invalidate"))?;
+    let is_cached = hal.clean.is_some() || hal.invalidate.is_some();
+    ensure(CACHE || !is_cached, &(Class::Arg, "the moc_hal has a cache, but MOC_MPI_CACHE is 0"))?;
     let for_tasks = [hal.unlock.is_some(), hal.wake.is_some(), hal.task.is_some(), can_mask(&hal)];
     let has_bell = hal.ring.is_some() && hal.sleep.is_some();
-    require(
+    ensure(
         hal.lock.is_none() || for_tasks == [true; 4] && has_bell,
-        Class::Arg,
-        "a moc_hal with lock needs unlock, wake, task, ring, sleep, mask and unmask",
+        &(Class::Arg, "a moc_hal with lock needs unlock, wake, task, ring, sleep, mask and unmask"),
     )?;
     if hal.dma.is_given() {
-        require(DMA, Class::Arg, "a moc_hal with a DMA engine needs the setting MOC_MPI_DMA=1")?;
+        ensure(DMA, &(Class::Arg, "a moc_hal with a DMA engine needs the setting MOC_MPI_DMA=1"))?;
         hal.dma.check(hal.cache_line, hal.lendable | hal.lendable_bytes)?;
     }
     // SAFETY: the caller comes here only until a start has succeeded, so nothing refers to these.
@@ -106,16 +109,19 @@ pub fn start(hal: *const c_void) -> Result<&'static Communicator> {
     Ok(world)
 }
 
-fn refusal(error: StartError) -> Error {
-    let cause = match error {
-        StartError::Ranks { .. } => "the moc_hal's rank or ranks is beyond MOC_MPI_RANKS",
-        StartError::WindowTooSmall { .. } => "window_bytes is less than moc_window_bytes() gives",
-        StartError::LineTooSmall { .. } => {
-            "cache_line or the moc_dma's align is more than MOC_MPI_LINE"
+fn refusal(error: StartError) -> Failure {
+    Failure::Mistake(match error {
+        StartError::Ranks { .. } => {
+            &(Class::Arg, "the moc_hal's rank or ranks is beyond MOC_MPI_RANKS")
         }
-        _ => "the windows are not aligned to MOC_MPI_LINE",
-    };
-    Error::Call(Class::Arg, cause)
+        StartError::WindowTooSmall { .. } => {
+            &(Class::Arg, "window_bytes is less than moc_window_bytes() gives")
+        }
+        StartError::LineTooSmall { .. } => {
+            &(Class::Arg, "cache_line or the moc_dma's align is more than MOC_MPI_LINE")
+        }
+        _ => &(Class::Arg, "the windows are not aligned to MOC_MPI_LINE"),
+    })
 }
 
 /// Leaves a crash report by the `moc_hal` that is given, or else by that of the start.
@@ -133,7 +139,7 @@ pub unsafe fn report(hal: *const c_void, cause: &Cause) -> bool {
 pub const BESIDE_RUST: bool = false;
 
 /// Waits until no rank needs anything more of this one.
-pub fn finish(world: &Communicator) -> Result {
+pub fn finish(world: &Communicator) -> crate::error::Result {
     super::roll_call::roll_call(world)
 }
 
@@ -310,17 +316,19 @@ unsafe impl moc_hal::Hal for Hal {
     }
 
     fn cache_line(&self) -> usize {
-        self.cache_line.max(1)
+        if CACHE { self.cache_line.max(1) } else { 1 }
     }
 
     #[inline(always)]
     fn clean(&self, address: usize, len: usize) {
-        self.clean.inspect(|clean| clean(self.context, address, len));
+        self.clean.filter(|_| CACHE).inspect(|clean| clean(self.context, address, len));
     }
 
     #[inline(always)]
     unsafe fn invalidate(&self, address: usize, len: usize) {
-        self.invalidate.inspect(|invalidate| invalidate(self.context, address, len));
+        self.invalidate
+            .filter(|_| CACHE)
+            .inspect(|invalidate| invalidate(self.context, address, len));
     }
 }
 

@@ -4,7 +4,8 @@ use core::ffi::{c_int, c_void};
 
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Reach, Transfer};
 
-use crate::error::{Class, Result, require};
+use crate::error::Class;
+use crate::failure::{Result, ensure};
 
 type Context = *mut c_void;
 
@@ -35,26 +36,32 @@ impl Engine {
     /// Refuses what the kernel takes on trust. `edges` has the bits of the lendable memory's ends.
     pub fn check(&self, cache_line: usize, edges: usize) -> Result {
         let is_whole = self.poll.is_some() && self.stop.is_some();
-        require(is_whole, Class::Arg, "a moc_dma needs start, poll and stop")?;
-        require(
+        ensure(is_whole, &(Class::Arg, "a moc_dma needs start, poll and stop"))?;
+        ensure(
             self.align.is_power_of_two(),
-            Class::Arg,
-            "the moc_dma's align is no power of two",
+            &(Class::Arg, "the moc_dma's align is no power of two"),
         )?;
         let is_aligned = edges.is_multiple_of(self.align);
-        require(is_aligned, Class::Arg, "lendable does not start and end on the moc_dma's align")?;
-        let unit = self.align.max(cache_line).max(4);
-        require(
-            self.longest != 0 && self.longest.is_multiple_of(unit),
-            Class::Arg,
-            "the moc_dma's longest is no multiple of 4, of its align and of the cache line",
+        ensure(
+            is_aligned,
+            &(Class::Arg, "lendable does not start and end on the moc_dma's align"),
         )?;
-        require(
+        let unit = self.align.max(cache_line).max(4);
+        ensure(
+            self.longest != 0 && self.longest.is_multiple_of(unit),
+            &(
+                Class::Arg,
+                "the moc_dma's longest is no multiple of 4, of its align and of the cache line",
+            ),
+        )?;
+        ensure(
             !self.bounce.is_null()
                 && self.bounce_bytes != 0
                 && (self.bounce.addr() | self.bounce_bytes).is_multiple_of(unit),
-            Class::Arg,
-            "the moc_dma's bounce must start and end on 4, its align and the cache line",
+            &(
+                Class::Arg,
+                "the moc_dma's bounce must start and end on 4, its align and the cache line",
+            ),
         )
     }
 

@@ -1,6 +1,6 @@
 //! A board that has no threads.
 
-use crate::error::Result;
+use crate::failure::Result;
 use crate::tasks::Lock;
 
 pub fn lock(_is_wanted: bool) -> Option<&'static dyn Lock> {

@@ -3,7 +3,8 @@
 use core::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::error::{Class, Error, Result};
+use crate::error::Class;
+use crate::failure::{Failure, Result};
 use crate::ffi::Global;
 use crate::tasks::{self, Lock};
 
@@ -40,7 +41,7 @@ pub fn lock(is_wanted: bool) -> Option<&'static dyn Lock> {
 pub fn as_handler(send: impl FnOnce() -> Result) -> Result {
     let must_lock = tasks::is_shared() && !tasks::is_holder();
     let guard = must_lock.then(|| MUTEX.try_lock()).transpose();
-    let _guard = guard.map_err(|_| Error::Call(Class::NoMem, ""))?;
+    let _guard = guard.map_err(|_| Failure::Mistake(&(Class::NoMem, "")))?;
     send()
 }
 

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::ffi::{Global, Hook};
 use crate::group::Group;
 use crate::port::Kernel;
+use crate::running;
 use crate::shortage::{self, Shortage};
 use crate::table::{Entry, Shared};
 use crate::tasks;
@@ -126,7 +127,7 @@ fn wake_waiters(is_over: bool) {
     static SEEN: Global<Cell<usize>> = Global(Cell::new(0));
     let last = Shared::<Request>::last_freed();
     if SEEN.replace(last) != last || is_over {
-        comm::started_kernel().into_iter().for_each(raw::wake_tasks);
+        running::started_kernel().into_iter().for_each(raw::wake_tasks);
     }
 }
 

@@ -10,12 +10,13 @@ use moc_kernel::{Deadline, Rank};
 
 use super::job::Job;
 use super::state::{Action, Request};
-use crate::comm::{self, Comm};
+use crate::comm::Comm;
 use crate::datatype::Message;
 use crate::error::Result;
 use crate::ffi::{Global, Ptr};
 use crate::memory::Boxed;
 use crate::port::Kernel;
+use crate::running;
 use crate::shortage::Shortage;
 use crate::table::{Entry, Handle, Shared};
 use crate::{background, fatal, tasks};
@@ -52,7 +53,7 @@ pub fn progress(kernel: &Kernel) -> bool {
 }
 
 fn advance() -> bool {
-    let stalled = comm::started_kernel().and_then(|it| Some((it, raw::first_in_line(it)?)));
+    let stalled = running::started_kernel().and_then(|it| Some((it, raw::first_in_line(it)?)));
     // A send that has ended holds its ID until it is looked at.
     let has_made_room = stalled.is_some() && end_sends();
     match stalled.filter(|_| !has_made_room) {
@@ -124,7 +125,7 @@ fn warn_when_due(kernel: &Kernel, peer: Rank, table: Table) {
 
 /// Ends a sleep in time for the warning.
 fn alarm(deadline: Deadline) -> Deadline {
-    let Some((kernel, due)) = comm::started_kernel().zip(PENDING.warning.get()) else {
+    let Some((kernel, due)) = running::started_kernel().zip(PENDING.warning.get()) else {
         return deadline;
     };
     let now = kernel.hal().now();

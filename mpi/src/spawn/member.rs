@@ -25,6 +25,7 @@ use crate::group::Group;
 use crate::memory::Boxed;
 use crate::port::{self, Communicator};
 use crate::request;
+use crate::running;
 use crate::settings::RANKS;
 use crate::table::Entry;
 use crate::tasks::Turn;
@@ -67,7 +68,7 @@ pub fn enter(first: usize) -> bool {
 /// Comes after a program that has succeeded, and gives a spawned core back.
 pub fn leave() {
     let _turn = Turn::take();
-    let told = match comm::started_kernel() {
+    let told = match running::started_kernel() {
         _ if !MEMBER.is_spare() => Ok(()),
         Some(_) => message::tell(END, 0),
         None => Err(Error::Call(Class::Spawn, "its parents wait for it to call MPI_Init")),

@@ -4,16 +4,16 @@ use core::ffi::c_int;
 use core::ptr::NonNull;
 
 use moc_kernel::Rank;
-use moc_services::raw::{Bytes, Outcome, Room};
+use moc_services::raw::{Bytes, LONGEST_MESSAGE, Outcome, Room};
 
-use crate::error::{Class, Result, require};
+use crate::error::Class;
+use crate::failure::{Result, ensure, given};
 use crate::ffi::Ptr;
 
 /// A buffer that is only read.
 pub fn bytes<'call>(buffer: Ptr<u8>, len: usize) -> Result<&'call [u8]> {
     // SAFETY: the bytes are the caller's, and nothing writes them during the call.
-    buffer
-        .cells(len)
+    given(buffer.cells(len))
         .map(|cells| unsafe { core::slice::from_raw_parts(cells.as_ptr().cast(), len) })
 }
 
@@ -28,7 +28,7 @@ pub struct Buffer(NonNull<[u8]>);
 
 impl Buffer {
     pub fn new(buffer: Ptr<u8>, room: usize) -> Result<Self> {
-        let start = NonNull::from(buffer.cells(room)?).cast();
+        let start = NonNull::from(given(buffer.cells(room))?).cast();
         Ok(Self(NonNull::slice_from_raw_parts(start, room)))
     }
 
@@ -53,9 +53,10 @@ impl Destination {
         take: impl FnOnce(&mut Room<'_>) -> Outcome,
     ) -> Result<c_int> {
         let Self(buffer, room, len) = self;
-        require(room >= longest, Class::Count, "the buffer is shorter than was declared")?;
-        let to = buffer.cells(room)?.as_ptr().cast_mut();
-        Room::lend(longest, |taken| {
+        ensure(room >= longest, &(Class::Count, "the buffer is shorter than was declared"))?;
+        let to = given(buffer.cells(room))?.as_ptr().cast_mut();
+        Room::lend(LONGEST_MESSAGE, |taken| {
+            taken.shorten(longest);
             take(taken)?;
             // SAFETY: each caller's `take` ends with a take into that room. The message is on the
             // stack, and no longer than the caller's buffer.

@@ -7,10 +7,10 @@ use moc_services::Ready;
 use moc_services::raw::{self, Bytes, Client, Ticket};
 
 use super::buffer::{Destination, bytes};
-use super::node::attempt;
-use super::service::{End, Kind, Service, declare, declared, short};
-use crate::call::deadline;
-use crate::error::{Class, Result, require};
+use super::service::{End, Kind, Service, declare, short};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::{Result, ensure, given};
 use crate::ffi::Ptr;
 
 impl End for Client {
@@ -42,9 +42,9 @@ const OPEN: u32 = 0x6d6f_6354;
 
 /// Uses a ticket up, since a second answer could be written while the caller reads the first.
 fn redeem(place: Ptr<Taken>) -> Result<Ticket> {
-    let Taken { mark, ticket } = place.cell()?.get();
-    require(mark == OPEN, Class::Arg, "the moc_ticket is of no open call")?;
-    place.set(Taken { mark: 0, ticket })?;
+    let Taken { mark, ticket } = given(place.cell())?.get();
+    ensure(mark == OPEN, &(Class::Arg, "the moc_ticket is of no open call"))?;
+    given(place.set(Taken { mark: 0, ticket }))?;
     // SAFETY: that mark is written only with a ticket, and C does not look inside.
     Ok(unsafe { ticket.assume_init() })
 }
@@ -59,7 +59,7 @@ extern "C" fn moc_call_client_typed(
 ) -> c_int {
     declare("moc_call_client", service, (name, fingerprint, longest), |node, named| {
         short(longest)?;
-        declared(Client::declare(node, named, calls), named.name)
+        Ok(Client::declare(node, named, calls)?)
     })
 }
 
@@ -74,7 +74,7 @@ extern "C" fn moc_call_server_typed(
 ) -> c_int {
     declare("moc_call_server", service, (name, fingerprint, longest), |node, named| {
         short(longest.max(longest_reply))?;
-        let raw = declared(raw::Server::declare(node, named, calls, longest_reply), named.name)?;
+        let raw = raw::Server::declare(node, named, calls, longest_reply)?;
         Ok(Server { raw, longest })
     })
 }
@@ -111,7 +111,7 @@ extern "C" fn moc_call_next(
     until: u64,
 ) -> c_int {
     attempt("moc_call_next", || {
-        let (Server { raw, longest }, place) = (service.end()?, ticket.cell()?);
+        let (Server { raw, longest }, place) = (service.end()?, given(ticket.cell())?);
         let (to, mut ticket) = (Destination(buffer, room, len), Ticket::default());
         to.fill(*longest, |room| raw.next(room, &mut ticket, &deadline(until)))?;
         place.set(Taken { mark: OPEN, ticket: MaybeUninit::new(ticket) });

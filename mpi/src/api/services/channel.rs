@@ -6,10 +6,11 @@ use moc_services::Ready;
 use moc_services::raw::{self, Sender, WhenFull};
 
 use super::buffer::{Destination, give};
-use super::node::{attempt, from_handler};
-use super::service::{End, Kind, Service, declare, declared, short};
-use crate::call::deadline;
-use crate::error::{Class, Error};
+use super::node::from_handler;
+use super::service::{End, Kind, Service, declare, short};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::Failure;
 use crate::ffi::Ptr;
 
 impl End for Sender {
@@ -37,9 +38,10 @@ extern "C" fn moc_channel_sender_typed(
 ) -> c_int {
     declare("moc_channel_sender", service, (name, fingerprint, longest), |node, named| {
         let policy = [WhenFull::Wait, WhenFull::Refuse, WhenFull::Drop].get(when_full as usize);
-        let policy = *policy.ok_or(Error::Call(Class::Arg, "there is no such MOC_WHEN_FULL"))?;
+        let policy =
+            *policy.ok_or(Failure::Mistake(&(Class::Arg, "there is no such MOC_WHEN_FULL")))?;
         short(longest)?;
-        declared(Sender::declare(node, named, reserve, policy), named.name)
+        Ok(Sender::declare(node, named, reserve, policy)?)
     })
 }
 
@@ -52,7 +54,7 @@ extern "C" fn moc_channel_receiver_typed(
 ) -> c_int {
     declare("moc_channel_receiver", service, (name, fingerprint, longest), |node, named| {
         let longest = short(longest)?;
-        Ok(Receiver { raw: declared(raw::Receiver::declare(node, named), named.name)?, longest })
+        Ok(Receiver { raw: raw::Receiver::declare(node, named)?, longest })
     })
 }
 

@@ -7,13 +7,15 @@ use moc_services::raw::{Code, block};
 use moc_services::{Cause, Crashes, Ready, Registers};
 
 use super::buffer::number;
-use super::node::{attempt, node, rank};
-use super::service::{End, Kind, Service};
-use crate::call::deadline;
+use super::node::node;
+use super::service::{End, Kind, Service, declare};
+use crate::call::{attempt, deadline};
 use crate::error::Class;
+use crate::failure::given;
 use crate::ffi::{Global, Ptr};
+use crate::port;
+use crate::running::{kernel, rank};
 use crate::settings::Settings;
-use crate::{comm, port};
 
 /// It is too large for a `moc_service`. It is borrowed only within a look.
 static CRASHES: Global<RefCell<Option<Crashes<Settings, port::Hal>>>> = Global(RefCell::new(None));
@@ -67,23 +69,21 @@ fn string<const N: usize>(text: &str) -> [u8; N] {
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_crash_supervisor(service: Ptr<Service>) -> c_int {
-    attempt("moc_crash_supervisor", || {
-        service.fill(|node| {
-            if let Ok(mut crashes) = CRASHES.try_borrow_mut() {
-                crashes.get_or_insert_with(|| node.crashes());
-            }
-            Ok(Supervisor)
-        })
+    declare("moc_crash_supervisor", service, (c"".into(), 0, 0), |node, _| {
+        if let Ok(mut crashes) = CRASHES.try_borrow_mut() {
+            crashes.get_or_insert_with(|| node.crashes());
+        }
+        Ok(Supervisor)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_crash_next(service: Ptr<Service>, crash: Ptr<Crash>, until: u64) -> c_int {
     attempt("moc_crash_next", || {
-        let (Supervisor, to) = (service.end()?, crash.cell()?);
+        let (Supervisor, to) = (service.end()?, given(crash.cell())?);
         let look =
             || with_crashes(Crashes::try_next).map(|it| to.set(it.into())).ok_or(Code::EMPTY);
-        Ok(block(comm::kernel()?, &deadline(until), look)?)
+        Ok(block(kernel()?, &deadline(until), look)?)
     })
 }
 
@@ -92,7 +92,7 @@ extern "C" fn moc_crash_last(peer: c_int, crash: Ptr<Crash>, found: Ptr<c_int>) 
     attempt("moc_crash_last", || {
         let last = node()?.last_crash(rank(peer)?);
         last.inspect(|&last| crash.offer(last.into()));
-        found.set(last.is_some().into())
+        given(found.set(last.is_some().into()))
     })
 }
 

@@ -6,10 +6,10 @@ use moc_services::raw::{self, Code, FrameReceiver, FrameSender, block};
 use moc_services::{Error as E, Ready};
 
 use super::buffer::number;
-use super::node::attempt;
-use super::service::{End, Kind, Service, declare, declared, no_room};
-use crate::call::deadline;
-use crate::error::{Class, Error, Result, require};
+use super::service::{End, Kind, Service, declare, no_room};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::{Failure, Result, ensure, given};
 use crate::ffi::Ptr;
 
 impl End for FrameSender {
@@ -35,10 +35,10 @@ struct Frame {
 /// Runs `end` on a frame that is held, with its owner. If that succeeds, it is held no more.
 #[inline(always)]
 fn let_go<T: End>(frame: Ptr<Frame>, end: impl FnOnce(&T, &raw::Frame) -> Result) -> Result {
-    let place = frame.cell()?;
+    let place = given(frame.cell())?;
     let Frame { raw, owner, whole, .. } = place.get();
     let is_held = !raw.bytes.is_null() && raw.len <= whole;
-    require(is_held, Class::Arg, "the moc_frame is not held, or has grown")?;
+    ensure(is_held, &(Class::Arg, "the moc_frame is not held, or has grown"))?;
     end(owner.end()?, &raw)?;
     place.update(|mut frame| {
         frame.raw.bytes = core::ptr::null_mut();
@@ -56,7 +56,7 @@ extern "C" fn moc_frame_sender(
     reserve: usize,
 ) -> c_int {
     declare("moc_frame_sender", service, (name, fingerprint, slot), |node, named| {
-        declared(FrameSender::declare(node, named, reserve), named.name)
+        Ok(FrameSender::declare(node, named, reserve)?)
     })
 }
 
@@ -67,7 +67,7 @@ extern "C" fn moc_frame_receiver(
     fingerprint: u32,
 ) -> c_int {
     declare("moc_frame_receiver", service, (name, fingerprint, 0), |node, named| {
-        declared(FrameReceiver::declare(node, named), named.name)
+        Ok(FrameReceiver::declare(node, named)?)
     })
 }
 
@@ -79,7 +79,7 @@ extern "C" fn moc_frame_reserve(
     until: u64,
 ) -> c_int {
     attempt("moc_frame_reserve", || {
-        let (sender, place) = (owner.end::<FrameSender>()?, frame.cell()?);
+        let (sender, place) = (owner.end::<FrameSender>()?, given(frame.cell())?);
         let raw = sender.reserve(len, Some(&deadline(until)))?;
         place.set(Frame { raw, owner, whole: len, source: 0 });
         Ok(())
@@ -91,7 +91,7 @@ extern "C" fn moc_frame_send(frame: Ptr<Frame>, until: u64) -> c_int {
     attempt("moc_frame_send", || {
         let_go(frame, |sender: &FrameSender, frame| {
             // SAFETY: `let_go` has seen that this sender holds it, and ends that once it has gone.
-            Ok(block(sender.kernel(), &deadline(until), || unsafe { sender.send(frame, None) })?)
+            Ok(unsafe { sender.send(frame, Some(&deadline(until))) }?)
         })
     })
 }
@@ -110,7 +110,7 @@ extern "C" fn moc_frame_discard(frame: Ptr<Frame>) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn moc_frame_receive(owner: Ptr<Service>, frame: Ptr<Frame>, until: u64) -> c_int {
     attempt("moc_frame_receive", || {
-        let (receiver, place) = (owner.end::<FrameReceiver>()?, frame.cell()?);
+        let (receiver, place) = (owner.end::<FrameReceiver>()?, given(frame.cell())?);
         let raw = receiver.take(Some(&deadline(until))).map_err(|code| explain(receiver, code))?;
         place.set(Frame { raw, owner, whole: raw.len, source: number(raw.source()) });
         Ok(())
@@ -119,7 +119,7 @@ extern "C" fn moc_frame_receive(owner: Ptr<Service>, frame: Ptr<Frame>, until: u
 
 /// A core that reads its peer by DMA needs room for copies.
 #[cold]
-fn explain(receiver: &FrameReceiver, code: Code) -> Error {
+fn explain(receiver: &FrameReceiver, code: Code) -> Failure {
     match receiver.explain(code) {
         E::NoRoomForFrames { name, lacking } => no_room(name.as_str().as_bytes(), (lacking, true)),
         _ => code.into(),
@@ -147,5 +147,7 @@ extern "C" fn moc_frame_flush(service: Ptr<Service>, until: u64) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_frame_unconfirmed(service: Ptr<Service>, count: Ptr<u32>) -> c_int {
-    attempt("moc_frame_unconfirmed", || count.set(service.end::<FrameSender>()?.unconfirmed()))
+    attempt("moc_frame_unconfirmed", || {
+        given(count.set(service.end::<FrameSender>()?.unconfirmed()))
+    })
 }

@@ -1,18 +1,19 @@
 //! Logs, whose records are any bytes.
 
-use core::ffi::c_int;
+use core::ffi::{CStr, c_int};
 
 use moc_services::Ready;
 use moc_services::raw::{LONGEST_MESSAGE, LogReader, LogWriter, block};
 
 use super::buffer::{Destination, bytes};
-use super::node::{attempt, from_handler};
-use super::service::{End, Kind, Service, declared};
-use crate::call::deadline;
-use crate::error::Result;
+use super::node::from_handler;
+use super::service::{End, Kind, Service, declare};
+use crate::call::{attempt, deadline};
+use crate::failure::Result;
 use crate::ffi::Ptr;
 
-const NAME: &[u8] = LogWriter::NAME.as_bytes();
+/// What a lack of room is said of.
+const NAME: &CStr = c"log";
 
 impl End for LogWriter {
     const KIND: Kind = Kind::LogWriter;
@@ -25,14 +26,14 @@ impl End for LogReader {
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_log_writer(service: Ptr<Service>, room: usize) -> c_int {
-    attempt("moc_log_writer", || {
-        service.fill(|node| declared(LogWriter::declare(node, room), NAME))
+    declare("moc_log_writer", service, (NAME.into(), 0, 0), |node, _| {
+        Ok(LogWriter::declare(node, room)?)
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_log_reader(service: Ptr<Service>) -> c_int {
-    attempt("moc_log_reader", || service.fill(|node| declared(LogReader::declare(node), NAME)))
+    declare("moc_log_reader", service, (NAME.into(), 0, 0), |node, _| Ok(LogReader::declare(node)?))
 }
 
 fn write(service: Ptr<Service>, record: Ptr<u8>, len: usize) -> Result {

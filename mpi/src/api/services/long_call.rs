@@ -6,10 +6,10 @@ use core::ffi::{c_char, c_int};
 use moc_services::raw::{self, Code, LongClient, Outcome, Reply, Request, block};
 
 use super::buffer::{Buffer, bytes, number};
-use super::node::attempt;
-use super::service::{End, Kind, Service, declare, declared};
-use crate::call::deadline;
-use crate::error::{Class, Result, require};
+use super::service::{End, Kind, Service, declare};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::{Result, ensure};
 use crate::ffi::Ptr;
 
 impl End for LongClient {
@@ -49,7 +49,7 @@ impl LongServer {
 
     /// Ends the call that is open.
     fn answer(&self, answer: impl FnOnce(Reply) -> Outcome) -> Result {
-        require(self.stage.get() == Stage::Open, Class::Arg, "the server has no open call")?;
+        ensure(self.stage.get() == Stage::Open, &(Class::Arg, "the server has no open call"))?;
         self.stage.set(Stage::Answering);
         let answered = answer(self.request.take().take());
         self.stage.set(Stage::Listening);
@@ -71,7 +71,7 @@ extern "C" fn moc_long_client(
     piece: usize,
 ) -> c_int {
     declare("moc_long_client", service, (name, fingerprint, piece), |node, named| {
-        declared(LongClient::declare(node, named), named.name)
+        Ok(LongClient::declare(node, named)?)
     })
 }
 
@@ -86,7 +86,7 @@ extern "C" fn moc_long_server(
 ) -> c_int {
     declare("moc_long_server", service, (name, fingerprint, piece), |node, named| {
         let buffer = Buffer::new(buffer, room)?;
-        let raw = declared(raw::LongServer::declare(node, named), named.name)?;
+        let raw = raw::LongServer::declare(node, named)?;
         Ok(LongServer { raw, buffer, request: Cell::default(), stage: Stage::Listening.into() })
     })
 }
@@ -106,7 +106,7 @@ extern "C" fn moc_long_call(
         let (client, request) = (service.end::<LongClient>()?, bytes(request, len)?);
         let (asked, answered) = (request.as_ptr().addr(), reply.address());
         let are_apart = asked.max(answered) >= (asked + len).min(answered + room);
-        require(are_apart, Class::Buffer, "the request and the reply overlap")?;
+        ensure(are_apart, &(Class::Buffer, "the request and the reply overlap"))?;
         let (reply, mut exchange) = (Buffer::new(reply, room)?, client.begin());
         let look = || reply.lend(|reply| exchange.go_on(&|to| to.bytes(request), reply));
         let ended = block(client.pieces.kernel(), &deadline(until), look);

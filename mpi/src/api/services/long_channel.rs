@@ -6,9 +6,8 @@ use core::ffi::{c_char, c_int};
 use moc_services::raw::{self, Inbox, LongSender, Outcome, block};
 
 use super::buffer::{Buffer, bytes, number};
-use super::node::attempt;
-use super::service::{End, Kind, Service, declare, declared};
-use crate::call::deadline;
+use super::service::{End, Kind, Service, declare};
+use crate::call::{attempt, deadline};
 use crate::ffi::Ptr;
 
 impl End for LongSender {
@@ -48,7 +47,7 @@ extern "C" fn moc_long_sender(
     reserve: usize,
 ) -> c_int {
     declare("moc_long_sender", service, (name, fingerprint, piece), |node, named| {
-        declared(LongSender::declare(node, named, reserve), named.name)
+        Ok(LongSender::declare(node, named, reserve)?)
     })
 }
 
@@ -62,7 +61,7 @@ extern "C" fn moc_long_receiver(
 ) -> c_int {
     declare("moc_long_receiver", service, (name, fingerprint, room), |node, named| {
         let buffer = Buffer::new(buffer, room)?;
-        let raw = declared(raw::LongReceiver::declare(node, named), named.name)?;
+        let raw = raw::LongReceiver::declare(node, named)?;
         Ok(LongReceiver { raw, buffer, inbox: Cell::default() })
     })
 }

@@ -6,12 +6,12 @@ use moc_services::raw::{Code, block};
 
 use super::long_call::LongServer;
 use super::long_channel::LongReceiver;
-use super::node::attempt;
 use super::service::Service;
 use super::stream::Listener;
-use crate::call::deadline;
-use crate::comm;
+use crate::call::{attempt, deadline};
+use crate::failure::given;
 use crate::ffi::Ptr;
+use crate::running::kernel;
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_select(
@@ -21,11 +21,11 @@ extern "C" fn moc_select(
     until: u64,
 ) -> c_int {
     attempt("moc_select", || {
-        let (choices, index) = (choices.values(count)?, index.cell()?);
+        let (choices, index) = (given(choices.values(count))?, given(index.cell())?);
         choices.clone().try_for_each(|choice| choice.readiness().map(drop))?;
         let is_ready = |choice: Ptr<Service>| choice.readiness().is_ok_and(|ask| ask(choice));
         let look = || choices.clone().position(is_ready).map(|at| index.set(at)).ok_or(Code::EMPTY);
-        Ok(block(comm::kernel()?, &deadline(until), look)?)
+        Ok(block(kernel()?, &deadline(until), look)?)
     })
 }
 

@@ -2,10 +2,13 @@
 
 use core::ffi::{c_char, c_int};
 
-use moc_services::raw::{Code, LONGEST_MESSAGE, Named};
+use moc_services::raw::{LONGEST_MESSAGE, Named};
 
-use super::node::{Node, attempt, node};
-use crate::error::{Class, Error, Result, require};
+use super::node::{Node, node};
+use crate::call::attempt;
+use crate::error::Class;
+use crate::failure::{Failure, Result, ensure, given};
+use crate::fatal::Line;
 use crate::ffi::Ptr;
 
 /// The marks that tell a declared `moc_service` from other bytes.
@@ -51,7 +54,8 @@ pub struct Service {
 #[repr(C)]
 struct Declared<T>(Service, T);
 
-const WRONG_END: Error = Error::Call(Class::Arg, "the moc_service is not declared as that kind");
+const WRONG_END: Failure =
+    Failure::Mistake(&(Class::Arg, "the moc_service is not declared as that kind"));
 
 impl Ptr<Service> {
     #[inline(always)]
@@ -65,66 +69,83 @@ impl Ptr<Service> {
 
     /// How to ask whether it has something to take.
     pub fn readiness(self) -> Result<fn(Self) -> bool> {
-        let head = self.cell()?.get();
+        let head = given(self.cell())?.get();
         let is_declared = (Kind::Sender as u32..=Kind::Crashes as u32).contains(&head.mark);
         head.is_ready.filter(|_| is_declared).ok_or(WRONG_END)
     }
 
     /// Makes it undeclared.
     pub fn forget(self) -> Result {
-        self.set(Service { mark: 0, is_ready: None })
+        given(self.set(Service { mark: 0, is_ready: None }))
     }
 
-    /// Declares it as what `make` gives.
+    /// Declares it, if it is not null.
     #[inline(always)]
-    pub fn fill<T: End>(self, make: impl FnOnce(Node) -> Result<T>) -> Result {
+    fn fill<T: End>(self, end: T) {
         const {
             assert!(size_of::<Declared<T>>() <= 8 * (8 + size_of::<usize>()));
             assert!(align_of::<Declared<T>>() <= 8);
         }
-        self.cell()?;
         let ask: fn(Self) -> bool =
             |this| this.end().ok().zip(T::IS_READY).is_some_and(|(end, is_ready)| is_ready(end));
         let head = Service { mark: T::KIND as u32, is_ready: T::IS_READY.and(Some(ask)) };
-        let declared = Declared(head, make(node()?)?);
-        // SAFETY: a `moc_service` has room for it, as checked above.
-        unsafe { self.pointer().cast::<Declared<T>>().write(declared) };
-        Ok(())
+        if !self.is_null() {
+            // SAFETY: a `moc_service` has room for it, as checked above.
+            unsafe { self.pointer().cast::<Declared<T>>().write(Declared(head, end)) };
+        }
     }
 }
 
-/// The whole of a call that declares an end with a name.
+/// Unlike `dyn Fn`, this links one copy of a closure.
+trait Make {
+    fn make(&self, node: Node, named: &Named<'_>, service: Ptr<Service>) -> Result;
+}
+
+impl<T: End, F: Fn(Node, Named<'_>) -> Result<T>> Make for F {
+    fn make(&self, node: Node, named: &Named<'_>, service: Ptr<Service>) -> Result {
+        self(node, *named).map(|end| service.fill(end))
+    }
+}
+
+/// A name, a fingerprint and a length.
+type Terms = (Ptr<c_char>, u32, usize);
+
+/// The whole of a call that declares `service` as what `make` gives.
 #[inline(always)]
 pub fn declare<T: End>(
     call: &str,
     service: Ptr<Service>,
-    (name, fingerprint, longest): (Ptr<c_char>, u32, usize),
-    make: impl FnOnce(Node, Named<'_>) -> Result<T>,
+    terms: Terms,
+    make: impl Fn(Node, Named<'_>) -> Result<T>,
 ) -> c_int {
+    declare_any(call, service, &terms, &make)
+}
+
+#[inline(never)]
+fn declare_any(call: &str, service: Ptr<Service>, terms: &Terms, make: &dyn Make) -> c_int {
     attempt(call, || {
-        let named = Named { name: name.text()?, fingerprint, longest };
-        service.fill(|node| make(node, named))
+        let &(name, fingerprint, longest) = terms;
+        let name = given(service.cell().and(name.text()))?;
+        make.make(node()?, &Named { name, fingerprint, longest }, service).map_err(|failure| {
+            let Failure::Service(code) = failure else { return failure };
+            code.lack().map_or(failure, |lack| no_room(name, lack))
+        })
     })
 }
 
 /// Checks the length of a message that goes in one piece.
 pub fn short(longest: usize) -> Result<usize> {
-    require(longest <= LONGEST_MESSAGE, Class::Count, "a message has at most 1024 bytes")?;
+    ensure(longest <= LONGEST_MESSAGE, &(Class::Count, "a message has at most 1,024 bytes"))?;
     Ok(longest)
-}
-
-/// The end that was declared as `name`, or else why not.
-pub fn declared<T>(end: core::result::Result<T, Code>, name: &[u8]) -> Result<T> {
-    end.map_err(|code| code.lack().map_or(code.into(), |lack| no_room(name, lack)))
 }
 
 /// Says what a name lacks. An error code could not, and the error handler may be one that returns.
 #[cold]
-pub fn no_room(name: &[u8], (lacking, is_for_frames): (u32, bool)) -> Error {
-    let setting = if is_for_frames { "FRAMES" } else { "ANNEX" };
-    let name = str::from_utf8(name).unwrap_or("");
-    crate::fatal::warn(format_args!(
-        "\"{name}\" does not fit: the setting MOC_MPI_{setting} lacks {lacking} bytes"
-    ));
-    Error::Call(Class::NoMem, "the service has no room")
+pub fn no_room(name: &[u8], (lacking, is_for_frames): (u32, bool)) -> Failure {
+    Line::with(|line| {
+        line.text("\"").text(name).text("\" does not fit: the setting MOC_MPI_");
+        line.text(if is_for_frames { "FRAMES" } else { "ANNEX" });
+        line.text(" lacks ").number(lacking).text(" bytes").warn();
+    });
+    Failure::Mistake(&(Class::NoMem, "the service has no room"))
 }

@@ -6,10 +6,11 @@ use core::ffi::{c_char, c_int};
 use moc_services::raw::{self, Code, Stream, WhenSlow, block};
 
 use super::buffer::{Destination, give};
-use super::node::{attempt, from_handler};
-use super::service::{End, Kind, Service, declare, declared, short};
-use crate::call::deadline;
-use crate::error::{Class, Error};
+use super::node::from_handler;
+use super::service::{End, Kind, Service, declare, short};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::Failure;
 use crate::ffi::Ptr;
 
 impl End for Stream {
@@ -57,9 +58,10 @@ extern "C" fn moc_stream_publisher(
 ) -> c_int {
     declare("moc_stream_publisher", service, (name, fingerprint, longest), |node, named| {
         let policy = [WhenSlow::Wait, WhenSlow::Overwrite].get(when_slow as usize);
-        let policy = *policy.ok_or(Error::Call(Class::Arg, "there is no such MOC_WHEN_SLOW"))?;
+        let policy =
+            *policy.ok_or(Failure::Mistake(&(Class::Arg, "there is no such MOC_WHEN_SLOW")))?;
         short(longest)?;
-        declared(Stream::declare(node, named, reserve, policy), named.name)
+        Ok(Stream::declare(node, named, reserve, policy)?)
     })
 }
 
@@ -72,7 +74,7 @@ extern "C" fn moc_stream_listener(
 ) -> c_int {
     declare("moc_stream_listener", service, (name, fingerprint, longest), |node, named| {
         let longest = short(longest)?;
-        let raw = declared(raw::Listener::declare(node, named), named.name)?;
+        let raw = raw::Listener::declare(node, named)?;
         Ok(Listener { raw, longest, promised: Cell::new(None) })
     })
 }

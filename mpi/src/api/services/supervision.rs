@@ -9,11 +9,13 @@ use moc_kernel::Rank;
 use moc_services::{Event, Heartbeats, SpawnError, Supervisor, Watch, find_image};
 
 use super::buffer::bytes;
-use super::node::{any_node, attempt, node, rank};
-use crate::call::deadline;
-use crate::error::{Class, Error, Result, require};
+use super::node::{any_node, node};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::{Failure, Result, ensure, given};
 use crate::ffi::{Global, Ptr};
 use crate::port;
+use crate::running::rank;
 use crate::settings::Settings;
 
 #[allow(clippy::large_enum_variant, reason = "there is one, and no heap")]
@@ -29,7 +31,9 @@ fn take_watcher() -> Result<Watcher> {
     static IS_MADE: Global<Cell<bool>> = Global(Cell::new(false));
     let node = node()?;
     let first = (!IS_MADE.replace(true)).then(|| Watcher::Plain(node.watch()));
-    first.or(WATCHER.take()).ok_or(Error::Call(Class::Other, "another task is in moc_next_event"))
+    first
+        .or(WATCHER.take())
+        .ok_or(Failure::Mistake(&(Class::Other, "another task is in moc_next_event")))
 }
 
 #[unsafe(no_mangle)]
@@ -40,7 +44,7 @@ extern "C" fn moc_next_event(
     until: u64,
 ) -> c_int {
     attempt("moc_next_event", || {
-        let (kind, peer, mut watcher) = (kind.cell()?, peer.cell()?, take_watcher()?);
+        let (kind, peer, mut watcher) = (given(kind.cell())?, given(peer.cell())?, take_watcher()?);
         let event = match &mut watcher {
             Watcher::Plain(watch) => watch.next(deadline(until)),
             Watcher::Beating(watch) => watch.next(deadline(until)),
@@ -51,7 +55,12 @@ extern "C" fn moc_next_event(
             Event::Restarted { peer } => (2, peer, 0),
             Event::Failed { peer, .. } => (3, peer, 0),
             Event::Silent { peer } => (4, peer, 0),
-            _ => return Err(Error::Call(Class::Other, "the event is of a kind that C lacks")),
+            _ => {
+                return Err(Failure::Mistake(&(
+                    Class::Other,
+                    "the event is of a kind that C lacks",
+                )));
+            }
         };
         kind.set(number);
         peer.set(rank.index() as c_int);
@@ -75,7 +84,7 @@ extern "C" fn moc_expect_heartbeats(microseconds: u64) -> c_int {
             beating => (beating, false),
         };
         WATCHER.set(Some(watcher));
-        require(is_first, Class::Other, "heartbeats are expected already")
+        ensure(is_first, &(Class::Other, "heartbeats are expected already"))
     })
 }
 
@@ -90,7 +99,7 @@ extern "C" fn moc_expect_peer(peer: c_int, microseconds: u64) -> c_int {
             plain => (plain, false),
         };
         WATCHER.set(Some(watcher));
-        require(has_beats, Class::Other, "moc_expect_heartbeats has to come first")
+        ensure(has_beats, &(Class::Other, "moc_expect_heartbeats has to come first"))
     })
 }
 
@@ -161,8 +170,10 @@ fn control(
     attempt(name, || {
         let described = cores.optional(0).map(Cell::get);
         let cores = described.as_ref().map(|cores| cores as &dyn Cores).or(port::CORES);
-        let cores = cores
-            .ok_or(Error::Call(Class::Arg, "this build knows no board: give it a moc_cores"))?;
+        let cores = cores.ok_or(Failure::Mistake(&(
+            Class::Arg,
+            "this build knows no board: give it a moc_cores",
+        )))?;
         act(any_node()?.supervisor(cores), rank(peer)?)
     })
 }
@@ -190,9 +201,9 @@ extern "C" fn moc_find_image(
     len: Ptr<usize>,
 ) -> c_int {
     attempt("moc_find_image", || {
-        let (name, peer) = (core::str::from_utf8(name.text()?).ok(), rank(peer)?);
+        let (name, peer) = (core::str::from_utf8(given(name.text())?).ok(), rank(peer)?);
         let found = name.and_then(|name| find_image(port::images(), name, peer));
         let found = found.ok_or(SpawnError::Core(CoreError::NoProgram))?;
-        image.set(found.as_ptr()).and(len.set(found.len()))
+        given(image.set(found.as_ptr()).and(len.set(found.len())))
     })
 }

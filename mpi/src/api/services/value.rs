@@ -7,10 +7,11 @@ use moc_kernel::Rank;
 use moc_services::raw::{self, Publisher, Seen, block};
 
 use super::buffer::{Destination, give};
-use super::node::{attempt, from_handler};
-use super::service::{End, Kind, Service, declare, declared, short};
-use crate::call::deadline;
-use crate::error::{Class, Result, require};
+use super::node::from_handler;
+use super::service::{End, Kind, Service, declare, short};
+use crate::call::{attempt, deadline};
+use crate::error::Class;
+use crate::failure::{Result, ensure, given};
 use crate::ffi::Ptr;
 
 impl End for Publisher {
@@ -51,7 +52,7 @@ extern "C" fn moc_value_publisher_typed(
 ) -> c_int {
     declare("moc_value_publisher", service, (name, fingerprint, longest), |node, named| {
         short(longest)?;
-        declared(Publisher::declare(node, named), named.name)
+        Ok(Publisher::declare(node, named)?)
     })
 }
 
@@ -64,7 +65,7 @@ extern "C" fn moc_value_subscriber_typed(
 ) -> c_int {
     declare("moc_value_subscriber", service, (name, fingerprint, longest), |node, named| {
         let longest = short(longest)?;
-        let raw = declared(raw::Subscriber::declare(node, named), named.name)?;
+        let raw = raw::Subscriber::declare(node, named)?;
         Ok(Subscriber { raw, longest, seen: Cell::default(), promised: Cell::new(None) })
     })
 }
@@ -118,9 +119,9 @@ extern "C" fn moc_value_age(
     attempt("moc_value_age", || {
         let Subscriber { raw, seen, .. } = service.end()?;
         let mut seen = seen.get();
-        require(seen.is_some(), Class::Arg, "the moc_service has read no value")?;
+        ensure(seen.is_some(), &(Class::Arg, "the moc_service has read no value"))?;
         raw.review(&mut seen);
         is_live.offer(seen.is_live.into());
-        microseconds.set(raw.age(&seen).as_micros().try_into().unwrap_or(u64::MAX))
+        given(microseconds.set(raw.age(&seen).as_micros().try_into().unwrap_or(u64::MAX)))
     })
 }
