@@ -17,10 +17,11 @@ add_subdirectory("${FREERTOS}" freertos)
 # A step is the longest that one task's transfer holds up another.
 set(STEP_BYTES 4096)
 set(MOC_RUST_TARGET thumbv8m.main-none-eabi CACHE STRING "")
-set(MOC_SETTINGS "MOC_MPI_RANKS=2;MOC_MPI_STEP_BYTES=${STEP_BYTES}" CACHE STRING "")
+set(MOC_SETTINGS MOC_MPI_RANKS=2 MOC_MPI_ANNEX=2048 MOC_MPI_CACHE=0 MOC_MPI_STEP_BYTES=${STEP_BYTES}
+    CACHE STRING "" FORCE)
 add_subdirectory(../../mpi moc)
 
-add_executable(tasks tasks.c chip.c)
+add_executable(tasks tasks.c services.c chip.c)
 target_compile_definitions(tasks PRIVATE STEP_BYTES=${STEP_BYTES})
 target_compile_options(tasks PRIVATE -Werror)
 target_link_libraries(tasks moc::freertos freertos_kernel)

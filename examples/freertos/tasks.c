@@ -1,20 +1,16 @@
-/* Tasks of four priorities and the tick's handler all use MOC at once, with no lock of their own. */
+/* Tasks of four priorities and the tick's handler all use MOC at once, with no lock of their own.
+ * services.c has the channels and calls, and this file MPI. */
 #include <moc_freertos.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "FreeRTOS.h"
 #include "chip.h"
-#include "task.h"
+#include "tasks.h"
 
 /* The peer's protocol, from peer/src/main.rs. It sends back a message with any other tag. */
 enum { PEER = 1, TICK = 1, COUNT_TICKS = 2, GET_BLOCK = 3, REDUCE = 4, DUPLICATE = 5, ECHO = 10 };
-enum { WORKERS = 3, BLOCK = 256 * 1024, LONGEST = 6000 };
-enum { LOW = 1, MIDDLE = 2, HIGH = 4, MAIN = 5, STACK_WORDS = 2048 };
+enum { BLOCK = 256 * 1024, LONGEST = 6000 };
 
 #define WORLD MPI_COMM_WORLD
-#define CHECK(claim) ((claim) ? (void)0 : (printf("line %d: not so: %s\n", __LINE__, #claim), exit(1)))
 
 volatile unsigned task_switches;
 
@@ -24,18 +20,18 @@ static MPI_Comm communicators[WORKERS];
 static volatile int is_ticking, is_measuring, is_hogging;
 static volatile uint32_t ticks_sent;
 
-static void start(TaskFunction_t task, uintptr_t argument, UBaseType_t priority, TaskHandle_t *handle)
+void start(TaskFunction_t task, uintptr_t argument, UBaseType_t priority, TaskHandle_t *handle)
 {
     CHECK(xTaskCreate(task, "", STACK_WORDS, (void *)argument, priority, handle) == pdPASS);
 }
 
-static void end(void)
+void end(void)
 {
     xTaskNotifyGive(main_task);
     vTaskDelete(NULL);
 }
 
-static void join(int tasks)
+void join(int tasks)
 {
     while (tasks--)
         ulTaskNotifyTake(pdFALSE, portMAX_DELAY);
@@ -49,6 +45,7 @@ void vApplicationIdleHook(void)
 void vApplicationTickHook(void)
 {
     uint32_t count = ticks_sent;
+    sample_at_tick();
     if (is_ticking && moc_interrupt_send(&count, sizeof count, PEER, TICK) == MPI_SUCCESS)
         ticks_sent = count + 1;
 }
@@ -187,6 +184,7 @@ static void run(void *argument)
 {
     int level;
     CHECK(moc_freertos_start(&chip, 10000000) == MPI_SUCCESS);
+    tasks_share_channels_and_calls();
     CHECK(MPI_Query_thread(&level) == MPI_SUCCESS && level == MPI_THREAD_MULTIPLE);
     waiting_tasks_sleep_and_a_deadline_holds();
     blocking_calls_overlap_and_a_handler_sends();

@@ -99,8 +99,8 @@ typedef struct moc_hal {
     void (*ring)(void *context, uint32_t rank);
     void (*sleep)(void *context, uint64_t ticks);
 
-    /* For moc_interrupt_send and moc_wake. `mask` holds off every handler that calls one, and gives
-     * what `unmask` needs to put things back. */
+    /* For the calls of handlers, and moc_wake. `mask` holds off every handler that makes one,
+     * and gives what `unmask` needs to put things back. */
     uintptr_t (*mask)(void *context);
     void (*unmask)(void *context, uintptr_t before);
 
@@ -111,7 +111,8 @@ typedef struct moc_hal {
 
     /* For a data cache that nothing keeps coherent: its line size, and the operations that write
      * back and that drop the lines which hold a range. Each needs a barrier before and after,
-     * as in CMSIS's SCB_CleanDCache_by_Addr and SCB_InvalidateDCache_by_Addr. */
+     * as in CMSIS's SCB_CleanDCache_by_Addr and SCB_InvalidateDCache_by_Addr. A core with no such
+     * cache saves code and time with the setting MOC_MPI_CACHE=0. */
     size_t cache_line;
     void (*clean)(void *context, uintptr_t address, size_t bytes);
     void (*invalidate)(void *context, uintptr_t address, size_t bytes);
@@ -141,7 +142,7 @@ size_t moc_window_bytes(uint32_t ranks);
 /* Takes the place of MPI_Init, at the level MPI_THREAD_MULTIPLE if `hal` has a lock and else at
  * MPI_THREAD_SERIALIZED. `hal` is copied; in a program that the tool builds it is NULL. It waits for
  * every peer, for at most `microseconds`. After MOC_ERR_PEER_ABSENT the library runs all the same,
- * and a late peer joins when it starts. */
+ * and a late peer joins when it starts. A program that then calls nothing of MPI's links none of it. */
 int moc_start(const moc_hal *hal, uint64_t microseconds);
 
 /* Lets the library take memory for non-blocking collectives, graphs, info objects and copies of
@@ -471,6 +472,10 @@ int moc_log_interrupt_write(moc_service *log, const void *record, size_t bytes);
 int moc_log_read(moc_service *logs, void *record, size_t room, size_t *bytes, int *source,
                  uint32_t *dropped, moc_deadline deadline);
 
+/* In a program that the tool builds: has the tool print a Rust core's record, which is a frame of
+ * defmt, and say how many were dropped. */
+int moc_print_log(int source, const void *record, size_t bytes, uint32_t dropped);
+
 /* ---- Crash reports ---- */
 
 typedef struct moc_crash {
@@ -498,7 +503,10 @@ int moc_crash_last(int rank, moc_crash *crash, int *found);
 /* The one call of a failed assertion, or of a fault handler: it leaves the report, and rings every
  * core. `hal` may be NULL for that of moc_start. Call it with interrupts masked, and call nothing of
  * MOC's afterwards until the core has been reset. It uses none of the library's state but the
- * moc_hal, and gives MPI_ERR_OTHER unless this core has started with an annex of 268 bytes or more. */
+ * moc_hal, and gives MPI_ERR_OTHER unless this core has started with an annex of 268 bytes or more.
+ *
+ * In a program that the tool builds, it masks interrupts itself and never returns, and a fault is
+ * reported unasked. */
 int moc_report_panic(const moc_hal *hal, const char *file, uint32_t line, const char *message);
 int moc_report_fault(const moc_hal *hal, const char *what, uint64_t pc, uint32_t status,
                      uint64_t address);

@@ -5,6 +5,8 @@
 
 static moc_service add, negate, nobody, halve, numbers, echoes, lost, boots, setting;
 
+#include "bulk.h"
+
 static void expect_event(int expected)
 {
     int state, peer;
@@ -157,6 +159,7 @@ int main(int argc, char **argv)
     CHECK(moc_channel_receiver(&echoes, "echoes", 4) == 0);
     CHECK(moc_value_subscriber(&boots, "boots", 4) == 0);
     CHECK(moc_value_publisher(&setting, "setting", 1) == 0 && moc_beat() == 0);
+    declare_bulk();
 
     expect_boot(0);
     calls_are_answered_or_say_why_not();
@@ -165,6 +168,7 @@ int main(int argc, char **argv)
     a_hung_core_is_reset_and_a_running_one_is_replaced();
     a_flush_tells_once_of_a_message_that_a_reset_has_lost();
     cores_described_in_c_are_asked();
+    check_bulk();
     CHECK(moc_stop(NULL, 1) == 0);
     return MPI_Finalize();
 }

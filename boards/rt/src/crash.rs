@@ -77,8 +77,13 @@ fn end(status: u8, reporter: Option<Reporter>, cause: impl FnOnce() -> Cause) ->
 
 #[cfg_attr(target_os = "none", unsafe(export_name = "_moc_trapped"))]
 fn trapped(Trap { what, pc, status, address }: Trap) -> ! {
-    let cause = Cause::fault(what, Registers { pc: pc as u64, status, address: address as u64 });
-    end(TRAPPED, begin(TRAPPED, format_args!("{cause}")), || cause)
+    crash(Cause::fault(what, Registers { pc: pc as u64, status, address: address as u64 }))
+}
+
+/// Ends this rank as a panic or a fault would, for a program in C.
+pub fn crash(cause: Cause) -> ! {
+    let status = if cause.registers().is_some() { TRAPPED } else { PANICKED };
+    end(status, begin(status, format_args!("{cause}")), || cause)
 }
 
 /// The tool gets all of the message, however long.

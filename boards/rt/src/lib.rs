@@ -104,7 +104,7 @@ macro_rules! start {
 pub mod __private {
     pub use moc_kernel::window_bytes;
 
-    pub use crate::crash::guard;
+    pub use crate::crash::{crash, guard};
     pub use crate::life::{Storage, flush_and_go_on, launch, settings};
 }
 

@@ -3,7 +3,7 @@
 use core::cell::OnceCell;
 use core::ffi::{CStr, c_int, c_void};
 
-use moc_kernel::Cause;
+use moc_kernel::{Cause, Rank};
 pub use moc_rt::{Hal, images};
 
 use crate::error::{Class, Result};
@@ -44,14 +44,18 @@ pub fn world() -> &'static Communicator {
     WORLD.get_or_init(|| moc_rt::start!(Settings))
 }
 
-/// Leaves a crash report.
+/// The runtime masks interrupts, tells the tool, leaves the report and halts the rank.
 ///
 /// # Safety
 ///
-/// As for [`Cause::report`].
+/// It asks nothing, unlike that of a described chip.
 pub unsafe fn report(_hal: *const c_void, cause: &Cause) -> bool {
-    // SAFETY: this function asks the same.
-    unsafe { cause.report(world().kernel().hal()) }
+    moc_rt::__private::crash(*cause)
+}
+
+pub fn print_log(source: Rank, frame: &[u8], dropped: u32) -> failure::Result {
+    moc_rt::print_log(source, frame, dropped);
+    Ok(())
 }
 
 /// Whether the tool runs a Rust program beside this one. That would never join a barrier.

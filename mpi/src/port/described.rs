@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 
 use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal as _, Interrupts, Reach, Region, RingHandler};
-use moc_kernel::{Cause, StartError};
+use moc_kernel::{Cause, Rank, StartError};
 
 use super::engine::Engine;
 use super::sleepers::{self, Sleeper};
@@ -133,6 +133,10 @@ pub unsafe fn report(hal: *const c_void, cause: &Cause) -> bool {
     let hal = if hal.is_null() { STARTED.get().copied() } else { read(hal).ok() };
     // SAFETY: this function asks the same.
     hal.is_some_and(|hal| hal.shared != 0 && unsafe { cause.report(&hal) })
+}
+
+pub fn print_log(_source: Rank, _frame: &[u8], _dropped: u32) -> Result {
+    Err(Failure::Mistake(&(Class::Other, "this build has no tool to print a log")))
 }
 
 /// Only the tool knows what the other ranks run.

@@ -20,7 +20,7 @@ use self::board as chip;
 #[cfg(feature = "rt")]
 pub use self::board::world;
 pub use self::chip::{
-    BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, report, start, wake, warn,
+    BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, print_log, report, start, wake, warn,
 };
 #[cfg(not(feature = "rt"))]
 use self::described::{self as chip, self as system};

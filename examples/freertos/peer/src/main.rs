@@ -6,6 +6,7 @@
 mod clock;
 #[path = "../../../own-firmware/src/port.rs"]
 mod port;
+mod services;
 
 use core::convert::Infallible;
 use core::mem::MaybeUninit;
@@ -26,7 +27,10 @@ const GET_BLOCK: Tag = Tag::new(3);
 const REDUCE: Tag = Tag::new(4);
 const DUPLICATE: Tag = Tag::new(5);
 
-type Own = Kernel<Standard<2>, SharedRam<Port>>;
+moc_kernel::config!(struct Config: Standard<2> { ANNEX: 2048 });
+
+type Own = Kernel<Config, SharedRam<Port>>;
+type World = Communicator<Config, SharedRam<Port>>;
 
 const fn core() -> usize {
     1
@@ -42,11 +46,13 @@ fn main() -> ! {
     let hal = unsafe { SharedRam::new(shared, 1, 2, Port).lending(both_cores) };
     let storage = cortex_m::singleton!(: MaybeUninit<Own> = MaybeUninit::uninit());
     let world = Own::start(storage.expect("it is started once"), hal);
-    let Err(error) = serve(&world.unwrap_or_else(|error| panic!("{error}")));
+    let world = world.unwrap_or_else(|error| panic!("{error}"));
+    services::serve(&world).unwrap_or_else(|error| panic!("{error}"));
+    let Err(error) = serve(&world);
     panic!("{error}")
 }
 
-fn serve(world: &Communicator<Standard<2>, SharedRam<Port>>) -> Result<Infallible, Error> {
+fn serve(world: &World) -> Result<Infallible, Error> {
     let (block, mut message, mut ticks) = ([u32::MAX; 64 << 10], [0u8; 6000], 0u32);
     let mut copies = [const { None }; 3];
     loop {

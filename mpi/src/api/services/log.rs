@@ -11,6 +11,8 @@ use super::service::{End, Kind, Service, declare};
 use crate::call::{attempt, deadline};
 use crate::failure::Result;
 use crate::ffi::Ptr;
+use crate::port;
+use crate::running::rank;
 
 /// What a lack of room is said of.
 const NAME: &CStr = c"log";
@@ -69,4 +71,9 @@ extern "C" fn moc_log_read(
         dropped.offer(count);
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn moc_print_log(source: c_int, frame: Ptr<u8>, len: usize, dropped: u32) -> c_int {
+    attempt("moc_print_log", || port::print_log(rank(source)?, bytes(frame, len)?, dropped))
 }

@@ -94,6 +94,9 @@ const PRODUCTS: &[Run] = &[
     ("mixed", "host", &[]),
     ("mixed", "virt-rv32", &[]),
     ("mixed", "an521", &[]),
+    ("mixed-reversed", "host", &[]),
+    ("mixed-reversed", "virt-rv32", &[]),
+    ("mixed-reversed", "an521", &[]),
 ];
 
 /// The packages of the programs that are run on `board`. A published one has a prefix.
