@@ -1,11 +1,13 @@
 //! Starting the tool, Cargo and other programs.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, io};
 
 use anyhow::{Result, ensure};
 use cargo_moc::output::shell_word;
+use cargo_moc::program::c::ARM;
+use cargo_moc::setup::Need;
 use cargo_moc::{cleanup, sources, toolchain};
 
 /// The tool that started this program.
@@ -33,4 +35,22 @@ pub fn succeed(command: &mut Command) -> Result<()> {
     let words: Vec<_> = words.map(|word| shell_word(&word.to_string_lossy())).collect();
     ensure!(succeeded, "`{}` failed", words.join(" "));
     Ok(())
+}
+
+pub const CMAKE: [Need; 3] =
+    [Need::new(&["cmake"], &["cmake"]), Need::new(&["make"], &["make"]), ARM];
+
+/// Configures and builds a CMake project. Standard output stays free for figures.
+pub fn cmake(source: &Path, build: &Path, options: &[&str]) -> Result<()> {
+    succeed(
+        Command::new("cmake")
+            .arg("--log-level=WARNING")
+            .args(options)
+            .arg("-S")
+            .arg(source)
+            .arg("-B")
+            .arg(build)
+            .stdout(io::stderr()),
+    )?;
+    succeed(Command::new("cmake").arg("--build").arg(build).stdout(io::stderr()))
 }

@@ -11,7 +11,7 @@ struct Table([u8; TABLE]);
 
 endpoint!(Scale: Plain<[u32; 2]> => Plain<u32>);
 endpoint!(Gain: () => Plain<u32>);
-long_endpoint!(Checksum: Table => Plain<u32>);
+long_endpoint!(Checksum: Table => [u8; 4]);
 
 /// Answers until the tasks are done.
 pub fn serve(world: &World) -> Result<(), Error> {
@@ -30,7 +30,7 @@ pub fn serve(world: &World) -> Result<(), Error> {
             }
             2 => {
                 let (Table(table), caller) = checksum.next(NEVER)?;
-                caller.try_reply(&Plain(table.into_iter().map(u32::from).sum()))?;
+                caller.try_reply(&table.into_iter().map(u32::from).sum::<u32>().to_le_bytes())?;
             }
             _ => return done.receive(NEVER),
         }

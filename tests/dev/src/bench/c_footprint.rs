@@ -34,7 +34,8 @@ const OF_MPI: [&str; 4] = ["moc_kernel4send", "moc_kernel4recv", "moc_mpi4comm",
 fn sections(map: &str) -> Result<Vec<(&str, u64)>> {
     let (_, kept) = map.split_once("Linker script and memory map").context("it is no map")?;
     let words: Vec<_> = kept.split_whitespace().collect();
-    let is_in_flash = |name: &str| [".text", ".rodata", ".data"].iter().any(|it| name.starts_with(it));
+    let is_in_flash =
+        |name: &str| [".text", ".rodata", ".data"].iter().any(|it| name.starts_with(it));
     let ours = words.windows(4).filter(|it| is_in_flash(it[0]) && it[3].ends_with("(moc_mpi.o)"));
     ours.map(|it| Ok((it[0], u64::from_str_radix(it[2].trim_start_matches("0x"), 16)?))).collect()
 }

@@ -1,5 +1,7 @@
 //! `moc bench` and `moc size`.
 
+mod c_footprint;
+mod c_services;
 mod chart;
 mod collectives;
 mod figures;
@@ -103,6 +105,8 @@ impl Bench {
                 + "\n"
                 + &services::table(figures)
                 + "\n"
+                + &c_services::table(figures)
+                + "\n"
                 + &table::messages(figures)
         })
     }
@@ -139,6 +143,7 @@ fn measure(root: &Path) -> Result<Figures> {
         figures.extend(figures_of(board, ranks, package(root, binary)?)?);
     }
     figures.extend(services::measure(root)?);
+    figures.extend(c_services::measure(root)?);
     figures.extend(ordinary::measure(root)?);
     Ok(figures)
 }

@@ -6,8 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Result, ensure};
 
-use super::mpi::CMAKE;
-use crate::commands::{build_folder, cargo_in, moc, succeed};
+use crate::commands::{CMAKE, build_folder, cargo_in, moc, succeed};
 use cargo_moc::program::cargo_for;
 use cargo_moc::{board, setup, sources, toolchain};
 

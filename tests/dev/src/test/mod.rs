@@ -93,7 +93,7 @@ fn set_up(steps: &[&Step]) -> Result<()> {
     for step in steps.iter().filter(|step| !NEED_NO_BOARD.contains(&step.name)) {
         needs.extend(common_boards().into_iter().flat_map(Board::needs));
         triples.extend(board::ALL.iter().filter_map(|board| board.triple()));
-        if ["tool", "c", "products", "mpich", "installed", "wrappers", "whole-suite"]
+        if ["tool", "c", "figures", "products", "mpich", "installed", "wrappers", "whole-suite"]
             .contains(&step.name)
         {
             needs.extend(board::ALL.iter().filter_map(|&board| Compiler::need(board).ok()));
@@ -101,11 +101,11 @@ fn set_up(steps: &[&Step]) -> Result<()> {
         match step.name {
             "mpich" => needs.push(MPICH.need),
             "cmake" => {
-                needs.extend(mpi::CMAKE);
+                needs.extend(crate::commands::CMAKE);
                 triples.push(mpi::HARD_FLOAT);
             }
             "wrappers" => needs.extend(wrappers::NEEDS),
-            "rtos" => needs.extend(mpi::CMAKE),
+            "rtos" | "figures" => needs.extend(crate::commands::CMAKE),
             "chips" => triples.push(mpi::HARD_FLOAT),
             "image" => triples.push(linux::TARGET),
             "linux" => {

@@ -11,12 +11,12 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
 use cargo_moc::cleanup::{self, Process, Scratch};
-use cargo_moc::program::c::{ARM, CXX};
-use cargo_moc::setup::{self, Need};
+use cargo_moc::program::c::CXX;
+use cargo_moc::setup;
 use cargo_moc::sources;
 use cargo_moc::voice::say;
 
-use crate::commands::{build_folder, moc, succeed};
+use crate::commands::{CMAKE, build_folder, cmake, moc, succeed};
 use crate::system_mpi::MPICH;
 
 const RUNS: [(&str, &str); 4] =
@@ -45,9 +45,6 @@ const QUICK: &[&str] = &[
     "topo/cartshift1",
     "topo/dims1",
 ];
-
-pub const CMAKE: [Need; 3] =
-    [Need::new(&["cmake"], &["cmake"]), Need::new(&["make"], &["make"]), ARM];
 
 pub const HARD_FLOAT: &str = "thumbv7em-none-eabihf";
 
@@ -173,19 +170,6 @@ pub fn beside_mpich(root: &Path) -> Result<()> {
     let suite =
         |board| succeed(moc().args(["mpich-suite", "--timeout=120", "--board", board]).args(QUICK));
     ["host", "virt-rv32"].into_iter().try_for_each(suite)
-}
-
-fn cmake(source: &Path, build: &Path, options: &[&str]) -> Result<()> {
-    succeed(
-        Command::new("cmake")
-            .arg("--log-level=WARNING")
-            .args(options)
-            .arg("-S")
-            .arg(source)
-            .arg("-B")
-            .arg(build),
-    )?;
-    succeed(Command::new("cmake").arg("--build").arg(build))
 }
 
 /// The library in CMake projects: on `an521`, over ports in C, and in a hard-float program.
