@@ -2,6 +2,8 @@
 //! wake-up is a deadlock, and a missing fence a data race or a wrong value.
 
 #[allow(unsafe_code)]
+mod bulk;
+#[allow(unsafe_code)]
 mod port;
 mod services;
 

@@ -30,7 +30,8 @@ impl Config for Least {
     const ARENA: usize = 20;
     const STAGED: usize = 0;
     /// Room for one end of a service.
-    const ANNEX: usize = 232;
+    const ANNEX: usize = 316;
+    const FRAMES: usize = 4;
 }
 
 const WINDOW: usize = window_bytes::<Least>(2);
@@ -200,10 +201,18 @@ impl Clock for Port {
 
 /// Whether that word of an annex is part of a frame that changes hands. The end has one slot, for one word.
 fn is_frame(annex: &[Word], word: usize) -> bool {
-    match annex[4].load() >> 8 & 7 {
+    let (role, waits) = (annex[4].load() >> 8 & 15, annex[4].load() & 1 << 12 != 0);
+    match role {
         // A sender's or a client's body, and the ends of a server's lanes.
         2 | 4 => matches!(word, 23 | 24),
         5 => matches!(word, 34 | 35 | 47 | 48),
+        // The same with pieces of two words.
+        0 | 10 => matches!(word, 23..=25),
+        1 => matches!(word, 34..=36 | 48..=50),
+        // The place of a frame, the ring of a log, and the slot of a stream that never overwrites.
+        8 => word == 31,
+        12 => matches!(word, 31..47),
+        14 => waits && matches!(word, 31 | 32),
         _ => false,
     }
 }
