@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use embassy_futures::select::{Either, select};
 use moc_services::{
-    CallError, Error, Event, Heartbeats, Node, Reading, Receiver, Reserve, Sender, Subscriber,
-    Watch, WhenFull, endpoint,
+    CallError, Error, Event, Heartbeats, Item, Node, Reading, Receiver, Reserve, Sender,
+    Subscriber, Watch, WhenFull, WhenSlow, endpoint,
 };
 
+use super::bulk::{self, Buffer};
 use super::chip::{OneEnd, Port, World, pass_time};
 use crate::call::NOW;
 
@@ -19,7 +20,7 @@ pub const RESERVE: usize = 2;
 /// The milliseconds of a heartbeat's limit, and between two checks: a quarter of it, and two ticks.
 pub const LIMIT: u64 = 400;
 pub const PERIOD: u64 = LIMIT / 4 + 2;
-const NAME: &str = "it";
+pub const NAME: &str = "it";
 
 endpoint!(Invert: u8 => u8, calls = 1);
 
@@ -30,6 +31,19 @@ pub enum Service {
     Calls,
     Value,
     Supervision,
+    Frames,
+    LongChannel,
+    LongCalls,
+    Stream(WhenSlow),
+    Log,
+    Crashes,
+}
+
+impl Service {
+    /// Whether its calls are those of [`bulk`].
+    fn is_bulk(self) -> bool {
+        !matches!(self, Self::Channel(_) | Self::Calls | Self::Value | Self::Supervision)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -46,10 +60,13 @@ pub enum Call {
     Send(Way),
     Flush(Way),
     Receive(Way),
+    /// It reports a frame, and holds it until it is signalled.
+    Hold,
     Select,
     Ask(Way),
     /// It reports the request, and holds it until it is signalled.
     Serve(Way),
+    /// It also logs, or crashes.
     Publish,
     Read(Way),
     Watch,
@@ -61,13 +78,14 @@ pub enum Call {
 impl Call {
     /// Whether the ranks that offer the name make it, or the others.
     pub fn is_providers(self) -> bool {
-        use Call::{Beat, Publish, Receive, Select, Serve};
-        matches!(self, Receive(_) | Select | Serve(_) | Publish | Beat)
+        use Call::{Beat, Hold, Publish, Receive, Select, Serve};
+        matches!(self, Receive(_) | Hold | Select | Serve(_) | Publish | Beat)
     }
 
     /// Whether it needs the [`Observer`].
-    pub fn observes(self) -> bool {
-        matches!(self, Self::Read(_) | Self::Watch | Self::Check)
+    pub fn observes(self, service: Service) -> bool {
+        let is_long = matches!(service, Service::LongChannel | Service::LongCalls);
+        is_long && self.is_providers() || matches!(self, Self::Read(_) | Self::Watch | Self::Check)
     }
 }
 
@@ -77,6 +95,13 @@ pub enum Observer {
     Subscriber(Subscriber<u8>),
     Watch(Watch<OneEnd, Port>),
     Heartbeats(Heartbeats<OneEnd, Port>),
+    Bulk(bulk::End),
+}
+
+impl Observer {
+    fn end(&mut self) -> Option<&mut bulk::End> {
+        if let Self::Bulk(end) = self { Some(end) } else { None }
+    }
 }
 
 /// What a task is told before its next poll.
@@ -95,6 +120,10 @@ pub enum Outcome {
     Got(u8),
     Read(Reading<u8>),
     Event(Event),
+    Heard(Item<u8>),
+    /// A frame of a log, and how many were dropped.
+    Forwarded(Option<u8>, u32),
+    Crashed,
     /// A future has been dropped for its timeout.
     GivenUp,
     Failed(Error),
@@ -108,11 +137,11 @@ pub struct Mailbox {
 }
 
 impl Mailbox {
-    async fn signalled(&self) -> Signal {
+    pub async fn signalled(&self) -> Signal {
         poll_fn(|_| self.signal.take().map_or(Poll::Pending, Poll::Ready)).await
     }
 
-    async fn race<T>(
+    pub async fn race<T>(
         &self,
         future: impl Future<Output = Result<T, Error>>,
         outcome: fn(T) -> Outcome,
@@ -133,9 +162,35 @@ pub fn receiver(world: &World) -> Receiver<u8> {
     Node::new(world).receiver(NAME).expect("it fits")
 }
 
-/// Declares a rank's end, and announces.
-pub fn declare(world: &World, service: Service, is_provider: bool) {
-    let node = Node::new(world);
+/// Takes a message of any kind of channel, if there is one.
+pub fn try_receive(
+    world: &World,
+    service: Service,
+    observer: Option<&mut Observer>,
+) -> Result<Option<u8>, Error> {
+    if !service.is_bulk() {
+        return receiver(world).try_receive();
+    }
+    bulk::try_receive(Node::new(world), observer.and_then(Observer::end))
+}
+
+/// What a sender of any kind of channel has lost, if it counts that.
+pub fn unconfirmed(world: &World, service: Service) -> Option<u32> {
+    match service {
+        Service::Channel(_) => Some(sender(world, service).unconfirmed()),
+        Service::Frames => Some(bulk::frame_sender(Node::new(world)).unconfirmed()),
+        _ => None,
+    }
+}
+
+/// Declares a rank's end, and announces. It gives an end that has to be kept from now on.
+pub fn declare(
+    world: &World,
+    service: Service,
+    is_provider: bool,
+    buffer: impl FnOnce() -> &'static mut Buffer,
+) -> Option<Observer> {
+    let (node, mut end) = (Node::new(world), None);
     match (service, is_provider) {
         (Service::Channel(_), true) => _ = receiver(world),
         (Service::Channel(_), false) => _ = sender(world, service),
@@ -144,8 +199,10 @@ pub fn declare(world: &World, service: Service, is_provider: bool) {
         (Service::Value, true) => _ = node.publisher::<u8>(NAME).expect("it fits"),
         (Service::Value, false) => _ = node.subscriber::<u8>(NAME).expect("it fits"),
         (Service::Supervision, _) => {}
+        _ => end = bulk::declare(node, service, is_provider, buffer),
     }
     node.announce();
+    end.map(Observer::Bulk)
 }
 
 /// One pass of a rank that waits for nothing.
@@ -162,6 +219,10 @@ pub async fn make(
 ) {
     let node = Node::new(world);
     let outcome = match (call, observer) {
+        (_, observer) if service.is_bulk() => {
+            let end = observer.and_then(|it| it.as_mut()?.end());
+            bulk::make(node, service, (call, id), end, mailbox).await
+        }
         (_, Some(observer)) => observe(node, call, observer, mailbox).await,
         (Call::Send(way), _) => send(sender(world, service), way, id, mailbox).await,
         (Call::Flush(Way::Future), _) => {
@@ -180,6 +241,7 @@ pub async fn make(
             Ok(Outcome::Done)
         }
         (Call::Read(_) | Call::Watch | Call::Check, None) => unreachable!("it observes"),
+        (Call::Hold, _) => unreachable!("only a frame is held"),
     };
     mailbox.outcome.set(Some(outcome.unwrap_or_else(Outcome::Failed)));
 }
@@ -255,6 +317,7 @@ async fn observe(
         (Observer::Watch(it), _) => {
             mailbox.race(async { Ok(it.next_async().await) }, Outcome::Event).await
         }
+        (Observer::Bulk(_), _) => unreachable!("it has calls of its own"),
         (Observer::Heartbeats(it), _) => {
             pass_time(PERIOD);
             let mut events = std::iter::from_fn(|| it.next(NOW).ok());

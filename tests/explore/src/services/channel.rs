@@ -1,4 +1,4 @@
-//! The promises of a channel.
+//! The promises of a channel, also one of frames or of long messages.
 
 use moc_services::{Error, WhenFull};
 
@@ -18,6 +18,8 @@ struct Message {
     /// Whether it may be for a boot that had just ended.
     is_unsure: bool,
     is_taken: bool,
+    /// Whether it is a frame that has been taken, and not given back.
+    is_held: bool,
     /// Whether a flush may have told of its loss.
     is_mourned: bool,
 }
@@ -37,7 +39,8 @@ impl Message {
     }
 
     fn may_hold_room(&self, facts: &Facts) -> bool {
-        !self.is_taken && (self.live_receivers(facts) != 0 || facts.has_fresh_loss)
+        (!self.is_taken || self.is_held)
+            && (self.live_receivers(facts) != 0 || facts.has_fresh_loss)
     }
 }
 
@@ -61,7 +64,10 @@ impl Book {
     }
 
     fn may_be_full(&self, facts: &Facts, rank: usize) -> bool {
-        self.unread(facts, rank).count() >= RESERVE
+        let is_stranded = |it: &Message| {
+            it.from.0 == rank && it.is_held && !facts.is_live(it.from) && it.may_hold_room(facts)
+        };
+        self.unread(facts, rank).count() >= RESERVE || self.messages.iter().any(is_stranded)
     }
 
     fn is_owed_to(&self, facts: &Facts, rank: usize) -> bool {
@@ -73,19 +79,26 @@ impl Book {
         scene: Scene,
         task: &Task,
         outcome: Outcome,
-        policy: WhenFull,
+        service: Service,
     ) -> Verdict {
+        let policy = if let Service::Channel(policy) = service { policy } else { WhenFull::Wait };
         let (facts, rank) = (scene.facts, task.rank);
         let is_promised = std::mem::take(&mut self.is_promised[rank]);
         let may_be_absent = !facts.is_known || facts.providers == 0;
         let is_true = match (task.call, outcome) {
             (_, Outcome::GivenUp) => task.is_timed_out,
             (Call::Send(way), Outcome::Done) => {
-                require(way != Way::Future || !scene.has_elder(task), "a send overtakes another")?;
+                // Frames go in the order of their sends, and the line is for their room.
+                let is_in_line = way == Way::Future && service != Service::Frames;
+                require(!is_in_line || !scene.has_elder(task), "a send overtakes another")?;
                 return self.accept(facts, task);
             }
             (Call::Send(_), Outcome::Dropped) => {
                 policy == WhenFull::Drop && (may_be_absent || self.may_be_full(facts, rank))
+            }
+            (Call::Send(_), Outcome::Failed(Error::Restarted { peer })) => {
+                let has_loss = task.began.has_fresh_loss || task.began.resets != facts.resets;
+                service == Service::LongChannel && has_loss && facts.resets[peer.index()] != 0
             }
             (Call::Send(way), Outcome::Failed(error)) => {
                 let waits = policy == WhenFull::Wait && way != Way::Try;
@@ -113,6 +126,14 @@ impl Book {
                 require(is_first, "a receive overtakes another")?;
                 return self.deliver(facts, rank, id);
             }
+            (Call::Hold, Outcome::Got(id)) => {
+                self.hold(Some(id), true);
+                return self.deliver(facts, rank, id);
+            }
+            (Call::Hold, Outcome::Done) => {
+                self.hold(task.held, false);
+                true
+            }
             (Call::Receive(_), Outcome::Failed(Error::Gone { peer })) => {
                 self.was_promised[rank] && facts.resets[peer.index()] != 0
             }
@@ -132,6 +153,10 @@ impl Book {
             _ => false,
         };
         require(is_true, "a result is not true")
+    }
+
+    fn hold(&mut self, id: Option<u8>, is_held: bool) {
+        self.messages.iter_mut().filter(|it| Some(it.id) == id).for_each(|it| it.is_held = is_held);
     }
 
     pub fn note_reset(&mut self, rank: usize) {
@@ -155,6 +180,7 @@ impl Book {
             resets: facts.resets,
             is_unsure: facts.has_fresh_loss,
             is_taken: false,
+            is_held: false,
             is_mourned: false,
         });
         Ok(())
@@ -179,6 +205,10 @@ impl Book {
         let facts = scene.facts;
         for task in scene.pending() {
             let has_cause = match task.call {
+                Call::Send(_) if service == Service::LongChannel => {
+                    !scene.pending().any(|it| it.call.is_providers())
+                }
+                Call::Hold if task.held.is_some() => true,
                 Call::Send(_) => facts.providers == 0 || self.may_be_full(facts, task.rank),
                 Call::Flush(_) => self.unread(facts, task.rank).next().is_some(),
                 _ => !self.is_owed_to(facts, task.rank),
@@ -187,18 +217,26 @@ impl Book {
         }
         let mut book = self.clone();
         for rank in facts.providers() {
-            let receiver = call::receiver(chip.world(rank));
-            while let Some(id) = receiver.try_receive().map_err(|_| "a receive fails")? {
+            while let Some(id) = chip.try_receive(rank, service).map_err(|_| "a receive fails")? {
                 book.deliver(facts, rank, id)?;
             }
         }
-        require(!book.messages.iter().any(|it| it.is_owed(facts)), "a message is lost")?;
+        // A long message that is half sent comes before those of other ranks.
+        let is_held_up =
+            service == Service::LongChannel && scene.pending().any(|it| !it.call.is_providers());
+        require(
+            is_held_up || !book.messages.iter().any(|it| it.is_owed(facts)),
+            "a message is lost",
+        )?;
         for rank in ranks_in(senders).filter(|&rank| facts.phases[rank] == Phase::Running) {
             let sent = || book.sent_by(facts.boot(rank));
             let least = sent().filter(|it| !it.is_taken).count();
             let most = sent().filter(|it| it.may_be_lost(facts)).count();
-            let unconfirmed = call::sender(chip.world(rank), service).unconfirmed() as usize;
-            require((least..=most).contains(&unconfirmed), "`unconfirmed` is not true")?;
+            let unconfirmed = call::unconfirmed(chip.world(rank), service);
+            require(
+                unconfirmed.is_none_or(|it| (least..=most).contains(&(it as usize))),
+                "`unconfirmed` is not true",
+            )?;
         }
         Ok(())
     }

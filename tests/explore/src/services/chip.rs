@@ -12,10 +12,11 @@ use moc_hal::{
     Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region, RingHandler, void_incarnation,
 };
 use moc_kernel::{Communicator, Kernel, config, window_bytes};
-use moc_services::ServicesOnly;
+use moc_services::{Error, Registers, ServicesOnly};
 
 use super::Bounds;
-use super::call::{self, Call, Mailbox, Observer, Outcome, Signal};
+use super::bulk::Buffer;
+use super::call::{self, Call, Mailbox, Observer, Outcome, Service, Signal};
 use crate::place::{self, Place, hash_bytes, is_same};
 
 pub const RANKS: usize = 3;
@@ -23,11 +24,11 @@ pub const RANKS: usize = 3;
 pub const TASKS: usize = 4;
 const WINDOW: usize = window_bytes::<OneEnd>(RANKS);
 
-config!(pub struct OneEnd: ServicesOnly<RANKS> { LINE: 4, ANNEX: 640 });
+config!(pub struct OneEnd: ServicesOnly<RANKS> { LINE: 4, ANNEX: 640, FRAMES: 16 });
 
 pub type World = Communicator<OneEnd, Port>;
 /// The room for one task.
-type Room = [u64; 64];
+type Room = [u64; 112];
 
 /// Zeros are valid.
 pub struct Memory {
@@ -37,6 +38,8 @@ pub struct Memory {
     /// Rank 0's, and a hash of the histories of the tasks that have used it.
     observer: UnsafeCell<MaybeUninit<Option<Observer>>>,
     observed: Cell<u64>,
+    /// The observer's.
+    buffer: UnsafeCell<Buffer>,
     /// A hash of what the task that is being polled has read.
     read: Cell<u64>,
     /// A bit for each task that has been woken.
@@ -164,6 +167,13 @@ pub fn pass_time(millis: u64) {
     memory().now.update(|now| now + millis);
 }
 
+/// Has the rank that is making the call `id` leave a report of that. Its reset has to come next.
+pub fn report_fault(id: u8) {
+    let registers = Registers { pc: id.into(), ..Registers::default() };
+    // SAFETY: it is that rank's port, and nothing of it runs until it has been reset.
+    unsafe { moc_services::report_fault(&Port(usize::from(id / 16)), "", registers) };
+}
+
 /// A waker's data is its task's bit.
 static WAKER: RawWakerVTable =
     RawWakerVTable::new(|bit| RawWaker::new(bit, &WAKER), wake, wake, drop);
@@ -244,6 +254,29 @@ impl Chip {
         unsafe { (*memory().cores[rank].world.get()).assume_init_ref() }
     }
 
+    /// Has a rank that has booted declare its end.
+    pub fn declare(&self, rank: usize, service: Service, is_provider: bool) {
+        // SAFETY: only the observer takes the buffer, and that of an earlier boot is not used again.
+        let buffer = || unsafe { &mut *memory().buffer.get() };
+        if let Some(observer) = call::declare(self.world(rank), service, is_provider, buffer) {
+            assert_eq!(rank, 0, "only rank 0 observes");
+            // SAFETY: the rank has had no task since its boot.
+            unsafe { (*memory().observer.get()).write(Some(observer)) };
+            // What it has read decides what it holds.
+            let mut hasher = AHasher::default();
+            hash_bytes(&memory().windows, &mut hasher);
+            memory().observed.set(hasher.finish());
+        }
+    }
+
+    /// Has a rank that is running take a message. No task may be polled afterwards.
+    pub fn try_receive(&self, rank: usize, service: Service) -> Result<Option<u8>, Error> {
+        // SAFETY: the boot of rank 0 has written it, and a task that has it is not used again.
+        let observer = || unsafe { (*memory().observer.get()).assume_init_mut() }.as_mut();
+        let observer = (rank == 0).then(observer).flatten();
+        call::try_receive(self.world(rank), service, observer)
+    }
+
     pub fn is_rung(&self, rank: usize) -> bool {
         memory().cores[rank].is_rung.get()
     }
@@ -281,7 +314,10 @@ impl Chip {
         // SAFETY: no other task uses either, and the boot of rank 0 has written the observer.
         let (mailbox, observer) = unsafe {
             let observer = || (*memory().observer.get()).assume_init_mut();
-            ((*task.mailbox.get()).write(Mailbox::default()), call.observes().then(observer))
+            (
+                (*task.mailbox.get()).write(Mailbox::default()),
+                call.observes(bounds.service).then(observer),
+            )
         };
         place(task, call::make(self.world(rank), bounds.service, (call, id), observer, mailbox));
     }
@@ -322,9 +358,9 @@ impl Chip {
     }
 
     /// Frees the number of a task that has ended, or has died with its rank.
-    pub fn free(&self, task: usize, call: Call) {
+    pub fn free(&self, task: usize, has_observed: bool) {
         let history = memory().tasks[task].history.take();
-        if call.observes() {
+        if has_observed {
             fold(&memory().observed, history);
         }
         for core in &memory().cores {

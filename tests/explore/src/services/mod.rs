@@ -1,21 +1,27 @@
 //! The searches of the link and the services, which use only their public calls.
 
+mod bulk;
 mod call;
 mod calls;
 mod channel;
 #[allow(unsafe_code)]
 mod chip;
+mod crashes;
 mod facts;
 mod latest;
+mod log;
 mod model;
+mod stream;
 mod watch;
 
-use moc_services::WhenFull;
+use moc_services::{WhenFull, WhenSlow};
 
 use self::call::Call::{
-    self, Ask, Beat, Check, Flush, Publish, Read, Receive, Select, Send, Serve, Watch,
+    self, Ask, Beat, Check, Flush, Hold, Publish, Read, Receive, Select, Send, Serve, Watch,
 };
-use self::call::Service::{self, Calls, Channel, Supervision, Value};
+use self::call::Service::{
+    self, Calls, Channel, Crashes, Frames, Log, LongCalls, LongChannel, Stream, Supervision, Value,
+};
 use self::call::Way::{Blocking, Future, Try};
 
 /// Every program that keeps within these is searched.
@@ -104,6 +110,40 @@ const VALUE: Bounds = Bounds {
     service: Value,
     calls: &[Publish, Read(Future), Read(Try)],
     ranks: &[user(3), provider(3)],
+    ..CHANNEL
+};
+
+const FRAMES: Bounds = Bounds {
+    name: "frames that are held",
+    service: Frames,
+    calls: &[Send(Future), Hold],
+    ranks: &[user(3), provider(1)],
+    goes_deeper: false,
+    ..CHANNEL
+};
+
+const LONG_CHANNEL: Bounds = Bounds {
+    name: "a long channel",
+    service: LongChannel,
+    calls: &[Send(Future), Receive(Future)],
+    ranks: &[provider(2), user(2)],
+    ..CHANNEL
+};
+
+const LONG_CALLS: Bounds = Bounds {
+    name: "long calls and a restart",
+    service: LongCalls,
+    calls: &[Ask(Future), Serve(Future)],
+    ranks: &[provider(2), user(1)],
+    goes_deeper: false,
+    ..CHANNEL
+};
+
+const STREAM: Bounds = Bounds {
+    name: "a stream that waits",
+    service: Stream(WhenSlow::Wait),
+    calls: &[Publish, Read(Future)],
+    ranks: &[user(2), provider(4)],
     ..CHANNEL
 };
 
@@ -221,14 +261,71 @@ const BOUNDS: &[Bounds] = &[
         has_interrupt: false,
         ..CHANNEL
     },
+    FRAMES,
+    Bounds {
+        name: "a flush of frames",
+        calls: &[Send(Try), Flush(Future), Hold],
+        goes_deeper: true,
+        ..FRAMES
+    },
+    Bounds {
+        name: "two receivers of frames",
+        calls: &[Send(Try), Hold],
+        ranks: &[user(2), late_provider(0), provider(1)],
+        ..FRAMES
+    },
+    LONG_CHANNEL,
+    Bounds {
+        name: "long messages that are given up",
+        ranks: &[provider(2), user(2), user(1)],
+        restarts: 0,
+        timeouts: 1,
+        goes_deeper: false,
+        ..LONG_CHANNEL
+    },
+    LONG_CALLS,
+    Bounds {
+        name: "long calls that are withdrawn",
+        ranks: &[provider(2), user(2)],
+        restarts: 0,
+        timeouts: 1,
+        ..LONG_CALLS
+    },
+    Bounds {
+        name: "long calls of two ranks",
+        ranks: &[provider(2), user(1), user(1)],
+        restarts: 0,
+        timeouts: 1,
+        ..LONG_CALLS
+    },
+    STREAM,
+    Bounds {
+        name: "a stream that overwrites",
+        service: Stream(WhenSlow::Overwrite),
+        calls: &[Publish, Read(Future), Read(Try)],
+        ..STREAM
+    },
+    Bounds { name: "a log", service: Log, ranks: &[user(2), provider(3)], ..STREAM },
+    Bounds {
+        name: "crash reports",
+        service: Crashes,
+        ranks: &[user(2), provider(2)],
+        restarts: 2,
+        ..STREAM
+    },
 ];
 
-/// Each search with its name: all within their bounds, and then most with one more restart.
+/// Those of millions of states.
+const LARGE: &[Bounds] = &[
+    Bounds { name: "two frames that are held", ranks: &[user(3), provider(2)], ..FRAMES },
+    Bounds { name: "two long calls and a restart", ranks: &[provider(1), user(2)], ..LONG_CALLS },
+];
+
+/// Each search with its name: all within their bounds, and then most with one more restart, and the large.
 pub fn searches() -> impl Iterator<Item = (String, Bounds)> {
     let quick = BOUNDS.iter().map(|&bounds| (format!("services: {}", bounds.name), bounds));
-    let deep = BOUNDS.iter().filter(|bounds| bounds.goes_deeper).map(|&bounds| {
-        let name = format!("services, deeper: {}", bounds.name);
-        (name, Bounds { restarts: bounds.restarts + 1, ..bounds })
-    });
-    quick.chain(deep)
+    let deep = BOUNDS.iter().filter(|bounds| bounds.goes_deeper);
+    let deep =
+        deep.map(|&it| Bounds { restarts: it.restarts + 1, ..it }).chain(LARGE.iter().copied());
+    quick.chain(deep.map(|bounds| (format!("services, deeper: {}", bounds.name), bounds)))
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use moc_kernel::{PeerState, Rank};
 use stateright::{Model, Property};
 
-use super::call::{self, Call, Outcome, Service, Signal};
+use super::call::{Call, Outcome, Service, Signal};
 use super::chip::{Chip, RANKS, Snapshot, TASKS};
 use super::facts::{Facts, Phase, Scene, Task};
-use super::{Bounds, calls, channel, latest, watch};
+use super::{Bounds, calls, channel, crashes, latest, log, stream, watch};
 use crate::rounds::Rounds;
 use crate::verdict::{Verdict, require};
 
@@ -46,6 +46,9 @@ enum Book {
     Calls(calls::Book),
     Value(latest::Book),
     Supervision(watch::Book),
+    Stream(stream::Book),
+    Log(log::Book),
+    Crashes(crashes::Book),
 }
 
 #[derive(Clone, PartialEq, Hash)]
@@ -94,7 +97,7 @@ impl State {
                 }
             }
             Step::Declare { rank } => {
-                call::declare(chip.world(rank), bounds.service, bounds.ranks[rank].is_provider);
+                chip.declare(rank, bounds.service, bounds.ranks[rank].is_provider);
                 self.enter(bounds, rank, Phase::Running);
             }
             Step::Reset { rank } => self.reset(bounds, chip, rank),
@@ -125,7 +128,7 @@ impl State {
 
     fn reset(&mut self, bounds: &Bounds, chip: &Chip, rank: usize) {
         for (number, task) in self.pending().filter(|(_, task)| task.rank == rank) {
-            chip.free(number, task.call);
+            chip.free(number, task.call.observes(bounds.service));
             self.tasks[number] = None;
             if let Book::Calls(book) = &mut self.book {
                 book.note_death(&task);
@@ -135,7 +138,9 @@ impl State {
             Book::Channel(book) => book.note_reset(rank),
             Book::Value(book) => book.note_reset(rank),
             Book::Supervision(book) => book.note_reset(rank),
-            Book::Calls(_) => {}
+            Book::Stream(book) => book.note_reset(rank),
+            Book::Crashes(book) => book.note_reset(rank),
+            Book::Calls(_) | Book::Log(_) => {}
         }
         chip.reset(rank);
         self.enter(bounds, rank, Phase::Off);
@@ -157,12 +162,15 @@ impl State {
         let (outcome, has_ended) = chip.poll(number, task.rank, signal);
         let verdict = outcome.map_or(Ok(()), |outcome| self.note(bounds, &task, outcome));
         if has_ended {
-            chip.free(number, task.call);
+            chip.free(number, task.call.observes(bounds.service));
         } else {
             if let Some(Outcome::Got(request)) = outcome {
                 task.held = Some(request);
             }
             self.tasks[number] = Some(task);
+        }
+        if outcome == Some(Outcome::Crashed) {
+            self.reset(bounds, chip, task.rank);
         }
         verdict
     }
@@ -170,8 +178,11 @@ impl State {
     fn note(&mut self, bounds: &Bounds, task: &Task, outcome: Outcome) -> Verdict {
         let scene = bounds.scene(&self.facts, &self.tasks);
         match (&mut self.book, bounds.service) {
-            (Book::Channel(book), Service::Channel(it)) => book.note(scene, task, outcome, it),
-            (Book::Channel(_), _) => unreachable!("the book is that of the service"),
+            (Book::Channel(book), service) => book.note(scene, task, outcome, service),
+            (Book::Stream(book), Service::Stream(it)) => book.note(scene.facts, task, outcome, it),
+            (Book::Stream(_), _) => unreachable!("the book is that of the service"),
+            (Book::Log(book), _) => book.note(scene.facts, task, outcome),
+            (Book::Crashes(book), _) => book.note(scene.facts, task, outcome),
             (Book::Calls(book), _) => book.note(scene, task, outcome),
             (Book::Value(book), _) => book.note(scene.facts, task, outcome),
             (Book::Supervision(book), _) => book.note(scene.facts, task, outcome),
@@ -210,6 +221,9 @@ impl State {
             Book::Calls(book) => book.audit(scene),
             Book::Value(book) => book.audit(scene),
             Book::Supervision(book) => book.audit(scene),
+            Book::Stream(book) => book.audit(scene),
+            Book::Log(book) => book.audit(scene, chip),
+            Book::Crashes(book) => book.audit(scene),
         }
     }
 
@@ -251,10 +265,15 @@ impl Model for Bounds {
             facts: Facts::default(),
             tasks: [None; TASKS],
             book: match self.service {
-                Service::Channel(_) => Book::Channel(channel::Book::default()),
-                Service::Calls => Book::Calls(calls::Book::default()),
+                Service::Channel(_) | Service::Frames | Service::LongChannel => {
+                    Book::Channel(channel::Book::default())
+                }
+                Service::Calls | Service::LongCalls => Book::Calls(calls::Book::default()),
                 Service::Value => Book::Value(latest::Book::default()),
                 Service::Supervision => Book::Supervision(watch::Book::default()),
+                Service::Stream(_) => Book::Stream(stream::Book::default()),
+                Service::Log => Book::Log(log::Book::default()),
+                Service::Crashes => Book::Crashes(crashes::Book::default()),
             },
             made: [0; RANKS],
             timeouts: 0,
@@ -278,7 +297,7 @@ impl Model for Bounds {
 
     fn actions(&self, state: &State, steps: &mut Vec<Step>) {
         let may_reset = state.facts.resets.iter().sum::<u8>() < self.restarts;
-        let is_observing = state.pending().any(|(_, task)| task.call.observes());
+        let is_observing = state.pending().any(|(_, task)| task.call.observes(self.service));
         for (rank, part) in self.ranks.iter().enumerate() {
             let phase = state.facts.phases[rank];
             steps.extend((phase == Phase::Off).then_some(Step::Boot { rank }));
@@ -290,7 +309,8 @@ impl Model for Bounds {
                 && state.tasks.contains(&None)
             {
                 let suits = |call: &&Call| {
-                    call.is_providers() == part.is_provider && !(call.observes() && is_observing)
+                    call.is_providers() == part.is_provider
+                        && !(call.observes(self.service) && is_observing)
                 };
                 steps.extend(
                     self.calls.iter().filter(suits).map(|&call| Step::Start { rank, call }),
