@@ -23,6 +23,7 @@ mod resets;
 mod restart;
 mod services;
 mod soak;
+mod stopping;
 mod streams;
 mod supervision;
 mod truth;

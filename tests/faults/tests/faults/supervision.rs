@@ -102,11 +102,11 @@ fn ranks_link_if_they_share_a_version_and_each_can_read_the_others() {
     assert_eq!([versions::<Two, ThreeOn>(), versions::<OneToThree, Tiny>()], [refused; 2]);
 }
 
-fn image(place: [u8; 2], slot: &Slot, body: &[u8]) -> Vec<u8> {
+pub fn image(place: [u8; 2], slot: &Slot, body: &[u8]) -> Vec<u8> {
     [ImageHeader::new("worker", place, slot, 0, body).bytes(), body].concat()
 }
 
-fn slot(core: Core) -> Slot {
+pub fn slot(core: Core) -> Slot {
     core.slot((core.rank() + 1) % core.ranks()).unwrap()
 }
 

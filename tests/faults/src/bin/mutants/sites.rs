@@ -181,8 +181,9 @@ fn next_guard(file: &str, text: &str) -> Option<(usize, &'static str, &'static s
             starts.filter(move |&at| guard.starts_with('.') || !text[..at].ends_with(is_name));
         calls.map(move |at| (at, guard, switched))
     });
-    // Of the services' methods with these names, only those of `Own` take two arguments.
-    let is_own = |at| file.starts_with("services/") && has_two_arguments(shorten(&text[at..]));
+    // Below the typed services, of the methods with these names only those of `Own` take two arguments.
+    let is_raw = file.starts_with("services/") && !file.contains("/typed/");
+    let is_own = |at| is_raw && has_two_arguments(shorten(&text[at..]));
     found.filter(|&(at, guard, _)| !matches!(guard, ".publish(" | ".set(") || is_own(at)).min()
 }
 
