@@ -122,6 +122,9 @@ pub fn instrument(file: &str, source: &str, mutants: &mut Vec<Mutant>) -> String
     }
     if out.contains("pub struct Own<") {
         out += "impl<H: Interrupts> Own<'_, H> {
+            pub fn clean_at(self, site: usize, len: usize) {
+                if moc_hal::way(site) != 0 { self.clean(len) }
+            }
             pub fn set_at(self, site: usize, at: usize, word: u32) {
                 if moc_hal::way(site) == 0 { self.keep(at, word) } else { self.set(at, word) }
             }
