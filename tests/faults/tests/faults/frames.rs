@@ -308,3 +308,15 @@ fn room_that_is_lacking_for_frames_or_for_their_copies_is_named() {
         assert_eq!(receiver.receive(NEVER).err().map(lack), Some((NAME.into(), 128)));
     });
 }
+
+#[test]
+fn a_task_that_waits_for_room_is_woken_when_another_drops_its_draft() {
+    in_stages(1, |world, node, _, _| {
+        let (sender, _) = (sender(node, NAME, 1), node.frame_receiver::<u8>(NAME).unwrap());
+        let draft = sender.reserve(1, NEVER).unwrap();
+        idle_until(world, core(world).elapsed() + 2_000);
+        let wait = async { drop(sender.reserve_async(1).await.unwrap()) };
+        let tasks: [Task<'_>; 2] = [Box::pin(wait), Box::pin(async { drop(draft) })];
+        run_tasks(core(world), tasks.map(|it| (it, usize::MAX)).into(), NEVER);
+    });
+}

@@ -38,7 +38,7 @@ fn what_was_logged_before_the_reader_started_is_kept_and_what_had_no_room_is_cou
         for number in 0..4 {
             assert_eq!(next(reader), (1, pattern(number, 25), if number == 0 { 3 } else { 0 }));
         }
-        assert!(!reader.try_forward(|_, _, _| ()));
+        assert_eq!(reader.forward(ticks(world, 5_000), |_, _, _| ()), Err(Error::TimedOut));
         stage.advance();
         assert_eq!(next(reader), (1, pattern(7, 124), 0));
         stage.advance();

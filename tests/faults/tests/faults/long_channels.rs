@@ -216,3 +216,20 @@ fn a_message_is_not_taken_for_one_that_was_given_up_when_the_count_was_last_the_
         assert_eq!(receiver.try_receive(), Ok(Some(&pattern(1, 100)[..])));
     });
 }
+
+#[test]
+fn a_message_of_many_steps_goes_on_by_itself_while_it_has_room() {
+    in_stages(2, |world, node, me, stage| {
+        let mut buffer = [0; 2002];
+        if me == 0 {
+            let sender = node.long_sender::<&[u8]>(NAME, Reserve(40), 64).unwrap();
+            idle_until(world, 60_000);
+            let send = async { sender.send_async(&&pattern(1, 2000)[..]).await.unwrap() };
+            run_tasks(core(world), vec![(Box::pin(send), usize::MAX)], NEVER);
+            return stage.advance();
+        }
+        let mut receiver = receiver(node, &mut buffer);
+        stage.wait_for(world, 1);
+        assert_eq!(receiver.receive(NEVER), Ok(&pattern(1, 2000)[..]));
+    });
+}

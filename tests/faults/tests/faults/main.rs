@@ -27,6 +27,7 @@ mod stopping;
 mod streams;
 mod supervision;
 mod truth;
+mod unnoticed;
 mod waking;
 
 use moc_faults::{Buffers, World, pattern};

@@ -74,8 +74,9 @@ pub fn in_stages(
     ranks: usize,
     program: impl Fn(&'static World<Roomy>, Node<Roomy, Core>, usize, &Stage),
 ) {
-    for seed in 0..16 {
-        let (mut chip, stage) = (chip::<Roomy>(seed, ranks), Stage::default());
+    for seed in 0..24 {
+        let chip = if seed < 16 { chip::<Roomy>(seed, ranks) } else { narrow_chip::<Roomy>(ranks) };
+        let (mut chip, stage) = (chip, Stage::default());
         chip.cores.iter_mut().for_each(|core| core.keeps_window = seed % 4 != 3);
         run::<Roomy>(&chip, seed, |world, rank| program(world, Node::new(world), rank, &stage));
     }
@@ -532,8 +533,8 @@ fn a_task_that_waits_for_a_channel_keeps_a_long_tagged_message_moving() {
 config!(struct Narrow: Tiny<4> { ANNEX: 512 });
 
 /// A chip on which no word leaves a cache with its neighbour.
-fn narrow_chip(ranks: usize) -> moc_sim::Chip {
-    let window = moc_kernel::window_bytes::<Narrow>(ranks);
+fn narrow_chip<C: Config>(ranks: usize) -> moc_sim::Chip {
+    let window = moc_kernel::window_bytes::<C>(ranks);
     moc_sim::Chip::uniform(ranks, moc_sim::CoreKind::CACHED, window, 4)
 }
 
@@ -541,7 +542,7 @@ fn narrow_chip(ranks: usize) -> moc_sim::Chip {
 fn a_client_sees_through_the_caches_that_its_call_was_taken() {
     endpoint!(Hold: u8 => u8, calls = 1);
     for seed in 0..12 {
-        run::<Narrow>(&narrow_chip(2), seed, |world, me| {
+        run::<Narrow>(&narrow_chip::<Narrow>(2), seed, |world, me| {
             let node = Node::new(world);
             if me == 0 {
                 let failed = node.client::<Hold>().unwrap().call(&1, ticks(world, 50_000));
@@ -556,7 +557,7 @@ fn a_client_sees_through_the_caches_that_its_call_was_taken() {
 #[test]
 fn a_receiver_sees_through_the_caches_that_a_sender_has_turned_to_another() {
     for seed in 0..12 {
-        run::<Narrow>(&narrow_chip(3), seed, |world, me| {
+        run::<Narrow>(&narrow_chip::<Narrow>(3), seed, |world, me| {
             let node = Node::new(world);
             if me == 0 {
                 let sender = node.sender("c", Reserve(1), WhenFull::Wait).unwrap();
@@ -581,7 +582,7 @@ fn a_receiver_sees_through_the_caches_that_a_sender_has_turned_to_another() {
 
 #[test]
 fn every_word_of_a_value_leaves_a_cache_whose_lines_are_one_word() {
-    let mut chip = narrow_chip(2);
+    let mut chip = narrow_chip::<Narrow>(2);
     chip.first_tick = 5 << 32;
     for seed in 0..12 {
         run::<Narrow>(&chip, seed, |world, me| {

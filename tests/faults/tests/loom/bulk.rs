@@ -227,3 +227,28 @@ fn a_crash_wakes_its_supervisor_with_a_whole_report() {
     };
     explore_after([settle; 2], 2, LOOSE, [crash, supervise]);
 }
+
+#[test]
+fn a_listener_that_is_declared_during_a_publication_gets_it() {
+    let prepare = |world: &World| {
+        stream::<false>(world);
+        settle(world);
+    };
+    let publish = |world: &World| stream::<false>(world).publish(&Plain(7), NEVER).unwrap();
+    let listen = |world: &World| {
+        let item = Node::new(world).listener::<Word>("events").unwrap().next(NEVER);
+        assert_eq!(item.map(|it| it.value), Ok(Plain(7)));
+    };
+    explore_after([prepare, |_| {}], 0, LOOSE, [publish, listen]);
+}
+
+#[test]
+fn a_reader_that_is_declared_while_a_frame_is_logged_gets_it() {
+    let prepare = |world: &World| _ = Node::new(world).log_writer(64).unwrap();
+    let write = |world: &World| Node::new(world).log_writer(64).unwrap().write(&[7], true);
+    let forward = |world: &World| {
+        let reader = Node::new(world).log_reader().unwrap();
+        reader.forward(NEVER, |_, frame, _| assert_eq!(frame, [7])).unwrap();
+    };
+    explore_after([prepare, |_| {}], 0, LOOSE, [write, forward]);
+}
