@@ -30,9 +30,8 @@ fn a_crash_is_always_printed_and_fails_the_run_unless_it_is_supervised() {
         let said = desk.hear(&mut desk.run(board, "crashes -- unsupervised"));
         said.failed(101, &["rank 1 panicked at ", "on purpose, with 42"]);
         let said = desk.hear(&mut desk.run(board, "crashes"));
-        said.succeeded();
-        let all = format!("{}{}", said.stdout, said.stderr);
-        assert_eq!(all.matches("on purpose, with 42").count(), 4, "{said:#?}");
+        let all = said.stderr.clone() + &said.succeeded();
+        assert_eq!(all.matches("on purpose, with 42").count(), 4, "{all}");
         assert!(all.contains("rank 1 trapped: ") && all.contains("[rank 1] WARN  last words"));
     }
 }

@@ -134,6 +134,25 @@ fn services() {
     }
 }
 
+fn bulk_services() {
+    moc_kernel::config!(struct WithFrames: Services<5> { FRAMES: 4096 });
+    moc_services::long_endpoint!(Echo: &[u8] => &[u8]);
+    let node = Node::new(any::<&Communicator<WithFrames, Port>>());
+    keep! {
+        node.frame_sender::<i16>(any(), any(), any()).map(|end| (end.reserve(any(), any()).map(|it| it.send(any())), end.flush(any())));
+        node.frame_receiver::<i16>(any()).map(|end| (end.receive(any()).map(|it| it.len()), end.try_receive()));
+        node.long_sender::<&[u8]>(any(), any(), any()).map(|end| end.send(any(), any()));
+        node.long_receiver::<&[u8]>(any(), any()).map(|mut end| black_box(end.receive(any())).is_ok());
+        node.long_client::<Echo>().map(|end| end.call_into(any(), any(), any()));
+        node.long_server::<Echo>(any()).map(|mut end| end.next(any()).map(|(it, caller)| caller.reply(&it, any())));
+        node.stream::<Plain<u32>>(any(), any(), any()).map(|end| end.publish(any(), any()));
+        node.listener::<Plain<u32>>(any()).map(|mut end| end.next(any()));
+        node.log_writer(any()).map(|end| end.write(any(), any()));
+        node.log_reader().map(|end| end.forward(any(), |_, frame, _| _ = black_box(frame)));
+        (node.crashes().next(any()), node.last_crash(any()));
+    }
+}
+
 /// A small configuration has no fast paths, so these calls take other code.
 fn blocking_only() {
     if let Ok(world) = Kernel::<Small<5>, Port>::start(any(), Port) {
@@ -152,6 +171,7 @@ fn main() {
         everything::<Standard<5>>();
         blocking_only();
         services();
+        bulk_services();
     }
 }
 

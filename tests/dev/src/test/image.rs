@@ -32,7 +32,20 @@ fn is_atomic(instruction: &str) -> bool {
     starts.iter().any(|start| instruction.starts_with(start))
 }
 
-/// Whether a line of a listing is text other than a file's name and the compiler's own check on
+/// How the names end that a trace has for the ends of services.
+const ENDS: [&str; 9] = [
+    "client",
+    "server",
+    "sender",
+    "receiver",
+    "publisher",
+    "subscriber",
+    "writer",
+    "reader",
+    "listener",
+];
+
+/// Whether a line of a listing is text other than those, a file's name and the compiler's own check on
 /// every `async fn`. The image has no other use for text than to panic.
 fn is_panic_text(line: &str) -> bool {
     line.starts_with(".asci")
@@ -40,6 +53,7 @@ fn is_panic_text(line: &str) -> bool {
             .as_bytes()
             .windows(8)
             .any(|run| run.iter().all(|b| b.is_ascii_lowercase() || *b == b' '))
+        && !ENDS.iter().any(|end| line.trim_end_matches('"').ends_with(end))
         && !line.contains(".rs")
         && !line.contains("`async fn` resumed after completion")
 }
