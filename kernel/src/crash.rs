@@ -153,12 +153,13 @@ impl Cause {
             let is_unnamed = hal.load(window + header::INCARNATION) == 0;
             let boot = hal.load(window + header::LATEST).wrapping_add(is_unnamed.into());
             set(window + header::LATEST, boot);
-            // The report is about to cover entries, which no peer may believe any more. To void the
-            // incarnation would pass for a reset, so this cuts them all off.
-            if !is_free {
+            // The report is about to cover entries, or they are an earlier boot's, so no peer may believe
+            // them. A void incarnation would pass for a reset, so this cuts them all off.
+            if !is_free || is_unnamed {
                 set(window + header::NEWS, 0);
                 (0..hal.ranks()).for_each(|rank| set(window + header::ECHOES + 4 * rank, 0));
                 hal.fence(Fence::Release);
+                set(window + header::INCARNATION, boot);
             }
             let sealed = Self { seal: [boot, !boot, self.sum(boot)], ..*self };
             for (index, &word) in sealed.words().iter().enumerate().skip(1) {

@@ -21,7 +21,7 @@ pub struct Crash {
     pub peer: Rank,
     /// Its message and place, or its registers.
     pub cause: Cause,
-    /// False if the core has been started again since.
+    /// False if the core has been stopped or reset since.
     pub is_halted: bool,
 }
 
@@ -85,7 +85,7 @@ fn read<C: Config, H: Interrupts>(peer: PeerAnnex<'_, C, H>, told: u32) -> Optio
     }
     let (boot, cause) = Cause::read(&words)?;
     let (now, _) = peer.glimpse().ok()??;
-    Some((boot, Crash { peer: peer.rank(), cause, is_halted: now == boot || now == 0 }))
+    Some((boot, Crash { peer: peer.rank(), cause, is_halted: now == boot }))
 }
 
 impl<C: Config, H: Interrupts> Crashes<C, H> {

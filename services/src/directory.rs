@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 use moc_hal::{Event, Interrupts};
-use moc_kernel::{Annex, Config, PeerAnnex, annex_used};
+use moc_kernel::{Annex, Config, PeerAnnex, Unread, annex_used};
 
 use crate::code::{Code, Outcome};
 use crate::error::{Error, Name};
@@ -104,20 +104,23 @@ pub fn free_bytes<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> usize {
 }
 
 /// Each entry that `peer` has told of in `news`, with its size and its role, up to the first that is
-/// impossible or cannot be read. Its size is all that is checked.
+/// impossible. Its size is all that is checked. The caller stops at one that cannot be read.
 pub fn entries<'a, C: Config, H: Interrupts>(
     peer: PeerAnnex<'a, C, H>,
     news: u32,
-) -> impl Iterator<Item = (Theirs<'a, C, H>, usize, u32)> {
-    let (mut at, end) = (ENTRIES, annex_used(news).min(peer.room().unwrap_or(0)));
-    core::iter::from_fn(move || {
-        let left = end.checked_sub(at).filter(|&left| left >= HEADER)?;
+) -> impl Iterator<Item = Result<(Theirs<'a, C, H>, usize, u32), Unread>> {
+    let (mut at, end) = (ENTRIES, peer.room().map(|room| room.min(annex_used(news))));
+    let mut next = move || {
+        let Some(left) = end?.checked_sub(at).filter(|&left| left >= HEADER) else {
+            return Ok(None);
+        };
         // SAFETY: a header from there on lies within the room, and so does the entry that is given.
         let entry = unsafe { Theirs::new(peer, peer.address() + at) };
-        let (size, shape) = (entry.glance(SIZE).ok()? as usize, entry.glance(SHAPE).ok()?);
-        at += is_possible(size, left).then_some(size)?;
-        Some((entry, size, Shape(shape).role()))
-    })
+        let (size, role) = (entry.glance(SIZE)? as usize, Shape(entry.glance(SHAPE)?).role());
+        at = at.saturating_add(size);
+        Ok(is_possible(size, left).then_some((entry, size, role)))
+    };
+    core::iter::from_fn(move || next().transpose())
 }
 
 /// Whether an entry can have that size, with so many bytes `left`.

@@ -109,7 +109,8 @@ impl fmt::Display for Error {
             Self::BadReserve => {
                 write!(
                     f,
-                    "a reserve or a room is out of range: 1 to {MOST_RESERVED} messages, 32 frames or 8 calls"
+                    "a reserve is not 1 to {MOST_RESERVED} messages, 32 frames or 8 calls, a piece is not 8 to 1024 \
+                     bytes, or a frame or a log has no room or too much"
                 )
             }
             Self::Redeclared => f.write_str("this rank has declared that name in another way"),

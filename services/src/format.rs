@@ -73,10 +73,10 @@ pub mod lane {
     pub const ROLE: usize = 32;
     /// The most words of a role that have to be set for a new boot.
     pub const MOST_SET: usize = 1 + 2 * super::MOST_CALLS;
-    /// From [`FrameSender`](super::Role::FrameSender) on, a lane ends with four words that a new boot
+    /// From [`FrameSender`](super::Role::FrameSender) on, a lane ends with eight words that a new boot
     /// leaves as they are.
     pub const LASTING: usize = ROLE + 16;
-    pub const WITH_LASTING: usize = LASTING + 16;
+    pub const WITH_LASTING: usize = LASTING + 32;
 }
 
 /// What the role's words of two ends start as, from the sum of their boots and the offset of the entry

@@ -46,6 +46,7 @@ fn a_supervisor_hears_of_a_panic_and_the_next_boot_reads_it_too() {
             let (file, number, _) = crash.cause.place().unwrap();
             assert_eq!((crash.cause.message(), file), ("sensor 3 is missing", file!()));
             cores.reset_async(crash.peer, &mut Delay).await.unwrap();
+            assert!(crash.is_halted && !node.last_crash(crash.peer).unwrap().is_halted);
             assert_eq!(line.changed_async().await.unwrap().value, number);
         };
         run(Rig::new(seed).core(supervisor).core(worker));

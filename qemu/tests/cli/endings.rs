@@ -23,13 +23,17 @@ fn a_panic_ends_the_run_and_names_rank_place_and_message() {
     }
 }
 
+fn crashes(desk: &Desk, board: &str, arguments: &[&str]) -> Command {
+    desk.moc(["run", "-n2", "--timeout=120", "-b", board, "crashes", "--"].iter().chain(arguments))
+}
+
 #[test]
 fn a_crash_is_always_printed_and_fails_the_run_unless_it_is_supervised() {
     let desk = Desk::new();
     for board in ["host", "sim", "an521"] {
-        let said = desk.hear(&mut desk.run(board, "crashes -- unsupervised"));
+        let said = desk.hear(&mut crashes(&desk, board, &["unsupervised"]));
         said.failed(101, &["rank 1 panicked at ", "on purpose, with 42"]);
-        let said = desk.hear(&mut desk.run(board, "crashes"));
+        let said = desk.hear(&mut crashes(&desk, board, &[]));
         let all = said.stderr.clone() + &said.succeeded();
         assert_eq!(all.matches("on purpose, with 42").count(), 4, "{all}");
         assert!(all.contains("rank 1 trapped: ") && all.contains("[rank 1] WARN  last words"));
@@ -39,7 +43,7 @@ fn a_crash_is_always_printed_and_fails_the_run_unless_it_is_supervised() {
 #[test]
 fn a_supervisors_other_tasks_run_while_it_resets_a_core_that_is_deaf() {
     let desk = Desk::new();
-    let said = desk.hear(&mut desk.run("an521", "crashes -- deaf"));
+    let said = desk.hear(&mut crashes(&desk, "an521", &["deaf"]));
     assert!(said.stdout.contains("Unresponsive"), "{said:#?}");
 }
 

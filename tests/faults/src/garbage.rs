@@ -20,7 +20,7 @@ use moc_sim::{Core, Fault, When};
 
 use crate::{Tiny, World, chip, run, ticks};
 
-config!(struct Roomy: Tiny { ANNEX: 4608, FRAMES: 1024 });
+config!(struct Roomy: Tiny { ANNEX: 5376, FRAMES: 1024 });
 
 type Words = Plain<[u32; 3]>;
 type Bytes = &'static [u8];

@@ -1,15 +1,16 @@
 //! Frames: slots at the end of the sender's window, which no start clears, and a channel of their places.
 //!
 //! Each side has a word with a bit for each slot, which it flips as it sends or gives back that slot.
-//! A receiver also shows whose frames it holds. After a start or a loss the sender uses no slot until no
-//! rank holds one that it can no longer give back. Handlers use no frames, so nothing here is masked.
+//! A receiver also shows which it holds, so that after a start or a loss the sender can keep clear of those.
+//! Handlers use no frames, so nothing here is masked.
 
+mod holds;
 mod receiver;
 mod sender;
 
 use core::mem::MaybeUninit;
 
-use moc_hal::{Fence, Interrupts};
+use moc_hal::Interrupts;
 use moc_kernel::{Annex, Config, Rank};
 
 pub use self::receiver::FrameReceiver;
@@ -19,15 +20,13 @@ use crate::directory::entries;
 use crate::format::entry::BODY;
 use crate::format::{Lengths, Role, Shape, lane};
 use crate::raw::channel::slot_after;
-use crate::words::Theirs;
 
 const MOST_SLOTS: usize = 32;
 /// A frame's place is one word, which has its bytes above its first slot.
 const SLOT_BITS: u32 = 5;
 
-/// In a receiver's lane: the flips of the slots given back, and the sender's boot whose frames it holds, or 0.
+/// In a receiver's lane: the flips of the slots given back.
 const RETURNED: usize = lane::ROLE + 4;
-const HELD_BOOT: usize = lane::LASTING;
 
 /// In the body of either end: how far into this rank's `FRAMES` the last of its own slots reach.
 const POOL_END: usize = 0;
@@ -89,31 +88,12 @@ fn run_of(len: usize, unit: usize, depth: usize) -> Option<u32> {
 
 /// Where in this rank's `FRAMES` so many more bytes would start, or how many are lacking.
 fn find_room<C: Config, H: Interrupts>(annex: Annex<'_, C, H>, len: usize) -> Result<usize, Code> {
-    let ends =
-        entries(annex.own(), annex.news()).filter(|it| it.2 | 1 == Role::FrameReceiver as u32);
+    let ends = entries(annex.own(), annex.news())
+        .map_while(Result::ok)
+        .filter(|it| it.2 | 1 == Role::FrameReceiver as u32);
     let used = ends.filter_map(|it| it.0.glance(BODY + POOL_END).ok()).max().unwrap_or(0) as usize;
     match used.saturating_add(len).saturating_sub(C::FRAMES.next_multiple_of(C::LINE)) {
         0 => Ok(used),
         lacking => Err(Code::no_room(lacking.min(0xff_ffff) as u32, true)),
     }
-}
-
-/// Whether any rank holds a frame of this one's that `counts`, by its end, its boot and the boot that lent it.
-/// Such a rank may have no link, so its annex is read as it stands.
-fn is_any_held<C: Config, H: Interrupts>(
-    annex: Annex<'_, C, H>,
-    counts: impl Fn(Theirs<'_, C, H>, u32, u32) -> bool,
-) -> bool {
-    let hal = annex.kernel().hal();
-    // Either this sees a receiver's hold, or that receiver sees that the link has ended.
-    hal.fence(Fence::Full);
-    annex.peers().any(|peer| {
-        let Ok(Some((boot @ 1.., news))) = peer.glimpse() else { return false };
-        entries(peer, news).filter(|it| it.2 == Role::FrameReceiver as u32).any(|(end, size, _)| {
-            let lane = size.checked_sub((hal.rank() + 1) * lane::WITH_LASTING);
-            let held =
-                lane.filter(|&lane| lane >= BODY).and_then(|it| end.get(it + HELD_BOOT).ok());
-            held.is_some_and(|lender| lender != 0 && counts(end, boot, lender))
-        })
-    })
 }

@@ -6,9 +6,10 @@ use core::mem::MaybeUninit;
 use moc_hal::{Deadline, Fence, Interrupts};
 use moc_kernel::{Config, Kernel, PeerAnnex, Unread};
 
+use super::holds::{HELD, HELD_BOOT, OLDER, Pool, follow, stranded};
 use super::{
-    Frame, HELD_BOOT, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given,
-    is_any_held, place_after, run_of,
+    Frame, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given, place_after,
+    run_of,
 };
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
@@ -22,10 +23,9 @@ use crate::raw::channel::{COUNT, UNWANTED};
 use crate::wait::{Wait, repeat};
 use crate::words::At;
 
-/// In a lane: a bit for each slot that is held, and the start and the length of the copies' room in `FRAMES`.
-const HELD: usize = lane::LASTING + 4;
-const COPIES: usize = lane::LASTING + 8;
-const COPIES_LEN: usize = lane::LASTING + 12;
+/// In a lane: the start and the length of the copies' room in `FRAMES`.
+const COPIES: usize = lane::LASTING + 20;
+const COPIES_LEN: usize = lane::LASTING + 24;
 
 /// In a lane: one more than the address of the sender's slots, once those are known to be sound and in
 /// reach, or else 0.
@@ -116,15 +116,12 @@ impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
         let (hal, entry) = (self.hal(), Entry::new(self, at));
         let lane = entry.lane(entry.lane_offset(source as usize));
         let (ours, peer) = (lane.own(), lane.peer());
-        let (boot, held) = (ours.get(HELD_BOOT), ours.get(HELD) & !slots);
-        ours.keep(HELD, held);
-        hal.fence(Fence::Release);
-        if boot == lane.boot() {
-            ours.set(RETURNED, ours.get(RETURNED) ^ slots);
+        let (boot, older) = (ours.get(HELD_BOOT), ours.get(OLDER));
+        ours.publish(HELD, ours.get(HELD) ^ slots);
+        if older & slots != 0 || boot != lane.boot() {
+            return let_stranded_go(entry, lane.at, slots);
         }
-        if held == 0 {
-            ours.set(HELD_BOOT, 0);
-        }
+        ours.set(RETURNED, ours.get(RETURNED) ^ slots);
         // Either this sees the sender's wish for a ring or its new boot, or that sees the room.
         hal.fence(Fence::Full);
         let is_unwanted = lane.their_lane(peer).get(UNWANTED).is_ok_and(|it| it != 0);
@@ -132,6 +129,16 @@ impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
             hal.ring(source as usize);
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn let_stranded_go<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At, slots: u32) {
+    let (hal, lane) = (entry.hal(), Lane::new(entry, at));
+    lane.own().set(OLDER, lane.own().get(OLDER) & !slots);
+    hal.ring(lane.rank());
+    // Another task may be waiting to follow the new boot.
+    hal.ring(hal.rank());
 }
 
 #[cold]
@@ -175,7 +182,6 @@ fn go_on<C: Config, H: Interrupts>(
     until.filter(|_| code.may_pass()).map_or(Err(code), |deadline| wait(entry, frame, deadline))
 }
 
-/// Takes back any hold that has come to nothing, and gives the other ranks their turn.
 #[cold]
 #[inline(never)]
 fn pass_over<C: Config, H: Interrupts>(
@@ -185,12 +191,24 @@ fn pass_over<C: Config, H: Interrupts>(
     at: At,
     why: Unread,
 ) -> Outcome {
-    let lane = Lane::new(entry, at);
-    if lane.own().get(HELD) == 0 && lane.own().get(HELD_BOOT) != 0 {
-        lane.own().set(HELD_BOOT, 0);
-        entry.hal().ring(lane.rank());
-    }
     entry.pass_over(at, why).or_else(|code| go_on(entry, frame, until, code))
+}
+
+/// Takes back the hold on `slots`, which has come to nothing.
+#[cold]
+#[inline(never)]
+fn let_go<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    frame: Out<'_>,
+    until: Option<&Deadline>,
+    at: At,
+    slots: u32,
+    why: Unread,
+) -> Outcome {
+    let lane = Lane::new(entry, at);
+    lane.own().set(HELD, lane.own().get(HELD) ^ slots);
+    entry.hal().ring(lane.rank());
+    pass_over(entry, frame, until, at, why)
 }
 
 /// What [`Lane::far_end`] gives, which is read once for a take.
@@ -213,9 +231,7 @@ fn next_frame<C: Config, H: Interrupts>(
     let frame =
         run.map(|run| Frame { bytes, len, slots: run << first, index: shape.rank().into() });
     Ok(frame.filter(|frame| {
-        unread as usize <= depth
-            && (first as usize) < depth
-            && (held == 0 || held & frame.slots == 0 && ours.get(HELD_BOOT) == lane.boot())
+        unread as usize <= depth && (first as usize) < depth && held & frame.slots == 0
     }))
 }
 
@@ -237,7 +253,7 @@ fn take_in_place<C: Config, H: Interrupts>(
     let Ok(Some(frame)) = next_frame(lane, far, unread, peer.widen(slots - 1)) else {
         return check_and_take(entry, into, until, at, unread);
     };
-    hold(entry, lane);
+    hold(entry, lane, frame.slots);
     if peer.rank().index() != hal.rank() {
         // SAFETY: a peer's window is only ever cached clean.
         unsafe { hal.invalidate(frame.bytes.addr(), frame.len) };
@@ -245,7 +261,7 @@ fn take_in_place<C: Config, H: Interrupts>(
     into.write(Frame { bytes: hal.pointer(frame.bytes.addr()).cast_mut(), ..frame });
     match commit(entry, lane, far, &frame) {
         Some(taken) => entry.succeed(taken),
-        None => pass_over(entry, Some(into), until, at, Unread::Lost),
+        None => let_go(entry, Some(into), until, at, frame.slots, Unread::Lost),
     }
 }
 
@@ -258,8 +274,8 @@ fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
 }
 
 #[inline(always)]
-fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>) {
-    lane.own().set(HELD_BOOT, lane.boot());
+fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>, slots: u32) {
+    lane.own().set(HELD, lane.own().get(HELD) | slots);
     // Either a sender that has lost this link sees the hold, or this sees the loss.
     entry.hal().fence(Fence::Full);
 }
@@ -280,7 +296,6 @@ fn commit<C: Config, H: Interrupts>(
     }
     let taken = ours.get(COUNT).wrapping_add(1);
     ours.keep(COUNT, taken);
-    ours.keep(HELD, ours.get(HELD) | frame.slots);
     ours.keep(lane::SLOT, place_after(ours.get(lane::SLOT), shape));
     // SAFETY: the declaration has put such a place there.
     unsafe { peer.leave_receipt(entry.own().get(RECEIPT), taken) };
@@ -317,11 +332,20 @@ fn check_and_take<C: Config, H: Interrupts>(
     let lane = Lane::new(entry, at);
     let (far @ (shape, peer), ours) = (lane.far_end(), lane.own());
     let checked = pool_of(lane).and_then(|pool| {
-        let frame = pool.map_or(Ok(None), |(slots, _)| next_frame(lane, far, unread, slots))?;
-        pool.zip(frame).ok_or_else(|| peer.blame(lane.boot()))
+        let (slots, room) = pool.ok_or_else(|| peer.blame(lane.boot()))?;
+        peer.confirm(lane.boot())?;
+        let unit = lane.lengths().reply() * C::LINE;
+        if !follow(lane, Pool { start: slots - peer.window(), unit }) {
+            return Ok(None);
+        }
+        let frame = next_frame(lane, far, unread, slots)?.ok_or_else(|| peer.blame(lane.boot()))?;
+        Ok(Some((slots, room, frame)))
     });
-    let ((slots, room), frame) = match checked {
-        Ok(checked) => checked,
+    let (slots, room, frame) = match checked {
+        Ok(Some(checked)) => checked,
+        Ok(None) => {
+            return entry.keep_promise(true).and_then(|()| stand_by(entry, into, until, lane));
+        }
         Err(why) => return pass_over(entry, Some(into), until, at, why),
     };
     if peer.is_in_reach() && !shape.has(Flags::FLEETING) {
@@ -332,7 +356,7 @@ fn check_and_take<C: Config, H: Interrupts>(
         Ok(copies) => (copies + (frame.bytes.addr() - slots)) as *mut u8,
         Err(code) => return go_on(entry, Some(into), until, code),
     };
-    hold(entry, lane);
+    hold(entry, lane, frame.slots);
     // SAFETY: the lines have been found to lie in the sender's window. The copy lies in this lane's room,
     // in slots that no frame holds.
     let fetched =
@@ -340,7 +364,25 @@ fn check_and_take<C: Config, H: Interrupts>(
     into.write(Frame { bytes: copy, ..frame });
     match fetched.and_then(|()| commit(entry, lane, far, &frame).ok_or(Unread::Lost)) {
         Ok(taken) => entry.succeed(taken),
-        Err(why) => pass_over(entry, Some(into), until, at, why),
+        Err(why) => let_go(entry, Some(into), until, at, frame.slots, why),
+    }
+}
+
+/// Leaves `lane` until its old frames have been dropped. Any other rank that has news gets its turn.
+fn stand_by<C: Config, H: Interrupts>(
+    entry: Entry<'_, C, H>,
+    into: &mut MaybeUninit<Frame>,
+    until: Option<&Deadline>,
+    lane: Lane<'_, C, H>,
+) -> Outcome {
+    let has_news = |other: Lane<'_, C, H>| {
+        let sent = other.their_word(other.their_lane_alone(), COUNT);
+        other.at != lane.at
+            && sent.is_ok_and(|sent| sent.is_some_and(|it| it != other.own().get(COUNT)))
+    };
+    match entry.in_turn(|other| has_news(other).then_some(())) {
+        Some(()) => pass_over(entry, Some(into), until, lane.at, Unread::Lost),
+        None => go_on(entry, Some(into), until, Code::EMPTY),
     }
 }
 
@@ -352,9 +394,11 @@ fn room_for_copies<C: Config, H: Interrupts>(
 ) -> Result<usize, Code> {
     let ours = lane.own();
     if (ours.get(COPIES_LEN) as usize) < len {
-        let (start, boot) = (find_room(entry.annex, len)?, entry.annex.kernel().incarnation());
-        // An earlier program may have lent frames from there. Their holders ring as they let go.
-        if is_any_held(entry.annex, |_, _, lender| lender != boot) {
+        let start = find_room(entry.annex, len)?;
+        let room =
+            Pool { start: entry.annex.frames() + start - entry.annex.own().window(), unit: len };
+        // An earlier program may have lent frames from there.
+        if stranded(entry.annex, room, &|_, _| false) & 1 != 0 {
             return entry.keep_promise(true).and(Err(Code::EMPTY));
         }
         entry.body().keep(POOL_END, (start + len) as u32);

@@ -3,9 +3,10 @@
 use moc_hal::{Deadline, Fence, Interrupts};
 use moc_kernel::{Config, Kernel, Rank};
 
+use super::holds::{Pool, stranded};
 use super::{
-    Frame, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given, is_any_held,
-    place_after, run_of,
+    Frame, MOST_SLOTS, Out, POOL, POOL_END, RETURNED, SLOT_BITS, find_room, given, place_after,
+    run_of,
 };
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
@@ -20,13 +21,14 @@ use crate::raw::channel::{COUNT, UNWANTED};
 use crate::wait::{Wait, look_until};
 use crate::words::At;
 
-/// A sender's state: a bit for each slot that is being filled, and the first one's address. Then the last
-/// epoch in which it was ready: bound to a receiver, with no rank holding a frame that it cannot give back.
+/// A sender's state: a bit for each slot that is being filled or is stranded, and the first one's address. Then
+/// the last epoch in which it was ready: bound to a receiver, and aware of all that is stranded.
 const FILLING: usize = STATE;
 const SLOTS: usize = STATE + 4;
 const READY: usize = STATE + 16;
-/// In its body: whether it has seen that there is no such frame.
+/// In its body: whether it has seen that no slot is stranded, and else a bit for each that was.
 const IS_CLEAR: usize = 8;
+const STRANDED: usize = 12;
 /// In a lane: the flips of the slots sent.
 const LENT: usize = lane::ROLE + 12;
 
@@ -220,14 +222,19 @@ fn ask_for_rings<C: Config, H: Interrupts>(lane: Lane<'_, C, H>) -> bool {
     is_new
 }
 
-/// Whether no rank holds a frame of an earlier boot of this one, or one of this end's after it has been cut off.
-fn is_clear<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> bool {
-    let ours = entry.annex.kernel().incarnation();
-    !is_any_held(entry.annex, |end, holder, lender| {
+/// Keeps clear of the slots that stranded frames cover, and takes back those that they no longer do.
+fn avoid_stranded<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
+    let (own, body) = (entry.own(), entry.body());
+    let pool = Pool { start: body.get(POOL) as usize, unit: unit(entry) };
+    let covered = stranded(entry.annex, pool, &|end, holder| {
         let lane = entry.lane(entry.lane_offset(end.peer.rank().index()));
-        let is_of_this_end = end.at(BODY).is_at(lane.own().get(lane::THEIR_BODY));
-        lender != ours || is_of_this_end && end.peer.live_boot() != Some(holder)
-    })
+        end.at(BODY).is_at(lane.own().get(lane::THEIR_BODY)) && end.peer.live_boot() != Some(holder)
+    });
+    let filling = own.get(FILLING) & !body.get(STRANDED);
+    let covered = covered & !filling & u32::MAX >> (MOST_SLOTS - entry.shape().depth());
+    own.update(FILLING, filling | covered);
+    body.update(STRANDED, covered);
+    body.update(IS_CLEAR, (covered == 0).into());
 }
 
 /// The lane of a sender that is ready.
@@ -295,10 +302,9 @@ fn prepare_and_reserve<C: Config, H: Interrupts>(
         run_of(len, unit(entry), entry.shape().depth()).ok_or(Code::TOO_LONG)?;
         bind(entry)?;
         let lane = entry.provider()?;
-        if entry.body().get(IS_CLEAR) == 0 && !is_clear(entry) {
-            return Err(Code::FULL);
+        if entry.body().get(IS_CLEAR) == 0 {
+            avoid_stranded(entry);
         }
-        entry.body().update(IS_CLEAR, 1);
         entry.own().update(READY, entry.own().get(EPOCH));
         loop {
             match find_slots(entry, lane, len) {

@@ -16,7 +16,7 @@ use crate::room::Bytes;
 use crate::wait::{Wait, once};
 use crate::words::At;
 
-/// In its body: the count up to which the listeners have left room, how many slots are being filled, and the
+/// In its body: the count up to which it may publish without another look at the listeners, how many slots are being filled, and the
 /// epoch of the floors.
 const LIMIT: usize = 12;
 const FILLING: usize = 16;
@@ -114,27 +114,31 @@ impl<C: Config, H: Interrupts> Streaming for Kernel<C, H> {
         }
         entry.annex.announce();
         let is_full = || shape.has(Flags::WAITS) && body.get(BEGUN) == body.get(LIMIT);
-        if is_full() {
-            find_room(entry)?;
-        }
-        let Some(event) = event else { return Ok(()) };
-        // A handler that publishes the next event must not make that the first of a boot that is here.
-        keep_floors(entry, || body.get(SENT));
-        let (sent, number) = hal.masked(|| {
-            let (sent, number) = (body.get(SENT), body.get(BEGUN));
-            // A handler may have used up the room that was known, but there may be more.
-            if is_full() {
-                hal.ring(hal.rank());
-                return Err(Code::FULL);
+        let (event, sent, number) = loop {
+            while is_full() {
+                find_room(entry)?;
             }
-            // Or this is a handler, and has come round to a slot that is being filled.
-            if number.wrapping_sub(sent) as usize == shape.depth() {
-                return Err(Code::BUSY);
+            let Some(event) = event else { return Ok(()) };
+            // A handler that publishes the next event must not make that the first of a boot that is here.
+            keep_floors(entry, || body.get(SENT));
+            let claimed = hal.masked(|| {
+                let (sent, number) = (body.get(SENT), body.get(BEGUN));
+                // A handler may have used the room that was found, but there may be more.
+                if is_full() {
+                    return Ok(None);
+                }
+                // Or this is a handler, and has come round to a slot that is being filled.
+                if number.wrapping_sub(sent) as usize == shape.depth() {
+                    return Err(Code::BUSY);
+                }
+                body.set(BEGUN, number.wrapping_add(1));
+                body.keep(FILLING, body.get(FILLING) + 1);
+                Ok(Some((event, sent, number)))
+            });
+            if let Some(claimed) = claimed? {
+                break claimed;
             }
-            body.set(BEGUN, number.wrapping_add(1));
-            body.keep(FILLING, body.get(FILLING) + 1);
-            Ok((sent, number))
-        })?;
+        };
         hal.fence(Fence::Release);
         body.at(slot_at(number, shape.depth() as u32, longest)).write_frame(event);
         hal.masked(|| {
@@ -201,7 +205,8 @@ fn set_floors<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: u32) {
     entry.body().keep(FLOORS_EPOCH, epoch);
 }
 
-/// Moves the limit to where the slowest listener has come, or fails if that leaves no room.
+/// Fails if the slowest listener has left no room. Else it moves the limit by one event, since a listener that
+/// is declared next would start with the one after the oldest. It moves nothing if a handler has published.
 #[inline(never)]
 fn find_room<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
     let (body, depth) = (entry.body(), entry.shape().depth() as u32);
@@ -219,19 +224,15 @@ fn find_room<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
         entry.hal().ring(entry.hal().rank());
         return Err(unread.filter(|&code| code == Code::BUSY).unwrap_or(Code::FULL));
     }
-    let (has_room, is_stale) = entry.hal().masked(|| {
-        // A handler may have done the same meanwhile, and have published.
+    let is_full = entry.hal().masked(|| {
         let is_stale = body.get(BEGUN) != begun || body.get(LIMIT) != begun;
-        if !is_stale {
-            body.update(LIMIT, begun.wrapping_add(depth.saturating_sub(behind)));
+        if !is_stale && behind < depth {
+            body.keep(LIMIT, begun.wrapping_add(1));
         }
-        (body.get(LIMIT) != body.get(BEGUN), is_stale)
+        !is_stale && behind >= depth
     });
-    if has_room {
+    if !is_full {
         return Ok(());
-    }
-    if is_stale {
-        entry.hal().ring(entry.hal().rank());
     }
     if body.get(HAS_WAITED) != 0 {
         return Err(Code::FULL);
@@ -239,7 +240,7 @@ fn find_room<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
     body.set(HAS_WAITED, 1);
     // Either the next look sees the room, or the listener sees the wish for a ring.
     entry.hal().fence(Fence::Full);
-    find_room(entry)
+    Ok(())
 }
 
 /// Whether a rank may be about to declare a listener.

@@ -24,7 +24,7 @@ pub const RANKS: usize = 3;
 pub const TASKS: usize = 4;
 const WINDOW: usize = window_bytes::<OneEnd>(RANKS);
 
-config!(pub struct OneEnd: ServicesOnly<RANKS> { LINE: 4, ANNEX: 640, FRAMES: 16 });
+config!(pub struct OneEnd: ServicesOnly<RANKS> { LINE: 4, ANNEX: 736, FRAMES: 16 });
 
 pub type World = Communicator<OneEnd, Port>;
 /// The room for one task.

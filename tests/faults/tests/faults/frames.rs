@@ -104,12 +104,61 @@ fn a_frame_keeps_its_bytes_through_two_restarts_of_its_sender_and_its_room_then_
             restart(world);
         }
         world.kernel().wait_for_peer(rank(1), NEVER).unwrap();
-        assert_eq!(sender.reserve(1, ticks(world, 20_000)).err(), Some(Error::TimedOut));
+        assert_eq!(sender.reserve(2 * SLOT, ticks(world, 20_000)).err(), Some(Error::TimedOut));
+        sender.try_reserve(SLOT).unwrap().fill(0);
         stage.advance();
         if boot == 1 {
             restart(world);
         }
         send(sender, 3, 2 * SLOT);
+    });
+}
+
+#[test]
+fn a_receiver_that_keeps_its_last_two_frames_goes_on_through_its_senders_restarts() {
+    in_stages(2, |world, node, me, stage| {
+        // The later boots send one frame each, so frames of three boots are held at once.
+        let numbers = [0..3, 3..4, 4..5, 5..9];
+        if me == 1 {
+            let (receiver, mut held) = (node.frame_receiver(NAME).unwrap(), VecDeque::new());
+            for number in 0..9 {
+                held.push_back((receiver.receive(NEVER).unwrap(), number));
+                held.iter().for_each(|(frame, number)| check(frame, *number, SLOT));
+                held.drain(..held.len().saturating_sub(2));
+                stage.advance();
+            }
+            return;
+        }
+        let (sender, boot) = (sender(node, NAME, 3), core(world).restarts() as usize);
+        numbers[boot].clone().for_each(|number| send(sender, number, SLOT));
+        stage.wait_for(world, numbers[boot].end as u32);
+        if boot < 3 {
+            restart(world);
+        }
+    });
+}
+
+#[test]
+fn a_frame_outlasts_a_program_whose_slots_lie_otherwise_and_holds_up_only_its_own_receiver() {
+    in_stages(2, |world, node, me, stage| {
+        if me == 1 {
+            let [audio, video] = [NAME, "video"].map(|name| node.frame_receiver(name).unwrap());
+            let held = audio.receive(NEVER).unwrap();
+            stage.advance();
+            check(&video.receive(NEVER).unwrap(), 3, SLOT);
+            assert_eq!(audio.receive(ticks(world, 20_000)).err(), Some(Error::TimedOut));
+            check(&held, 1, SLOT);
+            drop(held);
+            return check(&audio.receive(NEVER).unwrap(), 2, SLOT);
+        }
+        if core(world).restarts() == 0 {
+            send(sender(node, NAME, 1), 1, SLOT);
+            stage.wait_for(world, 1);
+            restart(world);
+        }
+        let (video, audio) = (sender(node, "video", 2), sender(node, NAME, 1));
+        send(audio, 2, SLOT);
+        send(video, 3, SLOT);
     });
 }
 

@@ -424,7 +424,7 @@ fn an_annex_holds_the_words_of_the_format() {
             (23, &[boot]),
             (31, &[first.wrapping_add(1)]),
             // The sender, its slots, its lane's boot, its count, and that it has not waited.
-            (32, &[140, 0x0002_0a00, 0x0002_0000, 0x5964_6673]),
+            (32, &[140, 0x0002_1200, 0x0002_0000, 0x5964_6673]),
             (36, &name),
             (52, &[2, 7, 2, 8, boot]),
             (64, &[first.wrapping_add(2), first]),
@@ -437,7 +437,7 @@ fn an_annex_holds_the_words_of_the_format() {
             (120, &[1, 9]),
             (130, &[0x202, 2]),
             // The publisher, its newest and its lasting stamp, and its third slot's stamp and frame.
-            (132, &[184, 0x0001_2600, 0x0001_0000, 0x39dd_0b31, 0x76]),
+            (132, &[184, 0x0001_4600, 0x0001_0000, 0x39dd_0b31, 0x76]),
             (152, &[13, 13]),
             (164, &[13]),
             (167, &[1, 5]),

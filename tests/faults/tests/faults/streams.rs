@@ -36,6 +36,34 @@ fn read(item: Result<Item<Event>, Error>) -> (u32, u32, bool) {
 }
 
 #[test]
+fn a_stream_waits_for_a_listener_that_comes_late_from_its_first_event_on() {
+    for (before, has_had_one) in [(5, false), (6, true), (9, false)] {
+        in_stages(2, |world, node, me, stage| {
+            if me == 0 {
+                let stream = stream(node, 4, WhenSlow::Wait);
+                stage.wait_for(world, 1);
+                publish(stream, 0..before);
+                stage.advance();
+                stage.wait_for(world, 3);
+                publish(stream, [before]);
+                assert_eq!(stream.try_publish(&Plain([0; 12])), Err(Error::Full));
+                return stage.advance();
+            }
+            drop(has_had_one.then(|| listener(node)));
+            node.announce();
+            stage.advance();
+            stage.wait_for(world, 2);
+            let mut listener = listener(node);
+            assert_eq!(read(listener.next(NEVER)), (before - 4, before - 4, false));
+            stage.advance();
+            stage.wait_for(world, 4);
+            (before - 3..=before)
+                .for_each(|it| assert_eq!(read(listener.next(NEVER)), (it, 0, false)));
+        });
+    }
+}
+
+#[test]
 fn every_listener_of_a_stream_that_waits_gets_every_event_in_order() {
     in_stages(3, |world, node, me, _| {
         let follow = |mut listener: Listener<Event>| -> Task<'_> {

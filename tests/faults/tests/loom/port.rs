@@ -30,7 +30,7 @@ impl Config for Least {
     const ARENA: usize = 20;
     const STAGED: usize = 0;
     /// Room for one end of a service.
-    const ANNEX: usize = 316;
+    const ANNEX: usize = 348;
     const FRAMES: usize = 4;
 }
 

@@ -7,7 +7,7 @@ use core::hint::black_box;
 use moc_kernel::Deadline;
 use moc_services::{Error, Node, Reserve, ServicesOnly};
 
-moc_kernel::config!(struct Config: ServicesOnly<2> { ANNEX: 512, FRAMES: 3840 });
+moc_kernel::config!(struct Config: ServicesOnly<2> { ANNEX: 576, FRAMES: 3840 });
 moc_size::entry!(Config, run);
 
 fn run(world: &World) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use core::hint::black_box;
 use moc_kernel::Deadline;
 use moc_services::{Error, Node, Plain, Reserve, ServicesOnly, WhenSlow};
 
-moc_kernel::config!(struct Config: ServicesOnly<2> { ANNEX: 576 });
+moc_kernel::config!(struct Config: ServicesOnly<2> { ANNEX: 640 });
 moc_size::entry!(Config, run);
 
 fn run(world: &World) -> Result<(), Error> {

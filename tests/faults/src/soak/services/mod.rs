@@ -24,7 +24,7 @@ use self::providers::Providers;
 use super::Totals;
 use crate::{Task, World, boot, chip, run_tasks, simulate, ticks};
 
-config!(struct Manual: Small<4> { LINE: 32, ANNEX: 12288, FRAMES: 3072 });
+config!(struct Manual: Small<4> { LINE: 32, ANNEX: 14336, FRAMES: 3072 });
 config!(struct Relinking: Manual { RELINKS: true });
 
 const NAMES: [&str; 4] = ["zero", "one", "two", "three"];

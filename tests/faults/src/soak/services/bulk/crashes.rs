@@ -59,7 +59,8 @@ impl<C: Config> Reports<C> {
         let (rank, boot, mut model) =
             (crash.peer.index(), boot_of(crash), self.scene.model.borrow_mut());
         assert!(self.told[rank] < boot && boot <= model.crashed[rank].boot, "{crash}, again");
-        assert!(crash.is_halted || model.boots[rank] > boot);
+        let is_in_reset = self.scene.core.peek(rank, 0) == 0;
+        assert!(crash.is_halted || is_in_reset || model.boots[rank] > boot);
         (self.told[rank], model.checked) = (boot, model.checked + 1);
     }
 }
