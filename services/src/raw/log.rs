@@ -110,9 +110,15 @@ fn append<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, part: &[u8], is_last
     let set = |past: usize, word| {
         body.set(NOTES + ((head as usize).wrapping_add(past) & (size - 4)), word)
     };
-    let mut word = own.get(PARTIAL);
-    for (count, &byte) in (len + 1..).zip(part) {
-        word = word >> 8 | u32::from(byte) << 24;
+    let (mut word, mut count, mut rest) = (own.get(PARTIAL), len, part);
+    loop {
+        (word, count, rest) = match rest {
+            [a, b, c, d, rest @ ..] if count % 4 == 0 => {
+                (u32::from_le_bytes([*a, *b, *c, *d]), count + 4, rest)
+            }
+            [byte, rest @ ..] => (word >> 8 | u32::from(*byte) << 24, count + 1, rest),
+            [] => break,
+        };
         if count % 4 == 0 {
             set(count, word);
         }
