@@ -94,7 +94,7 @@ pub mod __private {
 
     pub use crate::describe::Text;
     pub use crate::encoder::Encoder;
-    pub use crate::payload::{Field, of_variants, plain_size, sum};
+    pub use crate::payload::{Field, ReadField, WriteField, of_variants, plain_size, sum};
 
     /// A function that gives `Output`.
     pub trait Returns {

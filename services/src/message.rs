@@ -25,6 +25,7 @@ const LONGEST_NUMBER: usize = 5;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a message",
     note = "add `#[derive(moc_services::Message)]` to it",
+    note = "an array of more than 32 items goes as `Plain<[u8; N]>`, or in a struct that has that derive",
     note = "a type that borrows goes by `long_sender` or `long_endpoint!`"
 )]
 pub trait Message: Sized {

@@ -97,6 +97,46 @@ fn a_message_may_borrow_and_may_have_long_arrays_and_deep_nesting() {
 }
 
 #[test]
+fn a_long_array_may_stand_anywhere_in_a_field() {
+    type Key = [u8; 64];
+    #[derive(Debug, PartialEq, Message)]
+    struct Keys<const N: usize> {
+        maybe: Option<[u8; 64]>,
+        grid: [[u8; 64]; 2],
+        list: Vec<[u8; 64], 2>,
+        pair: (u8, [u8; N]),
+        named: Key,
+        outcome: Result<u8, Key>,
+    }
+    #[derive(Debug, PartialEq, Message)]
+    #[allow(clippy::large_enum_variant)]
+    enum Signed<'a> {
+        Text((&'a str, Key)),
+        Keys(Keys<40>, Option<(&'a [u8], Key)>),
+    }
+    let keys = Keys {
+        maybe: Some([1; 64]),
+        grid: [[2; 64], [3; 64]],
+        list: [[4; 64]].into(),
+        pair: (5, [5; 40]),
+        named: [6; 64],
+        outcome: Err([1; 64]),
+    };
+    let runs = [(1, 65), (2, 64), (3, 64), (1, 1), (4, 64), (5, 41), (6, 64), (1, 65)];
+    let bytes = runs.map(|(byte, count)| vec![byte; count]).concat();
+    assert_eq!(encoding(&keys), bytes);
+    assert_eq!(Keys::decode(&bytes).as_ref(), Some(&keys));
+    assert_eq!(Keys::<40>::decode(&bytes[..100]), None);
+    for signed in [Signed::Text(("a", [7; 64])), Signed::Keys(keys, Some((b"b", [8; 64])))] {
+        in_pieces::<Signed<'_>>(&signed, 20, |taken| assert_eq!(taken, signed));
+    }
+
+    #[derive(Debug, PartialEq, Message)]
+    struct Ring(Vec<Key, 1>);
+    assert_eq!(Ring::decode(&[2; 129]), None);
+}
+
+#[test]
 fn a_repr_c_struct_is_plain_data_and_can_be_a_field() {
     #[derive(Clone, Copy, Debug, PartialEq, Message)]
     #[repr(C)]

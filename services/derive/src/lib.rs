@@ -20,6 +20,8 @@ use syn::{Data, DeriveInput, Field, GenericParam, Generics, parse_quote};
 /// Each field is a number of a fixed width, a `bool`, a `char`, a `Duration`, a type that has this derive too,
 /// or an array, a tuple, an `Option`, a `Result` or a `heapless` string or list of those. So the fingerprint
 /// covers all of the encoding. A `#[serde]` attribute that could change that fails the build.
+///
+/// An array may have any length, except inside a field whose type names a type parameter.
 #[proc_macro_derive(Message, attributes(serde))]
 pub fn derive_message(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let input = syn::parse_macro_input!(input as DeriveInput);

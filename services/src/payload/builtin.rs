@@ -8,6 +8,7 @@ use postcard_schema::Schema;
 use postcard_schema::schema::{DataModelType, DataModelVariant, NamedType, NamedVariant};
 use serde::Deserialize;
 
+use super::codec::by_serde;
 use super::{Field, Payload, of_variants, sum, varint_bytes};
 use crate::encoder::Encoder;
 
@@ -27,6 +28,8 @@ macro_rules! scalars {
         impl Payload for $type {
             type Of<'a> = Self;
         }
+
+        by_serde!($type);
     )*};
 }
 

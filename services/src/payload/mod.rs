@@ -1,10 +1,12 @@
 //! What `#[derive(Message)]` is made of, and what a long channel or a long call can carry.
 
 mod builtin;
+mod codec;
 
 use postcard_schema::schema::NamedType;
 use serde::Deserialize;
 
+pub use self::codec::{ReadField, WriteField};
 use crate::encoder::Encoder;
 use crate::{fingerprint, message};
 
@@ -35,7 +37,8 @@ pub trait Field: Sized {
 /// `&str`, a `&[u8]`, a number, or a tuple, an `Option`, a `Result` or a `heapless` list of those.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a long message",
-    note = "a type of your own needs `#[derive(moc_services::Message)]`, in place of serde's derives"
+    note = "a type of your own needs `#[derive(moc_services::Message)]`, in place of serde's derives",
+    note = "an array of more than 32 items goes in a struct that has that derive, or as a `&[u8]`"
 )]
 pub trait Payload: Field {
     /// The same type, with what it borrows lasting for `'a`.
