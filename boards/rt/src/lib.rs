@@ -90,7 +90,7 @@ macro_rules! start {
         #[unsafe(link_section = ".moc.window")]
         #[used]
         static mut __MOC_WINDOW: ::core::mem::MaybeUninit<
-            [u8; $crate::__private::window_bytes::<$config>($crate::MOST_RANKS)],
+            [u8; $crate::__private::longest_window::<$config>()],
         > = ::core::mem::MaybeUninit::uninit();
         #[used]
         static __MOC_SETTINGS: [u32; 10] = $crate::__private::settings::<$config>();
@@ -102,10 +102,8 @@ macro_rules! start {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use moc_kernel::window_bytes;
-
     pub use crate::crash::{crash, guard};
-    pub use crate::life::{Storage, flush_and_go_on, launch, settings};
+    pub use crate::life::{Storage, flush_and_go_on, launch, longest_window, settings};
 }
 
 /// The program's name and then its arguments, each ended by a zero byte, as C wants them.

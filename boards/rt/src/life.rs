@@ -148,7 +148,15 @@ pub(crate) fn agreed_window() -> usize {
     std::env::var("MOC_WINDOW").map_or(0, |text| text.parse().unwrap_or(0))
 }
 
+/// The bytes of window among the most ranks that both the configuration and the board allow.
+pub const fn longest_window<C: Config>() -> usize {
+    let most = if C::Ranks::N < crate::MOST_RANKS { C::Ranks::N } else { crate::MOST_RANKS };
+    moc_kernel::window_bytes::<C>(most)
+}
+
 fn needs<C: Config>(ranks: usize) -> Needs {
+    // The image has no room for more, and the kernel refuses to start with more.
+    let ranks = ranks.min(C::Ranks::N);
     Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(agreed_window()), line: C::LINE }
 }
 
@@ -156,7 +164,7 @@ fn needs<C: Config>(ranks: usize) -> Needs {
 /// the shared settings.
 pub const fn settings<C: Config>() -> [u32; 10] {
     [
-        moc_kernel::window_bytes::<C>(crate::MOST_RANKS) as u32,
+        longest_window::<C>() as u32,
         C::InlineWords::N as u32,
         C::Ids::N as u32,
         C::ScratchBytes::N as u32,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::project::Project;
+use super::run::Named;
 use crate::board::{Board, Ucx};
 use crate::cleanup::Scratch;
 use crate::output;
@@ -28,6 +29,9 @@ pub struct Build {
     #[arg(long, short = 'n')]
     ranks: Option<usize>,
 
+    #[arg(skip)]
+    further: Vec<Named>,
+
     /// The folder for each image's ELF file, or for ucx the executable
     #[arg(long, short, value_name = "DIR|FILE")]
     out: PathBuf,
@@ -38,12 +42,17 @@ pub struct Build {
 }
 
 impl Build {
+    /// With the programs that follow its colons.
+    pub fn beside(self, further: Vec<Named>) -> Self {
+        Self { further, ..self }
+    }
+
     pub fn execute(self) -> Result<()> {
         let program = Program::find(&self.program)?;
         if self.board.as_deref().or(program.default_board()?) == Some(Ucx.name()) {
             return self.write_executable(program);
         }
-        let project = Project::new(&program, self.board.as_deref(), self.ranks)?;
+        let project = Project::beside(&program, self.board.as_deref(), self.ranks, &self.further)?;
         ensure!(
             project.board.triple().is_some(),
             "only the tool can start the programs of {}: pick a bare-metal board or ucx with --board",
@@ -71,6 +80,10 @@ impl Build {
     }
 
     fn write_executable(self, program: Program) -> Result<()> {
+        ensure!(
+            self.further.is_empty(),
+            "an executable for ucx holds one program: build each by itself"
+        );
         ensure!(
             self.ranks.is_none() && self.arguments.is_empty(),
             "an executable for ucx gets its ranks and its arguments when it is started"

@@ -105,5 +105,12 @@ pub fn parse() -> Command {
     if words.get(1).is_some_and(|word| word == "run") {
         return Command::Run(run::Run::parse_parts(&words[2..]));
     }
+    if words.get(1).is_some_and(|word| word == "size" || word == "build") {
+        return match run::parse_parts(&words[1..]) {
+            (Command::Size(size), further) => Command::Size(size.beside(further)),
+            (Command::Build(build), further) => Command::Build(build.beside(further)),
+            (command, _) => command,
+        };
+    }
     Command::parse_from(words)
 }

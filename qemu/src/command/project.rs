@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::run::{self, Named};
 use crate::board::{self, Board, Options};
 use crate::cleanup::Scratch;
 use crate::program::{self, Build, Linked, Part, Program};
@@ -16,8 +17,17 @@ pub struct Project {
 impl Project {
     /// With the `board` and the `ranks` that were asked for, or else its own.
     pub fn new(program: &Program, board: Option<&str>, ranks: Option<usize>) -> Result<Self> {
-        let board = board::find(board.or(program.default_board()?).unwrap_or("host"))?;
-        let mut parts = program.parts(ranks, program.default_ranks()?)?;
+        Self::beside(program, board, ranks, &[])
+    }
+
+    /// The same, with the `further` programs of `a : b`.
+    pub fn beside(
+        program: &Program,
+        board: Option<&str>,
+        ranks: Option<usize>,
+        further: &[Named],
+    ) -> Result<Self> {
+        let (board, mut parts) = run::parts(board, program, ranks, further)?;
         board::check_ranks(board, Part::total(&parts))?;
         let loadable = program.add_images(board, &mut parts)?;
         Ok(Self { board, parts, loadable })

@@ -72,7 +72,7 @@ default. All other options go before the first colon, and every program gets the
 /// One program of the command line.
 #[derive(Debug, Parser)]
 #[command(name = "moc run", bin_name = "moc run ... :", about = None, after_help = SEVERAL)]
-struct Named {
+pub struct Named {
     /// How many ranks to run [default: the package's own, or else 2]
     #[arg(long, short = 'n')]
     ranks: Option<usize>,
@@ -122,55 +122,73 @@ impl Named {
     }
 }
 
+/// Reads a command's words but for the programs after its colons, and then those. It may explain and exit.
+pub fn parse_parts<P: Parser>(words: &[OsString]) -> (P, Vec<Named>) {
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    let (own, arguments) = words.split_at(end);
+    let command_line = |words: &[OsString]| [&["moc".into()], words].concat();
+    let mut parts = own.split(|word| word == ":").map(command_line);
+    let command = P::parse_from(parts.next().iter().flatten().chain(arguments));
+    let further: Vec<_> = parts.map(Named::parse_further).collect();
+    if further.iter().any(|named| named.program.is_none()) {
+        refuse_lone_colon();
+    }
+    (command, further)
+}
+
+fn refuse_lone_colon() -> ! {
+    let sentence = "a colon needs a program on each side\n";
+    clap::Error::raw(ErrorKind::MissingRequiredArgument, sentence).exit()
+}
+
+/// The board, and what its ranks run. `ranks` are those of the `first` program.
+pub fn parts(
+    board: Option<&str>,
+    first: &Program,
+    ranks: Option<usize>,
+    further: &[Named],
+) -> Result<(&'static dyn Board, Vec<Part<Program>>)> {
+    let named = board.map(board::find).transpose()?;
+    let (mut parts, mut asked) = (Vec::new(), Vec::new());
+    let others = further.iter().map(|named| (named.ranks, named.find()));
+    for (ranks, program) in [(ranks, Ok(first.clone()))].into_iter().chain(others) {
+        let program = program?;
+        asked.extend(program.default_board()?.map(str::to_owned));
+        if further.is_empty() {
+            parts = program.parts(ranks, program.default_ranks()?)?;
+        } else {
+            // A package that is named beside others stands for its own binary.
+            parts.push(Part { program, ranks: ranks.unwrap_or(1) });
+        }
+    }
+    let is_idle = parts.len() > 1 && parts.iter().any(|part| part.ranks == 0);
+    ensure!(!is_idle, "each program needs at least one rank");
+    asked.dedup();
+    let board = match (named, &asked[..]) {
+        (Some(board), _) => board,
+        (None, []) => board::find("host")?,
+        (None, [only]) => board::find(only)?,
+        (None, _) => {
+            bail!("the programs ask for {}: pick one with --board", asked.join(" and "))
+        }
+    };
+    Ok((board, parts))
+}
+
 impl Run {
     /// Reads the words after `run`, or explains them and exits.
     pub fn parse_parts(words: &[OsString]) -> Self {
-        let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
-        let (own, arguments) = words.split_at(end);
-        let command_line = |words: &[OsString]| [&["run".into()], words].concat();
-        let mut parts = own.split(|word| word == ":").map(command_line);
-        let mut run = Self::parse_from(parts.next().iter().flatten().chain(arguments));
-        run.further = parts.map(Named::parse_further).collect();
-        let is_blank = |named: &Named| named.program.is_none();
-        if run.further.iter().any(|further| is_blank(further) || is_blank(&run.first)) {
-            let sentence = "a colon needs a program on each side\n";
-            clap::Error::raw(ErrorKind::MissingRequiredArgument, sentence).exit();
+        let (run, further) = parse_parts::<Self>(words);
+        if !further.is_empty() && run.first.program.is_none() {
+            refuse_lone_colon();
         }
-        run
-    }
-
-    /// The board, and what its ranks run.
-    fn parts(&self, first: &Program) -> Result<(&'static dyn Board, Vec<Part<Program>>)> {
-        let named = self.board.as_deref().map(board::find).transpose()?;
-        let (mut parts, mut asked) = (Vec::new(), Vec::new());
-        let further = self.further.iter().map(|named| (named, named.find()));
-        for (named, program) in [(&self.first, Ok(first.clone()))].into_iter().chain(further) {
-            let program = program?;
-            asked.extend(program.default_board()?.map(str::to_owned));
-            if self.further.is_empty() {
-                parts = program.parts(named.ranks, program.default_ranks()?)?;
-            } else {
-                // A package that is named beside others stands for its own binary.
-                parts.push(Part { program, ranks: named.ranks.unwrap_or(1) });
-            }
-        }
-        let is_idle = parts.len() > 1 && parts.iter().any(|part| part.ranks == 0);
-        ensure!(!is_idle, "each program needs at least one rank");
-        asked.dedup();
-        let board = match (named, &asked[..]) {
-            (Some(board), _) => board,
-            (None, []) => board::find("host")?,
-            (None, [only]) => board::find(only)?,
-            (None, _) => {
-                bail!("the programs ask for {}: pick one with --board", asked.join(" and "))
-            }
-        };
-        Ok((board, parts))
+        Self { further, ..run }
     }
 
     pub fn execute(self) -> Result<()> {
         let first = self.first.find()?;
-        let (board, mut parts) = self.parts(&first)?;
+        let (board, mut parts) =
+            parts(self.board.as_deref(), &first, self.first.ranks, &self.further)?;
         let loadable = first.add_images(board, &mut parts)?;
         let Self { arguments, seed, faults, gdb, restart, timeout, stats, trace, .. } = self;
         let mut options =

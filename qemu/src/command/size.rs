@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::dev::Words;
 use super::project::Project;
+use super::run::Named;
 use crate::cleanup::Scratch;
 use crate::columns;
 use crate::program::{Footprint, Package, Program};
@@ -35,20 +36,31 @@ pub struct Size {
     #[arg(long, short = 'n')]
     ranks: Option<usize>,
 
+    #[arg(skip)]
+    further: Vec<Named>,
+
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 impl Size {
+    /// With the programs that follow its colons.
+    pub fn beside(self, further: Vec<Named>) -> Self {
+        Self { further, ..self }
+    }
+
     pub fn execute(self) -> Result<()> {
-        let is_named = self.project.is_some() || self.board.is_some() || self.ranks.is_some();
+        let is_named = self.project.is_some()
+            || self.board.is_some()
+            || self.ranks.is_some()
+            || !self.further.is_empty();
         let here = Path::new("Cargo.toml");
         if !(is_named || here.exists() && Package::read(here)?.is_project()) {
             return Words::new(self.json.then_some("--json")).forward("size");
         }
         let program = Program::find(self.project.as_deref().unwrap_or(".".as_ref()))?;
-        let project = Project::new(&program, self.board.as_deref(), self.ranks)?;
+        let project = Project::beside(&program, self.board.as_deref(), self.ranks, &self.further)?;
         let board = project.board;
         ensure!(
             board.triple().is_some(),

@@ -21,7 +21,7 @@ const NAMES: [&str; 9] = [
 ];
 
 pub struct Settings {
-    /// The bytes of window that it needs among the board's most ranks.
+    /// The bytes of window that it needs among the most ranks that it and the board allow.
     pub window: u32,
     /// What gives the C library the same shared settings.
     pub for_c: Vec<(&'static str, u32)>,

@@ -28,6 +28,30 @@ fn a_table_of_the_programs_own_counts_as_flash_and_ram_that_are_not_mocs() {
 }
 
 #[test]
+fn a_window_is_for_the_configurations_most_ranks_and_not_the_boards() {
+    let desk = Desk::new();
+    let window = |board| {
+        let said = desk.hear(&mut desk.moc(["size", "--json", "-b", board, "crashes"])).succeeded();
+        serde_json::from_str::<Value>(&said).unwrap()[0]["shared_ram_bytes"].as_u64().unwrap()
+    };
+    // They differ only in what a board keeps after the window.
+    assert!(window("virt-rv32").abs_diff(window("an521")) < 64);
+    let said =
+        desk.hear(&mut desk.moc(["run", "-b", "virt-rv32", "--timeout=60", "-n", "3", "crashes"]));
+    assert!(said.stderr.contains("cannot start its kernel"), "{said:#?}");
+}
+
+#[test]
+fn size_and_build_take_programs_side_by_side() {
+    let desk = Desk::new();
+    let parts = ["-b", "virt-rv32", "crashes", ":", "-n", "2", "crashes"];
+    let said = desk.hear(desk.moc(["size", "--json"]).args(parts)).succeeded();
+    assert_eq!(serde_json::from_str::<Vec<Value>>(&said).unwrap().len(), 3);
+    desk.hear(desk.moc(["build", "--out", "elf"]).args(parts).args(["--", ":"])).succeeded();
+    assert!(desk.path("elf/crashes-2.elf").exists());
+}
+
+#[test]
 fn build_writes_each_ranks_image_and_replaces_nothing_else() {
     let desk = Desk::new();
     let mut build = desk.moc(["build", "-b", "an521", "motor", "--out", "elf"]);
