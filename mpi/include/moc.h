@@ -506,7 +506,8 @@ int moc_crash_last(int rank, moc_crash *crash, int *found);
  * moc_hal, and gives MPI_ERR_OTHER unless this core has started with an annex of 268 bytes or more.
  *
  * In a program that the tool builds, it masks interrupts itself and never returns, and a fault is
- * reported unasked. */
+ * reported unasked. If rank 0 supervises crashes, so are a failed assert, a call of abort and the
+ * library's fatal errors, but not MPI_Abort. */
 int moc_report_panic(const moc_hal *hal, const char *file, uint32_t line, const char *message);
 int moc_report_fault(const moc_hal *hal, const char *what, uint64_t pc, uint32_t status,
                      uint64_t address);

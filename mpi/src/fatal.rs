@@ -74,12 +74,25 @@ impl Line {
         port::warn(self.as_c_str());
     }
 
-    /// Ends the run with it.
-    pub fn end(&self, code: c_int) -> ! {
+    #[inline(always)]
+    fn call_hook(&self, code: c_int) {
         let hook = HOOK.take();
         // The hook may jump out of the library.
         tasks::leave();
         hook.inspect(|hook| hook(code, self.text.as_ptr().cast()));
+    }
+
+    /// Ends the run with it, or only this rank if a supervisor hears of that.
+    pub fn end(&self, code: c_int) -> ! {
+        self.call_hook(code);
+        if port::CAN_REPORT {
+            // A report names its rank already.
+            let text = self.as_c_str().to_bytes();
+            let cause =
+                text.strip_prefix(b"rank ").and_then(|it| it.splitn(2, |&it| it == b' ').nth(1));
+            // SAFETY: the run ends next.
+            unsafe { port::offer_crash(b"", 0, cause.unwrap_or(text)) };
+        }
         port::abort(code, self.as_c_str())
     }
 }
@@ -96,10 +109,22 @@ pub fn warn(cause: fmt::Arguments<'_>) {
     Line::with(|line| line.formatted(cause).warn());
 }
 
-/// Says why this rank cannot go on, and ends the run.
+/// Says why this rank cannot go on, and ends as [`Line::end`] does.
 #[cold]
 pub fn fatal(code: c_int, cause: fmt::Arguments<'_>) -> ! {
     Line::with(|line| line.formatted(cause).end(code))
+}
+
+/// Ends the run, whether or not crashes are supervised.
+#[inline(always)]
+pub fn abort(code: c_int, cause: fmt::Arguments<'_>) -> ! {
+    if !port::CAN_REPORT {
+        fatal(code, cause)
+    }
+    Line::with(|line| {
+        line.formatted(cause).call_hook(code);
+        port::abort(code, line.as_c_str())
+    })
 }
 
 #[cfg(all(target_os = "none", not(feature = "rt")))]

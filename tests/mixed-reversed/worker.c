@@ -1,7 +1,10 @@
 /* The C core, which logs and then crashes in the way that src/main.rs asks for. */
+#include <assert.h>
+#include <stdlib.h>
+
 #include "../mpi/check.h"
 
-enum { PANIC, FAULT, END };
+enum { PANIC, FAULT, ASSERT, ABORT, MISTAKE, ABORT_RUN, END };
 
 int main(void)
 {
@@ -19,5 +22,13 @@ int main(void)
         moc_report_panic(NULL, "worker.c", 42, "no such gain\xff");
     if (order == FAULT)
         moc_report_fault(NULL, "bus fault", 0x1234, 0x8200, 0x5678);
+    if (order == ABORT)
+        abort();
+    if (order == MISTAKE)
+        moc_channel_receive(&log, &order, 1, NULL, NULL, MOC_NEVER);
+    if (order == ABORT_RUN)
+        MPI_Abort(MPI_COMM_WORLD, 7);
+#line 100 "worker.c"
+    assert(order != ASSERT);
     return order != END;
 }

@@ -11,10 +11,14 @@ use moc_hal::Clock;
 use moc_kernel::{Cause, Registers};
 
 use crate::board::Current;
+use crate::log::Mask;
 use crate::{Hal, masked, report_observations, tell};
 
 /// How long a rank that has crashed waits for rank 0 to declare what it offers.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The message of a panic that `defmt` has logged.
+const LOGGED: &str = "see the rank's last log line";
 
 /// A port, and the way to leave a report with it. That says whether rank 0 hears of it.
 type Reporter = (&'static Hal, fn(&Hal, &Cause) -> bool);
@@ -41,17 +45,26 @@ pub(crate) fn supervise(hal: &'static Hal) {
     Current::catch_traps(trapped);
 }
 
-fn leave_report(hal: &Hal, cause: &Cause) -> bool {
+/// Whether rank 0 supervises crashes.
+///
+/// # Safety
+///
+/// It is this rank's port, interrupts are masked, and the kernel is not used again.
+unsafe fn is_supervised(hal: &Hal) -> bool {
     let end = hal.after(PATIENCE);
-    // SAFETY: it is this rank's port, interrupts are masked, and the rank halts afterwards.
+    // SAFETY: with the kernel out of use, no other transfer needs the port.
     unsafe {
         while Cause::is_awaited(hal, 0).is_none() && !end.has_passed(hal) {
             Current::linger();
         }
-        let is_supervised = Cause::is_awaited(hal, 0) == Some(true);
-        // The tool has to know before the supervisor acts.
-        is_supervised && (tell(Kind::Supervised, &[]), cause.report(hal)).1
+        Cause::is_awaited(hal, 0) == Some(true)
     }
+}
+
+fn leave_report(hal: &Hal, cause: &Cause) -> bool {
+    // The tool has to know before the supervisor acts.
+    // SAFETY: it is this rank's port, interrupts are masked, and the rank halts afterwards.
+    unsafe { is_supervised(hal) && (tell(Kind::Supervised, &[]), cause.report(hal)).1 }
 }
 
 /// Tells the tool of a crash. A second one, such as within its report, finds no reporter.
@@ -86,6 +99,28 @@ pub fn crash(cause: Cause) -> ! {
     end(status, begin(status, format_args!("{cause}")), || cause)
 }
 
+/// Does as [`crash`] if rank 0 supervises crashes. Otherwise it returns, and has told nobody.
+///
+/// # Safety
+///
+/// If it returns, the caller ends this rank with no further use of its kernel.
+pub unsafe fn crash_if_supervised(cause: &Cause) {
+    let _mask = Mask::new();
+    // SAFETY: the reporter has this rank's port, the mask is held, and the rank ends either way.
+    if SHARED.reporter.get().is_some_and(|(hal, _)| unsafe { is_supervised(hal) }) {
+        crash(*cause)
+    }
+}
+
+/// `defmt` has logged the message and the place, and passes on neither.
+#[defmt::panic_handler]
+fn after_defmt_panic() -> ! {
+    #[cfg(target_os = "none")]
+    crash(Cause::panic_at("", [0, 0], LOGGED));
+    #[cfg(not(target_os = "none"))]
+    std::panic::panic_any(LOGGED)
+}
+
 /// The tool gets all of the message, however long.
 fn begin_panic(message: &dyn fmt::Display, place: Option<&Location<'_>>) -> Option<Reporter> {
     match place {
@@ -108,8 +143,8 @@ pub fn guard(program: fn() -> !) -> ! {
         let payload = info.payload();
         let owned = || payload.downcast_ref::<std::string::String>().map(|text| text.as_str());
         let message = payload.downcast_ref::<&str>().copied().or_else(owned).unwrap_or("?");
-        let (reporter, cause) =
-            (begin_panic(&message, info.location()), Cause::panic(message, info.location()));
+        let place = info.location().filter(|_| message != LOGGED);
+        let (reporter, cause) = (begin_panic(&message, place), Cause::panic(message, place));
         match reporter.filter(|_| Current::UNWINDS) {
             Some(reporter) => SHARED.unwinding.set(Some((reporter, cause))),
             None => end(PANICKED, reporter, || cause),

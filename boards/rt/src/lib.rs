@@ -102,7 +102,7 @@ macro_rules! start {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::crash::{crash, guard};
+    pub use crate::crash::{crash, crash_if_supervised, guard};
     pub use crate::life::{Storage, flush_and_go_on, launch, longest_window, settings};
 }
 

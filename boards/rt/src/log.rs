@@ -146,8 +146,3 @@ unsafe impl defmt::Logger for Logger {
 
 // Defined here for every board, since a hosted link has no `defmt.x` to give them defaults.
 defmt::timestamp!("");
-
-#[defmt::panic_handler]
-fn after_defmt_panic() -> ! {
-    panic!("see the rank's last log line")
-}

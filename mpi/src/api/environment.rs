@@ -82,7 +82,7 @@ extern "C" fn PMPI_Finalize() -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Abort(_comm: Handle<Comm>, code: c_int) -> c_int {
     let _turn = Turn::take();
-    fatal(code, format_args!("MPI_Abort was called with code {code}"))
+    crate::fatal::abort(code, format_args!("MPI_Abort was called with code {code}"))
 }
 
 #[unsafe(no_mangle)]

@@ -3,7 +3,7 @@
 use core::cell::OnceCell;
 use core::ffi::{CStr, c_int, c_void};
 
-use moc_kernel::{Cause, Rank};
+use moc_kernel::{Cause, Config, Rank};
 pub use moc_rt::{Hal, images};
 
 use crate::error::{Class, Result};
@@ -51,6 +51,26 @@ pub fn world() -> &'static Communicator {
 /// It asks nothing, unlike that of a described chip.
 pub unsafe fn report(_hal: *const c_void, cause: &Cause) -> bool {
     moc_rt::__private::crash(*cause)
+}
+
+/// Whether the annex has room for a crash report. If not, none of the code for one is linked.
+#[allow(clippy::absurd_extreme_comparisons, reason = "it is a setting")]
+pub const CAN_REPORT: bool = Settings::ANNEX > Cause::BYTES;
+
+/// Crashes as a panic does if rank 0 supervises crashes, and otherwise returns. Each text counts up to
+/// its first byte that is no UTF-8.
+///
+/// # Safety
+///
+/// If it returns, the caller ends this rank with no further use of the library.
+pub unsafe fn offer_crash(file: &[u8], line: u32, message: &[u8]) {
+    let [file, message] =
+        [file, message].map(|text| text.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+    // SAFETY: it is the C library's own stream, and the caller ends the rank.
+    unsafe {
+        fflush(stdout);
+        moc_rt::__private::crash_if_supervised(&Cause::panic_at(file, [line, 0], message));
+    }
 }
 
 pub fn print_log(source: Rank, frame: &[u8], dropped: u32) -> failure::Result {

@@ -147,6 +147,14 @@ pub fn finish(world: &Communicator) -> crate::error::Result {
     super::roll_call::roll_call(world)
 }
 
+/// Firmware reports its own crashes.
+pub const CAN_REPORT: bool = false;
+
+/// # Safety
+///
+/// It asks nothing, unlike that of a board.
+pub unsafe fn offer_crash(_file: &[u8], _line: u32, _message: &[u8]) {}
+
 pub fn abort(_code: c_int, line: &CStr) -> ! {
     unsafe extern "C" {
         safe fn abort() -> !;

@@ -1,6 +1,8 @@
 //! The chip beneath: one of MOC's boards, or one that C code describes.
 
 #[cfg(feature = "rt")]
+mod assertion;
+#[cfg(feature = "rt")]
 mod board;
 #[cfg(not(feature = "rt"))]
 mod described;
@@ -20,7 +22,8 @@ use self::board as chip;
 #[cfg(feature = "rt")]
 pub use self::board::world;
 pub use self::chip::{
-    BESIDE_RUST, CORES, Hal, abort, can_mask, finish, images, print_log, report, start, wake, warn,
+    BESIDE_RUST, CAN_REPORT, CORES, Hal, abort, can_mask, finish, images, offer_crash, print_log,
+    report, start, wake, warn,
 };
 #[cfg(not(feature = "rt"))]
 use self::described::{self as chip, self as system};

@@ -41,6 +41,35 @@ fn a_crash_is_always_printed_and_fails_the_run_unless_it_is_supervised() {
 }
 
 #[test]
+fn an_unsupervised_assertion_in_c_ends_the_run_and_so_does_a_supervised_mpi_abort() {
+    let desk = Desk::new();
+    for (board, ending) in [("host", "was killed by SIGABRT"), ("an521", "exited with status 134")]
+    {
+        let said = desk.hear(&mut desk.moc([
+            "run",
+            "-b",
+            board,
+            "--timeout=60",
+            "mixed-reversed",
+            "--",
+            "unsupervised",
+        ]));
+        said.failed(134, &[ending]);
+        assert!(said.stderr.contains("order != ASSERT"), "{said:#?}");
+        let said = desk.hear(&mut desk.moc([
+            "run",
+            "-b",
+            board,
+            "--timeout=60",
+            "mixed-reversed",
+            "--",
+            "abort",
+        ]));
+        said.failed(7, &["rank 1 aborted the run with status 7"]);
+    }
+}
+
+#[test]
 fn a_supervisors_other_tasks_run_while_it_resets_a_core_that_is_deaf() {
     let desk = Desk::new();
     let said = desk.hear(&mut crashes(&desk, "an521", &["deaf"]));

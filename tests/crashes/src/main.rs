@@ -16,6 +16,7 @@ moc_embassy::main!(async |world, _| run(Node::new(world), world.rank()).await, c
 type Config = ServicesOnly<2>;
 
 const VICTIM: Rank = Rank::new(1);
+const LOGGED: &str = "see the rank's last log line";
 const NO_REGISTER: usize = 0xffff_fff0;
 
 /// A way to crash, whether a handler does so, and how the report's message starts if it is not a bad address.
@@ -30,6 +31,7 @@ const WAYS: &[Way] = &[
     (|| critical_section::with(|_| panic()), true, Some("on purpose, with 42")),
     #[cfg(all(target_os = "none", not(moc_board = "rp2040")))]
     (|| _ = black_box(recurse(0)), false, Some("stack overflow")),
+    (|| defmt::panic!("last words"), false, Some(LOGGED)),
     // Handlers still run after all of those.
     (panic, true, Some("on purpose, with 42")),
 ];
@@ -99,6 +101,7 @@ async fn supervise(node: Node<Config, moc_rt::Hal>) -> Result<(), Error> {
             }
             (None, None) => panic!("{crash}"),
         }
+        assert!(message != Some(LOGGED) || crash.cause.place().is_none());
         assert!(logs.try_forward(moc_rt::print_log) && !logs.try_forward(moc_rt::print_log));
     }
     assert_eq!(cores.stop_async(VICTIM, &mut Delay).await, Ok(()));

@@ -1,4 +1,5 @@
-//! The Rust core, which reads the logs and the crash reports of `worker.c`.
+//! The Rust core, which reads the logs and the crash reports of `worker.c`. With the argument `unsupervised`
+//! or `abort`, the worker ends the run.
 #![no_std]
 #![no_main]
 
@@ -13,7 +14,9 @@ const WORKER: Rank = Rank::new(1);
 
 fn run(world: &moc_rt::World<Config>) -> Result<(), Error> {
     let node = Node::new(world);
-    let (logs, mut crashes) = (node.log_reader()?, node.crashes());
+    let way = moc_rt::args().next();
+    let (logs, crashes) =
+        (node.log_reader()?, (way != Some("unsupervised")).then(|| node.crashes()));
     let orders = node.sender::<u8>("orders", Reserve(1), WhenFull::Wait)?;
     let boot = |order| {
         let (mut expected, mut dropped) = (["from a task", "from a handler"].into_iter(), 0);
@@ -29,6 +32,15 @@ fn run(world: &moc_rt::World<Config>) -> Result<(), Error> {
     };
     let reset = || node.supervisor(moc_rt::Cores).reset(WORKER).expect("it has halted");
 
+    let Some(mut crashes) = crashes else {
+        boot(2)?;
+        return node.receiver::<()>("nothing")?.receive(NEVER);
+    };
+    if way == Some("abort") {
+        boot(5)?;
+        panic!("{}", crashes.next(NEVER)?);
+    }
+
     boot(0)?;
     let panic = crashes.next(NEVER)?.cause;
     assert_eq!((panic.message(), panic.place()), ("no such gain", Some(("worker.c", 42, 0))));
@@ -41,5 +53,21 @@ fn run(world: &moc_rt::World<Config>) -> Result<(), Error> {
     reset();
 
     boot(2)?;
+    let failed = crashes.next(NEVER)?.cause;
+    assert_eq!(failed.message(), "assertion failed: order != ASSERT");
+    assert_eq!(failed.place(), Some(("worker.c", 100, 0)));
+    reset();
+
+    boot(3)?;
+    let aborted = crashes.next(NEVER)?.cause;
+    assert_eq!((aborted.message(), aborted.place()), ("abort was called", None));
+    reset();
+
+    boot(4)?;
+    let mistake = crashes.next(NEVER)?.cause;
+    assert!(mistake.message().starts_with("moc_channel_receive: "), "{mistake}");
+    reset();
+
+    boot(6)?;
     orders.flush(NEVER)
 }

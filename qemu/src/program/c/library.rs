@@ -15,9 +15,20 @@ use super::compiler::Compiler;
 use crate::program::build::{Build, Compiled, cargo_for};
 use crate::{cargo, cleanup, sources};
 
-/// The functions that `mpi/runtime` stands in front of.
-const WRAPPED: [&str; 9] =
-    ["main", "fflush", "fdopen", "fclose", "fseek", "fseeko", "ftell", "ftello", "mktemp"];
+/// The functions that `mpi/runtime` and the library stand in front of.
+const WRAPPED: [&str; 11] = [
+    "main",
+    "abort",
+    "__assert_func",
+    "fflush",
+    "fdopen",
+    "fclose",
+    "fseek",
+    "fseeko",
+    "ftell",
+    "ftello",
+    "mktemp",
+];
 
 pub struct Library {
     compiler: Compiler,
@@ -67,6 +78,9 @@ impl Library {
         } else {
             // It comes first, so that `-shared` or `-pie` overrides it.
             command.arg("-no-pie").args(arguments).args(["-x", "none"]).arg(&self.object);
+            // The library's references to these are weak, so that it also links with no wrapping.
+            let wrapped = ["abort", "__assert_fail"];
+            command.args(wrapped.map(|name| format!("-Wl,--wrap={name},--undefined={name}")));
         }
         command.args(self.compiler.link_options());
         command
