@@ -36,7 +36,7 @@ fn a_crash_is_always_printed_and_fails_the_run_unless_it_is_supervised() {
         let said = desk.hear(&mut crashes(&desk, board, &[]));
         let all = said.stderr.clone() + &said.succeeded();
         assert_eq!(all.matches("on purpose, with 42").count(), 4, "{all}");
-        assert!(all.contains("rank 1 trapped: ") && all.contains("[rank 1] WARN  last words"));
+        assert!(all.contains("[rank 1] trapped: ") && all.contains("[rank 1] WARN  last words"));
     }
 }
 
