@@ -93,6 +93,10 @@ fn archive(board: &'static dyn Board, compiler: &Compiler) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
     let library = Library::build(compiler, &Build::new(board), scratch.path())?;
     fs::rename(library.object(), scratch.path().join(MEMBER))?;
+    // Only the tool's own links wrap the C library.
+    let mut objcopy = Command::new("objcopy");
+    objcopy.args(["--wildcard", "--localize-symbol=__wrap_*", MEMBER]);
+    cleanup::text(objcopy.current_dir(scratch.path()))?;
     cleanup::text(Command::new("ar").args(["rcsD", ARCHIVE, MEMBER]).current_dir(scratch.path()))?;
     Ok(fs::read(scratch.path().join(ARCHIVE))?)
 }
