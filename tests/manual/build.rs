@@ -14,7 +14,7 @@ fn main() -> io::Result<()> {
         let (mut lines, mut name) = (text.lines(), String::new());
         while let Some(line) = lines.next() {
             if let Some(heading) = line.strip_prefix("## ") {
-                name = heading.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "_");
+                name = heading.to_lowercase().replace(',', "").replace(' ', "_");
             } else if line.starts_with("```rust") {
                 let sample: Vec<_> = lines.by_ref().take_while(|line| *line != "```").collect();
                 if sample.iter().any(|line| line.starts_with("assert")) {

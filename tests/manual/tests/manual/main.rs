@@ -12,9 +12,14 @@ macro_rules! sample {
 
 mod calls;
 mod channels;
+mod crash_reports;
+mod frames;
+mod long_messages;
+mod nodes_names_and_types;
 mod requests;
 mod sending_and_receiving;
 mod sending_and_receiving_again;
+mod streams;
 mod upgrading_one_core_at_a_time;
 mod when_a_peer_halts_or_restarts;
 mod without_a_copy;
