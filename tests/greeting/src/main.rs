@@ -38,7 +38,9 @@ fn publish(world: &World) -> Result<(), Error> {
         #[allow(unsafe_code)]
         // SAFETY: it is an aligned word of RAM that this core may read, and no reference covers it here.
         while unsafe { word.read_volatile() } != boot {
-            if boot == 1 { core::hint::spin_loop() } else { moc_rt::idle() }
+            // A ring between the look and the sleep does not end that, so the sleep has a limit.
+            let limit = || world.kernel().after(Duration::from_millis(200));
+            if boot == 1 { core::hint::spin_loop() } else { moc_rt::idle_until(limit()) }
         }
     }
     Ok(())
