@@ -78,6 +78,7 @@ impl Output {
     }
 }
 
+// Each that enters or leaves a critical section is inline, so a program with no such logger needs none.
 impl Logger {
     #[doc(hidden)]
     #[allow(clippy::new_without_default, reason = "it is only ever a static")]
@@ -88,6 +89,7 @@ impl Logger {
     }
 
     /// Sends each frame to `writer` from now on. Those before are counted as dropped.
+    #[inline]
     pub fn start(&self, writer: LogWriter) {
         critical_section::with(|section| {
             self.with(section, |state| {
@@ -103,6 +105,7 @@ impl Logger {
     }
 
     #[doc(hidden)]
+    #[inline]
     pub fn acquire(&self) {
         // SAFETY: the section is left below, or by the `release` that goes with this call.
         let (restore, section) = unsafe { (critical_section::acquire(), CriticalSection::new()) };
@@ -124,6 +127,7 @@ impl Logger {
     ///
     /// The logger has been acquired.
     #[doc(hidden)]
+    #[inline]
     pub unsafe fn write(&self, bytes: &[u8]) {
         // SAFETY: the outermost frame holds a critical section.
         self.with(unsafe { CriticalSection::new() }, |state| {
@@ -137,6 +141,7 @@ impl Logger {
     ///
     /// The logger has been acquired.
     #[doc(hidden)]
+    #[inline]
     pub unsafe fn release(&self) {
         let mut restore = None;
         // SAFETY: the outermost frame holds a critical section.

@@ -122,7 +122,7 @@ pub fn from_packages(root: &Path) -> Result<()> {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let Some(name) = name.strip_suffix(&format!("-{version}.crate")) else { continue };
         succeed(Command::new("tar").arg("-xf").arg(&file).current_dir(user.path("")))?;
-        if ["moc-board", "moc-hal", "moc-kernel", "moc-pico-emulator", "moc-services"]
+        if ["moc-board", "moc-derive", "moc-hal", "moc-kernel", "moc-pico-emulator", "moc-services"]
             .contains(&name)
         {
             patches.push(format!("--config=patch.crates-io.{name}.path='{name}-{version}'"));
