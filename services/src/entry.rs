@@ -172,16 +172,7 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     pub fn find_news(self, offset: usize) -> Option<(At, Result<News, Unread>)> {
         self.in_turn(
             #[inline(always)]
-            |lane| {
-                // It is read first, so that it is stale if a handler uses the lane before the other is.
-                let ours = lane.own().get(offset);
-                match lane.their_word(lane.their_lane_alone(), offset) {
-                    Ok(theirs) => theirs
-                        .filter(|&it| it != ours)
-                        .map(|theirs| (lane.at, Ok(News { ours, theirs }))),
-                    Err(unread) => Some((lane.at, Err(unread))),
-                }
-            },
+            |lane| lane.news(offset).map(|news| (lane.at, news)),
         )
     }
 
@@ -316,6 +307,17 @@ impl<'a, C: Config, H: Interrupts> Lane<'a, C, H> {
     pub fn their_word(self, lane: Theirs<'a, C, H>, offset: usize) -> Result<Option<u32>, Unread> {
         let is_ours = lane.get(lane::BOOT)? == self.annex.kernel().incarnation();
         if is_ours { lane.get(offset).map(Some) } else { Ok(None) }
+    }
+
+    /// Its word at `offset` and the other end's, if those differ or that cannot be read.
+    #[inline(always)]
+    pub fn news(self, offset: usize) -> Option<Result<News, Unread>> {
+        // It is read first, so that it is stale if a handler uses the lane before the other is.
+        let ours = self.own().get(offset);
+        match self.their_word(self.their_lane_alone(), offset) {
+            Ok(theirs) => theirs.filter(|&it| it != ours).map(|theirs| Ok(News { ours, theirs })),
+            Err(unread) => Some(Err(unread)),
+        }
     }
 
     /// The other end's lane, for a look that reads nothing else of that rank.

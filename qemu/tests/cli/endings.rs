@@ -45,26 +45,21 @@ fn an_unsupervised_assertion_in_c_ends_the_run_and_so_does_a_supervised_mpi_abor
     let desk = Desk::new();
     for (board, ending) in [("host", "was killed by SIGABRT"), ("an521", "exited with status 134")]
     {
-        let said = desk.hear(&mut desk.moc([
-            "run",
-            "-b",
-            board,
-            "--timeout=60",
-            "mixed-reversed",
-            "--",
-            "unsupervised",
-        ]));
+        let run = |how| {
+            desk.hear(&mut desk.moc([
+                "run",
+                "-b",
+                board,
+                "--timeout=60",
+                "mixed-reversed",
+                "--",
+                how,
+            ]))
+        };
+        let said = run("unsupervised");
         said.failed(134, &[ending]);
         assert!(said.stderr.contains("order != ASSERT"), "{said:#?}");
-        let said = desk.hear(&mut desk.moc([
-            "run",
-            "-b",
-            board,
-            "--timeout=60",
-            "mixed-reversed",
-            "--",
-            "abort",
-        ]));
+        let said = run("abort");
         said.failed(7, &["rank 1 aborted the run with status 7"]);
     }
 }

@@ -108,3 +108,18 @@ pub const fn of_variants(mut lengths: &[usize]) -> usize {
     }
     most.saturating_add(index)
 }
+
+/// Gives the macro `$implement` each tuple that can be a field, as its indices and its types.
+macro_rules! each_tuple {
+    ($implement:ident) => {
+        $implement! {
+            (0 A)
+            (0 A, 1 B)
+            (0 A, 1 B, 2 C)
+            (0 A, 1 B, 2 C, 3 D)
+            (0 A, 1 B, 2 C, 3 D, 4 E)
+            (0 A, 1 B, 2 C, 3 D, 4 E, 5 F)
+        }
+    };
+}
+use each_tuple;

@@ -136,11 +136,7 @@ impl<T: Message> Receiver<T> {
 
     /// Takes a message if there is one.
     pub fn try_receive(&self) -> Result<Option<T>, Error> {
-        let taken = taken(|room| self.0.try_receive(room));
-        match taken {
-            Ok(message) => Ok(Some(message)),
-            Err(code) => super::if_any(Err(code.into())),
-        }
+        super::if_any(taken(|room| self.0.try_receive(room)).map_err(Error::from))
     }
 
     /// The rank that sent the last message taken.

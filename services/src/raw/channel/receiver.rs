@@ -250,7 +250,7 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
 }
 
 #[inline(never)]
-fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
+pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
     let lane = Lane::new(entry, at);
     match lane.peer().confirm(lane.boot()) {
         Ok(()) => {

@@ -18,7 +18,7 @@ use crate::error::{Error, Name};
 use crate::format::entry::{NAME, NOTES};
 use crate::format::{Flags, LONGEST_NAME, Role, Shape, lane};
 use crate::node::Node;
-use crate::raw::channel::receiver::{RECEIPT, assign_receipt};
+use crate::raw::channel::receiver::{RECEIPT, assign_receipt, sight};
 use crate::raw::channel::{COUNT, UNWANTED};
 use crate::wait::{Wait, repeat};
 use crate::words::At;
@@ -265,14 +265,6 @@ fn take_in_place<C: Config, H: Interrupts>(
     }
 }
 
-#[inline(never)]
-fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
-    let lane = Lane::new(entry, at);
-    let sighted =
-        lane.peer().confirm(lane.boot()).map(|()| entry.note_sighting(lane.peer().rank()));
-    sighted.or_else(|why| entry.pass_over(at, why))
-}
-
 #[inline(always)]
 fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>, slots: u32) {
     lane.own().set(HELD, lane.own().get(HELD) | slots);
@@ -375,11 +367,8 @@ fn stand_by<C: Config, H: Interrupts>(
     until: Option<&Deadline>,
     lane: Lane<'_, C, H>,
 ) -> Outcome {
-    let has_news = |other: Lane<'_, C, H>| {
-        let sent = other.their_word(other.their_lane_alone(), COUNT);
-        other.at != lane.at
-            && sent.is_ok_and(|sent| sent.is_some_and(|it| it != other.own().get(COUNT)))
-    };
+    let has_news =
+        |other: Lane<'_, C, H>| other.at != lane.at && matches!(other.news(COUNT), Some(Ok(_)));
     match entry.in_turn(|other| has_news(other).then_some(())) {
         Some(()) => pass_over(entry, Some(into), until, lane.at, Unread::Lost),
         None => go_on(entry, Some(into), until, Code::EMPTY),

@@ -304,9 +304,8 @@ fn take_from<C: Config, H: Interrupts>(
     room: &mut Room<'_>,
 ) -> Outcome {
     let lane = entry.lane(entry.lane_offset(rank.into()));
-    let taken = lane.own().get(COUNT);
-    match lane.their_word(lane.their_lane_alone(), COUNT)?.filter(|&sent| sent != taken) {
-        Some(sent) => open(entry, Some(room), None, lane.at, taken, sent),
+    match lane.news(COUNT).transpose()? {
+        Some(count) => open(entry, Some(room), None, lane.at, count.ours, count.theirs),
         None => Err(Code::EMPTY),
     }
 }
