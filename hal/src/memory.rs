@@ -29,6 +29,7 @@ pub struct Region {
 ///
 /// Each rank owns a *window*, which holds its queues. It may also declare *regions*: memory from
 /// which peers fetch large messages directly. Messages from elsewhere go through the window.
+/// `moc-rpmsg` loads, stores, cleans and invalidates the memory that it is given as if that were a window.
 ///
 /// # Safety
 ///

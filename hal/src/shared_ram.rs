@@ -44,6 +44,11 @@ impl<P: Doorbell + Clock> SharedRam<P> {
         }
     }
 
+    /// The port of a core that runs no kernel, and speaks only RPMsg or ICMsg. It is rank 0 of one.
+    pub const fn alone(port: P) -> Self {
+        Self { port, rank: 0, ranks: 1, base: 0, window_len: 0, lendable: (0, 0) }
+    }
+
     /// Lets peers fetch a large message that lies in `ram` with one copy, not in chunks. Every
     /// core passes the same RAM, wherever it sees it.
     ///
@@ -61,7 +66,8 @@ impl<P: Doorbell + Clock> SharedRam<P> {
     }
 }
 
-// SAFETY: the fields never change, and the rest is what `new` and `lending` were promised.
+// SAFETY: the fields never change, and the rest is what `new` and `lending` were promised. No kernel
+// starts on the empty window of `alone`.
 unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
     type Dma = NoDma;
 

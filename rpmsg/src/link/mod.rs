@@ -1,0 +1,254 @@
+//! An RPMsg link: its endpoints, and how it follows the peer's starts and stops.
+//!
+//! All of its state is used with interrupts masked.
+
+mod inbox;
+mod names;
+mod slot;
+mod traffic;
+
+use core::cell::Cell;
+use core::task::Waker;
+
+use moc_hal::Interrupts;
+
+pub(crate) use self::slot::NOWHERE;
+pub use self::slot::Slot;
+use self::slot::{Duty, Kind, RESTARTED};
+use crate::endpoint::Endpoint;
+use crate::error::Error;
+use crate::layout::{Habits, Layout};
+use crate::virtio::{Incoming, Virtio};
+use crate::wait::Waits;
+
+/// Linux keeps lower addresses for services that everybody knows.
+const FIRST_ADDRESS: u32 = 1024;
+const NAME_SERVICE: u32 = 53;
+
+type Listener<L> = fn(&L, &Incoming);
+
+/// The side that follows, as firmware under Linux does. It has room for `ENDPOINTS` at a time.
+pub type Device<H, const ENDPOINTS: usize> = Link<H, false, ENDPOINTS>;
+
+/// The side that sets up the rings and owns the buffers. It has room for `ENDPOINTS` at a time. A name
+/// that the device has announced counts as one until it is connected to.
+pub type Host<H, const ENDPOINTS: usize> = Link<H, true, ENDPOINTS>;
+
+/// One end of an RPMsg link: a [`Device`] or a [`Host`].
+///
+/// It has no thread, and works only inside a call or a poll. Tasks and interrupt handlers of one core may share it.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Link<H: 'static, const IS_HOST: bool, const ENDPOINTS: usize> {
+    pub(crate) virtio: Virtio<H, IS_HOST>,
+    /// The link is not up, or some endpoint has a duty.
+    needs_care: Cell<bool>,
+    /// How many of the held messages have been counted for their endpoints. Only a reset leaves others.
+    sorted: Cell<usize>,
+    stall: inbox::Stall,
+    /// What takes the peer's announcements, once anything is interested in them.
+    listener: Cell<Option<Listener<Self>>>,
+    next_address: Cell<u32>,
+    restarts: Cell<u32>,
+    undelivered: Cell<u32>,
+    waits: Waits,
+    slots: [Slot; ENDPOINTS],
+}
+
+// SAFETY: every cell is used only within `masked`, where no other code that can get at the port runs.
+#[allow(unsafe_code)]
+unsafe impl<H: Interrupts + Sync, const IS_HOST: bool, const N: usize> Sync
+    for Link<H, IS_HOST, N>
+{
+}
+
+impl<H: Interrupts, const ENDPOINTS: usize> Device<H, ENDPOINTS> {
+    /// A device on `layout`. It does not wait for its host.
+    ///
+    /// To kick ring 0 or ring 1, it passes that one of `kicks` to the port's `ring`. Neither may be a rank.
+    #[inline]
+    pub fn new(hal: &'static H, layout: Layout, kicks: [usize; 2]) -> Result<Self, Error> {
+        Ok(Self::over(Virtio::new(hal, layout, kicks)?))
+    }
+}
+
+impl<H: Interrupts, const ENDPOINTS: usize> Host<H, ENDPOINTS> {
+    /// Sets up the rings of `layout`, and tells the device. The device must not be using them.
+    ///
+    /// To kick ring 0 or ring 1, it passes that one of `kicks` to the port's `ring`. Neither may be a rank.
+    pub fn new(hal: &'static H, layout: Layout, kicks: [usize; 2]) -> Result<Self, Error> {
+        let host = Self::over(Virtio::new(hal, layout, kicks)?);
+        host.listener.set(Some(Self::hear));
+        host.virtio.set_up();
+        host.virtio.state().map(|()| host)
+    }
+
+    /// Sets up the rings anew, for a device that has failed or been reset. Hold the device in reset meanwhile.
+    /// The endpoints stay open, and the next receive of each gives [`Error::Restarted`].
+    pub fn restart(&self) -> Result<(), Error> {
+        self.masked(|| {
+            self.forget_peer();
+            self.virtio.set_up();
+            self.virtio.wake_tasks();
+            self.virtio.state()
+        })
+    }
+}
+
+impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST, ENDPOINTS> {
+    #[inline(always)]
+    fn over(virtio: Virtio<H, IS_HOST>) -> Self {
+        Self {
+            virtio,
+            needs_care: Cell::new(true),
+            sorted: Cell::new(0),
+            stall: inbox::Stall::default(),
+            listener: Cell::new(None),
+            next_address: Cell::new(FIRST_ADDRESS),
+            restarts: Cell::new(0),
+            undelivered: Cell::new(0),
+            waits: Waits::default(),
+            slots: core::array::from_fn(|_| Slot::default()),
+        }
+    }
+
+    /// Gives futures a way to sleep through the few waits that no kick ends. `wake_soon` has to wake the
+    /// task about a millisecond later. Without it, such a future keeps its executor busy.
+    #[must_use]
+    pub fn with_timer(mut self, wake_soon: fn(&Waker)) -> Self {
+        self.waits.timer = Some(wake_soon);
+        self
+    }
+
+    /// Opens an endpoint with no name at `address`, on which the peer has to agree.
+    pub fn endpoint_at(&self, address: u32) -> Result<Endpoint<'_, Self>, Error> {
+        self.masked(|| self.open(Kind::Plain, [0; 8], Some(address)))
+    }
+
+    /// The most bytes of a message.
+    pub fn longest(&self) -> usize {
+        self.virtio.longest()
+    }
+
+    /// Does what is due without waiting: takes up new rings, sends announcements, and sorts what has come.
+    /// It says whether the link is up. Firmware that seldom receives can call it at each kick.
+    pub fn poll(&self) -> Result<(), Error> {
+        self.masked(|| {
+            self.tend().and_then(|()| self.checked(self.sort_all())).and_then(|()| self.tend())
+        })
+    }
+
+    /// How often the link has been shut down or started anew, as far as this core has seen.
+    pub fn restarts(&self) -> u32 {
+        self.masked(|| self.restarts.get())
+    }
+
+    /// How many messages were dropped as no endpoint had their address, or announcements for lack of room.
+    pub fn undelivered(&self) -> u32 {
+        self.masked(|| self.undelivered.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+        self.virtio.hal.masked(run)
+    }
+
+    fn slot_at(&self, address: u32) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.address.get() == address && slot.is_open())
+    }
+
+    fn free_slot(&self) -> Option<&Slot> {
+        self.slots.iter().find(|slot| slot.kind.get() == Kind::Free)
+    }
+
+    /// Opens an endpoint. Its address is the next that is free, unless one is given.
+    #[inline(always)]
+    fn open(
+        &self,
+        kind: Kind,
+        name: [u32; 8],
+        address: Option<u32>,
+    ) -> Result<Endpoint<'_, Self>, Error> {
+        let slot = self.free_slot().ok_or(Error::TooManyEndpoints { limit: ENDPOINTS as u32 })?;
+        let address = loop {
+            // Addresses are not used again, so that a late message cannot reach another endpoint.
+            let next = || self.next_address.replace(self.next_address.get().wrapping_add(1));
+            let wanted = address.unwrap_or_else(next);
+            if wanted != NOWHERE && wanted != NAME_SERVICE && self.slot_at(wanted).is_none() {
+                break wanted;
+            }
+            address.map_or(Ok(()), |address| Err(Error::BadAddress { address }))?;
+        };
+        let [a, b, c, d, e, f, g, h] = name;
+        slot.announcement.set([a, b, c, d, e, f, g, h, address, 0]);
+        slot.address.set(address);
+        slot.kind.set(kind);
+        slot.dropped.set(0);
+        slot.news.set(0);
+        slot.grace.set(self.virtio.hal.ticks_per_second().into());
+        self.unbind(slot);
+        Ok(Endpoint::new(self, slot, address))
+    }
+
+    /// Has an endpoint start over with a peer that knows nothing of it.
+    #[inline(always)]
+    fn unbind(&self, slot: &Slot) {
+        slot.remote.set(NOWHERE);
+        slot.duty.set(if slot.kind.get() == Kind::Announced { Duty::Name } else { Duty::None });
+        self.needs_care.set(true);
+    }
+
+    #[inline(always)]
+    fn forget_peer(&self) {
+        self.restarts.set(self.restarts.get().wrapping_add(1));
+        self.sorted.set(0);
+        self.stall.end();
+        for slot in &self.slots {
+            if !slot.is_open() {
+                slot.kind.set(Kind::Free);
+            }
+            slot.dropped.set(slot.dropped.get().wrapping_add(slot.unread.take()));
+            slot.news.set(slot.news.get() | RESTARTED);
+            self.unbind(slot);
+        }
+        self.needs_care.set(true);
+    }
+
+    /// Follows the host, does the endpoints' duties as far as there are buffers, and says whether the link is up.
+    #[inline(never)]
+    pub(crate) fn tend(&self) -> Result<(), Error> {
+        if !IS_HOST && self.virtio.let_go() {
+            self.forget_peer();
+        }
+        self.virtio.attach();
+        self.virtio.state()?;
+        if self.needs_care.take() {
+            for slot in &self.slots {
+                if let Err(error) = self.do_duty(slot) {
+                    self.needs_care.set(true);
+                    return if error == Error::Full { Ok(()) } else { self.checked(Err(error)) };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Cuts off a peer that has broken the protocol. A host that sets up the rings anew only seems to.
+    #[inline(never)]
+    pub(crate) fn checked(&self, result: Result<(), Error>) -> Result<(), Error> {
+        if let Err(error @ Error::Failed { .. }) = result {
+            self.virtio.fail(error);
+            self.needs_care.set(true);
+            self.virtio.wake_tasks();
+            if !(self.virtio.is_intact(false) && self.virtio.is_intact(true)) {
+                return Err(Error::Down);
+            }
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn has(&self, habit: Habits) -> bool {
+        self.virtio.layout.habits.contains(habit)
+    }
+}
