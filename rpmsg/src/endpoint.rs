@@ -7,8 +7,14 @@ use moc_hal::Deadline;
 use crate::error::Error;
 use crate::wait::{self, Waitable};
 
+/// A link that has endpoints: a [`Device`](crate::Device), a [`Host`](crate::Host) or an
+/// [`Icmsg`](crate::Icmsg). It is for code that takes an [`Endpoint`] of any of them.
+pub trait Transport: Attempts {}
+
+impl<L: Attempts> Transport for L {}
+
 /// One try at each call, which never waits. It has no effect if it fails in a way that may pass.
-pub trait Transport: Waitable + Sized {
+pub trait Attempts: Waitable + Sized {
     /// What the link keeps for an endpoint.
     type Slot;
 

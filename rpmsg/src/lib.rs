@@ -4,6 +4,7 @@
 
 mod endpoint;
 mod error;
+mod icmsg;
 #[allow(unsafe_code)]
 mod in_place;
 mod layout;
@@ -22,8 +23,9 @@ mod wait;
 
 pub use moc_hal::Deadline;
 
-pub use crate::endpoint::{Endpoint, Received};
+pub use crate::endpoint::{Endpoint, Received, Transport};
 pub use crate::error::{Error, Fault, Flaw};
+pub use crate::icmsg::{Icmsg, IcmsgConfig};
 pub use crate::in_place::{Draft, InPlace};
 pub use crate::layout::{Layout, LiteConfig, ZephyrConfig};
 pub use crate::link::{Device, Host, Link};

@@ -6,7 +6,7 @@ use moc_hal::Interrupts;
 
 use super::Link;
 use super::slot::{Kind, NOWHERE, Slot};
-use crate::endpoint::{Endpoint, Received, Transport};
+use crate::endpoint::{Attempts, Endpoint, Received};
 use crate::error::Error;
 use crate::layout::Habits;
 use crate::virtio::{Buffer, HEADER, Incoming};
@@ -190,7 +190,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Waitable for Link<H, IS
     }
 }
 
-impl<H: Interrupts, const IS_HOST: bool, const N: usize> Transport for Link<H, IS_HOST, N> {
+impl<H: Interrupts, const IS_HOST: bool, const N: usize> Attempts for Link<H, IS_HOST, N> {
     type Slot = Slot;
 
     #[inline(always)]
