@@ -2,10 +2,16 @@
 
 use core::fmt;
 
-use moc_hal::Deadline;
+use moc_hal::{Deadline, Interrupts};
 
 use crate::error::Error;
-use crate::wait::{self, Waitable};
+use crate::wait::{self, Wait, Waitable};
+
+/// In place of an address.
+pub(crate) const NOWHERE: u32 = u32::MAX;
+
+/// What a receive's short way gives if it does not apply. It is never the call's result.
+pub(crate) const UNUSUAL: Error = Error::Down;
 
 /// A link that has endpoints: a [`Device`](crate::Device), a [`Host`](crate::Host) or an
 /// [`Icmsg`](crate::Icmsg). It is for code that takes an [`Endpoint`] of any of them.
@@ -17,6 +23,16 @@ impl<L: Attempts> Transport for L {}
 pub trait Attempts: Waitable + Sized {
     /// What the link keeps for an endpoint.
     type Slot;
+
+    /// Sends `bytes` if nothing is unusual, and says whether it has. Interrupts are masked.
+    fn send_quickly(end: &Endpoint<'_, Self>, bytes: &[u8]) -> bool;
+
+    /// The same for a receive. Any error but [`Error::Empty`] means only that it has done nothing.
+    fn receive_quickly(
+        end: &Endpoint<'_, Self>,
+        into: &mut [u8],
+        received: &mut Received,
+    ) -> Result<(), Error>;
 
     /// Sends `bytes`.
     fn try_send(end: &Endpoint<'_, Self>, bytes: &[u8]) -> Result<(), Error>;
@@ -52,7 +68,7 @@ pub struct Endpoint<'a, L: Transport> {
     pub(crate) link: &'a L,
     pub(crate) slot: &'a L::Slot,
     pub(crate) address: u32,
-    pub(crate) destination: Option<u32>,
+    pub(crate) destination: u32,
 }
 
 // SAFETY: the slot is part of the link, and is used only as that allows.
@@ -64,18 +80,19 @@ unsafe impl<L: Transport + Sync> Sync for Endpoint<'_, L> {}
 
 impl<'a, L: Transport> Endpoint<'a, L> {
     pub(crate) fn new(link: &'a L, slot: &'a L::Slot, address: u32) -> Self {
-        Self { link, slot, address, destination: None }
+        Self { link, slot, address, destination: NOWHERE }
     }
 
     /// Sends `message`. It waits for the link, for the peer's address and for room.
+    #[inline]
     pub fn send(&self, message: &[u8], deadline: Deadline) -> Result<(), Error> {
-        wait::block(self.link, &deadline, || self.try_send(message))
+        self.put(message, Some(&mut Wait::new(deadline)))
     }
 
     /// Sends `message`, and fails where [`send`](Self::send) would wait. An interrupt handler may call it.
-    #[inline(never)]
+    #[inline]
     pub fn try_send(&self, message: &[u8]) -> Result<(), Error> {
-        L::try_send(self, message)
+        self.put(message, None)
     }
 
     /// [`send`](Self::send) as a future. If that is dropped, nothing was sent.
@@ -83,36 +100,95 @@ impl<'a, L: Transport> Endpoint<'a, L> {
         wait::future(self.link, true, move || self.try_send(message))
     }
 
+    #[inline(never)]
+    fn put(&self, message: &[u8], until: Option<&mut Wait>) -> Result<(), Error> {
+        let is_sent = !cfg!(least_code)
+            && self.link.hal().masked(
+                #[inline(always)]
+                || L::send_quickly(self, message),
+            );
+        if is_sent { Ok(()) } else { self.put_with_care(message, until) }
+    }
+
+    #[inline(never)]
+    fn put_with_care(&self, message: &[u8], until: Option<&mut Wait>) -> Result<(), Error> {
+        wait::repeat(
+            self.link,
+            until,
+            #[inline(always)]
+            || L::try_send(self, message),
+        )
+    }
+
     /// Waits for a message, and copies it to the start of `into`.
+    #[inline]
     pub fn receive(&self, into: &mut [u8], deadline: Deadline) -> Result<Received, Error> {
-        let mut received = Received { len: 0, source: 0 };
-        wait::block(self.link, &deadline, || self.take(into, &mut received)).map(|()| received)
+        self.take_until(into, Some(&mut Wait::new(deadline)))
     }
 
     /// Takes a message if there is one. An interrupt handler may call it.
+    #[inline]
     pub fn try_receive(&self, into: &mut [u8]) -> Result<Option<Received>, Error> {
-        wait::if_any(self.take_one(into))
+        wait::if_any(self.take_until(into, None))
     }
 
     /// [`receive`](Self::receive) as a future. If that is dropped, no message is lost.
     pub fn receive_async(&self, into: &mut [u8]) -> impl Future<Output = Result<Received, Error>> {
-        wait::future(self.link, false, move || self.take_one(into))
+        wait::future(self.link, false, move || self.take_until(into, None))
+    }
+
+    #[inline(always)]
+    pub(crate) fn take_until(
+        &self,
+        into: &mut [u8],
+        until: Option<&mut Wait>,
+    ) -> Result<Received, Error> {
+        let mut received = Received { len: 0, source: 0 };
+        self.take(into, &mut received, until).map(|()| received)
     }
 
     #[inline(never)]
-    fn take(&self, into: &mut [u8], received: &mut Received) -> Result<(), Error> {
+    fn take(
+        &self,
+        into: &mut [u8],
+        received: &mut Received,
+        until: Option<&mut Wait>,
+    ) -> Result<(), Error> {
+        wait::repeat(
+            self.link,
+            until,
+            #[inline(always)]
+            || match self.take_quickly(into, received) {
+                Ok(()) => Ok(()),
+                Err(Error::Empty) => Err(Error::Empty),
+                Err(_) => self.take_with_care(into, received),
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn take_quickly(
+        &self,
+        into: &mut [u8],
+        received: &mut Received,
+    ) -> Result<(), Error> {
+        if cfg!(least_code) {
+            return Err(UNUSUAL);
+        }
+        self.link.hal().masked(
+            #[inline(always)]
+            || L::receive_quickly(self, into, received),
+        )
+    }
+
+    #[inline(never)]
+    fn take_with_care(&self, into: &mut [u8], received: &mut Received) -> Result<(), Error> {
         L::try_receive(self, into, received)?;
         if received.len > into.len() {
             Err(Error::Truncated { len: received.len as u32 })
         } else {
             Ok(())
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn take_one(&self, into: &mut [u8]) -> Result<Received, Error> {
-        let mut received = Received { len: 0, source: 0 };
-        self.take(into, &mut received).map(|()| received)
     }
 }
 

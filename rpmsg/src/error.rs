@@ -5,14 +5,15 @@ use core::fmt;
 use embedded_io::ErrorKind;
 
 /// Why a call failed.
-// Every field is one word, so that a result is returned in two registers.
+// Every field is one word, so that a result is returned in two registers, of which the first is 0 for `Ok`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[repr(u32)]
 #[allow(missing_docs, reason = "the fields are named by their variant's sentence")]
 pub enum Error {
     /// Nothing has come.
-    Empty,
+    Empty = 1,
     /// The peer has not given back enough room. Nothing was sent.
     Full,
     /// The peer has not set up the link, or has shut it down.

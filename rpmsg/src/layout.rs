@@ -89,11 +89,14 @@ impl Ring {
     /// The offset of the part that the device writes, and the ring's length in whole words.
     #[inline(always)]
     pub fn used_and_len(self, habits: Habits) -> (usize, usize) {
-        let count = self.count.min(2 * MOST_BUFFERS);
         // RPMsg-Lite, the one that prefills, has no spare entry behind the available ones.
-        let end = 18 * count + if habits.contains(Habits::PREFILLS) { 4 } else { 6 };
+        let end = self.count.wrapping_mul(18).wrapping_add(if habits.contains(Habits::PREFILLS) {
+            4
+        } else {
+            6
+        });
         let used = round_up(self.address.wrapping_add(end), self.align).wrapping_sub(self.address);
-        (used, used.saturating_add(8 * count + 8))
+        (used, used.wrapping_add(self.count.wrapping_mul(8)).wrapping_add(8))
     }
 }
 
@@ -107,33 +110,38 @@ pub(crate) struct Plan {
     pub buffers: usize,
 }
 
+impl Plan {
+    const NONE: Self =
+        Self { rings: [Ring { address: 0, count: 0, align: 0 }; 2], status: None, buffers: 0 };
+}
+
 /// How a link's shared memory is laid out. Pick the one of the peer, by its name.
 #[derive(Debug)]
 pub struct Layout {
     pub(crate) memory: Memory,
     /// It may be a copy of `memory`.
     pub(crate) ring_memory: Memory,
-    /// If there is no plan, the table has it.
+    /// If there is a table, that has the plan.
     table: Words,
-    plan: Option<Plan>,
+    plan: Plan,
     pub(crate) buffer_size: usize,
     pub(crate) habits: Habits,
 }
 
 impl Layout {
     #[inline(always)]
-    fn new(memory: Memory, plan: Option<Plan>, buffer_size: usize, habits: Habits) -> Self {
+    fn new(memory: Memory, plan: Plan, buffer_size: usize, habits: Habits) -> Self {
         let ring_memory = Memory { ..memory };
         Self { memory, ring_memory, table: Words::EMPTY, plan, buffer_size, habits }
     }
 
     /// For a device under Linux's remoteproc. `table` is the firmware's
-    /// [`ResourceTable`](crate::ResourceTable), or the [`Memory`] where Linux keeps it. `memory` covers the
+    /// [`ResourceTable`](crate::ResourceTable), or the [`Memory`] where Linux keeps a copy of that. `memory` covers the
     /// device tree's `vdev0vring0`, `vdev0vring1` and `vdev0buffer`.
     #[inline]
     pub fn linux(table: impl Into<Memory>, memory: Memory) -> Self {
         let table = table.into().span.words().unwrap_or(Words::EMPTY);
-        Self { table, ..Self::new(memory, None, USUAL_BUFFER, Habits::empty()) }
+        Self { table, ..Self::new(memory, Plan::NONE, USUAL_BUFFER, Habits::empty()) }
     }
 
     /// For either role beside OpenAMP, with the device's resource `table`. A host puts any ring that has
@@ -154,7 +162,7 @@ impl Layout {
         let plan =
             Plan { rings: [ring(0), ring(size)], status: None, buffers: size.wrapping_mul(2) };
         let habits = Habits::FREES_SILENTLY | Habits::PREFILLS | Habits::LEAVES_NO_SIGN;
-        Self::new(memory, Some(plan), round_up(config.payload_size.saturating_add(16), 4), habits)
+        Self::new(memory, plan, round_up(config.payload_size.saturating_add(16), 4), habits)
     }
 
     /// For either role beside Zephyr's `zephyr,ipc-openamp-static-vrings`. `memory` is the whole of its
@@ -181,7 +189,7 @@ impl Layout {
             status: memory.span.words().and_then(|words| words.word(0)),
             buffers: buffers.wrapping_sub(start),
         };
-        Self::new(memory, Some(plan), config.buffer_size, Habits::STARTS_SILENTLY | Habits::GREETS)
+        Self::new(memory, plan, config.buffer_size, Habits::STARTS_SILENTLY | Habits::GREETS)
     }
 
     /// Says that a table's rings lie in `memory`, apart from the buffers.
@@ -205,7 +213,6 @@ impl Layout {
     }
 
     /// The table's first RPMsg device, if it has two rings.
-    #[inline(always)]
     fn device(&self, hal: &impl Hal) -> Option<Words> {
         let table = self.table;
         let count =
@@ -213,7 +220,7 @@ impl Layout {
         hal.fence(Fence::Acquire);
         for index in 0..(count as usize).min(table.len() / 4) {
             let offset = table.load(hal, table::OFFSETS + 4 * index) as usize;
-            if let Some(entry) = table.span().part(offset, RINGS + 2 * RING).and_then(Span::words)
+            if let Some(entry) = table.part(offset, RINGS + 2 * RING)
                 && entry.load(hal, 0) == table::VIRTIO_DEVICE
                 && entry.load(hal, 4) == table::RPMSG
                 && entry.load(hal, STATUS) >> 8 & 0xff == 2
@@ -233,38 +240,43 @@ impl Layout {
     /// Where this core has the ring that the peer has at `address`, or else an address outside the memory.
     #[inline(always)]
     fn translate(&self, address: usize) -> usize {
-        self.ring_memory.translate(address as u64, 1).map_or(usize::MAX, Span::address)
+        self.ring_memory
+            .translate(address as u32, (self.ring_memory.peer_address >> 32) as u32, 0)
+            .map_or(usize::MAX, Span::address)
     }
 
-    /// The plan that a device follows, and whether the host's status lets it.
+    /// The entry in a device's own table, which is always in the same place.
     #[inline(always)]
-    pub(crate) fn for_device(&self, hal: &impl Hal) -> Result<(Plan, bool), Error> {
-        let is_ready = |status: Option<Word>| {
-            let is_ready = status.is_none_or(|status| status.load(hal) & READY != 0);
-            hal.fence(Fence::Acquire);
-            is_ready
-        };
-        if let Some(plan) = self.plan {
-            return Ok((plan, is_ready(plan.status)));
-        }
+    fn own_entry(&self) -> Option<Words> {
+        self.table.part(4 * table::DEVICE, RINGS + 2 * RING)
+    }
+
+    /// The word that starts with the status byte of a device's host.
+    #[inline(always)]
+    pub(crate) fn status(&self) -> Option<Word> {
+        self.own_entry().map_or(self.plan.status, |entry| entry.word(STATUS))
+    }
+
+    /// Where a device has ring `index`. A table says so once the host's status is [`READY`].
+    #[inline(always)]
+    pub(crate) fn ring(&self, hal: &impl Hal, index: usize, is_ready: bool) -> Result<Ring, Error> {
+        let Some(entry) = self.own_entry() else { return Ok(self.plan.rings[index % 2]) };
         // A host that keeps the table itself may not have written it yet.
-        let device = self.device(hal).filter(|device| is_ready(device.word(STATUS)));
-        let device = device.ok_or(Error::Down)?;
-        let mut rings = [Ring { address: 0, count: 0, align: 0 }; 2];
-        for (index, ring) in rings.iter_mut().enumerate() {
-            *ring = Self::ring_of(hal, device, index);
-            // A table should have this core's addresses, but a host that knows of none writes its own.
-            if self.ring_memory.span.at(ring.address, 1).is_none() {
-                ring.address = self.translate(ring.address);
-            }
+        if !is_ready || entry.load(hal, 4) != table::RPMSG {
+            return Err(Error::Down);
         }
-        Ok((Plan { rings, status: device.word(STATUS), buffers: 0 }, true))
+        let mut ring = Self::ring_of(hal, entry, index % 2);
+        // A table should have this core's addresses, but a host that knows of none writes its own.
+        if self.ring_memory.span.at(ring.address, 1).is_none() {
+            ring.address = self.translate(ring.address);
+        }
+        Ok(ring)
     }
 
     /// The plan that a host follows. It writes its choices to the table.
     pub(crate) fn for_host(&self, hal: &impl Hal) -> Result<Plan, Error> {
-        if let Some(plan) = self.plan {
-            return Ok(plan);
+        if self.table.len() == 0 {
+            return Ok(self.plan);
         }
         let device = self.device(hal).ok_or(Flaw::Table)?;
         device.store(hal, TAKEN_FEATURES, device.load(hal, OFFERED_FEATURES) & table::NAME_SERVICE);

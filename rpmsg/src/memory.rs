@@ -18,19 +18,22 @@ impl Memory {
     /// The port's loads and stores reach these bytes for good, and nothing on this core uses them but
     /// the one link that gets this value. If they are cached, they are whole lines.
     pub const unsafe fn new(address: usize, len: usize) -> Self {
+        let len = (address.wrapping_add(len) & !3).saturating_sub(address);
         Self { span: Span { address, len }, peer_address: address as u64 }
     }
 
     /// Says that the peer has this memory at another address. For Linux, that is its physical address.
+    /// The memory must not cross a multiple of 4 GiB there.
     #[must_use]
     pub const fn seen_by_peer_at(self, address: u64) -> Self {
         Self { peer_address: address, ..self }
     }
 
-    /// The `len` bytes that the peer has at `address`.
+    /// The `len` bytes that the peer has at the address with these halves.
     #[inline(always)]
-    pub(crate) fn translate(&self, address: u64, len: usize) -> Option<Span> {
-        self.span.part(address.wrapping_sub(self.peer_address).try_into().ok()?, len)
+    pub(crate) fn translate(&self, low: u32, high: u32, len: usize) -> Option<Span> {
+        let offset = low.wrapping_sub(self.peer_address as u32) as usize;
+        self.span.part(offset, len).filter(|_| high == (self.peer_address >> 32) as u32)
     }
 
     /// The peer's address for a `part` of this memory.
@@ -39,7 +42,7 @@ impl Memory {
     }
 }
 
-/// Holding one proves that its bytes are part of some [`Memory`]. Its methods stay within them.
+/// Holding one proves that its bytes are part of some [`Memory`], which ends on a word. Its methods stay within them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Span {
     address: usize,
@@ -74,10 +77,10 @@ impl Span {
         self.address < other.address + other.len && other.address < self.address + self.len
     }
 
-    /// Its whole words, if it starts on one.
+    /// Its words, if it starts on one.
     #[inline(always)]
     pub fn words(self) -> Option<Words> {
-        (self.address & 3 == 0).then_some(Words(Self { len: self.len & !3, ..self }))
+        (self.address & 3 == 0).then_some(Words(self))
     }
 }
 
@@ -87,7 +90,7 @@ pub(crate) fn line_mask(hal: &impl Hal) -> usize {
     hal.cache_line().wrapping_sub(1) | 3
 }
 
-/// A [`Span`] of whole, aligned words. A load outside it gives 0, and a store there does nothing.
+/// A [`Span`] that starts on a word. A load outside it gives 0, and a store there does nothing.
 ///
 /// A load comes from memory and a store goes there, whatever the cache has. So no line stays dirty,
 /// and any may be dropped.
@@ -105,6 +108,12 @@ impl Words {
     #[inline(always)]
     pub fn len(self) -> usize {
         self.0.len
+    }
+
+    /// The `len` bytes from the word that holds the byte at `offset`.
+    #[inline(always)]
+    pub fn part(self, offset: usize, len: usize) -> Option<Self> {
+        self.0.part(offset & !3, len).map(Self)
     }
 
     /// The word that holds the byte at `offset`.
@@ -141,7 +150,7 @@ impl Words {
     /// Copies `bytes` to the word at `offset`, if they fit. It may overwrite the rest of their last word.
     #[inline(always)]
     pub fn write(self, hal: &impl Hal, offset: usize, bytes: &[u8]) {
-        if let Some(Span { address, len }) = self.0.part(offset & !3, bytes.len()) {
+        if let Some(Self(Span { address, len })) = self.part(offset, bytes.len()) {
             // SAFETY: the address is aligned, and the words from it are shared memory.
             unsafe { hal.write(address, bytes.as_ptr(), len) };
             hal.clean(address, len);

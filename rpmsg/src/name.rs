@@ -6,17 +6,25 @@ use core::fmt;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Name(pub(crate) [u32; 8]);
 
-/// The words of a name of 1 to 31 bytes, none of them zero.
-pub(crate) const fn encode(name: &str) -> Option<[u32; 8]> {
+/// Whether a name has 1 to 31 bytes, none of them zero.
+#[inline(always)]
+pub(crate) const fn is_valid(name: &str) -> bool {
+    let mut rest = name.as_bytes();
+    while let [1..=255, more @ ..] = rest {
+        rest = more;
+    }
+    rest.is_empty() && matches!(name.len(), 1..=31)
+}
+
+/// The words of a valid name.
+#[inline(always)]
+pub(crate) const fn encode(name: &str) -> [u32; 8] {
     let (mut words, mut at, bytes) = ([0; 8], 0, name.as_bytes());
     while at < bytes.len() {
-        if at == 31 || bytes[at] == 0 {
-            return None;
-        }
         words[at / 4 % 8] |= (bytes[at] as u32) << (at % 4 * 8);
         at += 1;
     }
-    if at == 0 { None } else { Some(words) }
+    words
 }
 
 impl Name {

@@ -4,10 +4,12 @@ use core::time::Duration;
 
 use moc_hal::{Clock, Deadline, Interrupts};
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, Received};
 use crate::error::Error;
-use crate::in_place::{Draft, InPlace};
+use crate::in_place::InPlace;
+use crate::layout::MOST_BUFFERS;
 use crate::link::Link;
+use crate::wait;
 
 /// An endpoint with the traits of `embedded-io` and `embedded-io-async`.
 ///
@@ -40,22 +42,48 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Stream<'a, H, IS_HO
             .map_or(Deadline::NEVER, |timeout| Clock::after(self.end.link.virtio.hal, timeout))
     }
 
-    /// Goes on with `message`. An empty one is passed over, since a read of no bytes would mean the end.
-    fn keep(&mut self, message: InPlace<'a, H, IS_HOST, N>) {
-        self.rest = Some((message, 0)).filter(|(message, _)| !message.is_empty());
+    /// Keeps the next message that has bytes, since a read of none would mean the end. One that comes after
+    /// a whole ring of them brings a kick of its own.
+    fn fetch(&mut self) -> Result<(), Error> {
+        for _ in 0..MOST_BUFFERS {
+            let message = self.end.lend()?;
+            if !message.is_empty() {
+                self.rest = Some((message, 0));
+                return Ok(());
+            }
+        }
+        Err(Error::Empty)
     }
 
-    fn read_rest(&mut self, into: &mut [u8]) -> Result<usize, Error> {
-        let Some((message, done)) = self.rest.take() else { return Ok(0) };
-        let len = message.read(done, into)?;
-        self.rest = Some((message, done + len)).filter(|(message, done)| *done < message.len());
-        Ok(len)
+    /// One try at a read. Only a message that does not fit, or is not next, is kept in place.
+    fn try_read(&mut self, into: &mut [u8]) -> Result<usize, Error> {
+        let mut received = Received { len: 0, source: 0 };
+        if self.rest.is_none() && !into.is_empty() {
+            match self.end.take_quickly(into, &mut received) {
+                Ok(()) => return Ok(received.len),
+                Err(Error::Empty) => return Err(Error::Empty),
+                Err(_) => self.fetch()?,
+            }
+        }
+        let Some((message, done)) = &mut self.rest else { return Ok(0) };
+        let read = message.read(*done, into);
+        *done += read.unwrap_or(0);
+        if read.is_err() || *done == message.len() {
+            self.rest = None;
+        }
+        read
     }
 
-    fn write_in(mut draft: Draft<'_, H, IS_HOST, N>, bytes: &[u8]) -> Result<usize, Error> {
-        let len = bytes.len().min(draft.capacity()).max(1);
-        draft.push(bytes.get(..len).unwrap_or(bytes))?;
-        draft.send().map(|()| len)
+    /// One try at a write. The peer's buffers may be smaller than the layout says.
+    fn try_write(&self, bytes: &[u8]) -> Result<usize, Error> {
+        let mut limit = self.end.link.longest();
+        loop {
+            let part = bytes.get(..limit).unwrap_or(bytes);
+            match self.end.try_send(part) {
+                Err(Error::TooLong { limit: less @ 1.. }) => limit = less as usize,
+                sent => return sent.map(|()| part.len()),
+            }
+        }
     }
 }
 
@@ -69,15 +97,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io::Read
     for Stream<'_, H, IS_HOST, N>
 {
     fn read(&mut self, into: &mut [u8]) -> Result<usize, Error> {
-        let deadline = self.deadline();
-        while self.rest.is_none() && !into.is_empty() {
-            let message = self.end.receive_in_place(deadline)?;
-            self.keep(message);
-            if self.rest.is_none() && deadline.has_passed(self.end.link.virtio.hal) {
-                return Err(Error::TimedOut);
-            }
-        }
-        self.read_rest(into)
+        wait::block(self.end.link, self.deadline(), || self.try_read(into))
     }
 }
 
@@ -85,12 +105,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io::ReadReady
     for Stream<'_, H, IS_HOST, N>
 {
     fn read_ready(&mut self) -> Result<bool, Error> {
-        if self.rest.is_none()
-            && let Some(message) = self.end.try_receive_in_place()?
-        {
-            self.keep(message);
-        }
-        Ok(self.rest.is_some())
+        Ok(self.rest.is_some() || wait::if_any(self.fetch())?.is_some())
     }
 }
 
@@ -99,10 +114,9 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io::Write
 {
     fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
         if bytes.is_empty() {
-            Ok(0)
-        } else {
-            Self::write_in(self.end.draft(self.deadline())?, bytes)
+            return Ok(0);
         }
+        wait::block(self.end.link, self.deadline(), || self.try_write(bytes))
     }
 
     /// Each write has been sent when it returns.
@@ -115,11 +129,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io_async::Read
     for Stream<'_, H, IS_HOST, N>
 {
     async fn read(&mut self, into: &mut [u8]) -> Result<usize, Error> {
-        while self.rest.is_none() && !into.is_empty() {
-            let message = self.end.receive_in_place_async().await?;
-            self.keep(message);
-        }
-        self.read_rest(into)
+        wait::future(self.end.link, false, || self.try_read(into)).await
     }
 }
 
@@ -127,7 +137,10 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io_async::Writ
     for Stream<'_, H, IS_HOST, N>
 {
     async fn write(&mut self, bytes: &[u8]) -> Result<usize, Error> {
-        if bytes.is_empty() { Ok(0) } else { Self::write_in(self.end.draft_async().await?, bytes) }
+        if bytes.is_empty() {
+            return Ok(0);
+        }
+        wait::future(self.end.link, true, || self.try_write(bytes)).await
     }
 
     /// Each write has been sent when it returns.

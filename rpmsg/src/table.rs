@@ -5,7 +5,7 @@ use core::cell::UnsafeCell;
 use moc_hal::Hal;
 
 use crate::memory::Memory;
-use crate::name::encode;
+use crate::name::{encode, is_valid};
 #[cfg(target_pointer_width = "32")]
 use crate::trace::Trace;
 
@@ -97,7 +97,7 @@ pub struct ResourceTable(UnsafeCell<[Field; BYTES / 4]>);
 unsafe impl Sync for ResourceTable {}
 
 /// Where each entry is, in words. The device comes first, and has 17.
-const DEVICE: usize = OFFSETS / 4 + MOST_ENTRIES + 1;
+pub(crate) const DEVICE: usize = OFFSETS / 4 + MOST_ENTRIES + 1;
 const ENTRIES: usize = DEVICE + 17;
 const ENTRY: usize = 14;
 
@@ -123,7 +123,7 @@ impl ResourceTable {
     /// Adds an entry that begins with `kind` and `address`. The device stays last in the list, since
     /// Linux looks for its memory among the entries before it.
     const fn with(self, kind: u32, address: Field, rest: &[u32], name: &str) -> Self {
-        let Some(name) = encode(name) else { panic!("a name has 1 to 31 bytes") };
+        assert!(is_valid(name), "a name has 1 to 31 bytes");
         let mut fields = self.0.into_inner();
         // SAFETY: the count is always written as a number.
         let count = unsafe { fields[COUNT / 4].number } as usize;
@@ -134,7 +134,7 @@ impl ResourceTable {
         fill(&mut fields, at, &[kind]);
         fields[at + 1] = address;
         fill(&mut fields, at + 2, rest);
-        fill(&mut fields, at + 2 + rest.len(), &name);
+        fill(&mut fields, at + 2 + rest.len(), &encode(name));
         Self(UnsafeCell::new(fields))
     }
 

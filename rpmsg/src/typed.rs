@@ -68,7 +68,7 @@ impl<L: Transport, T: Message> Typed<'_, L, T> {
     }
 
     fn take(&self) -> Result<T, Error> {
-        Self::decoded(|room| Ok(self.0.take_one(room)?.len))
+        Self::decoded(|room| Ok(self.0.take_until(room, None)?.len))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 use core::future::poll_fn;
-use core::task::{Context, Poll, Waker};
+use core::task::{Poll, Waker};
 
 use moc_hal::{Clock, Deadline, Doorbell, Interrupts};
 
@@ -37,56 +37,73 @@ pub struct Waits {
     first_ticket: Cell<u32>,
 }
 
-/// Repeats `attempt` until it has a lasting result.
-#[inline(always)]
-pub(crate) fn block(
-    link: &impl Waitable,
-    deadline: &Deadline,
-    mut attempt: impl FnMut() -> Result<(), Error>,
-) -> Result<(), Error> {
-    let mut round = 1;
-    loop {
-        let spins = link.hal().spin(round);
-        if !spins {
-            link.hal().arm();
-        }
-        match attempt() {
-            Err(lack) if lack.may_pass() => pause(link, deadline, lack, spins)?,
-            result => return result,
-        }
-        round = if spins { round.saturating_add(1) } else { 1 };
-    }
+/// What a blocking call keeps between its tries.
+pub(crate) struct Wait {
+    deadline: Deadline,
+    /// The tries since it last slept.
+    round: u32,
 }
 
-#[inline(never)]
-fn pause(link: &impl Waitable, deadline: &Deadline, lack: Error, spins: bool) -> Result<(), Error> {
-    let (hal, mut until) = (link.hal(), *deadline);
-    let needs_timer = link.needs_timer(lack);
-    if needs_timer || until != Deadline::NEVER {
-        let now = hal.now();
-        match until.ticks_left(now) {
-            // Those two name the cause.
-            Some(0) if matches!(lack, Error::Down | Error::Unbound) => return Err(lack),
-            Some(0) => return Err(Error::TimedOut),
-            left => {
-                let soon = u64::from(hal.ticks_per_second() / 1024 + 1);
-                if needs_timer && left.is_none_or(|left| left > soon) {
-                    until = Deadline::at(now.wrapping_add(soon));
-                }
+impl Wait {
+    #[inline(always)]
+    pub fn new(deadline: Deadline) -> Self {
+        Self { deadline, round: 0 }
+    }
+
+    /// Sleeps until `lack` may have passed.
+    #[inline(never)]
+    fn pause(&mut self, link: &impl Waitable, lack: Error) -> Result<(), Error> {
+        let (needs_timer, hal, mut until) = (link.needs_timer(lack), link.hal(), self.deadline);
+        if needs_timer | (until != Deadline::NEVER) {
+            let (now, soon) = (hal.now(), u64::from(hal.ticks_per_second() / 1024 + 1));
+            let left = until.ticks_left(now).unwrap_or(u64::MAX);
+            if left == 0 {
+                // Those two name the cause.
+                return Err(if let Error::Down | Error::Unbound = lack {
+                    lack
+                } else {
+                    Error::TimedOut
+                });
+            }
+            if needs_timer && left > soon {
+                until = Deadline::at(now.wrapping_add(soon));
             }
         }
+        self.round = self.round.saturating_add(1);
+        if !hal.spin(self.round) {
+            self.round = 0;
+            hal.sleep(until);
+        }
+        Ok(())
     }
-    if !spins {
-        hal.sleep(until);
-    }
-    Ok(())
 }
 
-/// Has the task woken once `lack` may have passed.
-pub(crate) fn wake_in_time(link: &impl Waitable, lack: Error, waker: &Waker) {
-    if link.needs_timer(lack) {
-        link.waits().timer.unwrap_or(Waker::wake_by_ref)(waker);
+/// Makes one attempt, or with a `wait` repeats it until it has a lasting result.
+#[inline(always)]
+pub(crate) fn repeat<T>(
+    link: &impl Waitable,
+    mut wait: Option<&mut Wait>,
+    mut attempt: impl FnMut() -> Result<T, Error>,
+) -> Result<T, Error> {
+    loop {
+        if wait.is_some() {
+            link.hal().arm();
+        }
+        match (attempt(), &mut wait) {
+            (Err(lack), Some(wait)) if lack.may_pass() => wait.pause(link, lack)?,
+            (result, _) => return result,
+        }
     }
+}
+
+/// Repeats `attempt` until it has a lasting result.
+#[inline(always)]
+pub(crate) fn block<T>(
+    link: &impl Waitable,
+    deadline: Deadline,
+    attempt: impl FnMut() -> Result<T, Error>,
+) -> Result<T, Error> {
+    repeat(link, Some(&mut Wait::new(deadline)), attempt)
 }
 
 /// What a future keeps between its polls.
@@ -119,38 +136,15 @@ impl Waiter {
         }
     }
 
-    #[inline(always)]
-    fn poll(
-        &mut self,
-        link: &impl Waitable,
-        task: &Context<'_>,
-        is_sender: bool,
-        attempt: &mut impl FnMut() -> Result<(), Error>,
-    ) -> Poll<Result<(), Error>> {
-        let (hal, waits) = (link.hal(), link.waits());
-        if hal.masked(|| self.yields(waits, is_sender)) {
-            task.waker().wake_by_ref();
-            return Poll::Pending;
+    /// Has the task woken when `lack` may have passed, which a try has found since the task was registered.
+    #[inline(never)]
+    fn wait(&mut self, link: &impl Waitable, lack: Error, waker: &Waker) {
+        if let Error::Full = lack {
+            link.hal().masked(|| self.queue(link.waits()));
         }
-        let mut is_listening = false;
-        let lack = loop {
-            match attempt() {
-                Err(lack) if lack.may_pass() && is_listening => break lack,
-                Err(lack) if lack.may_pass() => hal.register_waker(task.waker()),
-                result => {
-                    if is_sender {
-                        hal.masked(|| waits.first_ticket.set(0));
-                    }
-                    return Poll::Ready(result);
-                }
-            }
-            is_listening = true;
-        };
-        if lack == Error::Full {
-            hal.masked(|| self.queue(waits));
+        if link.needs_timer(lack) {
+            link.waits().timer.unwrap_or(Waker::wake_by_ref)(waker);
         }
-        wake_in_time(link, lack, task.waker());
-        Poll::Pending
     }
 }
 
@@ -163,21 +157,28 @@ pub(crate) fn future<T>(
 ) -> impl Future<Output = Result<T, Error>> {
     let mut waiter = Waiter::default();
     poll_fn(move |task| {
-        let mut found = Err(Error::Empty);
-        let polled = waiter.poll(link, task, is_sender, &mut || attempt().map(|it| found = Ok(it)));
-        polled.map(|result| result.and(found))
+        let (hal, waits, mut is_listening) = (link.hal(), link.waits(), false);
+        if hal.masked(|| waiter.yields(waits, is_sender)) {
+            task.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        loop {
+            match attempt() {
+                Err(lack) if lack.may_pass() && is_listening => {
+                    waiter.wait(link, lack, task.waker());
+                    return Poll::Pending;
+                }
+                Err(lack) if lack.may_pass() => hal.register_waker(task.waker()),
+                result => {
+                    if is_sender {
+                        hal.masked(|| waits.first_ticket.set(0));
+                    }
+                    return Poll::Ready(result);
+                }
+            }
+            is_listening = true;
+        }
     })
-}
-
-/// [`block`] for an attempt that gives something.
-#[inline(always)]
-pub(crate) fn block_for<T>(
-    link: &impl Waitable,
-    deadline: &Deadline,
-    mut attempt: impl FnMut() -> Result<T, Error>,
-) -> Result<T, Error> {
-    let mut found = Err(Error::Empty);
-    block(link, deadline, || attempt().map(|it| found = Ok(it))).and(found)
 }
 
 /// The result of a `try_` call, for which finding nothing is no error.

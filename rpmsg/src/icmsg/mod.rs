@@ -8,7 +8,7 @@ use core::task::Waker;
 use moc_hal::{Fence, Interrupts};
 
 use self::packets::Packets;
-use crate::endpoint::{Attempts, Endpoint, Received};
+use crate::endpoint::{Attempts, Endpoint, Received, UNUSUAL};
 use crate::error::{Error, Flaw};
 use crate::memory::Memory;
 use crate::wait::{Waitable, Waits};
@@ -64,7 +64,13 @@ impl<H: Interrupts> Icmsg<H> {
     /// `rx-region` and `tx-region`. This does not wait for the peer.
     ///
     /// To kick the peer, it passes `kick` to the port's `ring`. That may not be a rank.
-    pub fn new(hal: &'static H, tx: Memory, rx: Memory, config: IcmsgConfig, kick: usize) -> Result<Self, Error> {
+    pub fn new(
+        hal: &'static H,
+        tx: Memory,
+        rx: Memory,
+        config: IcmsgConfig,
+        kick: usize,
+    ) -> Result<Self, Error> {
         if kick == hal.rank() {
             return Err(Flaw::Doorbell.into());
         }
@@ -140,7 +146,8 @@ impl<H: Interrupts> Icmsg<H> {
         self.rx.at.set(0);
         if self.has_sessions {
             // The peer may still have either of these for this side's session.
-            let (last, known) = (self.rx.handshake.load(hal) as u16, (self.tx.handshake.load(hal) >> 16) as u16);
+            let (last, known) =
+                (self.rx.handshake.load(hal) as u16, (self.tx.handshake.load(hal) >> 16) as u16);
             let mut session = last.max(self.sessions[0].get());
             while session == 0 || session == last || session == known {
                 session = session.wrapping_add(1);
@@ -153,7 +160,7 @@ impl<H: Interrupts> Icmsg<H> {
         } else {
             self.tx.clear(hal);
             // It is sent unless the peer has spoilt the index, and that shows at the first send.
-            let _ = self.tx.push(hal, &MAGIC);
+            let _ = self.tx.push(hal, &MAGIC, true);
         }
         hal.ring(self.kick);
     }
@@ -167,6 +174,12 @@ impl<H: Interrupts> Icmsg<H> {
             // A peer that starts sets this to 0.
             self.rx.read_index.load(self.hal) as usize == self.rx.at.get()
         }
+    }
+
+    /// Whether a peer with no sessions could start unseen, but for its first packet.
+    #[inline(always)]
+    fn may_be_magic(&self) -> bool {
+        self.rx.at.get() == 0 && !self.has_sessions
     }
 
     fn lose_peer(&self) {
@@ -186,7 +199,9 @@ impl<H: Interrupts> Icmsg<H> {
         if matches!(self.state.get(), Ok(()) | Err(Error::Failed { .. })) && !self.is_same_peer() {
             self.lose_peer();
         }
-        if self.state.get() == Err(Error::Down) && if self.has_sessions { self.shake_hands() } else { self.take_magic() } {
+        if self.state.get() == Err(Error::Down)
+            && if self.has_sessions { self.shake_hands() } else { self.take_magic() }
+        {
             self.state.set(Ok(()));
             self.hal.ring(self.kick);
         }
@@ -214,7 +229,7 @@ impl<H: Interrupts> Icmsg<H> {
     #[inline(never)]
     fn magic_len(&self) -> Option<usize> {
         let mut start = [0; MAGIC.len()];
-        self.rx.peek(self.hal, &mut start).ok().filter(|_| start == MAGIC)
+        self.rx.peek(self.hal, &mut start, true).ok().filter(|_| start == MAGIC)
     }
 
     fn take_magic(&self) -> bool {
@@ -240,9 +255,9 @@ impl<H: Interrupts> Icmsg<H> {
     #[inline(always)]
     fn peek(&self, into: &mut [u8]) -> Result<usize, Error> {
         if self.state.get().is_ok() && !self.has_restart_to_tell.get() {
-            let found = self.rx.peek(self.hal, into);
+            let found = self.rx.peek(self.hal, into, true);
             self.hal.fence(Fence::Acquire);
-            let is_magic = self.rx.at.get() == 0 && !self.has_sessions && found.is_ok() && self.magic_len().is_some();
+            let is_magic = self.may_be_magic() && found.is_ok() && self.magic_len().is_some();
             if self.is_same_peer() && !is_magic {
                 return found.map_err(|error| self.checked(error));
             }
@@ -272,7 +287,7 @@ impl<H: Interrupts> Waitable for Icmsg<H> {
 
     #[inline(always)]
     fn needs_timer(&self, lack: Error) -> bool {
-        lack == Error::Full
+        matches!(lack, Error::Full)
     }
 }
 
@@ -280,22 +295,63 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
     type Slot = ();
 
     #[inline(always)]
+    fn send_quickly(&Endpoint { link, .. }: &Endpoint<'_, Self>, bytes: &[u8]) -> bool {
+        let is_usual = link.state.get().is_ok() && bytes.len().wrapping_sub(1) < link.longest;
+        let is_sent =
+            is_usual && link.is_same_peer() && link.tx.push(link.hal, bytes, false).is_ok();
+        if is_sent {
+            link.hal.ring(link.kick);
+        }
+        is_sent
+    }
+
+    #[inline(always)]
+    fn receive_quickly(
+        &Endpoint { link, .. }: &Endpoint<'_, Self>,
+        into: &mut [u8],
+        received: &mut Received,
+    ) -> Result<(), Error> {
+        if link.state.get().is_err() || link.has_restart_to_tell.get() || link.may_be_magic() {
+            return Err(UNUSUAL);
+        }
+        let found = link.rx.peek(link.hal, into, false);
+        link.hal.fence(Fence::Acquire);
+        match found {
+            Ok(len) if link.is_same_peer() => {
+                received.len = len;
+                link.rx.pop(link.hal, len);
+                Ok(())
+            }
+            Err(Error::Empty) if link.is_same_peer() => Err(Error::Empty),
+            _ => Err(UNUSUAL),
+        }
+    }
+
+    #[inline(always)]
     fn try_send(&Endpoint { link, .. }: &Endpoint<'_, Self>, bytes: &[u8]) -> Result<(), Error> {
         if bytes.len().wrapping_sub(1) >= link.longest {
-            return Err(if bytes.is_empty() { Error::NoBytes } else { Error::TooLong { limit: link.longest as u32 } });
+            return Err(if bytes.is_empty() {
+                Error::NoBytes
+            } else {
+                Error::TooLong { limit: link.longest as u32 }
+            });
         }
         link.hal.masked(|| {
             if link.state.get().is_err() || !link.is_same_peer() {
                 link.tend()?;
             }
-            link.tx.push(link.hal, bytes).map_err(|error| link.checked(error))?;
+            link.tx.push(link.hal, bytes, true).map_err(|error| link.checked(error))?;
             link.hal.ring(link.kick);
             Ok(())
         })
     }
 
     #[inline(always)]
-    fn try_receive(&Endpoint { link, .. }: &Endpoint<'_, Self>, into: &mut [u8], received: &mut Received) -> Result<(), Error> {
+    fn try_receive(
+        &Endpoint { link, .. }: &Endpoint<'_, Self>,
+        into: &mut [u8],
+        received: &mut Received,
+    ) -> Result<(), Error> {
         link.hal.masked(|| {
             for _ in 0..2 {
                 match link.peek(into) {
@@ -315,7 +371,11 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
     fn is_ready(&Endpoint { link, .. }: &Endpoint<'_, Self>) -> Result<(), Error> {
         link.hal.masked(|| {
             let found = link.tend().and_then(|()| link.peek(&mut []).map(drop));
-            if link.has_restart_to_tell.get() { Ok(()) } else { found.or_else(|lack| link.state.get().and(Err(lack))) }
+            if link.has_restart_to_tell.get() {
+                Ok(())
+            } else {
+                found.or_else(|lack| link.state.get().and(Err(lack)))
+            }
         })
     }
 }

@@ -79,34 +79,53 @@ impl Packets {
         hal.fence(Fence::Release);
     }
 
-    /// Adds a packet of `bytes`, which are no more than the [`longest`](Self::longest).
+    /// Adds a packet of `bytes`, which are no more than the [`longest`](Self::longest). Unless it `may_wrap`,
+    /// there is no room for one that would.
     #[inline(always)]
-    pub fn push(&self, hal: &impl Hal, bytes: &[u8]) -> Result<(), Error> {
+    pub fn push(&self, hal: &impl Hal, bytes: &[u8], may_wrap: bool) -> Result<(), Error> {
         let (at, whole) = (self.at.get(), HEADER + bytes.len().next_multiple_of(4));
         let free = self.up_to(hal, self.read_index)?;
         if free != 0 && whole >= free {
             return Err(Error::Full);
         }
+        let start = if may_wrap { self.after(at, HEADER) } else { at + HEADER };
+        let (head, wrapped) = match self.data.part(start, bytes.len()) {
+            Some(_) => (bytes, &[][..]),
+            None if may_wrap => {
+                bytes.split_at_checked(self.data.len() - start).ok_or(Error::Full)?
+            }
+            None => return Err(Error::Full),
+        };
         self.data.store(hal, at, (bytes.len() as u16).swap_bytes().into());
-        let start = self.after(at, HEADER);
-        let (head, wrapped) = bytes.split_at(bytes.len().min(self.data.len() - start));
+        self.at.set(self.after(at, whole));
         self.data.write(hal, start, head);
         if !wrapped.is_empty() {
             self.data.write(hal, 0, wrapped);
         }
-        self.at.set(self.after(at, whole));
         hal.fence(Fence::Release);
         self.write_index.store(hal, self.at.get() as u32);
         Ok(())
     }
 
-    /// Copies what fits of the next packet `into` a buffer, and gives the packet's length.
+    /// Copies what fits of the next packet `into` a buffer, and gives the packet's length. Unless it
+    /// `may_be_in_parts`, one that wraps or does not fit is too long.
     #[inline(always)]
-    pub fn peek(&self, hal: &impl Hal, into: &mut [u8]) -> Result<usize, Error> {
+    pub fn peek(
+        &self,
+        hal: &impl Hal,
+        into: &mut [u8],
+        may_be_in_parts: bool,
+    ) -> Result<usize, Error> {
         let written = self.up_to(hal, self.write_index)?.checked_sub(HEADER).ok_or(Error::Empty)?;
         let len = usize::from((self.data.load(hal, self.at.get()) as u16).swap_bytes());
         if len > written {
             return Err(Fault::Length.into());
+        }
+        if !may_be_in_parts {
+            let parts = self.data.part(self.at.get() + HEADER, len).zip(into.get_mut(..len));
+            return parts
+                .map(|(packet, into)| packet.read(hal, 0, into))
+                .ok_or(Error::TooLong { limit: 0 });
         }
         let fits = len.min(into.len());
         let into = &mut into[..fits];

@@ -4,11 +4,11 @@ use core::cell::Cell;
 
 use moc_hal::Interrupts;
 
-use super::slot::{Kind, NOWHERE, Slot};
+use super::slot::{Kind, Slot};
 use super::{Link, NAME_SERVICE};
-use crate::error::Error;
+use crate::endpoint::NOWHERE;
+use crate::error::{Error, Fault};
 use crate::layout::Habits;
-use crate::virtio::{Buffer, Incoming};
 
 /// Since when every buffer has been held, and none given back.
 #[derive(Debug, Default)]
@@ -35,123 +35,105 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
 
     /// Whether unread messages have every buffer, so that the peer can send nothing.
     #[inline(always)]
-    pub(super) fn is_stalled(&self) -> bool {
+    fn is_stalled(&self) -> bool {
         self.virtio.rx.held() == self.virtio.rx.count()
     }
 
     #[inline(always)]
     pub(super) fn is_in_grace(&self) -> bool {
-        self.is_stalled() && self.stall.is_timed.get()
+        ENDPOINTS > 1 && self.is_stalled() && self.stall.is_timed.get()
     }
 
-    /// Gives back the buffer of a message that was just opened.
+    /// Gives back the buffer of the message in hand.
     #[inline(never)]
-    pub(crate) fn release(&self, buffer: &Buffer) {
-        self.sorted.set(self.sorted.get() - usize::from(buffer.place < self.sorted.get()));
-        self.virtio.release(buffer);
+    pub(super) fn release(&self) {
+        let is_sorted = self.virtio.hand.place.get() < self.sorted.get();
+        self.sorted.set(self.sorted.get() - usize::from(is_sorted));
+        self.virtio.release();
     }
 
-    /// Takes a message that was just opened off its endpoint's count, if it is on that.
+    /// Keeps the message in hand, for its endpoint or for the application.
     #[inline(always)]
-    pub(super) fn count_as_read(&self, slot: &Slot, message: &Incoming) {
-        if message.buffer.place < self.sorted.get() {
-            slot.unread.set(slot.unread.get().saturating_sub(1));
-        }
+    pub(super) fn keep(&self, is_lent: bool) {
+        self.sorted.set(self.sorted.get().max(self.virtio.hand.place.get() + 1));
+        self.virtio.hold(false, is_lent);
     }
 
-    /// Keeps a message that was just opened for the application.
-    pub(super) fn lend(&self, message: &mut Incoming) {
-        self.sorted.set(self.sorted.get().max(message.buffer.place + 1));
-        self.virtio.lend(false, &mut message.buffer);
-    }
-
+    /// Counts each new message for its endpoint, until it has one to `wanted` in hand. That is never an
+    /// endpoint with unread messages. A message that comes meanwhile brings a kick of its own.
     #[inline(never)]
-    pub(super) fn open_at(&self, place: usize, message: &mut Incoming) -> Result<(), Error> {
-        self.virtio.open(place, message)
-    }
-
-    /// Counts each new message for its endpoint. One that comes meanwhile brings a kick of its own.
-    #[inline(never)]
-    pub(super) fn sort_all(&self) -> Result<(), Error> {
-        let mut message = Incoming::NONE;
+    pub(super) fn sort(&self, wanted: u32) -> Result<(), Error> {
+        let hand = &self.virtio.hand;
         for _ in 0..self.virtio.rx.count() {
-            match self.open_at(self.sorted.get(), &mut message) {
-                Err(Error::Empty) => break,
-                opened => opened?,
-            }
-            // Only a reset leaves a lent message here, and the application has had that one.
-            if message.buffer.is_lent() || !self.sort(&message) {
-                self.release(&message.buffer);
+            self.virtio.open(self.sorted.get())?;
+            match self.addressee() {
+                Some(_) if hand.destination.get() == wanted => return Ok(()),
+                Some(slot) => {
+                    slot.unread.set(slot.unread.get() + 1);
+                    self.keep(false);
+                }
+                None => self.release(),
             }
         }
-        Ok(())
+        Err(Error::Empty)
     }
 
-    /// Says whether the message is kept.
+    /// The endpoint that is to read the new message in hand, if any is.
     #[inline(always)]
-    fn sort(&self, message: &Incoming) -> bool {
-        let Some(slot) = self.slot_at(message.destination) else {
+    fn addressee(&self) -> Option<&Slot> {
+        let hand = &self.virtio.hand;
+        let Some(slot) = self.slot_at(hand.destination.get()) else {
             match self.listener.get() {
-                Some(hear) if message.destination == NAME_SERVICE => hear(self, message),
+                Some(hear) if hand.destination.get() == NAME_SERVICE => hear(self),
                 _ => self.count_undelivered(),
             }
-            return false;
+            return None;
         };
         if slot.remote.get() == NOWHERE && slot.kind.get() != Kind::Connected {
-            self.bind(slot, message.source);
+            self.bind(slot, hand.source.get());
         }
-        let is_kept = message.len != 0 || !self.has(Habits::GREETS);
-        if is_kept {
-            self.virtio.rx.hold(self.virtio.hal, &message.buffer);
-            self.sorted.set(self.sorted.get() + 1);
-            slot.unread.set(slot.unread.get() + 1);
-        }
-        is_kept
+        // Only a reset leaves a lent message here, and the application has had that one.
+        let is_for_reading = !hand.is_lent() && (hand.len.get() != 0 || !self.has(Habits::GREETS));
+        is_for_reading.then_some(slot)
     }
 
-    /// Opens the oldest of an endpoint's unread messages.
+    /// Takes in hand the oldest of an endpoint's unread messages, which its caller has to release or lend.
     #[inline(never)]
-    pub(super) fn open_oldest(&self, slot: &Slot, message: &mut Incoming) -> Result<(), Error> {
+    pub(super) fn take_oldest(&self, slot: &Slot) -> Result<(), Error> {
+        let hand = &self.virtio.hand;
         for place in 0..self.sorted.get() {
-            self.open_at(place, message)?;
-            if message.destination == slot.address.get() && !message.buffer.is_lent() {
+            self.virtio.open(place)?;
+            if hand.destination.get() == slot.address.get() && !hand.is_lent() {
+                slot.unread.set(slot.unread.get() - 1);
                 return Ok(());
             }
         }
         // The peer has changed a message that was no longer its own.
-        Err(crate::error::Fault::Index.into())
+        Err(Fault::Index.into())
     }
 
-    /// Drops the oldest of an endpoint's unread messages.
+    /// Sees that the peer can send to `slot`, which waits for that. If unread messages have every buffer, the
+    /// endpoint that has most of them loses one, once its grace is over.
     #[inline(always)]
-    pub(super) fn drop_oldest(&self, slot: &Slot) -> Result<(), Error> {
-        let mut message = Incoming::NONE;
-        self.open_oldest(slot, &mut message)?;
-        slot.unread.set(slot.unread.get() - 1);
-        self.release(&message.buffer);
-        Ok(())
-    }
-
-    /// Sorts what has come, for a call that waits for a message to `slot`, or for its address. If the peer cannot
-    /// send that, the endpoint that has most of the buffers loses one, once its grace is over.
-    #[inline(never)]
-    pub(super) fn sort_for(&self, slot: &Slot) -> Result<(), Error> {
-        self.sort_all()?;
+    pub(super) fn make_way_for(&self, slot: &Slot) -> Result<(), Error> {
         self.stall.is_timed.set(false);
+        if ENDPOINTS == 1 || !self.is_stalled() || slot.unread.get() != 0 {
+            return Ok(());
+        }
         let mut culprit = slot;
         for other in &self.slots {
             culprit = if other.unread.get() > culprit.unread.get() { other } else { culprit };
         }
-        if !self.is_stalled() || slot.unread.get() != 0 || culprit.unread.get() == 0 {
+        if culprit.unread.get() == 0 {
             return Ok(());
         }
-        let (now, given) = (self.virtio.hal.now(), self.virtio.rx.given().wrapping_add(1));
+        let (now, given) = (self.virtio.hal.now(), self.virtio.rx.given() + 1);
         if self.stall.given.replace(given) != given {
             self.stall.since.set(now);
         }
         if now.wrapping_sub(self.stall.since.get()) >= culprit.grace.get() || culprit.is_losing() {
             culprit.lose();
-            return self.drop_oldest(culprit);
+            return self.take_oldest(culprit).map(|()| self.release());
         }
         self.stall.is_timed.set(culprit.grace.get() != u64::MAX);
         Ok(())

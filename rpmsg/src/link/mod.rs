@@ -3,6 +3,7 @@
 //! All of its state is used with interrupts masked.
 
 mod inbox;
+mod loans;
 mod names;
 mod slot;
 mod traffic;
@@ -12,20 +13,21 @@ use core::task::Waker;
 
 use moc_hal::Interrupts;
 
-pub(crate) use self::slot::NOWHERE;
+pub(crate) use self::loans::Loan;
 pub use self::slot::Slot;
 use self::slot::{Duty, Kind, RESTARTED};
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, NOWHERE};
 use crate::error::Error;
 use crate::layout::{Habits, Layout};
-use crate::virtio::{Incoming, Virtio};
-use crate::wait::Waits;
+use crate::name::encode;
+use crate::virtio::Virtio;
+use crate::wait::{self, Waits};
 
 /// Linux keeps lower addresses for services that everybody knows.
 const FIRST_ADDRESS: u32 = 1024;
 const NAME_SERVICE: u32 = 53;
 
-type Listener<L> = fn(&L, &Incoming);
+type Listener<L> = fn(&L);
 
 /// The side that follows, as firmware under Linux does. It has room for `ENDPOINTS` at a time.
 pub type Device<H, const ENDPOINTS: usize> = Link<H, false, ENDPOINTS>;
@@ -41,6 +43,8 @@ pub type Host<H, const ENDPOINTS: usize> = Link<H, true, ENDPOINTS>;
 #[repr(C)]
 pub struct Link<H: 'static, const IS_HOST: bool, const ENDPOINTS: usize> {
     pub(crate) virtio: Virtio<H, IS_HOST>,
+    /// Whether a receive, and a send, may take the short way.
+    is_usual: [Cell<bool>; 2],
     /// The link is not up, or some endpoint has a duty.
     needs_care: Cell<bool>,
     /// How many of the held messages have been counted for their endpoints. Only a reset leaves others.
@@ -86,7 +90,7 @@ impl<H: Interrupts, const ENDPOINTS: usize> Host<H, ENDPOINTS> {
     /// Sets up the rings anew, for a device that has failed or been reset. Hold the device in reset meanwhile.
     /// The endpoints stay open, and the next receive of each gives [`Error::Restarted`].
     pub fn restart(&self) -> Result<(), Error> {
-        self.masked(|| {
+        self.attempt(|_| {
             self.forget_peer();
             self.virtio.set_up();
             self.virtio.wake_tasks();
@@ -100,6 +104,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     fn over(virtio: Virtio<H, IS_HOST>) -> Self {
         Self {
             virtio,
+            is_usual: [Cell::new(false), Cell::new(false)],
             needs_care: Cell::new(true),
             sorted: Cell::new(0),
             stall: inbox::Stall::default(),
@@ -108,7 +113,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             restarts: Cell::new(0),
             undelivered: Cell::new(0),
             waits: Waits::default(),
-            slots: core::array::from_fn(|_| Slot::default()),
+            slots: [const { Slot::free() }; ENDPOINTS],
         }
     }
 
@@ -122,7 +127,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
 
     /// Opens an endpoint with no name at `address`, on which the peer has to agree.
     pub fn endpoint_at(&self, address: u32) -> Result<Endpoint<'_, Self>, Error> {
-        self.masked(|| self.open(Kind::Plain, [0; 8], Some(address)))
+        self.open(Kind::Plain, "", Some(address))
     }
 
     /// The most bytes of a message.
@@ -133,24 +138,51 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     /// Does what is due without waiting: takes up new rings, sends announcements, and sorts what has come.
     /// It says whether the link is up. Firmware that seldom receives can call it at each kick.
     pub fn poll(&self) -> Result<(), Error> {
-        self.masked(|| {
-            self.tend().and_then(|()| self.checked(self.sort_all())).and_then(|()| self.tend())
+        self.attempt(|link| {
+            link.tend()?;
+            wait::if_any(link.sort(NOWHERE))?;
+            link.tend()
         })
     }
 
     /// How often the link has been shut down or started anew, as far as this core has seen.
     pub fn restarts(&self) -> u32 {
-        self.masked(|| self.restarts.get())
+        self.virtio.hal.masked(|| self.restarts.get())
     }
 
     /// How many messages were dropped as no endpoint had their address, or announcements for lack of room.
     pub fn undelivered(&self) -> u32 {
-        self.masked(|| self.undelivered.get())
+        self.virtio.hal.masked(|| self.undelivered.get())
     }
 
+    /// Lets `run` use the link's state in any way.
     #[inline(always)]
-    pub(crate) fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        self.virtio.hal.masked(run)
+    pub(crate) fn attempt(
+        &self,
+        run: impl FnOnce(&Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.virtio.hal.masked(
+            #[inline(always)]
+            || self.settle(run(self)),
+        )
+    }
+
+    /// Cuts off a peer that has broken the protocol, and works out which calls may take the short way.
+    #[inline(never)]
+    fn settle(&self, mut result: Result<(), Error>) -> Result<(), Error> {
+        if let (Err(error @ Error::Failed { .. }), Ok(())) = (result, self.virtio.state()) {
+            self.virtio.fail(error);
+            self.needs_care.set(true);
+            self.virtio.wake_tasks();
+            // A host that is setting up the rings anew only seems to break it.
+            result = if self.virtio.are_intact() { result } else { Err(Error::Down) };
+        }
+        if !cfg!(least_code) {
+            let is_calm = !self.needs_care.get();
+            self.is_usual[0].set(is_calm & self.virtio.is_in_step(false));
+            self.is_usual[1].set(is_calm & self.virtio.is_in_step(true));
+        }
+        result
     }
 
     fn slot_at(&self, address: u32) -> Option<&Slot> {
@@ -162,13 +194,26 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     }
 
     /// Opens an endpoint. Its address is the next that is free, unless one is given.
-    #[inline(always)]
+    #[inline(never)]
     fn open(
         &self,
         kind: Kind,
-        name: [u32; 8],
+        name: &str,
         address: Option<u32>,
     ) -> Result<Endpoint<'_, Self>, Error> {
+        self.virtio.hal.masked(|| {
+            let (slot, address) = self.claim(kind, address)?;
+            for (index, word) in encode(name).iter().enumerate() {
+                slot.word(index).set(*word);
+            }
+            // If the link is down or broken, the endpoint's first call says so.
+            let _ = self.settle(self.tend());
+            Ok(Endpoint::new(self, slot, address))
+        })
+    }
+
+    #[inline(always)]
+    fn claim(&self, kind: Kind, address: Option<u32>) -> Result<(&Slot, u32), Error> {
         let slot = self.free_slot().ok_or(Error::TooManyEndpoints { limit: ENDPOINTS as u32 })?;
         let address = loop {
             // Addresses are not used again, so that a late message cannot reach another endpoint.
@@ -179,15 +224,15 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             }
             address.map_or(Ok(()), |address| Err(Error::BadAddress { address }))?;
         };
-        let [a, b, c, d, e, f, g, h] = name;
-        slot.announcement.set([a, b, c, d, e, f, g, h, address, 0]);
+        slot.word(8).set(address);
+        slot.word(9).set(0);
         slot.address.set(address);
         slot.kind.set(kind);
         slot.dropped.set(0);
         slot.news.set(0);
         slot.grace.set(self.virtio.hal.ticks_per_second().into());
         self.unbind(slot);
-        Ok(Endpoint::new(self, slot, address))
+        Ok((slot, address))
     }
 
     /// Has an endpoint start over with a peer that knows nothing of it.
@@ -217,6 +262,11 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     /// Follows the host, does the endpoints' duties as far as there are buffers, and says whether the link is up.
     #[inline(never)]
     pub(crate) fn tend(&self) -> Result<(), Error> {
+        if !self.needs_care.get() && self.virtio.are_intact() { Ok(()) } else { self.take_care() }
+    }
+
+    #[inline(never)]
+    fn take_care(&self) -> Result<(), Error> {
         if !IS_HOST && self.virtio.let_go() {
             self.forget_peer();
         }
@@ -226,25 +276,11 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             for slot in &self.slots {
                 if let Err(error) = self.do_duty(slot) {
                     self.needs_care.set(true);
-                    return if error == Error::Full { Ok(()) } else { self.checked(Err(error)) };
+                    return if let Error::Full = error { Ok(()) } else { Err(error) };
                 }
             }
         }
         Ok(())
-    }
-
-    /// Cuts off a peer that has broken the protocol. A host that sets up the rings anew only seems to.
-    #[inline(never)]
-    pub(crate) fn checked(&self, result: Result<(), Error>) -> Result<(), Error> {
-        if let Err(error @ Error::Failed { .. }) = result {
-            self.virtio.fail(error);
-            self.needs_care.set(true);
-            self.virtio.wake_tasks();
-            if !(self.virtio.is_intact(false) && self.virtio.is_intact(true)) {
-                return Err(Error::Down);
-            }
-        }
-        result
     }
 
     #[inline(always)]

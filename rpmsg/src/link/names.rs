@@ -2,13 +2,12 @@
 
 use moc_hal::Interrupts;
 
-use super::slot::{Duty, Kind, NOWHERE, Slot, WITHDRAWN};
+use super::slot::{Duty, Kind, Slot, WITHDRAWN};
 use super::{Link, NAME_SERVICE};
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, NOWHERE};
 use crate::error::Error;
 use crate::layout::Habits;
-use crate::name::{Name, encode};
-use crate::virtio::Incoming;
+use crate::name::{Name, encode, is_valid};
 
 /// In an announcement's last word.
 const DESTROY: u32 = 1;
@@ -20,20 +19,20 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     /// Linux has drivers for the names `rpmsg-raw` and `rpmsg-tty`, which may be announced many times.
     #[inline(always)]
     pub fn announce(&self, name: &str) -> Result<Endpoint<'_, Self>, Error> {
-        self.open_and_tend(Kind::Announced, name, None)
+        self.open_named(Kind::Announced, name, None)
     }
 
     /// [`announce`](Self::announce) for an endpoint at a fixed `address`.
     #[inline(always)]
     pub fn announce_at(&self, name: &str, address: u32) -> Result<Endpoint<'_, Self>, Error> {
-        self.open_and_tend(Kind::Announced, name, Some(address))
+        self.open_named(Kind::Announced, name, Some(address))
     }
 
     /// Opens an endpoint whose messages go to the one that the peer announces as `name`, earlier or later.
     /// A device keeps announcements only from its first `connect` on.
     pub fn connect(&self, name: &str) -> Result<Endpoint<'_, Self>, Error> {
-        let wanted = encode(name).ok_or(Error::BadName)?;
-        self.masked(|| {
+        let wanted = is_valid(name).then(|| encode(name)).ok_or(Error::BadName)?;
+        self.virtio.hal.masked(|| {
             self.listener.set(Some(Self::hear));
             let offer =
                 self.slots.iter().find(|it| it.kind.get() == Kind::Offered && it.name() == wanted);
@@ -41,10 +40,10 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
                 offer.kind.set(Kind::Free);
                 offer.remote.get()
             });
-            let endpoint = self.open_and_tend(Kind::Connected, name, None)?;
+            let endpoint = self.open_named(Kind::Connected, name, None)?;
             if let Some(remote) = remote {
                 self.bind(endpoint.slot, remote);
-                let _ = self.tend();
+                let _ = self.attempt(Self::tend);
             }
             Ok(endpoint)
         })
@@ -55,48 +54,43 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         let offer = |slot: &Slot| {
             (slot.kind.get() == Kind::Offered).then(|| (Name(slot.name()), slot.remote.get()))
         };
-        self.slots.iter().filter_map(move |slot| self.masked(|| offer(slot)))
+        self.slots.iter().filter_map(move |slot| self.virtio.hal.masked(|| offer(slot)))
     }
 
-    #[inline(never)]
-    fn open_and_tend(
+    #[inline(always)]
+    fn open_named(
         &self,
         kind: Kind,
         name: &str,
         address: Option<u32>,
     ) -> Result<Endpoint<'_, Self>, Error> {
-        let name = encode(name).ok_or(Error::BadName)?;
-        self.masked(|| {
-            let endpoint = self.open(kind, name, address)?;
-            // If the link is down or broken, the endpoint's first call says so.
-            let _ = self.tend();
-            Ok(endpoint)
-        })
+        if is_valid(name) { self.open(kind, name, address) } else { Err(Error::BadName) }
     }
 
-    /// Closes an endpoint that has no unread messages.
+    /// Closes an endpoint.
     pub(super) fn shut(&self, slot: &Slot) {
         let is_known = slot.kind.get() == Kind::Announced && slot.duty.get() != Duty::Name;
-        let mut announcement = slot.announcement.get();
-        announcement[9] = DESTROY;
-        slot.announcement.set(announcement);
+        slot.word(9).set(DESTROY);
         slot.kind.set(if is_known { Kind::Closing } else { Kind::Free });
         slot.duty.set(if is_known { Duty::Name } else { Duty::None });
         slot.address.set(NOWHERE);
+        slot.unread.set(0);
         self.needs_care.set(true);
-        let _ = self.tend();
         self.virtio.wake_tasks();
     }
 
     #[inline(always)]
     pub(super) fn do_duty(&self, slot: &Slot) -> Result<(), Error> {
-        let announcement = slot.announcement.get();
         let (destination, len) = match slot.duty.get() {
             Duty::None => return Ok(()),
-            Duty::Name => (NAME_SERVICE, announcement.len()),
+            Duty::Name => (NAME_SERVICE, 10),
             Duty::Greeting => (slot.remote.get(), 0),
         };
-        self.post(announcement[8], destination, bytemuck::cast_slice(&announcement[..len]))?;
+        self.post(
+            slot.word(8).get(),
+            destination,
+            bytemuck::cast_slice(&slot.announcement.get()[..len]),
+        )?;
         slot.duty.set(Duty::None);
         if slot.kind.get() == Kind::Closing {
             slot.kind.set(Kind::Free);
@@ -114,13 +108,13 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         }
     }
 
-    /// Takes a message to the name service.
-    pub(super) fn hear(&self, message: &Incoming) {
+    /// Takes the message in hand, which is to the name service.
+    pub(super) fn hear(&self) {
         let mut words = [0; 10];
-        message.read(self.virtio.hal, 0, bytemuck::bytes_of_mut(&mut words));
+        self.virtio.read(bytemuck::bytes_of_mut(&mut words));
         let [name @ .., remote, flags] = words;
         let Name(name) = Name::heard(name);
-        if message.len != size_of_val(&words) || remote == NOWHERE {
+        if self.virtio.hand.len.get() != size_of_val(&words) || remote == NOWHERE {
             return self.count_undelivered();
         }
         let bound_to = |remote| {

@@ -4,14 +4,10 @@ use core::cell::Cell;
 
 use crate::error::Error;
 
-/// In place of an address.
-pub(crate) const NOWHERE: u32 = u32::MAX;
-
 /// What a slot is used for. Those from `Plain` on are open endpoints.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(u16)]
 pub(super) enum Kind {
-    #[default]
     Free,
     /// A name that the peer has announced, and nobody has connected to.
     Offered,
@@ -26,10 +22,9 @@ pub(super) enum Kind {
 }
 
 /// What an endpoint has to send for the link's sake.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
 pub(super) enum Duty {
-    #[default]
     None,
     /// Its announcement, or that it is withdrawn.
     Name,
@@ -43,7 +38,7 @@ pub(super) const WITHDRAWN: u32 = 1 << 30;
 const LOST: u32 = WITHDRAWN - 1;
 
 /// One endpoint's state.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 #[repr(C)]
 pub struct Slot {
     pub(super) address: Cell<u32>,
@@ -63,6 +58,28 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// It is all zeros.
+    pub(super) const fn free() -> Self {
+        Self {
+            address: Cell::new(0),
+            remote: Cell::new(0),
+            unread: Cell::new(0),
+            news: Cell::new(0),
+            dropped: Cell::new(0),
+            kind: Cell::new(Kind::Free),
+            duty: Cell::new(Duty::None),
+            grace: Cell::new(0),
+            announcement: Cell::new([0; 10]),
+        }
+    }
+
+    /// A word of its announcement.
+    #[inline(always)]
+    pub(super) fn word(&self, index: usize) -> &Cell<u32> {
+        let words: &Cell<[u32]> = &self.announcement;
+        &words.as_slice_of_cells()[index]
+    }
+
     pub(super) fn is_open(&self) -> bool {
         self.kind.get() >= Kind::Plain
     }
@@ -82,19 +99,22 @@ impl Slot {
         self.news.set(self.news.get() + u32::from(self.news.get() & LOST != LOST));
     }
 
-    /// Gives the next piece of news as an error. That a name is withdrawn comes after its messages.
-    pub(super) fn tell_news(&self) -> Result<(), Error> {
+    /// Whether its next receive has news to tell. That a name is withdrawn comes after its messages.
+    #[inline(always)]
+    pub(super) fn has_news(&self) -> bool {
+        self.news.get() & if self.unread.get() == 0 { u32::MAX } else { !WITHDRAWN } != 0
+    }
+
+    /// Gives the first piece of that.
+    #[inline(always)]
+    pub(super) fn tell_news(&self) -> Error {
         let news = self.news.get();
-        let (told, error) = if news & RESTARTED != 0 {
-            (RESTARTED, Error::Restarted)
-        } else if news & LOST != 0 {
-            (LOST, Error::Lost { count: news & LOST })
-        } else if news != 0 && self.unread.get() == 0 {
-            (WITHDRAWN, Error::Withdrawn)
-        } else {
-            return Ok(());
+        let (told, error) = match (news & RESTARTED, news & LOST) {
+            (RESTARTED, _) => (RESTARTED, Error::Restarted),
+            (_, 0) => (WITHDRAWN, Error::Withdrawn),
+            (_, count) => (LOST, Error::Lost { count }),
         };
         self.news.set(news & !told);
-        Err(error)
+        error
     }
 }

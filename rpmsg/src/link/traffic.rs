@@ -1,169 +1,128 @@
-//! One try at each call of an endpoint. The usual case is short, and all else is in a function apart.
+//! One try at each call of an endpoint: the short way for the usual case, and the way that sees to everything.
 
 use core::time::Duration;
 
 use moc_hal::Interrupts;
 
 use super::Link;
-use super::slot::{Kind, NOWHERE, Slot};
-use crate::endpoint::{Attempts, Endpoint, Received};
+use super::slot::{Kind, Slot};
+use crate::endpoint::{Attempts, Endpoint, NOWHERE, Received, UNUSUAL};
 use crate::error::Error;
 use crate::layout::Habits;
-use crate::virtio::{Buffer, HEADER, Incoming};
-use crate::wait::{Waitable, Waits};
+use crate::virtio::{HEADER, Header};
+use crate::wait::{self, Waitable, Waits};
 
 impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST, ENDPOINTS> {
-    /// Whether the link is up and has no duties, and the endpoint is open.
+    /// Whether the link is up, has no duties and holds no buffer that way, and the endpoint is open and,
+    /// to receive, has no news.
     #[inline(always)]
-    fn is_calm(&self, end: &Endpoint<'_, Self>, is_sending: bool) -> bool {
-        !self.needs_care.get()
+    pub(super) fn is_usual(&self, end: &Endpoint<'_, Self>, is_sending: bool) -> bool {
+        self.is_usual[usize::from(is_sending)].get()
             && end.slot.address.get() == end.address
+            && (is_sending || end.slot.news.get() == 0)
             && self.virtio.is_intact(is_sending)
     }
 
     /// Sees to the link, for an endpoint that has to be open.
     #[inline(always)]
-    fn tend_for(&self, end: &Endpoint<'_, Self>) -> Result<(), Error> {
+    pub(super) fn tend_for(&self, end: &Endpoint<'_, Self>) -> Result<(), Error> {
         if end.slot.address.get() == end.address { self.tend() } else { Err(Error::Closed) }
     }
 
     /// Sends `bytes`, whatever duties there are.
     #[inline(never)]
     pub(super) fn post(&self, source: u32, destination: u32, bytes: &[u8]) -> Result<(), Error> {
-        let mut buffer = Buffer::NONE;
-        let room = self.virtio.reserve(&mut buffer)?;
+        let room = self.virtio.reserve()?;
         if bytes.len() > room {
             return Err(Error::TooLong { limit: room as u32 });
         }
-        buffer.words.write(self.virtio.hal, HEADER, bytes);
-        self.virtio.post(&buffer, source, destination, bytes.len());
+        self.virtio.hand.words.get().write(self.virtio.hal, HEADER, bytes);
+        self.virtio.post(source, destination, bytes.len());
         Ok(())
     }
 
     #[inline(always)]
-    fn destination(end: &Endpoint<'_, Self>) -> u32 {
-        end.destination.unwrap_or(end.slot.remote.get())
+    pub(super) fn destination(end: &Endpoint<'_, Self>) -> u32 {
+        if end.destination == NOWHERE { end.slot.remote.get() } else { end.destination }
     }
 
-    /// Says whether a message of `len` bytes may be sent now, if there is a buffer.
     #[inline(always)]
-    pub(crate) fn may_send(&self, end: &Endpoint<'_, Self>, len: usize) -> Result<u32, Error> {
-        let is_usual = len.wrapping_sub(1) < self.longest() && Self::destination(end) != NOWHERE;
-        if !(is_usual && self.is_calm(end, true)) {
-            self.may_send_with_care(end, len)?;
-        }
-        Ok(Self::destination(end))
-    }
-
-    #[inline(never)]
-    fn may_send_with_care(&self, end: &Endpoint<'_, Self>, len: usize) -> Result<(), Error> {
+    pub(super) fn check_len(&self, len: usize) -> Result<(), Error> {
         if len > self.longest() {
             return Err(Error::TooLong { limit: self.longest() as u32 });
         }
-        if len == 0 && self.has(Habits::GREETS) {
-            return Err(Error::NoBytes);
-        }
-        if end.destination == Some(NOWHERE) {
-            return Err(Error::BadAddress { address: NOWHERE });
-        }
+        if len == 0 && self.has(Habits::GREETS) { Err(Error::NoBytes) } else { Ok(()) }
+    }
+
+    /// Says whether the endpoint may send now, if there is a buffer.
+    #[inline(always)]
+    pub(super) fn may_send(&self, end: &Endpoint<'_, Self>) -> Result<(), Error> {
         self.tend_for(end)?;
         if Self::destination(end) == NOWHERE {
-            self.catch_up(end)?;
-        }
-        if Self::destination(end) == NOWHERE {
-            return Err(Error::Unbound);
+            wait::if_any(self.catch_up(end.slot, NOWHERE))?;
+            if Self::destination(end) == NOWHERE {
+                return Err(Error::Unbound);
+            }
         }
         // An announcement or a greeting has to go first.
         if self.needs_care.get() { Err(Error::Full) } else { Ok(()) }
     }
 
-    /// Where a draft of `len` bytes goes, which was begun when the link had so many `restarts`.
-    pub(crate) fn may_finish(
-        &self,
-        end: &Endpoint<'_, Self>,
-        len: usize,
-        restarts: u32,
-    ) -> Result<u32, Error> {
-        self.check_since(restarts)?;
-        match self.may_send(end, len) {
-            // It has its buffer, and the duties that it had to follow are done.
-            Err(Error::Full) => Ok(Self::destination(end)),
-            result => result,
+    /// Sorts and answers what has come, for an endpoint that waits, until it has a message to `wanted` in hand.
+    #[inline(never)]
+    fn catch_up(&self, slot: &Slot, wanted: u32) -> Result<(), Error> {
+        match self.sort(wanted) {
+            Err(Error::Empty) => self.make_way_for(slot)?,
+            found => return found,
+        }
+        self.tend().and(Err(Error::Empty))
+    }
+
+    /// Has the endpoint answer the `source` of the message that it takes.
+    #[inline(always)]
+    pub(super) fn follow(slot: &Slot, source: u32) {
+        if slot.kind.get() != Kind::Connected {
+            slot.remote.set(source);
         }
     }
 
-    /// Sorts what has come, and answers it.
+    /// Takes in hand the endpoint's oldest message, which its caller has to release or lend.
     #[inline(always)]
-    fn catch_up(&self, end: &Endpoint<'_, Self>) -> Result<(), Error> {
-        self.checked(self.sort_for(end.slot))?;
-        if self.needs_care.get() { self.tend() } else { Ok(()) }
-    }
-
-    /// Opens the endpoint's oldest message, which its caller has to release or lend.
-    #[inline(always)]
-    fn take(&self, end: &Endpoint<'_, Self>, message: &mut Incoming) -> Result<(), Error> {
-        let slot = end.slot;
-        let mut is_found = false;
-        if slot.news.get() == 0 && self.is_calm(end, false) {
-            let place = if slot.unread.get() == 0 { self.sorted.get() } else { 0 };
-            match self.virtio.open(place, message) {
-                Err(Error::Empty) if !self.is_stalled() => return Err(Error::Empty),
-                Ok(()) if message.destination == end.address => {
-                    is_found = message.len != 0 && !message.buffer.is_lent();
-                }
-                _ => {}
+    pub(super) fn take(&self, end: &Endpoint<'_, Self>) -> Result<(), Error> {
+        let (slot, mut found) = (end.slot, self.tend_for(end));
+        if found.is_ok() && !slot.has_news() {
+            found = match slot.unread.get() {
+                0 => self.catch_up(slot, end.address),
+                _ => self.take_oldest(slot),
+            };
+            if found.is_ok() {
+                Self::follow(slot, self.virtio.hand.source.get());
+                return found;
             }
         }
-        if !is_found {
-            self.take_with_care(end, message)?;
+        match found {
+            Err(Error::Closed | Error::Failed { .. }) => found,
+            _ if slot.has_news() => Err(slot.tell_news()),
+            _ => found,
         }
-        self.count_as_read(slot, message);
-        if slot.kind.get() != Kind::Connected {
-            slot.remote.set(message.source);
-        }
-        Ok(())
     }
 
+    /// Says whether the endpoint can take the next message the short way.
+    #[inline(always)]
+    pub(super) fn pick(&self, end: &Endpoint<'_, Self>, header: Header) -> Result<(), Error> {
+        if header.len != 0 && header.destination == end.address {
+            return Ok(());
+        }
+        let may_leave = ENDPOINTS > 1 && header.len != 0 && self.may_leave(header.destination);
+        Err(if may_leave { Error::Empty } else { UNUSUAL })
+    }
+
+    /// Whether a message to another endpoint can stay in the ring, for that one to take the short way.
     #[inline(never)]
-    fn take_with_care(
-        &self,
-        end: &Endpoint<'_, Self>,
-        message: &mut Incoming,
-    ) -> Result<(), Error> {
-        let tended = self.tend_for(end);
-        if tended != Err(Error::Closed) {
-            end.slot.tell_news()?;
-        }
-        tended?;
-        if end.slot.unread.get() == 0 {
-            self.catch_up(end)?;
-            end.slot.tell_news()?;
-        }
-        match end.slot.unread.get() {
-            0 => Err(Error::Empty),
-            _ => self.checked(self.open_oldest(end.slot, message)),
-        }
-    }
-
-    /// Lends the endpoint's oldest message, and gives the count of restarts.
-    pub(crate) fn try_lend(
-        &self,
-        end: &Endpoint<'_, Self>,
-        message: &mut Incoming,
-    ) -> Result<u32, Error> {
-        self.masked(|| {
-            self.take(end, message)?;
-            self.lend(message);
-            Ok(self.restarts.get())
-        })
-    }
-
-    /// Whether the link is up, and has not started anew since it had so many `restarts`.
-    pub(crate) fn check_since(&self, restarts: u32) -> Result<(), Error> {
-        let is_calm =
-            !self.needs_care.get() && self.virtio.is_intact(false) && self.virtio.is_intact(true);
-        let tended = if is_calm { Ok(()) } else { self.tend() };
-        if self.restarts.get() == restarts { tended } else { Err(Error::Restarted) }
+    fn may_leave(&self, destination: u32) -> bool {
+        let rx = &self.virtio.rx;
+        // The next message brings a kick of its own.
+        rx.pending(self.virtio.hal) == 1 && rx.count() > 1 && self.slot_at(destination).is_some()
     }
 }
 
@@ -182,10 +141,12 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Waitable for Link<H, IS
 
     #[inline(always)]
     fn needs_timer(&self, lack: Error) -> bool {
-        self.masked(|| match lack {
-            Error::Down => self.has(Habits::STARTS_SILENTLY),
-            Error::Full => self.has(Habits::FREES_SILENTLY),
-            _ => self.is_in_grace() || self.needs_care.get() && self.has(Habits::FREES_SILENTLY),
+        self.hal().masked(|| {
+            if let Error::Down = lack {
+                return self.has(Habits::STARTS_SILENTLY);
+            }
+            let wants_room = matches!(lack, Error::Full) || self.needs_care.get();
+            wants_room && self.has(Habits::FREES_SILENTLY) || self.is_in_grace()
         })
     }
 }
@@ -194,12 +155,43 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Attempts for Link<H, IS
     type Slot = Slot;
 
     #[inline(always)]
+    fn send_quickly(end: &Endpoint<'_, Self>, bytes: &[u8]) -> bool {
+        let (link, destination) = (end.link, Self::destination(end));
+        link.is_usual(end, true)
+            && destination != NOWHERE
+            && bytes.len().wrapping_sub(1) < link.longest()
+            && link.virtio.try_post(end.address, destination, bytes).is_some()
+    }
+
+    #[inline(always)]
     fn try_send(end: &Endpoint<'_, Self>, bytes: &[u8]) -> Result<(), Error> {
-        let link = end.link;
-        link.masked(|| match link.post(end.address, link.may_send(end, bytes.len())?, bytes) {
-            Ok(()) => Ok(()),
-            failed => link.checked(failed),
+        end.link.attempt(|link| {
+            link.check_len(bytes.len())?;
+            link.may_send(end)?;
+            link.post(end.address, Self::destination(end), bytes)
         })
+    }
+
+    #[inline(always)]
+    fn receive_quickly(
+        end: &Endpoint<'_, Self>,
+        into: &mut [u8],
+        received: &mut Received,
+    ) -> Result<(), Error> {
+        let (link, slot) = (end.link, end.slot);
+        if !link.is_usual(end, false) {
+            return Err(UNUSUAL);
+        }
+        link.virtio.try_deliver(
+            #[inline(always)]
+            |header| {
+                link.pick(end, header)?;
+                let into = into.get_mut(..header.len).ok_or(UNUSUAL)?;
+                Self::follow(slot, header.source);
+                *received = Received { len: header.len, source: header.source };
+                Ok(into)
+            },
+        )
     }
 
     #[inline(always)]
@@ -208,24 +200,22 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Attempts for Link<H, IS
         into: &mut [u8],
         received: &mut Received,
     ) -> Result<(), Error> {
-        let (link, mut message) = (end.link, Incoming::NONE);
-        link.masked(|| {
-            link.take(end, &mut message)?;
-            *received = Received { len: message.len, source: message.source };
-            message.read(link.hal(), 0, into);
-            link.release(&message.buffer);
+        end.link.attempt(|link| {
+            link.take(end)?;
+            *received =
+                Received { len: link.virtio.hand.len.get(), source: link.virtio.hand.source.get() };
+            link.virtio.read(into);
+            link.release();
             Ok(())
         })
     }
 
     fn is_ready(end: &Endpoint<'_, Self>) -> Result<(), Error> {
-        let (link, slot) = (end.link, end.slot);
-        link.masked(|| {
-            let found = link.tend_for(end).and_then(|()| link.catch_up(end));
-            if slot.unread.get() | slot.news.get() != 0 {
-                Ok(())
-            } else {
-                found.and(Err(Error::Empty))
+        let slot = end.slot;
+        end.link.attempt(|link| {
+            match link.tend_for(end).and_then(|()| link.catch_up(slot, NOWHERE)) {
+                Err(lack) if lack.may_pass() && slot.unread.get() | slot.news.get() != 0 => Ok(()),
+                found => found,
             }
         })
     }
@@ -239,13 +229,15 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'_, Link<H, IS
 
     /// Where its messages go, if it knows that.
     pub fn remote(&self) -> Option<u32> {
-        Some(self.link.masked(|| Link::destination(self))).filter(|&address| address != NOWHERE)
+        Some(self.link.hal().masked(|| Link::destination(self)))
+            .filter(|&address| address != NOWHERE)
     }
 
-    /// The same endpoint, but sending to `address` whatever it has heard.
+    /// The same endpoint, but sending to `address` whatever it has heard. RPMsg's address for any,
+    /// `u32::MAX`, undoes that.
     #[must_use]
     pub fn to(self, address: u32) -> Self {
-        Self { destination: Some(address), ..self }
+        Self { destination: address, ..self }
     }
 
     /// Sets for how long its unread messages may hold every buffer while another endpoint waits. After that
@@ -253,29 +245,34 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'_, Link<H, IS
     pub fn set_grace(&self, grace: Duration) {
         let hal = self.link.hal();
         let ticks = hal.after(grace).ticks_left(hal.now()).unwrap_or(u64::MAX);
-        self.link.masked(|| self.slot.grace.set(ticks));
+        hal.masked(|| {
+            if self.slot.address.get() == self.address {
+                self.slot.grace.set(ticks);
+            }
+        });
         self.link.virtio.wake_tasks();
     }
 
     /// How many of its messages were dropped unread: for other endpoints' sake, or as the link started anew.
     pub fn dropped(&self) -> u32 {
-        self.link.masked(|| self.slot.dropped.get())
+        self.link.hal().masked(|| self.slot.dropped.get())
     }
 
     /// Closes it, drops what it has not read, and withdraws its name. Calls through copies of it then give
     /// [`Error::Closed`].
     pub fn close(self) {
-        let (link, slot) = (self.link, self.slot);
-        link.masked(|| {
-            if link.tend_for(&self) == Err(Error::Closed) {
-                return;
+        let slot = self.slot;
+        // If the link is down or broken, the other endpoints' calls say so.
+        let _ = self.link.attempt(|link| {
+            let mut result = link.tend_for(&self);
+            if result != Err(Error::Closed) {
+                while result.is_ok() && slot.unread.get() != 0 {
+                    link.count_undelivered();
+                    result = link.take_oldest(slot).map(|()| link.release());
+                }
+                link.shut(slot);
             }
-            while slot.unread.get() != 0 && link.virtio.state().is_ok() {
-                link.count_undelivered();
-                let _ = link.checked(link.drop_oldest(slot));
-            }
-            slot.unread.set(0);
-            link.shut(slot);
+            result.and_then(|()| link.tend())
         });
     }
 }

@@ -7,36 +7,66 @@ use core::cell::Cell;
 
 use moc_hal::{Fence, Hal};
 
-pub(crate) use self::queue::Buffer;
-use self::queue::{Found, NO_KICK, Queue, Way};
+pub(crate) use self::queue::HEADER;
+use self::queue::{Buffer, LENT, Queue, Start};
 use crate::error::{Error, Fault, Flaw};
 use crate::layout::{Habits, Layout, Plan, READY};
 use crate::memory::{Span, Word, Words, line_mask};
 
-/// The bytes in front of each message: source, destination, a word for the receiver's use, and length.
-pub(crate) const HEADER: usize = 16;
 /// A buffer has room for an announcement, and a header can give its length.
 const BUFFER_SIZES: core::ops::RangeInclusive<usize> = HEADER + 40..=1 << 16;
 /// The status that says that a host has found a device, has a driver for it, and is ready.
 const RUNNING: u32 = 3 | READY;
 
-/// A message that has come. Its length fits its buffer.
+/// The header of a message that has come. Its length fits its buffer.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Incoming {
-    pub buffer: Buffer,
+pub(crate) struct Header {
     pub source: u32,
     pub destination: u32,
     pub len: usize,
 }
 
-impl Incoming {
-    pub const NONE: Self = Self { buffer: Buffer::NONE, source: 0, destination: 0, len: 0 };
-
-    /// Fills `into` from the message's byte `offset`, as far as it goes, and gives the count.
+impl Header {
     #[inline(always)]
-    pub fn read(&self, hal: &impl Hal, offset: usize, into: &mut [u8]) -> usize {
-        let len = into.len().min(self.len.saturating_sub(offset));
-        self.buffer.words.read(hal, HEADER.saturating_add(offset), &mut into[..len])
+    fn of(hal: &impl Hal, words: Words) -> Result<Self, Error> {
+        let words = words.part(0, HEADER).and(Some(words)).ok_or(Fault::Length)?;
+        let len = usize::from(words.load(hal, 12) as u16);
+        if len > words.len() - HEADER {
+            return Err(Fault::Length.into());
+        }
+        Ok(Self { source: words.load(hal, 0), destination: words.load(hal, 4), len })
+    }
+}
+
+/// The buffer that was last opened, reserved or found. As a value on the stack, it would be copied by `memcpy`.
+#[derive(Debug)]
+pub(crate) struct Hand {
+    pub words: Cell<Words>,
+    pub place: Cell<usize>,
+    pub entry: Cell<usize>,
+    /// The header of a message that was opened.
+    pub source: Cell<u32>,
+    pub destination: Cell<u32>,
+    pub len: Cell<usize>,
+}
+
+impl Hand {
+    #[inline(always)]
+    fn new() -> Self {
+        let (word, size) = (|| Cell::new(0), || Cell::new(0));
+        Self {
+            words: Cell::new(Words::EMPTY),
+            place: size(),
+            entry: size(),
+            source: word(),
+            destination: word(),
+            len: size(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_lent(&self) -> bool {
+        self.entry.get() & LENT != 0
     }
 }
 
@@ -47,13 +77,14 @@ pub(crate) struct Virtio<H: 'static, const IS_HOST: bool> {
     tx: Queue<IS_HOST>,
     /// A device's link is up while this word has the bit [`READY`].
     status: Cell<Word>,
+    pub hand: Hand,
     pub hal: &'static H,
     /// The peer's doorbell for each ring.
     kicks: [usize; 2],
     /// Why the link cannot be used.
     state: Cell<Result<(), Error>>,
-    is_placed: Cell<bool>,
     pub layout: Layout,
+    is_placed: Cell<bool>,
 }
 
 impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
@@ -74,7 +105,17 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
             return Err(Flaw::Ring.into());
         };
         let (status, state) = (Cell::new(rx.mark()), Cell::new(Err(Error::Down)));
-        Ok(Self { status, rx, tx, hal, kicks, state, is_placed: Cell::new(false), layout })
+        Ok(Self {
+            status,
+            rx,
+            tx,
+            hand: Hand::new(),
+            hal,
+            kicks,
+            state,
+            is_placed: Cell::new(false),
+            layout,
+        })
     }
 
     /// The most bytes of a message.
@@ -101,14 +142,22 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
     /// Whether the host has left the ring for receiving, or that for sending, as this device last had it.
     #[inline(always)]
     pub fn is_intact(&self, is_sending: bool) -> bool {
-        let mark = if is_sending { &self.tx } else { &self.rx }.mark();
+        let mark = self.way(is_sending).mark();
         IS_HOST || self.status.get().load(self.hal) & mark.load(self.hal) & READY != 0
+    }
+
+    /// The same for both.
+    #[inline(always)]
+    pub fn are_intact(&self) -> bool {
+        let load = |word: Word| word.load(self.hal);
+        IS_HOST
+            || load(self.status.get()) & load(self.rx.mark()) & load(self.tx.mark()) & READY != 0
     }
 
     /// Lets go of rings that the host has shut down or set up anew, and says whether it had to.
     #[inline(always)]
     pub fn let_go(&self) -> bool {
-        let is_gone = self.is_placed.get() && !(self.is_intact(false) && self.is_intact(true));
+        let is_gone = self.is_placed.get() && !self.are_intact();
         if is_gone {
             self.is_placed.set(false);
         }
@@ -126,26 +175,24 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
     #[inline(always)]
     fn try_attach(&self) -> Result<(), Error> {
         let (hal, habits) = (self.hal, self.layout.habits);
-        let (plan, mut is_ready) = self.layout.for_device(hal)?;
+        let status = self.layout.status();
+        let mut is_ready = status.is_none_or(|status| status.load(hal) & READY != 0);
+        hal.fence(Fence::Acquire);
         // RPMsg-Lite's master finishes with ring 1.
-        for (ring, at) in plan.rings.iter().enumerate().rev() {
-            let queue = self.queue(ring);
-            queue.place(hal, self.layout.ring_memory.span, *at, habits)?;
-            let prefilled = if habits.contains(Habits::PREFILLS) { ring * at.count } else { 0 };
-            let found = queue.resume(hal, prefilled);
-            is_ready &= found == Found::New
-                || found == Found::InUse && !habits.contains(Habits::LEAVES_NO_SIGN);
+        for index in (0..2).rev() {
+            let (queue, ring) = (self.queue(index), self.layout.ring(hal, index, is_ready)?);
+            queue.place(hal, self.layout.ring_memory.span, ring, habits)?;
+            let prefilled = if habits.contains(Habits::PREFILLS) { index * ring.count } else { 0 };
+            is_ready &= queue.resume(hal, prefilled, !habits.contains(Habits::LEAVES_NO_SIGN));
         }
         if !is_ready {
             return Err(Error::Down);
         }
-        for ring in 0..2 {
-            let queue = self.queue(ring);
-            queue.repair(hal, ring == Self::RX);
-            queue.set_mark(hal);
+        for index in 0..2 {
+            self.queue(index).repair(hal, index == Self::RX);
         }
-        self.tx.flags.set(NO_KICK);
-        self.status.set(plan.status.unwrap_or(self.rx.mark()));
+        self.tx.want_kicks(false);
+        self.status.set(status.unwrap_or(self.rx.mark()));
         self.is_placed.set(true);
         Ok(())
     }
@@ -184,115 +231,218 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
                 hal.fence(Fence::Release);
             }
         }
-        let sending = if habits.contains(Habits::PREFILLS) { Way::Prefilled } else { Way::Sending };
-        self.tx.flags.set(NO_KICK);
-        for (ring, way) in [Way::Receiving, sending].into_iter().enumerate() {
+        let sending =
+            if habits.contains(Habits::PREFILLS) { Start::Prefilled } else { Start::WithHost };
+        for (ring, start) in [Start::WithDevice, sending].into_iter().enumerate() {
             let part = pool.part(ring * lens[0], lens[ring]).unwrap_or(Span::EMPTY);
-            self.queue(ring).fill(hal, memory, (part, *size), way);
+            self.queue(ring).fill(hal, memory, (part, *size), start);
         }
         set_status(RUNNING);
         hal.ring(self.kicks[0]);
         Ok(())
     }
 
-    #[inline(never)]
-    fn peek(&self, queue: &Queue<IS_HOST>, place: usize, buffer: &mut Buffer) -> Result<(), Error> {
-        queue.peek(self.hal, &self.layout.memory, place, buffer)
-    }
-
-    #[inline(never)]
-    fn give(&self, queue: &Queue<IS_HOST>, buffer: &Buffer) {
-        queue.give(self.hal, buffer);
-    }
-
-    /// Sets `message` to the one at `place` in the list of those held, or from its end on to the next.
+    /// Whether [`try_deliver`](Self::try_deliver), or else [`try_post`](Self::try_post), can be used.
     #[inline(always)]
-    pub fn open(&self, place: usize, message: &mut Incoming) -> Result<(), Error> {
-        self.peek(&self.rx, place, &mut message.buffer)?;
-        let (hal, Buffer { words, len: room, .. }) = (self.hal, message.buffer);
-        if words.len() < HEADER {
-            return Err(Fault::Length.into());
+    pub fn is_in_step(&self, is_sending: bool) -> bool {
+        if is_sending {
+            self.tx.is_in_step() && !self.tx.wants_kicks()
+        } else {
+            self.rx.is_in_step()
         }
-        message.len = usize::from(words.load(hal, 12) as u16);
-        (message.source, message.destination) = (words.load(hal, 0), words.load(hal, 4));
-        if message.len + HEADER > room { Err(Fault::Length.into()) } else { Ok(()) }
     }
 
-    /// Gives back the buffer of a message that was just opened.
     #[inline(always)]
-    pub fn release(&self, buffer: &Buffer) {
-        self.give(&self.rx, buffer);
-        if self.rx.wants_kick(self.hal) {
+    fn way(&self, is_sending: bool) -> &Queue<IS_HOST> {
+        if is_sending { &self.tx } else { &self.rx }
+    }
+
+    #[inline(never)]
+    fn peek(&self, queue: &Queue<IS_HOST>, place: usize) -> Result<(), Error> {
+        let buffer = queue.peek(self.hal, &self.layout.memory, place)?;
+        self.hand.words.set(buffer.words);
+        self.hand.place.set(place);
+        self.hand.entry.set(buffer.entry);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn give(&self, queue: &Queue<IS_HOST>) {
+        let Hand { words, place, entry, .. } = &self.hand;
+        queue.stage(
+            self.hal,
+            &Buffer { words: words.get(), place: place.get(), entry: entry.get() },
+        );
+        queue.pass(self.hal);
+    }
+
+    /// Takes in hand the message at `place` in the list of those held, or from its end on the next.
+    #[inline(never)]
+    pub fn open(&self, place: usize) -> Result<(), Error> {
+        self.peek(&self.rx, place)?;
+        let header = Header::of(self.hal, self.hand.words.get())?;
+        self.hand.source.set(header.source);
+        self.hand.destination.set(header.destination);
+        self.hand.len.set(header.len);
+        Ok(())
+    }
+
+    /// Copies what fits of the message in hand.
+    #[inline(always)]
+    pub fn read(&self, into: &mut [u8]) {
+        let len = into.len().min(self.hand.len.get());
+        self.hand.words.get().read(self.hal, HEADER, &mut into[..len]);
+    }
+
+    /// Keeps the buffer in hand, and notes whether the application has it.
+    #[inline(always)]
+    pub fn hold(&self, is_sending: bool, is_lent: bool) {
+        self.hand.entry.set(self.hand.entry.get() & !LENT | if is_lent { LENT } else { 0 });
+        self.way(is_sending).hold(self.hal, self.hand.place.get(), self.hand.entry.get());
+    }
+
+    /// Takes a buffer in hand again, which had these `words` and this `entry` when it was lent.
+    #[inline(always)]
+    pub fn find(&self, is_sending: bool, words: Words, entry: usize) -> Result<(), Error> {
+        self.hand.place.set(self.way(is_sending).find(self.hal, entry).ok_or(Fault::Index)?);
+        self.hand.words.set(words);
+        self.hand.entry.set(entry);
+        Ok(())
+    }
+
+    /// Gives back the buffer of the message in hand.
+    #[inline(always)]
+    pub fn release(&self) {
+        self.give(&self.rx);
+        self.kick_for_room();
+    }
+
+    #[inline(always)]
+    fn kick_for_room(&self) {
+        if self.rx.is_kick_wanted(self.hal) {
             self.hal.ring(self.kicks[Self::RX]);
         }
     }
 
-    /// Sets `buffer` to one that is free for sending, and gives its room for a message.
+    /// Copies the next message and gives back its buffer, if none is held and `pick` has a place of its length.
+    /// Whatever can be is done before the copy, which spares registers.
     #[inline(always)]
-    pub fn reserve(&self, buffer: &mut Buffer) -> Result<usize, Error> {
-        let is_usual = self.tx.held() == 0 && self.tx.flags.get() != 0;
-        if !is_usual || self.peek(&self.tx, 0, buffer).is_err() {
-            self.reserve_with_care(buffer)?;
-        }
-        let line = line_mask(self.hal);
-        if line > 3 && buffer.words.span().address() & line != 0 {
+    pub fn try_deliver<'b>(
+        &self,
+        pick: impl FnOnce(Header) -> Result<&'b mut [u8], Error>,
+    ) -> Result<(), Error> {
+        let buffer = self.rx.peek_next(self.hal, &self.layout.memory)?;
+        let into = pick(Header::of(self.hal, buffer.words)?)?;
+        self.rx.stage_next(self.hal, &buffer);
+        buffer.words.read(self.hal, HEADER, into);
+        self.rx.pass(self.hal);
+        self.kick_for_room();
+        Ok(())
+    }
+
+    /// Lends the next message, if none is held and it is one that `pick` wants. It gives its words and its entry.
+    #[inline(always)]
+    pub fn try_lend(
+        &self,
+        pick: impl FnOnce(Header) -> Result<(), Error>,
+    ) -> Result<(Words, usize), Error> {
+        let buffer = self.rx.peek_next(self.hal, &self.layout.memory)?;
+        pick(Header::of(self.hal, buffer.words)?)?;
+        Ok((buffer.words, self.rx.lend_next(self.hal, &buffer)))
+    }
+
+    /// The same for the next buffer for sending.
+    #[inline(always)]
+    pub fn try_lend_room(&self) -> Option<(Words, usize)> {
+        let buffer = self.tx.peek_next(self.hal, &self.layout.memory).ok()?;
+        self.room_in(buffer.words)
+            .ok()
+            .map(|_| (buffer.words, self.tx.lend_next(self.hal, &buffer)))
+    }
+
+    /// Whether a buffer that is lent is the only one that is held that way.
+    #[inline(always)]
+    pub fn holds_one(&self, is_sending: bool) -> bool {
+        self.way(is_sending).held() == 1
+    }
+
+    /// Passes that buffer to the peer, and kicks as for any other.
+    #[inline(always)]
+    pub fn give_sole(&self, is_sending: bool, words: Words, entry: usize) {
+        self.way(is_sending).stage_held(self.hal, &Buffer { words, place: 0, entry });
+        self.way(is_sending).pass(self.hal);
+        if is_sending { self.kick_for_message() } else { self.kick_for_room() }
+    }
+
+    /// The most bytes of a message in a buffer that is free for sending.
+    #[inline(always)]
+    fn room_in(&self, words: Words) -> Result<usize, Error> {
+        let (span, line) = (words.span(), line_mask(self.hal));
+        if line > 3 && (span.address() | span.len()) & line != 0 {
             return Err(Fault::Alignment.into());
         }
-        Ok((buffer.words.len().min(buffer.len) & !line).checked_sub(HEADER).ok_or(Fault::Length)?)
+        Ok(span.len().wrapping_sub(HEADER))
     }
 
+    /// Takes in hand a buffer that is free for sending, and gives its room for a message.
+    ///
     /// A sender asks for kicks only from when it has found no buffer until there is one to spare.
-    #[inline(never)]
-    fn reserve_with_care(&self, buffer: &mut Buffer) -> Result<(), Error> {
+    #[inline(always)]
+    pub fn reserve(&self) -> Result<usize, Error> {
         let (hal, tx) = (self.hal, &self.tx);
-        let place = tx.first_spare(hal);
-        loop {
-            let found = self.peek(tx, place, buffer);
-            if found == Err(Error::Empty) {
-                if tx.flags.replace(0) == 0 {
-                    return Err(Error::Full);
-                }
-                tx.publish(hal);
-                hal.fence(Fence::Full);
-                continue;
+        while let Err(error) = self.peek(tx, tx.first_spare(hal)) {
+            match error {
+                Error::Empty if tx.wants_kicks() => return Err(Error::Full),
+                Error::Empty => tx.want_kicks(true),
+                _ => return Err(error),
             }
-            if tx.flags.get() == 0 && tx.pending(hal) > 1 {
-                tx.flags.set(NO_KICK);
-                // Another task may wait for a kick that now never comes.
-                self.wake_tasks();
-            }
-            return found;
+            tx.publish(hal);
+            hal.fence(Fence::Full);
+        }
+        if tx.wants_kicks() && tx.pending(hal) > 1 {
+            tx.want_kicks(false);
+            // Another task may wait for a kick that now never comes.
+            self.wake_tasks();
+        }
+        self.room_in(self.hand.words.get())
+    }
+
+    /// Writes a header.
+    #[inline(always)]
+    pub fn address(&self, words: Words, source: u32, destination: u32, len: usize) {
+        if let Some(header) = words.part(0, HEADER) {
+            header.store(self.hal, 0, source);
+            header.store(self.hal, 4, destination);
+            header.store(self.hal, 8, 0);
+            header.store(self.hal, 12, len as u32);
         }
     }
 
-    /// Sends the `len` bytes that are behind the header of a buffer that was just reserved.
+    /// RPMsg-Lite's master says that it wants no kicks, and needs them. So a message always brings one.
     #[inline(always)]
-    pub fn post(&self, buffer: &Buffer, source: u32, destination: u32, len: usize) {
-        if buffer.words.len() >= HEADER {
-            for (index, word) in [source, destination, 0, len as u32].into_iter().enumerate() {
-                buffer.words.store(self.hal, 4 * index, word);
-            }
-        }
-        self.give(&self.tx, buffer);
-        // RPMsg-Lite's master says that it wants no kicks, and needs them.
+    fn kick_for_message(&self) {
         self.hal.ring(self.kicks[Self::TX]);
     }
 
-    /// Notes that the application has a buffer that was just opened or reserved.
-    pub fn lend(&self, is_sending: bool, buffer: &mut Buffer) {
-        buffer.set_lent(true);
-        if is_sending { &self.tx } else { &self.rx }.hold(self.hal, buffer);
+    /// Sends the `len` bytes that are behind the header of the buffer in hand.
+    #[inline(always)]
+    pub fn post(&self, source: u32, destination: u32, len: usize) {
+        self.address(self.hand.words.get(), source, destination, len);
+        self.give(&self.tx);
+        self.kick_for_message();
     }
 
-    /// Ends that, and says whether the buffer is still this core's. It is then as if just opened or reserved.
-    pub fn take_back(&self, is_sending: bool, buffer: &mut Buffer) -> bool {
-        let is_held = if is_sending { &self.tx } else { &self.rx }.find(self.hal, buffer);
-        // A message stays marked, so that a reset cannot deliver it again.
-        if is_held && is_sending {
-            buffer.set_lent(false);
-            self.tx.hold(self.hal, buffer);
-        }
-        is_held
+    /// Sends `bytes` in the next buffer, if that is there and sound and they fit.
+    #[inline(always)]
+    pub fn try_post(&self, source: u32, destination: u32, bytes: &[u8]) -> Option<()> {
+        let buffer = self.tx.peek_next(self.hal, &self.layout.memory).ok()?;
+        self.room_in(buffer.words).ok().filter(|&room| bytes.len() <= room)?;
+        self.address(buffer.words, source, destination, bytes.len());
+        self.tx.stage_next(self.hal, &buffer);
+        buffer.words.write(self.hal, HEADER, bytes);
+        self.tx.pass(self.hal);
+        self.kick_for_message();
+        Some(())
     }
 
     #[inline(always)]
