@@ -27,6 +27,7 @@ pub(crate) const BOARDS: &[(&str, Target)] = &[
     ("rp2350", Target::ArmWithAtomics),
     ("linux-an521", Target::ArmWithAtomics),
     ("linux-an521", Target::Hosted),
+    ("remoteproc", Target::ArmWithAtomics),
     ("ucx", Target::Hosted),
 ];
 

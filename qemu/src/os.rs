@@ -1,11 +1,13 @@
 //! The system calls that the standard library lacks.
 
 use std::ffi::CStr;
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
 /// A path at which other processes find this program while it runs.
@@ -46,6 +48,19 @@ pub fn memory_file(name: &CStr) -> io::Result<OwnedFd> {
     // SAFETY: the name is a C string, and nothing else owns the new descriptor.
     unsafe {
         Ok(OwnedFd::from_raw_fd(check(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC))?))
+    }
+}
+
+/// Maps a file that other processes share, for good. Nobody may shorten it.
+pub fn map_words(file: &File) -> io::Result<&'static [AtomicU32]> {
+    let (len, access) = (file.metadata()?.len() as usize, libc::PROT_READ | libc::PROT_WRITE);
+    // SAFETY: the system picks the place, which is aligned and is never unmapped. Any bits are a valid
+    // atomic, and others may change one at any time.
+    unsafe {
+        match libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, file.as_raw_fd(), 0) {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            start => Ok(std::slice::from_raw_parts(start.cast(), len / 4)),
+        }
     }
 }
 

@@ -40,6 +40,17 @@ embassy-time = "0.5"
 "#,
 };
 
+/// Those of an Embassy image that speaks RPMsg.
+pub const RPMSG: Dependencies = Dependencies {
+    ours: &["boards/embassy", "rpmsg", "boards/rt"],
+    ours_for_tests: &[],
+    others: r#"embassy-executor = "0.10"
+embassy-futures = "0.1"
+embassy-time = "0.5"
+embedded-io-async = "0.7"
+"#,
+};
+
 #[derive(Debug, Hash, PartialEq)]
 enum Origin {
     Checkout(&'static Path),

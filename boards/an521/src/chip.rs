@@ -3,9 +3,12 @@
 use core::arch::naked_asm;
 use core::ops::Range;
 
-use moc_arm::{Chip, Register, Startup};
+use moc_arm::{CORES, Chip, Register, Startup};
+use moc_board::remoteproc::{BASE, KICKS, RAM};
 
 use crate::Pl081;
+
+const IS_REMOTEPROC: bool = cfg!(moc_board = "remoteproc");
 
 // SAFETY: these are the secure addresses of the SSE-200's peripherals and of the FPGA's counters.
 // Only the start of core 1 has an effect on memory, and that is done only to a stopped core.
@@ -84,6 +87,7 @@ unsafe impl Chip for An521 {
     type Dma = Pl081;
 
     const TICKS_PER_SECOND: u32 = 20_000_000;
+    const DOORBELLS: usize = if IS_REMOTEPROC { CORES + KICKS.len() } else { CORES };
 
     #[inline(always)]
     fn core() -> usize {
@@ -104,6 +108,10 @@ unsafe impl Chip for An521 {
 
     #[inline(always)]
     fn ring(core: usize) {
+        #[cfg(moc_board = "remoteproc")]
+        if let Some(ring) = KICKS.iter().position(|&kick| kick == core) {
+            return crate::remoteproc::kick(ring);
+        }
         mailbox(core % 2).at(MAILBOX_SET).write(1);
     }
 
@@ -135,8 +143,8 @@ unsafe impl Chip for An521 {
 }
 
 impl Startup for An521 {
-    const NAME: &str = "an521";
-    const RAM: usize = 0x3800_0000;
+    const NAME: &str = if IS_REMOTEPROC { "remoteproc" } else { "an521" };
+    const RAM: usize = if IS_REMOTEPROC { BASE + RAM } else { 0x3800_0000 };
     const RAM_LEN: usize = 2 << 20;
     const CORE1_VECTORS: u32 = 0x1020_0000;
     const PROGRAM_MEMORY: Range<u32> = 0x1020_0000..0x1040_0000;
@@ -179,8 +187,13 @@ impl Startup for An521 {
         // SAFETY: the caller's promise, and the other core has another controller.
         unsafe { Pl081::claim(core) }
     }
+
+    #[cfg(moc_board = "remoteproc")]
+    fn show_end(_: u8) {
+        crate::uart::stop_listening();
+    }
 }
 
-// That board is built on this chip, and has start-up code of its own.
-#[cfg(not(moc_board = "linux-an521"))]
+// Those boards have start-up code of their own.
+#[cfg(not(any(moc_board = "linux-an521", moc_board = "remoteproc")))]
 moc_arm::start_up!(An521);

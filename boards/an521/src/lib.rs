@@ -1,5 +1,5 @@
 //! MOC on Arm's MPS2 board with the AN521 image: an SSE-200 subsystem with two Cortex-M33, both in
-//! secure state. The crate is empty on other targets.
+//! secure state. It serves the boards `an521` and `remoteproc`, and is empty on other targets.
 //!
 //! This crate is internal to MOC, and may change in any release.
 #![doc(hidden)]
@@ -10,6 +10,11 @@
 mod chip;
 #[allow(unsafe_code)]
 mod pl081;
+#[cfg(moc_board = "remoteproc")]
+#[allow(unsafe_code)]
+mod remoteproc;
+#[allow(unsafe_code)]
+pub mod uart;
 
 pub use chip::An521;
 pub use pl081::Pl081;

@@ -12,6 +12,7 @@ pub mod console;
 #[cfg(target_os = "none")]
 #[allow(unsafe_code)]
 pub mod linked;
+pub mod remoteproc;
 pub mod report;
 #[cfg(all(target_os = "linux", feature = "signals"))]
 #[allow(unsafe_code)]

@@ -17,6 +17,9 @@ pub unsafe trait Chip: 'static {
     /// How fast [`now`](Self::now) counts.
     const TICKS_PER_SECOND: u32;
 
+    /// How many doorbells [`ring`](Self::ring) takes. Those after the cores' lead off the chip.
+    const DOORBELLS: usize = CORES;
+
     /// The core that calls.
     fn core() -> usize;
 

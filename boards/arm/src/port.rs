@@ -98,7 +98,7 @@ impl<C: Chip> Doorbell for Port<C> {
     #[inline(always)]
     fn ring(&self, peer: usize) {
         cpu::barrier();
-        C::ring(peer % CORES);
+        C::ring(peer % C::DOORBELLS);
     }
 
     #[inline]

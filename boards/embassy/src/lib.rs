@@ -11,6 +11,7 @@ mod time;
 
 #[doc(hidden)]
 pub use executor::run;
+pub use time::wake_soon;
 
 /// Makes an async function the program, as `moc_rt::main!` does a plain one. The rank ends when it
 /// returns.

@@ -53,6 +53,15 @@ pub fn start(clock: &'static moc_rt::Hal) {
     critical_section::with(|section| TIME.base.borrow(section).set(Some(Base(clock, clock.now()))));
 }
 
+/// Wakes a task in about a millisecond. It is what `moc-rpmsg`'s `with_timer` takes.
+///
+/// # Panics
+///
+/// If the waker is not that of an Embassy task.
+pub fn wake_soon(waker: &Waker) {
+    TIME.schedule_wake(TIME.now() + TICK_HZ.div_ceil(1000), waker);
+}
+
 /// Wakes the tasks whose time has come, and says when the next one's does.
 pub fn wake_due() -> Deadline {
     let now = TIME.now();

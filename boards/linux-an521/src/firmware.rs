@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use moc_an521::{An521, Pl081};
+use moc_an521::{An521, Pl081, uart};
 use moc_arm::{Arm, Chip, Layout, Register, Startup};
 
 use crate::shared::{self, ENTRY, LOADED, PROGRAM, PROGRAM_MEMORY, STARTED, WINDOW};
@@ -13,25 +13,8 @@ pub type Board = Arm<BesideLinux>;
 // SAFETY: QEMU maps the shared file here, and the words that are reached from this are only read.
 const SHARED: Register = unsafe { Register::new(0x8000_0000) };
 
-// SAFETY: this is the secure address of UART 0, which touches no memory.
-const UART: Register = unsafe { Register::new(0x5020_0000) };
-const DATA: Register = UART;
-const STATE: Register = UART.at(4);
-const CONTROL: Register = UART.at(8);
-const INTCLEAR: Register = UART.at(12);
-const BAUDDIV: Register = UART.at(16);
-const TX_FULL: u32 = 1;
-const RX_FULL: u32 = 2;
-const TX_RX_AND_RX_INTERRUPT: u32 = 0b1011;
-const RX_INTERRUPT: u32 = 2;
-const RX_LINE: u32 = 32;
-
-// SAFETY: this is the core's NVIC and its control block. Only a line with a handler is enabled.
-const NVIC: Register = unsafe { Register::new(0xe000_e000) };
-const ENABLE_FROM_32: Register = NVIC.at(0x104);
-const DISABLE_FROM_32: Register = NVIC.at(0x184);
-const ICSR: Register = NVIC.at(0xd04);
-const VTOR: Register = NVIC.at(0xd08);
+// SAFETY: this is the address of the core's vector table, which is only read.
+const VTOR: Register = unsafe { Register::new(0xe000_ed08) };
 
 /// The core that runs the firmware, as [`An521`] counts.
 const CORE: usize = 0;
@@ -61,9 +44,8 @@ unsafe impl Chip for BesideLinux {
     fn ring(core: usize) {
         if core == Self::core() {
             An521::ring(CORE);
-        } else if STATE.read() & TX_FULL == 0 {
-            // A byte that has yet to leave serves as this ring too.
-            DATA.write(0);
+        } else {
+            uart::ring();
         }
     }
 
@@ -108,8 +90,7 @@ impl Startup for BesideLinux {
     }
 
     fn show_end(_: u8) {
-        // A ring would end every `wfi` of the halted core.
-        DISABLE_FROM_32.write(1 << (RX_LINE - 32));
+        uart::stop_listening();
     }
 }
 
@@ -141,24 +122,12 @@ unsafe extern "C" fn __pre_init() {
         if SHARED.at(STARTED).read() != 0 {
             Board::count_as_reboot();
         }
-        BAUDDIV.write(16);
-        CONTROL.write(TX_RX_AND_RX_INTERRUPT);
-        // Only a read tells QEMU that the UART takes bytes again.
-        DATA.read();
-        ENABLE_FROM_32.write(1 << (RX_LINE - 32));
+        uart::listen();
         Board::before_statics();
     }
 }
 
-/// Bytes do not merge or latch as a doorbell does, so they raise the core's own.
 #[unsafe(no_mangle)]
 extern "C" fn DefaultHandler() {
-    if ICSR.read() & 0x1ff != 16 + RX_LINE {
-        return Board::on_exception();
-    }
-    INTCLEAR.write(RX_INTERRUPT);
-    while STATE.read() & RX_FULL != 0 {
-        DATA.read();
-    }
-    An521::ring(CORE);
+    uart::on_exception::<BesideLinux>();
 }

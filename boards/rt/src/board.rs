@@ -1,6 +1,6 @@
 //! The board that the build script has picked. All that it has to provide is [`moc_board::Board`].
 
-#[cfg(board = "an521")]
+#[cfg(any(board = "an521", board = "remoteproc"))]
 pub use moc_an521::Board as Current;
 #[cfg(board = "host")]
 pub use moc_host::Board as Current;

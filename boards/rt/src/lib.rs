@@ -19,6 +19,7 @@ mod log;
 #[cfg(feature = "stats")]
 #[allow(unsafe_code)]
 mod observe;
+mod remoteproc;
 #[cfg(feature = "critical-section")]
 #[allow(unsafe_code)]
 mod section;
@@ -32,6 +33,7 @@ use crate::board::Current;
 pub use crate::cores::Cores;
 pub use crate::life::{Outcome, abort, exit, reboot};
 pub use crate::log::{forward_logs, print_log};
+pub use crate::remoteproc::{Remoteproc, remoteproc};
 
 /// The board's name, as `--board` takes it.
 pub const BOARD: &str = Current::NAME;

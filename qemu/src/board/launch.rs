@@ -40,6 +40,8 @@ pub struct Options {
     pub faults: Vec<Fault>,
     /// A file for rank 0 to read in place of the tool's standard input.
     pub input: Option<PathBuf>,
+    /// Files for the root of the Linux that a board boots.
+    pub linux_files: Vec<PathBuf>,
     /// Whether a program may hide its settings, as a script or a stripped executable does. It is
     /// then trusted to agree with the others.
     pub may_hide_settings: bool,

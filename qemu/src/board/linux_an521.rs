@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::an521::{An521, EMULATOR};
 use super::api::{Board, Target};
@@ -35,26 +35,12 @@ pub struct Wires {
 impl Wires {
     /// Starts rank 1, with more `options` for QEMU.
     pub fn start(launch: &Launch<'_>, options: &[&str], machine: &mut Machine) -> Result<Self> {
-        const MEGABYTES: u64 = 16;
-        let memory = os::memory_file(c"moc").context("cannot make the ranks' shared memory")?;
-        let memory = File::from(memory);
-        memory.set_len(MEGABYTES << 20)?;
-
-        let mut command = qemu::command(EMULATOR.name(), launch);
-        let file = os::pass(&mut command, memory.as_fd())?;
-        command.args(["-M", "mps2-an521,memory-backend=shared", "-object"]).arg(format!(
-            "memory-backend-file,id=shared,size={MEGABYTES}M,mem-path=/dev/fd/{file},share=on"
-        ));
-        let mut socket = |name: &str| -> Result<_> {
-            let (near, far) = UnixStream::pair()?;
-            let far = os::pass(&mut command, far.as_fd())?;
-            command.args(["-chardev", &format!("socket,id={name},fd={far}")]);
-            Ok(near)
-        };
-        let (bell, monitor) = (socket("bell")?, socket("monitor")?);
+        let (memory, mut command) = (qemu::shared_ram()?, qemu::command(EMULATOR.name(), launch));
+        let bell = qemu::an521_on(&mut command, &memory)?;
+        let monitor = qemu::socket(&mut command, "monitor")?;
         // QEMU holds the other end too. If that closed with its process, the last ring could be dropped.
         os::pass(&mut command, bell.as_fd())?;
-        command.args(["-serial", "chardev:bell", "-mon", "monitor,mode=control"]);
+        command.args(["-mon", "monitor,mode=control"]);
         command.args(["-kernel", &image_name(1)]).args(options);
         machine.spawn(command.stdin(Stdio::null()).stdout(machine.reports()?))?;
         Ok(Self { memory, bell, monitor })

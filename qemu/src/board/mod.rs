@@ -4,11 +4,13 @@
 mod an521;
 mod api;
 mod gdb;
+pub mod guest;
 mod host;
 mod launch;
 mod linux_an521;
 mod pico;
 mod qemu;
+mod remoteproc;
 mod riscv;
 mod sim;
 mod ucx;
@@ -19,6 +21,7 @@ use anyhow::{Context, Result};
 pub use self::api::{Board, Target, check_ranks};
 pub use self::launch::{Fault, Image, Launch, Loadable, Options, STORE, image_name};
 pub use self::linux_an521::Wires;
+pub use self::remoteproc::{Bridge, Remoteproc};
 pub use self::ucx::Ucx;
 use crate::setup::{self, Need};
 
@@ -32,6 +35,7 @@ pub const ALL: &[&dyn Board] = &[
     &pico::RP2040,
     &pico::RP2350,
     &linux_an521::LinuxAn521::Firmware,
+    &Remoteproc,
     &Ucx,
 ];
 

@@ -21,6 +21,8 @@ mod wrappers;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::board::Bridge;
+
 /// Builds MOC programs, runs them on a board, and shows what every rank says.
 #[derive(Debug, Parser)]
 #[command(name = "moc", bin_name = "moc", version)]
@@ -59,6 +61,9 @@ pub enum Command {
     /// What those scripts call
     #[command(hide = true)]
     Wrapped(wrappers::Wrapped),
+    /// What the board remoteproc runs
+    #[command(hide = true)]
+    Bridge(Bridge),
     /// Run the tests of MPICH that MOC's C interface reaches
     MpichSuite(mpich_suite::Suite),
     /// Run MOC's own tests
@@ -88,6 +93,7 @@ impl Command {
             Self::Cc(command) => command.execute(),
             Self::Wrappers(command) => command.execute(),
             Self::Wrapped(command) => command.execute(),
+            Self::Bridge(command) => command.execute(),
             Self::MpichSuite(command) => command.execute(),
             Self::Test(words) => words.forward("test"),
             Self::Soak(words) => words.forward("soak"),

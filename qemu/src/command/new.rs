@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::board::{self, Board};
+use crate::board::{self, Board, Remoteproc};
 use crate::output::shell_word;
 use crate::sources::{self, Dependencies};
 use crate::voice::say;
@@ -15,6 +15,8 @@ const LIBRARY: &str = include_str!("../../bundled/cores/lib.rs");
 const SUPERVISOR: &str = include_str!("../../bundled/cores/supervisor.rs");
 const WORKER: &str = include_str!("../../bundled/cores/worker.rs");
 const FAULTS: &str = include_str!("../../bundled/cores/faults.rs");
+const FIRMWARE: &str = include_str!("../../bundled/remoteproc/main.rs");
+const DEMO: &str = include_str!("../../bundled/remoteproc/demo");
 
 /// Names that Cargo keeps for itself, or that the project's dependencies have.
 const TAKEN: [&str; 6] = ["build", "deps", "examples", "incremental", "test", "defmt"];
@@ -31,7 +33,7 @@ pub struct New {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
 
-    /// The board that `cargo moc run` is to use there
+    /// The board that `cargo moc run` is to use there. For remoteproc, the project speaks RPMsg to Linux
     #[arg(long, short, default_value = "host")]
     board: String,
 
@@ -46,6 +48,13 @@ type Project = (String, &'static Dependencies, Vec<(String, String)>);
 fn one_program(board: &dyn Board) -> Project {
     let ranks = 4.min(*board.ranks().end());
     (format!("ranks = {ranks}\n"), &sources::PLAIN, vec![("src/main.rs".into(), PROGRAM.into())])
+}
+
+fn beside_linux(cores: &[String]) -> Result<Project> {
+    ensure!(cores.is_empty(), "--cores is not for remoteproc, where Linux supervises");
+    let files = [("src/main.rs", FIRMWARE), ("linux/demo", DEMO)];
+    let files = files.map(|(path, text)| (path.into(), text.into()));
+    Ok(("ranks = 1\n".into(), &sources::RPMSG, files.into()))
 }
 
 fn product(board: &dyn Board, cores: &[String]) -> Result<Project> {
@@ -101,8 +110,11 @@ impl New {
         let mut entries = folder.read_dir().into_iter().flatten().flatten();
         ensure!(entries.all(|entry| entry.file_name() == ".git"), "{shown} is not empty");
 
-        let (more, needs, files) =
-            if self.cores.is_empty() { one_program(board) } else { product(board, &self.cores)? };
+        let (more, needs, files) = match &self.cores[..] {
+            cores if board.name() == Remoteproc.name() => beside_linux(cores)?,
+            [] => one_program(board),
+            cores => product(board, cores)?,
+        };
         let settings = format!(
             "\n# What `cargo moc run` uses unless it is told otherwise.\n[package.metadata.moc]\nboard = \"{}\"\n{more}",
             board.name()

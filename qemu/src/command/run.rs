@@ -9,7 +9,7 @@ use clap::Parser;
 use clap::error::{ContextKind, ErrorKind};
 
 use super::seconds::seconds;
-use crate::board::{self, Board, Fault, Options};
+use crate::board::{self, Board, Fault, Options, Remoteproc};
 use crate::program::{Part, Program};
 use crate::run::{Console, Job};
 
@@ -52,6 +52,11 @@ pub struct Run {
     /// Halt or restart a rank of a simulated board at one of its steps, as in restart:1@500
     #[arg(long = "fault", value_name = "KIND:RANK@STEP")]
     faults: Vec<Fault>,
+
+    /// Put a file at the root of Linux's file system on the board remoteproc, beside those of the
+    /// package's folder `linux`
+    #[arg(long = "linux-file", value_name = "FILE")]
+    linux_files: Vec<PathBuf>,
 
     #[command(flatten)]
     first: Named,
@@ -193,6 +198,11 @@ impl Run {
         let Self { arguments, seed, faults, gdb, restart, timeout, stats, trace, .. } = self;
         let mut options =
             Options { arguments, seed, faults, gdb, restart, loadable, ..Options::default() };
+        if board.name() == Remoteproc.name() {
+            options.linux_files = [first.linux_files(), self.linux_files].concat();
+        } else {
+            ensure!(self.linux_files.is_empty(), "only remoteproc takes --linux-file");
+        }
         if let Some(cores) = self.universe {
             let is_c = parts.iter().all(|part| matches!(part.program, Program::C(_)));
             ensure!(is_c, "--universe is for C programs");

@@ -1,6 +1,6 @@
 //! From what the user names to programs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -67,6 +67,13 @@ impl Program {
     pub fn default_ranks(&self) -> Result<Option<usize>> {
         let Self::Rust(package) = self else { return Ok(None) };
         setting(&package.settings, "ranks", "a number", count)
+    }
+
+    /// The files of its folder `linux`.
+    pub fn linux_files(&self) -> Vec<PathBuf> {
+        let Self::Rust(package) = self else { return Vec::new() };
+        let entries = package.folder().join("linux").read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(|path| path.is_file()).collect()
     }
 
     /// The parts of a run of this alone, with the ranks that were `asked` for or else its `own`.

@@ -1,11 +1,17 @@
 //! Tells the user what set-up is about to do, and on a terminal asks.
 
+use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use anyhow::Result;
 
 use crate::voice::say;
+
+/// Whether the tool may fetch anything.
+pub fn is_allowed() -> bool {
+    env::var_os("MOC_NO_INSTALL").is_none_or(|value| value.is_empty())
+}
 
 /// Whether to go ahead with `steps`. The first answer stands for the rest of the run.
 pub fn ask(steps: &[String]) -> Result<bool> {

@@ -3,20 +3,18 @@
 pub mod apt;
 pub mod conda;
 pub mod consent;
+pub mod debian;
 mod need;
 mod packages;
 pub mod targets;
 mod unpack;
 
-use std::env;
-use std::path::Path;
+use anyhow::{Result, bail};
 
-use anyhow::{Result, bail, ensure};
-
+pub use self::consent::is_allowed;
 pub use self::need::{Found, Need};
 use self::packages::Plan;
 use crate::cache;
-use crate::voice::{megabytes, with_progress};
 
 /// Makes sure of programs and Rust targets, and has every later child process find them. What
 /// cannot be had is named in one error.
@@ -37,19 +35,6 @@ pub fn ensure(needs: &[Need], triples: &[&str]) -> Result<()> {
         bail!("some things are missing; run this, and try again:\n    {}", advice.join("\n    "));
     }
     Ok(())
-}
-
-/// Puts the files of `packages` under `root`, for what is not a program of this machine.
-pub fn take_from_packages(apt: &apt::Apt, packages: &[String], root: &Path) -> Result<()> {
-    let (names, download) = (packages.join(", "), megabytes(apt.sizes(packages)?.0));
-    let step = format!("keep some files of {names} in the cache ({download} to download)");
-    ensure!(consent::ask(&[step])?, "it has not been downloaded");
-    with_progress("downloading and unpacking", || unpack::extract(apt, packages, root))
-}
-
-/// Whether the tool may fetch anything.
-pub fn is_allowed() -> bool {
-    env::var_os("MOC_NO_INSTALL").is_none_or(|value| value.is_empty())
 }
 
 struct Lacking<'a> {

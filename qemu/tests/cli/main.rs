@@ -9,6 +9,7 @@ mod header;
 mod layers;
 mod product;
 mod refusals;
+mod remoteproc;
 mod running;
 mod seeing;
 mod setup;

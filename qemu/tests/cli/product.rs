@@ -15,7 +15,7 @@ fn new_project(desk: &Desk, words: [&str; 6]) -> PathBuf {
     project
 }
 
-fn cargo_in(project: &Path) -> Command {
+pub fn cargo_in(project: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     cargo.current_dir(project);

@@ -7,6 +7,7 @@ use std::{env, io};
 use anyhow::{Result, ensure};
 use cargo_moc::output::shell_word;
 use cargo_moc::program::c::ARM;
+use cargo_moc::program::cargo_for_target;
 use cargo_moc::setup::Need;
 use cargo_moc::{cleanup, sources, toolchain};
 
@@ -25,6 +26,21 @@ pub fn cargo_in(root: &Path) -> Result<Command> {
 /// Where that leaves what it builds.
 pub fn build_folder(root: &Path) -> Result<PathBuf> {
     Ok(sources::build_settings(root)?.map_or(root.join("target"), |(_, folder)| folder))
+}
+
+/// `cargo SUBCOMMAND` for a static program of an emulated Linux, which `compiler` links.
+pub fn cargo_for_guest(
+    root: &Path,
+    triple: &str,
+    compiler: Need,
+    subcommand: &str,
+) -> Result<Command> {
+    let flags = ["-Ctarget-feature=+crt-static".into(), format!("-Clinker={}", compiler.name())];
+    let mut cargo = cargo_for_target(triple, subcommand, &flags)?;
+    cargo.current_dir(root).env("CARGO_TARGET_DIR", build_folder(root)?);
+    cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "off"), ("CARGO_PROFILE_RELEASE_STRIP", "true")]);
+    cargo.args(["--quiet", "--release"]);
+    Ok(cargo)
 }
 
 /// Runs a command, showing what it prints.

@@ -47,6 +47,9 @@ SECTIONS
     __etext = .;
   }
 
+  /* Linux writes to it, perhaps before the core starts, so the reset code must not. */
+  .resource_table : { KEEP(*(.resource_table)) }
+
   INCLUDE c.x
 
   .rodata : ALIGN(8)

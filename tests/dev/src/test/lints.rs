@@ -41,6 +41,12 @@ pub fn clippy(root: &Path) -> Result<()> {
     // The C library as firmware links it, with no runtime.
     let library = ["clippy", "--quiet", "--package=moc-mpi", "--target=thumbv8m.main-none-eabi"];
     succeed(cargo_in(root)?.args(library).args(STRICT))?;
+    // Its other binary is for Linux.
+    let mut firmware = cargo_for(&board::Remoteproc, "clippy")?;
+    firmware.current_dir(root).envs(sources::build_settings(root)?);
+    succeed(
+        firmware.args(["--quiet", super::rpmsg::PACKAGE, "--bin=rpmsg-firmware"]).args(STRICT),
+    )?;
     // The programs bring in the runtime, the board and the kernel, which are linted with them.
     for board in board::ALL.iter().flat_map(|&board| [Some(board), board.linux_side()]).flatten() {
         let mut cargo = cargo_for(board, "clippy")?;

@@ -3,7 +3,6 @@
 mod debian;
 mod guest;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -11,12 +10,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use cargo_moc::board;
 use cargo_moc::cleanup::{self, Scratch};
-use cargo_moc::program::{Part, Program, cargo_for_target};
+use cargo_moc::program::{Part, Program};
 use cargo_moc::run::Job;
 use cargo_moc::setup::{self, Need};
 
 use self::guest::{Console, Guest};
-use crate::commands::{build_folder, succeed};
+use crate::commands::{build_folder, cargo_for_guest, succeed};
 
 pub const TARGET: &str = "aarch64-unknown-linux-gnu";
 
@@ -26,7 +25,7 @@ const COMPILER: Need =
 
 pub const NEEDS: [Need; 6] = [
     Need::new(&["qemu-system-aarch64"], &["qemu-system-arm"]),
-    Need::new(&["dtc"], &["device-tree-compiler"]),
+    board::guest::DTC,
     Need::new(&["cmake"], &["cmake"]),
     Need::new(&["make"], &["make"]),
     Need::new(&["xz"], &["xz-utils"]),
@@ -40,10 +39,10 @@ pub fn check(root: &Path) -> Result<()> {
     setup::ensure(&NEEDS, &[TARGET])?;
     let (system, package, scratch) = (debian::system()?, root.join("tests/linux"), Scratch::new()?);
     let mut files = vec![package.join("init"), in_rust(root)?, in_c(root, &package)?];
-    files.extend(fs::read_dir(system.join("root"))?.flatten().map(|entry| entry.path()));
+    files.extend(system.files);
 
     let (firmware, nodes) = (board::find("linux-an521")?, package.join("moc.dtsi"));
-    let guest = Guest::new(firmware, system.join("vmlinuz"), &nodes, &files, scratch.path())?;
+    let guest = Guest::new(firmware, system.kernel, &nodes, &files, scratch.path())?;
     let mut console = Console { guest: Box::leak(Box::new(guest)), has_passed: false };
     let job = Job { timeout: Some(TIMEOUT), ..Job::new(console.guest) };
     job.run(&[Part { program: Program::find(&package)?, ranks: 2 }], &mut console)?;
@@ -53,17 +52,10 @@ pub fn check(root: &Path) -> Result<()> {
 
 /// Builds the guest's program. No other step has this target, so its build is linted too.
 fn in_rust(root: &Path) -> Result<PathBuf> {
-    let flags = ["-Ctarget-feature=+crt-static".into(), format!("-Clinker={}", COMPILER.name())];
-    let builds = build_folder(root)?;
-    let cargo = |subcommand| -> Result<_> {
-        let mut cargo = cargo_for_target(TARGET, subcommand, &flags)?;
-        cargo.current_dir(root).env("CARGO_TARGET_DIR", &builds).args(["--quiet", "--release"]);
-        cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "off"), ("CARGO_PROFILE_RELEASE_STRIP", "true")]);
-        Ok(cargo)
-    };
+    let cargo = |subcommand| cargo_for_guest(root, TARGET, COMPILER, subcommand);
     succeed(cargo("clippy")?.args(["--package=moc-linux", "--features=c", "--", "-Dwarnings"]))?;
     succeed(cargo("build")?.args(["--package=beside-linux", "--bin=guest"]))?;
-    Ok(builds.join(TARGET).join("release/guest"))
+    Ok(build_folder(root)?.join(TARGET).join("release/guest"))
 }
 
 fn in_c(root: &Path, package: &Path) -> Result<PathBuf> {

@@ -11,6 +11,7 @@ mod long;
 mod mpi;
 mod portable;
 mod programs;
+mod rpmsg;
 mod schedule;
 mod steps;
 mod ucx;
@@ -19,7 +20,7 @@ mod wrappers;
 use std::io::{self, IsTerminal};
 
 use anyhow::{Context, Result, ensure};
-use cargo_moc::board::{self, Board, Ucx};
+use cargo_moc::board::{self, Board, Remoteproc, Ucx};
 use cargo_moc::cleanup::Process;
 use cargo_moc::program::c::Compiler;
 use cargo_moc::voice::say;
@@ -82,9 +83,10 @@ impl Test {
     }
 }
 
-/// The boards that any step may run. Only its own step needs UCX.
+/// The boards that any step may run. Only their own steps need UCX and Linux.
 fn common_boards() -> Vec<&'static dyn Board> {
-    board::ALL.iter().copied().filter(|board| board.name() != Ucx.name()).collect()
+    let special = [Ucx.name(), Remoteproc.name()];
+    board::ALL.iter().copied().filter(|board| !special.contains(&board.name())).collect()
 }
 
 /// Gets all that `steps` will ask for.
@@ -111,6 +113,10 @@ fn set_up(steps: &[&Step]) -> Result<()> {
             "linux" => {
                 needs.extend(linux::NEEDS);
                 triples.push(linux::TARGET);
+            }
+            "rpmsg" => {
+                needs.extend(Remoteproc.needs().iter().chain([&rpmsg::COMPILER]));
+                triples.push(rpmsg::TARGET);
             }
             "ucx" => needs.extend(Ucx.needs().iter().chain(&ucx::NEEDS)),
             "portable" => triples.extend(portable::TARGETS),

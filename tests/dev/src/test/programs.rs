@@ -84,6 +84,7 @@ const PRODUCTS: &[Run] = &[
     ("motor", "an521", &[]),
     ("motor", "linux-an521", &[]),
     ("motor", "sim", &[]),
+    ("rpmsg-shell", "remoteproc", &[]),
     ("spawn", "host", &[]),
     ("spawn", "sim", &[]),
     ("spawn", "virt-rv32", &[]),

@@ -9,7 +9,7 @@ use self::Shared::{Chips, Sensor, Tool};
 use self::When::{All, ByName, Long, Usual};
 use super::{
     cargo_tests, chips, firmware, image, installed, lints, linux, long, mpi, portable, programs,
-    ucx, wrappers,
+    rpmsg, ucx, wrappers,
 };
 use crate::bench;
 
@@ -74,6 +74,7 @@ pub const STEPS: &[Step] = &[
     step("c", Usual, Boards, &[], mpi::own),
     step("ucx", All, Boards, &[], ucx::check),
     step("products", All, Boards, &[], programs::run_products),
+    step("rpmsg", All, Boards, &[], rpmsg::check),
     step("header", All, Boards, &[], mpi::header),
     step("installed", All, Boards, &[Tool], installed::from_git),
     step("mpich", All, Boards, &[], mpi::beside_mpich),

@@ -3,48 +3,31 @@
 //! Debian does not build `uio_pdrv_genirq`, so that one file of its kernel's source is compiled here.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use cargo_moc::cleanup::{self, Scratch};
-use cargo_moc::setup::apt::{self, Apt};
+use anyhow::Result;
+use cargo_moc::cleanup;
+use cargo_moc::setup::debian::{Draft, System};
 use cargo_moc::voice::with_progress;
-use cargo_moc::{cache, setup};
 
 const DRIVER: &str = "uio_pdrv_genirq";
 
-/// The folder that has `vmlinuz`, and under `root` the shell and the drivers.
-pub fn system() -> Result<PathBuf> {
-    let kept = cache::root()?.join("debian-arm64");
-    let _turn = cache::take_turn()?;
-    if !kept.is_dir() {
-        cache::add(&kept, make).context("cannot get Debian's kernel for arm64")?;
-    }
-    Ok(kept)
+pub fn system() -> Result<System> {
+    System::get("arm64", "cloud-arm64", make)
 }
 
-fn make(folder: &Path) -> Result<()> {
-    ensure!(apt::is_present(), "there is no apt-get");
-    ensure!(setup::is_allowed(), "it has to be downloaded, and MOC_NO_INSTALL is set");
-    let apt = Apt::update_with("arm64")?;
-    let image = apt.dependency("linux-image-cloud-arm64:arm64", "linux-image-")?;
-    let release = image.trim_start_matches("linux-image-");
+fn make(draft @ Draft { apt, release, .. }: &Draft<'_>) -> Result<()> {
     let headers = format!("linux-headers-{release}");
     let common = apt.dependency(&format!("{headers}:arm64"), "linux-headers-")?;
     let series: Vec<_> = release.split('.').take(2).collect();
     let source = format!("linux-source-{}", series.join("."));
     let packages = [
-        format!("{image}:arm64"),
         format!("{headers}:arm64"),
-        "busybox-static:arm64".into(),
         apt.dependency(&format!("{headers}:arm64"), "linux-kbuild-")?,
         common.clone(),
         source.clone(),
     ];
-    let scratch = Scratch::within(folder)?;
-    let files = scratch.path();
-    setup::take_from_packages(&apt, &packages, files)?;
+    let files = draft.unpack(&["uio"], &packages)?;
 
     let (sources, module) = (files.join("usr/src"), files.join("module"));
     fs::create_dir(&module)?;
@@ -59,16 +42,5 @@ fn make(folder: &Path) -> Result<()> {
     with_progress(format_args!("building {DRIVER}"), || {
         cleanup::text(&mut tar).and_then(|_| cleanup::text(&mut make))
     })?;
-
-    fs::create_dir(folder.join("root"))?;
-    for (from, to) in [
-        (format!("boot/vmlinuz-{release}"), "vmlinuz".to_owned()),
-        ("bin/busybox".into(), "root/busybox".into()),
-        (format!("lib/modules/{release}/kernel/drivers/uio/uio.ko"), "root/uio.ko".into()),
-        (format!("module/{DRIVER}.ko"), format!("root/{DRIVER}.ko")),
-    ] {
-        fs::rename(files.join(&from), folder.join(to))
-            .with_context(|| format!("the packages have no {from}, as those of Debian 12 do"))?;
-    }
-    Ok(())
+    draft.keep(&module.join(format!("{DRIVER}.ko")))
 }

@@ -1,6 +1,6 @@
 //! A second QEMU that runs Linux as rank 0, wired to the firmware of `linux-an521`.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::os::fd::AsFd;
@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
-use cargo_moc::board::{Board, Launch, Target, Wires};
+use cargo_moc::board::{Board, Launch, Target, Wires, guest};
 use cargo_moc::machine::Machine;
 use cargo_moc::run::Observer;
 use cargo_moc::{cleanup, os};
@@ -24,14 +24,8 @@ pub struct Guest {
     monitor: OnceLock<UnixStream>,
 }
 
-/// The machine, whose RAM ends with the 16 MiB of `shared`.
 fn qemu(folder: &Path, shared: &str) -> Command {
-    let mut qemu = Command::new("qemu-system-aarch64");
-    qemu.current_dir(folder).args(["-nodefaults", "-display", "none", "-no-reboot"]);
-    qemu.args(["-M", "virt", "-cpu", "cortex-a53", "-m", "272M"]);
-    qemu.args(["-object", "memory-backend-ram,id=own,size=256M", "-numa", "node,memdev=own"]);
-    qemu.args(["-object", &format!("{shared},id=shared,size=16M"), "-numa", "node,memdev=shared"]);
-    qemu
+    guest::machine("qemu-system-aarch64", "cortex-a53", folder, shared)
 }
 
 impl Guest {
@@ -43,22 +37,9 @@ impl Guest {
         files: &[PathBuf],
         folder: &Path,
     ) -> Result<Self> {
-        let dtc = |words: &[&str]| {
-            cleanup::text(Command::new("dtc").current_dir(folder).arg("-q").args(words))
-        };
         cleanup::text(qemu(folder, "memory-backend-ram").args(["-M", "dumpdtb=virt.dtb"]))?;
-        fs::write(
-            folder.join("moc.dts"),
-            dtc(&["-Odts", "virt.dtb"])? + &fs::read_to_string(nodes)?,
-        )?;
-        dtc(&["-o", "moc.dtb", "moc.dts"])?;
-
-        let entry = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            Ok((cpio::NewcBuilder::new(&name).mode(0o100_755), File::open(path)?))
-        };
-        let entries = files.iter().map(entry).collect::<Result<Vec<_>>>()?;
-        cpio::write_cpio(entries.into_iter(), File::create(folder.join("initrd"))?)?;
+        let tree = guest::dtc(folder, &["-Odts", "virt.dtb"])? + &fs::read_to_string(nodes)?;
+        guest::prepare(folder, &tree, files)?;
         Ok(Self { firmware, folder: folder.to_owned(), kernel, monitor: OnceLock::new() })
     }
 }
@@ -90,8 +71,7 @@ impl Board for Guest {
             "-device",
             "pci-serial,chardev=out",
         ]);
-        qemu.arg("-kernel").arg(&self.kernel).args(["-initrd", "initrd", "-dtb", "moc.dtb"]);
-        qemu.args(["-append", "console=ttyS0 loglevel=1 panic=-1"]).stdin(Stdio::from(memory));
+        guest::boot(qemu.stdin(Stdio::from(memory)), &self.kernel, "console=ttyS0");
         machine.spawn_rank(0, &mut qemu).map(drop)
     }
 }

@@ -1,0 +1,1 @@
+../../../examples/rpmsg-shell/src/main.rs
