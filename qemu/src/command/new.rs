@@ -16,6 +16,7 @@ const SUPERVISOR: &str = include_str!("../../bundled/cores/supervisor.rs");
 const WORKER: &str = include_str!("../../bundled/cores/worker.rs");
 const FAULTS: &str = include_str!("../../bundled/cores/faults.rs");
 const FIRMWARE: &str = include_str!("../../bundled/remoteproc/main.rs");
+const ASK: &str = include_str!("../../bundled/remoteproc/ask");
 const DEMO: &str = include_str!("../../bundled/remoteproc/demo");
 
 /// Names that Cargo keeps for itself, or that the project's dependencies have.
@@ -52,7 +53,7 @@ fn one_program(board: &dyn Board) -> Project {
 
 fn beside_linux(cores: &[String]) -> Result<Project> {
     ensure!(cores.is_empty(), "--cores is not for remoteproc, where Linux supervises");
-    let files = [("src/main.rs", FIRMWARE), ("linux/demo", DEMO)];
+    let files = [("src/main.rs", FIRMWARE), ("linux/ask", ASK), ("linux/demo", DEMO)];
     let files = files.map(|(path, text)| (path.into(), text.into()));
     Ok(("ranks = 1\n".into(), &sources::RPMSG, files.into()))
 }
