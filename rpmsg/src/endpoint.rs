@@ -97,7 +97,7 @@ impl<'a, L: Transport> Endpoint<'a, L> {
 
     /// [`send`](Self::send) as a future. If that is dropped, nothing was sent.
     pub fn send_async(&self, message: &[u8]) -> impl Future<Output = Result<(), Error>> {
-        wait::future(self.link, true, move || self.try_send(message))
+        wait::future::<true, _>(self.link, move || self.try_send(message))
     }
 
     #[inline(never)]
@@ -134,7 +134,7 @@ impl<'a, L: Transport> Endpoint<'a, L> {
 
     /// [`receive`](Self::receive) as a future. If that is dropped, no message is lost.
     pub fn receive_async(&self, into: &mut [u8]) -> impl Future<Output = Result<Received, Error>> {
-        wait::future(self.link, false, move || self.take_until(into, None))
+        wait::future::<false, _>(self.link, move || self.take_until(into, None))
     }
 
     #[inline(always)]

@@ -32,7 +32,8 @@ pub enum Error {
     Malformed { len: u32 },
     /// The endpoint's oldest `count` messages were dropped, since they stopped the other endpoints.
     Lost { count: u32 },
-    /// The peer has started the link anew. What was unread or on its way is gone.
+    /// The peer has shut the link down or started it anew. What was unread or on its way is gone. An endpoint's
+    /// next receive says so once, and so does its next send if that comes first. Such a send has sent nothing.
     Restarted,
     /// The peer has withdrawn the name to which the endpoint was connected.
     Withdrawn,
@@ -89,6 +90,10 @@ pub enum Flaw {
 }
 
 impl Error {
+    pub(crate) fn too_small(needed: usize) -> Self {
+        Self::TooSmall { needed: needed.try_into().unwrap_or(u32::MAX) }
+    }
+
     /// Whether a call that can wait does so.
     #[inline(always)]
     pub(crate) fn may_pass(self) -> bool {

@@ -49,7 +49,7 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'a, Link<H
     pub fn receive_in_place_async(
         &self,
     ) -> impl Future<Output = Result<InPlace<'a, H, IS_HOST, N>, Error>> {
-        wait::future(self.link, false, || self.lend())
+        wait::future::<false, _>(self.link, || self.lend())
     }
 
     #[inline(always)]
@@ -77,7 +77,7 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'a, Link<H
 
     /// The same as a future.
     pub fn draft_async(&self) -> impl Future<Output = Result<Draft<'a, H, IS_HOST, N>, Error>> {
-        wait::future(self.link, true, || self.try_draft())
+        wait::future::<true, _>(self.link, || self.try_draft())
     }
 }
 

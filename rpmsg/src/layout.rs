@@ -86,6 +86,14 @@ fn round_up(bytes: usize, align: usize) -> usize {
 }
 
 impl Ring {
+    #[inline(always)]
+    pub fn check(self) -> Result<(), Flaw> {
+        if !self.count.is_power_of_two() || self.count > MOST_BUFFERS {
+            return Err(Flaw::Count);
+        }
+        if self.align.is_power_of_two() { Ok(()) } else { Err(Flaw::Alignment) }
+    }
+
     /// The offset of the part that the device writes, and the ring's length in whole words.
     #[inline(always)]
     pub fn used_and_len(self, habits: Habits) -> (usize, usize) {
@@ -124,6 +132,8 @@ pub struct Layout {
     /// If there is a table, that has the plan.
     table: Words,
     plan: Plan,
+    /// The bytes that the plan takes.
+    needed: usize,
     pub(crate) buffer_size: usize,
     pub(crate) habits: Habits,
 }
@@ -132,7 +142,7 @@ impl Layout {
     #[inline(always)]
     fn new(memory: Memory, plan: Plan, buffer_size: usize, habits: Habits) -> Self {
         let ring_memory = Memory { ..memory };
-        Self { memory, ring_memory, table: Words::EMPTY, plan, buffer_size, habits }
+        Self { memory, ring_memory, table: Words::EMPTY, plan, needed: 0, buffer_size, habits }
     }
 
     /// For a device under Linux's remoteproc. `table` is the firmware's
@@ -162,7 +172,9 @@ impl Layout {
         let plan =
             Plan { rings: [ring(0), ring(size)], status: None, buffers: size.wrapping_mul(2) };
         let habits = Habits::FREES_SILENTLY | Habits::PREFILLS | Habits::LEAVES_NO_SIGN;
-        Self::new(memory, plan, round_up(config.payload_size.saturating_add(16), 4), habits)
+        let buffer_size = round_up(config.payload_size.saturating_add(16), 4);
+        let needed = buffer_size.saturating_mul(count).saturating_add(size).saturating_mul(2);
+        Self { needed, ..Self::new(memory, plan, buffer_size, habits) }
     }
 
     /// For either role beside Zephyr's `zephyr,ipc-openamp-static-vrings`. `memory` is the whole of its
@@ -173,11 +185,17 @@ impl Layout {
         let pool = |count: usize| round_up(config.buffer_size.saturating_mul(count), align);
         let ring =
             |count| round_up(round_up(18 * count + 6, align).wrapping_add(8 * count + 6), align);
-        let room = memory.span.len().saturating_sub(align);
-        let fits =
-            |&count: &usize| pool(count).saturating_add(ring(count)).saturating_mul(2) < room;
-        // A count that is out of range is refused with the other flaws.
-        let count = (0..10).map(|power| 1 << power).take_while(fits).last().unwrap_or(0);
+        // Zephyr wants more room than it uses.
+        let needed = |count| {
+            pool(count)
+                .saturating_add(ring(count))
+                .saturating_mul(2)
+                .saturating_add(align)
+                .saturating_add(4)
+        };
+        let counts = (1..10).map(|power| 1 << power);
+        let count =
+            counts.take_while(|&count| needed(count) <= memory.span.len()).last().unwrap_or(1);
         let buffers = round_up(start.wrapping_add(align), align);
         let ring1 = buffers.wrapping_add(pool(count).wrapping_mul(2));
         let plan = Plan {
@@ -189,7 +207,8 @@ impl Layout {
             status: memory.span.words().and_then(|words| words.word(0)),
             buffers: buffers.wrapping_sub(start),
         };
-        Self::new(memory, plan, config.buffer_size, Habits::STARTS_SILENTLY | Habits::GREETS)
+        let habits = Habits::STARTS_SILENTLY | Habits::GREETS;
+        Self { needed: needed(count), ..Self::new(memory, plan, config.buffer_size, habits) }
     }
 
     /// Says that a table's rings lie in `memory`, apart from the buffers.
@@ -210,6 +229,19 @@ impl Layout {
     #[must_use]
     pub fn resuming(self) -> Self {
         Self { habits: self.habits - Habits::LEAVES_NO_SIGN, ..self }
+    }
+
+    /// Refuses a plan that does not fit. A table is checked when it is read.
+    #[inline(always)]
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.needed != 0 {
+            self.plan.rings[0].check()?;
+        }
+        if self.needed > self.memory.span.len() {
+            Err(Error::too_small(self.needed))
+        } else {
+            Ok(())
+        }
     }
 
     /// The table's first RPMsg device, if it has two rings.

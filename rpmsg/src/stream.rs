@@ -129,7 +129,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io_async::Read
     for Stream<'_, H, IS_HOST, N>
 {
     async fn read(&mut self, into: &mut [u8]) -> Result<usize, Error> {
-        wait::future(self.end.link, false, || self.try_read(into)).await
+        wait::future::<false, _>(self.end.link, || self.try_read(into)).await
     }
 }
 
@@ -140,7 +140,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> embedded_io_async::Writ
         if bytes.is_empty() {
             return Ok(0);
         }
-        wait::future(self.end.link, true, || self.try_write(bytes)).await
+        wait::future::<true, _>(self.end.link, || self.try_write(bytes)).await
     }
 
     /// Each write has been sent when it returns.

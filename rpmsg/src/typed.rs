@@ -49,7 +49,7 @@ impl<L: Transport, T: Message> Typed<'_, L, T> {
 
     /// See [`Endpoint::send_async`].
     pub fn send_async(&self, message: &T) -> impl Future<Output = Result<(), Error>> {
-        wait::future(self.0.link, true, || self.try_send(message))
+        wait::future::<true, _>(self.0.link, || self.try_send(message))
     }
 
     /// See [`Endpoint::receive`].
@@ -64,7 +64,7 @@ impl<L: Transport, T: Message> Typed<'_, L, T> {
 
     /// See [`Endpoint::receive_async`].
     pub fn receive_async(&self) -> impl Future<Output = Result<T, Error>> {
-        wait::future(self.0.link, false, || self.take())
+        wait::future::<false, _>(self.0.link, || self.take())
     }
 
     fn take(&self) -> Result<T, Error> {

@@ -150,35 +150,37 @@ impl Waiter {
 
 /// [`block`] as a future. An attempt that fails has no effect, so neither has dropping this.
 #[inline(always)]
-pub(crate) fn future<T>(
+pub(crate) fn future<const IS_SENDER: bool, T>(
     link: &impl Waitable,
-    is_sender: bool,
     mut attempt: impl FnMut() -> Result<T, Error>,
 ) -> impl Future<Output = Result<T, Error>> {
     let mut waiter = Waiter::default();
-    poll_fn(move |task| {
-        let (hal, waits, mut is_listening) = (link.hal(), link.waits(), false);
-        if hal.masked(|| waiter.yields(waits, is_sender)) {
-            task.waker().wake_by_ref();
-            return Poll::Pending;
-        }
-        loop {
-            match attempt() {
-                Err(lack) if lack.may_pass() && is_listening => {
-                    waiter.wait(link, lack, task.waker());
-                    return Poll::Pending;
-                }
-                Err(lack) if lack.may_pass() => hal.register_waker(task.waker()),
-                result => {
-                    if is_sender {
-                        hal.masked(|| waits.first_ticket.set(0));
-                    }
-                    return Poll::Ready(result);
-                }
+    poll_fn(
+        #[inline(always)]
+        move |task| {
+            let (hal, waits, mut is_listening) = (link.hal(), link.waits(), false);
+            if hal.masked(|| waiter.yields(waits, IS_SENDER)) {
+                task.waker().wake_by_ref();
+                return Poll::Pending;
             }
-            is_listening = true;
-        }
-    })
+            loop {
+                match attempt() {
+                    Err(lack) if lack.may_pass() && is_listening => {
+                        waiter.wait(link, lack, task.waker());
+                        return Poll::Pending;
+                    }
+                    Err(lack) if lack.may_pass() => hal.register_waker(task.waker()),
+                    result => {
+                        if IS_SENDER {
+                            hal.masked(|| waits.first_ticket.set(0));
+                        }
+                        return Poll::Ready(result);
+                    }
+                }
+                is_listening = true;
+            }
+        },
+    )
 }
 
 /// The result of a `try_` call, for which finding nothing is no error.

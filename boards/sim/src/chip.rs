@@ -108,9 +108,11 @@ pub struct Chip {
     pub stack: usize,
     /// The bytes of each engine's bounce buffer: whole lines.
     pub bounce: usize,
-    /// The cache line: a power of two from 4 to 128. Two ranks may not write the same line of a
-    /// window, cached or not.
+    /// The cache line: a power of two from 4 to 128.
     pub line: usize,
+    /// Whether the run fails if two ranks write the same line of a window, cached or not. RPMsg and
+    /// ICMsg need this off, since one side sets up what the other then writes.
+    pub checks_writers: bool,
     /// What the windows hold at power-on.
     pub fill: Fill,
     /// The clock's first reading.
@@ -145,6 +147,7 @@ impl Chip {
             stack: 512 << 10,
             bounce: 2 * line,
             line,
+            checks_writers: true,
             fill: Fill::Noise,
             first_tick: 0,
             dma_fails_one_in: 0,

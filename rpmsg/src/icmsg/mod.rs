@@ -50,7 +50,9 @@ pub struct Icmsg<H: 'static> {
     state: Cell<Result<(), Error>>,
     /// This side's session and the peer's, or 0.
     sessions: [Cell<u16>; 2],
-    has_restart_to_tell: Cell<bool>,
+    /// Whether the next receive, and the next send, have to tell of a restart.
+    has_restart_for_receive: Cell<bool>,
+    has_restart_for_send: Cell<bool>,
     restarts: Cell<u32>,
     waits: Waits,
 }
@@ -63,7 +65,8 @@ impl<H: Interrupts> Icmsg<H> {
     /// Opens a link that sends in `tx` and receives in `rx`. The peer has them the other way round, as its
     /// `rx-region` and `tx-region`. This does not wait for the peer.
     ///
-    /// To kick the peer, it passes `kick` to the port's `ring`. That may not be a rank.
+    /// To kick the peer, it passes `kick` to the port's `ring`. That may not be this core's own rank, which
+    /// wakes its tasks.
     pub fn new(
         hal: &'static H,
         tx: Memory,
@@ -85,7 +88,8 @@ impl<H: Interrupts> Icmsg<H> {
             has_sessions: config.has_sessions,
             state: Cell::new(Err(Error::Down)),
             sessions: Default::default(),
-            has_restart_to_tell: Cell::new(false),
+            has_restart_for_receive: Cell::new(false),
+            has_restart_for_send: Cell::new(false),
             restarts: Cell::new(0),
             waits: Waits::default(),
         };
@@ -132,6 +136,8 @@ impl<H: Interrupts> Icmsg<H> {
     pub fn close(&self) {
         self.hal.masked(|| {
             self.state.set(Err(Error::Closed));
+            self.has_restart_for_receive.set(false);
+            self.has_restart_for_send.set(false);
             if self.has_sessions {
                 self.rx.handshake.store(self.hal, 0);
             }
@@ -185,7 +191,8 @@ impl<H: Interrupts> Icmsg<H> {
     fn lose_peer(&self) {
         self.restarts.set(self.restarts.get().wrapping_add(1));
         if self.has_sessions {
-            self.has_restart_to_tell.set(true);
+            self.has_restart_for_receive.set(true);
+            self.has_restart_for_send.set(true);
             self.open();
         } else {
             // Two sides that each answered the other's opening with their own would never stop.
@@ -254,7 +261,7 @@ impl<H: Interrupts> Icmsg<H> {
     /// The length of the next message, of which it copies what fits `into` a buffer.
     #[inline(always)]
     fn peek(&self, into: &mut [u8]) -> Result<usize, Error> {
-        if self.state.get().is_ok() && !self.has_restart_to_tell.get() {
+        if self.state.get().is_ok() && !self.has_restart_for_receive.get() {
             let found = self.rx.peek(self.hal, into, true);
             self.hal.fence(Fence::Acquire);
             let is_magic = self.may_be_magic() && found.is_ok() && self.magic_len().is_some();
@@ -270,7 +277,8 @@ impl<H: Interrupts> Icmsg<H> {
     #[inline(never)]
     fn tend_for_receive(&self) -> Result<(), Error> {
         let tended = self.tend();
-        if self.has_restart_to_tell.take() { Err(Error::Restarted) } else { tended }
+        self.has_restart_for_send.set(false);
+        if self.has_restart_for_receive.take() { Err(Error::Restarted) } else { tended }
     }
 }
 
@@ -296,7 +304,9 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
 
     #[inline(always)]
     fn send_quickly(&Endpoint { link, .. }: &Endpoint<'_, Self>, bytes: &[u8]) -> bool {
-        let is_usual = link.state.get().is_ok() && bytes.len().wrapping_sub(1) < link.longest;
+        let is_usual = link.state.get().is_ok()
+            && !link.has_restart_for_send.get()
+            && bytes.len().wrapping_sub(1) < link.longest;
         let is_sent =
             is_usual && link.is_same_peer() && link.tx.push(link.hal, bytes, false).is_ok();
         if is_sent {
@@ -311,7 +321,7 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
         into: &mut [u8],
         received: &mut Received,
     ) -> Result<(), Error> {
-        if link.state.get().is_err() || link.has_restart_to_tell.get() || link.may_be_magic() {
+        if link.state.get().is_err() || link.has_restart_for_receive.get() || link.may_be_magic() {
             return Err(UNUSUAL);
         }
         let found = link.rx.peek(link.hal, into, false);
@@ -337,9 +347,12 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
             });
         }
         link.hal.masked(|| {
-            if link.state.get().is_err() || !link.is_same_peer() {
-                link.tend()?;
+            let tended = link.tend();
+            // What was meant for the peer that is gone must not go to the next unasked.
+            if link.has_restart_for_send.take() {
+                return Err(Error::Restarted);
             }
+            tended?;
             link.tx.push(link.hal, bytes, true).map_err(|error| link.checked(error))?;
             link.hal.ring(link.kick);
             Ok(())
@@ -371,7 +384,7 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
     fn is_ready(&Endpoint { link, .. }: &Endpoint<'_, Self>) -> Result<(), Error> {
         link.hal.masked(|| {
             let found = link.tend().and_then(|()| link.peek(&mut []).map(drop));
-            if link.has_restart_to_tell.get() {
+            if link.has_restart_for_receive.get() {
                 Ok(())
             } else {
                 found.or_else(|lack| link.state.get().and(Err(lack)))

@@ -42,7 +42,7 @@ impl Packets {
                 at: Cell::new(0),
             })
         };
-        parts().ok_or(Error::TooSmall { needed: needed.try_into().unwrap_or(u32::MAX) })
+        parts().ok_or(Error::too_small(needed))
     }
 
     /// The most bytes of a packet.

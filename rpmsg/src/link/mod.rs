@@ -69,7 +69,8 @@ unsafe impl<H: Interrupts + Sync, const IS_HOST: bool, const N: usize> Sync
 impl<H: Interrupts, const ENDPOINTS: usize> Device<H, ENDPOINTS> {
     /// A device on `layout`. It does not wait for its host.
     ///
-    /// To kick ring 0 or ring 1, it passes that one of `kicks` to the port's `ring`. Neither may be a rank.
+    /// To kick ring 0 or ring 1, it passes that one of `kicks` to the port's `ring`. Neither may be this
+    /// core's own rank, which wakes its tasks.
     #[inline]
     pub fn new(hal: &'static H, layout: Layout, kicks: [usize; 2]) -> Result<Self, Error> {
         Ok(Self::over(Virtio::new(hal, layout, kicks)?))
@@ -79,7 +80,8 @@ impl<H: Interrupts, const ENDPOINTS: usize> Device<H, ENDPOINTS> {
 impl<H: Interrupts, const ENDPOINTS: usize> Host<H, ENDPOINTS> {
     /// Sets up the rings of `layout`, and tells the device. The device must not be using them.
     ///
-    /// To kick ring 0 or ring 1, it passes that one of `kicks` to the port's `ring`. Neither may be a rank.
+    /// To kick ring 0 or ring 1, it passes that one of `kicks` to the port's `ring`. Neither may be this
+    /// core's own rank, which wakes its tasks.
     pub fn new(hal: &'static H, layout: Layout, kicks: [usize; 2]) -> Result<Self, Error> {
         let host = Self::over(Virtio::new(hal, layout, kicks)?);
         host.listener.set(Some(Self::hear));

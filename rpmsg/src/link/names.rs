@@ -102,7 +102,10 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     #[inline(always)]
     pub(super) fn bind(&self, slot: &Slot, remote: u32) {
         slot.remote.set(remote);
-        if self.has(Habits::GREETS) && slot.duty.get() == Duty::None {
+        if self.has(Habits::GREETS)
+            && slot.kind.get() != Kind::Plain
+            && slot.duty.get() == Duty::None
+        {
             slot.duty.set(Duty::Greeting);
             self.needs_care.set(true);
         }

@@ -33,8 +33,10 @@ pub(super) enum Duty {
 }
 
 /// The bits of a slot's news. The others count the messages that were dropped.
-pub(super) const RESTARTED: u32 = 1 << 31;
-pub(super) const WITHDRAWN: u32 = 1 << 30;
+const RESTARTED_FOR_SEND: u32 = 1 << 31;
+const RESTARTED_FOR_RECEIVE: u32 = 1 << 30;
+pub(super) const RESTARTED: u32 = RESTARTED_FOR_SEND | RESTARTED_FOR_RECEIVE;
+pub(super) const WITHDRAWN: u32 = 1 << 29;
 const LOST: u32 = WITHDRAWN - 1;
 
 /// One endpoint's state.
@@ -99,6 +101,20 @@ impl Slot {
         self.news.set(self.news.get() + u32::from(self.news.get() & LOST != LOST));
     }
 
+    /// Whether its next send has to tell of a restart. One that a receive has told of is known.
+    #[inline(always)]
+    pub(super) fn has_news_for_send(&self) -> bool {
+        self.news.get() & RESTARTED_FOR_SEND != 0
+    }
+
+    /// Does that. The next receive still tells of it, since another task may make that.
+    #[inline(always)]
+    pub(super) fn tell_sender(&self) -> Result<(), Error> {
+        let had_news =
+            self.news.replace(self.news.get() & !RESTARTED_FOR_SEND) & RESTARTED_FOR_SEND != 0;
+        if had_news { Err(Error::Restarted) } else { Ok(()) }
+    }
+
     /// Whether its next receive has news to tell. That a name is withdrawn comes after its messages.
     #[inline(always)]
     pub(super) fn has_news(&self) -> bool {
@@ -110,7 +126,7 @@ impl Slot {
     pub(super) fn tell_news(&self) -> Error {
         let news = self.news.get();
         let (told, error) = match (news & RESTARTED, news & LOST) {
-            (RESTARTED, _) => (RESTARTED, Error::Restarted),
+            (1.., _) => (RESTARTED, Error::Restarted),
             (_, 0) => (WITHDRAWN, Error::Withdrawn),
             (_, count) => (LOST, Error::Lost { count }),
         };

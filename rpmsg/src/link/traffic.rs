@@ -13,13 +13,13 @@ use crate::virtio::{HEADER, Header};
 use crate::wait::{self, Waitable, Waits};
 
 impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST, ENDPOINTS> {
-    /// Whether the link is up, has no duties and holds no buffer that way, and the endpoint is open and,
-    /// to receive, has no news.
+    /// Whether the link is up, has no duties and holds no buffer that way, and the endpoint is open and
+    /// has no news.
     #[inline(always)]
     pub(super) fn is_usual(&self, end: &Endpoint<'_, Self>, is_sending: bool) -> bool {
         self.is_usual[usize::from(is_sending)].get()
             && end.slot.address.get() == end.address
-            && (is_sending || end.slot.news.get() == 0)
+            && if is_sending { !end.slot.has_news_for_send() } else { end.slot.news.get() == 0 }
             && self.virtio.is_intact(is_sending)
     }
 
@@ -57,12 +57,17 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     /// Says whether the endpoint may send now, if there is a buffer.
     #[inline(always)]
     pub(super) fn may_send(&self, end: &Endpoint<'_, Self>) -> Result<(), Error> {
-        self.tend_for(end)?;
+        let mut found = self.tend_for(end);
+        if found.is_ok() && Self::destination(end) == NOWHERE {
+            found = wait::if_any(self.catch_up(end.slot, NOWHERE)).map(drop);
+        }
+        // What was meant for the peer that is gone must not go to the next unasked.
+        if !matches!(found, Err(Error::Closed | Error::Failed { .. })) {
+            end.slot.tell_sender()?;
+        }
+        found?;
         if Self::destination(end) == NOWHERE {
-            wait::if_any(self.catch_up(end.slot, NOWHERE))?;
-            if Self::destination(end) == NOWHERE {
-                return Err(Error::Unbound);
-            }
+            return Err(Error::Unbound);
         }
         // An announcement or a greeting has to go first.
         if self.needs_care.get() { Err(Error::Full) } else { Ok(()) }

@@ -100,6 +100,7 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
         if !BUFFER_SIZES.contains(&layout.buffer_size) {
             return Err(Flaw::BufferSize.into());
         }
+        layout.check()?;
         let words = layout.memory.span.words().ok_or(Flaw::Alignment)?;
         let (Some(rx), Some(tx)) = (Queue::new(words), Queue::new(words)) else {
             return Err(Flaw::Ring.into());
@@ -190,6 +191,8 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
         }
         for index in 0..2 {
             self.queue(index).repair(hal, index == Self::RX);
+            // A reset may have come between a message or a buffer and its kick.
+            hal.ring(self.kicks[index]);
         }
         self.tx.want_kicks(false);
         self.status.set(status.unwrap_or(self.rx.mark()));
@@ -205,12 +208,12 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
     fn follow(&self, plan: Plan) -> Result<(), Error> {
         let (hal, Layout { memory, ring_memory, buffer_size: size, habits, .. }) =
             (self.hal, &self.layout);
-        let lens = plan.rings.map(|ring| ring.count.saturating_mul(*size));
-        let needed = plan.buffers.saturating_add(lens[0]).saturating_add(lens[1]);
-        let pool = memory.span.part(plan.buffers, needed - plan.buffers);
-        let pool = pool.ok_or(Error::TooSmall { needed: needed.try_into().unwrap_or(u32::MAX) })?;
         let place = |ring| self.queue(ring).place(hal, ring_memory.span, plan.rings[ring], *habits);
         let rings = [place(0)?, place(1)?];
+        let lens = plan.rings.map(|ring| ring.count * size);
+        let needed = plan.buffers.saturating_add(lens[0] + lens[1]);
+        let pool =
+            memory.span.part(plan.buffers, lens[0] + lens[1]).ok_or(Error::too_small(needed))?;
         if (pool.address() | size) & line_mask(hal) != 0 {
             return Err(Flaw::Alignment.into());
         }

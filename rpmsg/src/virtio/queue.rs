@@ -10,7 +10,7 @@ use core::cell::Cell;
 use moc_hal::{Fence, Hal};
 
 use crate::error::{Error, Fault, Flaw};
-use crate::layout::{Habits, MOST_BUFFERS, READY, Ring};
+use crate::layout::{Habits, READY, Ring};
 use crate::memory::{Memory, Span, Word, Words, line_mask};
 
 /// The bytes in front of each message: source, destination, a word for the receiver's use, and length.
@@ -21,7 +21,7 @@ const NO_KICK: u32 = 1;
 const DEVICE_WRITES: u32 = 2;
 /// In an entry of the list: the application has the buffer.
 pub(crate) const LENT: usize = 0x8000;
-/// A mark is the count of buffers taken, shifted by this, and [`READY`]. A host's new rings have 0 there.
+/// A mark is the count of buffers taken, shifted by this, with [`READY`] and two flags. A host's new rings have 0 there.
 const MARK_SHIFT: u32 = 3;
 
 /// A buffer that is this core's.
@@ -131,10 +131,7 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
         ring: Ring,
         habits: Habits,
     ) -> Result<Words, Flaw> {
-        let mask = ring.count.wrapping_sub(1);
-        if mask >= MOST_BUFFERS || mask & ring.count != 0 {
-            return Err(Flaw::Count);
-        }
+        ring.check()?;
         let (used, len) = ring.used_and_len(habits);
         if (ring.address | used) & line_mask(hal) != 0 || used <= 18 * ring.count || len < used {
             return Err(Flaw::Alignment);
@@ -149,7 +146,7 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
         self.theirs.set(if IS_HOST { used } else { available });
         self.ours.set(if IS_HOST { available } else { used });
         self.mark.set(mark);
-        self.mask.set(mask);
+        self.mask.set(ring.count - 1);
         Ok(words)
     }
 
@@ -273,12 +270,23 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
     /// Counts the peer's next buffer as taken, once its entry is written.
     #[inline(always)]
     fn take(&self, hal: &impl Hal) {
-        let (taken, mark) = (self.taken.get().wrapping_add(1), self.mark.get());
-        self.taken.set(taken);
+        self.taken.set(self.taken.get().wrapping_add(1));
         if !IS_HOST {
-            hal.fence(Fence::Release);
-            mark.store(hal, (taken as u32) << MARK_SHIFT | READY);
+            self.set_mark(hal, 0);
         }
+    }
+
+    #[inline(always)]
+    fn set_mark(&self, hal: &impl Hal, flag: u32) {
+        let mark = (self.taken.get() as u32) << MARK_SHIFT | READY | flag;
+        hal.fence(Fence::Release);
+        self.mark.get().store(hal, mark);
+    }
+
+    /// The flag in a mark that says that the next entry was lent. It lapses when that is published.
+    #[inline(always)]
+    fn was_lent(&self) -> u32 {
+        1 << (self.given() % 2)
     }
 
     /// A device's mark. Its bit [`READY`] is clear once the host has set up the rings anew.
@@ -334,6 +342,12 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
             place -= 1;
         }
         hal.fence(Fence::Release);
+        if !IS_HOST {
+            // The entry has to lose its flag before it is published, so the mark keeps that meanwhile.
+            self.store_entry(hal, self.given(), entry);
+            self.set_mark(hal, if entry & LENT == 0 { 0 } else { self.was_lent() });
+            hal.fence(Fence::Release);
+        }
         self.store_entry(hal, self.given(), entry & !LENT);
         self.held.set(self.held.get() - 1);
         if !IS_HOST {
@@ -404,11 +418,14 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
     /// Mends the list of a device that was reset, and marks the ring. Only if it `keeps_lent` is any buffer lent.
     #[inline(always)]
     pub(super) fn repair(&self, hal: &impl Hal, keeps_lent: bool) {
-        let mut later = usize::MAX;
+        let (mut later, mark) = (usize::MAX, self.mark.get().load(hal));
         for place in (0..self.held.get()).rev() {
             // A move that was cut short has left one entry twice.
             let entry = self.listed(hal, place);
-            let meant = if entry == later { self.next_len().load(hal) as usize } else { entry };
+            let mut meant = if entry == later { self.next_len().load(hal) as usize } else { entry };
+            if place == 0 && mark & self.was_lent() != 0 {
+                meant |= LENT;
+            }
             self.store_entry(
                 hal,
                 self.given() + place,
@@ -416,7 +433,7 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
             );
             later = entry;
         }
-        self.mark.get().store(hal, (self.taken.get() as u32) << MARK_SHIFT | READY);
+        self.set_mark(hal, 0);
     }
 
     /// Sets up a host's ring, which is all zeros, with buffers of `size` from `pool`.

@@ -74,7 +74,7 @@ impl Machine {
         }
         self.probing.note_change("made it write shared memory")?;
         self.cores[rank].writes += 1;
-        self.memory.claim(rank, place, len)
+        if self.chip.checks_writers { self.memory.claim(rank, place, len) } else { Ok(()) }
     }
 
     #[inline]

@@ -1,0 +1,161 @@
+//! Futures sleep until they can go on, and take turns.
+
+use std::cell::{Cell, RefCell};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Wake, Waker};
+
+use moc_rpmsg::{Error, LiteConfig};
+
+use crate::rig::{Chip, FOUR, Kind, drain, facing, take};
+
+struct Flag(AtomicBool);
+
+impl Wake for Flag {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+struct Task<'a> {
+    future: Option<Pin<Box<dyn Future<Output = ()> + 'a>>>,
+    is_woken: Arc<Flag>,
+}
+
+fn task<'a>(future: impl Future<Output = ()> + 'a) -> Task<'a> {
+    Task { future: Some(Box::pin(future)), is_woken: Arc::new(Flag(AtomicBool::new(true))) }
+}
+
+/// Polls the woken tasks in their order, until all sleep, and gives how many have ended.
+fn run(tasks: &mut [Task<'_>]) -> usize {
+    for round in 0.. {
+        assert!(round < 100, "the tasks never sleep");
+        if !tasks.iter().any(|task| task.is_woken.0.load(Relaxed)) {
+            break;
+        }
+        for task in tasks.iter_mut().filter(|task| task.is_woken.0.swap(false, Relaxed)) {
+            let waker = task.is_woken.clone().into();
+            task.future.take_if(|future| {
+                future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()
+            });
+        }
+    }
+    tasks.iter().filter(|task| task.future.is_none()).count()
+}
+
+thread_local! {
+    static TIMERS: RefCell<Vec<Waker>> = const { RefCell::new(Vec::new()) };
+}
+
+fn wake_soon(waker: &Waker) {
+    TIMERS.with_borrow_mut(|timers| timers.push(waker.clone()));
+}
+
+/// Lets a millisecond pass, and says whether any task has waited for that.
+fn tick(chip: &Chip) -> bool {
+    chip.pass_millis(1);
+    TIMERS.take().into_iter().map(Waker::wake).count() != 0
+}
+
+#[test]
+fn a_task_sleeps_through_the_start_of_linux_until_its_message_and_needs_no_timer() {
+    let chip = Chip::new(FOUR, 4);
+    let device = chip.device();
+    let [echo, idle] = ["echo", "idle"].map(|name| device.announce(name).unwrap());
+    let mut tasks = [
+        task(async { panic!("{:?}", idle.receive_async(&mut []).await) }),
+        task(async {
+            let mut buffer = [0];
+            for _ in 0..6 {
+                echo.receive_async(&mut buffer).await.unwrap();
+                echo.send_async(&buffer).await.unwrap();
+            }
+        }),
+    ];
+    assert_eq!(run(&mut tasks), 0);
+    let host = chip.host();
+    let end = host.connect("echo").unwrap();
+    for number in 0..6 {
+        assert_eq!((run(&mut tasks), end.try_send(&[number])), (0, Ok(())));
+    }
+    assert_eq!((run(&mut tasks), drain(end)), (0, vec![0, 1, 2, 3]));
+    assert_eq!((run(&mut tasks), drain(end)), (1, vec![4, 5]));
+}
+
+#[test]
+fn senders_that_wait_for_room_take_turns_whichever_is_polled_first() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    let mut tasks = [0, 1, 2]
+        .map(|number| task(async move { while ends.1.send_async(&[number]).await.is_ok() {} }));
+    let mut counts = [0; 3];
+    for _ in 0..304 {
+        run(&mut tasks);
+        counts[usize::from(take(ends.0).unwrap().unwrap()[0])] += 1;
+    }
+    assert!(counts.iter().all(|&count| count >= 95), "{counts:?}");
+}
+
+#[test]
+fn a_sender_that_is_dropped_or_a_draft_that_is_not_sent_holds_up_no_other() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    let drafts = [(); 4].map(|()| ends.1.try_draft().unwrap());
+    assert_eq!(run(&mut [task(async { ends.1.send_async(&[1]).await.unwrap() })]), 0);
+    let mut tasks = [task(async { ends.1.send_async(&[2]).await.unwrap() })];
+    assert_eq!(run(&mut tasks), 0);
+    drop(drafts);
+    assert_eq!((run(&mut tasks), drain(ends.0)), (1, vec![2]));
+}
+
+#[test]
+fn a_loop_round_a_future_that_is_always_ready_lets_other_tasks_run() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let (ends, count) = (facing(&host, &device, 1), Cell::new(0));
+    let flood = pin!(async {
+        while count.replace(count.get() + 1) < 1_000 {
+            ends.0.try_send(&[1]).unwrap();
+            ends.1.receive_async(&mut [0]).await.unwrap();
+        }
+    });
+    assert!(flood.poll(&mut Context::from_waker(Waker::noop())).is_pending() && count.get() <= 32);
+}
+
+#[test]
+fn a_timer_ends_the_waits_that_no_kick_does_and_is_used_for_no_others() {
+    let chip = Chip::new(Kind::Lite(LiteConfig::MCU), 2);
+    let (host, device) = (chip.host(), chip.device().with_timer(wake_soon));
+    let (unread, read) = (facing(&host, &device, 1), facing(&host, &device, 2));
+    let mut tasks =
+        [task(async { assert_eq!(read.1.receive_async(&mut [0]).await.map(|it| it.len), Ok(1)) })];
+    assert_eq!((run(&mut tasks), tick(&chip)), (0, false));
+    (0..2).for_each(|number| unread.0.try_send(&[number]).unwrap());
+    assert_eq!((0..2_000).take_while(|_| run(&mut tasks) == 0 && tick(&chip)).count(), 1_000);
+    assert_eq!(
+        (read.0.try_send(&[1]), run(&mut tasks), take(unread.1)),
+        (Ok(()), 1, Err(Error::Lost { count: 1 }))
+    );
+
+    let mut tasks = [task(async {
+        for number in 0..3 {
+            read.1.send_async(&[number]).await.unwrap();
+        }
+    })];
+    assert_eq!((run(&mut tasks), tick(&chip)), (0, true));
+}
+
+#[test]
+fn closing_an_endpoint_ends_the_waits_on_it() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let end = facing(&host, &device, 1).1;
+    let mut tasks =
+        [task(async { assert_eq!(end.receive_async(&mut []).await, Err(Error::Closed)) })];
+    assert_eq!(run(&mut tasks), 0);
+    end.close();
+    assert_eq!(run(&mut tasks), 1);
+}
