@@ -12,7 +12,7 @@ use moc_board::report::{self, Kind};
 use super::console;
 use super::firmware::{self, Firmware};
 use super::linux::Linux;
-use super::registers::{RINGS, Registers, SHUTDOWN, WATCHDOG};
+use super::registers::{DETACH, RINGS, Registers, SHUTDOWN, WATCHDOG};
 use crate::board::qemu;
 
 /// The time between looks at the registers: while there are kicks, and after `LULL` without any.
@@ -96,6 +96,9 @@ impl Chip<'_> {
         }
         if is_waited_for {
             self.linux.interrupt(SHUTDOWN.sent());
+        }
+        if registers.is_sending(DETACH) {
+            self.linux.interrupt(DETACH.sent());
         }
         if is_started {
             self.start_core()?;

@@ -35,7 +35,9 @@ impl Linux {
         command.args(["-object", "qtest,id=qtest,chardev=bus,log=none"]);
         // The kernel passes what it does not know on to `init`.
         let input = if io::stdin().is_terminal() { "terminal" } else { "script" };
-        guest::boot(&mut command, kernel, &format!("console=ttyAMA0 mem=256M input={input}"));
+        // Complaints of a full mailbox are not to push everything else out of the log.
+        let options = format!("console=ttyAMA0 mem=256M log_buf_len=8M input={input}");
+        guest::boot(&mut command, kernel, &options);
         let emulator = Process::spawn(command.stdin(memory.try_clone()?).stdout(Stdio::null()))?;
         Ok((Self { _emulator: emulator, bus }, console))
     }

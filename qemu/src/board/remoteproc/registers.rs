@@ -18,9 +18,10 @@ pub struct Mailbox(usize);
 
 pub const RINGS: [Mailbox; 2] = [Mailbox(0), Mailbox(1)];
 pub const SHUTDOWN: Mailbox = Mailbox(2);
+pub const DETACH: Mailbox = Mailbox(3);
 
 /// The interrupts are numbered as in the device tree.
-pub const WATCHDOG: usize = 54;
+pub const WATCHDOG: usize = 56;
 
 const C1MR: usize = 0x4;
 const C1SCR: usize = 0x8;
@@ -65,7 +66,7 @@ impl Registers {
     /// Gives them their values of power-on.
     pub fn new(memory: &File) -> io::Result<Self> {
         let registers = Self(&os::map_words(memory)?[REGISTERS / 4..]);
-        for mailbox in RINGS.into_iter().chain([SHUTDOWN]) {
+        for mailbox in RINGS.into_iter().chain([SHUTDOWN, DETACH]) {
             // It has one channel, which is occupied whenever an interrupt makes the driver look.
             registers.set(mailbox.at(HWCFGR), 1);
             registers.set(mailbox.at(C2TOC1SR), 1);

@@ -8,6 +8,7 @@ mod os;
 mod table;
 mod traffic;
 
+use std::fs;
 use std::time::Instant;
 
 use crate::devices::{Firmware, shell};
@@ -43,26 +44,32 @@ const CHECKS: &[Check] = &[
 
 const ANNOUNCED_AGAIN: &[&str] = &["already exist", "rpmsg_create_channel failed"];
 
-/// What the board causes. It has no mailbox for detaching, and a mailbox's queue of 20 kicks fills while
-/// the tool waits for a processor. The kicks that are in the queue still arrive.
-const OF_THE_BOARD: [&str; 3] = ["cannot get detach mbox", "MBOX_TX_QUEUE_LEN", "err:-105"];
+/// A mailbox's queue of 20 kicks fills while the tool waits for a processor. Those in it still arrive.
+const QUEUE_IS_FULL: [&str; 2] = ["MBOX_TX_QUEUE_LEN", "err:-105"];
 
-/// Takes the log, and gives its warnings and errors but for those `expected`.
-fn complaints(expected: &[&str]) -> Vec<String> {
-    let is_complaint = |line: &&str| (0..=4).any(|level| line.starts_with(&format!("<{level}>")));
-    let is_new = |line: &&str| !expected.iter().chain(&OF_THE_BOARD).any(|it| line.contains(it));
-    shell("dmesg -r -c").lines().filter(is_complaint).filter(is_new).map(Into::into).collect()
+/// Takes the log, which has to reach back to `start`. It gives the warnings and errors that are not `expected`.
+fn complaints(start: &str, expected: &[&str]) -> Vec<String> {
+    let log = shell("dmesg -r -c");
+    assert!(log.contains(start), "the log has overflowed");
+    let is_complaint = |line: &&str| matches!(line.as_bytes(), [b'<', b'0'..=b'4', b'>', ..]);
+    let is_new = |line: &&str| !expected.iter().chain(&QUEUE_IS_FULL).any(|it| line.contains(it));
+    log.lines().filter(is_complaint).filter(is_new).map(Into::into).collect()
 }
 
 fn main() {
     let mut firmware = Firmware::open();
     let is_ours =
-        |line: &&String| ["rpmsg", "virtio", "remoteproc"].iter().any(|it| line.contains(it));
-    assert_eq!(complaints(&[]).iter().find(is_ours), None, "Linux complained at its start");
+        |line: &&String| ["rpmsg", "virtio", "proc", "ipcc"].iter().any(|it| line.contains(it));
+    assert_eq!(
+        complaints("Booting Linux", &[]).iter().find(is_ours),
+        None,
+        "Linux complained at its start"
+    );
     for &(claim, check, expected) in CHECKS {
         let started = Instant::now();
+        fs::write("/dev/kmsg", format!("<6>{claim}\n")).unwrap();
         check(&mut firmware);
-        let complaints = complaints(expected);
+        let complaints = complaints(claim, expected);
         assert!(complaints.is_empty(), "{claim}: Linux complained:\n{}", complaints.join("\n"));
         println!("ok: {claim} ({:.1} s)", started.elapsed().as_secs_f64());
     }
