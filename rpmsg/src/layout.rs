@@ -10,6 +10,9 @@ use crate::table::{self, HOST_CHOOSES};
 const USUAL_BUFFER: usize = 512;
 pub(crate) const MOST_BUFFERS: usize = 256;
 
+/// An aligned address at which no ring fits.
+const OUTSIDE: usize = usize::MAX << 8;
+
 /// The bit of the status that says that the host has set up the rings.
 pub(crate) const READY: u32 = 4;
 
@@ -274,7 +277,7 @@ impl Layout {
     fn translate(&self, address: usize) -> usize {
         self.ring_memory
             .translate(address as u32, (self.ring_memory.peer_address >> 32) as u32, 0)
-            .map_or(usize::MAX, Span::address)
+            .map_or(OUTSIDE, Span::address)
     }
 
     /// The entry in a device's own table, which is always in the same place.
@@ -285,16 +288,20 @@ impl Layout {
 
     /// The word that starts with the status byte of a device's host.
     #[inline(always)]
-    pub(crate) fn status(&self) -> Option<Word> {
-        self.own_entry().map_or(self.plan.status, |entry| entry.word(STATUS))
+    pub(crate) fn status(&self, hal: &impl Hal) -> Result<Option<Word>, Error> {
+        match self.own_entry() {
+            None => Ok(self.plan.status),
+            // A host that keeps the table itself may not have written it yet.
+            Some(entry) if entry.load(hal, 4) != table::RPMSG => Err(Error::Down),
+            Some(entry) => Ok(entry.word(STATUS)),
+        }
     }
 
     /// Where a device has ring `index`. A table says so once the host's status is [`READY`].
     #[inline(always)]
     pub(crate) fn ring(&self, hal: &impl Hal, index: usize, is_ready: bool) -> Result<Ring, Error> {
         let Some(entry) = self.own_entry() else { return Ok(self.plan.rings[index % 2]) };
-        // A host that keeps the table itself may not have written it yet.
-        if !is_ready || entry.load(hal, 4) != table::RPMSG {
+        if !is_ready {
             return Err(Error::Down);
         }
         let mut ring = Self::ring_of(hal, entry, index % 2);

@@ -1,4 +1,4 @@
-//! The files of the tool, of the MPI library and of the board `ucx` import each other in no circle.
+//! The files of the tool, of the MPI library, of RPMsg and of the board `ucx` import each other in no circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -56,7 +56,7 @@ fn imports(root: &Path, module: &Path, text: &str) -> BTreeSet<PathBuf> {
 
 #[test]
 fn files_import_downward_only() {
-    for root in ["src", "../tests/dev/src", "../mpi/src", "../boards/ucx/src"]
+    for root in ["src", "../tests/dev/src", "../mpi/src", "../boards/ucx/src", "../rpmsg/src"]
         .map(|root| Path::new(env!("CARGO_MANIFEST_DIR")).join(root))
     {
         let mut left = BTreeMap::new();

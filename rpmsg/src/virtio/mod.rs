@@ -176,9 +176,14 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
     #[inline(always)]
     fn try_attach(&self) -> Result<(), Error> {
         let (hal, habits) = (self.hal, self.layout.habits);
-        let status = self.layout.status();
-        let mut is_ready = status.is_none_or(|status| status.load(hal) & READY != 0);
-        hal.fence(Fence::Acquire);
+        let status = self.layout.status(hal)?;
+        let says_ready = || {
+            hal.fence(Fence::Acquire);
+            let is_ready = status.is_none_or(|status| status.load(hal) & READY != 0);
+            hal.fence(Fence::Acquire);
+            is_ready
+        };
+        let mut is_ready = says_ready();
         // RPMsg-Lite's master finishes with ring 1.
         for index in (0..2).rev() {
             let (queue, ring) = (self.queue(index), self.layout.ring(hal, index, is_ready)?);
@@ -186,7 +191,8 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
             let prefilled = if habits.contains(Habits::PREFILLS) { index * ring.count } else { 0 };
             is_ready &= queue.resume(hal, prefilled, !habits.contains(Habits::LEAVES_NO_SIGN));
         }
-        if !is_ready {
+        // The status may have been noise, and the host have begun meanwhile.
+        if !(is_ready && says_ready()) {
             return Err(Error::Down);
         }
         for index in 0..2 {

@@ -165,10 +165,8 @@ fn a_deadline_names_what_was_lacking_and_linux_is_never_polled() {
     assert_eq!(end.send(&[0; 497], chip.in_millis(60_000)), Err(Error::TooLong { limit: 496 }));
     let _host = chip.host();
     assert_eq!(end.receive(&mut [], chip.in_millis(60_000)), Err(Error::TimedOut));
-    assert_eq!(
-        (0..5).map(|_| end.send(&[1], chip.in_millis(60_000))).last(),
-        Some(Err(Error::TimedOut))
-    );
+    (0..4).for_each(|_| end.try_send(&[1]).unwrap());
+    assert_eq!(end.send(&[1], chip.in_millis(60_000)), Err(Error::TimedOut));
     assert_eq!(chip.ram.now.get() / 1_000, 180_000);
     assert!(chip.cores[1].sleeps.get() <= 4);
 }

@@ -190,7 +190,7 @@ fn a_layout_that_cannot_work_is_refused_with_the_cause() {
     let zephyr = Kind::Zephyr(ZephyrConfig::DEFAULT, 0);
     assert_eq!(refusal(zephyr, TABLE + 1_000, 1), Some(Error::TooSmall { needed: 1_112 }));
     assert_eq!(refusal(zephyr, TABLE + 1_112, 1), None);
-    assert_eq!(refusal(Kind::OpenAmp(Rings::new(4).at(4, 8)), 8_192, 1), flawed(Flaw::Ring));
+    assert_eq!(refusal(Kind::OpenAmp(Rings::new(4).at(0, 256)), 8_192, 1), flawed(Flaw::Ring));
 
     let chip = Chip::new(FOUR, 4);
     assert_eq!(

@@ -19,7 +19,7 @@ const NEVER: Deadline = Deadline::NEVER;
 const START: usize = 4_096;
 
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("MOC_SEEDS").map_or(40, |count| count.parse().expect("MOC_SEEDS is a number"))
+    0..std::env::var("MOC_SEEDS").map_or(200, |count| count.parse().expect("MOC_SEEDS is a number"))
 }
 
 /// Runs `program` with the address of `bytes` in the window of rank 0.

@@ -13,7 +13,7 @@ use crate::rig::{Chip, FOUR, Kind, facing, take};
 #[derive(Message, Debug, PartialEq)]
 enum Command {
     Stop,
-    Say(String<300>),
+    Say(String<100>),
 }
 
 #[derive(Message, Clone, Copy, Debug, PartialEq)]

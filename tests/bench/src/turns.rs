@@ -254,10 +254,13 @@ pub fn hals() -> [&'static SharedRam<Port>; 2] {
     static mut HALS: MaybeUninit<[SharedRam<Port>; 2]> = MaybeUninit::uninit();
     static IS_TAKEN: AtomicBool = AtomicBool::new(false);
     assert!(!IS_TAKEN.swap(true, Relaxed), "the ports are taken");
-    let (storage, none) = (&raw mut HALS, core::ptr::slice_from_raw_parts_mut(core::ptr::null_mut(), 0));
+    let (storage, none) =
+        (&raw mut HALS, core::ptr::slice_from_raw_parts_mut(core::ptr::null_mut(), 0));
     let port = |rank: u8| Port { rank: rank.into(), waker: RefCell::new(None) };
     // SAFETY: only this call has the storage, and no kernel starts on windows of no bytes.
-    unsafe { (*storage).write([0, 1].map(|rank| SharedRam::new(none, rank, 2, port(rank)))).each_ref() }
+    unsafe {
+        (*storage).write([0, 1].map(|rank| SharedRam::new(none, rank, 2, port(rank)))).each_ref()
+    }
 }
 
 /// Starts `ranks` ranks, whose peers can fetch from `lendable`, and lets them greet each other.

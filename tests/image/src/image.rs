@@ -6,7 +6,9 @@
 #![cfg_attr(target_os = "none", no_std, no_main)]
 #![allow(unsafe_code)]
 
+#[macro_use]
 mod port;
+mod rpmsg;
 
 use core::hint::black_box;
 use core::pin::pin;
@@ -16,11 +18,6 @@ use moc_kernel::{Communicator, Config, Kernel, Outbox, Rank, Small, Standard, Ta
 use moc_services::{Node, Plain, Services};
 
 use self::port::{Port, unknown as any};
-
-/// Makes each call, and keeps its result.
-macro_rules! keep {
-    ($($call:expr;)*) => { $(let _ = black_box($call);)* };
-}
 
 fn words() -> &'static [u32] {
     any()
@@ -172,6 +169,7 @@ fn main() {
         blocking_only();
         services();
         bulk_services();
+        rpmsg::all();
     }
 }
 

@@ -107,3 +107,8 @@ impl Clock for Port {
         unknown()
     }
 }
+
+/// Makes each call, and keeps its result.
+macro_rules! keep {
+    ($($call:expr;)*) => { $(let _ = core::hint::black_box($call);)* };
+}

@@ -10,7 +10,8 @@ use moc_bench::turns::{self, Meter, Port, block_on, take_turns};
 use moc_bench::{MESSAGES, report};
 use moc_hal::SharedRam;
 use moc_rpmsg::{
-    Deadline, Device, Endpoint, Host, Icmsg, IcmsgConfig, Layout, Link, Memory, ResourceTable, Rings, Transport,
+    Deadline, Device, Endpoint, Host, Icmsg, IcmsgConfig, Layout, Link, Memory, ResourceTable,
+    Rings, Transport,
 };
 use moc_services::Plain;
 
@@ -124,12 +125,22 @@ fn measure<S: Transport, R: Transport>(
                 assert_eq!(unsafe { meter.call(rank, function, [end, bytes as _, len, 0]) }, len);
             };
             let mut work: [&mut dyn FnMut(); 2] = [
-                &mut || call(sender.rank, send as _, core::ptr::from_ref(sender) as _, &raw mut sent),
-                &mut || call(receiver.rank, receive as _, core::ptr::from_ref(receiver) as _, &raw mut taken),
+                &mut || {
+                    call(sender.rank, send as _, core::ptr::from_ref(sender) as _, &raw mut sent)
+                },
+                &mut || {
+                    call(
+                        receiver.rank,
+                        receive as _,
+                        core::ptr::from_ref(receiver) as _,
+                        &raw mut taken,
+                    )
+                },
             ];
             work.swap(0, sender.rank);
             take_turns(first, work);
-            let bytes = |words: [u32; 124]| words.into_iter().flat_map(u32::to_le_bytes).take(checked);
+            let bytes =
+                |words: [u32; 124]| words.into_iter().flat_map(u32::to_le_bytes).take(checked);
             assert!(bytes(sent).eq(bytes(taken)));
         }
         meter.total().div_ceil(MESSAGES)
@@ -155,12 +166,20 @@ fn copying<S: Transport, R: Transport>(name: &str, ends: (&End<'_, S>, &End<'_, 
     }
 }
 
-type Ends<'a, const S: bool, const R: bool> = (&'a End<'a, Link<Hal, S, 4>>, &'a End<'a, Link<Hal, R, 4>>);
+type Ends<'a, const S: bool, const R: bool> =
+    (&'a End<'a, Link<Hal, S, 4>>, &'a End<'a, Link<Hal, R, 4>>);
 
 /// `unread` sends a message that the receiver's core leaves in its buffer.
-fn one_way<const S: bool, const R: bool>(name: &str, ends: Ends<'_, S, R>, unread: Endpoint<'_, Link<Hal, S, 4>>) {
+fn one_way<const S: bool, const R: bool>(
+    name: &str,
+    ends: Ends<'_, S, R>,
+    unread: Endpoint<'_, Link<Hal, S, 4>>,
+) {
     copying(name, ends);
-    report_both(format_args!("{name}_in_place"), measure(ends, pair!(send_in_place, receive_in_place), (496, 1)));
+    report_both(
+        format_args!("{name}_in_place"),
+        measure(ends, pair!(send_in_place, receive_in_place), (496, 1)),
+    );
     report_both(format_args!("{name}_stream"), measure(ends, pair!(write, read), (64, 64)));
     (0..BUFFERS / 2).for_each(|_| unread.try_send(b"unread").unwrap());
     report_both(format_args!("{name}_past_unread"), measure(ends, pair!(send, receive), (8, 8)));
@@ -181,7 +200,9 @@ fn run(_: &'static moc_rt::World) {
     one_way("to_host", (&ends.1, &ends.0), others.1);
 
     let config = IcmsgConfig { longest: 496, ..IcmsgConfig::SESSIONS };
-    let links = [0, 1].map(|rank| Icmsg::new(hals[rank], memory(rank), memory(1 - rank), config, 1 - rank).unwrap());
+    let links = [0, 1].map(|rank| {
+        Icmsg::new(hals[rank], memory(rank), memory(1 - rank), config, 1 - rank).unwrap()
+    });
     links.iter().cycle().take(4).for_each(|link| _ = link.poll());
     copying("icmsg", (&end(0, links[0].endpoint()), &end(1, links[1].endpoint())));
 }

@@ -117,6 +117,12 @@ pub fn measure(root: &Path) -> Result<Figures> {
         ensure!(image.tagged == 0, "{name} makes no tagged call, yet links their engine");
         figures.extend(image.figures(image.code - image.library, name, &format!("{name}_pair")));
     }
+    for level in ["s", "z"] {
+        for image in build(root, level, &["--bin=rpmsg"])? {
+            figures.insert(format!("rpmsg_{level}_code_bytes"), image.code - image.library);
+            figures.insert(format!("rpmsg_{level}_private_ram_bytes"), image.private);
+        }
+    }
     for image in build(root, "3", &["--bin=blocking", "--features=packet"])? {
         figures.extend(image.figures(image.code - image.library, "fast", "fast_pair"));
     }
@@ -151,6 +157,8 @@ pub fn table(figures: &Figures) -> String {
         ours("blocking; Packet, 3", "fast", "fast_pair"),
         ours("start, send, receive; Small, z", "min", "pair"),
         ours("every kind of call; Standard, z", "full", "full_pair"),
+        ours("an RPMsg device with a name; s", "rpmsg_s", "rpmsg_s"),
+        ours("the same, z, with no memcpy", "rpmsg_z", "rpmsg_z"),
         text(["RPMsg-Lite 5.4, -Os -flto, measured once", "1584", "420", "2208", "3048"]),
         text(["OpenAMP 1.10, -Os, measured once", "5356", "620", "", ""]),
     ]);

@@ -9,6 +9,7 @@ mod footprint;
 mod host;
 mod ordinary;
 mod recorded;
+mod rpmsg;
 mod services;
 mod table;
 mod ucx;
@@ -36,6 +37,7 @@ pub const PACKAGES: [(&str, &str, &[&str]); 3] = [
             "services",
             "services_masking",
             "bulk_services",
+            "rpmsg",
         ],
     ),
     ("tests/bench", "sifive-u", &["dma"]),
@@ -44,7 +46,7 @@ pub const PACKAGES: [(&str, &str, &[&str]); 3] = [
         "virt-rv32",
         &[
             "minimal", "full", "blocking", "futures", "channels", "frames", "long", "streams",
-            "logs", "crashes", "services",
+            "logs", "crashes", "services", "rpmsg",
         ],
     ),
 ];
@@ -107,6 +109,8 @@ impl Bench {
                 + "\n"
                 + &c_services::table(figures)
                 + "\n"
+                + &rpmsg::table(figures)
+                + "\n"
                 + &table::messages(figures)
         })
     }
@@ -144,6 +148,7 @@ fn measure(root: &Path) -> Result<Figures> {
     }
     figures.extend(services::measure(root)?);
     figures.extend(c_services::measure(root)?);
+    figures.extend(rpmsg::measure(root)?);
     figures.extend(ordinary::measure(root)?);
     Ok(figures)
 }

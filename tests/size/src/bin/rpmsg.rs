@@ -19,7 +19,8 @@ static mut LINK: MaybeUninit<Link> = MaybeUninit::uninit();
 
 fn run(memory: Memory, storage: &mut MaybeUninit<Link>) -> Result<(), Error> {
     let link = storage.write(Link::new(&HAL, Layout::linux(&SHARED, memory), [1, 2])?);
-    let (endpoint, deadline) = (black_box(&*link).announce("rpmsg-raw")?, black_box(Deadline::NEVER));
+    let (endpoint, deadline) =
+        (black_box(&*link).announce("rpmsg-raw")?, black_box(Deadline::NEVER));
     let mut buffer = MaybeUninit::<[u8; 0]>::uninit();
     // SAFETY: an empty array needs no bytes. Its length is hidden from the compiler.
     let buffer = black_box(unsafe { &mut buffer.assume_init_mut()[..] });
