@@ -102,7 +102,7 @@ pub fn from_git(root: &Path) -> Result<()> {
     succeed(user.cargo("first steps, café")?.args(["test", "--quiet"]))
 }
 
-/// `cargo package`, and the demo from a tool that has nothing but those packages.
+/// `cargo package`, and the demo and a new project from a tool that has nothing but those packages.
 pub fn from_packages(root: &Path) -> Result<()> {
     let user = Elsewhere::new(root)?;
     let mut package = cargo_in(root)?;
@@ -129,5 +129,7 @@ pub fn from_packages(root: &Path) -> Result<()> {
         }
     }
     succeed(user.install()?.args(patches).arg(format!("--path=cargo-moc-{version}")))?;
-    user.run_demo()
+    user.run_demo()?;
+    succeed(user.cargo("")?.args(["moc", "new", "fan", "--board", "remoteproc"]))?;
+    succeed(user.cargo("fan")?.args(["moc", "build", "--out=images"]))
 }
