@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use moc_hal::{Deadline, Interrupts};
+use moc_hal::Deadline;
 
 use crate::error::Error;
 use crate::wait::{self, Wait, Waitable};
@@ -20,11 +20,13 @@ pub trait Transport: Attempts {}
 impl<L: Attempts> Transport for L {}
 
 /// One try at each call, which never waits. It has no effect if it fails in a way that may pass.
+///
+/// Any code with a [`Transport`] can call these, so each masks interrupts itself.
 pub trait Attempts: Waitable + Sized {
     /// What the link keeps for an endpoint.
     type Slot;
 
-    /// Sends `bytes` if nothing is unusual, and says whether it has. Interrupts are masked.
+    /// Sends `bytes` if nothing is unusual, and says whether it has.
     fn send_quickly(end: &Endpoint<'_, Self>, bytes: &[u8]) -> bool;
 
     /// The same for a receive. Any error but [`Error::Empty`] means only that it has done nothing.
@@ -102,11 +104,7 @@ impl<'a, L: Transport> Endpoint<'a, L> {
 
     #[inline(never)]
     fn put(&self, message: &[u8], until: Option<&mut Wait>) -> Result<(), Error> {
-        let is_sent = !cfg!(least_code)
-            && self.link.hal().masked(
-                #[inline(always)]
-                || L::send_quickly(self, message),
-            );
+        let is_sent = !cfg!(least_code) && L::send_quickly(self, message);
         if is_sent { Ok(()) } else { self.put_with_care(message, until) }
     }
 
@@ -175,10 +173,7 @@ impl<'a, L: Transport> Endpoint<'a, L> {
         if cfg!(least_code) {
             return Err(UNUSUAL);
         }
-        self.link.hal().masked(
-            #[inline(always)]
-            || L::receive_quickly(self, into, received),
-        )
+        L::receive_quickly(self, into, received)
     }
 
     #[inline(never)]

@@ -65,7 +65,7 @@ pub enum Fault {
     Address,
     /// A buffer does not start on a word, or on a line of this core's cache.
     Alignment,
-    /// A message is longer than its buffer, or a buffer is shorter than a header.
+    /// A message is longer than its buffer, or a buffer is too short for a header or an announcement.
     Length,
 }
 

@@ -156,6 +156,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Draft<'_, H, IS_HOST, N
             // After a restart the buffer may hold another message.
             link.check_loan(&self.loan)?;
             if !head.is_empty() {
+                self.loan.clean(hal);
                 let mut word = words.load(hal, at).to_le_bytes();
                 word.iter_mut().skip(at % 4).zip(head).for_each(|(to, from)| *to = *from);
                 words.store(hal, at, u32::from_le_bytes(word));
@@ -176,6 +177,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Draft<'_, H, IS_HOST, N
         if len > self.capacity() {
             return Err(Error::TooLong { limit: self.capacity() as u32 });
         }
+        self.loan.clean(self.end.link.virtio.hal);
         self.loan.len = len;
         let start = self.end.link.virtio.hal.pointer(self.loan.payload()).cast_mut();
         // SAFETY: the buffer has so many bytes behind its header, and the caller promises that nobody else uses them.

@@ -74,13 +74,13 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Stream<'a, H, IS_HO
         read
     }
 
-    /// One try at a write. The peer's buffers may be smaller than the layout says.
+    /// One try at a write. The peer's buffers may be smaller than the layout says, and each round is shorter.
     fn try_write(&self, bytes: &[u8]) -> Result<usize, Error> {
         let mut limit = self.end.link.longest();
         loop {
             let part = bytes.get(..limit).unwrap_or(bytes);
             match self.end.try_send(part) {
-                Err(Error::TooLong { limit: less @ 1.. }) => limit = less as usize,
+                Err(Error::TooLong { limit: less }) => limit = less as usize,
                 sent => return sent.map(|()| part.len()),
             }
         }

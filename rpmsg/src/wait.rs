@@ -1,6 +1,7 @@
 //! The ways to repeat one try at a call: asleep, and as a future.
 
 use core::cell::Cell;
+use core::fmt;
 use core::future::poll_fn;
 use core::task::{Poll, Waker};
 
@@ -27,7 +28,7 @@ pub trait Waitable {
 }
 
 /// What the futures of one link share. Its cells are used with interrupts masked.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Waits {
     pub(crate) timer: Option<fn(&Waker)>,
     burst: Cell<u8>,
@@ -35,6 +36,13 @@ pub struct Waits {
     last_ticket: Cell<u32>,
     /// The earliest that is known to wait, or 0. Its future may be gone.
     first_ticket: Cell<u32>,
+}
+
+// A derived one would read the cells with no mask.
+impl fmt::Debug for Waits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Waits").finish_non_exhaustive()
+    }
 }
 
 /// What a blocking call keeps between its tries.

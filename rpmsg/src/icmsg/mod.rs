@@ -3,6 +3,7 @@
 mod packets;
 
 use core::cell::Cell;
+use core::fmt;
 use core::task::Waker;
 
 use moc_hal::{Fence, Interrupts};
@@ -38,7 +39,6 @@ impl IcmsgConfig {
 /// One end of an ICMsg link, which has one [`endpoint`](Self::endpoint). Both ends are alike.
 ///
 /// It has no thread, and works only inside a call or a poll. Tasks and interrupt handlers of one core may share it.
-#[derive(Debug)]
 pub struct Icmsg<H: 'static> {
     hal: &'static H,
     tx: Packets,
@@ -60,6 +60,13 @@ pub struct Icmsg<H: 'static> {
 // SAFETY: every cell is used only within `masked`, where no other code that can get at the port runs.
 #[allow(unsafe_code)]
 unsafe impl<H: Interrupts + Sync> Sync for Icmsg<H> {}
+
+// A derived one would read the cells with no mask.
+impl<H> fmt::Debug for Icmsg<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Icmsg").finish_non_exhaustive()
+    }
+}
 
 impl<H: Interrupts> Icmsg<H> {
     /// Opens a link that sends in `tx` and receives in `rx`. The peer has them the other way round, as its
@@ -304,15 +311,20 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
 
     #[inline(always)]
     fn send_quickly(&Endpoint { link, .. }: &Endpoint<'_, Self>, bytes: &[u8]) -> bool {
-        let is_usual = link.state.get().is_ok()
-            && !link.has_restart_for_send.get()
-            && bytes.len().wrapping_sub(1) < link.longest;
-        let is_sent =
-            is_usual && link.is_same_peer() && link.tx.push(link.hal, bytes, false).is_ok();
-        if is_sent {
-            link.hal.ring(link.kick);
-        }
-        is_sent
+        link.hal.masked(
+            #[inline(always)]
+            || {
+                let is_usual = link.state.get().is_ok()
+                    && !link.has_restart_for_send.get()
+                    && bytes.len().wrapping_sub(1) < link.longest;
+                let is_sent =
+                    is_usual && link.is_same_peer() && link.tx.push(link.hal, bytes, false).is_ok();
+                if is_sent {
+                    link.hal.ring(link.kick);
+                }
+                is_sent
+            },
+        )
     }
 
     #[inline(always)]
@@ -321,20 +333,28 @@ impl<H: Interrupts> Attempts for Icmsg<H> {
         into: &mut [u8],
         received: &mut Received,
     ) -> Result<(), Error> {
-        if link.state.get().is_err() || link.has_restart_for_receive.get() || link.may_be_magic() {
-            return Err(UNUSUAL);
-        }
-        let found = link.rx.peek(link.hal, into, false);
-        link.hal.fence(Fence::Acquire);
-        match found {
-            Ok(len) if link.is_same_peer() => {
-                received.len = len;
-                link.rx.pop(link.hal, len);
-                Ok(())
-            }
-            Err(Error::Empty) if link.is_same_peer() => Err(Error::Empty),
-            _ => Err(UNUSUAL),
-        }
+        link.hal.masked(
+            #[inline(always)]
+            || {
+                if link.state.get().is_err()
+                    || link.has_restart_for_receive.get()
+                    || link.may_be_magic()
+                {
+                    return Err(UNUSUAL);
+                }
+                let found = link.rx.peek(link.hal, into, false);
+                link.hal.fence(Fence::Acquire);
+                match found {
+                    Ok(len) if link.is_same_peer() => {
+                        received.len = len;
+                        link.rx.pop(link.hal, len);
+                        Ok(())
+                    }
+                    Err(Error::Empty) if link.is_same_peer() => Err(Error::Empty),
+                    _ => Err(UNUSUAL),
+                }
+            },
+        )
     }
 
     #[inline(always)]

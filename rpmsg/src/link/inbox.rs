@@ -14,17 +14,10 @@ use crate::layout::Habits;
 #[derive(Debug, Default)]
 pub(super) struct Stall {
     since: Cell<u64>,
-    /// One more than the count of buffers given back by then, or 0.
-    given: Cell<usize>,
+    /// Whether `since` is for this stall. Each begins with a message that is kept.
+    is_known: Cell<bool>,
     /// Some endpoint's grace is running out.
     is_timed: Cell<bool>,
-}
-
-impl Stall {
-    #[inline(always)]
-    pub fn end(&self) {
-        self.given.set(0);
-    }
 }
 
 impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST, ENDPOINTS> {
@@ -56,6 +49,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     #[inline(always)]
     pub(super) fn keep(&self, is_lent: bool) {
         self.sorted.set(self.sorted.get().max(self.virtio.hand.place.get() + 1));
+        self.stall.is_known.set(false);
         self.virtio.hold(false, is_lent);
     }
 
@@ -116,10 +110,11 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     /// endpoint that has most of them loses one, once its grace is over.
     #[inline(always)]
     pub(super) fn make_way_for(&self, slot: &Slot) -> Result<(), Error> {
-        self.stall.is_timed.set(false);
         if ENDPOINTS == 1 || !self.is_stalled() || slot.unread.get() != 0 {
             return Ok(());
         }
+        // Not before that, since the caller may have interrupted one that is about to sleep.
+        self.stall.is_timed.set(false);
         let mut culprit = slot;
         for other in &self.slots {
             culprit = if other.unread.get() > culprit.unread.get() { other } else { culprit };
@@ -127,8 +122,8 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         if culprit.unread.get() == 0 {
             return Ok(());
         }
-        let (now, given) = (self.virtio.hal.now(), self.virtio.rx.given() + 1);
-        if self.stall.given.replace(given) != given {
+        let now = self.virtio.hal.now();
+        if !self.stall.is_known.replace(true) {
             self.stall.since.set(now);
         }
         if now.wrapping_sub(self.stall.since.get()) >= culprit.grace.get() || culprit.is_losing() {

@@ -1,6 +1,6 @@
 //! Buffers that the application has for a while, to read or write a message in place.
 
-use moc_hal::Interrupts;
+use moc_hal::{Hal, Interrupts};
 
 use super::Link;
 use crate::endpoint::{Endpoint, NOWHERE};
@@ -23,6 +23,12 @@ impl Loan {
     #[inline(always)]
     pub fn payload(&self) -> usize {
         self.words.span().address() + HEADER
+    }
+
+    /// Writes back what a slice has left in the cache, before that can be dropped or the message shrinks.
+    #[inline(always)]
+    pub fn clean(&self, hal: &impl Hal) {
+        hal.clean(self.payload(), self.len);
     }
 }
 
@@ -166,8 +172,8 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
 
     /// Keeps a buffer that was not sent for the next message, unless the link has started anew or is broken.
     pub(crate) fn return_room(&self, loan: &Loan) {
-        // What was written through a slice must not be written back over a later message.
-        loan.words.invalidate(self.virtio.hal);
+        // Its lines are not dropped, since after a restart they may be another draft's.
+        loan.clean(self.virtio.hal);
         let _ = self.reclaim(true, loan, || {
             self.virtio.hold(true, false);
             self.virtio.wake_tasks();
@@ -178,7 +184,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     #[inline(never)]
     pub(crate) fn post_loan(&self, end: &Endpoint<'_, Self>, loan: &Loan) -> Result<(), Error> {
         self.check_len(loan.len)?;
-        self.virtio.hal.clean(loan.payload(), loan.len);
+        loan.clean(self.virtio.hal);
         self.virtio.hal.masked(
             #[inline(always)]
             || match Self::destination(end) {

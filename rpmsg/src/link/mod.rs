@@ -9,6 +9,7 @@ mod slot;
 mod traffic;
 
 use core::cell::Cell;
+use core::fmt;
 use core::task::Waker;
 
 use moc_hal::Interrupts;
@@ -39,7 +40,6 @@ pub type Host<H, const ENDPOINTS: usize> = Link<H, true, ENDPOINTS>;
 /// One end of an RPMsg link: a [`Device`] or a [`Host`].
 ///
 /// It has no thread, and works only inside a call or a poll. Tasks and interrupt handlers of one core may share it.
-#[derive(Debug)]
 #[repr(C)]
 pub struct Link<H: 'static, const IS_HOST: bool, const ENDPOINTS: usize> {
     pub(crate) virtio: Virtio<H, IS_HOST>,
@@ -64,6 +64,13 @@ pub struct Link<H: 'static, const IS_HOST: bool, const ENDPOINTS: usize> {
 unsafe impl<H: Interrupts + Sync, const IS_HOST: bool, const N: usize> Sync
     for Link<H, IS_HOST, N>
 {
+}
+
+// A derived one would read the cells with no mask.
+impl<H, const IS_HOST: bool, const N: usize> fmt::Debug for Link<H, IS_HOST, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(if IS_HOST { "Host" } else { "Device" }).finish_non_exhaustive()
+    }
 }
 
 impl<H: Interrupts, const ENDPOINTS: usize> Device<H, ENDPOINTS> {
@@ -95,7 +102,6 @@ impl<H: Interrupts, const ENDPOINTS: usize> Host<H, ENDPOINTS> {
         self.attempt(|_| {
             self.forget_peer();
             self.virtio.set_up();
-            self.virtio.wake_tasks();
             self.virtio.state()
         })
     }
@@ -249,7 +255,6 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     fn forget_peer(&self) {
         self.restarts.set(self.restarts.get().wrapping_add(1));
         self.sorted.set(0);
-        self.stall.end();
         for slot in &self.slots {
             if !slot.is_open() {
                 slot.kind.set(Kind::Free);
@@ -259,6 +264,8 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             self.unbind(slot);
         }
         self.needs_care.set(true);
+        // A host may stop or start with no kick.
+        self.virtio.wake_tasks();
     }
 
     /// Follows the host, does the endpoints' duties as far as there are buffers, and says whether the link is up.
@@ -275,7 +282,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         self.virtio.attach();
         self.virtio.state()?;
         if self.needs_care.take() {
-            for slot in &self.slots {
+            while let Some(slot) = self.next_duty() {
                 if let Err(error) = self.do_duty(slot) {
                     self.needs_care.set(true);
                     return if let Error::Full = error { Ok(()) } else { Err(error) };

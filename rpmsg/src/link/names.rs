@@ -41,7 +41,8 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
                 offer.remote.get()
             });
             let endpoint = self.open_named(Kind::Connected, name, None)?;
-            if let Some(remote) = remote {
+            // Opening it may have shown that the offer was an earlier host's.
+            if let Some(remote) = remote.filter(|_| !endpoint.slot.has_news_for_send()) {
                 self.bind(endpoint.slot, remote);
                 let _ = self.attempt(Self::tend);
             }
@@ -79,12 +80,24 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         self.virtio.wake_tasks();
     }
 
+    /// A slot that has a duty. Names are withdrawn first, since another slot may announce the same again.
+    #[inline(always)]
+    pub(super) fn next_duty(&self) -> Option<&Slot> {
+        let mut next = None;
+        for slot in &self.slots {
+            if slot.duty.get() != Duty::None && (next.is_none() || slot.kind.get() == Kind::Closing)
+            {
+                next = Some(slot);
+            }
+        }
+        next
+    }
+
     #[inline(always)]
     pub(super) fn do_duty(&self, slot: &Slot) -> Result<(), Error> {
         let (destination, len) = match slot.duty.get() {
-            Duty::None => return Ok(()),
-            Duty::Name => (NAME_SERVICE, 10),
             Duty::Greeting => (slot.remote.get(), 0),
+            _ => (NAME_SERVICE, 10),
         };
         self.post(
             slot.word(8).get(),

@@ -161,11 +161,16 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Attempts for Link<H, IS
 
     #[inline(always)]
     fn send_quickly(end: &Endpoint<'_, Self>, bytes: &[u8]) -> bool {
-        let (link, destination) = (end.link, Self::destination(end));
-        link.is_usual(end, true)
-            && destination != NOWHERE
-            && bytes.len().wrapping_sub(1) < link.longest()
-            && link.virtio.try_post(end.address, destination, bytes).is_some()
+        end.link.hal().masked(
+            #[inline(always)]
+            || {
+                let (link, destination) = (end.link, Self::destination(end));
+                link.is_usual(end, true)
+                    && destination != NOWHERE
+                    && bytes.len().wrapping_sub(1) < link.longest()
+                    && link.virtio.try_post(end.address, destination, bytes).is_some()
+            },
+        )
     }
 
     #[inline(always)]
@@ -183,18 +188,23 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Attempts for Link<H, IS
         into: &mut [u8],
         received: &mut Received,
     ) -> Result<(), Error> {
-        let (link, slot) = (end.link, end.slot);
-        if !link.is_usual(end, false) {
-            return Err(UNUSUAL);
-        }
-        link.virtio.try_deliver(
+        end.link.hal().masked(
             #[inline(always)]
-            |header| {
-                link.pick(end, header)?;
-                let into = into.get_mut(..header.len).ok_or(UNUSUAL)?;
-                Self::follow(slot, header.source);
-                *received = Received { len: header.len, source: header.source };
-                Ok(into)
+            || {
+                let (link, slot) = (end.link, end.slot);
+                if !link.is_usual(end, false) {
+                    return Err(UNUSUAL);
+                }
+                link.virtio.try_deliver(
+                    #[inline(always)]
+                    |header| {
+                        link.pick(end, header)?;
+                        let into = into.get_mut(..header.len).ok_or(UNUSUAL)?;
+                        Self::follow(slot, header.source);
+                        *received = Received { len: header.len, source: header.source };
+                        Ok(into)
+                    },
+                )
             },
         )
     }

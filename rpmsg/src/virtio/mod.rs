@@ -413,6 +413,10 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
             // Another task may wait for a kick that now never comes.
             self.wake_tasks();
         }
+        // An announcement that never fits would hold up every call.
+        if self.hand.words.get().len() < *BUFFER_SIZES.start() {
+            return Err(Fault::Length.into());
+        }
         self.room_in(self.hand.words.get())
     }
 

@@ -112,7 +112,7 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
 
     /// The count of buffers passed back, in 16 bits.
     #[inline(always)]
-    pub fn given(&self) -> usize {
+    fn given(&self) -> usize {
         self.head.get() as usize >> 16
     }
 
@@ -418,11 +418,12 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
     /// Mends the list of a device that was reset, and marks the ring. Only if it `keeps_lent` is any buffer lent.
     #[inline(always)]
     pub(super) fn repair(&self, hal: &impl Hal, keeps_lent: bool) {
-        let (mut later, mark) = (usize::MAX, self.mark.get().load(hal));
+        let (mut later, mark) = (0, self.mark.get().load(hal));
         for place in (0..self.held.get()).rev() {
-            // A move that was cut short has left one entry twice.
+            // A move that was cut short has left one entry twice. An earlier repair may have changed a flag.
             let entry = self.listed(hal, place);
-            let mut meant = if entry == later { self.next_len().load(hal) as usize } else { entry };
+            let mut meant =
+                if entry | LENT == later { self.next_len().load(hal) as usize } else { entry };
             if place == 0 && mark & self.was_lent() != 0 {
                 meant |= LENT;
             }
@@ -431,7 +432,7 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
                 self.given() + place,
                 if keeps_lent { meant } else { meant & !LENT },
             );
-            later = entry;
+            later = entry | LENT;
         }
         self.set_mark(hal, 0);
     }

@@ -2,7 +2,7 @@
 
 use moc_rpmsg::{Error, Fault, Trace};
 
-use crate::rig::{Chip, FOUR, Kind, TestHost, drain, facing, kinds, take};
+use crate::rig::{Chip, FOUR, Kind, TestHost, assert_state_is_guarded, drain, facing, kinds, take};
 
 fn offers(host: &TestHost) -> Vec<(String, u32)> {
     host.poll().unwrap();
@@ -234,4 +234,40 @@ fn a_trace_keeps_its_newest_lines_whole_and_in_order() {
         );
         assert!(count > number.min(2) && text.len() < 64);
     }
+}
+
+#[test]
+fn safe_code_gets_at_a_links_state_only_with_interrupts_masked() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    assert_state_is_guarded(chip.cores[1], &device, ends.0, ends.1);
+}
+
+#[test]
+fn a_name_is_withdrawn_before_it_is_announced_again_whichever_slots_they_have() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let (first, old) = (device.endpoint_at(1).unwrap(), device.announce_at("it", 5).unwrap());
+    let connected = host.connect("it").unwrap();
+    while first.to(9).try_send(&[0]).is_ok() {}
+    [first, old].into_iter().for_each(|end| end.close());
+    let new = device.announce_at("it", 5).unwrap();
+    assert_eq!(
+        (host.poll(), device.poll(), take(connected)),
+        (Ok(()), Ok(()), Err(Error::Withdrawn))
+    );
+    assert_eq!((connected.try_send(&[1]), drain(new)), (Ok(()), vec![1]));
+}
+
+#[test]
+fn a_buffer_with_no_room_for_an_announcement_cuts_the_peer_off() {
+    let chip = Chip::new(FOUR, 4);
+    let (_host, device) = (chip.host(), chip.device());
+    // The length in ring 0's first descriptor.
+    chip.word(8).set(55);
+    let (end, failed) =
+        (device.announce("it").unwrap().to(1), Error::Failed { fault: Fault::Length });
+    assert_eq!(take(end), Err(failed));
+    assert_eq!(embedded_io::Write::write(&mut end.stream(), &[1]), Err(failed));
 }

@@ -159,3 +159,16 @@ fn closing_an_endpoint_ends_the_waits_on_it() {
     end.close();
     assert_eq!(run(&mut tasks), 1);
 }
+
+#[test]
+fn a_restart_that_brings_no_kick_ends_every_wait_once_any_call_has_seen_it() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let end = facing(&host, &device, 1).1;
+    let mut tasks =
+        [task(async { assert_eq!(end.receive_async(&mut []).await, Err(Error::Restarted)) })];
+    assert_eq!(run(&mut tasks), 0);
+    // SAFETY: the port checks each access.
+    unsafe { FOUR.load(chip.cores[0], chip.cores[0].base()) };
+    assert_eq!((device.poll(), run(&mut tasks)), (Err(Error::Down), 1));
+}

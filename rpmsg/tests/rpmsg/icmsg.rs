@@ -6,7 +6,7 @@ use embassy_futures::block_on;
 use icmsg::transport::{RecvError, SendError};
 use moc_rpmsg::{Error, Fault, Flaw, Icmsg, IcmsgConfig};
 
-use crate::rig::{Chip, Core, FOUR, TABLE, drain, pattern, take};
+use crate::rig::{Chip, Core, FOUR, TABLE, assert_state_is_guarded, drain, pattern, take};
 
 const REGION: usize = 256;
 
@@ -151,6 +151,14 @@ fn bad_words_and_bad_regions_are_refused_with_the_cause() {
     assert_eq!(refusal(32, 0), Some(Error::BadLayout { flaw: Flaw::Doorbell }));
     core.line.set(32);
     assert_eq!(refusal(64, 1), Some(Error::BadLayout { flaw: Flaw::Alignment }));
+}
+
+#[test]
+fn safe_code_gets_at_a_links_state_only_with_interrupts_masked() {
+    let chip = chip();
+    let links = [0, 1].map(|rank| open(&chip, rank, IcmsgConfig::SESSIONS));
+    bind(links.each_ref());
+    assert_state_is_guarded(chip.cores[1], &links[1], links[0].endpoint(), links[1].endpoint());
 }
 
 /// The doorbell and timer of the `icmsg` crate. Whenever it waits, the other side has a turn.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use embassy_futures::block_on;
 use embedded_io::{Read, ReadReady, Write};
-use moc_rpmsg::{Deadline, Endpoint, Error, Link};
+use moc_rpmsg::{Deadline, Draft, Endpoint, Error, Link};
 
 use crate::rig::{Chip, Core, FOUR, drain, facing, kinds, pattern, take};
 
@@ -131,4 +131,33 @@ fn a_stream_carries_any_bytes_in_reads_and_writes_of_any_size() {
         }
         assert_eq!(taken, bytes);
     }
+}
+
+/// Writes `len` bytes through a slice of the device's, and has them stay in its cache.
+fn write_cached(chip: &Chip, draft: &mut Draft<'_, Core, false, 4>, len: usize) {
+    // SAFETY: the host does not start anew while the slice lives.
+    let bytes = unsafe { draft.as_mut_slice(len) }.unwrap();
+    bytes.fill(7);
+    let start = chip.cores[1].base() + bytes.as_ptr().addr() - chip.ram.words.as_ptr().addr();
+    chip.cores[1].dirty.borrow_mut().extend(start..start + len);
+}
+
+#[test]
+fn what_is_written_through_a_slice_is_neither_dropped_from_the_cache_nor_left_there() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let (ends, is_clean) = (facing(&host, &device, 1), || chip.cores[1].dirty.borrow().is_empty());
+    let mut old = ends.1.try_draft().unwrap();
+    host.restart().unwrap();
+    assert_eq!([take(ends.0), take(ends.1)], [Err(Error::Restarted), Err(Error::Restarted)]);
+    // It has the same buffer.
+    let mut draft = ends.1.try_draft().unwrap();
+    write_cached(&chip, &mut draft, 100);
+    assert_eq!(old.push(&[1]), Err(Error::Restarted));
+    drop(old);
+    write_cached(&chip, &mut draft, 2);
+    assert_eq!((draft.push(&[8]), draft.send(), is_clean()), (Ok(()), Ok(()), true));
+    assert_eq!(take(ends.0), Ok(Some(vec![7, 7, 8])));
+    write_cached(&chip, &mut ends.1.try_draft().unwrap(), 100);
+    assert!(is_clean());
 }

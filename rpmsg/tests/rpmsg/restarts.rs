@@ -157,3 +157,34 @@ fn a_device_that_is_reset_at_any_store_loses_no_buffer_and_repeats_no_message() 
         }
     }
 }
+
+#[test]
+fn a_second_reset_while_the_device_mends_its_rings_loses_no_buffer() {
+    for (stores, more) in (0..40).flat_map(|stores| (0..8).map(move |more| (stores, more))) {
+        let chip = Chip::new(FOUR, 4);
+        let (host, device) = (chip.host(), chip.device());
+        let ends = facing(&host, &device, 1);
+        let [first, second, last] = [(); 3].map(|()| ends.1.try_draft().unwrap());
+        chip.cores[1].stores_left.set(stores);
+        let _ = last.send();
+        std::mem::forget((first, second));
+        chip.cores[1].stores_left.set(more);
+        let _ = chip.device().poll();
+
+        let device = chip.device_again();
+        let end = device.endpoint_at(1).unwrap().to(1);
+        while take(ends.0).unwrap().is_some() {}
+        (0..4).for_each(|number| end.try_send(&[number]).unwrap());
+        assert_eq!(drain(ends.0), [0, 1, 2, 3], "after {stores} and {more}");
+    }
+}
+
+#[test]
+fn a_name_of_the_host_before_a_restart_is_not_connected_to() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let _listening = (device.connect("other").unwrap(), host.announce("it").unwrap());
+    assert_eq!((device.poll(), device.offers().count()), (Ok(()), 1));
+    let _host = chip.host();
+    assert_eq!(device.connect("it").unwrap().remote(), None);
+}

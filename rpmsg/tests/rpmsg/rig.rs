@@ -109,6 +109,12 @@ pub struct Core {
     pub sleeps: Cell<usize>,
     /// What happens while it sleeps, as if on the other core.
     pub meanwhile: RefCell<Option<Box<dyn FnMut()>>>,
+    /// What happens when it next lifts its mask, as if in an interrupt handler.
+    pub interrupt: Cell<Option<Box<dyn FnOnce()>>>,
+    pub unmasked_loads: Cell<usize>,
+    /// The addresses of bytes that are only in its cache. It fails the test if they are dropped.
+    pub dirty: RefCell<Vec<usize>>,
+    is_masked: Cell<bool>,
     rings_seen: Cell<u32>,
 }
 
@@ -148,6 +154,7 @@ unsafe impl Hal for Core {
 
     unsafe fn load(&self, address: usize) -> u32 {
         self.loads.set(self.loads.get() + 1);
+        self.unmasked_loads.set(self.unmasked_loads.get() + usize::from(!self.is_masked.get()));
         self.word(address).get()
     }
 
@@ -184,12 +191,28 @@ unsafe impl Hal for Core {
     fn cache_line(&self) -> usize {
         self.line.get()
     }
+
+    fn clean(&self, address: usize, len: usize) {
+        self.dirty.borrow_mut().retain(|byte| !(address..address + len).contains(byte));
+    }
+
+    unsafe fn invalidate(&self, address: usize, len: usize) {
+        let is_dirty =
+            self.dirty.borrow().iter().any(|byte| (address..address + len).contains(byte));
+        assert!(!is_dirty, "rank {} dropped its stores at {address:#x}", self.rank);
+    }
 }
 
-// SAFETY: it is not `Sync`, and nothing interrupts it.
+// SAFETY: it is not `Sync`, and its interrupt waits until the mask is lifted.
 unsafe impl Interrupts for Core {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        run()
+        let was_masked = self.is_masked.replace(true);
+        let result = run();
+        self.is_masked.set(was_masked);
+        if !was_masked && let Some(handler) = self.interrupt.take() {
+            handler();
+        }
+        result
     }
 }
 
@@ -254,6 +277,10 @@ impl Chip {
             loads: Cell::new(0),
             sleeps: Cell::new(0),
             meanwhile: RefCell::new(None),
+            interrupt: Cell::new(None),
+            unmasked_loads: Cell::new(0),
+            dirty: RefCell::default(),
+            is_masked: Cell::new(false),
             rings_seen: Cell::new(0),
         };
         let cores = [0, 1].map(|rank| &*Box::leak(Box::new(core(rank))));
@@ -334,6 +361,24 @@ pub fn pattern(number: usize, len: usize) -> Vec<u8> {
 pub fn take<L: Transport>(end: Endpoint<'_, L>) -> Result<Option<Vec<u8>>, Error> {
     let mut buffer = [0; 1_024];
     Ok(end.try_receive(&mut buffer)?.map(|received| buffer[..received.len].to_vec()))
+}
+
+/// Checks that safe code cannot race with an interrupt handler for the state of `link`, to which `from` sends.
+pub fn assert_state_is_guarded<L: Transport + std::fmt::Debug>(
+    core: &Core,
+    link: &L,
+    from: Endpoint<'_, impl Transport>,
+    end: Endpoint<'_, L>,
+) {
+    from.try_send(&[1]).unwrap();
+    let mut received = end.try_receive(&mut [0]).unwrap().unwrap();
+    let show = || format!("{link:?} {:?}", link.waits());
+    let before = (show(), core.unmasked_loads.get());
+    // The bound lets anybody call these.
+    assert!(L::send_quickly(&end, &[2]));
+    assert_eq!(L::receive_quickly(&end, &mut [], &mut received), Err(Error::Empty));
+    embassy_futures::block_on(end.send_async(&[3])).unwrap();
+    assert_eq!((show(), core.unmasked_loads.get()), before);
 }
 
 /// The first byte of each message that there is.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use moc_rpmsg::{Endpoint, Error, Link, Transport};
+use moc_services::Ready;
 
 use crate::rig::{Chip, Core, FOUR, drain, facing, kinds, take};
 
@@ -112,5 +113,42 @@ fn each_endpoint_has_its_messages_in_order_however_they_are_read() {
         let ways = [1, 2, 3].map(|address| facing(&host, &device, address));
         shuffle(ways, &mut random);
         shuffle(ways.map(|(host, device)| (device, host)), &mut random);
+    }
+}
+
+#[test]
+fn each_stall_has_its_own_grace_also_when_the_counts_have_wrapped() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let (slow, idle) = (facing(&host, &device, 1), facing(&host, &device, 2));
+    for _ in 0..2 {
+        (0..4).for_each(|number| slow.0.try_send(&[number]).unwrap());
+        assert_eq!((drain(idle.1), drain(slow.1)), (vec![], vec![0, 1, 2, 3]));
+        for _ in 4..1 << 16 {
+            slow.0.try_send(&[0]).unwrap();
+            slow.1.try_receive(&mut [0]).unwrap();
+        }
+        chip.pass_millis(5_000);
+    }
+}
+
+#[test]
+fn a_wait_outlasts_a_grace_although_a_handler_looks_at_the_unread_endpoint() {
+    fn after_masks(core: &'static Core, masks: usize, handler: impl FnOnce() + 'static) {
+        core.interrupt.set(Some(match masks {
+            0 => Box::new(handler),
+            _ => Box::new(move || after_masks(core, masks - 1, handler)),
+        }));
+    }
+    for masks in 0..4 {
+        let chip = Chip::new(FOUR, 4);
+        let (host, device) = (&*Box::leak(chip.host().into()), &*Box::leak(chip.device().into()));
+        let (unread, idle) = (facing(host, device, 1), facing(host, device, 2));
+        (0..4).for_each(|number| unread.0.try_send(&[number]).unwrap());
+        assert_eq!(idle.1.receive(&mut [], chip.in_millis(5)), Err(Error::TimedOut));
+        after_masks(chip.cores[1], masks, move || assert!(unread.1.is_ready()));
+        let sleeps = chip.cores[1].sleeps.get();
+        assert_eq!(idle.1.receive(&mut [], chip.in_millis(500)), Err(Error::TimedOut));
+        assert!(chip.cores[1].sleeps.get() - sleeps > 400, "after {masks}");
     }
 }
