@@ -150,8 +150,9 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Waitable for Link<H, IS
             if let Error::Down = lack {
                 return self.has(Habits::STARTS_SILENTLY);
             }
-            let wants_room = matches!(lack, Error::Full) || self.needs_care.get();
-            wants_room && self.has(Habits::FREES_SILENTLY) || self.is_in_grace()
+            let is_full = matches!(lack, Error::Full);
+            (is_full || self.needs_care.get()) && self.has(Habits::FREES_SILENTLY)
+                || !is_full && self.is_in_grace()
         })
     }
 }
@@ -274,7 +275,7 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'_, Link<H, IS
     }
 
     /// Closes it, drops what it has not read, and withdraws its name. Calls through copies of it then give
-    /// [`Error::Closed`].
+    /// [`Error::Closed`], unless its address has been opened again.
     pub fn close(self) {
         let slot = self.slot;
         // If the link is down or broken, the other endpoints' calls say so.

@@ -351,7 +351,6 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
         self.store_entry(hal, self.given(), entry & !LENT);
         self.held.set(self.held.get() - 1);
         if !IS_HOST {
-            hal.fence(Fence::Release);
             len.store(hal, buffer.words.len() as u32);
         }
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Wake, Waker};
 
-use moc_rpmsg::{Error, LiteConfig};
+use moc_rpmsg::{Error, Fault, IcmsgConfig, LiteConfig};
 
+use crate::icmsg;
 use crate::rig::{Chip, FOUR, Kind, drain, facing, take};
 
 struct Flag(AtomicBool);
@@ -171,4 +172,43 @@ fn a_restart_that_brings_no_kick_ends_every_wait_once_any_call_has_seen_it() {
     // SAFETY: the port checks each access.
     unsafe { FOUR.load(chip.cores[0], chip.cores[0].base()) };
     assert_eq!((device.poll(), run(&mut tasks)), (Err(Error::Down), 1));
+}
+
+#[test]
+fn a_fault_or_a_close_of_icmsg_ends_the_waits_of_every_task() {
+    let chip = icmsg::chip();
+    let links = [0, 1].map(|rank| icmsg::open(&chip, rank, IcmsgConfig::SESSIONS));
+    let waiter = |rank: usize, error| {
+        let end = links[rank].endpoint();
+        let mut tasks =
+            [task(async move { assert_eq!(end.receive_async(&mut []).await, Err(error)) })];
+        assert_eq!(run(&mut tasks), 0);
+        tasks
+    };
+    icmsg::bind(links.each_ref());
+    let failed = Error::Failed { fault: Fault::Index };
+    let mut tasks = waiter(0, failed);
+    // The peer's index in the region to which rank 0 sends.
+    chip.word(0).set(1);
+    assert_eq!((links[0].endpoint().try_send(&[1]), run(&mut tasks)), (Err(failed), 1));
+
+    let mut tasks = waiter(1, Error::Restarted);
+    links[0].reopen();
+    assert_eq!(run(&mut tasks), 1);
+    icmsg::bind(links.each_ref());
+    let mut tasks = [waiter(0, Error::Closed), waiter(1, Error::Restarted)];
+    links[0].close();
+    assert_eq!(tasks.each_mut().map(|tasks| run(tasks)), [1, 1]);
+}
+
+#[test]
+fn a_sender_is_woken_when_another_stops_the_kicks_for_room() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    (0..4).for_each(|number| ends.1.try_send(&[number]).unwrap());
+    assert_eq!((ends.1.try_send(&[4]), drain(ends.0).len()), (Err(Error::Full), 4));
+    // The host may have seen the new flag, and so not have kicked for its last buffers.
+    let rings = chip.ram.rings[1].get();
+    assert_eq!((ends.1.try_send(&[4]), chip.ram.rings[1].get() - rings), (Ok(()), 1));
 }

@@ -10,18 +10,18 @@ use crate::rig::{Chip, Core, FOUR, TABLE, assert_state_is_guarded, drain, patter
 
 const REGION: usize = 256;
 
-fn open(chip: &Chip, rank: usize, config: IcmsgConfig) -> Icmsg<Core> {
+pub fn open(chip: &Chip, rank: usize, config: IcmsgConfig) -> Icmsg<Core> {
     let region = |index: usize| {
         chip.cores[rank].memory(TABLE + index * REGION..TABLE + (index + 1) * REGION)
     };
     Icmsg::new(chip.cores[rank], region(rank), region(1 - rank), config, 1 - rank).unwrap()
 }
 
-fn chip() -> Chip {
+pub fn chip() -> Chip {
     Chip::with_bytes(FOUR, TABLE + 2 * REGION)
 }
 
-fn bind(links: [&Icmsg<Core>; 2]) {
+pub fn bind(links: [&Icmsg<Core>; 2]) {
     let states = [0, 1, 0, 1, 0].map(|rank| links[rank].poll());
     assert_eq!(states[3..], [Ok(()); 2]);
 }

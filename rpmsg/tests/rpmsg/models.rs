@@ -10,7 +10,8 @@ use loom::sync::Notify;
 use loom::sync::atomic::{AtomicU32, fence};
 use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
 use moc_rpmsg::{
-    Device, Endpoint, Host, Icmsg, IcmsgConfig, Layout, Memory, Transport, ZephyrConfig,
+    Device, Endpoint, Error, Host, Icmsg, IcmsgConfig, Layout, Memory, ResourceTable, Rings,
+    Transport, ZephyrConfig,
 };
 
 const NEVER: Deadline = Deadline::NEVER;
@@ -234,6 +235,29 @@ fn the_same_holds_when_buffers_go_back_out_of_order() {
 }
 
 #[test]
+fn a_device_touches_the_rings_only_after_its_host_has_set_them_up() {
+    const TABLE: usize = 136;
+    const STATUS: usize = 92;
+    explore(
+        BYTES,
+        |offset| offset != STATUS,
+        |[first, second]| {
+            ResourceTable::new(Rings::new(1).aligned_to(4)).copy_to(first, &memory(0, TABLE));
+            let layout = || {
+                Layout::linux(memory(0, TABLE), memory(TABLE, BYTES - TABLE)).with_buffer_size(56)
+            };
+            [
+                Box::new(move || _ = Host::<_, 1>::new(first, layout(), [1; 2]).unwrap()),
+                Box::new(move || {
+                    let device = Device::<_, 1>::new(second, layout(), [0; 2]).unwrap();
+                    send(device.endpoint_at(1).unwrap().to(1), 1);
+                }),
+            ]
+        },
+    );
+}
+
+#[test]
 fn icmsg_shakes_hands_and_reuses_its_room_in_order() {
     explore(
         72,
@@ -253,6 +277,30 @@ fn icmsg_shakes_hands_and_reuses_its_room_in_order() {
                     (0..4).for_each(|number| [send, expect][rank](link.endpoint(), number))
                 })
             })
+        },
+    );
+}
+
+#[test]
+fn icmsg_takes_no_old_packet_for_one_of_a_peer_that_is_starting_anew() {
+    explore(
+        72,
+        |_| false,
+        |ports| {
+            let open = move |rank: usize| {
+                let [tx, rx] = [rank, 1 - rank].map(|index| memory(36 * index, 36));
+                Icmsg::new(ports[rank], tx, rx, IcmsgConfig::SESSIONS, 1 - rank).unwrap()
+            };
+            let (old, lasting) = (open(0), open(1));
+            send(old.endpoint(), 1);
+            expect(lasting.endpoint(), 1);
+            [
+                Box::new(move || _ = open(0)),
+                Box::new(move || {
+                    let found = lasting.endpoint().try_receive(&mut [0; 4]);
+                    assert!(matches!(found, Ok(None) | Err(Error::Restarted)), "{found:?}");
+                }),
+            ]
         },
     );
 }

@@ -26,8 +26,9 @@ fn a_device_that_sees_its_host_half_way_through_setting_up_waits_for_the_rest() 
         .into_iter()
         .filter(|kind| !matches!(kind, Kind::Lite(LiteConfig { vring_size: Some(_), .. })))
     {
-        for stores in 0.. {
+        for (stores, overtakes) in (0..).flat_map(|stores| [(stores, true), (stores, false)]) {
             let chip = Chip::new(kind, 2);
+            chip.cores[0].overtakes.set(overtakes);
             chip.cores[0].stores_left.set(stores);
             let (host, device) = (chip.host(), chip.device());
             if device.poll().is_ok() {
@@ -114,8 +115,9 @@ fn a_device_that_is_reset_at_any_store_loses_no_buffer_and_repeats_no_message() 
         .into_iter()
         .filter(|kind| !matches!(kind, Kind::Lite(LiteConfig { vring_size: Some(_), .. })))
     {
-        for stores in 0.. {
+        for (stores, overtakes) in (0..).flat_map(|stores| [(stores, false), (stores, true)]) {
             let chip = Chip::new(kind, 8);
+            chip.cores[1].overtakes.set(overtakes);
             let host = chip.host();
             let ends = [1, 2].map(|address| host.endpoint_at(address).unwrap().to(address));
             SENT.iter().for_each(|&(address, number)| {
@@ -187,4 +189,40 @@ fn a_name_of_the_host_before_a_restart_is_not_connected_to() {
     assert_eq!((device.poll(), device.offers().count()), (Ok(()), 1));
     let _host = chip.host();
     assert_eq!(device.connect("it").unwrap().remote(), None);
+}
+
+#[test]
+fn a_device_that_starts_kicks_for_what_it_may_have_passed_before_its_reset() {
+    let chip = Chip::new(FOUR, 4);
+    let _host = chip.host();
+    assert_eq!((chip.device().poll(), chip.ram.rings[0].get()), (Ok(()), 2));
+}
+
+#[test]
+fn a_device_that_sees_its_host_half_way_through_starting_anew_finds_no_fault_and_no_message() {
+    for kind in kinds(2, 4)
+        .into_iter()
+        .filter(|kind| !matches!(kind, Kind::Lite(LiteConfig { vring_size: Some(_), .. })))
+    {
+        for (stores, overtakes) in (1..120).flat_map(|stores| [(stores, false), (stores, true)]) {
+            let chip = Chip::new(kind, 2);
+            let (host, device) = (chip.host(), chip.device());
+            let ends = facing(&host, &device, 1);
+            assert_eq!((ends.0.try_send(&[1]), drain(ends.1)), (Ok(()), vec![1]));
+            chip.cores[0].overtakes.set(overtakes);
+            chip.cores[0].stores_left.set(stores);
+            host.restart().unwrap();
+            let found = [take(ends.1), take(ends.1)];
+            assert!(
+                matches!(found, [Ok(None) | Err(Error::Restarted), Ok(None)]),
+                "{kind:?} after {stores}: {found:?}"
+            );
+            let is_done = chip.cores[0].stores_left.get() != 0;
+            assert!(is_done || stores < 119);
+            // It goes on with the old rings only while nothing of them has changed.
+            if device.poll().is_ok() && device.restarts() == 0 {
+                assert!(stores <= 2, "{kind:?} after {stores}");
+            }
+        }
+    }
 }

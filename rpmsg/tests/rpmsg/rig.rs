@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::Waker;
 use std::time::Duration;
 
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
 use moc_rpmsg::{
     Device, Endpoint, Error, Host, Layout, LiteConfig, Memory, ResourceTable, Rings, Transport,
     ZephyrConfig,
@@ -105,6 +105,10 @@ pub struct Core {
     pub line: Cell<usize>,
     /// After so many more stores it is as if reset, and its stores have no effect.
     pub stores_left: Cell<usize>,
+    /// Whether the last of those overtakes all of its call's that no fence has put before it, so that they are lost.
+    pub overtakes: Cell<bool>,
+    /// Where those went, and what was there.
+    unfenced: RefCell<Vec<(usize, u32)>>,
     pub loads: Cell<usize>,
     pub sleeps: Cell<usize>,
     /// What happens while it sleeps, as if on the other core.
@@ -160,8 +164,18 @@ unsafe impl Hal for Core {
 
     unsafe fn store(&self, address: usize, value: u32) {
         let word = self.word(address);
-        if self.stores_left.replace(self.stores_left.get().saturating_sub(1)) != 0 {
-            word.set(value);
+        let left = self.stores_left.replace(self.stores_left.get().saturating_sub(1));
+        if left == 1 && self.overtakes.get() {
+            self.unfenced.take().into_iter().rev().for_each(|(at, old)| self.word(at).set(old));
+        }
+        if left != 0 {
+            self.unfenced.borrow_mut().push((address, word.replace(value)));
+        }
+    }
+
+    fn fence(&self, kind: Fence) {
+        if !matches!(kind, Fence::Acquire) {
+            self.unfenced.borrow_mut().clear();
         }
     }
 
@@ -209,6 +223,7 @@ unsafe impl Interrupts for Core {
         let was_masked = self.is_masked.replace(true);
         let result = run();
         self.is_masked.set(was_masked);
+        self.unfenced.borrow_mut().clear();
         if !was_masked && let Some(handler) = self.interrupt.take() {
             handler();
         }
@@ -274,6 +289,8 @@ impl Chip {
             rank,
             line: Cell::new(1),
             stores_left: Cell::new(usize::MAX),
+            overtakes: Cell::new(false),
+            unfenced: RefCell::default(),
             loads: Cell::new(0),
             sleeps: Cell::new(0),
             meanwhile: RefCell::new(None),

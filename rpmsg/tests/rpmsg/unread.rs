@@ -152,3 +152,15 @@ fn a_wait_outlasts_a_grace_although_a_handler_looks_at_the_unread_endpoint() {
         assert!(chip.cores[1].sleeps.get() - sleeps > 400, "after {masks}");
     }
 }
+
+#[test]
+fn a_sender_that_waits_for_room_sleeps_through_a_grace() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let (unread, idle) = (facing(&host, &device, 1), facing(&host, &device, 2));
+    (0..4)
+        .for_each(|it| assert_eq!([unread.0.try_send(&[it]), idle.1.try_send(&[it])], [Ok(()); 2]));
+    assert_eq!(take(idle.1), Ok(None));
+    assert_eq!(idle.1.send(&[1], chip.in_millis(60_000)), Err(Error::TimedOut));
+    assert!(chip.cores[1].sleeps.get() <= 2);
+}
