@@ -2,8 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::pin::pin;
 use std::rc::Rc;
-use std::task::Waker;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
@@ -394,7 +395,7 @@ pub fn assert_state_is_guarded<L: Transport + std::fmt::Debug>(
     // The bound lets anybody call these.
     assert!(L::send_quickly(&end, &[2]));
     assert_eq!(L::receive_quickly(&end, &mut [], &mut received), Err(Error::Empty));
-    embassy_futures::block_on(end.send_async(&[3])).unwrap();
+    assert!(pin!(end.send_async(&[3])).poll(&mut Context::from_waker(Waker::noop())).is_ready());
     assert_eq!((show(), core.unmasked_loads.get()), before);
 }
 
