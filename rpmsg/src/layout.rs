@@ -175,8 +175,9 @@ impl Layout {
         let plan =
             Plan { rings: [ring(0), ring(size)], status: None, buffers: size.wrapping_mul(2) };
         let habits = Habits::FREES_SILENTLY | Habits::PREFILLS | Habits::LEAVES_NO_SIGN;
-        let buffer_size = round_up(config.payload_size.saturating_add(16), 4);
-        let needed = buffer_size.saturating_mul(count).saturating_add(size).saturating_mul(2);
+        let buffer_size = config.payload_size.saturating_add(16);
+        let needed =
+            round_up(buffer_size, 4).saturating_mul(count).saturating_add(size).saturating_mul(2);
         Self { needed, ..Self::new(memory, plan, buffer_size, habits) }
     }
 

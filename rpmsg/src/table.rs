@@ -115,7 +115,8 @@ impl ResourceTable {
         let mut fields = [Field { number: 0 }; BYTES / 4];
         fill(&mut fields, 0, &[VERSION, 1, 0, 0, 4 * DEVICE as u32]);
         // The last word is a status of 0, and the number of rings.
-        fill(&mut fields, DEVICE, &[VIRTIO_DEVICE, RPMSG, 0, NAME_SERVICE, 0, 0, 2 << 8]);
+        // OpenAMP ignores a ring's kicks if the device has the same number, so that is 2.
+        fill(&mut fields, DEVICE, &[VIRTIO_DEVICE, RPMSG, 2, NAME_SERVICE, 0, 0, 2 << 8]);
         fill(&mut fields, DEVICE + 7, &[ring0, align, buffers, 0, 0, ring1, align, buffers, 1, 0]);
         Self(UnsafeCell::new(fields))
     }

@@ -32,8 +32,8 @@ impl IcmsgConfig {
     /// Zephyr's defaults, which have no sessions.
     pub const PLAIN: Self = Self { dcache_alignment: 0, has_sessions: false, longest: 128 };
 
-    /// The same with sessions.
-    pub const SESSIONS: Self = Self { has_sessions: true, ..Self::PLAIN };
+    /// With sessions, for which Zephyr needs a `dcache-alignment` of at least 8.
+    pub const SESSIONS: Self = Self { has_sessions: true, dcache_alignment: 8, ..Self::PLAIN };
 }
 
 /// One end of an ICMsg link, which has one [`endpoint`](Self::endpoint). Both ends are alike.
@@ -232,7 +232,8 @@ impl<H: Interrupts> Icmsg<H> {
         }
         // A peer with a cache may have written an older word back.
         let answer = u32::from(peers.get()) << 16 | u32::from(own.get());
-        if self.rx.handshake.load(hal) != answer {
+        // Zephyr shows its session before it listens for kicks, and then looks only when it gets one.
+        if self.rx.handshake.load(hal) != answer || word as u16 != 0 {
             self.rx.handshake.store(hal, answer);
             hal.ring(self.kick);
         }

@@ -183,13 +183,16 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
             hal.fence(Fence::Acquire);
             is_ready
         };
-        let mut is_ready = says_ready();
+        let (mut is_ready, mut was_in_use) = (says_ready(), false);
         // RPMsg-Lite's master finishes with ring 1.
         for index in (0..2).rev() {
             let (queue, ring) = (self.queue(index), self.layout.ring(hal, index, is_ready)?);
             queue.place(hal, self.layout.ring_memory.span, ring, habits)?;
             let prefilled = if habits.contains(Habits::PREFILLS) { index * ring.count } else { 0 };
-            is_ready &= queue.resume(hal, prefilled, !habits.contains(Habits::LEAVES_NO_SIGN));
+            let found = queue.resume(hal, prefilled, !habits.contains(Habits::LEAVES_NO_SIGN));
+            // If only ring 0 is new, the host is about to clear ring 1.
+            is_ready &= found.is_some_and(|is_in_use| is_in_use || !was_in_use);
+            was_in_use = found == Some(true);
         }
         // The status may have been noise, and the host have begun meanwhile.
         if !(is_ready && says_ready()) {
@@ -214,6 +217,8 @@ impl<H: Hal, const IS_HOST: bool> Virtio<H, IS_HOST> {
     fn follow(&self, plan: Plan) -> Result<(), Error> {
         let (hal, Layout { memory, ring_memory, buffer_size: size, habits, .. }) =
             (self.hal, &self.layout);
+        // RPMsg-Lite rounds its buffers up to words, but not its limit.
+        let size = &if habits.contains(Habits::PREFILLS) { (size + 3) & !3 } else { *size };
         let place = |ring| self.queue(ring).place(hal, ring_memory.span, plan.rings[ring], *habits);
         let rings = [place(0)?, place(1)?];
         let lens = plan.rings.map(|ring| ring.count * size);

@@ -396,9 +396,15 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
     }
 
     /// Takes up a device's counts from the ring, in which the host has made the first `prefilled` used entries.
-    /// It says whether the ring is as a host sets it up or, if it `may_be_in_use`, as this core has left it.
+    /// It says whether this core has used the ring. It gives nothing unless the ring is as a host sets it up or, if
+    /// it `may_be_in_use`, as this core has left it.
     #[inline(always)]
-    pub(super) fn resume(&self, hal: &impl Hal, prefilled: usize, may_be_in_use: bool) -> bool {
+    pub(super) fn resume(
+        &self,
+        hal: &impl Hal,
+        prefilled: usize,
+        may_be_in_use: bool,
+    ) -> Option<bool> {
         let mark = self.mark.get().load(hal);
         hal.fence(Fence::Acquire);
         let head = self.ours.get().load(hal);
@@ -411,7 +417,7 @@ impl<const IS_HOST: bool> Queue<IS_HOST> {
         self.held.set(held);
         hal.fence(Fence::Acquire);
         let is_plausible = self.pending(hal) + held <= self.count() && head as u16 <= 1;
-        is_plausible && if is_in_use { may_be_in_use } else { passed == 0 }
+        (is_plausible && if is_in_use { may_be_in_use } else { passed == 0 }).then_some(is_in_use)
     }
 
     /// Mends the list of a device that was reset, and marks the ring. Only if it `keeps_lent` is any buffer lent.

@@ -226,3 +226,16 @@ fn the_icmsg_crate_binds_and_talks_whichever_starts_first() {
         }
     }
 }
+
+/// Zephyr shows its session before it enables its mailbox, and then waits for a kick.
+#[test]
+fn a_peer_that_has_missed_the_kick_for_its_session_gets_another() {
+    let chip = chip();
+    let links = [0, 1].map(|rank| open(&chip, rank, IcmsgConfig::SESSIONS));
+    let kicks = [(); 3].map(|()| {
+        let before = chip.ram.rings[0].get();
+        assert_eq!(links[1].poll(), Err(Error::Down));
+        chip.ram.rings[0].get() != before
+    });
+    assert_eq!(kicks, [true; 3]);
+}

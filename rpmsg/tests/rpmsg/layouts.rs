@@ -133,9 +133,10 @@ fn a_table_has_the_entries_that_remoteproc_reads() {
     assert_eq!(words(carveout, 8), [0, 0x3000, u32::MAX, 64, 0, 0, name(b"heap"), 0]);
     assert_eq!(words(uart, 8), [1, 0x4000, 0x5000, 32, 0, 0, name(b"uart"), 0]);
     assert_eq!(words(trace, 6), [2, 0x6000, 16, 0, name(b"trac"), name(b"e\0\0\0")]);
+    // The device's number is 2: OpenAMP's host drops the kicks of a ring that has the same.
     assert_eq!(
         words(device, 17),
-        [3, 7, 0, 1, 0, 0, 0x200, 0x1000, 16, 8, 0, 0, 0x2000, 16, 8, 1, 0]
+        [3, 7, 2, 1, 0, 0, 0x200, 0x1000, 16, 8, 0, 0, 0x2000, 16, 8, 1, 0]
     );
 }
 
@@ -208,4 +209,18 @@ fn a_device_that_has_the_wrong_address_for_the_buffers_says_so() {
     let layout = Layout::rpmsg_lite(chip.cores[1].memory(TABLE..4_096), LiteConfig::MCU);
     let device = Device::<_, 1>::new(chip.cores[1], layout, [0; 2]).unwrap();
     assert_eq!(take(device.announce("it").unwrap()), Err(Error::Failed { fault: Fault::Address }));
+}
+
+#[test]
+fn a_payload_size_of_rpmsg_lite_that_is_not_whole_words_is_the_limit() {
+    let config = LiteConfig { buffer_count: 4, payload_size: 101, ..LiteConfig::MCU };
+    let chip = Chip::new(Kind::Lite(config), 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    for number in 0..8 {
+        pass_on(ends.0, ends.1, number, 101);
+        pass_on(ends.1, ends.0, number, 101);
+    }
+    let refused = [ends.0.try_send(&[0; 102]), ends.1.try_send(&[0; 102])];
+    assert_eq!(refused, [Err(Error::TooLong { limit: 101 }); 2]);
 }

@@ -226,3 +226,26 @@ fn a_device_that_sees_its_host_half_way_through_starting_anew_finds_no_fault_and
         }
     }
 }
+
+#[test]
+fn a_device_does_not_take_a_new_ring_0_with_the_old_ring_1() {
+    let kind = kinds(4, 4)[3];
+    let Kind::Lite(LiteConfig { vring_size: Some(ring), .. }) = kind else { unreachable!() };
+    let chip = Chip::new(kind, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    ends.0.try_send(b"old").unwrap();
+    assert_eq!(device.poll(), Ok(()));
+    let second = &chip.ram.words[(TABLE + ring) / 4..][..ring / 4];
+    let old = second.to_vec();
+    let host = chip.host();
+    let swap = || second.iter().zip(&old).for_each(|(now, other)| now.swap(other));
+
+    swap();
+    let device = chip.device_again();
+    assert_eq!(device.poll(), Err(Error::Down));
+    swap();
+    let ends = facing(&host, &device, 1);
+    ends.0.try_send(&[7]).unwrap();
+    assert_eq!(drain(ends.1), [7]);
+}

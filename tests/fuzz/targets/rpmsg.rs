@@ -7,4 +7,6 @@ mod hostile;
 #[path = "../../../rpmsg/tests/rpmsg/rig.rs"]
 mod rig;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = hostile::feed(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    hostile::feed(input);
+});
