@@ -15,7 +15,7 @@ use crate::wait;
 /// A message that stays in its buffer. Dropping it gives the buffer back, and until then the peer has one less.
 pub struct InPlace<'a, H: Interrupts + 'static, const IS_HOST: bool, const N: usize> {
     link: &'a Link<H, IS_HOST, N>,
-    loan: Loan,
+    pub(crate) loan: Loan,
     source: u32,
 }
 

@@ -1,5 +1,6 @@
 //! An endpoint as a stream of bytes, as Linux's `ttyRPMSG` has it.
 
+use core::mem::ManuallyDrop;
 use core::time::Duration;
 
 use moc_hal::{Clock, Deadline, Interrupts};
@@ -14,7 +15,7 @@ use crate::wait;
 /// An endpoint with the traits of `embedded-io` and `embedded-io-async`.
 ///
 /// A write sends one message, of as many bytes as fit. A read gives the rest of one message, or as much as fits.
-/// To read and write in two tasks, make a stream for each.
+/// To read and write in two tasks, make a stream for each. What a stream leaves of a message is there for the next.
 #[derive(Debug)]
 pub struct Stream<'a, H: Interrupts + 'static, const IS_HOST: bool, const N: usize> {
     end: Endpoint<'a, Link<H, IS_HOST, N>>,
@@ -33,8 +34,9 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'a, Link<H
 impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Stream<'a, H, IS_HOST, N> {
     /// Has each blocking read and write give up after `timeout`.
     #[must_use]
-    pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
     }
 
     fn deadline(&self) -> Deadline {
@@ -46,9 +48,9 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Stream<'a, H, IS_HO
     /// a whole ring of them brings a kick of its own.
     fn fetch(&mut self) -> Result<(), Error> {
         for _ in 0..MOST_BUFFERS {
-            let message = self.end.lend()?;
-            if !message.is_empty() {
-                self.rest = Some((message, 0));
+            let (message, read) = self.end.link.lend_rest(&self.end, || self.end.lend())?;
+            if read < message.len() {
+                self.rest = Some((message, read));
                 return Ok(());
             }
         }
@@ -83,6 +85,15 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Stream<'a, H, IS_HO
                 Err(Error::TooLong { limit: less }) => limit = less as usize,
                 sent => return sent.map(|()| part.len()),
             }
+        }
+    }
+}
+
+impl<H: Interrupts, const IS_HOST: bool, const N: usize> Drop for Stream<'_, H, IS_HOST, N> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some((message, read)) = self.rest.take() {
+            self.end.link.return_rest(&self.end, &ManuallyDrop::new(message).loan, read);
         }
     }
 }

@@ -84,6 +84,9 @@ impl<H: Interrupts> Icmsg<H> {
         if kick == hal.rank() {
             return Err(Flaw::Doorbell.into());
         }
+        if tx.span.overlaps(rx.span) {
+            return Err(Flaw::Ring.into());
+        }
         let first = config.dcache_alignment.max(if config.has_sessions { 8 } else { 4 });
         let (tx, rx) = (Packets::new(hal, &tx, first)?, Packets::new(hal, &rx, first)?);
         let link = Self {

@@ -4,9 +4,8 @@ use core::cell::Cell;
 
 use moc_hal::Interrupts;
 
-use super::slot::{Kind, Slot};
+use super::slot::Slot;
 use super::{Link, NAME_SERVICE};
-use crate::endpoint::NOWHERE;
 use crate::error::{Error, Fault};
 use crate::layout::Habits;
 
@@ -83,7 +82,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             }
             return None;
         };
-        if slot.remote.get() == NOWHERE && slot.kind.get() != Kind::Connected {
+        if slot.seeks_peer() {
             self.bind(slot, hand.source.get());
         }
         // Only a reset leaves a lent message here, and the application has had that one.
@@ -99,11 +98,24 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             self.virtio.open(place)?;
             if hand.destination.get() == slot.address.get() && !hand.is_lent() {
                 slot.unread.set(slot.unread.get() - 1);
+                slot.read.set(0);
                 return Ok(());
             }
         }
         // The peer has changed a message that was no longer its own.
         Err(Fault::Index.into())
+    }
+
+    #[inline(always)]
+    fn drop_oldest(&self, slot: &Slot) -> Result<(), Error> {
+        slot.lose();
+        self.take_oldest(slot).map(|()| self.release())
+    }
+
+    /// Sees that an endpoint with no grace does not stop the peer, although no other waits.
+    pub(super) fn make_way(&self) -> Result<(), Error> {
+        let culprit = self.slots.iter().find(|it| it.grace.get() == 0 && it.unread.get() != 0);
+        culprit.filter(|_| self.is_stalled()).map_or(Ok(()), |culprit| self.drop_oldest(culprit))
     }
 
     /// Sees that the peer can send to `slot`, which waits for that. If unread messages have every buffer, the
@@ -127,8 +139,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             self.stall.since.set(now);
         }
         if now.wrapping_sub(self.stall.since.get()) >= culprit.grace.get() || culprit.is_losing() {
-            culprit.lose();
-            return self.take_oldest(culprit).map(|()| self.release());
+            return self.drop_oldest(culprit);
         }
         self.stall.is_timed.set(culprit.grace.get() != u64::MAX);
         Ok(())

@@ -170,6 +170,40 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         );
     }
 
+    /// [`lend_message`](Self::lend_message) for a stream, with how much of it an earlier one has read.
+    pub(crate) fn lend_rest<T>(
+        &self,
+        end: &Endpoint<'_, Self>,
+        lend: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<(T, usize), Error> {
+        self.virtio.hal.masked(|| {
+            let read = end.slot.read.get() as usize;
+            lend().map(|message| (message, read))
+        })
+    }
+
+    /// Makes a lent message unread again from byte `read` on. If the endpoint has such a one already, this is lost.
+    #[inline(never)]
+    pub(crate) fn return_rest(&self, end: &Endpoint<'_, Self>, loan: &Loan, read: usize) {
+        let slot = end.slot;
+        let _ = self.reclaim(false, loan, || match slot.address.get() == end.address {
+            true if slot.read.get() == 0 => {
+                slot.unread.set(slot.unread.get() + 1);
+                slot.read.set(read as u32);
+                self.keep(false);
+                self.virtio.wake_tasks();
+            }
+            is_open => {
+                if is_open {
+                    slot.lose()
+                } else {
+                    self.count_undelivered()
+                }
+                self.release();
+            }
+        });
+    }
+
     /// Keeps a buffer that was not sent for the next message, unless the link has started anew or is broken.
     pub(crate) fn return_room(&self, loan: &Loan) {
         // Its lines are not dropped, since after a restart they may be another draft's.

@@ -149,6 +149,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         self.attempt(|link| {
             link.tend()?;
             wait::if_any(link.sort(NOWHERE))?;
+            link.make_way()?;
             link.tend()
         })
     }
@@ -237,6 +238,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         slot.address.set(address);
         slot.kind.set(kind);
         slot.dropped.set(0);
+        slot.read.set(0);
         slot.news.set(0);
         slot.grace.set(self.virtio.hal.ticks_per_second().into());
         self.unbind(slot);
@@ -260,7 +262,8 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
                 slot.kind.set(Kind::Free);
             }
             slot.dropped.set(slot.dropped.get().wrapping_add(slot.unread.take()));
-            slot.news.set(slot.news.get() | RESTARTED);
+            slot.read.set(0);
+            slot.news.set(RESTARTED);
             self.unbind(slot);
         }
         self.needs_care.set(true);

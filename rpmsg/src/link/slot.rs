@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 
+use crate::endpoint::NOWHERE;
 use crate::error::Error;
 
 /// What a slot is used for. Those from `Plain` on are open endpoints.
@@ -51,6 +52,8 @@ pub struct Slot {
     /// What its next receive has to tell.
     pub(super) news: Cell<u32>,
     pub(super) dropped: Cell<u32>,
+    /// How much of its oldest message a stream has read.
+    pub(super) read: Cell<u32>,
     pub(super) kind: Cell<Kind>,
     pub(super) duty: Cell<Duty>,
     /// For how many ticks it may stop the others.
@@ -68,6 +71,7 @@ impl Slot {
             unread: Cell::new(0),
             news: Cell::new(0),
             dropped: Cell::new(0),
+            read: Cell::new(0),
             kind: Cell::new(Kind::Free),
             duty: Cell::new(Duty::None),
             grace: Cell::new(0),
@@ -89,6 +93,13 @@ impl Slot {
     pub(super) fn name(&self) -> [u32; 8] {
         let [name @ .., _, _] = self.announcement.get();
         name
+    }
+
+    /// Whether a message tells it where its own go. A host does not announce its names again to a device that
+    /// has been reset, so that holds for a connected one too, unless the name is withdrawn.
+    #[inline(always)]
+    pub(super) fn seeks_peer(&self) -> bool {
+        self.remote.get() == NOWHERE && self.news.get() & WITHDRAWN == 0
     }
 
     pub(super) fn is_losing(&self) -> bool {

@@ -86,7 +86,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     /// Has the endpoint answer the `source` of the message that it takes.
     #[inline(always)]
     pub(super) fn follow(slot: &Slot, source: u32) {
-        if slot.kind.get() != Kind::Connected {
+        if slot.kind.get() != Kind::Connected || slot.seeks_peer() {
             slot.remote.set(source);
         }
     }

@@ -239,3 +239,11 @@ fn a_peer_that_has_missed_the_kick_for_its_session_gets_another() {
     });
     assert_eq!(kicks, [true; 3]);
 }
+
+#[test]
+fn regions_that_overlap_are_refused() {
+    let chip = chip();
+    let [tx, rx] = [0, 64].map(|at| chip.cores[0].memory(TABLE + at..TABLE + at + REGION));
+    let refused = Icmsg::new(chip.cores[0], tx, rx, IcmsgConfig::PLAIN, 1).err();
+    assert_eq!(refused, Some(Flaw::Ring.into()));
+}

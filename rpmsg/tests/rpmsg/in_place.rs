@@ -161,3 +161,26 @@ fn what_is_written_through_a_slice_is_neither_dropped_from_the_cache_nor_left_th
     write_cached(&chip, &mut ends.1.try_draft().unwrap(), 100);
     assert!(is_clean());
 }
+
+#[test]
+fn what_a_dropped_stream_leaves_of_a_message_is_there_for_the_next() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    let read = || {
+        let mut two = [0; 2];
+        ends.1.stream().read(&mut two).map(|len| two[..len].to_vec())
+    };
+    for _ in 0..6 {
+        [&b"abcde"[..], b"fg", b"hij"].iter().for_each(|it| ends.0.try_send(it).unwrap());
+        assert_eq!(ends.1.stream().read_ready(), Ok(true));
+        assert_eq!([(); 6].map(|()| read().unwrap()).concat(), b"abcdefghij");
+    }
+    ends.0.try_send(b"old").unwrap();
+    assert_eq!(
+        (read(), host.restart(), read()),
+        (Ok(b"ol".to_vec()), Ok(()), Err(Error::Restarted))
+    );
+    assert_eq!((take(ends.0), ends.0.try_send(b"new")), (Err(Error::Restarted), Ok(())));
+    assert_eq!(read(), Ok(b"ne".to_vec()));
+}

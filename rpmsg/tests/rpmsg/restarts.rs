@@ -249,3 +249,20 @@ fn a_device_does_not_take_a_new_ring_0_with_the_old_ring_1() {
     ends.0.try_send(&[7]).unwrap();
     assert_eq!(drain(ends.1), [7]);
 }
+
+#[test]
+fn a_connected_endpoint_of_a_device_that_was_reset_binds_when_the_host_speaks() {
+    for (kind, receives) in kinds(4, 4).into_iter().flat_map(|kind| [(kind, true), (kind, false)]) {
+        let chip = Chip::new(kind, 4);
+        let (host, device) = (chip.host(), chip.device());
+        let (before, offered) = (device.connect("it").unwrap(), host.announce("it").unwrap());
+        assert_eq!((before.try_send(&[1]), drain(offered)), (Ok(()), vec![1]), "{kind:?}");
+        let device = chip.device_again();
+        let after = device.connect("it").unwrap();
+        assert_eq!((device.poll(), offered.try_send(&[3])), (Ok(()), Ok(())));
+        if receives {
+            assert_eq!(drain(after), [3]);
+        }
+        assert_eq!((after.try_send(&[4]), drain(offered)), (Ok(()), vec![4]), "{kind:?}");
+    }
+}

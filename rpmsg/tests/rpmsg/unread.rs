@@ -164,3 +164,32 @@ fn a_sender_that_waits_for_room_sleeps_through_a_grace() {
     assert_eq!(idle.1.send(&[1], chip.in_millis(60_000)), Err(Error::TimedOut));
     assert!(chip.cores[1].sleeps.get() <= 2);
 }
+
+#[test]
+fn an_endpoint_with_no_grace_does_not_stop_a_peer_of_firmware_that_only_polls() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    ends.1.set_grace(Duration::ZERO);
+    (0..20).for_each(|number| {
+        assert_eq!((ends.0.try_send(&[number]), device.poll()), (Ok(()), Ok(())))
+    });
+    assert_eq!((take(ends.1), drain(ends.1)), (Err(Error::Lost { count: 17 }), vec![17, 18, 19]));
+}
+
+#[test]
+fn a_loss_from_before_a_restart_is_not_told_after_it() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let ends = facing(&host, &device, 1);
+    ends.1.set_grace(Duration::ZERO);
+    (0..6).for_each(|number| {
+        assert_eq!((ends.0.try_send(&[number]), device.poll()), (Ok(()), Ok(())))
+    });
+    assert_eq!((host.restart(), take(ends.0)), (Ok(()), Err(Error::Restarted)));
+    ends.0.try_send(&[9]).unwrap();
+    assert_eq!(
+        (take(ends.1), drain(ends.1), ends.1.dropped()),
+        (Err(Error::Restarted), vec![9], 6)
+    );
+}
