@@ -71,6 +71,13 @@ pub unsafe trait Hal: Doorbell + Clock {
         None
     }
 
+    /// Whether every rank may read and write all regions at any time, by the means that they state.
+    /// MPI's one-sided calls then need no help from their target. It is the same on all ranks.
+    #[inline]
+    fn opens_regions(&self) -> bool {
+        false
+    }
+
     /// This core's DMA engine.
     #[inline]
     fn dma(&self) -> Option<&Self::Dma> {

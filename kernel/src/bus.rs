@@ -259,6 +259,30 @@ impl<'a, H: Hal> Bus<'a, H> {
         result
     }
 
+    /// Moves exactly these bytes by the engine, and waits. It fails if that cannot take them as they lie.
+    ///
+    /// # Safety
+    ///
+    /// Both ends are valid, and there is no cache.
+    pub unsafe fn transfer_exactly(
+        &self,
+        direction: Direction,
+        remote: usize,
+        local: *mut u8,
+        len: usize,
+    ) -> Result<(), Unreached> {
+        let dma = self.hal.dma().ok_or(Unreached)?;
+        let limits = dma.limits();
+        if (remote | local as usize | len) & (limits.align - 1) != 0 || !dma.reaches(local, len) {
+            return Err(Unreached);
+        }
+        (0..len).step_by(limits.longest).try_for_each(|done| {
+            let now = limits.longest.min(len - done);
+            // SAFETY: the part lies within both ends, and `longest` keeps it aligned.
+            unsafe { self.transfer(dma, direction, remote + done, local.add(done), now) }
+        })
+    }
+
     /// Moves the first part of the bytes at `from` to `into`: as many as the engine takes at once,
     /// or up to `budget` by other means.
     ///

@@ -58,6 +58,8 @@ pub mod raw;
 #[allow(unsafe_code)]
 mod recv;
 #[allow(unsafe_code)]
+mod remote;
+#[allow(unsafe_code)]
 mod send;
 #[allow(unsafe_code)]
 mod slab;

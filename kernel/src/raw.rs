@@ -15,6 +15,7 @@ use crate::kernel::{Kernel, RequestKey};
 use crate::names::{Owner, Rank, Status, Tag};
 use crate::operation::{self, Running, Sending};
 use crate::recv::{Receive, Target};
+pub use crate::remote::{Place, Remote};
 use crate::send;
 
 /// A request under way. It belongs to the kernel that made it, until it is finished.

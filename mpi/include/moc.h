@@ -105,7 +105,8 @@ typedef struct moc_hal {
     void (*unmask)(void *context, uintptr_t before);
 
     /* Optional: whole words of RAM that every core can read, and names here. A large message that
-     * lies in it takes one copy. A core that restarts must call moc_void_window first. */
+     * lies in it takes one copy. A core that restarts must call moc_void_window first. If
+     * every core may also write it, the setting MOC_MPI_OPEN=1 gives one-sided calls one copy too. */
     uintptr_t lendable;
     size_t lendable_bytes;
 

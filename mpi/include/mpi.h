@@ -307,12 +307,14 @@ typedef int MPI_Grequest_cancel_function(void *state, int complete);
 #define MPI_TYPE_DUP_FN                ((MPI_Type_copy_attr_function *)1)
 #define MPI_TYPE_NULL_DELETE_FN        ((MPI_Type_delete_attr_function *)0)
 
-/* MOC has no one-sided calls and no file I/O. These are for programs that name them all the same. */
+/* Windows and files. MOC has no file I/O, but shared headers name its types and constants. */
 typedef struct MPI_ABI_File *MPI_File;
 typedef struct MPI_ABI_Win *MPI_Win;
 typedef int MPI_Win_copy_attr_function(MPI_Win win, int key, void *state, void *in, void *out,
                                        int *flag);
 typedef int MPI_Win_delete_attr_function(MPI_Win win, int key, void *value, void *state);
+typedef void MPI_Win_errhandler_function(MPI_Win *win, int *code, ...);
+typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 #define MPI_FILE_NULL                  ((MPI_File)0x118)
 #define MPI_WIN_NULL                   ((MPI_Win)0x110)
 #define MPI_WIN_FLAVOR_CREATE          311
@@ -815,6 +817,104 @@ MOC_TWICE(int, MPI_Unpack_external, (const char *datarep, const void *in, MPI_Ai
 MOC_TWICE(int, MPI_Pack_external_size, (const char *datarep, int count, MPI_Datatype type,
     MPI_Aint *size))
 
+/* One-sided calls */
+MOC_TWICE(int, MPI_Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,
+    MPI_Win *win))
+MOC_TWICE(int, MPI_Win_allocate, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void
+    *address, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_allocate_shared, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void
+    *address, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_shared_query, (MPI_Win win, int rank, MPI_Aint *size, int *unit, void
+    *address))
+MOC_TWICE(int, MPI_Put, (const void *origin, int count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, int target_count, MPI_Datatype target_type, MPI_Win win))
+MOC_TWICE(int, MPI_Get, (void *origin, int count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, int target_count, MPI_Datatype target_type, MPI_Win win))
+MOC_TWICE(int, MPI_Accumulate, (const void *origin, int count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, int target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win))
+MOC_TWICE(int, MPI_Get_accumulate, (const void *origin, int count, MPI_Datatype type, void *result,
+    int result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement, int target_count,
+    MPI_Datatype target_type, MPI_Op op, MPI_Win win))
+MOC_TWICE(int, MPI_Rput, (const void *origin, int count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, int target_count, MPI_Datatype target_type, MPI_Win win, MPI_Request *request))
+MOC_TWICE(int, MPI_Rget, (void *origin, int count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, int target_count, MPI_Datatype target_type, MPI_Win win, MPI_Request *request))
+MOC_TWICE(int, MPI_Raccumulate, (const void *origin, int count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, int target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Rget_accumulate, (const void *origin, int count, MPI_Datatype type, void *result,
+    int result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement, int target_count,
+    MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request *request))
+MOC_TWICE(int, MPI_Win_create_c, (void *base, MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm
+    comm, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_allocate_c, (MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void
+    *address, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_allocate_shared_c, (MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm
+    comm, void *address, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_shared_query_c, (MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *unit, void
+    *address))
+MOC_TWICE(int, MPI_Put_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win))
+MOC_TWICE(int, MPI_Get_c, (void *origin, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win))
+MOC_TWICE(int, MPI_Accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win
+    win))
+MOC_TWICE(int, MPI_Get_accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, void
+    *result, MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
+    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win))
+MOC_TWICE(int, MPI_Rput_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Rget_c, (void *origin, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Raccumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Rget_accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, void
+    *result, MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
+    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request *request))
+MOC_TWICE(int, MPI_Fetch_and_op, (const void *origin, void *result, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Op op, MPI_Win win))
+MOC_TWICE(int, MPI_Compare_and_swap, (const void *origin, const void *compare, void *result,
+    MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Win win))
+MOC_TWICE(int, MPI_Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_attach, (MPI_Win win, void *base, MPI_Aint size))
+MOC_TWICE(int, MPI_Win_detach, (MPI_Win win, const void *base))
+MOC_TWICE(int, MPI_Win_free, (MPI_Win *win))
+MOC_TWICE(int, MPI_Win_fence, (int assertion, MPI_Win win))
+MOC_TWICE(int, MPI_Win_post, (MPI_Group group, int assertion, MPI_Win win))
+MOC_TWICE(int, MPI_Win_start, (MPI_Group group, int assertion, MPI_Win win))
+MOC_TWICE(int, MPI_Win_complete, (MPI_Win win))
+MOC_TWICE(int, MPI_Win_wait, (MPI_Win win))
+MOC_TWICE(int, MPI_Win_test, (MPI_Win win, int *flag))
+MOC_TWICE(int, MPI_Win_lock, (int type, int rank, int assertion, MPI_Win win))
+MOC_TWICE(int, MPI_Win_unlock, (int rank, MPI_Win win))
+MOC_TWICE(int, MPI_Win_lock_all, (int assertion, MPI_Win win))
+MOC_TWICE(int, MPI_Win_unlock_all, (MPI_Win win))
+MOC_TWICE(int, MPI_Win_flush, (int rank, MPI_Win win))
+MOC_TWICE(int, MPI_Win_flush_local, (int rank, MPI_Win win))
+MOC_TWICE(int, MPI_Win_flush_all, (MPI_Win win))
+MOC_TWICE(int, MPI_Win_flush_local_all, (MPI_Win win))
+MOC_TWICE(int, MPI_Win_sync, (MPI_Win win))
+MOC_TWICE(int, MPI_Win_get_group, (MPI_Win win, MPI_Group *group))
+MOC_TWICE(int, MPI_Win_set_info, (MPI_Win win, MPI_Info info))
+MOC_TWICE(int, MPI_Win_get_info, (MPI_Win win, MPI_Info *info))
+MOC_TWICE(int, MPI_Win_set_name, (MPI_Win win, const char *name))
+MOC_TWICE(int, MPI_Win_get_name, (MPI_Win win, char *name, int *len))
+MOC_TWICE(int, MPI_Win_create_keyval, (MPI_Win_copy_attr_function *copy,
+    MPI_Win_delete_attr_function *discard, int *key, void *state))
+MOC_TWICE(int, MPI_Win_free_keyval, (int *key))
+MOC_TWICE(int, MPI_Win_set_attr, (MPI_Win win, int key, void *value))
+MOC_TWICE(int, MPI_Win_get_attr, (MPI_Win win, int key, void *value, int *flag))
+MOC_TWICE(int, MPI_Win_delete_attr, (MPI_Win win, int key))
+MOC_TWICE(int, MPI_Win_create_errhandler, (MPI_Win_errhandler_function *function, MPI_Errhandler
+    *handler))
+MOC_TWICE(int, MPI_Win_set_errhandler, (MPI_Win win, MPI_Errhandler handler))
+MOC_TWICE(int, MPI_Win_get_errhandler, (MPI_Win win, MPI_Errhandler *handler))
+MOC_TWICE(int, MPI_Win_call_errhandler, (MPI_Win win, int code))
+
 /* Handles as Fortran's integers. Every handle fits one. */
 #define MOC_CONVERSIONS(c2f, f2c, type) \
     static __inline MPI_Fint c2f(type handle) { return (MPI_Fint)(intptr_t)handle; } \
@@ -835,6 +935,8 @@ MOC_CONVERSIONS(MPI_Op_c2f, MPI_Op_f2c, MPI_Op)
 MOC_CONVERSIONS(PMPI_Op_c2f, PMPI_Op_f2c, MPI_Op)
 MOC_CONVERSIONS(MPI_Request_c2f, MPI_Request_f2c, MPI_Request)
 MOC_CONVERSIONS(PMPI_Request_c2f, PMPI_Request_f2c, MPI_Request)
+MOC_CONVERSIONS(MPI_Win_c2f, MPI_Win_f2c, MPI_Win)
+MOC_CONVERSIONS(PMPI_Win_c2f, PMPI_Win_f2c, MPI_Win)
 
 #undef MOC_CONVERSIONS
 #undef MOC_TWICE

@@ -39,7 +39,12 @@ pub fn call(name: &'static str, body: impl FnOnce() -> Result) -> c_int {
 #[cold]
 #[inline(never)]
 pub fn raise(name: &str, comm: Option<&Entry<Comm>>, error: Error) -> c_int {
-    if !comm::survives(comm, error.code()) {
+    end_unless(comm::survives(comm, error.code()), name, error)
+}
+
+#[inline(always)]
+pub fn end_unless(survives: bool, name: &str, error: Error) -> c_int {
+    if !survives {
         fatal(class_of(error.code()), format_args!("{name}: {error}"));
     }
     error.code()

@@ -191,19 +191,14 @@ pub fn tag(tag: c_int) -> Result<Tag> {
 }
 
 /// Gives `code` to an error handler, and says whether the run goes on.
-pub fn survives(comm: Option<&Entry<Comm>>, mut code: c_int) -> bool {
+pub fn survives(comm: Option<&Entry<Comm>>, code: c_int) -> bool {
     // Without a communicator, MPI 4 asks the handler of MPI_COMM_SELF and MPI 3 the world's.
     let lenient = |at: usize| PREDEFINED[at].get().filter(|it| !it.handler.borrow().is_fatal());
     let comm = comm.or_else(|| lenient(1)).or_else(|| lenient(0));
-    match comm.map(|comm| (comm.public_handle(), { comm.handler.borrow().clone() })) {
-        Some((_, Handler::Return)) => {}
-        // SAFETY: the program gave the function for this.
-        Some((mut handle, Handler::Own(own))) => unsafe {
-            (own.function)(&mut handle.0, &mut code);
-        },
-        _ => return false,
-    }
-    true
+    comm.is_some_and(|comm| {
+        let handler = comm.handler.borrow().clone();
+        handler.survives(comm.public_handle().0, code)
+    })
 }
 
 /// Makes the predefined communicators. The world is `own`, or else all ranks.

@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::ffi::{CStr, c_char, c_int};
 use core::ops::Deref;
 
-use crate::error::{Class, Result, require};
+use crate::error::{Class, Error, Result, require};
 
 pub const ANY_SOURCE: c_int = -1;
 pub const ANY_TAG: c_int = -2;
@@ -174,10 +174,18 @@ impl Ptr<Ptr<c_char>> {
     }
 }
 
+/// The type of a function's counts: `int`, or `MPI_Count` in its large form.
+pub trait Count: Copy + Into<i64> + TryFrom<i64> + 'static {}
+
+impl Count for c_int {}
+impl Count for i64 {}
+
 /// A count of elements or of array entries.
 #[inline(always)]
-pub fn natural(count: c_int) -> Result<usize> {
-    require(count >= 0, Class::Count, "a count is negative").map(|()| count as usize)
+pub fn natural(count: impl Count) -> Result<usize> {
+    let count: i64 = count.into();
+    require(count >= 0, Class::Count, "a count is negative")?;
+    count.try_into().map_err(|_| Error::Call(Class::Count, "a count is beyond the address space"))
 }
 
 /// A number for C, or `MPI_UNDEFINED` if there is none or it is too large.

@@ -3,8 +3,8 @@
 //! Matching, transfer and collectives are the kernel's. This crate checks arguments, keeps the
 //! tables behind MPI's handles, and describes datatypes to the kernel as lists.
 //!
-//! Its layers, from the top: `api` has the C functions; `collective`, `request` and `datatype` do
-//! their work; `comm` and the other single files hold the objects; and `port` gives the kernel its chip.
+//! Its layers, from the top: `api` has the C functions; `window`, `collective`, `request` and
+//! `datatype` do their work; `comm` and the other single files hold the objects; and `port` gives the kernel its chip.
 //!
 //! Everything here rests on two duties that MPI gives the C caller:
 //!
@@ -49,6 +49,7 @@ mod table;
 mod tasks;
 mod topology;
 mod universe;
+mod window;
 
 // Each `MPI_` function is a weak alias of its `PMPI_` twin, so a profiler can take its place.
 core::arch::global_asm!(include_str!(concat!(env!("OUT_DIR"), "/aliases.s")));

@@ -52,6 +52,10 @@ impl Status {
         }
     }
 
+    pub fn source(self) -> c_int {
+        self.source
+    }
+
     pub fn bytes(self) -> usize {
         (u64::from(self.high_bytes) << 32 | u64::from(self.bytes)) as usize
     }

@@ -78,6 +78,10 @@ unsafe impl<C: Chip> Hal for Port<C> {
         (index == 0).then_some(Region { base, len, reach: Reach::all() })
     }
 
+    fn opens_regions(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn dma(&self) -> Option<&C::Dma> {
         self.dma.as_ref()

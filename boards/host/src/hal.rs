@@ -115,6 +115,10 @@ unsafe impl Hal for Host {
         (index == 0).then_some(Region { base: 0, len: ADDRESS_SPACE, reach })
     }
 
+    fn opens_regions(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn dma(&self) -> Option<&Reader> {
         Some(&self.reader)

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::AtomicU32;
 
-use moc_hal::Transfer;
+use moc_hal::{Direction, Transfer};
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
@@ -78,17 +78,20 @@ pub(crate) fn fence_everyone() -> io::Result<()> {
     membarrier(MEMBARRIER_GLOBAL_EXPEDITED)
 }
 
-/// Copies the far end of `transfer` from `process`, and gives the count. A process that has ended
-/// is `NotFound`.
+/// Carries out `transfer` with `process`, and gives the count. A process that has ended is `NotFound`.
 ///
 /// # Safety
 ///
-/// The near end is valid for writes.
-pub(crate) unsafe fn read_process(process: i32, transfer: Transfer) -> io::Result<usize> {
+/// The near end is valid, and the far end of a put is that process's to have written.
+pub(crate) unsafe fn copy_with(process: i32, transfer: Transfer) -> io::Result<usize> {
     let local = libc::iovec { iov_base: transfer.local.cast(), iov_len: transfer.len };
     let remote = libc::iovec { iov_base: transfer.remote as *mut _, iov_len: transfer.len };
-    // SAFETY: the caller's promise; the system checks the far end.
-    let copied = unsafe { libc::process_vm_readv(process, &local, 1, &remote, 1, 0) };
+    let call = match transfer.direction {
+        Direction::Get => libc::process_vm_readv,
+        Direction::Put => libc::process_vm_writev,
+    };
+    // SAFETY: both ends are as the caller says, and the system checks that the far one is mapped.
+    let copied = unsafe { call(process, &local, 1, &remote, 1, 0) };
     usize::try_from(copied).map_err(|_| match io::Error::last_os_error() {
         error if error.raw_os_error() == Some(libc::ESRCH) => io::ErrorKind::NotFound.into(),
         error => error,

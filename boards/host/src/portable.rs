@@ -67,7 +67,7 @@ pub(crate) fn fence_everyone() -> io::Result<()> {
 /// # Safety
 ///
 /// It asks nothing, and is `unsafe` to match Linux's.
-pub(crate) unsafe fn read_process(_process: i32, _transfer: Transfer) -> io::Result<usize> {
+pub(crate) unsafe fn copy_with(_process: i32, _transfer: Transfer) -> io::Result<usize> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -1,15 +1,15 @@
-//! `process_vm_readv` as a DMA engine. The kernel asks for chunks when a transfer fails.
+//! `process_vm_readv` and its twin as a DMA engine. The kernel asks for chunks when a transfer fails.
 
 use std::cell::Cell;
 use std::io;
 use std::sync::atomic::Ordering;
 
-use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, MAX_RANKS, Transfer};
+use moc_hal::{Channel, Dma, DmaLimits, DmaState, MAX_RANKS, Transfer};
 
 use crate::bell::Seats;
 use crate::system;
 
-/// Copies from a peer's address space. A transfer has ended by the time that it has started.
+/// Copies from and to a peer's address space. A transfer has ended by the time that it has started.
 #[derive(Debug)]
 pub struct Reader {
     seats: &'static Seats,
@@ -68,9 +68,8 @@ unsafe impl Dma for Reader {
     #[inline]
     unsafe fn start(&self, channel: Channel, transfer: Transfer) {
         // SAFETY: the caller keeps the near end valid.
-        let read = |process| unsafe { system::read_process(process, transfer) };
-        let done =
-            transfer.direction == Direction::Get && self.get(transfer.peer, transfer.len, read);
+        let copy = |process| unsafe { system::copy_with(process, transfer) };
+        let done = self.get(transfer.peer, transfer.len, copy);
         self.states[channel as usize].set(if done { DmaState::Done } else { DmaState::Failed });
     }
 
@@ -85,6 +84,8 @@ unsafe impl Dma for Reader {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
+    use moc_hal::Direction;
+
     use super::*;
     use crate::linux;
 
@@ -136,7 +137,7 @@ mod tests {
         let transfer =
             Transfer { direction: Direction::Get, peer: 1, remote: 0, local: &mut byte, len: 1 };
         // SAFETY: the near end is `byte`. No process has so high a number.
-        assert!(!reader.get(1, 1, |_| unsafe { linux::read_process(i32::MAX, transfer) }));
+        assert!(!reader.get(1, 1, |_| unsafe { linux::copy_with(i32::MAX, transfer) }));
         assert!(!tries(&reader)[0]);
     }
 }

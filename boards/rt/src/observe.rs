@@ -127,6 +127,10 @@ unsafe impl<H: Hal> Hal for Observed<H> {
         self.0.region(owner, index)
     }
 
+    fn opens_regions(&self) -> bool {
+        self.0.opens_regions()
+    }
+
     fn dma(&self) -> Option<&H::Dma> {
         self.0.dma()
     }

@@ -118,6 +118,10 @@ unsafe impl Hal for SifiveU {
         (index == 0).then(|| Region { base: base + window_len, len: len - window_len, reach })
     }
 
+    fn opens_regions(&self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn dma(&self) -> Option<&Pdma> {
         self.dma.as_ref()

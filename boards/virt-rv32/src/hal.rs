@@ -72,6 +72,10 @@ unsafe impl Hal for Virt {
         let base = self.window(owner).base + self.window_len;
         (index == 0).then(|| Region { base, len: self.share - self.window_len, reach: Reach::CPU })
     }
+
+    fn opens_regions(&self) -> bool {
+        true
+    }
 }
 
 // SAFETY: each hart runs an image of its own, and this masks its interrupts.

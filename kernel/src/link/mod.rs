@@ -14,7 +14,7 @@ use moc_hal::{Fence, Hal, Reach};
 
 pub(crate) use self::envelope::{Chunk, Envelope, Source};
 pub(crate) use self::rx::{Incoming, Rx};
-pub(crate) use self::tx::{Outgoing, Tx};
+pub(crate) use self::tx::{Outgoing, Tx, find_region};
 use crate::buffer::Buffer;
 use crate::bus::{Bus, Unreached};
 use crate::config::{Config, Peer, is_tagged};

@@ -331,7 +331,7 @@ impl<C: Config> Tx<C> {
 
 /// The region of this rank's that holds these bytes, and their offset there. It makes them visible.
 #[inline(always)]
-fn find_region<H: Hal>(hal: &H, address: usize, len: usize) -> Option<(u32, usize)> {
+pub(crate) fn find_region<H: Hal>(hal: &H, address: usize, len: usize) -> Option<(u32, usize)> {
     for index in 0..super::MOST_REGIONS {
         let region = hal.region(hal.rank(), index as usize)?;
         let offset = address.wrapping_sub(region.base);

@@ -1,4 +1,5 @@
-//! Attributes of communicators and datatypes. A callback may call MPI, so no borrow lasts across one.
+//! Attributes of communicators, datatypes and windows. A callback may call MPI, so no borrow lasts
+//! across one.
 
 use core::cell::{Cell, RefCell};
 use core::ffi::{c_int, c_void};
@@ -6,6 +7,7 @@ use core::ffi::{c_int, c_void};
 use moc_hal::Hal;
 
 use super::errors;
+use super::window::call_on_window;
 use crate::call::{call, call_on};
 use crate::comm::{self, Comm};
 use crate::datatype::{self, Datatype};
@@ -13,6 +15,7 @@ use crate::error::{Class, Error, Result, require};
 use crate::ffi::{ANY_SOURCE, Global, Hook, PROC_NULL, Ptr};
 use crate::settings::ATTRIBUTES;
 use crate::table::{Entry, Handle, Shared, Stored, stored};
+use crate::window::Window;
 
 type Value = *mut c_void;
 type Copier = unsafe extern "C" fn(usize, c_int, Value, Value, &mut Value, &mut c_int) -> c_int;
@@ -25,6 +28,7 @@ const DUPLICATE: usize = 1;
 enum Family {
     Comm,
     Datatype,
+    Window,
 }
 
 /// Handles of different families may be the same number.
@@ -153,23 +157,17 @@ pub fn copy_all<T: Into<Owner>>(from: T, to: T) -> Result {
     HOOKS.get().map_or(Ok(()), |hooks| (hooks.copy)(from.into(), to.into()))
 }
 
-/// The value of `MPI_TAG_UB`, `MPI_IO`, `MPI_HOST`, `MPI_WTIME_IS_GLOBAL`, `MPI_APPNUM`,
-/// `MPI_LASTUSEDCODE` or `MPI_UNIVERSE_SIZE`.
-fn predefined(key: c_int) -> Option<Value> {
-    static VALUES: Global<[Cell<c_int>; 7]> = Global([const { Cell::new(0) }; 7]);
-    let index = key.wrapping_sub(501) as usize;
-    let (place, size) = (VALUES.get(index)?, comm::kernel().ok()?.hal().ranks() as c_int);
-    let command = crate::universe::COMMAND_NUMBER.get();
-    place.set([c_int::MAX, ANY_SOURCE, PROC_NULL, 0, command, errors::last_code(), size][index]);
-    Some(place.as_ptr().cast())
-}
-
 /// An object that can have attributes.
 trait Holder: Sized {
     const FAMILY: Family;
 
     /// Runs the body of a call on a valid object.
     fn call(name: &'static str, object: Handle<Self>, body: impl FnOnce(Owner) -> Result) -> c_int;
+
+    /// The value of one of the standard's own keys.
+    fn predefined(_object: Handle<Self>, _key: c_int) -> Option<Value> {
+        None
+    }
 }
 
 impl Holder for Comm {
@@ -177,6 +175,40 @@ impl Holder for Comm {
 
     fn call(name: &'static str, comm: Handle<Self>, body: impl FnOnce(Owner) -> Result) -> c_int {
         call_on(name, comm, |_| body(comm.into()))
+    }
+
+    /// `MPI_TAG_UB`, `MPI_IO`, `MPI_HOST`, `MPI_WTIME_IS_GLOBAL`, `MPI_APPNUM`, `MPI_LASTUSEDCODE` or
+    /// `MPI_UNIVERSE_SIZE`.
+    fn predefined(_: Handle<Self>, key: c_int) -> Option<Value> {
+        static VALUES: Global<[Cell<c_int>; 7]> = Global([const { Cell::new(0) }; 7]);
+        let index = key.wrapping_sub(501) as usize;
+        let (place, size) = (VALUES.get(index)?, comm::kernel().ok()?.hal().ranks() as c_int);
+        let command = crate::universe::COMMAND_NUMBER.get();
+        place
+            .set([c_int::MAX, ANY_SOURCE, PROC_NULL, 0, command, errors::last_code(), size][index]);
+        Some(place.as_ptr().cast())
+    }
+}
+
+impl Holder for Window {
+    const FAMILY: Family = Family::Window;
+
+    fn call(name: &'static str, win: Handle<Self>, body: impl FnOnce(Owner) -> Result) -> c_int {
+        call_on_window(name, win, |_| body(win.into()))
+    }
+
+    /// `MPI_WIN_BASE`, `MPI_WIN_DISP_UNIT`, `MPI_WIN_SIZE`, `MPI_WIN_CREATE_FLAVOR` or `MPI_WIN_MODEL`.
+    fn predefined(win: Handle<Self>, key: c_int) -> Option<Value> {
+        static UNIFIED: c_int = 321;
+        let window = Entry::find(win).ok()?;
+        let values: [*const c_void; 5] = [
+            window.base.cast(),
+            (&raw const window.unit).cast(),
+            (&raw const window.size).cast(),
+            (&raw const window.flavour).cast(),
+            (&raw const UNIFIED).cast(),
+        ];
+        values.get(key.wrapping_sub(601) as usize).map(|value| value.cast_mut())
     }
 }
 
@@ -215,6 +247,8 @@ calls!(Comm: MPI_Comm_create_keyval, MPI_Comm_free_keyval,
 calls!(Comm: MPI_Keyval_create, MPI_Keyval_free, MPI_Attr_put, MPI_Attr_get, MPI_Attr_delete);
 calls!(Datatype: MPI_Type_create_keyval, MPI_Type_free_keyval,
     MPI_Type_set_attr, MPI_Type_get_attr, MPI_Type_delete_attr);
+calls!(Window: MPI_Win_create_keyval, MPI_Win_free_keyval,
+    MPI_Win_set_attr, MPI_Win_get_attr, MPI_Win_delete_attr);
 
 fn create_key<T: Holder>(
     name: &'static str,
@@ -254,7 +288,7 @@ fn look_up<T: Holder>(
     flag: Ptr<c_int>,
 ) -> c_int {
     T::call(name, object, |owner| {
-        let found = match (T::FAMILY == Family::Comm).then(|| predefined(key)).flatten() {
+        let found = match T::predefined(object, key) {
             None => get(owner, find_key(T::FAMILY, key)?.entry()),
             found => found,
         };

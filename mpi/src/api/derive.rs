@@ -12,12 +12,13 @@ use crate::comm::{self, Comm, NULL, Sides};
 use crate::error::{Class, Error, Result, require};
 use crate::ffi::{Hints, Ptr, UNDEFINED};
 use crate::group::{self, Group};
-use crate::port::{Communicator, job};
+use crate::port::Communicator;
 use crate::request::{self, Request, Schedule};
 use crate::settings::RANKS;
 use crate::shortage::Shortage;
 use crate::table::{Entry, Handle, Shared};
 use crate::topology::Topology;
+use crate::window;
 
 pub type New = Ptr<Handle<Comm>>;
 
@@ -182,7 +183,7 @@ extern "C" fn PMPI_Comm_split(comm: Handle<Comm>, colour: c_int, key: c_int, new
     })
 }
 
-/// The ranks of a chip or a machine share memory, and MOC knows of no smaller part of either.
+/// MOC knows of no part of a chip or a machine, but for the ranks that can share a window.
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Comm_split_type(
     comm: Handle<Comm>,
@@ -196,8 +197,8 @@ extern "C" fn PMPI_Comm_split_type(
     call_making("MPI_Comm_split_type", comm, new, |comm| {
         let is_known = matches!(kind, SHARED..=RESOURCE_GUIDED | UNDEFINED);
         require(is_known, Class::Arg, "there is no such type of split")?;
-        let machine = job::machine().map_or(0, |(_, first_rank)| first_rank as u32);
-        split_alike(comm, (kind == SHARED).then_some(machine), key, new)
+        let group = window::sharing_group(comm.inner().kernel());
+        split_alike(comm, (kind == SHARED).then_some(group), key, new)
     })
 }
 

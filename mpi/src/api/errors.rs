@@ -89,18 +89,24 @@ extern "C" fn PMPI_Error_string(code: c_int, text: Ptr<c_char>, len: Ptr<c_int>)
     })
 }
 
+type New = Ptr<Handle<OwnHandler>>;
+
+fn create(function: Option<Function>, is_for_windows: bool, new: New) -> Result {
+    let function = function.ok_or(Error::Call(Class::Arg, "the function is null"))?;
+    Shared::<OwnHandler>::make_room(Shortage::Objects);
+    let (new, own) = (new.cell()?, OwnHandler { function, is_for_windows, handles: 0.into() });
+    new.set(Handler::Own(Shared::new(own)?).publish());
+    Ok(())
+}
+
 #[unsafe(no_mangle)]
-extern "C" fn PMPI_Comm_create_errhandler(
-    function: Option<Function>,
-    new: Ptr<Handle<OwnHandler>>,
-) -> c_int {
-    call("MPI_Comm_create_errhandler", || {
-        let function = function.ok_or(Error::Call(Class::Arg, "the function is null"))?;
-        Shared::<OwnHandler>::make_room(Shortage::Objects);
-        let (new, own) = (new.cell()?, Shared::new(OwnHandler { function, handles: 0.into() })?);
-        new.set(Handler::Own(own).publish());
-        Ok(())
-    })
+extern "C" fn PMPI_Comm_create_errhandler(function: Option<Function>, new: New) -> c_int {
+    call("MPI_Comm_create_errhandler", || create(function, false, new))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Win_create_errhandler(function: Option<Function>, new: New) -> c_int {
+    call("MPI_Win_create_errhandler", || create(function, true, new))
 }
 
 #[unsafe(no_mangle)]
@@ -114,7 +120,7 @@ extern "C" fn PMPI_Errhandler_free(handler: Ptr<Handle<OwnHandler>>) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Comm_set_errhandler(comm: Handle<Comm>, handler: Handle<OwnHandler>) -> c_int {
     call_on("MPI_Comm_set_errhandler", comm, |comm| {
-        Handler::find(handler).map(|handler| drop(comm.handler.replace(handler)))
+        Handler::find_for(handler, false).map(|handler| drop(comm.handler.replace(handler)))
     })
 }
 

@@ -50,7 +50,7 @@ pub fn with_hints<R>(hints: Handle<Info>, reader: impl FnOnce(Pairs<'_>) -> R) -
     Ok(reader(Entry::find(hints)?.0.borrow().pairs()))
 }
 
-fn publish(text: Text, new: New) -> Result {
+pub fn publish(text: Text, new: New) -> Result {
     new.cell()?.set(Shared::new(Info(text.into()))?.publish());
     Ok(())
 }

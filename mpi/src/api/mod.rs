@@ -30,3 +30,4 @@ mod spread;
 mod start;
 mod status;
 mod swap;
+mod window;

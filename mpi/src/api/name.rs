@@ -1,10 +1,11 @@
-//! The names that a program gives communicators and datatypes.
+//! The names that a program gives communicators, datatypes and windows.
 
 use core::cell::RefCell;
 use core::ffi::{c_char, c_int};
 
 use heapless::Vec;
 
+use super::window::call_on_window;
 use crate::call::{call, call_on};
 use crate::comm::{self, Comm};
 use crate::datatype::{self, Datatype};
@@ -12,6 +13,7 @@ use crate::error::{Class, Error, Result};
 use crate::ffi::{Global, Ptr};
 use crate::settings::NAMES;
 use crate::table::Handle;
+use crate::window::{self, Window};
 
 /// `MPI_MAX_OBJECT_NAME`, less the closing zero.
 const LONGEST: usize = 127;
@@ -20,6 +22,7 @@ const LONGEST: usize = 127;
 pub enum Owner {
     Comm(Handle<Comm>),
     Datatype(Handle<Datatype>),
+    Window(Handle<Window>),
 }
 
 type Name = (Owner, Vec<u8, LONGEST>);
@@ -51,6 +54,9 @@ extern "C" fn PMPI_Comm_set_name(comm: Handle<Comm>, name: Ptr<c_char>) -> c_int
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Comm_get_name(comm: Handle<Comm>, name: Ptr<c_char>, len: Ptr<c_int>) -> c_int {
+    if comm == comm::NULL {
+        return call("MPI_Comm_get_name", || name.set_text(b"MPI_COMM_NULL", len));
+    }
     call_on("MPI_Comm_get_name", comm, |_| {
         let predefined = [
             (comm::WORLD, "MPI_COMM_WORLD"),
@@ -77,7 +83,23 @@ extern "C" fn PMPI_Type_get_name(
     len: Ptr<c_int>,
 ) -> c_int {
     call("MPI_Type_get_name", || {
+        if datatype == datatype::NULL {
+            return name.set_text(b"MPI_DATATYPE_NULL", len);
+        }
         datatype::find(datatype)?;
         get(Owner::Datatype(datatype), datatype::predefined::name(datatype.0), name, len)
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Win_set_name(win: Handle<Window>, name: Ptr<c_char>) -> c_int {
+    call_on_window("MPI_Win_set_name", win, |_| set(Owner::Window(win), name))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Win_get_name(win: Handle<Window>, name: Ptr<c_char>, len: Ptr<c_int>) -> c_int {
+    if win == window::NULL {
+        return call("MPI_Win_get_name", || name.set_text(b"MPI_WIN_NULL", len));
+    }
+    call_on_window("MPI_Win_get_name", win, |_| get(Owner::Window(win), "", name, len))
 }

@@ -4,7 +4,8 @@ use core::ffi::c_int;
 
 use super::blocks::{Type, apart};
 use crate::call::call;
-use crate::collective::{Function, Operation, Operator, is_predefined};
+use crate::collective::arithmetic::{NO_OP, REPLACE, is_predefined};
+use crate::collective::{Function, Operation, Operator};
 use crate::datatype::Message;
 use crate::error::{Class, Error};
 use crate::ffi::{Address, Ptr};
@@ -53,6 +54,7 @@ extern "C" fn PMPI_Op_free(op: Ptr<Op>) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Op_commutative(op: Op, commutes: Ptr<c_int>) -> c_int {
     call("MPI_Op_commutative", || {
-        commutes.set((is_predefined(op.0) || Entry::find(op)?.commutes).into())
+        let is_ordered = matches!(op.0, REPLACE | NO_OP);
+        commutes.set((!is_ordered && (is_predefined(op.0) || Entry::find(op)?.commutes)).into())
     })
 }

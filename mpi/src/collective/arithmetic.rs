@@ -1,11 +1,12 @@
 //! The predefined operations, on packed values.
 
 use core::ffi::c_int;
+use core::mem::MaybeUninit;
 use core::ops::{Add, BitAnd, BitOr, BitXor, Mul, Sub};
 
 use moc_kernel::op;
 
-use crate::datatype::{Kind, LongDouble, Number};
+use crate::datatype::{Kind, LongDouble, Message, Number};
 
 const SUM: usize = 0x21;
 const MIN: usize = 0x22;
@@ -19,6 +20,9 @@ const LOR: usize = 0x31;
 const LXOR: usize = 0x32;
 const MINLOC: usize = 0x38;
 const MAXLOC: usize = 0x39;
+// Only one-sided calls take these two.
+pub const REPLACE: usize = 0x3c;
+pub const NO_OP: usize = 0x3d;
 
 /// Sets each of `count` aligned values on the right to the left one combined with it.
 type Combine = unsafe fn(*const u8, *mut u8, usize);
@@ -28,6 +32,39 @@ type Combine = unsafe fn(*const u8, *mut u8, usize);
 pub struct Arithmetic {
     pub combine: Combine,
     pub element: usize,
+}
+
+impl Arithmetic {
+    /// Combines the values of `left` into the first ones of `right`.
+    ///
+    /// # Safety
+    ///
+    /// The messages are valid and hold such values, and `right` is no shorter.
+    pub unsafe fn apply(self, left: &Message, right: &Message) {
+        /// Room for one value of any predefined datatype or more.
+        #[repr(align(16))]
+        struct Values([MaybeUninit<u8>; 256]);
+
+        let (Self { combine, element }, len) = (self, left.len());
+        let align = (1 << element.trailing_zeros()).min(align_of::<Values>());
+        let in_place = |side: &Message| side.run().filter(|run| run.addr().is_multiple_of(align));
+        // SAFETY: both sides are valid and aligned, and each step fits them and the copies.
+        unsafe {
+            if let Some((left, right)) = in_place(left).zip(in_place(right)) {
+                return combine(left, right, len / element);
+            }
+            let mut sides = [const { Values([MaybeUninit::uninit(); 256]) }; 2];
+            let [ours, theirs] = sides.each_mut().map(|side| side.0.as_mut_ptr().cast());
+            let step = size_of::<Values>() / element * element;
+            for offset in (0..len).step_by(step) {
+                let now = step.min(len - offset);
+                left.pack(offset, ours, now);
+                right.pack(offset, theirs, now);
+                combine(ours, theirs, now / element);
+                right.unpack(offset, theirs, now);
+            }
+        }
+    }
 }
 
 macro_rules! each {
@@ -48,7 +85,7 @@ macro_rules! each {
 }
 
 pub fn is_predefined(op: usize) -> bool {
-    matches!(op, SUM..=PROD | BAND..=BXOR | LAND..=LXOR | MINLOC | MAXLOC)
+    matches!(op, SUM..=PROD | BAND..=BXOR | LAND..=LXOR | MINLOC | MAXLOC | REPLACE | NO_OP)
 }
 
 /// `op` for `kind`, if the standard defines it.

@@ -1,12 +1,11 @@
 //! Collectives. The schedules are the kernel's; this gives them MPI's buffers, operations and forms.
 
-mod arithmetic;
+pub mod arithmetic;
 mod form;
 mod operation;
 mod pairwise;
 mod reduction;
 
-pub use self::arithmetic::is_predefined;
 pub use self::form::{Collective, Form, Later, Outcome, Until};
 pub use self::operation::{Function, Operation, Operator};
 pub use self::pairwise::{Pairwise, Part};

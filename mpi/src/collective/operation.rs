@@ -93,29 +93,14 @@ impl Operator {
     ///
     /// The messages are valid, and have this operator's datatype.
     pub unsafe fn apply(&self, left: &Message, right: &Message, mut count: c_int) {
-        /// Room for one value of any predefined datatype or more.
-        #[repr(align(16))]
-        struct Values([u8; 128]);
-
-        // SAFETY: the caller's promise, and each step fits both sides.
+        // SAFETY: the messages are valid, and the method was chosen for their datatype.
         unsafe {
             match self.method {
                 Method::Own(_) if count == 0 => {}
                 Method::Own(Caller { function, mut datatype, .. }) => {
                     function(left.base(), right.base(), &mut count, &mut datatype);
                 }
-                Method::Predefined(Arithmetic { combine, element }) => {
-                    let mut sides = [Values([0; 128]), Values([0; 128])];
-                    let [ours, theirs] = sides.each_mut().map(|side| side.0.as_mut_ptr());
-                    let step = size_of::<Values>() / element * element;
-                    for offset in (0..left.len()).step_by(step) {
-                        let len = step.min(left.len() - offset);
-                        left.pack(offset, ours, len);
-                        right.pack(offset, theirs, len);
-                        combine(ours, theirs, len / element);
-                        right.unpack(offset, theirs, len);
-                    }
-                }
+                Method::Predefined(arithmetic) => arithmetic.apply(left, right),
             }
         }
     }

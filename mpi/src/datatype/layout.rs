@@ -36,6 +36,33 @@ pub enum Number {
     LongDouble,
 }
 
+impl Kind {
+    /// A byte by which another rank knows it.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Opaque => 0,
+            Self::Byte => 1,
+            Self::Bool => 2,
+            Self::Logical => 3,
+            Self::Number(number) => 0x10 | number as u8,
+            Self::Complex(number) => 0x20 | number as u8,
+            Self::Pair(number) => 0x30 | number as u8,
+            Self::Twins(number) => 0x40 | number as u8,
+        }
+    }
+
+    pub fn from_code(code: u8) -> Option<Self> {
+        use Number::{Double, Float, I8, I16, I32, I64, LongDouble, U8, U16, U32, U64};
+        let numbers = [I8, I16, I32, I64, U8, U16, U32, U64, Float, Double, LongDouble];
+        let (family, member) = (usize::from(code >> 4), usize::from(code & 0xf));
+        let Some(family) = family.checked_sub(1) else {
+            return [Self::Opaque, Self::Byte, Self::Bool, Self::Logical].get(member).copied();
+        };
+        let number = *numbers.get(member)?;
+        [Self::Number, Self::Complex, Self::Pair, Self::Twins].get(family).map(|of| of(number))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Layout {
     /// The handle of a derived datatype.

@@ -1,6 +1,5 @@
 //! A buffer as a datatype describes it.
 
-use core::ffi::c_int;
 use core::ptr;
 
 use moc_kernel::raw::{Buffer, Listed, Walk};
@@ -9,7 +8,7 @@ use super::derived::{Datatype, Held, find_committed};
 use super::layout::Layout;
 use super::predefined;
 use crate::error::{Class, Result, require};
-use crate::ffi::{Address, natural};
+use crate::ffi::{Address, Count, natural};
 use crate::table::Handle;
 
 /// Elements of one datatype from an address on.
@@ -41,7 +40,7 @@ impl Message {
     };
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn new(buffer: Address, count: c_int, datatype: Handle<Datatype>) -> Result<Self> {
+    pub fn new(buffer: Address, count: impl Count, datatype: Handle<Datatype>) -> Result<Self> {
         Self::displaced(buffer, 0, natural(count)?, find_committed(datatype)?)
     }
 
@@ -119,6 +118,41 @@ impl Message {
     #[inline(always)]
     fn start(&self) -> *mut u8 {
         self.list.walk().base.wrapping_offset(self.layout().first)
+    }
+
+    /// The address of its bytes, if they are one run.
+    #[inline(always)]
+    pub fn run(&self) -> Option<*mut u8> {
+        self.layout().is_one_run(self.len).then(|| self.start())
+    }
+
+    /// The same elements, cut off after `len` bytes.
+    #[inline(always)]
+    pub fn first(&self, len: usize) -> Self {
+        Self { list: self.list, len: len.min(self.len) }
+    }
+
+    /// Copies its bytes to the first ones of `other`.
+    ///
+    /// # Safety
+    ///
+    /// Both are valid, and `other` is no shorter and may be written.
+    #[inline(always)]
+    pub unsafe fn copy_to(&self, other: &Self) {
+        // SAFETY: each copy stays within the first `len` bytes of both.
+        unsafe {
+            match (self.run(), other.run()) {
+                (Some(from), Some(to)) => ptr::copy(from, to, self.len),
+                (_, Some(to)) => self.pack(0, to, self.len),
+                _ => {
+                    let mut done = 0;
+                    self.list.walk().runs(0, self.len, &mut |run, len| {
+                        other.unpack(done, run, len);
+                        done += len;
+                    });
+                }
+            }
+        }
     }
 
     /// One run if the bytes are one, so that the kernel can move them with a single copy.

@@ -77,6 +77,15 @@ impl Layout {
         }
     }
 
+    /// The predefined datatype of its first byte.
+    pub fn basic(&self) -> &Self {
+        match self.shape {
+            Shape::Strided { child, .. } => child.basic(),
+            Shape::Blocks => blocks::from(self, 0).next().map_or(self, |it| it.0.child.basic()),
+            Shape::Basic | Shape::Pair { .. } => self,
+        }
+    }
+
     /// How many basic elements the first `bytes` hold, unless they end within one.
     pub fn elements_in(&self, bytes: usize) -> Option<usize> {
         let whole = bytes.checked_div(self.size).unwrap_or(0);

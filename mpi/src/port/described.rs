@@ -12,7 +12,7 @@ use super::sleepers::{self, Sleeper};
 use crate::error::Class;
 use crate::failure::{Failure, Result, ensure};
 use crate::ffi::Global;
-use crate::settings::{CACHE, DMA, Settings};
+use crate::settings::{CACHE, DMA, OPEN, Settings};
 use crate::tasks::{self, Lock};
 
 type Communicator = moc_kernel::Communicator<Settings, Hal>;
@@ -314,6 +314,10 @@ unsafe impl moc_hal::Hal for Hal {
     fn region(&self, owner: usize, index: usize) -> Option<Region> {
         let (base, len) = (self.lendable, self.lendable_bytes);
         (index == 0 && len != 0).then_some(Region { base, len, reach: self.reach(owner) })
+    }
+
+    fn opens_regions(&self) -> bool {
+        OPEN && self.lendable_bytes != 0
     }
 
     #[inline(always)]

@@ -169,14 +169,23 @@ fn start_boxed(
     made: Ptr<Handle<Request>>,
     persistent: bool,
 ) -> Result {
-    let made = made.cell()?;
+    made.cell()?.set(for_job(comm, job, persistent)?.publish());
+    Ok(())
+}
+
+/// A request for `job`, which is started unless it is persistent.
+#[inline(always)]
+pub fn for_job(
+    comm: &'static Entry<Comm>,
+    job: Boxed<dyn Job>,
+    persistent: bool,
+) -> Result<Shared<Request>> {
     let request =
         store(|| Request::new(comm, Message::NONE, (Action::Job, Some(job)), persistent))?;
     if !persistent {
         launch(request.entry())?;
     }
-    made.set(request.publish());
-    Ok(())
+    Ok(request)
 }
 
 /// Starts an inactive request of any kind.

@@ -87,12 +87,18 @@ impl Request {
         }
     }
 
-    /// Starts an inactive request, whose `action` is passed in so that it folds away.
+    /// An inactive one for the library's own use, outside the table.
+    pub fn apart(comm: &'static Entry<Comm>, message: Message, action: Action) -> Self {
+        Self::new(comm, message, (action, None), false)
+    }
+
+    /// Starts an inactive request, whose `action` is passed in so that it folds away. It must not
+    /// move until it has ended.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn start(this: &Entry<Self>, action: Action) -> Result {
+    pub fn start(this: &Self, action: Action) -> Result {
         let (comm, buffer) = (this.comm.entry(), this.message.buffer());
         let raw: Raw<'static> = comm.raw();
-        // SAFETY: the message and the place stay in the table's entry, which lasts until the send or
+        // SAFETY: the message and the place stay in the request, which lasts until the send or
         // the receive is finished. Nothing refers to the place of an inactive request.
         let state = unsafe {
             match action {

@@ -1,0 +1,187 @@
+//! Making and freeing a window. Either every member gets it, or none.
+
+use core::cell::Cell;
+use core::ffi::c_int;
+use core::ptr;
+
+use bytemuck::{Pod, Zeroable};
+use moc_kernel::{Deadline, InPlace, PeerState, Rank};
+
+use super::attached::Attached;
+use super::queue;
+use super::reach::{Location, Reach};
+use super::segment::{Address, Segment};
+use super::server;
+use super::state::{Flavour, Member, Span, Window};
+use crate::comm::Comm;
+use crate::error::{Class, Error, Result, require};
+use crate::handler::Handler;
+use crate::memory::Boxed;
+use crate::request;
+use crate::settings::RANKS;
+use crate::table::{Entry, Shared};
+use crate::topology::Topology;
+
+/// What a rank asks for.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub flavour: Flavour,
+    /// The memory of a window that allocates none.
+    pub base: *mut u8,
+    pub size: usize,
+    pub unit: c_int,
+}
+
+/// What each rank tells the others.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Card {
+    segment: Address,
+    memory: Location,
+    unit: u64,
+}
+
+// SAFETY: it is made of 64-bit integers alone.
+unsafe impl Zeroable for Card {}
+// SAFETY: as above.
+unsafe impl Pod for Card {}
+
+fn gather<T: Pod>(comm: &Comm, own: T) -> Result<heapless::Vec<T, RANKS>> {
+    let mut all: heapless::Vec<T, RANKS> = comm.sides.local.clone().map(|_| own).collect();
+    comm.inner().all_gather(InPlace, &mut all[..], Deadline::NEVER)?;
+    Ok(all)
+}
+
+/// Gives each rank its own result if all are good, and says whether any rank raised its `flag`.
+fn agree<T>(comm: &Comm, own: Result<T>, flag: bool) -> Result<(T, bool)> {
+    let all = gather(comm, [own.as_ref().map_or_else(|error| error.code(), |_| 0), flag.into()])?;
+    let own = own?;
+    match all.iter().map(|[code, _]| *code).find(|code| *code != 0) {
+        None => Ok((own, all.iter().any(|[_, flag]| *flag != 0))),
+        Some(code) if code == Class::RmaShared as c_int => Err(UNSHARED),
+        Some(_) => Err(Error::Call(Class::NoMem, "another rank could not make the window")),
+    }
+}
+
+const UNSHARED: Error = Error::Call(
+    Class::RmaShared,
+    "the ranks cannot load and store the same memory; MPI_COMM_TYPE_SHARED groups those that can",
+);
+
+/// The bytes that a rank's segment has after its queues. Rank 0 has all of a shared window's.
+fn allocated(comm: &Comm, plan: &Plan) -> Result<usize> {
+    let size = match plan.flavour {
+        Flavour::Create | Flavour::Dynamic => 0,
+        Flavour::Allocate => plan.size as u64,
+        Flavour::Shared => {
+            let all = gather(comm, plan.size as u64)?.into_iter().fold(0, u64::saturating_add);
+            if comm.rank() == 0 { all } else { 0 }
+        }
+    };
+    Ok(size.try_into().unwrap_or(usize::MAX))
+}
+
+fn members(comm: &Comm, plan: &Plan, own: Segment, cards: &[Card]) -> Result<Boxed<[Member]>> {
+    let (kernel, head) = (comm.inner().kernel(), queue::bytes(cards.len()));
+    let (mut own, mut next_shared) = (Some(own), None);
+    let member = |(rank, card): (usize, &Card)| {
+        let core = comm.inner().world_rank(Rank::new(rank as u8))?;
+        let own = own.take_if(|_| rank == comm.rank());
+        let is_own = own.is_some();
+        let segment = own.unwrap_or_else(|| Segment::open(kernel, core, card.segment));
+        let (len, memory) = (card.memory.len as usize, segment.start().offset(head));
+        let reach = match plan.flavour {
+            Flavour::Shared => {
+                let start = next_shared.unwrap_or(memory.pointer().ok_or(UNSHARED))?;
+                next_shared = Some(Ok(start.wrapping_add(len)));
+                Reach::Cpu(start)
+            }
+            Flavour::Allocate if !matches!(memory, Reach::Orders) => memory,
+            _ if is_own => Reach::Cpu(plan.base),
+            _ => card.memory.reach(kernel, core),
+        };
+        let incarnation = match kernel.peer_state(core)? {
+            PeerState::Up { incarnation } => incarnation,
+            _ => 0,
+        };
+        let queues = if is_own { segment.start() } else { segment.queues(kernel) };
+        let (unit, span) = (card.unit as usize, Cell::new(Span { start: 0, len, reach }));
+        Ok(Member { core, incarnation, unit, span, queues, segment })
+    };
+    Boxed::collect(cards.len(), cards.iter().enumerate().map(member))
+}
+
+fn assemble(comm: Shared<Comm>, plan: &Plan, members: Boxed<[Member]>) -> Result<Shared<Window>> {
+    let (rank, mut attached) = (comm.rank(), Attached::default());
+    if plan.flavour != Flavour::Dynamic {
+        attached.insert(0, plan.size)?;
+    }
+    Shared::new(Window {
+        kernel: comm.inner().kernel(),
+        base: members[rank].span.get().reach.pointer().unwrap_or(ptr::null_mut()),
+        comm,
+        rank,
+        members,
+        flavour: plan.flavour,
+        size: plan.size as isize,
+        unit: plan.unit,
+        attached: attached.into(),
+        hints: Default::default(),
+        epochs: Cell::default(),
+        unconfirmed: Cell::default(),
+        is_busy: false.into(),
+        is_served: false.into(),
+        is_closing: false.into(),
+    })
+}
+
+/// Whether this rank may have to send orders.
+fn needs_servers(window: &Window) -> bool {
+    let is_near = |it: &Member| it.queues.pointer().and(it.span.get().reach.pointer()).is_some();
+    window.flavour == Flavour::Dynamic || !window.members.iter().all(is_near)
+}
+
+/// A window over the ranks of `parent`, who all call this.
+pub fn create(parent: &Comm, mut plan: Plan) -> Result<Shared<Window>> {
+    require(!parent.is_inter(), Class::Comm, "a window takes no intercommunicator")?;
+    let (kernel, head) = (parent.inner().kernel(), queue::bytes(parent.sides.local.len()));
+    request::collect();
+    let own = parent.inner().duplicate(Deadline::NEVER)?;
+    let len = allocated(parent, &plan)?.saturating_add(head);
+    let parts = parent.child(parent.sides.clone(), Topology::None).and_then(|comm| {
+        let _ = comm.own.set(own);
+        comm.handler.replace(Handler::DEFAULT);
+        Ok((comm, Segment::new(kernel, len)?))
+    });
+    let ((comm, (segment, address)), _) = agree(parent, parts, false)?;
+    if let Some(start) = segment.start().pointer() {
+        // SAFETY: the segment starts with the queues, and no peer knows of it yet.
+        unsafe { start.write_bytes(0, head) };
+        if plan.flavour == Flavour::Allocate {
+            plan.base = start.wrapping_add(head);
+        }
+    }
+    let memory = Location::of(kernel, plan.base, plan.size);
+    let cards = gather(parent, Card { segment: address, memory, unit: plan.unit as u64 })?;
+    let window = members(&comm, &plan, segment, &cards).and_then(|it| assemble(comm, &plan, it));
+    let sends_orders = window.as_ref().is_ok_and(|window| needs_servers(window));
+    let (window, is_served) = agree(parent, window, sends_orders)?;
+    window.members[window.rank].segment.seal();
+    if is_served {
+        agree(parent, server::start(window.entry()), false).inspect_err(|_| close(&window))?;
+    }
+    Ok(window)
+}
+
+fn close(window: &Window) {
+    window.is_closing.set(true);
+    let _ = window.wait_for(&mut || (!window.is_served.get()).then_some(Ok(())));
+}
+
+/// Waits until no rank uses the window any more, and takes its handle back.
+pub fn free(window: &'static Entry<Window>) -> Result {
+    let result = window.barrier();
+    close(window);
+    window.withdraw();
+    result
+}
