@@ -37,6 +37,7 @@ typedef struct {
 } MPI_Status;
 
 typedef void MPI_User_function(void *in, void *inout, int *len, MPI_Datatype *type);
+typedef void MPI_User_function_c(void *in, void *inout, MPI_Count *len, MPI_Datatype *type);
 typedef int MPI_Comm_copy_attr_function(MPI_Comm comm, int key, void *state, void *in, void *out,
                                         int *flag);
 typedef int MPI_Comm_delete_attr_function(MPI_Comm comm, int key, void *value, void *state);
@@ -221,6 +222,7 @@ typedef int MPI_Grequest_cancel_function(void *state, int complete);
 /* Special arguments */
 #define MPI_BOTTOM                     ((void *)0)
 #define MPI_IN_PLACE                   ((void *)1)
+#define MPI_BUFFER_AUTOMATIC           ((void *)2)
 #define MPI_STATUS_IGNORE              ((MPI_Status *)0)
 #define MPI_STATUSES_IGNORE            ((MPI_Status *)0)
 #define MPI_UNWEIGHTED                 ((int *)10)
@@ -256,6 +258,7 @@ typedef int MPI_Grequest_cancel_function(void *state, int complete);
 #define MPI_MAX_LIBRARY_VERSION_STRING 8192
 #define MPI_MAX_OBJECT_NAME            128
 #define MPI_MAX_PROCESSOR_NAME         256
+#define MPI_MAX_STRINGTAG_LEN          1024
 #define MPI_BSEND_OVERHEAD             512
 
 /* Answers */
@@ -367,6 +370,7 @@ MOC_TWICE(int, MPI_Query_thread, (int *provided))
 MOC_TWICE(int, MPI_Get_version, (int *version, int *subversion))
 MOC_TWICE(int, MPI_Get_library_version, (char *text, int *len))
 MOC_TWICE(int, MPI_Get_processor_name, (char *text, int *len))
+MOC_TWICE(int, MPI_Get_hw_resource_info, (MPI_Info *info))
 MOC_TWICE(double, MPI_Wtime, (void))
 MOC_TWICE(double, MPI_Wtick, (void))
 MOC_TWICE(int, MPI_Pcontrol, (int level, ...))
@@ -385,6 +389,9 @@ MOC_TWICE(int, MPI_Error_string, (int code, char *text, int *len))
 MOC_TWICE(int, MPI_Add_error_class, (int *errorclass))
 MOC_TWICE(int, MPI_Add_error_code, (int errorclass, int *code))
 MOC_TWICE(int, MPI_Add_error_string, (int code, const char *text))
+MOC_TWICE(int, MPI_Remove_error_class, (int errorclass))
+MOC_TWICE(int, MPI_Remove_error_code, (int code))
+MOC_TWICE(int, MPI_Remove_error_string, (int code))
 
 /* Info objects */
 MOC_TWICE(int, MPI_Info_create, (MPI_Info *info))
@@ -432,8 +439,20 @@ MOC_TWICE(int, MPI_Get_elements_x, (const MPI_Status *status, MPI_Datatype type,
 MOC_TWICE(int, MPI_Status_set_elements, (MPI_Status *status, MPI_Datatype type, int count))
 MOC_TWICE(int, MPI_Status_set_elements_x, (MPI_Status *status, MPI_Datatype type, MPI_Count count))
 MOC_TWICE(int, MPI_Status_set_cancelled, (MPI_Status *status, int flag))
+MOC_TWICE(int, MPI_Status_get_source, (const MPI_Status *status, int *source))
+MOC_TWICE(int, MPI_Status_set_source, (MPI_Status *status, int source))
+MOC_TWICE(int, MPI_Status_get_tag, (const MPI_Status *status, int *tag))
+MOC_TWICE(int, MPI_Status_set_tag, (MPI_Status *status, int tag))
+MOC_TWICE(int, MPI_Status_get_error, (const MPI_Status *status, int *error))
+MOC_TWICE(int, MPI_Status_set_error, (MPI_Status *status, int error))
 MOC_TWICE(int, MPI_Buffer_attach, (void *buffer, int size))
 MOC_TWICE(int, MPI_Buffer_detach, (void *buffer_address, int *size))
+MOC_TWICE(int, MPI_Buffer_flush, (void))
+MOC_TWICE(int, MPI_Buffer_iflush, (MPI_Request *request))
+MOC_TWICE(int, MPI_Comm_attach_buffer, (MPI_Comm comm, void *buffer, int size))
+MOC_TWICE(int, MPI_Comm_detach_buffer, (MPI_Comm comm, void *address, int *size))
+MOC_TWICE(int, MPI_Comm_flush_buffer, (MPI_Comm comm))
+MOC_TWICE(int, MPI_Comm_iflush_buffer, (MPI_Comm comm, MPI_Request *request))
 
 /* Requests */
 MOC_TWICE(int, MPI_Isend, (const void *buf, int count, MPI_Datatype type, int dest, int tag,
@@ -483,6 +502,12 @@ MOC_TWICE(int, MPI_Testall, (int count, MPI_Request requests[], int *flag, MPI_S
 MOC_TWICE(int, MPI_Testany, (int count, MPI_Request requests[], int *index, int *flag,
     MPI_Status *status))
 MOC_TWICE(int, MPI_Request_get_status, (MPI_Request request, int *flag, MPI_Status *status))
+MOC_TWICE(int, MPI_Request_get_status_all, (int count, const MPI_Request requests[], int *flag,
+    MPI_Status *statuses))
+MOC_TWICE(int, MPI_Request_get_status_any, (int count, const MPI_Request requests[], int *index, int
+    *flag, MPI_Status *status))
+MOC_TWICE(int, MPI_Request_get_status_some, (int count, const MPI_Request requests[], int *outcount,
+    int indices[], MPI_Status *statuses))
 MOC_TWICE(int, MPI_Test_cancelled, (const MPI_Status *status, int *flag))
 
 /* Collectives: blocking, non-blocking and persistent */
@@ -677,9 +702,14 @@ MOC_TWICE(int, MPI_Comm_split_type, (MPI_Comm comm, int split_type, int key, MPI
 MOC_TWICE(int, MPI_Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *newcomm))
 MOC_TWICE(int, MPI_Comm_create, (MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm))
 MOC_TWICE(int, MPI_Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm))
+MOC_TWICE(int, MPI_Comm_create_from_group, (MPI_Group group, const char *tag, MPI_Info info,
+    MPI_Errhandler handler, MPI_Comm *newcomm))
 MOC_TWICE(int, MPI_Comm_free, (MPI_Comm *comm))
 MOC_TWICE(int, MPI_Intercomm_create, (MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm,
     int remote_leader, int tag, MPI_Comm *newcomm))
+MOC_TWICE(int, MPI_Intercomm_create_from_groups, (MPI_Group local, int local_leader, MPI_Group
+    remote, int remote_leader, const char *tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm
+    *newcomm))
 MOC_TWICE(int, MPI_Intercomm_merge, (MPI_Comm intercomm, int high, MPI_Comm *newcomm))
 MOC_TWICE(int, MPI_Comm_set_name, (MPI_Comm comm, const char *name))
 MOC_TWICE(int, MPI_Comm_get_name, (MPI_Comm comm, char *name, int *len))
@@ -796,6 +826,8 @@ MOC_TWICE(int, MPI_Type_size_x, (MPI_Datatype type, MPI_Count *size))
 MOC_TWICE(int, MPI_Type_get_extent_x, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent))
 MOC_TWICE(int, MPI_Type_get_true_extent_x, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent))
 MOC_TWICE(int, MPI_Type_match_size, (int typeclass, int size, MPI_Datatype *type))
+MOC_TWICE(int, MPI_Type_get_value_index, (MPI_Datatype value, MPI_Datatype index, MPI_Datatype
+    *pair))
 MOC_TWICE(int, MPI_Type_get_envelope, (MPI_Datatype type, int *integers, int *addresses, int *types,
     int *combiner))
 MOC_TWICE(int, MPI_Type_get_contents, (MPI_Datatype type, int max_integers, int max_addresses,
@@ -845,36 +877,6 @@ MOC_TWICE(int, MPI_Raccumulate, (const void *origin, int count, MPI_Datatype typ
 MOC_TWICE(int, MPI_Rget_accumulate, (const void *origin, int count, MPI_Datatype type, void *result,
     int result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement, int target_count,
     MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request *request))
-MOC_TWICE(int, MPI_Win_create_c, (void *base, MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm
-    comm, MPI_Win *win))
-MOC_TWICE(int, MPI_Win_allocate_c, (MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void
-    *address, MPI_Win *win))
-MOC_TWICE(int, MPI_Win_allocate_shared_c, (MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm
-    comm, void *address, MPI_Win *win))
-MOC_TWICE(int, MPI_Win_shared_query_c, (MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *unit, void
-    *address))
-MOC_TWICE(int, MPI_Put_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
-    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win))
-MOC_TWICE(int, MPI_Get_c, (void *origin, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint
-    displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win))
-MOC_TWICE(int, MPI_Accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
-    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win
-    win))
-MOC_TWICE(int, MPI_Get_accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, void
-    *result, MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
-    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win))
-MOC_TWICE(int, MPI_Rput_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
-    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win,
-    MPI_Request *request))
-MOC_TWICE(int, MPI_Rget_c, (void *origin, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint
-    displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win, MPI_Request
-    *request))
-MOC_TWICE(int, MPI_Raccumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
-    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win,
-    MPI_Request *request))
-MOC_TWICE(int, MPI_Rget_accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, void
-    *result, MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
-    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request *request))
 MOC_TWICE(int, MPI_Fetch_and_op, (const void *origin, void *result, MPI_Datatype type, int rank,
     MPI_Aint displacement, MPI_Op op, MPI_Win win))
 MOC_TWICE(int, MPI_Compare_and_swap, (const void *origin, const void *compare, void *result,
@@ -915,29 +917,320 @@ MOC_TWICE(int, MPI_Win_set_errhandler, (MPI_Win win, MPI_Errhandler handler))
 MOC_TWICE(int, MPI_Win_get_errhandler, (MPI_Win win, MPI_Errhandler *handler))
 MOC_TWICE(int, MPI_Win_call_errhandler, (MPI_Win win, int code))
 
-/* Handles as Fortran's integers. Every handle fits one. */
-#define MOC_CONVERSIONS(c2f, f2c, type) \
-    static __inline MPI_Fint c2f(type handle) { return (MPI_Fint)(intptr_t)handle; } \
-    static __inline type f2c(MPI_Fint number) { return (type)(intptr_t)number; }
-MOC_CONVERSIONS(MPI_Comm_c2f, MPI_Comm_f2c, MPI_Comm)
-MOC_CONVERSIONS(PMPI_Comm_c2f, PMPI_Comm_f2c, MPI_Comm)
-MOC_CONVERSIONS(MPI_Type_c2f, MPI_Type_f2c, MPI_Datatype)
-MOC_CONVERSIONS(PMPI_Type_c2f, PMPI_Type_f2c, MPI_Datatype)
-MOC_CONVERSIONS(MPI_Errhandler_c2f, MPI_Errhandler_f2c, MPI_Errhandler)
-MOC_CONVERSIONS(PMPI_Errhandler_c2f, PMPI_Errhandler_f2c, MPI_Errhandler)
-MOC_CONVERSIONS(MPI_Group_c2f, MPI_Group_f2c, MPI_Group)
-MOC_CONVERSIONS(PMPI_Group_c2f, PMPI_Group_f2c, MPI_Group)
-MOC_CONVERSIONS(MPI_Info_c2f, MPI_Info_f2c, MPI_Info)
-MOC_CONVERSIONS(PMPI_Info_c2f, PMPI_Info_f2c, MPI_Info)
-MOC_CONVERSIONS(MPI_Message_c2f, MPI_Message_f2c, MPI_Message)
-MOC_CONVERSIONS(PMPI_Message_c2f, PMPI_Message_f2c, MPI_Message)
-MOC_CONVERSIONS(MPI_Op_c2f, MPI_Op_f2c, MPI_Op)
-MOC_CONVERSIONS(PMPI_Op_c2f, PMPI_Op_f2c, MPI_Op)
-MOC_CONVERSIONS(MPI_Request_c2f, MPI_Request_f2c, MPI_Request)
-MOC_CONVERSIONS(PMPI_Request_c2f, PMPI_Request_f2c, MPI_Request)
-MOC_CONVERSIONS(MPI_Win_c2f, MPI_Win_f2c, MPI_Win)
-MOC_CONVERSIONS(PMPI_Win_c2f, PMPI_Win_f2c, MPI_Win)
+/* The forms with large counts */
+MOC_TWICE(int, MPI_Send_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
+    MPI_Comm comm))
+MOC_TWICE(int, MPI_Ssend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
+    MPI_Comm comm))
+MOC_TWICE(int, MPI_Bsend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
+    MPI_Comm comm))
+MOC_TWICE(int, MPI_Rsend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
+    MPI_Comm comm))
+MOC_TWICE(int, MPI_Recv_c, (void *buf, MPI_Count count, MPI_Datatype type, int source, int tag,
+    MPI_Comm comm, MPI_Status *status))
+MOC_TWICE(int, MPI_Sendrecv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int
+    dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int
+    recvtag, MPI_Comm comm, MPI_Status *status))
+MOC_TWICE(int, MPI_Sendrecv_replace_c, (void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status))
+MOC_TWICE(int, MPI_Isendrecv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source,
+    int recvtag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Isendrecv_replace_c, (void *buf, MPI_Count count, MPI_Datatype type, int dest,
+    int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Mrecv_c, (void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *message,
+    MPI_Status *status))
+MOC_TWICE(int, MPI_Imrecv_c, (void *buf, MPI_Count count, MPI_Datatype type, MPI_Message *message,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Isend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
+    MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Irsend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Issend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Ibsend_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Irecv_c, (void *buf, MPI_Count count, MPI_Datatype type, int source, int tag,
+    MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Send_init_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Rsend_init_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Ssend_init_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Bsend_init_c, (const void *buf, MPI_Count count, MPI_Datatype type, int dest, int
+    tag, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Recv_init_c, (void *buf, MPI_Count count, MPI_Datatype type, int source, int tag,
+    MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Buffer_attach_c, (void *buffer, MPI_Count size))
+MOC_TWICE(int, MPI_Buffer_detach_c, (void *buffer_address, MPI_Count *size))
+MOC_TWICE(int, MPI_Comm_attach_buffer_c, (MPI_Comm comm, void *buffer, MPI_Count size))
+MOC_TWICE(int, MPI_Comm_detach_buffer_c, (MPI_Comm comm, void *address, MPI_Count *size))
+MOC_TWICE(int, MPI_Get_count_c, (const MPI_Status *status, MPI_Datatype type, MPI_Count *count))
+MOC_TWICE(int, MPI_Get_elements_c, (const MPI_Status *status, MPI_Datatype type, MPI_Count *count))
+MOC_TWICE(int, MPI_Status_set_elements_c, (MPI_Status *status, MPI_Datatype type, MPI_Count count))
+MOC_TWICE(int, MPI_Reduce_local_c, (const void *in, void *inout, MPI_Count count, MPI_Datatype type,
+    MPI_Op op))
+MOC_TWICE(int, MPI_Op_create_c, (MPI_User_function_c *function, int commute, MPI_Op *op))
+MOC_TWICE(int, MPI_Pack_c, (const void *in, MPI_Count count, MPI_Datatype type, void *out, MPI_Count
+    outsize, MPI_Count *position, MPI_Comm comm))
+MOC_TWICE(int, MPI_Unpack_c, (const void *in, MPI_Count insize, MPI_Count *position, void *out,
+    MPI_Count count, MPI_Datatype type, MPI_Comm comm))
+MOC_TWICE(int, MPI_Pack_size_c, (MPI_Count count, MPI_Datatype type, MPI_Comm comm, MPI_Count
+    *size))
+MOC_TWICE(int, MPI_Pack_external_c, (const char *datarep, const void *in, MPI_Count count,
+    MPI_Datatype type, void *out, MPI_Count outsize, MPI_Count *position))
+MOC_TWICE(int, MPI_Unpack_external_c, (const char *datarep, const void *in, MPI_Count insize,
+    MPI_Count *position, void *out, MPI_Count count, MPI_Datatype type))
+MOC_TWICE(int, MPI_Pack_external_size_c, (const char *datarep, MPI_Count count, MPI_Datatype type,
+    MPI_Count *size))
+MOC_TWICE(int, MPI_Type_size_c, (MPI_Datatype type, MPI_Count *size))
+MOC_TWICE(int, MPI_Type_get_extent_c, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent))
+MOC_TWICE(int, MPI_Type_get_true_extent_c, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent))
+MOC_TWICE(int, MPI_Type_contiguous_c, (MPI_Count count, MPI_Datatype oldtype, MPI_Datatype
+    *newtype))
+MOC_TWICE(int, MPI_Type_vector_c, (MPI_Count count, MPI_Count blocklength, MPI_Count stride,
+    MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_indexed_c, (MPI_Count count, const MPI_Count blocklengths[], const MPI_Count
+    displs[], MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_hvector_c, (MPI_Count count, MPI_Count blocklength, MPI_Count stride,
+    MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_hindexed_c, (MPI_Count count, const MPI_Count blocklengths[], const
+    MPI_Count displs[], MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_indexed_block_c, (MPI_Count count, MPI_Count blocklength, const
+    MPI_Count displs[], MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_hindexed_block_c, (MPI_Count count, MPI_Count blocklength, const
+    MPI_Count displs[], MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_struct_c, (MPI_Count count, const MPI_Count blocklengths[], const
+    MPI_Count displs[], const MPI_Datatype types[], MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_subarray_c, (int ndims, const MPI_Count sizes[], const MPI_Count
+    subsizes[], const MPI_Count starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_darray_c, (int size, int rank, int ndims, const MPI_Count gsizes[],
+    const int distribs[], const int dargs[], const int psizes[], int order, MPI_Datatype oldtype,
+    MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Type_create_resized_c, (MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent,
+    MPI_Datatype *newtype))
+MOC_TWICE(int, MPI_Bcast_c, (void *buf, MPI_Count count, MPI_Datatype type, int root, MPI_Comm
+    comm))
+MOC_TWICE(int, MPI_Ibcast_c, (void *buf, MPI_Count count, MPI_Datatype type, int root, MPI_Comm
+    comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Bcast_init_c, (void *buf, MPI_Count count, MPI_Datatype type, int root, MPI_Comm
+    comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Gather_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void
+    *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm))
+MOC_TWICE(int, MPI_Igather_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void
+    *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Gather_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info
+    info, MPI_Request *request))
+MOC_TWICE(int, MPI_Gatherv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void
+    *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype recvtype, int
+    root, MPI_Comm comm))
+MOC_TWICE(int, MPI_Igatherv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype recvtype,
+    int root, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Gatherv_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype recvtype,
+    int root, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Scatter_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void
+    *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm))
+MOC_TWICE(int, MPI_Iscatter_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Scatter_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Info
+    info, MPI_Request *request))
+MOC_TWICE(int, MPI_Scatterv_c, (const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint
+    senddispls[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
+    int root, MPI_Comm comm))
+MOC_TWICE(int, MPI_Iscatterv_c, (const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint
+    senddispls[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
+    int root, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Scatterv_init_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype
+    recvtype, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Allgather_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Iallgather_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Allgather_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info
+    info, MPI_Request *request))
+MOC_TWICE(int, MPI_Allgatherv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype recvtype,
+    MPI_Comm comm))
+MOC_TWICE(int, MPI_Iallgatherv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype recvtype,
+    MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Allgatherv_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype
+    recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Alltoall_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ialltoall_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Alltoall_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info
+    info, MPI_Request *request))
+MOC_TWICE(int, MPI_Alltoallv_c, (const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint
+    senddispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint
+    recvdispls[], MPI_Datatype recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ialltoallv_c, (const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint
+    senddispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint
+    recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Alltoallv_init_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const
+    MPI_Aint recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Alltoallw_c, (const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint
+    senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const
+    MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm))
+MOC_TWICE(int, MPI_Ialltoallw_c, (const void *sendbuf, const MPI_Count sendcounts[], const MPI_Aint
+    senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count recvcounts[], const
+    MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Alltoallw_init_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count
+    recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm,
+    MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Reduce_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, int root, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ireduce_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Reduce_init_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, int root, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Allreduce_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, MPI_Comm comm))
+MOC_TWICE(int, MPI_Iallreduce_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Allreduce_init_c, (const void *sendbuf, void *recvbuf, MPI_Count count,
+    MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Reduce_scatter_c, (const void *sendbuf, void *recvbuf, const MPI_Count
+    recvcounts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ireduce_scatter_c, (const void *sendbuf, void *recvbuf, const MPI_Count
+    recvcounts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Reduce_scatter_init_c, (const void *sendbuf, void *recvbuf, const MPI_Count
+    recvcounts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Reduce_scatter_block_c, (const void *sendbuf, void *recvbuf, MPI_Count count,
+    MPI_Datatype type, MPI_Op op, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ireduce_scatter_block_c, (const void *sendbuf, void *recvbuf, MPI_Count count,
+    MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Reduce_scatter_block_init_c, (const void *sendbuf, void *recvbuf, MPI_Count
+    count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Scan_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type,
+    MPI_Op op, MPI_Comm comm))
+MOC_TWICE(int, MPI_Iscan_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype type,
+    MPI_Op op, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Scan_init_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Exscan_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, MPI_Comm comm))
+MOC_TWICE(int, MPI_Iexscan_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Exscan_init_c, (const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype
+    type, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_allgather_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ineighbor_allgather_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Neighbor_allgather_init_c, (const void *sendbuf, MPI_Count sendcount,
+    MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
+    MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_allgatherv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype
+    recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ineighbor_allgatherv_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[], MPI_Datatype
+    recvtype, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_allgatherv_init_c, (const void *sendbuf, MPI_Count sendcount,
+    MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const MPI_Aint recvdispls[],
+    MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_alltoall_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ineighbor_alltoall_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Neighbor_alltoall_init_c, (const void *sendbuf, MPI_Count sendcount, MPI_Datatype
+    sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info
+    info, MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_alltoallv_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const
+    MPI_Aint recvdispls[], MPI_Datatype recvtype, MPI_Comm comm))
+MOC_TWICE(int, MPI_Ineighbor_alltoallv_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[], const
+    MPI_Aint recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_alltoallv_init_c, (const void *sendbuf, const MPI_Count sendcounts[],
+    const MPI_Aint senddispls[], MPI_Datatype sendtype, void *recvbuf, const MPI_Count recvcounts[],
+    const MPI_Aint recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Neighbor_alltoallw_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count
+    recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm))
+MOC_TWICE(int, MPI_Ineighbor_alltoallw_c, (const void *sendbuf, const MPI_Count sendcounts[], const
+    MPI_Aint senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count
+    recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Neighbor_alltoallw_init_c, (const void *sendbuf, const MPI_Count sendcounts[],
+    const MPI_Aint senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const MPI_Count
+    recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm,
+    MPI_Info info, MPI_Request *request))
+MOC_TWICE(int, MPI_Type_get_envelope_c, (MPI_Datatype type, MPI_Count *integers, MPI_Count
+    *addresses, MPI_Count *counts, MPI_Count *types, int *combiner))
+MOC_TWICE(int, MPI_Type_get_contents_c, (MPI_Datatype type, MPI_Count max_integers, MPI_Count
+    max_addresses, MPI_Count max_counts, MPI_Count max_types, int integers[], MPI_Aint addresses[],
+    MPI_Count counts[], MPI_Datatype types[]))
+MOC_TWICE(int, MPI_Win_create_c, (void *base, MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm
+    comm, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_allocate_c, (MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm comm, void
+    *address, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_allocate_shared_c, (MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_Comm
+    comm, void *address, MPI_Win *win))
+MOC_TWICE(int, MPI_Win_shared_query_c, (MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *unit, void
+    *address))
+MOC_TWICE(int, MPI_Put_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win))
+MOC_TWICE(int, MPI_Get_c, (void *origin, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win))
+MOC_TWICE(int, MPI_Accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win
+    win))
+MOC_TWICE(int, MPI_Get_accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, void
+    *result, MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
+    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win))
+MOC_TWICE(int, MPI_Rput_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Rget_c, (void *origin, MPI_Count count, MPI_Datatype type, int rank, MPI_Aint
+    displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win, MPI_Request
+    *request))
+MOC_TWICE(int, MPI_Raccumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, int rank,
+    MPI_Aint displacement, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win,
+    MPI_Request *request))
+MOC_TWICE(int, MPI_Rget_accumulate_c, (const void *origin, MPI_Count count, MPI_Datatype type, void
+    *result, MPI_Count result_count, MPI_Datatype result_type, int rank, MPI_Aint displacement,
+    MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request *request))
 
+/* Handles as integers, Fortran's or C's. Every handle fits one. */
+#define MOC_CONVERSION(to, from, type) \
+    static __inline int to(type handle) { return (int)(intptr_t)handle; } \
+    static __inline type from(int number) { return (type)(intptr_t)number; }
+#define MOC_CONVERSIONS(name, type) \
+    MOC_CONVERSION(name##_c2f, name##_f2c, type) \
+    MOC_CONVERSION(P##name##_c2f, P##name##_f2c, type) \
+    MOC_CONVERSION(name##_toint, name##_fromint, type) \
+    MOC_CONVERSION(P##name##_toint, P##name##_fromint, type)
+MOC_CONVERSIONS(MPI_Comm, MPI_Comm)
+MOC_CONVERSIONS(MPI_Type, MPI_Datatype)
+MOC_CONVERSIONS(MPI_Errhandler, MPI_Errhandler)
+MOC_CONVERSIONS(MPI_Group, MPI_Group)
+MOC_CONVERSIONS(MPI_Info, MPI_Info)
+MOC_CONVERSIONS(MPI_Message, MPI_Message)
+MOC_CONVERSIONS(MPI_Op, MPI_Op)
+MOC_CONVERSIONS(MPI_Request, MPI_Request)
+MOC_CONVERSIONS(MPI_Win, MPI_Win)
+
+#undef MOC_CONVERSION
 #undef MOC_CONVERSIONS
 #undef MOC_TWICE
 

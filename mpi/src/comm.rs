@@ -64,7 +64,7 @@ impl Sides {
 
 pub struct Comm {
     /// The kernel's communicator of all ranks, which serves if this has none of its own.
-    all: &'static Communicator,
+    pub all: &'static Communicator,
     /// A duplicate that is under way has yet to get it, and is not published until then.
     pub own: OnceCell<Communicator>,
     pub sides: Sides,

@@ -139,6 +139,13 @@ impl<T: Copy + 'static> Ptr<T> {
     }
 }
 
+impl<T> From<&[T]> for Ptr<T> {
+    /// The library's own array, for code that only reads it.
+    fn from(array: &[T]) -> Self {
+        Self(array.as_ptr().cast_mut())
+    }
+}
+
 impl From<&'static CStr> for Ptr<c_char> {
     fn from(text: &'static CStr) -> Self {
         Self(text.as_ptr().cast_mut())
@@ -174,26 +181,68 @@ impl Ptr<Ptr<c_char>> {
     }
 }
 
-/// The type of a function's counts: `int`, or `MPI_Count` in its large form.
-pub trait Count: Copy + Into<i64> + TryFrom<i64> + 'static {}
+/// The type of a count or a displacement: `int`, `MPI_Aint` or `MPI_Count`.
+pub trait Integer: Copy + TryFrom<usize> + TryInto<usize> + TryInto<isize> + 'static {
+    const UNDEFINED: Self;
 
-impl Count for c_int {}
-impl Count for i64 {}
+    fn wide(self) -> i64;
+
+    /// Lets code for every type take an array of this one.
+    fn any(array: Ptr<Self>) -> Integers;
+
+    /// As a displacement.
+    #[inline(always)]
+    fn signed(self) -> Result<isize> {
+        self.try_into().map_err(|_| Error::Call(Class::Arg, "a number is beyond the address space"))
+    }
+}
+
+macro_rules! integers {
+    ($($type:ty: $variant:ident),*) => {$(
+        impl Integer for $type {
+            const UNDEFINED: Self = UNDEFINED as Self;
+
+            #[inline(always)]
+            fn wide(self) -> i64 {
+                self as i64
+            }
+
+            #[inline(always)]
+            fn any(array: Ptr<Self>) -> Integers {
+                Integers::$variant(array)
+            }
+        }
+    )*};
+}
+
+integers!(c_int: Ints, isize: Addresses, i64: Counts);
 
 /// A count of elements or of array entries.
 #[inline(always)]
-pub fn natural(count: impl Count) -> Result<usize> {
-    let count: i64 = count.into();
-    require(count >= 0, Class::Count, "a count is negative")?;
+pub fn natural(count: impl Integer) -> Result<usize> {
+    require(count.wide() >= 0, Class::Count, "a count is negative")?;
     count.try_into().map_err(|_| Error::Call(Class::Count, "a count is beyond the address space"))
 }
 
 /// A number for C, or `MPI_UNDEFINED` if there is none or it is too large.
-pub fn or_undefined(number: Option<usize>) -> c_int {
-    number.and_then(|number| number.try_into().ok()).unwrap_or(UNDEFINED)
+pub fn or_undefined<N: Integer>(number: Option<usize>) -> N {
+    number.and_then(|number| number.try_into().ok()).unwrap_or(N::UNDEFINED)
 }
 
-/// The same as an `MPI_Count`.
-pub fn wide_or_undefined(number: Option<usize>) -> i64 {
-    number.and_then(|number| number.try_into().ok()).unwrap_or(UNDEFINED.into())
+/// An array of any of those types.
+#[derive(Clone, Copy)]
+pub enum Integers {
+    Ints(Ptr<c_int>),
+    Addresses(Ptr<isize>),
+    Counts(Ptr<i64>),
+}
+
+impl Integers {
+    pub fn at(self, index: usize) -> Result<i64> {
+        match self {
+            Self::Ints(array) => array.at(index).map(Integer::wide),
+            Self::Addresses(array) => array.at(index).map(Integer::wide),
+            Self::Counts(array) => array.at(index),
+        }
+    }
 }

@@ -66,6 +66,14 @@ impl<T> Pool<T> {
         }))
     }
 
+    /// Takes over another pool's only part, which lies in memory of its own. This pool is then not
+    /// for [`insert`](Self::insert).
+    pub fn adopt(&self, other: &Self) {
+        if let Some(header) = other.0.take() {
+            header.next.set(self.0.replace(Some(header)));
+        }
+    }
+
     /// Frees the parts that are `done`, which is given each one's value and address and does not use
     /// the pool.
     #[inline(always)]

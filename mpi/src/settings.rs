@@ -57,6 +57,7 @@ pub const DIMENSIONS: usize = setting!("MOC_MPI_DIMENSIONS", 6, 32);
 pub const OUTBOX: usize = setting!("MOC_MPI_OUTBOX", 4, 64);
 pub const HANDLERS: usize = setting!("MOC_MPI_HANDLERS", 4, 1024);
 pub const ERROR_CODES: usize = setting!("MOC_MPI_ERROR_CODES", 8, 1024);
+pub const BUFFERS: usize = setting!("MOC_MPI_BUFFERS", 2, 1024);
 pub const WINDOWS: usize = setting!("MOC_MPI_WINDOWS", 4, 2048);
 pub const MESSAGES: usize = setting!("MOC_MPI_MESSAGES", 2, 1024);
 // The tool's boards have a heap. On Linux, pages that are never touched cost nothing.

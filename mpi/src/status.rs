@@ -8,9 +8,9 @@ use crate::ffi::{ANY_SOURCE, ANY_TAG, PROC_NULL};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Status {
-    source: c_int,
-    tag: c_int,
-    error: c_int,
+    pub source: c_int,
+    pub tag: c_int,
+    pub error: c_int,
     bytes: u32,
     /// Only a program sets these further bits, since no message is that long.
     high_bytes: u32,
@@ -50,10 +50,6 @@ impl Status {
                 (*to).high_bytes = self.high_bytes;
             }
         }
-    }
-
-    pub fn source(self) -> c_int {
-        self.source
     }
 
     pub fn bytes(self) -> usize {

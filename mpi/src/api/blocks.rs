@@ -8,33 +8,56 @@ use crate::collective::{Pairwise, Part};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Message, find_committed};
 use crate::error::{Class, Error, Result, require};
-use crate::ffi::{Address, PROC_NULL, Ptr, ROOT, natural};
+use crate::ffi::{Address, Integer, Integers, PROC_NULL, Ptr, ROOT, natural};
 use crate::memory::Boxed;
 use crate::table::Handle;
 
 pub type Type = Handle<Datatype>;
-pub type Ints = Ptr<c_int>;
 
 #[derive(Clone, Copy)]
 pub enum Division {
     /// Every block is the same.
-    Same(c_int, Type),
-    Even(c_int, Type),
+    Same(i64, Type),
+    Even(i64, Type),
     /// Counts, and displacements in elements.
-    Varying(Ints, Ints, Type),
+    Varying(Integers, Integers, Type),
     /// Counts, displacements in bytes, and datatypes.
-    Mixed(Ints, Ints, Ptr<Type>),
-    /// The same, with displacements as wide as an address.
-    Wide(Ints, Ptr<isize>, Ptr<Type>),
+    Mixed(Integers, Integers, Ptr<Type>),
 }
 
 /// A buffer, and how it is divided.
 #[derive(Clone, Copy)]
 pub struct Divided(pub Address, pub Division);
 
+pub fn same(buffer: Address, count: impl Integer, datatype: Type) -> Divided {
+    Divided(buffer, Division::Same(count.wide(), datatype))
+}
+
+pub fn even(buffer: Address, count: impl Integer, datatype: Type) -> Divided {
+    Divided(buffer, Division::Even(count.wide(), datatype))
+}
+
+pub fn varying<N: Integer, D: Integer>(
+    buffer: Address,
+    counts: Ptr<N>,
+    places: Ptr<D>,
+    datatype: Type,
+) -> Divided {
+    Divided(buffer, Division::Varying(N::any(counts), D::any(places), datatype))
+}
+
+pub fn mixed<N: Integer, D: Integer>(
+    buffer: Address,
+    counts: Ptr<N>,
+    places: Ptr<D>,
+    datatypes: Ptr<Type>,
+) -> Divided {
+    Divided(buffer, Division::Mixed(N::any(counts), D::any(places), datatypes))
+}
+
 impl Divided {
     pub fn block(self, index: usize) -> Result<Message> {
-        use Division::{Even, Mixed, Same, Varying, Wide};
+        use Division::{Even, Mixed, Same, Varying};
         let Self(buffer, division) = self;
         let (count, place, datatype) = match division {
             Same(count, datatype) => (count, 0, datatype),
@@ -45,9 +68,8 @@ impl Divided {
             Mixed(counts, places, each) => {
                 (counts.at(index)?, places.at(index)? as isize, each.at(index)?)
             }
-            Wide(counts, places, each) => (counts.at(index)?, places.at(index)?, each.at(index)?),
         };
-        let in_bytes = matches!(division, Mixed(..) | Wide(..));
+        let in_bytes = matches!(division, Mixed(..));
         // Programs leave the datatype of an empty block null.
         if in_bytes && count == 0 {
             return Ok(Message::NONE);

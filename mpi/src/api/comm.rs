@@ -10,6 +10,7 @@ use crate::comm::{Comm, NULL, PARENT, SELF, WORLD, find};
 use crate::error::{Class, Result, require};
 use crate::ffi::Ptr;
 use crate::group::{CONGRUENT, Group, IDENT};
+use crate::request::buffered;
 use crate::table::{Entry, Handle, Stored};
 use crate::universe::UNIVERSE;
 
@@ -77,7 +78,8 @@ pub fn free(
             "a predefined communicator cannot be freed",
         )?;
         let comm = comm.share();
-        attribute::delete_all(handle).and_then(|()| settle(&comm))?;
+        attribute::delete_all(handle)?;
+        buffered::finish(Some(comm.entry())).and_then(|()| settle(&comm))?;
         name::forget(Owner::Comm(handle));
         comm.entry().withdraw();
         if PARENT.get() == handle {

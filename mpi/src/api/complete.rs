@@ -88,6 +88,22 @@ fn retire(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Re
     result
 }
 
+/// Reports a request that is not under way, and leaves it as it is.
+fn look(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Result {
+    let Some(request) = active(slot) else {
+        Status::report_empty(status);
+        return Ok(());
+    };
+    request.report(status).inspect_err(|_| {
+        blamed.get_or_insert_with(|| request.comm.entry().share());
+    })
+}
+
+/// [`retire`] or [`look`].
+trait End: Fn(&Slot, Option<&Cell<Status>>, &mut Blamed) -> Result {}
+
+impl<F: Fn(&Slot, Option<&Cell<Status>>, &mut Blamed) -> Result> End for F {}
+
 /// Waits for a request, and retires it.
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn complete(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> Result {
@@ -117,7 +133,7 @@ fn retire_each<'a>(
     slots: impl Iterator<Item = &'a Slot>,
     statuses: Ptr<Status>,
     blamed: &mut Blamed,
-    end: impl Fn(&Slot, Option<&Cell<Status>>, &mut Blamed) -> Result,
+    end: impl End,
 ) -> Result {
     let set_error = |index, code| {
         statuses.optional(index).inspect(|to| to.set(Status::with_error(to.get(), code)));
@@ -184,6 +200,7 @@ fn any(
     flag: Option<Ptr<c_int>>,
     status: Ptr<Status>,
     blamed: &mut Blamed,
+    end: impl End,
 ) -> Result {
     index.set(UNDEFINED)?;
     let (idle, mut found) = (slots.iter().all(is_idle), None);
@@ -197,7 +214,7 @@ fn any(
     }
     let Some(found) = found else { return Ok(()) };
     index.set(found as c_int)?;
-    retire(&slots[found], status.optional(0), blamed)
+    end(&slots[found], status.optional(0), blamed)
 }
 
 fn some(
@@ -207,6 +224,7 @@ fn some(
     indices: Ptr<c_int>,
     statuses: Ptr<Status>,
     blamed: &mut Blamed,
+    end: impl End,
 ) -> Result {
     let count = count.cell()?;
     if slots.iter().all(is_idle) {
@@ -224,7 +242,7 @@ fn some(
         count.set(count.get() + 1);
         slot
     });
-    retire_each(ended, statuses, blamed, retire)
+    retire_each(ended, statuses, blamed, end)
 }
 
 #[unsafe(no_mangle)]
@@ -232,13 +250,16 @@ extern "C" fn PMPI_Wait(request: Requests, status: Ptr<Status>) -> c_int {
     completing("MPI_Wait", |blamed| wait(request, status, Deadline::NEVER, blamed))
 }
 
+fn test(slots: &[Slot], flag: Ptr<c_int>) -> Result<bool> {
+    let done = all_end(slots, None)?;
+    flag.set(done.into()).map(|()| done)
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Test(request: Requests, flag: Ptr<c_int>, status: Ptr<Status>) -> c_int {
     completing("MPI_Test", |blamed| {
         let slots = checked(1, request)?;
-        let done = all_end(slots, None)?;
-        flag.set(done.into())?;
-        if done { retire(&slots[0], status.optional(0), blamed) } else { Ok(()) }
+        if test(slots, flag)? { retire(&slots[0], status.optional(0), blamed) } else { Ok(()) }
     })
 }
 
@@ -249,18 +270,9 @@ extern "C" fn PMPI_Request_get_status(
     status: Ptr<Status>,
 ) -> c_int {
     completing("MPI_Request_get_status", |blamed| {
-        let request = has_entry(handle).then(|| Entry::find(handle)).transpose()?;
-        let done = all_end(&[Cell::new(handle)], None)?;
-        flag.set(done.into())?;
-        match request.filter(|request| request.is_active()) {
-            Some(request) if done => {
-                *blamed = Some(request.comm.entry().share());
-                return request.report(status.optional(0));
-            }
-            Some(_) => {}
-            None => Status::report_empty(status.optional(0)),
-        }
-        Ok(())
+        has_entry(handle).then(|| Entry::find(handle)).transpose()?;
+        let slots = [Cell::new(handle)];
+        if test(&slots, flag)? { look(&slots[0], status.optional(0), blamed) } else { Ok(()) }
     })
 }
 
@@ -273,40 +285,14 @@ extern "C" fn PMPI_Waitall(count: c_int, requests: Requests, statuses: Ptr<Statu
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn PMPI_Testall(
-    count: c_int,
-    requests: Requests,
-    flag: Ptr<c_int>,
-    statuses: Ptr<Status>,
-) -> c_int {
-    completing("MPI_Testall", |blamed| {
-        let slots = checked(count, requests)?;
-        let done = all_end(slots, None)?;
-        flag.set(done.into())?;
-        if done { retire_each(slots.iter(), statuses, blamed, retire) } else { Ok(()) }
-    })
-}
-
-#[unsafe(no_mangle)]
 extern "C" fn PMPI_Waitany(
     count: c_int,
     requests: Requests,
     index: Ptr<c_int>,
     status: Ptr<Status>,
 ) -> c_int {
-    completing("MPI_Waitany", |blamed| any(checked(count, requests)?, index, None, status, blamed))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Testany(
-    count: c_int,
-    requests: Requests,
-    index: Ptr<c_int>,
-    flag: Ptr<c_int>,
-    status: Ptr<Status>,
-) -> c_int {
-    completing("MPI_Testany", |blamed| {
-        any(checked(count, requests)?, index, Some(flag), status, blamed)
+    completing("MPI_Waitany", |blamed| {
+        any(checked(count, requests)?, index, None, status, blamed, retire)
     })
 }
 
@@ -319,19 +305,62 @@ extern "C" fn PMPI_Waitsome(
     statuses: Ptr<Status>,
 ) -> c_int {
     completing("MPI_Waitsome", |blamed| {
-        some(checked(count, requests)?, Some(Deadline::NEVER), ended, indices, statuses, blamed)
+        some(
+            checked(count, requests)?,
+            Some(Deadline::NEVER),
+            ended,
+            indices,
+            statuses,
+            blamed,
+            retire,
+        )
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Testsome(
-    count: c_int,
-    requests: Requests,
-    ended: Ptr<c_int>,
-    indices: Ptr<c_int>,
-    statuses: Ptr<Status>,
-) -> c_int {
-    completing("MPI_Testsome", |blamed| {
-        some(checked(count, requests)?, None, ended, indices, statuses, blamed)
-    })
+/// Defines the three calls that do not wait, for one way to `end` a request.
+macro_rules! tests {
+    ($end:ident: $all:ident, $any:ident, $some:ident) => {
+        #[unsafe(export_name = concat!("P", stringify!($all)))]
+        extern "C" fn $all(
+            count: c_int,
+            requests: Requests,
+            flag: Ptr<c_int>,
+            statuses: Ptr<Status>,
+        ) -> c_int {
+            completing(stringify!($all), |blamed| {
+                let slots = checked(count, requests)?;
+                let done = test(slots, flag)?;
+                if done { retire_each(slots.iter(), statuses, blamed, $end) } else { Ok(()) }
+            })
+        }
+
+        #[unsafe(export_name = concat!("P", stringify!($any)))]
+        extern "C" fn $any(
+            count: c_int,
+            requests: Requests,
+            index: Ptr<c_int>,
+            flag: Ptr<c_int>,
+            status: Ptr<Status>,
+        ) -> c_int {
+            completing(stringify!($any), |blamed| {
+                any(checked(count, requests)?, index, Some(flag), status, blamed, $end)
+            })
+        }
+
+        #[unsafe(export_name = concat!("P", stringify!($some)))]
+        extern "C" fn $some(
+            count: c_int,
+            requests: Requests,
+            ended: Ptr<c_int>,
+            indices: Ptr<c_int>,
+            statuses: Ptr<Status>,
+        ) -> c_int {
+            completing(stringify!($some), |blamed| {
+                some(checked(count, requests)?, None, ended, indices, statuses, blamed, $end)
+            })
+        }
+    };
 }
+
+tests!(retire: MPI_Testall, MPI_Testany, MPI_Testsome);
+tests!(look: MPI_Request_get_status_all, MPI_Request_get_status_any, MPI_Request_get_status_some);

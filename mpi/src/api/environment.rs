@@ -68,7 +68,7 @@ extern "C" fn PMPI_Finalize() -> c_int {
     call_on("MPI_Finalize", comm::WORLD, |world| {
         attribute::delete_all(comm::SELF)?;
         attribute::delete_all(comm::WORLD)?;
-        request::buffered::drain()?;
+        request::buffered::finish(None)?;
         request::finish(port::BESIDE_RUST, &|| port::finish(world.inner()))?;
         UNIVERSE.get().map_or(Ok(()), |universe| universe.finish())?;
         comm::stop();

@@ -11,7 +11,8 @@ use crate::handler::{self, Function, Handler, OwnHandler};
 use crate::memory::Boxed;
 use crate::settings::ERROR_CODES;
 use crate::shortage::Shortage;
-use crate::table::{Handle, Shared};
+use crate::table::{Entry, Handle, Shared};
+use crate::tasks::Turn;
 
 /// `MPI_MAX_ERROR_STRING`, less the closing zero.
 const LONGEST: usize = 511;
@@ -23,8 +24,8 @@ struct Added {
     text: Option<Boxed<[u8]>>,
 }
 
-/// The codes that follow `MPI_ERR_LASTCODE`. A class is a code too.
-static ADDED: Global<RefCell<heapless::Vec<Added, ERROR_CODES>>> =
+/// The codes that follow `MPI_ERR_LASTCODE`. A class is a code too. A removed one leaves a gap.
+static ADDED: Global<RefCell<heapless::Vec<Option<Added>, ERROR_CODES>>> =
     Global(RefCell::new(heapless::Vec::new()));
 
 /// The value of `MPI_LASTUSEDCODE`.
@@ -34,35 +35,73 @@ pub fn last_code() -> c_int {
 
 fn with_added<R>(code: c_int, work: impl FnOnce(&mut Added) -> R) -> Result<R> {
     let index = code.wrapping_sub(LAST_CODE + 1) as usize;
-    ADDED.borrow_mut().get_mut(index).map(work).ok_or(NO_SUCH_CODE)
+    ADDED.borrow_mut().get_mut(index).and_then(Option::as_mut).map(work).ok_or(NO_SUCH_CODE)
 }
 
 fn class(code: c_int) -> Result<c_int> {
     describe(code).map_or_else(|| with_added(code, |added| added.class), |_| Ok(class_of(code)))
 }
 
-fn add(class: c_int, code: Ptr<c_int>) -> Result {
-    let (code, added) = (code.cell()?, Added { class, text: None });
-    let fits = ADDED.borrow_mut().push(added).is_ok();
+/// Adds a code of a `class`, or else a class.
+fn add(class: Option<c_int>, new: Ptr<c_int>) -> Result {
+    let (new, mut all) = (new.cell()?, ADDED.borrow_mut());
+    let index = all.iter().position(Option::is_none).unwrap_or(all.len());
+    let full = "the error code table is full; its setting is MOC_MPI_ERROR_CODES";
+    require(index < all.len() || all.push(None).is_ok(), Class::NoMem, full)?;
+    new.set(LAST_CODE + 1 + index as c_int);
+    all[index] = Some(Added { class: class.unwrap_or(new.get()), text: None });
+    Ok(())
+}
+
+fn remove(code: c_int, is_class: bool) -> Result {
+    let (class, has_text) = with_added(code, |added| (added.class, added.text.is_some()))?;
     require(
-        fits,
-        Class::NoMem,
-        "the error code table is full; its setting is MOC_MPI_ERROR_CODES",
+        (class == code) == is_class,
+        Class::Arg,
+        "a class and a code each have their own call",
     )?;
-    code.set(last_code());
+    require(!has_text, Class::Arg, "it still has a string")?;
+    let mut all = ADDED.borrow_mut();
+    let members = all.iter().flatten().filter(|added| added.class == code).count();
+    require(members <= 1, Class::Arg, "the class still has codes")?;
+    all[(code - LAST_CODE - 1) as usize] = None;
+    while all.last().is_some_and(Option::is_none) {
+        all.pop();
+    }
     Ok(())
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn PMPI_Remove_error_class(class: c_int) -> c_int {
+    call("MPI_Remove_error_class", || remove(class, true))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Remove_error_code(code: c_int) -> c_int {
+    call("MPI_Remove_error_code", || remove(code, false))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Remove_error_string(code: c_int) -> c_int {
+    call("MPI_Remove_error_string", || {
+        require(
+            with_added(code, |added| added.text.take().is_some())?,
+            Class::Arg,
+            "it has no string",
+        )
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn PMPI_Add_error_class(new: Ptr<c_int>) -> c_int {
-    call("MPI_Add_error_class", || add(last_code() + 1, new))
+    call("MPI_Add_error_class", || add(None, new))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Add_error_code(of: c_int, new: Ptr<c_int>) -> c_int {
     call("MPI_Add_error_code", || {
         require(class(of)? == of, Class::Arg, "the code is not an error class")?;
-        add(of, new)
+        add(Some(of), new)
     })
 }
 
@@ -117,9 +156,18 @@ extern "C" fn PMPI_Errhandler_free(handler: Ptr<Handle<OwnHandler>>) -> c_int {
     })
 }
 
+/// [`call_on`] that also takes the result of an `MPI_Comm_idup` that is under way, as MPICH does.
+fn on_any(name: &'static str, comm: Handle<Comm>, body: impl FnOnce(&Comm) -> Result) -> c_int {
+    let _turn = Turn::take();
+    match Entry::find_unpublished(comm).filter(|it| it.is_freed() && it.own.get().is_none()) {
+        Some(pending) => call(name, || body(pending)),
+        None => call_on(name, comm, |comm| body(comm)),
+    }
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Comm_set_errhandler(comm: Handle<Comm>, handler: Handle<OwnHandler>) -> c_int {
-    call_on("MPI_Comm_set_errhandler", comm, |comm| {
+    on_any("MPI_Comm_set_errhandler", comm, |comm| {
         Handler::find_for(handler, false).map(|handler| drop(comm.handler.replace(handler)))
     })
 }
@@ -129,7 +177,7 @@ extern "C" fn PMPI_Comm_get_errhandler(
     comm: Handle<Comm>,
     handler: Ptr<Handle<OwnHandler>>,
 ) -> c_int {
-    call_on("MPI_Comm_get_errhandler", comm, |comm| {
+    on_any("MPI_Comm_get_errhandler", comm, |comm| {
         handler.cell()?.set(comm.handler.borrow().clone().publish());
         Ok(())
     })

@@ -4,8 +4,8 @@ use core::ffi::c_int;
 
 use moc_kernel::raw::{Buffer, Drives};
 
-use super::blocks::Division::{Even, Mixed, Same, Varying};
-use super::blocks::{Divided, Ints, Type, across, apart, everyone, root_of};
+use super::blocks::Division::Even;
+use super::blocks::{Divided, Type, across, apart, even, everyone, mixed, root_of, same, varying};
 use super::forms::collective;
 use crate::call::call_on;
 use crate::collective::{Collective, Form, Outcome, Pairwise};
@@ -134,71 +134,71 @@ fn all_to_all(comm: &'static Entry<Comm>, form: impl Form, from: Divided, into: 
 
 collective! {
     MPI_Gather, MPI_Igather, MPI_Gather_init
-    (own: Address, count: c_int, kind: Type, all: Address, each: c_int, all_kind: Type, root: c_int)
-    collect::<GATHER>(root, Divided(own, Same(count, kind)), Divided(all, Even(each, all_kind)))
+    (own: Address, count: Count, kind: Type, all: Address, each: Count, all_kind: Type, root: c_int)
+    collect::<GATHER>(root, same(own, count, kind), even(all, each, all_kind))
 }
 
 collective! {
     MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init
-    (own: Address, count: c_int, kind: Type, all: Address, counts: Ints, places: Ints,
-     all_kind: Type, root: c_int)
+    (own: Address, count: Count, kind: Type, all: Address, counts: Ptr<Count>,
+     places: Ptr<Displacement>, all_kind: Type, root: c_int)
     collect::<GATHER>(
-        root, Divided(own, Same(count, kind)), Divided(all, Varying(counts, places, all_kind))
+        root, same(own, count, kind), varying(all, counts, places, all_kind)
     )
 }
 
 collective! {
     MPI_Scatter, MPI_Iscatter, MPI_Scatter_init
-    (all: Address, each: c_int, all_kind: Type, own: Address, count: c_int, kind: Type, root: c_int)
-    collect::<SCATTER>(root, Divided(own, Same(count, kind)), Divided(all, Even(each, all_kind)))
+    (all: Address, each: Count, all_kind: Type, own: Address, count: Count, kind: Type, root: c_int)
+    collect::<SCATTER>(root, same(own, count, kind), even(all, each, all_kind))
 }
 
 collective! {
     MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init
-    (all: Address, counts: Ints, places: Ints, all_kind: Type, own: Address, count: c_int,
-     kind: Type, root: c_int)
+    (all: Address, counts: Ptr<Count>, places: Ptr<Displacement>, all_kind: Type, own: Address,
+     count: Count, kind: Type, root: c_int)
     collect::<SCATTER>(
-        root, Divided(own, Same(count, kind)), Divided(all, Varying(counts, places, all_kind))
+        root, same(own, count, kind), varying(all, counts, places, all_kind)
     )
 }
 
 collective! {
     MPI_Allgather, MPI_Iallgather, MPI_Allgather_init
-    (own: Address, count: c_int, kind: Type, all: Address, each: c_int, all_kind: Type)
-    collect::<ALL_GATHER>(0, Divided(own, Same(count, kind)), Divided(all, Even(each, all_kind)))
+    (own: Address, count: Count, kind: Type, all: Address, each: Count, all_kind: Type)
+    collect::<ALL_GATHER>(0, same(own, count, kind), even(all, each, all_kind))
 }
 
 collective! {
     MPI_Allgatherv, MPI_Iallgatherv, MPI_Allgatherv_init
-    (own: Address, count: c_int, kind: Type, all: Address, counts: Ints, places: Ints,
-     all_kind: Type)
+    (own: Address, count: Count, kind: Type, all: Address, counts: Ptr<Count>,
+     places: Ptr<Displacement>, all_kind: Type)
     collect::<ALL_GATHER>(
-        0, Divided(own, Same(count, kind)), Divided(all, Varying(counts, places, all_kind))
+        0, same(own, count, kind), varying(all, counts, places, all_kind)
     )
 }
 
 collective! {
     MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init
-    (from: Address, from_each: c_int, from_kind: Type, into: Address, each: c_int, kind: Type)
-    all_to_all(Divided(from, Even(from_each, from_kind)), Divided(into, Even(each, kind)))
+    (from: Address, from_each: Count, from_kind: Type, into: Address, each: Count, kind: Type)
+    all_to_all(even(from, from_each, from_kind), even(into, each, kind))
 }
 
 collective! {
     MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init
-    (from: Address, from_counts: Ints, from_places: Ints, from_kind: Type, into: Address,
-     counts: Ints, places: Ints, kind: Type)
+    (from: Address, from_counts: Ptr<Count>, from_places: Ptr<Displacement>, from_kind: Type,
+     into: Address, counts: Ptr<Count>, places: Ptr<Displacement>, kind: Type)
     all_to_all(
-        Divided(from, Varying(from_counts, from_places, from_kind)),
-        Divided(into, Varying(counts, places, kind))
+        varying(from, from_counts, from_places, from_kind),
+        varying(into, counts, places, kind)
     )
 }
 
 collective! {
     MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init
-    (from: Address, from_counts: Ints, from_places: Ints, from_kinds: Ptr<Type>, into: Address,
-     counts: Ints, places: Ints, kinds: Ptr<Type>)
+    (from: Address, from_counts: Ptr<Count>, from_places: Ptr<Displacement>, from_kinds: Ptr<Type>,
+     into: Address, counts: Ptr<Count>, places: Ptr<Displacement>, kinds: Ptr<Type>)
     all_to_all(
-        Divided(from, Mixed(from_counts, from_places, from_kinds)),
-        Divided(into, Mixed(counts, places, kinds))
+        mixed(from, from_counts, from_places, from_kinds),
+        mixed(into, counts, places, kinds)
     )
 }

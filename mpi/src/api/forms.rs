@@ -1,39 +1,46 @@
 //! The three functions of each collective.
 
-/// Defines a collective's blocking, non-blocking and persistent functions. Each hands its
-/// communicator and its form to `$body`, and then the values that it makes of its other arguments.
+/// Defines a collective's blocking, non-blocking and persistent functions, in both [`widths`] unless it
+/// has no counts. Each hands its communicator and its form to `$body`, and then the values that it makes
+/// of its other arguments.
+///
+/// [`widths`]: super::widths::widths
 macro_rules! collective {
+    ($now:ident, $soon:ident, $init:ident $body:ident()) => {
+        collective!(["", c_int, c_int, isize] $now, $soon, $init () $body());
+    };
+    ($now:ident, $($rest:tt)*) => {
+        collective!(["", c_int, c_int, isize] $now, $($rest)*);
+        collective!(["_c", i64, isize, i64] $now, $($rest)*);
+    };
     (
-        $now:ident, $soon:ident, $init:ident
-        $(($($argument:ident: $type:ty),+))?
+        [$($width:tt)*] $now:ident, $soon:ident, $init:ident
+        ($($argument:ident: $type:ty),*)
         $body:ident$(::<$choice:ident>)?($($value:expr),*)
     ) => {
-        #[unsafe(export_name = concat!("P", stringify!($now)))]
-        extern "C" fn $now($($($argument: $type,)+)? comm: Handle<Comm>) -> c_int {
+        $crate::api::widths::widths!($($width)*; $now($($argument: $type,)* comm: Handle<Comm>) {
             let form = $crate::collective::Until(moc_kernel::Deadline::NEVER);
-            call_on(stringify!($now), comm, |comm| $body$(::<$choice>)?(comm, form, $($value),*))
-        }
+            call_on(NAME, comm, |comm| $body$(::<$choice>)?(comm, form, $($value),*))
+        });
 
-        #[unsafe(export_name = concat!("P", stringify!($soon)))]
-        extern "C" fn $soon(
-            $($($argument: $type,)+)?
+        $crate::api::widths::widths!($($width)*; $soon(
+            $($argument: $type,)*
             comm: Handle<Comm>,
-            made: $crate::ffi::Ptr<Handle<$crate::request::Request>>,
-        ) -> c_int {
+            made: $crate::ffi::Ptr<Handle<$crate::request::Request>>
+        ) {
             let form = $crate::collective::Later { made, persistent: false };
-            call_on(stringify!($soon), comm, |comm| $body$(::<$choice>)?(comm, form, $($value),*))
-        }
+            call_on(NAME, comm, |comm| $body$(::<$choice>)?(comm, form, $($value),*))
+        });
 
-        #[unsafe(export_name = concat!("P", stringify!($init)))]
-        extern "C" fn $init(
-            $($($argument: $type,)+)?
+        $crate::api::widths::widths!($($width)*; $init(
+            $($argument: $type,)*
             comm: Handle<Comm>,
-            _: $crate::ffi::Hints,
-            made: $crate::ffi::Ptr<Handle<$crate::request::Request>>,
-        ) -> c_int {
+            _hints: $crate::ffi::Hints,
+            made: $crate::ffi::Ptr<Handle<$crate::request::Request>>
+        ) {
             let form = $crate::collective::Later { made, persistent: true };
-            call_on(stringify!($init), comm, |comm| $body$(::<$choice>)?(comm, form, $($value),*))
-        }
+            call_on(NAME, comm, |comm| $body$(::<$choice>)?(comm, form, $($value),*))
+        });
     };
 }
 pub(super) use collective;

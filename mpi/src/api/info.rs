@@ -198,3 +198,9 @@ extern "C" fn PMPI_Comm_set_info(comm: Handle<Comm>, hints: Handle<Info>) -> c_i
 extern "C" fn PMPI_Comm_get_info(comm: Handle<Comm>, new: New) -> c_int {
     call_on("MPI_Comm_get_info", comm, |_| publish(Text::default(), new))
 }
+
+/// MOC knows of no part of a chip or a machine, so the object is empty.
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Get_hw_resource_info(new: New) -> c_int {
+    call("MPI_Get_hw_resource_info", || publish(Text::default(), new))
+}

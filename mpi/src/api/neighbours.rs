@@ -2,8 +2,7 @@
 
 use core::ffi::c_int;
 
-use super::blocks::Division::{Even, Same, Varying, Wide};
-use super::blocks::{Divided, Ints, Type};
+use super::blocks::{Divided, Type, even, mixed, same, varying};
 use super::forms::collective;
 use crate::call::call_on;
 use crate::collective::{Form, Pairwise};
@@ -26,39 +25,39 @@ fn exchange(comm: &'static Entry<Comm>, form: impl Form, from: Divided, into: Di
 
 collective! {
     MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init
-    (own: Address, count: c_int, own_kind: Type, into: Address, each: c_int, kind: Type)
-    exchange(Divided(own, Same(count, own_kind)), Divided(into, Even(each, kind)))
+    (own: Address, count: Count, own_kind: Type, into: Address, each: Count, kind: Type)
+    exchange(same(own, count, own_kind), even(into, each, kind))
 }
 
 collective! {
     MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, MPI_Neighbor_allgatherv_init
-    (own: Address, count: c_int, own_kind: Type, into: Address, counts: Ints, places: Ints,
-     kind: Type)
-    exchange(Divided(own, Same(count, own_kind)), Divided(into, Varying(counts, places, kind)))
+    (own: Address, count: Count, own_kind: Type, into: Address, counts: Ptr<Count>,
+     places: Ptr<Displacement>, kind: Type)
+    exchange(same(own, count, own_kind), varying(into, counts, places, kind))
 }
 
 collective! {
     MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init
-    (from: Address, from_each: c_int, from_kind: Type, into: Address, each: c_int, kind: Type)
-    exchange(Divided(from, Even(from_each, from_kind)), Divided(into, Even(each, kind)))
+    (from: Address, from_each: Count, from_kind: Type, into: Address, each: Count, kind: Type)
+    exchange(even(from, from_each, from_kind), even(into, each, kind))
 }
 
 collective! {
     MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init
-    (from: Address, from_counts: Ints, from_places: Ints, from_kind: Type, into: Address,
-     counts: Ints, places: Ints, kind: Type)
+    (from: Address, from_counts: Ptr<Count>, from_places: Ptr<Displacement>, from_kind: Type,
+     into: Address, counts: Ptr<Count>, places: Ptr<Displacement>, kind: Type)
     exchange(
-        Divided(from, Varying(from_counts, from_places, from_kind)),
-        Divided(into, Varying(counts, places, kind))
+        varying(from, from_counts, from_places, from_kind),
+        varying(into, counts, places, kind)
     )
 }
 
 collective! {
     MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, MPI_Neighbor_alltoallw_init
-    (from: Address, from_counts: Ints, from_places: Ptr<isize>, from_kinds: Ptr<Type>,
-     into: Address, counts: Ints, places: Ptr<isize>, kinds: Ptr<Type>)
+    (from: Address, from_counts: Ptr<Count>, from_places: Ptr<isize>, from_kinds: Ptr<Type>,
+     into: Address, counts: Ptr<Count>, places: Ptr<isize>, kinds: Ptr<Type>)
     exchange(
-        Divided(from, Wide(from_counts, from_places, from_kinds)),
-        Divided(into, Wide(counts, places, kinds))
+        mixed(from, from_counts, from_places, from_kinds),
+        mixed(into, counts, places, kinds)
     )
 }

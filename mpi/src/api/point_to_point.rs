@@ -1,18 +1,18 @@
 //! Blocking sends and receives. They need no request.
 
 use core::ffi::c_int;
-use core::ptr;
 
 use moc_kernel::Deadline;
 use moc_kernel::raw::{self, Mode};
 
-use crate::call::{call, call_on};
+use super::widths::widths;
+use crate::call::call_on;
 use crate::comm::{Comm, Destination};
 use crate::datatype::{Datatype, Message};
-use crate::error::{Class, Result, require};
-use crate::ffi::{Address, Ptr, natural};
+use crate::error::Result;
+use crate::ffi::{Address, Ptr};
 use crate::memory;
-use crate::request::buffered::{self, ATTACHED};
+use crate::request::buffered;
 use crate::status::Status;
 use crate::table::Handle;
 
@@ -84,149 +84,136 @@ pub unsafe fn copy_of(message: &Message, room: *mut u8) -> Message {
     }
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Send(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    to: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-) -> c_int {
-    call_on("MPI_Send", comm, |comm| {
-        send(comm, &Message::new(buffer, count, datatype)?, to, tag, Deadline::NEVER)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Rsend(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    to: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-) -> c_int {
-    call_on("MPI_Rsend", comm, |comm| {
-        send(comm, &Message::new(buffer, count, datatype)?, to, tag, Deadline::NEVER)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Ssend(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    to: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-) -> c_int {
-    call_on("MPI_Ssend", comm, |comm| {
-        let message = Message::new(buffer, count, datatype)?;
-        send_during(comm, &message, comm.destination(to, tag)?, Mode::Synchronous, &mut || Ok(()))
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Bsend(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    to: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-) -> c_int {
-    call_on("MPI_Bsend", comm, |comm| {
-        buffered::send(comm, &Message::new(buffer, count, datatype)?, comm.destination(to, tag)?)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Recv(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    from: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-    status: Ptr<Status>,
-) -> c_int {
-    call_on("MPI_Recv", comm, |comm| {
-        receive(comm, &Message::new(buffer, count, datatype)?, from, tag, status, Deadline::NEVER)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Sendrecv(
-    output: Address,
-    send_count: c_int,
-    send_type: Handle<Datatype>,
-    to: c_int,
-    send_tag: c_int,
-    input: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    from: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-    status: Ptr<Status>,
-) -> c_int {
-    call_on("MPI_Sendrecv", comm, |comm| {
-        let (outgoing, to) =
-            (Message::new(output, send_count, send_type)?, comm.destination(to, send_tag)?);
-        let (incoming, _) = (Message::new(input, count, datatype)?, comm.source(from, tag)?);
-        let _datatype = incoming.hold();
-        let mut take = || receive(comm, &incoming, from, tag, status, Deadline::NEVER);
-        send_during(comm, &outgoing, to, Mode::Standard, &mut take)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Sendrecv_replace(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    to: c_int,
-    send_tag: c_int,
-    from: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-    status: Ptr<Status>,
-) -> c_int {
-    call_on("MPI_Sendrecv_replace", comm, |comm| {
-        let (message, to) =
-            (Message::new(buffer, count, datatype)?, comm.destination(to, send_tag)?);
-        let _datatype = message.hold();
-        let mut take = || receive(comm, &message, from, tag, status, Deadline::NEVER);
-        if comm.source(from, tag)?.is_none() || to.is_none() {
-            return send_during(comm, &message, to, Mode::Standard, &mut take);
-        }
-        // The receiver may use a plain receive, so the message must be whole, and so must its copy.
-        memory::lend(message.len(), |room| {
-            // SAFETY: the room is long enough, and this call's alone.
-            let saved = unsafe { copy_of(&message, room) };
-            send_during(comm, &saved, to, Mode::Standard, &mut take)
+widths! {
+    fn MPI_Send(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        to: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            send(comm, &Message::new(buffer, count, datatype)?, to, tag, Deadline::NEVER)
         })
-    })
-}
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Buffer_attach(buffer: Address, size: c_int) -> c_int {
-    call("MPI_Buffer_attach", || {
-        require(ATTACHED.get().is_none(), Class::Buffer, "a buffer is already attached")?;
-        require(size == 0 || !buffer.pointer().is_null(), Class::Buffer, "the buffer is null")?;
-        ATTACHED.set(Some(ptr::slice_from_raw_parts_mut(buffer.pointer(), natural(size)?)));
-        Ok(())
-    })
-}
+    fn MPI_Rsend(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        to: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            send(comm, &Message::new(buffer, count, datatype)?, to, tag, Deadline::NEVER)
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Buffer_detach(buffer: Ptr<*mut u8>, size: Ptr<c_int>) -> c_int {
-    call("MPI_Buffer_detach", || {
-        let (buffer, size) = (buffer.cell()?, size.cell()?);
-        let (drained, memory) = (buffered::drain(), ATTACHED.take());
-        buffer.set(memory.map_or(ptr::null_mut(), |memory| memory.cast()));
-        size.set(memory.map_or(0, |memory| memory.len() as c_int));
-        drained
-    })
+    fn MPI_Ssend(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        to: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            let message = Message::new(buffer, count, datatype)?;
+            send_during(comm, &message, comm.destination(to, tag)?, Mode::Synchronous, &mut || {
+                Ok(())
+            })
+        })
+    }
+
+    fn MPI_Bsend(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        to: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            buffered::send(
+                comm,
+                &Message::new(buffer, count, datatype)?,
+                comm.destination(to, tag)?,
+            )
+        })
+    }
+
+    fn MPI_Recv(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        from: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+        status: Ptr<Status>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            receive(
+                comm,
+                &Message::new(buffer, count, datatype)?,
+                from,
+                tag,
+                status,
+                Deadline::NEVER,
+            )
+        })
+    }
+
+    fn MPI_Sendrecv(
+        output: Address,
+        send_count: Count,
+        send_type: Handle<Datatype>,
+        to: c_int,
+        send_tag: c_int,
+        input: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        from: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+        status: Ptr<Status>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            let (outgoing, to) =
+                (Message::new(output, send_count, send_type)?, comm.destination(to, send_tag)?);
+            let (incoming, _) = (Message::new(input, count, datatype)?, comm.source(from, tag)?);
+            let _datatype = incoming.hold();
+            let mut take = || receive(comm, &incoming, from, tag, status, Deadline::NEVER);
+            send_during(comm, &outgoing, to, Mode::Standard, &mut take)
+        })
+    }
+
+    fn MPI_Sendrecv_replace(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        to: c_int,
+        send_tag: c_int,
+        from: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+        status: Ptr<Status>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            let (message, to) =
+                (Message::new(buffer, count, datatype)?, comm.destination(to, send_tag)?);
+            let _datatype = message.hold();
+            let mut take = || receive(comm, &message, from, tag, status, Deadline::NEVER);
+            if comm.source(from, tag)?.is_none() || to.is_none() {
+                return send_during(comm, &message, to, Mode::Standard, &mut take);
+            }
+            // The receiver may use a plain receive, so the message must be whole, and so must its copy.
+            memory::lend(message.len(), |room| {
+                // SAFETY: the room is long enough, and this call's alone.
+                let saved = unsafe { copy_of(&message, room) };
+                send_during(comm, &saved, to, Mode::Standard, &mut take)
+            })
+        })
+    }
 }

@@ -5,11 +5,12 @@ use core::ffi::c_int;
 use moc_kernel::{Deadline, raw};
 
 use super::complete;
+use super::widths::widths;
 use crate::call::{call_on, raise};
 use crate::comm::{self, Comm};
 use crate::datatype::{Datatype, Message};
 use crate::error::Result;
-use crate::ffi::{Address, Ptr};
+use crate::ffi::{Address, Integer, Ptr};
 use crate::request::{self, Action, Request};
 use crate::status::Status;
 use crate::table::{Entry, Handle, Shared, Stored, stored};
@@ -106,7 +107,7 @@ extern "C" fn PMPI_Improbe(
 /// Starts the receive of a matched message, and hands its request to `then`.
 fn receive(
     name: &str,
-    (buffer, count, datatype): (Address, c_int, Handle<Datatype>),
+    (buffer, count, datatype): (Address, impl Integer, Handle<Datatype>),
     matched: Ptr<Handle<Matched>>,
     then: impl FnOnce(Shared<Request>) -> Result,
 ) -> c_int {
@@ -131,27 +132,27 @@ fn receive(
     result.map_or_else(|error| raise(name, comm.map(|found| found.1.entry()), error), |()| 0)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Mrecv(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    matched: Ptr<Handle<Matched>>,
-    status: Ptr<Status>,
-) -> c_int {
-    receive("MPI_Mrecv", (buffer, count, datatype), matched, |request| {
-        complete::settle(Some(Deadline::NEVER), || request.has_ended())?;
-        request.report(status.optional(0))
-    })
-}
+widths! {
+    fn MPI_Mrecv(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        matched: Ptr<Handle<Matched>>,
+        status: Ptr<Status>,
+    ) -> c_int {
+        receive(NAME, (buffer, count, datatype), matched, |request| {
+            complete::settle(Some(Deadline::NEVER), || request.has_ended())?;
+            request.report(status.optional(0))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Imrecv(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    matched: Ptr<Handle<Matched>>,
-    made: Ptr<Handle<Request>>,
-) -> c_int {
-    receive("MPI_Imrecv", (buffer, count, datatype), matched, |request| made.set(request.publish()))
+    fn MPI_Imrecv(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        matched: Ptr<Handle<Matched>>,
+        made: Ptr<Handle<Request>>,
+    ) -> c_int {
+        receive(NAME, (buffer, count, datatype), matched, |request| made.set(request.publish()))
+    }
 }

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 
 use moc_kernel::raw::{Drives, Reduction};
 
-use super::blocks::{Divided, Division, Ints, Type, apart, everyone, root_of};
+use super::blocks::{Type, apart, everyone, root_of, same};
 use super::forms::collective;
 use crate::call::call_on;
 use crate::collective::{Across, Delivery, Form, Operands, Operation, Operator, Outcome};
@@ -12,7 +12,7 @@ use crate::collective::{Pairwise, Reduce, Scheme};
 use crate::comm::Comm;
 use crate::datatype::{Layout, Message, TOO_LARGE, find_committed};
 use crate::error::{Class, Error, Result};
-use crate::ffi::{Address, PROC_NULL, ROOT, natural};
+use crate::ffi::{Address, Integer, PROC_NULL, Ptr, ROOT, natural};
 use crate::port::Run;
 use crate::settings::RANKS;
 use crate::table::{Entry, Handle};
@@ -67,18 +67,19 @@ impl Shares {
 fn operands(
     input: Address,
     output: Address,
-    count: c_int,
+    count: impl Integer,
     layout: &'static Layout,
 ) -> Result<Operands> {
-    let output = Message::displaced(output, 0, natural(count)?, layout)?;
+    let count = natural(count)?;
+    let output = Message::displaced(output, 0, count, layout)?;
     if input.is_in_place() {
         return Ok(Operands { input: None, output: Some(output) });
     }
-    let input = Message::displaced(input, 0, count as usize, layout)?;
+    let input = Message::displaced(input, 0, count, layout)?;
     apart(&input, &output).map(|()| Operands { input: Some(input), output: Some(output) })
 }
 
-fn only_input(input: Address, count: c_int, datatype: Type) -> Result<Operands> {
+fn only_input(input: Address, count: impl Integer, datatype: Type) -> Result<Operands> {
     Ok(Operands { input: Some(Message::new(input, count, datatype)?), output: None })
 }
 
@@ -104,7 +105,7 @@ pub fn all_reduce(
     form: impl Form,
     input: Address,
     output: Address,
-    count: c_int,
+    count: impl Integer,
     datatype: Type,
     op: Op,
 ) -> Result {
@@ -121,13 +122,13 @@ fn reduce(
     comm: &'static Entry<Comm>,
     form: impl Form,
     (input, output): (Address, Address),
-    count: c_int,
+    count: impl Integer,
     datatype: Type,
     op: Op,
     root: c_int,
 ) -> Result {
     if comm.is_inter() && matches!(root, ROOT | PROC_NULL) {
-        let result = Divided(output, Division::Same(count, datatype));
+        let result = same(output, count, datatype);
         let parts = |wanted| result.parts(comm, everyone(comm, wanted).take(1));
         return form
             .launch(comm, Pairwise { sends: parts(false)?, receives: parts(root == ROOT)? });
@@ -149,7 +150,7 @@ fn scan(
     comm: &'static Entry<Comm>,
     form: impl Form,
     (input, output): (Address, Address),
-    count: c_int,
+    count: impl Integer,
     datatype: Type,
     op: Op,
     exclusive: bool,
@@ -170,18 +171,18 @@ fn reduce_scatter(
     comm: &'static Entry<Comm>,
     form: impl Form,
     (input, output): (Address, Address),
-    count: &dyn Fn(usize) -> Result<c_int>,
+    count: &dyn Fn(usize) -> Result<usize>,
     datatype: Type,
     op: Op,
 ) -> Result {
     let (layout, mut ends, mut total) = (find_committed(datatype)?, [0; RANKS], 0usize);
     for (rank, end) in ends.iter_mut().enumerate().take(comm.sides.local.len()) {
-        total = total.checked_add(natural(count(rank)?)?).ok_or(TOO_LARGE)?;
+        total = total.checked_add(count(rank)?).ok_or(TOO_LARGE)?;
         *end = layout.bytes(total)?;
     }
     let is_in_place = input.is_in_place() && !comm.is_inter();
     let whole = Message::displaced(if is_in_place { output } else { input }, 0, total, layout)?;
-    let own = Message::new(output, count(comm.rank())?, datatype)?;
+    let own = Message::displaced(output, 0, count(comm.rank())?, layout)?;
     if !is_in_place {
         apart(&whole, &own)?;
     }
@@ -195,36 +196,36 @@ fn reduce_scatter(
 
 collective! {
     MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init
-    (input: Address, output: Address, count: c_int, datatype: Type, op: Op)
+    (input: Address, output: Address, count: Count, datatype: Type, op: Op)
     all_reduce(input, output, count, datatype, op)
 }
 
 collective! {
     MPI_Reduce, MPI_Ireduce, MPI_Reduce_init
-    (input: Address, output: Address, count: c_int, datatype: Type, op: Op, root: c_int)
+    (input: Address, output: Address, count: Count, datatype: Type, op: Op, root: c_int)
     reduce((input, output), count, datatype, op, root)
 }
 
 collective! {
     MPI_Scan, MPI_Iscan, MPI_Scan_init
-    (input: Address, output: Address, count: c_int, datatype: Type, op: Op)
+    (input: Address, output: Address, count: Count, datatype: Type, op: Op)
     scan((input, output), count, datatype, op, false)
 }
 
 collective! {
     MPI_Exscan, MPI_Iexscan, MPI_Exscan_init
-    (input: Address, output: Address, count: c_int, datatype: Type, op: Op)
+    (input: Address, output: Address, count: Count, datatype: Type, op: Op)
     scan((input, output), count, datatype, op, true)
 }
 
 collective! {
     MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init
-    (input: Address, output: Address, counts: Ints, datatype: Type, op: Op)
-    reduce_scatter((input, output), &|rank| counts.at(rank), datatype, op)
+    (input: Address, output: Address, counts: Ptr<Count>, datatype: Type, op: Op)
+    reduce_scatter((input, output), &|rank| natural(counts.at(rank)?), datatype, op)
 }
 
 collective! {
     MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init
-    (input: Address, output: Address, count: c_int, datatype: Type, op: Op)
-    reduce_scatter((input, output), &|_| Ok(count), datatype, op)
+    (input: Address, output: Address, count: Count, datatype: Type, op: Op)
+    reduce_scatter((input, output), &|_| natural(count), datatype, op)
 }

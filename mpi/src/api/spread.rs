@@ -4,14 +4,14 @@ use core::ffi::c_int;
 
 use moc_kernel::raw::Drives;
 
-use super::blocks::{Divided, Division, Type, across, root_of};
+use super::blocks::{Type, across, root_of, same};
 use super::forms::collective;
 use crate::call::call_on;
 use crate::collective::{Collective, Form, Outcome};
 use crate::comm::Comm;
 use crate::datatype::{Held, Message};
 use crate::error::Result;
-use crate::ffi::Address;
+use crate::ffi::{Address, Integer};
 use crate::port::Run;
 use crate::table::{Entry, Handle};
 
@@ -46,12 +46,12 @@ pub fn broadcast(
     comm: &'static Entry<Comm>,
     form: impl Form,
     buffer: Address,
-    count: c_int,
+    count: impl Integer,
     datatype: Type,
     root: c_int,
 ) -> Result {
     if comm.is_inter() {
-        let whole = Divided(buffer, Division::Same(count, datatype));
+        let whole = same(buffer, count, datatype);
         return form.launch(comm, across(comm, root, whole, whole, true)?);
     }
     let (message, root) = (Message::new(buffer, count, datatype)?, root_of(comm, root)?.index());
@@ -64,6 +64,6 @@ collective! {
 }
 collective! {
     MPI_Bcast, MPI_Ibcast, MPI_Bcast_init
-    (buffer: Address, count: c_int, datatype: Type, root: c_int)
+    (buffer: Address, count: Count, datatype: Type, root: c_int)
     broadcast(buffer, count, datatype, root)
 }

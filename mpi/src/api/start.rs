@@ -4,6 +4,7 @@ use core::ffi::c_int;
 
 use moc_kernel::raw::Mode;
 
+use super::widths::widths;
 use crate::call::{call, call_on, raise};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Message};
@@ -64,20 +65,21 @@ fn make(
 /// These calls differ only in their action, and in whether the request waits for `MPI_Start`.
 macro_rules! request_makers {
     ($($name:ident: $action:ident, persistent = $persistent:literal;)*) => {$(
-        #[unsafe(export_name = concat!("P", stringify!($name)))]
-        extern "C" fn $name(
-            buffer: Address,
-            count: c_int,
-            datatype: Handle<Datatype>,
-            peer: c_int,
-            tag: c_int,
-            comm: Handle<Comm>,
-            made: Ptr<Handle<Request>>,
-        ) -> c_int {
-            call_on(stringify!($name), comm, |comm| {
-                let message = Message::new(buffer, count, datatype)?;
-                make(comm, message, $action(comm, peer, tag)?, $persistent, made)
-            })
+        widths! {
+            fn $name(
+                buffer: Address,
+                count: Count,
+                datatype: Handle<Datatype>,
+                peer: c_int,
+                tag: c_int,
+                comm: Handle<Comm>,
+                made: Ptr<Handle<Request>>,
+            ) -> c_int {
+                call_on(NAME, comm, |comm| {
+                    let message = Message::new(buffer, count, datatype)?;
+                    make(comm, message, $action(comm, peer, tag)?, $persistent, made)
+                })
+            }
         }
     )*};
 }

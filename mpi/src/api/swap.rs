@@ -6,6 +6,7 @@ use core::ffi::c_int;
 use moc_kernel::raw::Mode;
 
 use super::point_to_point::copy_of;
+use super::widths::widths;
 use crate::call::call_on;
 use crate::comm::{Comm, Destination, Source};
 use crate::datatype::{Datatype, Message};
@@ -53,46 +54,54 @@ fn start(
     request::start_job(comm, Swap { send, receive, _copy: copy }, made, false)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Isendrecv(
-    output: Address,
-    send_count: c_int,
-    send_type: Handle<Datatype>,
-    to: c_int,
-    send_tag: c_int,
-    input: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    from: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-    made: Ptr<Handle<Request>>,
-) -> c_int {
-    call_on("MPI_Isendrecv", comm, |comm| {
-        let send =
-            (Message::new(output, send_count, send_type)?, comm.destination(to, send_tag)?, None);
-        start(comm, send, (Message::new(input, count, datatype)?, comm.source(from, tag)?), made)
-    })
-}
+widths! {
+    fn MPI_Isendrecv(
+        output: Address,
+        send_count: Count,
+        send_type: Handle<Datatype>,
+        to: c_int,
+        send_tag: c_int,
+        input: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        from: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+        made: Ptr<Handle<Request>>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            let send = (
+                Message::new(output, send_count, send_type)?,
+                comm.destination(to, send_tag)?,
+                None,
+            );
+            start(
+                comm,
+                send,
+                (Message::new(input, count, datatype)?, comm.source(from, tag)?),
+                made,
+            )
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Isendrecv_replace(
-    buffer: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    to: c_int,
-    send_tag: c_int,
-    from: c_int,
-    tag: c_int,
-    comm: Handle<Comm>,
-    made: Ptr<Handle<Request>>,
-) -> c_int {
-    call_on("MPI_Isendrecv_replace", comm, |comm| {
-        let (message, to) =
-            (Message::new(buffer, count, datatype)?, comm.destination(to, send_tag)?);
-        let (from, room) = (comm.source(from, tag)?, Block::new(message.len())?);
-        // SAFETY: the room is long enough, and lasts as long as the request.
-        let copy = unsafe { copy_of(&message, room.start()) };
-        start(comm, (copy, to, Some(room)), (message, from), made)
-    })
+    fn MPI_Isendrecv_replace(
+        buffer: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        to: c_int,
+        send_tag: c_int,
+        from: c_int,
+        tag: c_int,
+        comm: Handle<Comm>,
+        made: Ptr<Handle<Request>>,
+    ) -> c_int {
+        call_on(NAME, comm, |comm| {
+            let (message, to) =
+                (Message::new(buffer, count, datatype)?, comm.destination(to, send_tag)?);
+            let (from, room) = (comm.source(from, tag)?, Block::new(message.len())?);
+            // SAFETY: the room is long enough, and lasts as long as the request.
+            let copy = unsafe { copy_of(&message, room.start()) };
+            start(comm, (copy, to, Some(room)), (message, from), made)
+        })
+    }
 }

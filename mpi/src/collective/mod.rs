@@ -7,6 +7,6 @@ mod pairwise;
 mod reduction;
 
 pub use self::form::{Collective, Form, Later, Outcome, Until};
-pub use self::operation::{Function, Operation, Operator};
+pub use self::operation::{Callback, Function, Operation, Operator};
 pub use self::pairwise::{Pairwise, Part};
 pub use self::reduction::{Across, Delivery, Operands, Reduce, Scheme};

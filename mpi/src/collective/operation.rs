@@ -13,7 +13,42 @@ use crate::pool::ALIGN;
 use crate::settings::{SCRATCH, WORKSPACE};
 use crate::table::{Entry, Handle, stored};
 
-pub type Function = unsafe extern "C" fn(*const u8, *mut u8, &mut c_int, &mut Handle<Datatype>);
+pub type Callback<N> = unsafe extern "C" fn(*const u8, *mut u8, &mut N, &mut Handle<Datatype>);
+
+/// The program's function, by the type of its count.
+#[derive(Clone, Copy)]
+pub enum Function {
+    Plain(Callback<c_int>),
+    Large(Callback<i64>),
+}
+
+impl Function {
+    /// # Safety
+    ///
+    /// Each side has `count` elements of the datatype, which are `extent` apart.
+    unsafe fn call(
+        self,
+        (left, right): (*const u8, *mut u8),
+        count: usize,
+        (datatype, extent): (Handle<Datatype>, isize),
+    ) {
+        const MOST: usize = c_int::MAX as usize;
+        // SAFETY: the program gave the function for such elements.
+        unsafe {
+            match self {
+                Self::Large(function) => {
+                    function(left, right, &mut (count as i64), &mut { datatype })
+                }
+                Self::Plain(function) => (0..count).step_by(MOST).for_each(|done| {
+                    let (skip, now) =
+                        ((done as isize).wrapping_mul(extent), MOST.min(count - done));
+                    let (left, right) = (left.wrapping_offset(skip), right.wrapping_offset(skip));
+                    function(left, right, &mut (now as c_int), &mut { datatype });
+                }),
+            }
+        }
+    }
+}
 
 /// An operation of the program's own.
 pub struct Operation {
@@ -92,13 +127,17 @@ impl Operator {
     /// # Safety
     ///
     /// The messages are valid, and have this operator's datatype.
-    pub unsafe fn apply(&self, left: &Message, right: &Message, mut count: c_int) {
+    pub unsafe fn apply(&self, left: &Message, right: &Message, count: usize) {
         // SAFETY: the messages are valid, and the method was chosen for their datatype.
         unsafe {
             match self.method {
                 Method::Own(_) if count == 0 => {}
-                Method::Own(Caller { function, mut datatype, .. }) => {
-                    function(left.base(), right.base(), &mut count, &mut datatype);
+                Method::Own(Caller { function, datatype, .. }) => {
+                    function.call(
+                        (left.base(), right.base()),
+                        count,
+                        (datatype, self.layout.extent),
+                    );
                 }
                 Method::Predefined(arithmetic) => arithmetic.apply(left, right),
             }
@@ -162,7 +201,7 @@ impl Caller {
         // SAFETY: the caller's promise, and a batch fits a side.
         unsafe {
             let call = |left, right, count: usize| {
-                (self.function)(left, right, &mut (count as c_int), &mut { self.datatype })
+                self.function.call((left, right), count, (self.datatype, layout.extent));
             };
             let Some(Side { len, lowest, batch }) = self.side else {
                 return call(left.wrapping_offset(back), right.wrapping_offset(back), count);

@@ -44,8 +44,8 @@ pub struct Datatype {
     pub layout: Layout,
     pub committed: Cell<bool>,
     pub combiner: Cell<Combiner>,
-    /// The length of the constructor's arrays.
-    pub count: Cell<u32>,
+    /// How many integers, addresses, large counts and datatypes its constructor took.
+    pub envelope: Cell<[u32; 4]>,
     pub arguments: Cell<Option<NonNull<Arguments>>>,
 }
 
@@ -57,7 +57,7 @@ impl Datatype {
             Held::keep(child.handle);
         }
         let (committed, combiner) = (false.into(), Combiner::StandIn.into());
-        Self { layout, committed, combiner, count: 0.into(), arguments: None.into() }
+        Self { layout, committed, combiner, envelope: [0, 0, 0, 1].into(), arguments: None.into() }
     }
 
     /// Gives a new datatype its `count` blocks.

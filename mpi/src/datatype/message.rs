@@ -8,7 +8,7 @@ use super::derived::{Datatype, Held, find_committed};
 use super::layout::Layout;
 use super::predefined;
 use crate::error::{Class, Result, require};
-use crate::ffi::{Address, Count, natural};
+use crate::ffi::{Address, Integer, natural};
 use crate::table::Handle;
 
 /// Elements of one datatype from an address on.
@@ -40,7 +40,7 @@ impl Message {
     };
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn new(buffer: Address, count: impl Count, datatype: Handle<Datatype>) -> Result<Self> {
+    pub fn new(buffer: Address, count: impl Integer, datatype: Handle<Datatype>) -> Result<Self> {
         Self::displaced(buffer, 0, natural(count)?, find_committed(datatype)?)
     }
 

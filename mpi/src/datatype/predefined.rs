@@ -164,3 +164,20 @@ predefined! {
 pub fn find(handle: usize) -> Option<&'static Layout> {
     *LAYOUTS.get(handle.wrapping_sub(FIRST))?
 }
+
+/// The predefined pair of a value and an index of these datatypes.
+pub fn pair_of(value: usize, index: usize) -> Option<usize> {
+    const INT: usize = 0x209;
+    Some(match (value, index) {
+        (0x210, INT) => 0x228,
+        (0x214, INT) => 0x229,
+        (0x20a, INT) => 0x22a,
+        (INT, INT) => 0x22b,
+        (0x208, INT) => 0x22c,
+        (0x220, INT) => 0x22d,
+        (0x21a, 0x21a) => 0x230,
+        (0x21c, 0x21c) => 0x231,
+        (0x219, 0x219) => 0x232,
+        _ => return None,
+    })
+}

@@ -17,11 +17,18 @@ impl Attached {
         self.room.as_ref().map_or(&[], |room| &room[..self.len])
     }
 
-    /// The one that holds the `len` bytes at `start`.
+    /// The range that holds the `len` bytes at `start`, or as many adjoining ones as it takes.
     pub fn around(&self, start: usize, len: usize) -> Option<Range<usize>> {
-        let after = self.all().partition_point(|range| range.0 <= start);
-        let (first, end) = self.all()[after.checked_sub(1)?];
-        (start <= end && len <= end - start).then_some(first..end)
+        let at = self.all().partition_point(|range| range.0 <= start).checked_sub(1)?;
+        let (first, wanted) = (self.all()[at].0, start.checked_add(len)?);
+        let mut end = first;
+        for range in &self.all()[at..] {
+            end = (range.0 == end).then_some(range.1)?;
+            if wanted <= end {
+                return Some(first..end);
+            }
+        }
+        None
     }
 
     pub fn insert(&mut self, start: usize, len: usize) -> Result {

@@ -91,7 +91,7 @@ impl Window {
         if let Some(started) = epochs.started {
             return expect(started.has(target), "the target is not in the group of MPI_Win_start");
         }
-        expect(epochs.is_fenced && !epochs.has_locks(), "no epoch allows access to the target")?;
+        expect(epochs.is_fenced, "no epoch allows access to the target")?;
         self.epochs.set(Epochs { has_used_fence: true, ..epochs });
         Ok(())
     }
@@ -160,7 +160,7 @@ impl Window {
         check_assertion(assertion, NOCHECK)?;
         let targets = self.ranks_of(group)?;
         self.epochs.get().expect_no_access(false)?;
-        self.change(|epochs| epochs.started = Some(targets));
+        self.change(|epochs| (epochs.started, epochs.is_fenced) = (Some(targets), false));
         let mut awaited = targets.iter().filter(|_| assertion & NOCHECK == 0);
         awaited.try_for_each(|target| Client { window: self, target }.expect(Topic::Posted))
     }
@@ -201,7 +201,7 @@ impl Window {
     }
 
     fn acquire(&self, target: usize, is_exclusive: bool, assertion: c_int) -> Result {
-        self.change(|epochs| epochs.locked = epochs.locked.with(target, true));
+        self.change(|it| (it.locked, it.is_fenced) = (it.locked.with(target, true), false));
         if assertion & NOCHECK != 0 {
             self.sync();
             return Ok(());

@@ -127,7 +127,7 @@ impl Server {
         let received = self.receive.get().filter(|_| self.is_listening.get());
         if received.is_some_and(|receive| receive.report(Some(&status)).is_ok()) {
             // SAFETY: the receive has written that many bytes, and the last send has ended.
-            return unsafe { self.take(status.get().source(), order, status.get().bytes()) };
+            return unsafe { self.take(status.get().source, order, status.get().bytes()) };
         }
         self.listen()
     }

@@ -2,11 +2,12 @@
 
 use core::ffi::c_int;
 
-use super::origin::{New, Old, Origin, make};
+use super::origin::{New, Old, make, many, mark, one};
 use super::survey::{self, Comb};
+use crate::api::widths::widths;
 use crate::datatype::{Combiner, Datatype, Layout, TOO_LARGE, find};
 use crate::error::{Class, Error, Result, require};
-use crate::ffi::Ptr;
+use crate::ffi::{Integer, Ptr};
 use crate::table::Shared;
 
 const C: c_int = 12;
@@ -37,30 +38,32 @@ fn nest(
     (1..count).try_fold(wrap(find(old)?, 0)?, |inner, step| wrap(&inner.entry().layout, step))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_subarray(
-    rank: c_int,
-    sizes: Ptr<c_int>,
-    lengths: Ptr<c_int>,
-    starts: Ptr<c_int>,
-    order: c_int,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_subarray", new, || {
-        let count = dimensions(rank)?;
-        let arrays = [sizes.cells(count)?, lengths.cells(count)?, starts.cells(count)?];
-        let made = nest(old, count, order, &|at| {
-            let [size, length, start] = arrays.map(|array| array[at].get());
-            let inside =
-                size > 0 && (0..=size).contains(&length) && (0..=size - length).contains(&start);
-            require(inside, Class::Arg, "the subarray does not lie within its array")?;
-            Ok((size as usize, Comb::run(start as usize, length as usize)))
-        })?;
-        let integers = &[&[rank.into()], arrays[0], arrays[1], arrays[2], &[order.into()]];
-        Ok(Origin { count, integers, ..Origin::plain(Combiner::Subarray, &[old.into()]) }
-            .mark(made))
-    })
+widths! {
+    fn MPI_Type_create_subarray(
+        rank: c_int,
+        sizes: Ptr<Count>,
+        lengths: Ptr<Count>,
+        starts: Ptr<Count>,
+        order: c_int,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let count = dimensions(rank)?;
+            let arrays = [sizes.cells(count)?, lengths.cells(count)?, starts.cells(count)?];
+            let made = nest(old, count, order, &|at| {
+                let [size, length, start] = arrays.map(|array| array[at].get().wide());
+                let inside = size > 0
+                    && (0..=size).contains(&length)
+                    && (0..=size - length).contains(&start);
+                require(inside, Class::Arg, "the subarray does not lie within its array")?;
+                Ok((size.signed()? as usize, Comb::run(start as usize, length as usize)))
+            })?;
+            let [sizes, lengths, starts] = [sizes, lengths, starts].map(|it| many(it, count));
+            let numbers = [one(&rank), sizes, lengths, starts, one(&order)];
+            Ok(mark(made, Combiner::Subarray, &numbers, &[old.into()]))
+        })
+    }
 }
 
 /// How many elements in a row go to one process, when `length` are dealt out to `processes`.
@@ -82,41 +85,54 @@ fn hand(distribution: c_int, argument: c_int, length: usize, processes: usize) -
     Ok(hand.min(length))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_darray(
-    size: c_int,
-    process: c_int,
-    rank: c_int,
-    lengths: Ptr<c_int>,
-    distributions: Ptr<c_int>,
-    arguments: Ptr<c_int>,
-    grid: Ptr<c_int>,
-    order: c_int,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_darray", new, || {
-        let count = dimensions(rank)?;
-        let (lengths, grid) = (lengths.cells(count)?, grid.cells(count)?);
-        let (distributions, arguments) = (distributions.cells(count)?, arguments.cells(count)?);
-        let are_positive = lengths.iter().chain(grid).all(|length| length.get() > 0);
-        require(are_positive, Class::Arg, "a size of the array or of the grid is not positive")?;
-        let product =
-            |from: usize| grid[from..].iter().try_fold(1, |all, it| it.get().checked_mul(all));
-        require(product(0) == Some(size), Class::Arg, "the grid does not have `size` processes")?;
-        require((0..size).contains(&process), Class::Rank, "the grid has no such rank")?;
-        let made = nest(old, count, order, &|at| {
-            let (length, processes) = (lengths[at].get() as usize, grid[at].get() as usize);
-            // The grid is in C's order, whatever the array's is.
-            let place = (process / product(at + 1).unwrap_or(1)) as usize % processes;
-            let tooth = hand(distributions[at].get(), arguments[at].get(), length, processes)?;
-            let [start, pitch] = [place, processes].map(|it| it.saturating_mul(tooth).min(length));
-            let rest = length - start;
-            let total = rest / pitch * tooth + tooth.min(rest % pitch);
-            Ok((length, Comb { start, tooth, pitch, total }))
-        })?;
-        let head = [size.into(), process.into(), rank.into()];
-        let integers = &[&head, lengths, distributions, arguments, grid, &[order.into()]];
-        Ok(Origin { count, integers, ..Origin::plain(Combiner::Darray, &[old.into()]) }.mark(made))
-    })
+widths! {
+    fn MPI_Type_create_darray(
+        size: c_int,
+        process: c_int,
+        rank: c_int,
+        lengths: Ptr<Count>,
+        distributions: Ptr<c_int>,
+        arguments: Ptr<c_int>,
+        grid: Ptr<c_int>,
+        order: c_int,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let count = dimensions(rank)?;
+            let [a, b, c] = [distributions, arguments, grid].map(|array| many(array, count));
+            let numbers =
+                [one(&size), one(&process), one(&rank), many(lengths, count), a, b, c, one(&order)];
+            let (lengths, grid) = (lengths.cells(count)?, grid.cells(count)?);
+            let (distributions, arguments) = (distributions.cells(count)?, arguments.cells(count)?);
+            let are_positive =
+                lengths.iter().all(|it| it.get() > 0) && grid.iter().all(|it| it.get() > 0);
+            require(
+                are_positive,
+                Class::Arg,
+                "a size of the array or of the grid is not positive",
+            )?;
+            let product =
+                |from: usize| grid[from..].iter().try_fold(1, |all, it| it.get().checked_mul(all));
+            require(
+                product(0) == Some(size),
+                Class::Arg,
+                "the grid does not have `size` processes",
+            )?;
+            require((0..size).contains(&process), Class::Rank, "the grid has no such rank")?;
+            let made = nest(old, count, order, &|at| {
+                let (length, processes) =
+                    (lengths[at].get().signed()? as usize, grid[at].get() as usize);
+                // The grid is in C's order, whatever the array's is.
+                let place = (process / product(at + 1).unwrap_or(1)) as usize % processes;
+                let tooth = hand(distributions[at].get(), arguments[at].get(), length, processes)?;
+                let [start, pitch] =
+                    [place, processes].map(|it| it.saturating_mul(tooth).min(length));
+                let rest = length - start;
+                let total = rest / pitch * tooth + tooth.min(rest % pitch);
+                Ok((length, Comb { start, tooth, pitch, total }))
+            })?;
+            Ok(mark(made, Combiner::Darray, &numbers, &[old.into()]))
+        })
+    }
 }

@@ -2,12 +2,14 @@
 
 use core::ffi::c_int;
 
-use super::origin::{New, Old, Origin, make};
+use super::origin::{New, Old, make, many, mark, one};
 use super::survey::{Comb, block_length, framed, listed, strided};
 use crate::api::attribute;
+use crate::api::widths::widths;
 use crate::call::call;
 use crate::datatype::{self, Combiner, find, find_committed};
-use crate::ffi::{Ptr, natural};
+use crate::error::Result;
+use crate::ffi::{Integer, Ptr, natural};
 use crate::table::Entry;
 
 #[unsafe(no_mangle)]
@@ -15,7 +17,7 @@ extern "C" fn PMPI_Type_dup(old: Old, new: New) -> c_int {
     call("MPI_Type_dup", || {
         let (new, made) = (new.cell()?, strided(find(old)?, 1, 1, 0)?);
         made.committed.set(find_committed(old).is_ok());
-        let made = Origin::plain(Combiner::Dup, &[old.into()]).mark(made).publish();
+        let made = mark(made, Combiner::Dup, &[], &[old.into()]).publish();
         new.set(made);
         attribute::copy_all(old, made).inspect_err(|_| {
             attribute::discard_all(made);
@@ -24,145 +26,134 @@ extern "C" fn PMPI_Type_dup(old: Old, new: New) -> c_int {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_contiguous(count: c_int, old: Old, new: New) -> c_int {
-    make("MPI_Type_contiguous", new, || {
-        let made = strided(find(old)?, 1, natural(count)?, 0)?;
-        let integers = &[&[count.into()][..]];
-        Ok(Origin { integers, ..Origin::plain(Combiner::Contiguous, &[old.into()]) }.mark(made))
-    })
+/// An array of displacements, each of which fits an address.
+fn displacements<N: Integer>(array: Ptr<N>, count: usize) -> Result<impl Fn(usize) -> isize> {
+    let cells = array.cells(count)?;
+    cells.iter().try_for_each(|cell| cell.get().signed().map(drop))?;
+    Ok(move |at: usize| cells[at].get().wide() as isize)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_vector(
-    count: c_int,
-    length: c_int,
-    stride: c_int,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_vector", new, || {
-        let child = find(old)?;
-        let bytes = child.extent.wrapping_mul(stride as isize);
-        let made = strided(child, natural(count)?, block_length(length)?, bytes)?;
-        let integers = &[&[count.into(), length.into(), stride.into()][..]];
-        Ok(Origin { integers, ..Origin::plain(Combiner::Vector, &[old.into()]) }.mark(made))
-    })
-}
+widths! {
+    fn MPI_Type_contiguous(count: Count, old: Old, new: New) -> c_int {
+        make(NAME, new, || {
+            let made = strided(find(old)?, 1, natural(count)?, 0)?;
+            Ok(mark(made, Combiner::Contiguous, &[one(&count)], &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_hvector(
-    count: c_int,
-    length: c_int,
-    stride: isize,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_hvector", new, || {
-        let made = strided(find(old)?, natural(count)?, block_length(length)?, stride)?;
-        let (integers, addresses) = (&[&[count.into(), length.into()][..]], &[stride.into()]);
-        Ok(Origin { integers, addresses, ..Origin::plain(Combiner::Hvector, &[old.into()]) }
-            .mark(made))
-    })
-}
+    fn MPI_Type_vector(count: Count, length: Count, stride: Count, old: Old, new: New) -> c_int {
+        make(NAME, new, || {
+            let child = find(old)?;
+            let bytes = child.extent.wrapping_mul(stride.signed()?);
+            let made = strided(child, natural(count)?, block_length(length)?, bytes)?;
+            Ok(mark(made, Combiner::Vector, &[&count, &length, &stride].map(one), &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_resized(old: Old, lower: isize, extent: isize, new: New) -> c_int {
-    make("MPI_Type_create_resized", new, || {
-        let made = framed(find(old)?, Comb::run(0, 1), lower, extent)?;
-        let addresses = &[lower.into(), extent.into()];
-        Ok(Origin { addresses, ..Origin::plain(Combiner::Resized, &[old.into()]) }.mark(made))
-    })
-}
+    fn MPI_Type_create_hvector(
+        count: Count,
+        length: Count,
+        stride: Bytes,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let made =
+                strided(find(old)?, natural(count)?, block_length(length)?, stride.signed()?)?;
+            let numbers = [one(&count), one(&length), one(&stride)];
+            Ok(mark(made, Combiner::Hvector, &numbers, &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_indexed(
-    blocks: c_int,
-    lengths: Ptr<c_int>,
-    places: Ptr<c_int>,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_indexed", new, || {
-        let (count, extent) = (natural(blocks)?, find(old)?.extent);
-        let (lengths, places) = (lengths.cells(count)?, places.cells(count)?);
-        let made = listed(count, false, &|at| {
-            (old, extent.wrapping_mul(places[at].get() as isize), lengths[at].get())
-        })?;
-        let integers = &[&[blocks.into()], lengths, places];
-        Ok(Origin { count, integers, ..Origin::plain(Combiner::Indexed, &[old.into()]) }.mark(made))
-    })
-}
+    fn MPI_Type_create_resized(old: Old, lower: Bytes, extent: Bytes, new: New) -> c_int {
+        make(NAME, new, || {
+            let made = framed(find(old)?, Comb::run(0, 1), lower.signed()?, extent.signed()?)?;
+            Ok(mark(made, Combiner::Resized, &[one(&lower), one(&extent)], &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_hindexed(
-    blocks: c_int,
-    lengths: Ptr<c_int>,
-    places: Ptr<isize>,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_hindexed", new, || {
-        let count = find(old).and(natural(blocks))?;
-        let (lengths, addresses) = (lengths.cells(count)?, places.cells(count)?);
-        let made = listed(count, false, &|at| (old, addresses[at].get(), lengths[at].get()))?;
-        let (integers, types) = (&[&[blocks.into()], lengths], &[old.into()]);
-        Ok(Origin { combiner: Combiner::Hindexed, count, integers, addresses, types }.mark(made))
-    })
-}
+    fn MPI_Type_indexed(
+        blocks: Count,
+        lengths: Ptr<Count>,
+        places: Ptr<Count>,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let (count, extent) = (natural(blocks)?, find(old)?.extent);
+            let (length, place) = (lengths.cells(count)?, displacements(places, count)?);
+            let made = listed(count, false, &|at| {
+                (old, extent.wrapping_mul(place(at)), length[at].get().wide())
+            })?;
+            let numbers = [one(&blocks), many(lengths, count), many(places, count)];
+            Ok(mark(made, Combiner::Indexed, &numbers, &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_indexed_block(
-    blocks: c_int,
-    length: c_int,
-    places: Ptr<c_int>,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_indexed_block", new, || {
-        let count = natural(blocks)?;
-        let (places, extent) = (places.cells(count)?, find(old)?.extent);
-        let made = listed(count, false, &|at| {
-            (old, extent.wrapping_mul(places[at].get() as isize), length)
-        })?;
-        let (integers, types) = (&[&[blocks.into(), length.into()], places], &[old.into()]);
-        Ok(Origin { count, integers, ..Origin::plain(Combiner::IndexedBlock, types) }.mark(made))
-    })
-}
+    fn MPI_Type_create_hindexed(
+        blocks: Count,
+        lengths: Ptr<Count>,
+        places: Ptr<Bytes>,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let count = find(old).and(natural(blocks))?;
+            let (length, place) = (lengths.cells(count)?, displacements(places, count)?);
+            let made = listed(count, false, &|at| (old, place(at), length[at].get().wide()))?;
+            let numbers = [one(&blocks), many(lengths, count), many(places, count)];
+            Ok(mark(made, Combiner::Hindexed, &numbers, &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_hindexed_block(
-    blocks: c_int,
-    length: c_int,
-    places: Ptr<isize>,
-    old: Old,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_hindexed_block", new, || {
-        let count = find(old).and(natural(blocks))?;
-        let addresses = places.cells(count)?;
-        let made = listed(count, false, &|at| (old, addresses[at].get(), length))?;
-        let (integers, types) = (&[&[blocks.into(), length.into()][..]], &[old.into()]);
-        let combiner = Combiner::HindexedBlock;
-        Ok(Origin { combiner, count, integers, addresses, types }.mark(made))
-    })
-}
+    fn MPI_Type_create_indexed_block(
+        blocks: Count,
+        length: Count,
+        places: Ptr<Count>,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let count = natural(blocks)?;
+            let (place, extent) = (displacements(places, count)?, find(old)?.extent);
+            let made =
+                listed(count, false, &|at| (old, extent.wrapping_mul(place(at)), length.wide()))?;
+            let numbers = [one(&blocks), one(&length), many(places, count)];
+            Ok(mark(made, Combiner::IndexedBlock, &numbers, &[old.into()]))
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_create_struct(
-    blocks: c_int,
-    lengths: Ptr<c_int>,
-    places: Ptr<isize>,
-    types: Ptr<Old>,
-    new: New,
-) -> c_int {
-    make("MPI_Type_create_struct", new, || {
-        let count = natural(blocks)?;
-        let (lengths, addresses, types) =
-            (lengths.cells(count)?, places.cells(count)?, types.cells(count)?);
-        let made =
-            listed(count, true, &|at| (types[at].get(), addresses[at].get(), lengths[at].get()))?;
-        let integers = &[&[blocks.into()], lengths];
-        Ok(Origin { combiner: Combiner::Struct, count, integers, addresses, types }.mark(made))
-    })
+    fn MPI_Type_create_hindexed_block(
+        blocks: Count,
+        length: Count,
+        places: Ptr<Bytes>,
+        old: Old,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let count = find(old).and(natural(blocks))?;
+            let place = displacements(places, count)?;
+            let made = listed(count, false, &|at| (old, place(at), length.wide()))?;
+            let numbers = [one(&blocks), one(&length), many(places, count)];
+            Ok(mark(made, Combiner::HindexedBlock, &numbers, &[old.into()]))
+        })
+    }
+
+    fn MPI_Type_create_struct(
+        blocks: Count,
+        lengths: Ptr<Count>,
+        places: Ptr<Bytes>,
+        types: Ptr<Old>,
+        new: New,
+    ) -> c_int {
+        make(NAME, new, || {
+            let count = natural(blocks)?;
+            let (length, place) = (lengths.cells(count)?, displacements(places, count)?);
+            let types = types.cells(count)?;
+            let made =
+                listed(count, true, &|at| (types[at].get(), place(at), length[at].get().wide()))?;
+            let numbers = [one(&blocks), many(lengths, count), many(places, count)];
+            Ok(mark(made, Combiner::Struct, &numbers, types))
+        })
+    }
 }

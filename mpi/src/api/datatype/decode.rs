@@ -24,23 +24,16 @@ fn original(datatype: &'static Entry<Datatype>) -> &'static Entry<Datatype> {
     }
 }
 
-/// How many integers, addresses and datatypes its constructor took.
-fn envelope(datatype: &Datatype) -> [usize; 3] {
-    let count = datatype.count.get() as usize;
-    match datatype.combiner.get() {
-        Combiner::StandIn | Combiner::Dup => [0, 0, 1],
-        Combiner::Contiguous => [1, 0, 1],
-        Combiner::Vector => [3, 0, 1],
-        Combiner::Hvector => [2, 1, 1],
-        Combiner::Indexed => [1 + 2 * count, 0, 1],
-        Combiner::Hindexed => [1 + count, count, 1],
-        Combiner::IndexedBlock => [2 + count, 0, 1],
-        Combiner::HindexedBlock => [2, count, 1],
-        Combiner::Struct => [1 + count, count, count],
-        Combiner::Subarray => [2 + 3 * count, 0, 1],
-        Combiner::Darray => [4 + 4 * count, 0, 1],
-        Combiner::Resized => [0, 2, 1],
+/// The combiner, and how many integers, addresses, large counts and datatypes go with it.
+fn envelope(datatype: Old, is_large: bool) -> Result<(c_int, [usize; 4])> {
+    if predefined::find(datatype.0).is_some() {
+        return Ok((NAMED, [0; 4]));
     }
+    let datatype = original(Entry::find(datatype)?);
+    let counts = datatype.envelope.get().map(|count| count as usize);
+    let cause = "the datatype was made with large counts, so it needs the call's _c form";
+    require(is_large || counts[2] == 0, Class::Type, cause)?;
+    Ok((datatype.combiner.get() as c_int, counts))
 }
 
 /// A handle for the program to free, unless the datatype is predefined.
@@ -60,17 +53,25 @@ extern "C" fn PMPI_Type_get_envelope(
     combiner: Ptr<c_int>,
 ) -> c_int {
     call("MPI_Type_get_envelope", || {
-        let (kind, counts) = match predefined::find(datatype.0) {
-            Some(_) => (NAMED, [0; 3]),
-            None => {
-                let datatype = original(Entry::find(datatype)?);
-                (datatype.combiner.get() as c_int, envelope(datatype))
-            }
-        };
-        for (place, count) in [integers, addresses, types].into_iter().zip(counts) {
-            place.set(or_undefined(Some(count)))?;
-        }
-        combiner.set(kind)
+        let (kind, [a, b, _, c]) = envelope(datatype, false)?;
+        let mut places = [integers, addresses, types].into_iter().zip([a, b, c]);
+        places.try_for_each(|(to, count)| to.set(or_undefined(Some(count)))).and(combiner.set(kind))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Type_get_envelope_c(
+    datatype: Old,
+    integers: Ptr<i64>,
+    addresses: Ptr<i64>,
+    counts: Ptr<i64>,
+    types: Ptr<i64>,
+    combiner: Ptr<c_int>,
+) -> c_int {
+    call("MPI_Type_get_envelope_c", || {
+        let (kind, all) = envelope(datatype, true)?;
+        let mut places = [integers, addresses, counts, types].into_iter().zip(all);
+        places.try_for_each(|(to, count)| to.set(count as i64)).and(combiner.set(kind))
     })
 }
 
@@ -83,6 +84,34 @@ fn not_kept() -> Error {
     Error::Call(Class::NoMem, cause)
 }
 
+/// `most` has the lengths of the arrays, in their order. There are `large` counts only in the `_c` form.
+fn contents(
+    datatype: Old,
+    most: [i64; 4],
+    (integers, addresses, large, types): (Ptr<c_int>, Ptr<isize>, Option<Ptr<i64>>, Ptr<Old>),
+) -> Result {
+    let (combiner, counts) = envelope(datatype, large.is_some())?;
+    require(combiner != NAMED, Class::Type, "a predefined datatype has no contents")?;
+    let fits = most.into_iter().zip(counts).all(|(most, count)| most >= count as i64);
+    require(fits, Class::Arg, "an array is shorter than MPI_Type_get_envelope says")?;
+    let datatype = original(Entry::find(datatype)?).share();
+    let (integers, addresses) = (integers.cells(counts[0])?, addresses.cells(counts[1])?);
+    let (large, types) = (large.unwrap_or(Ptr::NULL).cells(counts[2])?, types.cells(counts[3])?);
+    // SAFETY: `datatype` is kept until the call ends.
+    let (olds, numbers) = unsafe { origin::words(datatype.arguments.get().ok_or_else(not_kept)?) };
+    let mut numbers = numbers.iter();
+    integers.iter().zip(&mut numbers).for_each(|(to, from)| to.set(*from as c_int));
+    addresses.iter().zip(&mut numbers).for_each(|(to, from)| to.set(*from));
+    large.iter().zip(numbers).for_each(|(to, from)| to.set(*from as i64));
+    for (done, old) in olds.iter().enumerate() {
+        types[done].set(hand_out(Handle::new(*old as usize)).inspect_err(|_| {
+            let given = types[..done].iter().filter_map(|it| Entry::find(it.get()).ok());
+            given.for_each(|given| drop(given.withdraw()));
+        })?);
+    }
+    Ok(())
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Type_get_contents(
     datatype: Old,
@@ -93,27 +122,23 @@ extern "C" fn PMPI_Type_get_contents(
     addresses: Ptr<isize>,
     types: Ptr<Old>,
 ) -> c_int {
-    call("MPI_Type_get_contents", || {
-        let is_derived = predefined::find(datatype.0).is_none();
-        require(is_derived, Class::Type, "a predefined datatype has no contents")?;
-        let datatype = original(Entry::find(datatype)?).share();
-        let counts = envelope(&datatype);
-        for (most, count) in [most_integers, most_addresses, most_types].into_iter().zip(counts) {
-            let fits = usize::try_from(most).is_ok_and(|most| most >= count);
-            require(fits, Class::Arg, "an array is shorter than MPI_Type_get_envelope says")?;
-        }
-        let (integers, addresses, types) =
-            (integers.cells(counts[0])?, addresses.cells(counts[1])?, types.cells(counts[2])?);
-        // SAFETY: `datatype` is kept until the call ends.
-        let (olds, rest) = unsafe { origin::words(datatype.arguments.get().ok_or_else(not_kept)?) };
-        addresses.iter().zip(rest).for_each(|(to, from)| to.set(*from));
-        integers.iter().zip(&rest[counts[1]..]).for_each(|(to, from)| to.set(*from as c_int));
-        for (done, old) in olds.iter().enumerate() {
-            types[done].set(hand_out(Handle::new(*old as usize)).inspect_err(|_| {
-                let given = types[..done].iter().filter_map(|it| Entry::find(it.get()).ok());
-                given.for_each(|given| drop(given.withdraw()));
-            })?);
-        }
-        Ok(())
-    })
+    let most = [most_integers, most_addresses, 0, most_types].map(i64::from);
+    call("MPI_Type_get_contents", || contents(datatype, most, (integers, addresses, None, types)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Type_get_contents_c(
+    datatype: Old,
+    most_integers: i64,
+    most_addresses: i64,
+    most_counts: i64,
+    most_types: i64,
+    integers: Ptr<c_int>,
+    addresses: Ptr<isize>,
+    counts: Ptr<i64>,
+    types: Ptr<Old>,
+) -> c_int {
+    let most = [most_integers, most_addresses, most_counts, most_types];
+    let arrays = (integers, addresses, Some(counts), types);
+    call("MPI_Type_get_contents_c", || contents(datatype, most, arrays))
 }

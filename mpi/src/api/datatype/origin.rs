@@ -7,65 +7,81 @@ use core::ptr::NonNull;
 use crate::call::call;
 use crate::datatype::{Arguments, Combiner, Datatype, Held};
 use crate::error::Result;
-use crate::ffi::Ptr;
+use crate::ffi::{Integer, Integers, Ptr};
 use crate::memory::{self, Block};
 use crate::table::{Handle, Shared};
 
 pub type Old = Handle<Datatype>;
 pub type New = Ptr<Handle<Datatype>>;
 
-/// A constructor's arguments, in the order in which `MPI_Type_get_contents` gives them.
-pub struct Origin<'a> {
-    pub combiner: Combiner,
-    /// The length of its arrays, if it has any.
-    pub count: usize,
-    pub integers: &'a [&'a [Cell<c_int>]],
-    pub addresses: &'a [Cell<isize>],
-    pub types: &'a [Cell<Old>],
+/// One argument of a constructor's, as an array and its length.
+#[derive(Clone, Copy)]
+pub struct Argument(Integers, usize);
+
+pub fn one<N: Integer>(value: &N) -> Argument {
+    many(core::slice::from_ref(value).into(), 1)
 }
 
-impl<'a> Origin<'a> {
-    /// Of a constructor with no arrays.
-    pub fn plain(combiner: Combiner, types: &'a [Cell<Old>]) -> Self {
-        Self { combiner, count: 0, integers: &[], addresses: &[], types }
-    }
+pub fn many<N: Integer>(array: Ptr<N>, len: usize) -> Argument {
+    Argument(N::any(array), len)
+}
 
-    /// Keeps the arguments only if the program's allocator has room: most programs never ask for
-    /// them, and must not run short of anything on their account.
-    pub fn mark(&self, made: Shared<Datatype>) -> Shared<Datatype> {
-        made.combiner.set(self.combiner);
-        made.count.set(self.count as u32);
-        if memory::has_allocator() {
-            made.arguments.set(self.store());
+impl Argument {
+    /// Its place in an envelope, which goes by its type.
+    fn class(&self) -> usize {
+        match self.0 {
+            Integers::Ints(_) => 0,
+            Integers::Addresses(_) => 1,
+            Integers::Counts(_) => 2,
         }
-        made
     }
+}
 
-    fn store(&self) -> Option<NonNull<Arguments>> {
-        let integers: usize = self.integers.iter().map(|array| array.len()).sum();
-        let (types, len) = (self.types.len(), self.types.len() + self.addresses.len() + integers);
-        let bytes = len.checked_mul(size_of::<isize>())?.checked_add(size_of::<Arguments>())?;
-        let head = NonNull::new(Block::at_once(bytes)?.leak())?.cast();
-        // SAFETY: the block is aligned, and has room for the head and for each word after it.
-        unsafe {
-            head.write(Arguments { release, types, len });
-            let mut next = head.add(1).cast::<isize>();
-            let mut push = |word| {
-                next.write(word);
-                next = next.add(1);
-            };
-            for old in self.types {
-                Held::keep(old.get().0);
-                push(old.get().0 as isize);
+/// Notes how a datatype was made. The arguments are kept only if the program's allocator has room:
+/// most programs never ask for them, and must not run short of anything on their account.
+pub fn mark(
+    made: Shared<Datatype>,
+    combiner: Combiner,
+    numbers: &[Argument],
+    types: &[Cell<Old>],
+) -> Shared<Datatype> {
+    let mut envelope = [0, 0, 0, types.len() as u32];
+    numbers.iter().for_each(|argument| envelope[argument.class()] += argument.1 as u32);
+    made.combiner.set(combiner);
+    made.envelope.set(envelope);
+    if memory::has_allocator() {
+        made.arguments.set(store(numbers, types));
+    }
+    made
+}
+
+fn store(numbers: &[Argument], types: &[Cell<Old>]) -> Option<NonNull<Arguments>> {
+    let len = types.len() + numbers.iter().map(|argument| argument.1).sum::<usize>();
+    let bytes = len.checked_mul(size_of::<isize>())?.checked_add(size_of::<Arguments>())?;
+    let head = NonNull::new(Block::at_once(bytes)?.leak())?.cast();
+    // SAFETY: the block is aligned, and has room for the head and for each word after it.
+    unsafe {
+        head.write(Arguments { release, types: types.len(), len });
+        let mut next = head.add(1).cast::<isize>();
+        let mut push = |word| {
+            next.write(word);
+            next = next.add(1);
+        };
+        for old in types {
+            Held::keep(old.get().0);
+            push(old.get().0 as isize);
+        }
+        for class in 0..3 {
+            for Argument(array, len) in numbers.iter().filter(|it| it.class() == class) {
+                // The constructor has read each number, and found that it fits.
+                (0..*len).for_each(|at| push(array.at(at).unwrap_or(0) as isize));
             }
-            self.addresses.iter().for_each(|address| push(address.get()));
-            self.integers.iter().copied().flatten().for_each(|it| push(it.get() as isize));
         }
-        Some(head)
     }
+    Some(head)
 }
 
-/// The handles of the datatypes among the arguments, and then the addresses and the integers.
+/// The handles of the datatypes among the arguments, and then the numbers in their envelope's order.
 ///
 /// # Safety
 ///

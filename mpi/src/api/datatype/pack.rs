@@ -2,6 +2,7 @@
 
 use core::ffi::{c_char, c_int};
 
+use crate::api::widths::widths;
 use crate::call::{call, call_on};
 use crate::comm::Comm;
 use crate::datatype::{Datatype, Layout, Message, TOO_LARGE, external, find};
@@ -24,54 +25,53 @@ where
     Ok(buffer.pointer().wrapping_add(start))
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Pack(
-    data: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    packed: Address,
-    size: c_int,
-    position: Ptr<c_int>,
-    comm: Handle<Comm>,
-) -> c_int {
-    call_on("MPI_Pack", comm, |_| {
-        let message = Message::new(data, count, datatype)?;
-        let into = advance(packed, size, position, message.len())?;
-        // SAFETY: the caller's buffer has room there.
-        unsafe { message.pack(0, into, message.len()) };
-        Ok(())
-    })
-}
+widths! {
+    fn MPI_Pack(
+        data: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        packed: Address,
+        size: Count,
+        position: Ptr<Count>,
+        comm: Handle<Comm>,
+    ) -> c_int {
+        call_on(NAME, comm, |_| {
+            let message = Message::new(data, count, datatype)?;
+            let into = advance(packed, size, position, message.len())?;
+            // SAFETY: the caller's buffer has room there.
+            unsafe { message.pack(0, into, message.len()) };
+            Ok(())
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Unpack(
-    packed: Address,
-    size: c_int,
-    position: Ptr<c_int>,
-    data: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    comm: Handle<Comm>,
-) -> c_int {
-    call_on("MPI_Unpack", comm, |_| {
-        let message = Message::new(data, count, datatype)?;
-        let from = advance(packed, size, position, message.len())?;
-        // SAFETY: the caller's buffer holds that much there.
-        unsafe { message.unpack(0, from, message.len()) };
-        Ok(())
-    })
-}
+    fn MPI_Unpack(
+        packed: Address,
+        size: Count,
+        position: Ptr<Count>,
+        data: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        comm: Handle<Comm>,
+    ) -> c_int {
+        call_on(NAME, comm, |_| {
+            let message = Message::new(data, count, datatype)?;
+            let from = advance(packed, size, position, message.len())?;
+            // SAFETY: the caller's buffer holds that much there.
+            unsafe { message.unpack(0, from, message.len()) };
+            Ok(())
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Pack_size(
-    count: c_int,
-    datatype: Handle<Datatype>,
-    comm: Handle<Comm>,
-    size: Ptr<c_int>,
-) -> c_int {
-    call_on("MPI_Pack_size", comm, |_| {
-        size.set(find(datatype)?.bytes(natural(count)?)?.try_into().map_err(|_| TOO_LARGE)?)
-    })
+    fn MPI_Pack_size(
+        count: Count,
+        datatype: Handle<Datatype>,
+        comm: Handle<Comm>,
+        size: Ptr<Count>,
+    ) -> c_int {
+        call_on(NAME, comm, |_| {
+            size.set(find(datatype)?.bytes(natural(count)?)?.try_into().map_err(|_| TOO_LARGE)?)
+        })
+    }
 }
 
 /// How long `len` bytes of elements are in the representation called `form`.
@@ -81,52 +81,53 @@ fn external_size(form: Ptr<c_char>, layout: &Layout, len: usize) -> Result<usize
     external::size(layout, len)
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Pack_external(
-    form: Ptr<c_char>,
-    data: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    packed: Address,
-    size: isize,
-    position: Ptr<isize>,
-) -> c_int {
-    call("MPI_Pack_external", || {
-        let message = Message::new(data, count, datatype)?;
-        let len = external_size(form, message.layout(), message.len())?;
-        // SAFETY: the caller's buffer has room there.
-        advance(packed, size, position, len).map(|into| unsafe { external::pack(&message, into) })
-    })
-}
+widths! {
+    fn MPI_Pack_external(
+        form: Ptr<c_char>,
+        data: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+        packed: Address,
+        size: Bytes,
+        position: Ptr<Bytes>,
+    ) -> c_int {
+        call(NAME, || {
+            let message = Message::new(data, count, datatype)?;
+            let len = external_size(form, message.layout(), message.len())?;
+            // SAFETY: the caller's buffer has room there.
+            advance(packed, size, position, len)
+                .map(|into| unsafe { external::pack(&message, into) })
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Unpack_external(
-    form: Ptr<c_char>,
-    packed: Address,
-    size: isize,
-    position: Ptr<isize>,
-    data: Address,
-    count: c_int,
-    datatype: Handle<Datatype>,
-) -> c_int {
-    call("MPI_Unpack_external", || {
-        let message = Message::new(data, count, datatype)?;
-        let len = external_size(form, message.layout(), message.len())?;
-        // SAFETY: the caller's buffer holds that much there.
-        advance(packed, size, position, len).map(|from| unsafe { external::unpack(&message, from) })
-    })
-}
+    fn MPI_Unpack_external(
+        form: Ptr<c_char>,
+        packed: Address,
+        size: Bytes,
+        position: Ptr<Bytes>,
+        data: Address,
+        count: Count,
+        datatype: Handle<Datatype>,
+    ) -> c_int {
+        call(NAME, || {
+            let message = Message::new(data, count, datatype)?;
+            let len = external_size(form, message.layout(), message.len())?;
+            // SAFETY: the caller's buffer holds that much there.
+            advance(packed, size, position, len)
+                .map(|from| unsafe { external::unpack(&message, from) })
+        })
+    }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Pack_external_size(
-    form: Ptr<c_char>,
-    count: c_int,
-    datatype: Handle<Datatype>,
-    size: Ptr<isize>,
-) -> c_int {
-    call("MPI_Pack_external_size", || {
-        let layout = find(datatype)?;
-        let len = external_size(form, layout, layout.bytes(natural(count)?)?)?;
-        size.set(len.try_into().map_err(|_| TOO_LARGE)?)
-    })
+    fn MPI_Pack_external_size(
+        form: Ptr<c_char>,
+        count: Count,
+        datatype: Handle<Datatype>,
+        size: Ptr<Bytes>,
+    ) -> c_int {
+        call(NAME, || {
+            let layout = find(datatype)?;
+            let len = external_size(form, layout, layout.bytes(natural(count)?)?)?;
+            size.set(len.try_into().map_err(|_| TOO_LARGE)?)
+        })
+    }
 }

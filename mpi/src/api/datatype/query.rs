@@ -4,10 +4,11 @@ use core::ffi::c_int;
 
 use crate::api::attribute;
 use crate::api::name::{self, Owner};
+use crate::api::widths::widths;
 use crate::call::call;
 use crate::datatype::{Datatype, NULL, find, predefined};
 use crate::error::{Class, Error, require};
-use crate::ffi::{Address, Ptr, or_undefined, wide_or_undefined};
+use crate::ffi::{Address, Ptr, or_undefined};
 use crate::table::{Entry, Handle};
 
 #[unsafe(no_mangle)]
@@ -38,14 +39,15 @@ extern "C" fn PMPI_Type_free(datatype: Ptr<Handle<Datatype>>) -> c_int {
     })
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn PMPI_Type_size(datatype: Handle<Datatype>, size: Ptr<c_int>) -> c_int {
-    call("MPI_Type_size", || size.set(or_undefined(Some(find(datatype)?.size))))
+widths! {
+    fn MPI_Type_size(datatype: Handle<Datatype>, size: Ptr<Count>) -> c_int {
+        call(NAME, || size.set(or_undefined(Some(find(datatype)?.size))))
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Type_size_x(datatype: Handle<Datatype>, size: Ptr<i64>) -> c_int {
-    call("MPI_Type_size_x", || size.set(wide_or_undefined(Some(find(datatype)?.size))))
+    call("MPI_Type_size_x", || size.set(or_undefined(Some(find(datatype)?.size))))
 }
 
 macro_rules! bounds {
@@ -63,6 +65,8 @@ macro_rules! bounds {
 bounds! {
     MPI_Type_get_extent = lower, extent as isize;
     MPI_Type_get_extent_x = lower, extent as i64;
+    MPI_Type_get_extent_c = lower, extent as i64;
+    MPI_Type_get_true_extent_c = first, span as i64;
     MPI_Type_get_true_extent = first, span as isize;
     MPI_Type_get_true_extent_x = first, span as i64;
 }
@@ -84,6 +88,19 @@ extern "C" fn PMPI_Type_match_size(
         let fits = |it: &&usize| predefined::find(**it).is_some_and(|it| it.size as c_int == size);
         let none = Error::Call(Class::Arg, "the class has no datatype of that size");
         datatype.set(Handle::new(*sized.iter().find(fits).ok_or(none)?))
+    })
+}
+
+/// Only the predefined pairs are found. The standard allows `MPI_DATATYPE_NULL` for the others.
+#[unsafe(no_mangle)]
+extern "C" fn PMPI_Type_get_value_index(
+    value: Handle<Datatype>,
+    index: Handle<Datatype>,
+    pair: Ptr<Handle<Datatype>>,
+) -> c_int {
+    call("MPI_Type_get_value_index", || {
+        find(value).and(find(index))?;
+        pair.set(predefined::pair_of(value.0, index.0).map_or(NULL, Handle::new))
     })
 }
 

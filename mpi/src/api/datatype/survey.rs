@@ -1,9 +1,8 @@
 //! Working out the layout of a new datatype, and storing it.
 
-use core::ffi::c_int;
-
 use crate::datatype::{Block, Datatype, Kind, Layout, Shape, TOO_LARGE, find, predefined};
 use crate::error::{Class, Result, require};
+use crate::ffi::{Integer, natural};
 use crate::shortage::Shortage;
 use crate::table::{Handle, Shared};
 
@@ -153,7 +152,7 @@ pub fn framed(
 }
 
 /// A block's datatype, displacement in bytes, and length.
-pub type Part = (Handle<Datatype>, isize, c_int);
+pub type Part = (Handle<Datatype>, isize, i64);
 
 pub fn listed(
     count: usize,
@@ -178,6 +177,6 @@ pub fn listed(
     made.set_blocks(filled, &mut parts).map(|()| made)
 }
 
-pub fn block_length(length: c_int) -> Result<usize> {
-    require(length >= 0, Class::Arg, "a block length is negative").map(|()| length as usize)
+pub fn block_length(length: impl Integer) -> Result<usize> {
+    require(length.wide() >= 0, Class::Arg, "a block length is negative").and(natural(length))
 }

@@ -4,11 +4,12 @@ use core::ffi::c_int;
 
 use super::frame::call_on_window;
 use crate::api::blocks::{Type, apart};
+use crate::api::widths::widths;
 use crate::collective::Operation;
 use crate::collective::arithmetic::NO_OP;
 use crate::datatype::{Layout, Message, Shape, find_committed};
 use crate::error::{Class, Result, require};
-use crate::ffi::{Address, Count, Ptr, natural};
+use crate::ffi::{Address, Integer, Ptr, natural};
 use crate::request::{Request, SENT};
 use crate::table::Handle;
 use crate::window::{Access, Update, Window};
@@ -22,7 +23,7 @@ struct Place<N>(c_int, isize, N, Type);
 #[cfg_attr(not(target_os = "none"), inline(always))]
 fn access(
     window: &Window,
-    Place(rank, displacement, count, datatype): Place<impl Count>,
+    Place(rank, displacement, count, datatype): Place<impl Integer>,
     (origin, result): (&Message, Option<&Message>),
     update: impl FnOnce(&Layout) -> Result<Update>,
     made: Made,
@@ -41,19 +42,19 @@ fn access(
 }
 
 #[inline(always)]
-fn put(window: &Window, origin: Message, place: Place<impl Count>, made: Made) -> Result {
+fn put(window: &Window, origin: Message, place: Place<impl Integer>, made: Made) -> Result {
     access(window, place, (&origin, None), |_| Ok(Update::PUT), made)
 }
 
 #[inline(always)]
-fn get(window: &Window, result: Message, place: Place<impl Count>, made: Made) -> Result {
+fn get(window: &Window, result: Message, place: Place<impl Integer>, made: Made) -> Result {
     access(window, place, (&Message::NONE, Some(&result)), |_| Ok(Update::GET), made)
 }
 
 fn accumulate(
     window: &Window,
     (origin, result): (Message, Option<Message>),
-    (place, op): (Place<impl Count>, Op),
+    (place, op): (Place<impl Integer>, Op),
     made: Made,
 ) -> Result {
     require(result.is_some() || op.0 != NO_OP, Class::Op, "MPI_NO_OP needs a call that fetches")?;
@@ -63,63 +64,65 @@ fn accumulate(
 }
 
 /// `MPI_NO_OP` ignores the origin's arguments.
-fn operand(buffer: Address, count: impl Count, datatype: Type, op: Op) -> Result<Message> {
+fn operand(buffer: Address, count: impl Integer, datatype: Type, op: Op) -> Result<Message> {
     if op.0 == NO_OP { Ok(Message::NONE) } else { Message::new(buffer, count, datatype) }
 }
 
-/// Defines the four calls for one type of count, with or without a request.
+/// Defines the four calls with or without a request.
 macro_rules! calls {
-    ($count:ty $(, $made:ident)?: $put:ident, $get:ident, $accumulate:ident, $exchange:ident) => {
-        calls!($count $(, $made)?: $put = put);
-        calls!($count $(, $made)?: $get = get);
+    ([$($made:ident)?] $put:ident, $get:ident, $accumulate:ident, $exchange:ident) => {
+        calls!([$($made)?] $put = put);
+        calls!([$($made)?] $get = get);
 
-        #[unsafe(export_name = concat!("P", stringify!($accumulate)))]
-        extern "C" fn $accumulate(
-            buffer: Address, count: $count, datatype: Type,
-            rank: c_int, displacement: isize, their_count: $count, their_type: Type,
-            op: Op, win: Handle<Window>, $($made: Ptr<Handle<Request>>)?
-        ) -> c_int {
-            call_on_window(stringify!($accumulate), win, |window| {
-                let place = Place(rank, displacement, their_count, their_type);
-                let origin = Message::new(buffer, count, datatype)?;
-                accumulate(window, (origin, None), (place, op), None$(.or(Some($made)))?)
-            })
+        widths! {
+            fn $accumulate(
+                buffer: Address, count: Count, datatype: Type,
+                rank: c_int, displacement: isize, their_count: Count, their_type: Type,
+                op: Op, win: Handle<Window>, $($made: Ptr<Handle<Request>>)?
+            ) -> c_int {
+                call_on_window(NAME, win, |window| {
+                    let place = Place(rank, displacement, their_count, their_type);
+                    let origin = Message::new(buffer, count, datatype)?;
+                    accumulate(window, (origin, None), (place, op), None$(.or(Some($made)))?)
+                })
+            }
         }
 
-        #[unsafe(export_name = concat!("P", stringify!($exchange)))]
-        extern "C" fn $exchange(
-            buffer: Address, count: $count, datatype: Type,
-            result: Address, result_count: $count, result_type: Type,
-            rank: c_int, displacement: isize, their_count: $count, their_type: Type,
-            op: Op, win: Handle<Window>, $($made: Ptr<Handle<Request>>)?
-        ) -> c_int {
-            call_on_window(stringify!($exchange), win, |window| {
-                let place = Place(rank, displacement, their_count, their_type);
-                let result = Some(Message::new(result, result_count, result_type)?);
-                let origin = operand(buffer, count, datatype, op)?;
-                accumulate(window, (origin, result), (place, op), None$(.or(Some($made)))?)
-            })
+        widths! {
+            fn $exchange(
+                buffer: Address, count: Count, datatype: Type,
+                result: Address, result_count: Count, result_type: Type,
+                rank: c_int, displacement: isize, their_count: Count, their_type: Type,
+                op: Op, win: Handle<Window>, $($made: Ptr<Handle<Request>>)?
+            ) -> c_int {
+                call_on_window(NAME, win, |window| {
+                    let place = Place(rank, displacement, their_count, their_type);
+                    let result = Some(Message::new(result, result_count, result_type)?);
+                    let origin = operand(buffer, count, datatype, op)?;
+                    accumulate(window, (origin, result), (place, op), None$(.or(Some($made)))?)
+                })
+            }
         }
     };
-    ($count:ty $(, $made:ident)?: $name:ident = $body:ident) => {
-        #[unsafe(export_name = concat!("P", stringify!($name)))]
-        extern "C" fn $name(
-            buffer: Address, count: $count, datatype: Type,
-            rank: c_int, displacement: isize, their_count: $count, their_type: Type,
-            win: Handle<Window>, $($made: Ptr<Handle<Request>>)?
-        ) -> c_int {
-            call_on_window(stringify!($name), win, |window| {
-                let place = Place(rank, displacement, their_count, their_type);
-                $body(window, Message::new(buffer, count, datatype)?, place, None$(.or(Some($made)))?)
-            })
+    ([$($made:ident)?] $name:ident = $body:ident) => {
+        widths! {
+            fn $name(
+                buffer: Address, count: Count, datatype: Type,
+                rank: c_int, displacement: isize, their_count: Count, their_type: Type,
+                win: Handle<Window>, $($made: Ptr<Handle<Request>>)?
+            ) -> c_int {
+                call_on_window(NAME, win, |window| {
+                    let place = Place(rank, displacement, their_count, their_type);
+                    let buffer = Message::new(buffer, count, datatype)?;
+                    $body(window, buffer, place, None$(.or(Some($made)))?)
+                })
+            }
         }
     };
 }
 
-calls!(c_int: MPI_Put, MPI_Get, MPI_Accumulate, MPI_Get_accumulate);
-calls!(i64: MPI_Put_c, MPI_Get_c, MPI_Accumulate_c, MPI_Get_accumulate_c);
-calls!(c_int, made: MPI_Rput, MPI_Rget, MPI_Raccumulate, MPI_Rget_accumulate);
-calls!(i64, made: MPI_Rput_c, MPI_Rget_c, MPI_Raccumulate_c, MPI_Rget_accumulate_c);
+calls!([] MPI_Put, MPI_Get, MPI_Accumulate, MPI_Get_accumulate);
+calls!([made] MPI_Rput, MPI_Rget, MPI_Raccumulate, MPI_Rget_accumulate);
 
 #[unsafe(no_mangle)]
 extern "C" fn PMPI_Fetch_and_op(

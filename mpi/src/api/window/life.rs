@@ -6,11 +6,12 @@ use core::ptr;
 
 use super::frame::call_on_window;
 use crate::api::name::{self, Owner};
+use crate::api::widths::widths;
 use crate::api::{attribute, info};
 use crate::call::{call, call_on};
 use crate::comm::Comm;
 use crate::error::{Class, Error, Result, require};
-use crate::ffi::Ptr;
+use crate::ffi::{Integer, Ptr};
 use crate::group::Group;
 use crate::info::{Info, Pairs, Text};
 use crate::table::{Entry, Handle, Stored};
@@ -41,7 +42,7 @@ fn size_of_memory(size: isize) -> Result<usize> {
 fn make(
     name: &'static str,
     (flavour, base, allocated): (Flavour, *mut u8, Option<Ptr<*mut u8>>),
-    (size, unit): (isize, isize),
+    (size, unit): (isize, i64),
     (hints, comm): (Handle<Info>, Handle<Comm>),
     new: Ptr<Win>,
 ) -> c_int {
@@ -58,58 +59,55 @@ fn make(
     })
 }
 
-/// Defines the calls that have a displacement unit, for one type of it.
-macro_rules! with_unit {
-    ($unit:ty: $create:ident, $allocate:ident, $share:ident, $query:ident) => {
-        #[unsafe(export_name = concat!("P", stringify!($create)))]
-        extern "C" fn $create(
-            base: *mut u8,
-            size: isize,
-            unit: $unit,
-            hints: Handle<Info>,
-            comm: Handle<Comm>,
-            new: Ptr<Win>,
-        ) -> c_int {
-            let memory = (Flavour::Create, base, None);
-            make(stringify!($create), memory, (size, unit as isize), (hints, comm), new)
-        }
+widths! {
+    fn MPI_Win_create(
+        base: *mut u8,
+        size: isize,
+        unit: Displacement,
+        hints: Handle<Info>,
+        comm: Handle<Comm>,
+        new: Ptr<Win>,
+    ) -> c_int {
+        make(NAME, (Flavour::Create, base, None), (size, unit.wide()), (hints, comm), new)
+    }
 
-        with_unit!($unit: $allocate = Allocate);
-        with_unit!($unit: $share = Shared);
+    fn MPI_Win_allocate(
+        size: isize,
+        unit: Displacement,
+        hints: Handle<Info>,
+        comm: Handle<Comm>,
+        base: Ptr<*mut u8>,
+        new: Ptr<Win>,
+    ) -> c_int {
+        let memory = (Flavour::Allocate, ptr::null_mut(), Some(base));
+        make(NAME, memory, (size, unit.wide()), (hints, comm), new)
+    }
 
-        #[unsafe(export_name = concat!("P", stringify!($query)))]
-        extern "C" fn $query(
-            win: Win,
-            rank: c_int,
-            size: Ptr<isize>,
-            unit: Ptr<$unit>,
-            base: Ptr<*mut u8>,
-        ) -> c_int {
-            call_on_window(stringify!($query), win, |window| {
-                let found = query(window, rank)?;
-                base.set(found.0).and(size.set(found.1 as isize)).and(unit.set(found.2 as $unit))
-            })
-        }
-    };
-    ($unit:ty: $name:ident = $flavour:ident) => {
-        #[unsafe(export_name = concat!("P", stringify!($name)))]
-        extern "C" fn $name(
-            size: isize,
-            unit: $unit,
-            hints: Handle<Info>,
-            comm: Handle<Comm>,
-            base: Ptr<*mut u8>,
-            new: Ptr<Win>,
-        ) -> c_int {
-            let memory = (Flavour::$flavour, ptr::null_mut(), Some(base));
-            make(stringify!($name), memory, (size, unit as isize), (hints, comm), new)
-        }
-    };
+    fn MPI_Win_allocate_shared(
+        size: isize,
+        unit: Displacement,
+        hints: Handle<Info>,
+        comm: Handle<Comm>,
+        base: Ptr<*mut u8>,
+        new: Ptr<Win>,
+    ) -> c_int {
+        let memory = (Flavour::Shared, ptr::null_mut(), Some(base));
+        make(NAME, memory, (size, unit.wide()), (hints, comm), new)
+    }
+
+    fn MPI_Win_shared_query(
+        win: Win,
+        rank: c_int,
+        size: Ptr<isize>,
+        unit: Ptr<Displacement>,
+        base: Ptr<*mut u8>,
+    ) -> c_int {
+        call_on_window(NAME, win, |window| {
+            let (start, len, step) = query(window, rank)?;
+            base.set(start).and(size.set(len as isize)).and(unit.set(step as Displacement))
+        })
+    }
 }
-
-with_unit!(c_int: MPI_Win_create, MPI_Win_allocate, MPI_Win_allocate_shared, MPI_Win_shared_query);
-with_unit!(isize: MPI_Win_create_c, MPI_Win_allocate_c, MPI_Win_allocate_shared_c,
-    MPI_Win_shared_query_c);
 
 /// The address, size and unit of a rank's memory. It has no size unless this core's CPU reaches it.
 fn query(window: &Window, rank: c_int) -> Result<(*mut u8, usize, usize)> {
@@ -117,7 +115,11 @@ fn query(window: &Window, rank: c_int) -> Result<(*mut u8, usize, usize)> {
     let first_with_memory = || window.members.iter().position(|it| it.span.get().len != 0);
     let member = &window.members[window.target(rank)?.or_else(first_with_memory).unwrap_or(0)];
     let span = member.span.get();
-    let (base, size) = span.reach.pointer().map_or((ptr::null_mut(), 0), |base| (base, span.len));
+    let (base, size) = span
+        .reach
+        .pointer()
+        .filter(|_| span.len != 0)
+        .map_or((ptr::null_mut(), 0), |base| (base, span.len));
     Ok((base, size, member.unit))
 }
 

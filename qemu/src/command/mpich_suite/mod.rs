@@ -159,12 +159,14 @@ impl Bench {
         Ok(Self { board, timeout, suite, library, options, scratch })
     }
 
-    /// The words after the rank count, in each of the suite's own lines for `test` with `ranks`.
+    /// The words after the rank count, in each of the suite's own lines for `test` with `ranks`. Those
+    /// that need gigabytes are left out.
     fn listings(&self, test: &str, ranks: &str) -> Vec<Vec<String>> {
         let (folder, name) = test.rsplit_once('/').unwrap_or_default();
         let lists = ["testlist", "testlist.in", "testlist.dtp"]
             .map(|list| fs::read_to_string(self.suite.join(folder).join(list)));
         let lines = lists.iter().flatten().flat_map(|list| list.lines());
+        let lines = lines.filter(|line| !line.contains(" mem="));
         let mut listings: Vec<Vec<String>> = lines
             .filter_map(|line| {
                 let mut words = line.split_whitespace();

@@ -186,6 +186,10 @@ impl Rig<'_> {
         passes("MPI_Comm_spawn", tool("-n2 --universe=5").arg(family))?;
         let sources = ["finalize.c", "main.c"].map(|name| self.root.join("tests/mpi").join(name));
         passes("freed receives in MPI_Finalize", tool("-n4").args(sources).env("UCX_TLS", "tcp"))?;
+        for test in ["window_data.c", "window_locks.c", "window_objects.c"] {
+            let sources = [test, "main.c"].map(|name| self.root.join("tests/mpi").join(name));
+            passes(test, tool("-n3 --cflags=-DNETWORK").args(sources))?;
+        }
         let sources = ["requests.c", "main.c"].map(|name| self.root.join("tests/mpi").join(name));
         succeed(moc().args(["cc", "--board=ucx", "-o"]).arg(self.file("in-c")).args(sources))?;
         passes("requests in C", tool("-n3").arg(self.file("in-c"))).map(drop)
