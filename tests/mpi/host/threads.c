@@ -10,6 +10,9 @@ int rank, size, next, previous;
 
 static MPI_Comm comms[THREADS];
 
+/* Ranks reach the first one's memory themselves, and send orders for the second. */
+static MPI_Win windows[2];
+
 static void pass_round_the_ring(int thread, int round, int *out, int *in)
 {
     int count = round % 3 == 0 ? LONG : round, right = 0;
@@ -58,6 +61,17 @@ static void join_two_groups(int thread)
     MPI_Comm_free(&own);
 }
 
+static void count_in_both_windows(void)
+{
+    int one = 1, before;
+    for (int at = 0; at < 2; at++) {
+        MPI_Accumulate(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, windows[at]);
+        MPI_Fetch_and_op(&one, &before, MPI_INT, 0, 0, MPI_SUM, windows[at]);
+        MPI_Win_flush(0, windows[at]);
+        CHECK(before >= 1);
+    }
+}
+
 static void *work(void *comm)
 {
     int thread = (MPI_Comm *)comm - comms, is_main, *buffers = malloc(2 * LONG * sizeof(int));
@@ -66,6 +80,7 @@ static void *work(void *comm)
     for (int round = 0; round < ROUNDS; round++) {
         pass_round_the_ring(thread, round, buffers, buffers + LONG);
         sum_in_a_new_communicator(thread, round);
+        count_in_both_windows();
         if (round % 5 == 0)
             join_two_groups(thread);
     }
@@ -145,7 +160,7 @@ static void a_thread_gets_the_entry_that_another_frees(void)
 int main(int argc, char **argv)
 {
     pthread_t threads[THREADS];
-    int provided, ended;
+    int provided, ended, own = 0, *allocated;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
     CHECK(provided == MPI_THREAD_MULTIPLE);
     MPI_Comm_rank(WORLD, &rank);
@@ -154,6 +169,11 @@ int main(int argc, char **argv)
     previous = (rank + size - 1) % size;
     a_thread_that_sleeps_carries_on_a_receive_that_another_starts();
     a_thread_gets_the_entry_that_another_frees();
+    MPI_Win_allocate(sizeof own, 1, MPI_INFO_NULL, WORLD, &allocated, &windows[0]);
+    *allocated = 0;
+    MPI_Win_create(&own, sizeof own, 1, MPI_INFO_NULL, WORLD, &windows[1]);
+    for (int at = 0; at < 2; at++)
+        MPI_Win_lock_all(0, windows[at]);
     for (int thread = 0; thread < THREADS; thread++)
         MPI_Comm_dup(WORLD, &comms[thread]);
     for (int thread = 0; thread < THREADS; thread++)
@@ -162,6 +182,10 @@ int main(int argc, char **argv)
         MPI_Recv(&ended, 1, MPI_INT, rank, THREADS, WORLD, MPI_STATUS_IGNORE);
         CHECK(pthread_join(threads[ended], NULL) == 0);
     }
+    for (int at = 0; at < 2; at++)
+        MPI_Win_unlock_all(windows[at]);
+    MPI_Barrier(WORLD);
+    CHECK(own == *allocated && own == (rank == 0) * 2 * THREADS * ROUNDS * size);
     MPI_Finalize();
     return 0;
 }

@@ -42,6 +42,11 @@ const QUICK: &[&str] = &[
     "init",
     "pt2pt/bsendfrag",
     "pt2pt/rcancel",
+    "rma/acc_pairtype",
+    "rma/linked_list",
+    "rma/lockcontention",
+    "rma/pscw_ordering",
+    "rma/win_shared",
     "topo/cartshift1",
     "topo/dims1",
 ];
