@@ -47,6 +47,31 @@ static void atomics_hand_out_each_number_once(window *it)
     CHECK(rank != target || it->own[3] == rounds * size);
 }
 
+static void a_rank_that_polls_its_own_window_by_requests_carries_out_orders(window *it)
+{
+    const int one = 1;
+    int found = 0, ready = 0;
+    MPI_Request request;
+    MPI_Win_lock_all(0, it->win);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        MPI_Send(&ready, 1, MPI_INT, 1, 0, WORLD);
+        while (found != 2) {
+            MPI_Rget_accumulate(NULL, 0, MPI_INT, &found, 1, MPI_INT, 0, at(it, 0, 6), 1, MPI_INT,
+                                MPI_NO_OP, it->win, &request);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+        }
+    } else if (rank == 1) {
+        MPI_Recv(&ready, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        for (int round = 0; round < 2; round++) {
+            MPI_Accumulate(&one, 1, MPI_INT, 0, at(it, 0, 6), 1, MPI_INT, MPI_SUM, it->win);
+            MPI_Win_flush(0, it->win);
+        }
+    }
+    MPI_Win_unlock_all(it->win);
+    MPI_Barrier(WORLD);
+}
+
 #ifndef NETWORK
 static void a_target_that_is_busy_needs_to_make_no_call(window *it)
 {
@@ -71,9 +96,10 @@ static void a_target_that_is_busy_needs_to_make_no_call(window *it)
 void check(void)
 {
     for (int flavour = 0; flavour < 3; flavour++) {
-        window it = open_window(FLAVOURS[flavour], 6);
+        window it = open_window(FLAVOURS[flavour], 7);
         writers_are_alone_and_readers_see_no_half_write(&it);
         atomics_hand_out_each_number_once(&it);
+        a_rank_that_polls_its_own_window_by_requests_carries_out_orders(&it);
 #ifndef NETWORK
         if (it.flavour == MPI_WIN_FLAVOR_ALLOCATE)
             a_target_that_is_busy_needs_to_make_no_call(&it);

@@ -37,7 +37,11 @@ fn access(
             Access { update, origin, result, target, displacement, count, layout }.run(window)
         }?;
     }
-    made.inspect(|made| made.set(SENT));
+    if let Some(made) = made {
+        // Waiting for this request does nothing, so a program that polls with it makes progress here.
+        window.sync();
+        made.set(SENT);
+    }
     Ok(())
 }
 
