@@ -83,6 +83,40 @@ static void accumulates_of_all_ranks_add_up(window *it)
         CHECK(it->own[index] == 3 * size * index);
 }
 
+/* A pair has padding or a size that divides no order. This rank is among its own targets. */
+static void pairs_stay_whole_in_any_order(window *it, MPI_Group all)
+{
+    typedef struct { short value; int index; } pair;
+    enum { PAIRS = LONG * sizeof(int) / sizeof(pair) };
+    pair *own = (pair *)it->own, *sent = (pair *)out;
+    MPI_Datatype row, backwards, nothing;
+    MPI_Type_contiguous(PAIRS, MPI_SHORT_INT, &row);
+    MPI_Type_create_resized(MPI_SHORT_INT, 0, -(MPI_Aint)sizeof(pair), &backwards);
+    MPI_Type_contiguous(0, MPI_SHORT_INT, &nothing);
+    MPI_Type_commit(&row);
+    MPI_Type_commit(&backwards);
+    MPI_Type_commit(&nothing);
+    memset(own, 0, sizeof out);
+    for (int index = 0; index < PAIRS; index++)
+        sent[index] = (pair){index % size == rank ? index + 1 : 0, rank};
+    MPI_Win_post(all, 0, it->win);
+    MPI_Win_start(all, 0, it->win);
+    for (int target = 0; target < size; target++) {
+        MPI_Aint last = at(it, target, LONG - 2);
+        MPI_Accumulate(sent, 1, row, target, last, PAIRS, backwards, MPI_MAXLOC, it->win);
+        MPI_Accumulate(sent, 9, nothing, target, last, 9, nothing, MPI_MAXLOC, it->win);
+    }
+    MPI_Win_complete(it->win);
+    MPI_Win_wait(it->win);
+    for (int index = 0; index < PAIRS; index++) {
+        pair found = own[PAIRS - 1 - index];
+        CHECK(found.value == index + 1 && found.index == index % size);
+    }
+    MPI_Type_free(&row);
+    MPI_Type_free(&backwards);
+    MPI_Type_free(&nothing);
+}
+
 void check(void)
 {
     MPI_Group all, from, to;
@@ -94,6 +128,7 @@ void check(void)
         a_put_and_a_get_of_any_length_touch_only_their_bytes(&it);
         both_sides_may_have_gaps(&it, from, to);
         accumulates_of_all_ranks_add_up(&it);
+        pairs_stay_whole_in_any_order(&it, all);
         close_window(&it);
     }
 }

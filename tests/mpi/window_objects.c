@@ -85,10 +85,39 @@ static void if_one_rank_has_no_room_none_gets_the_window(void)
     }
 }
 
+#ifdef LOCAL_STORE
+static int count_the_windows_that_fit(void)
+{
+    MPI_Win wins[16];
+    int count = 0;
+    while (MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &wins[count]) == MPI_SUCCESS)
+        CHECK(++count < 16);
+    for (int at = 0; at < count; at++)
+        MPI_Win_free(&wins[at]);
+    return count;
+}
+
+static void a_full_table_fails_every_rank_and_leaks_nothing(void)
+{
+    MPI_Request idle[64];
+    int most = count_the_windows_that_fit(), count = 0;
+    while (rank == 1 && MPI_Recv_init(NULL, 0, MPI_INT, 0, 0, WORLD, &idle[count]) == MPI_SUCCESS)
+        CHECK(++count < 64);
+    for (int round = 0; round < 20; round++)
+        CHECK(count_the_windows_that_fit() == 0);
+    while (count > 0)
+        MPI_Request_free(&idle[--count]);
+    CHECK(most > 0 && count_the_windows_that_fit() == most);
+}
+#endif
+
 void check(void)
 {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     if_one_rank_has_no_room_none_gets_the_window();
+#ifdef LOCAL_STORE
+    a_full_table_fails_every_rank_and_leaks_nothing();
+#endif
     /* More than the small preset has at once. */
     for (int round = 0; round < 42; round++) {
         window it = open_window(FLAVOURS[round % 3], 4);

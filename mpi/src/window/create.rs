@@ -17,6 +17,7 @@ use crate::comm::Comm;
 use crate::error::{Class, Error, Result, require};
 use crate::handler::Handler;
 use crate::memory::Boxed;
+use crate::port::Communicator;
 use crate::request;
 use crate::settings::RANKS;
 use crate::table::{Entry, Shared};
@@ -142,11 +143,16 @@ fn needs_servers(window: &Window) -> bool {
 }
 
 /// A window over the ranks of `parent`, who all call this.
-pub fn create(parent: &Comm, mut plan: Plan) -> Result<Shared<Window>> {
+pub fn create(parent: &Comm, plan: Plan) -> Result<Shared<Window>> {
     require(!parent.is_inter(), Class::Comm, "a window takes no intercommunicator")?;
-    let (kernel, head) = (parent.inner().kernel(), queue::bytes(parent.sides.local.len()));
     request::collect();
-    let own = parent.inner().duplicate(Deadline::NEVER)?;
+    create_on(parent, parent.inner().duplicate(Deadline::NEVER)?, plan)
+}
+
+/// Its frame is kept apart from the duplicate's: both together fill a local store's stack.
+#[inline(never)]
+fn create_on(parent: &Comm, own: Communicator, mut plan: Plan) -> Result<Shared<Window>> {
+    let (kernel, head) = (parent.inner().kernel(), queue::bytes(parent.sides.local.len()));
     let len = allocated(parent, &plan)?.saturating_add(head);
     let parts = parent.child(parent.sides.clone(), Topology::None).and_then(|comm| {
         let _ = comm.own.set(own);
