@@ -167,6 +167,8 @@ pub fn send(comm: &'static Entry<Comm>, message: &Message, to: Destination) -> R
         return Ok(());
     }
     let buffer = find(Some(comm)).or_else(|| find(None)).ok_or(NO_ROOM)?;
+    // Another task may free the datatype while this one waits for room.
+    let _held = message.hold();
     detached::include_buffered(collect);
     progress::progress(comm.inner().kernel());
     buffer.reclaim(0).0?;

@@ -9,7 +9,7 @@ use super::queue::{Place, Purpose};
 use super::reach::Reach;
 use super::state::{Flavour, Set, Span, Window};
 use super::update::Update;
-use crate::datatype::{Layout, Message};
+use crate::datatype::{Held, Layout, Message};
 use crate::error::{Class, Error, Result, require};
 
 /// One call's arguments.
@@ -59,10 +59,36 @@ impl Access<'_> {
         let (start, extent) = self.hull(offset).ok_or(OUTSIDE)?;
         let reach = match member.span.get().serving(start, extent) {
             Some(reach) if !is_address || self.target != window.rank => reach,
-            _ if is_address => self.locate(window, start, extent)?,
+            // SAFETY: the lengths have been checked.
+            _ if is_address => return unsafe { self.run_located(window, (start, extent), len) },
             _ => return Err(OUTSIDE),
         };
         // SAFETY: the elements lie in the target's window, and the lengths have been checked.
+        unsafe { self.run_by(window, reach, offset, len) }
+    }
+
+    /// Another task may free the datatypes while this one waits.
+    fn hold(&self) -> (Held, Option<Held>, Held) {
+        (self.origin.hold(), self.result.map(Message::hold), Held::new(self.layout))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run), and that has checked `len` and found the hull.
+    #[inline(never)]
+    unsafe fn run_located(&self, window: &Window, hull: (usize, usize), len: usize) -> Result {
+        let _held = self.hold();
+        let reach = self.locate(window, hull.0, hull.1)?;
+        // SAFETY: the elements have been found in the target's window, or else it checks each run.
+        unsafe { self.run_by(window, reach, self.displacement as usize, len) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run), and that has checked the `len` bytes at `offset`.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    unsafe fn run_by(&self, window: &Window, reach: Reach, offset: usize, len: usize) -> Result {
+        // SAFETY: the elements are valid where `reach` leads, and fit the program's buffers.
         unsafe {
             match reach {
                 Reach::Cpu(base) if !self.update.is_atomic => {
@@ -78,7 +104,6 @@ impl Access<'_> {
 
     /// Finds bytes of a dynamic window. A datatype may span several of its ranges, and then each run is
     /// checked on its own.
-    #[inline(never)]
     fn locate(&self, window: &Window, start: usize, len: usize) -> Result<Reach> {
         if self.target == window.rank {
             let (attached, mut is_within) = (window.attached.borrow(), true);
@@ -102,7 +127,7 @@ impl Access<'_> {
 
     /// # Safety
     ///
-    /// As for [`run`](Self::run), and that has checked the `len` bytes at `offset`.
+    /// As for [`run_by`](Self::run_by).
     #[inline(never)]
     unsafe fn run_otherwise(
         &self,
@@ -112,21 +137,20 @@ impl Access<'_> {
         len: usize,
     ) -> Result {
         let Self { update, origin, result, target, layout, .. } = *self;
-        // Another task may free the datatypes while this one waits.
-        let _held = (origin.hold(), result.map(Message::hold), crate::datatype::Held::new(layout));
+        let _held = self.hold();
         // SAFETY: a place is valid where `reach` leads, and is otherwise only walked.
         unsafe {
             let place = |base: *mut u8| Message::within(base.wrapping_add(offset), len, layout);
             let offsets = place(ptr::null_mut());
             match reach {
                 Reach::Cpu(base) if window.members[target].queues.pointer().is_some() => {
-                    // The target may still stand in the queue for an order of this rank's.
-                    if window.unconfirmed.get().has(target) {
-                        client::confirm(window, Set::EMPTY.with(target, true))?;
-                    }
                     let purpose = Purpose::Atomic;
                     let turn = Place { window, owner: target, purpose, rank: window.rank };
                     return window.alone(|| {
+                        // The target may still stand in the queue for an order of any task here.
+                        if window.unconfirmed.get().has(target) {
+                            client::confirm(window, Set::EMPTY.with(target, true))?;
+                        }
                         turn.acquire(true)?;
                         update.apply(origin, &place(base), result);
                         turn.release()

@@ -2,7 +2,7 @@
 //! are free when it returns.
 
 use moc_kernel::raw::{self, Buffer};
-use moc_kernel::{Deadline, Rank};
+use moc_kernel::{Deadline, Error as KernelError, Rank};
 
 use super::order::{Header, Located, MOST_RUNS, OrderRoom, Run, Topic, VALUE_BYTES, What};
 use super::reach::{Location, Reach};
@@ -86,11 +86,18 @@ impl Client<'_> {
         result
     }
 
-    /// Waits for the target's lock.
+    /// Waits for the target's lock. It fails if the target has lost the rank that is ahead.
     pub fn lock(self, is_exclusive: bool) -> Result {
         let what = if is_exclusive { What::LockExclusive } else { What::LockShared };
         self.window.alone(|| self.order(what, None))?;
-        self.expect(Topic::Grant)
+        let mut lost = 0;
+        // SAFETY: it is one byte.
+        if unsafe { self.receive(Topic::Grant, Buffer::new(&raw mut lost, 1)) }? == 0 {
+            return Ok(());
+        }
+        let peer = self.window.members.get(usize::from(lost)).ok_or(OUTSIDE)?.core;
+        // This rank may not have noticed yet.
+        self.window.check_alive(lost.into()).and(Err(KernelError::PeerRestarted { peer }.into()))
     }
 
     /// Unlocks the target, once it has carried out all orders.
@@ -197,15 +204,14 @@ impl Client<'_> {
     }
 }
 
-/// Waits until those of `targets` that have orders have carried them out.
+/// Waits until those of `targets` that have orders have carried them out. The caller is
+/// [`alone`](Window::alone).
 pub fn confirm(window: &Window, targets: Set) -> Result {
-    window.alone(|| {
-        let (mut asked, mut result) = (Set::EMPTY, Ok(()));
-        for target in Set(targets.0 & window.unconfirmed.get().0).iter() {
-            let sent = Client { window, target }.order(What::Confirm, None);
-            (asked, result) = (asked.with(target, sent.is_ok()), result.and(sent));
-        }
-        let answers = asked.iter().map(|target| Client { window, target }.await_confirmation());
-        answers.fold(result, Result::and)
-    })
+    let (mut asked, mut result) = (Set::EMPTY, Ok(()));
+    for target in Set(targets.0 & window.unconfirmed.get().0).iter() {
+        let sent = Client { window, target }.order(What::Confirm, None);
+        (asked, result) = (asked.with(target, sent.is_ok()), result.and(sent));
+    }
+    let answers = asked.iter().map(|target| Client { window, target }.await_confirmation());
+    answers.fold(result, Result::and)
 }

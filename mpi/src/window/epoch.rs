@@ -122,7 +122,12 @@ impl Window {
     fn complete_at(&self, targets: Set) -> Result {
         self.sync();
         let has_orders = self.unconfirmed.get().0 & targets.0 != 0;
-        if has_orders { client::confirm(self, targets) } else { Ok(()) }
+        if has_orders { self.confirm(targets) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn confirm(&self, targets: Set) -> Result {
+        self.alone(|| client::confirm(self, targets))
     }
 
     pub(super) fn barrier(&self) -> Result {

@@ -23,7 +23,8 @@ pub enum Topic {
     /// The bytes that follow [`What::Deposit`].
     Bulk,
     Answer,
-    /// The answer to a lock, which may come much later than others.
+    /// The answer to a lock, which may come much later than others. With a byte it is a refusal, and
+    /// names the lost rank that is ahead.
     Grant,
     /// From a target that has begun an exposure epoch, and from an origin that has ended its access.
     Posted,

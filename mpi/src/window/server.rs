@@ -110,14 +110,8 @@ impl Server {
         if !self.send.has_ended() {
             return false;
         }
-        let is_admitted = |origin: &usize| {
-            let is_exclusive = self.exclusive.get().has(*origin);
-            matches!(self.place(Purpose::Epoch, *origin).poll(is_exclusive), Ok(None))
-        };
-        if let Some(origin) = self.waiting.get().iter().find(is_admitted) {
-            self.waiting.update(|set| set.with(origin, false));
-            // SAFETY: the last send has ended, and this one is empty.
-            unsafe { self.send(origin, Topic::Grant, (self.answer.get().cast(), 0)) };
+        // SAFETY: the last send has ended, and the search stops at the first that starts.
+        if self.waiting.get().iter().any(|origin| unsafe { self.answer_lock(origin) }) {
             return true;
         }
         if !self.receive.has_ended() {
@@ -130,6 +124,29 @@ impl Server {
             return unsafe { self.take(status.get().source, order, status.get().bytes()) };
         }
         self.listen()
+    }
+
+    /// Grants `origin` its lock, or refuses it if a lost rank is ahead. It says whether it did either.
+    ///
+    /// # Safety
+    ///
+    /// The last send has ended.
+    unsafe fn answer_lock(&self, origin: usize) -> bool {
+        let (place, answer) = (self.place(Purpose::Epoch, origin), self.answer.get().cast::<u8>());
+        let len = match place.poll(self.exclusive.get().has(origin)) {
+            Ok(None) => 0,
+            Ok(Some(ahead)) if self.window.check_alive(ahead).is_err() => {
+                let _ = place.release();
+                // SAFETY: the answer's room is free.
+                unsafe { answer.write(ahead as u8) };
+                1
+            }
+            _ => return false,
+        };
+        self.waiting.update(|set| set.with(origin, false));
+        // SAFETY: the last send has ended, and this one is in the answer's room.
+        unsafe { self.send(origin, Topic::Grant, (answer, len)) };
+        true
     }
 
     /// Says whether the receive has started.

@@ -157,6 +157,78 @@ static void a_thread_gets_the_entry_that_another_frees(void)
     MPI_Barrier(WORLD);
 }
 
+static MPI_Datatype doomed;
+
+/* The call that is waiting keeps it, so the new one must not take its place. */
+static void *replace_the_datatype(void *unused)
+{
+    usleep(200000);
+    MPI_Type_free(&doomed);
+    MPI_Type_vector(2, 1, 3, MPI_INT, &doomed);
+    return unused;
+}
+
+static void a_put_keeps_its_datatype_while_it_asks_for_an_attached_range(void)
+{
+    int own[4] = {0}, two[2] = {1, 2};
+    MPI_Aint address;
+    MPI_Win win;
+    pthread_t other;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
+    MPI_Win_attach(win, own, sizeof own);
+    MPI_Get_address(own, &address);
+    MPI_Bcast(&address, 1, MPI_AINT, 1, WORLD);
+    MPI_Type_vector(2, 1, 2, MPI_INT, &doomed);
+    MPI_Type_commit(&doomed);
+    MPI_Win_fence(0, win);
+    if (rank == 0) {
+        usleep(100000);
+        CHECK(pthread_create(&other, NULL, replace_the_datatype, NULL) == 0);
+        MPI_Put(two, 2, MPI_INT, 1, address, 1, doomed, win);
+        CHECK(pthread_join(other, NULL) == 0);
+    } else {
+        usleep(600000);
+    }
+    MPI_Win_fence(0, win);
+    CHECK(rank != 1 || (own[0] == 1 && own[2] == 2 && own[3] == 0));
+    MPI_Type_free(&doomed);
+    MPI_Win_free(&win);
+}
+
+static void a_buffered_send_keeps_its_datatype_while_it_waits_for_a_request(void)
+{
+    static MPI_Request idle[LONG];
+    int four[4] = {1, 2, 3, 4}, count = 0, bytes;
+    void *buffer;
+    MPI_Request freed;
+    pthread_t other;
+    if (rank == 0) {
+        MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+        MPI_Type_vector(2, 1, 2, MPI_INT, &doomed);
+        MPI_Type_commit(&doomed);
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+        while (MPI_Recv_init(NULL, 0, MPI_INT, 1, 0, WORLD, &idle[count]) == MPI_SUCCESS)
+            count++;
+        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+        MPI_Request_free(&idle[--count]);
+        MPI_Issend(NULL, 0, MPI_INT, 1, 3, WORLD, &freed);
+        MPI_Request_free(&freed);
+        CHECK(pthread_create(&other, NULL, replace_the_datatype, NULL) == 0);
+        MPI_Bsend(four, 1, doomed, 1, 4, WORLD);
+        CHECK(pthread_join(other, NULL) == 0);
+        MPI_Buffer_detach(&buffer, &bytes);
+        MPI_Type_free(&doomed);
+        while (count > 0)
+            MPI_Request_free(&idle[--count]);
+    } else if (rank == 1) {
+        usleep(600000);
+        MPI_Recv(NULL, 0, MPI_INT, 0, 3, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(four, 2, MPI_INT, 0, 4, WORLD, MPI_STATUS_IGNORE);
+        CHECK(four[0] == 1 && four[1] == 3);
+    }
+    MPI_Barrier(WORLD);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t threads[THREADS];
@@ -169,6 +241,8 @@ int main(int argc, char **argv)
     previous = (rank + size - 1) % size;
     a_thread_that_sleeps_carries_on_a_receive_that_another_starts();
     a_thread_gets_the_entry_that_another_frees();
+    a_put_keeps_its_datatype_while_it_asks_for_an_attached_range();
+    a_buffered_send_keeps_its_datatype_while_it_waits_for_a_request();
     MPI_Win_allocate(sizeof own, 1, MPI_INFO_NULL, WORLD, &allocated, &windows[0]);
     *allocated = 0;
     MPI_Win_create(&own, sizeof own, 1, MPI_INFO_NULL, WORLD, &windows[1]);
