@@ -7,16 +7,15 @@ use core::task::{Context, Poll, Waker};
 
 use moc_hal::{Deadline, Hal};
 
-use super::{RECOVERY, Run, TAG_BODY};
+use super::Run;
 use crate::buffer::Buffer;
-use crate::config::{Config, Peer};
+use crate::config::Config;
 use crate::error::Error;
 use crate::kernel::{Age, Kernel, Look, Moment};
 use crate::names::{Owner, Rank};
 use crate::operation::{Operation, Receiving, Sending};
 use crate::recv::{Filter, Miss, Receive, State, Target};
 use crate::send::{Message, Mode, Started};
-use crate::wire::envelope::Label;
 
 /// A member and a buffer, if that half of an exchange is wanted.
 pub type Half = Option<(usize, Buffer)>;
@@ -124,24 +123,14 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         let ended = sending.and_then(Sending::failure).or_else(|| receive?.result()?.err());
         // All that a member did before it left is visible by now, so what is not done never will be.
         let is_forsaken = || {
-            sending.is_some_and(|half| self.has_left(half.peer()) && !half.is_ready())
+            sending.is_some_and(|half| self.run.has_left(half.peer()) && !half.is_ready())
                 || receive.is_some_and(|op| {
-                    op.is_unmatched() && self.has_left(op.peer()) && op.is_unmatched()
+                    op.is_unmatched() && self.run.has_left(op.peer()) && op.is_unmatched()
                 })
         };
         ended.or_else(|| {
             (!self.run.comm.is_intact() || is_forsaken()).then_some(Error::NeedsRecovery)
         })
-    }
-
-    /// Whether a member has gone on to recovery instead.
-    #[inline(always)]
-    fn has_left(&self, peer: Peer<C>) -> bool {
-        let (epoch, ours) = (self.run.comm.history().epoch(), self.run.label().context);
-        let is_recovery = |Label { context, tag }| {
-            context == ours && tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > epoch
-        };
-        self.run.comm.kernel().with(|engine| engine.has_unmatched(peer, is_recovery))
     }
 
     /// How it has ended. Dropping it then gives up what has not.
@@ -158,8 +147,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         };
         match result {
             Ok(()) if receive.is_none_or(|op| op.status().len == self.expected) => Ok(()),
-            Ok(()) => Err(Error::Counts),
-            Err(error) => Err(for_collective(error)),
+            failed => Err(self.run.leave(failed.map_or_else(for_collective, |()| Error::Counts))),
         }
     }
 }

@@ -11,6 +11,7 @@ mod derive;
 mod driver;
 mod futures;
 mod gather;
+mod leave;
 mod parts;
 mod recover;
 mod reduce;
@@ -37,13 +38,14 @@ use crate::wire::envelope::Label;
 
 /// A collective's tag is an epoch above a sequence number. These mark the other kinds.
 const SUBGROUP: u32 = 0b10 << 30;
-const RECOVERY: u32 = 0b110 << 29;
+const RECOVERY: u32 = 0b1100 << 28;
+const LEFT: u32 = 0b1101 << 28;
 const NUMBERED: u32 = 0b111 << 29;
 const SUBGROUP_BODY: u32 = (1 << 30) - 1;
-const TAG_BODY: u32 = (1 << 29) - 1;
+const TAG_BODY: u32 = (1 << 28) - 1;
 
-/// One collective under way. Unless it [`end`](Self::end)s well, the communicator needs recovery,
-/// since its messages may be left over.
+/// One collective under way. Unless it [`end`](Self::end)s well or for counts that differ, the
+/// communicator needs recovery, since its messages may be left over.
 pub struct Run<'a, C: Config, H: Hal + 'static, D> {
     comm: &'a Communicator<C, H>,
     group: &'a Group<C>,
@@ -100,6 +102,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         if !self.is_intact() {
             return Err(Error::NeedsRecovery);
         }
+        self.history().count_running(1);
         Ok(Run { comm: self, group, tag, driver })
     }
 }
@@ -206,8 +209,9 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Ends the collective with the result of its schedule.
     #[inline(always)]
     pub fn end<T>(self, result: Result<T, Error>) -> Result<T, Error> {
-        if result.is_ok() {
-            core::mem::forget(self);
+        let result = result.map_err(|error| self.leave(error));
+        if result.as_ref().err().is_none_or(|error| self.is_over_after(*error)) {
+            ManuallyDrop::new(self).comm.history().count_running(-1);
         }
         result
     }
@@ -215,6 +219,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
 impl<C: Config, H: Hal, D> Drop for Run<'_, C, H, D> {
     fn drop(&mut self) {
+        self.comm.history().count_running(-1);
         self.comm.history().give_up();
     }
 }

@@ -9,6 +9,12 @@ const SEQUENCE_BITS: u32 = 19;
 /// Just below the wrap, so that every run crosses it.
 const FIRST_SEQUENCE: u32 = (1 << SEQUENCE_BITS) - 8;
 
+/// Whether the first tag is that of an earlier collective in the same epoch. No member is half the count ahead.
+pub(crate) fn is_earlier(tag: u32, than: u32) -> bool {
+    let steps = than.wrapping_sub(tag) % (1 << SEQUENCE_BITS);
+    (tag ^ than) >> SEQUENCE_BITS == 0 && (1..1 << (SEQUENCE_BITS - 1)).contains(&steps)
+}
+
 /// Whether collectives may go on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Health {
@@ -37,6 +43,10 @@ pub(crate) struct History {
     /// The engine's count of losses when the members were last looked at.
     losses_seen: Cell<u32>,
     agreement: Cell<Agreement>,
+    /// The tag with which this rank last left a collective, or 0.
+    farewell: Cell<u32>,
+    /// How many collectives are under way.
+    running: Cell<u16>,
     health: Cell<Health>,
     /// Every member has been up, so none can restart unnoticed.
     is_linked: Cell<bool>,
@@ -49,6 +59,8 @@ impl History {
             sequence: Cell::new(FIRST_SEQUENCE),
             losses_seen: Cell::new(losses_seen),
             agreement: Cell::new(Agreement::NONE),
+            farewell: Cell::new(0),
+            running: Cell::new(0),
             health: Cell::new(Health::Sound),
             is_linked: Cell::new(false),
         }
@@ -70,6 +82,20 @@ impl History {
     #[inline(always)]
     pub fn is_sound(&self) -> bool {
         self.health.get() == Health::Sound
+    }
+
+    #[inline(always)]
+    pub fn count_running(&self, change: i16) {
+        self.running.set(self.running.get().wrapping_add_signed(change));
+    }
+
+    pub fn is_running_alone(&self) -> bool {
+        self.running.get() == 1
+    }
+
+    /// Says whether that is news.
+    pub fn note_farewell(&self, tag: u32) -> bool {
+        self.farewell.replace(tag) != tag
     }
 
     pub fn give_up(&self) {

@@ -19,7 +19,7 @@ use core::mem::MaybeUninit;
 use moc_hal::{Event, Hal, Table};
 
 pub(crate) use self::group::Group;
-pub(crate) use self::history::{Agreement, History};
+pub(crate) use self::history::{Agreement, History, is_earlier};
 pub use self::interrupt::{InterruptSender, Outbox};
 pub use self::request::{Pending, Request};
 pub use self::scope::Scope;

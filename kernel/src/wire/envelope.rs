@@ -48,7 +48,7 @@ impl Context {
 }
 
 /// What a message is matched by, beside its source.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
     pub context: Context,
     pub tag: u32,

@@ -1,0 +1,86 @@
+//! Leaving a collective whose counts differ, so that the next one works with no recovery.
+//!
+//! A member that finds the difference tells all others that it has left. One that waits for it then
+//! leaves too, and the rest finish. What stays unreceived is dropped when a later collective has to wait.
+
+use moc_hal::Hal;
+
+use super::{LEFT, RECOVERY, Run, TAG_BODY};
+use crate::buffer::Buffer;
+use crate::comm::is_earlier;
+use crate::config::{Config, Peer};
+use crate::error::Error;
+use crate::names::{Owner, Status};
+use crate::operation::Handle;
+use crate::send::{Message, Mode};
+use crate::wire::envelope::Label;
+use crate::wire::lane::Reply;
+
+/// Whether `tag` is that of a collective in the communicator's sequence.
+fn is_in_sequence(tag: u32) -> bool {
+    tag >> 31 == 0
+}
+
+impl<C: Config, H: Hal, D> Run<'_, C, H, D> {
+    /// What a member says as it leaves this collective.
+    fn farewell(&self) -> Option<Label> {
+        let context = self.group.context().collective();
+        is_in_sequence(self.tag).then_some(Label { context, tag: LEFT | self.tag & TAG_BODY })
+    }
+
+    /// Whether a message is of a collective that has ended here. Only one that runs alone can tell.
+    fn is_leftover(&self, Label { context, tag }: Label) -> bool {
+        context == self.group.context().collective()
+            && (is_in_sequence(tag) || tag & !TAG_BODY == LEFT)
+            && is_in_sequence(self.tag)
+            && self.comm.history().is_running_alone()
+            && is_earlier(tag & TAG_BODY, self.tag & TAG_BODY)
+    }
+
+    /// Whether a member has left this collective, or has gone on to recovery instead.
+    pub(super) fn has_left(&self, peer: Peer<C>) -> bool {
+        let (epoch, ours) = (self.comm.history().epoch(), self.group.context().collective());
+        let is_parting = |label @ Label { context, tag }| {
+            context == ours && tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > epoch
+                || Some(label) == self.farewell()
+        };
+        self.comm.kernel().with(|engine| {
+            engine.has_unmatched(peer, |label| is_parting(label) || self.is_leftover(label)) && {
+                engine.purge(Reply::Delivered, &mut |_, label| self.is_leftover(label));
+                engine.has_unmatched(peer, is_parting)
+            }
+        })
+    }
+
+    /// Gives the real cause of a failure, and tells the others if counts differ. That has to come before
+    /// this rank withdraws a message, which would otherwise call for recovery.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn leave(&self, error: Error) -> Error {
+        let (kernel, history, group) = (self.comm.kernel(), self.comm.history(), self.comm.group());
+        let Some(label) = self.farewell() else { return error };
+        let mut others = group.members().filter(|peer| *peer != group.own());
+        let has_left = |peer| kernel.with(|engine| engine.has_unmatched(peer, |it| it == label));
+        let follows =
+            error == Error::NeedsRecovery && history.is_sound() && others.clone().any(has_left);
+        if error != Error::Counts && !follows {
+            return error;
+        }
+        let tell = |peer| {
+            let (buffer, mode) = (Buffer::EMPTY, Mode::Buffered);
+            let message = Message { buffer, label, peer, mode, owner: Owner::CALLER };
+            // SAFETY: the buffer is empty, and the handle is forgotten once it is finished.
+            unsafe { Handle::send(kernel, &message)?.on(kernel) }.finish(&mut { Status::EMPTY })
+        };
+        if history.note_farewell(label.tag) && others.try_for_each(tell).is_err() {
+            history.give_up();
+        }
+        Error::Counts
+    }
+
+    /// Whether the members are in step after this collective has failed with `error`.
+    #[inline(always)]
+    pub(super) fn is_over_after(&self, error: Error) -> bool {
+        error == Error::Counts && is_in_sequence(self.tag)
+    }
+}
