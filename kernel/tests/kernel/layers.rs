@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom.
-const LAYERS: [&str; 24] = [
+const LAYERS: [&str; 25] = [
     "capacity",
     "slab",
     "chain",
@@ -26,6 +26,7 @@ const LAYERS: [&str; 24] = [
     "engine",
     "kernel",
     "annex",
+    "remote",
     "operation",
     "comm",
     "collective",

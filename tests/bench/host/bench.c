@@ -18,6 +18,8 @@ enum { LONGEST = 1 << 20, WINDOW = 64, BATCHES = 9, PAGE = 4096, SPINS = 1 << 12
 
 static int rank, peer;
 static unsigned char *outgoing, *incoming;
+static MPI_Win window;
+static long *cell, stored;
 static atomic_uint *my_line, *their_line;
 
 static void require(int holds, const char *complaint) {
@@ -90,6 +92,33 @@ static void all_reduce_later(int bytes) {
     require(sum == 3, "a non-blocking allreduce gave a wrong sum");
 }
 
+/* Rank 0 makes the one-sided calls, while rank 1 waits in the next barrier. */
+static void put(int bytes) {
+    (void)bytes;
+    if (rank != 0) return;
+    stored++;
+    MPI_Put(&stored, 1, MPI_LONG, peer, 0, 1, MPI_LONG, window);
+    MPI_Win_flush(peer, window);
+}
+
+static void get(int bytes) {
+    long found = 0;
+    (void)bytes;
+    if (rank != 0) return;
+    MPI_Get(&found, 1, MPI_LONG, peer, 0, 1, MPI_LONG, window);
+    MPI_Win_flush(peer, window);
+    require(found == stored, "a get did not find the last put");
+}
+
+static void fetch_and_add(int bytes) {
+    long one = 1, found = 0;
+    (void)bytes;
+    if (rank != 0) return;
+    MPI_Fetch_and_op(&one, &found, MPI_LONG, peer, 0, MPI_SUM, window);
+    MPI_Win_flush(peer, window);
+    require(found == stored++, "a fetch and add found a wrong sum");
+}
+
 static int ascending(const void *left, const void *right) {
     double a = *(const double *)left, b = *(const double *)right;
     return (a > b) - (a < b);
@@ -156,6 +185,14 @@ int main(int argc, char **argv) {
     measure("rate_8", stream, 8, 200, window_of(8));
     measure("bandwidth_65536", stream, 1 << 16, 16, window_of(1 << 16));
     measure("bandwidth_1048576", stream, LONGEST, 16, window_of(LONGEST));
+
+    MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &cell, &window);
+    MPI_Win_lock_all(0, window);
+    measure("put_8", put, 0, 2000, 1);
+    measure("get_8", get, 0, 2000, 1);
+    measure("fetch_and_add_8", fetch_and_add, 0, 2000, 1);
+    MPI_Win_unlock_all(window);
+    MPI_Win_free(&window);
     MPI_Finalize();
     return 0;
 }

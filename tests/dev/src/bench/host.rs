@@ -36,7 +36,7 @@ const LIBRARIES: [(Library, &str); 3] =
     [(Library::Moc, "moc"), (Library::Mpich, "mpich"), (Library::OpenMpi, "openmpi")];
 
 /// The program's name for a measurement, its title, and for a rate what to divide by nanoseconds.
-pub const MEASUREMENTS: [(&str, &str, Option<f64>); 8] = [
+pub const MEASUREMENTS: [(&str, &str, Option<f64>); 11] = [
     ("latency_8", "8 B half round trip, ns", None),
     ("latency_1024", "1 KiB half round trip, ns", None),
     ("barrier", "barrier, ns", None),
@@ -45,6 +45,9 @@ pub const MEASUREMENTS: [(&str, &str, Option<f64>); 8] = [
     ("rate_8", "8 B messages, million/s", Some(1000.0)),
     ("bandwidth_65536", "64 KiB, GB/s", Some(65_536.0)),
     ("bandwidth_1048576", "1 MiB, GB/s", Some(1_048_576.0)),
+    ("put_8", "8 B put with flush, ns", None),
+    ("get_8", "8 B get with flush, ns", None),
+    ("fetch_and_add_8", "8 B fetch and add with flush, ns", None),
 ];
 
 impl Library {
