@@ -46,7 +46,6 @@ impl<'a, H: Interrupts, const IS_HOST: bool, const N: usize> Stream<'a, H, IS_HO
 
     /// Keeps the next message that has bytes, since a read of none would mean the end. One that comes after
     /// a whole ring of them brings a kick of its own.
-    #[inline(never)]
     fn fetch(&mut self) -> Result<(), Error> {
         for _ in 0..MOST_BUFFERS {
             let (message, read) = self.end.link.lend_rest(&self.end, || self.end.lend())?;

@@ -36,4 +36,6 @@ void check(void)
         CHECK(MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_INT, MPI_SUM, WORLD) == MPI_SUCCESS);
         CHECK(sums[0] != 0 && sums[1] == size * (size - 1) / 2 + size * round);
     }
+    /* What the last one leaves over must not keep its sender from ending. */
+    MPI_Allgather(numbers, 50, MPI_INT, numbers + 100, rank == 1 ? 40 : 50, MPI_INT, WORLD);
 }

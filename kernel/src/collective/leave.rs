@@ -44,12 +44,19 @@ impl<C: Config, H: Hal, D> Run<'_, C, H, D> {
             context == ours && tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > epoch
                 || Some(label) == self.farewell()
         };
-        self.comm.kernel().with(|engine| {
-            engine.has_unmatched(peer, |label| is_parting(label) || self.is_leftover(label)) && {
-                engine.purge(Reply::Delivered, &mut |_, label| self.is_leftover(label));
-                engine.has_unmatched(peer, is_parting)
-            }
-        })
+        let has = |wanted: &dyn Fn(Label) -> bool| {
+            self.comm.kernel().with(|engine| engine.has_unmatched(peer, wanted))
+        };
+        has(&|label| is_parting(label) || self.is_leftover(label)) && {
+            self.drop_leftovers();
+            has(&is_parting)
+        }
+    }
+
+    /// Drops the leftovers that have come. No later collective may have to wait, and a sender's `flush` would.
+    pub(super) fn drop_leftovers(&self) {
+        let is_leftover = &mut |_, label| self.is_leftover(label);
+        self.comm.kernel().with(|engine| engine.purge(Reply::Delivered, is_leftover));
     }
 
     /// Gives the real cause of a failure, and tells the others if counts differ. That has to come before

@@ -53,8 +53,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// A barrier in which each rank hears from every other directly, and so has all its messages.
-    pub fn roll_call(&self) -> impl Future<Output = Result<(), Error>> {
-        self.greet(|distance| distance + 1)
+    pub async fn roll_call(&self) -> Result<(), Error> {
+        self.greet(|distance| distance + 1).await.map(|()| self.drop_leftovers())
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use core::ffi::{c_int, c_void};
 use moc_hal::Hal;
 
 use super::errors;
-use super::window::call_on_window;
+use super::window::frame::call_on_window;
 use crate::call::{call, call_on};
 use crate::comm::{self, Comm};
 use crate::datatype::{self, Datatype};

@@ -5,7 +5,7 @@ use core::ffi::{c_char, c_int};
 
 use heapless::Vec;
 
-use super::window::call_on_window;
+use super::window::frame::call_on_window;
 use crate::call::{call, call_on};
 use crate::comm::{self, Comm};
 use crate::datatype::{self, Datatype};

@@ -2,7 +2,5 @@
 
 mod access;
 mod epoch;
-mod frame;
+pub mod frame;
 mod life;
-
-pub use self::frame::call_on_window;
