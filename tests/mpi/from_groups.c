@@ -47,6 +47,20 @@ static void an_added_error_is_removed_from_its_string_up(void)
     }
 }
 
+static void a_split_that_is_guided_to_shared_memory_gives_the_shared_ranks(void)
+{
+    MPI_Info info;
+    MPI_Comm guided, shared;
+    int likeness;
+    MPI_Info_create(&info);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &guided);
+    CHECK(guided == MPI_COMM_NULL);
+    MPI_Info_set(info, "mpi_hw_resource_type", "mpi_shared_memory");
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info, &guided);
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &shared);
+    CHECK(!MPI_Comm_compare(guided, shared, &likeness) && likeness == MPI_CONGRUENT);
+}
+
 static void null_handles_have_names(void)
 {
     char name[MPI_MAX_OBJECT_NAME];
@@ -62,5 +76,6 @@ void check(void)
     groups_alone_make_communicators();
     a_duplicate_that_is_under_way_takes_a_handler();
     an_added_error_is_removed_from_its_string_up();
+    a_split_that_is_guided_to_shared_memory_gives_the_shared_ranks();
     null_handles_have_names();
 }

@@ -6,12 +6,13 @@ use core::ffi::c_int;
 use moc_kernel::raw::Stepped;
 use moc_kernel::{Deadline, InPlace, Rank};
 
-use super::attribute;
+use super::{attribute, info};
 use crate::call::call_on;
 use crate::comm::{self, Comm, NULL, Sides};
 use crate::error::{Class, Error, Result, require};
 use crate::ffi::{Hints, Ptr, UNDEFINED};
 use crate::group::{self, Group};
+use crate::info::{Info, Pairs};
 use crate::port::Communicator;
 use crate::request::{self, Request, Schedule};
 use crate::settings::RANKS;
@@ -189,16 +190,21 @@ extern "C" fn PMPI_Comm_split_type(
     comm: Handle<Comm>,
     kind: c_int,
     key: c_int,
-    _: Hints,
+    hints: Handle<Info>,
     new: New,
 ) -> c_int {
     const SHARED: c_int = 221;
+    const HW_GUIDED: c_int = 223;
     const RESOURCE_GUIDED: c_int = 224;
     call_making("MPI_Comm_split_type", comm, new, |comm| {
         let is_known = matches!(kind, SHARED..=RESOURCE_GUIDED | UNDEFINED);
         require(is_known, Class::Arg, "there is no such type of split")?;
+        let is_guided = matches!(kind, HW_GUIDED | RESOURCE_GUIDED);
+        let resource =
+            |hints: Pairs<'_>| hints.get(b"mpi_hw_resource_type") == Some(b"mpi_shared_memory");
+        let by_memory = kind == SHARED || is_guided && info::with_hints(hints, resource)?;
         let group = window::sharing_group(comm.inner().kernel());
-        split_alike(comm, (kind == SHARED).then_some(group), key, new)
+        split_alike(comm, by_memory.then_some(group), key, new)
     })
 }
 

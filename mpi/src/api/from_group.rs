@@ -91,7 +91,7 @@ extern "C" fn PMPI_Intercomm_create_from_groups(
 ) -> c_int {
     call_with("MPI_Intercomm_create_from_groups", (hints, handler), new, |alone| {
         let (local, tag) = (group::find(local)?, tag_of(tag)?);
-        if local.size() == 0 {
+        if local.size() == 0 || remote == group::EMPTY {
             return Ok(());
         }
         local.member(leader).and_then(|_| gather(alone, &local, tag, new))?;
@@ -104,10 +104,7 @@ extern "C" fn PMPI_Intercomm_create_from_groups(
         }
         own.inner().broadcast(leader, &mut theirs, Deadline::NEVER)?;
         if theirs[0] == VACANT {
-            return Err(Error::Call(
-                Class::Group,
-                "the leader's remote group is empty or not valid",
-            ));
+            return Err(Error::Call(Class::Group, "the leader's remote group is not valid"));
         }
         inter::join(&own, &theirs.into_iter().take_while(|it| *it != VACANT).collect(), tag, new)
     })

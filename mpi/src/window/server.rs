@@ -187,13 +187,16 @@ impl Server {
         let reply = match what {
             What::Update | What::Exchange => {
                 let turn = header.update().is_atomic.then(|| self.place(Purpose::Atomic, origin));
-                if turn.is_some_and(|turn| !matches!(turn.poll(true), Ok(None))) {
+                // A rank that is lost will never give up its turn, and may have left a value half written.
+                let ahead = turn.and_then(|turn| turn.poll(true).ok().flatten());
+                if ahead.is_some_and(|ahead| self.window.check_alive(ahead).is_ok()) {
                     return false;
                 }
                 let result = (what == What::Exchange).then_some(answer);
                 // SAFETY: the values follow the runs, and the answer's room is free.
-                let done =
-                    unsafe { self.update(&header, runs, order.add(header.values_at()), result) };
+                let update =
+                    || unsafe { self.update(&header, runs, order.add(header.values_at()), result) };
+                let done = ahead.is_none().then(update).flatten();
                 turn.map(|turn| turn.release());
                 refuse(result.is_none() && done.is_none());
                 result.map(|answer| (answer, done.map_or(0, |()| header.len.into())))

@@ -1,23 +1,11 @@
 //! The messages that have come. Each stays in its buffer until its endpoint takes it.
 
-use core::cell::Cell;
-
 use moc_hal::Interrupts;
 
 use super::slot::Slot;
-use super::{Link, NAME_SERVICE};
+use super::state::{Link, NAME_SERVICE};
 use crate::error::{Error, Fault};
 use crate::layout::Habits;
-
-/// Since when every buffer has been held, and none given back.
-#[derive(Debug, Default)]
-pub(super) struct Stall {
-    since: Cell<u64>,
-    /// Whether `since` is for this stall. Each begins with a message that is kept.
-    is_known: Cell<bool>,
-    /// Some endpoint's grace is running out.
-    is_timed: Cell<bool>,
-}
 
 impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST, ENDPOINTS> {
     #[inline(always)]

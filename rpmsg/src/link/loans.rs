@@ -2,7 +2,7 @@
 
 use moc_hal::{Hal, Interrupts};
 
-use super::Link;
+use super::state::Link;
 use crate::endpoint::{Endpoint, NOWHERE};
 use crate::error::Error;
 use crate::memory::Words;

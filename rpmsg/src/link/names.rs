@@ -3,7 +3,7 @@
 use moc_hal::Interrupts;
 
 use super::slot::{Duty, Kind, Slot, WITHDRAWN};
-use super::{Link, NAME_SERVICE};
+use super::state::{Link, NAME_SERVICE};
 use crate::endpoint::{Endpoint, NOWHERE};
 use crate::error::Error;
 use crate::layout::Habits;

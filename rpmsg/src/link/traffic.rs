@@ -4,8 +4,8 @@ use core::time::Duration;
 
 use moc_hal::Interrupts;
 
-use super::Link;
 use super::slot::{Kind, Slot};
+use super::state::Link;
 use crate::endpoint::{Attempts, Endpoint, NOWHERE, Received, UNUSUAL};
 use crate::error::Error;
 use crate::layout::Habits;
