@@ -8,7 +8,6 @@ find_program(MOC_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED NO_CMAKE_FIN
 
 # With link-time optimisation the Rust code is one object, which exports only the C functions.
 # Cargo's own archive would add Rust's memcpy and maths routines, and displace the C library's.
-# Merged statics would bring each other into a program, and with them tables that it never uses.
 set(object "${CMAKE_CURRENT_BINARY_DIR}/moc_mpi.o")
 add_custom_target(moc_mpi_object
   COMMAND "${CMAKE_COMMAND}" -E env ${MOC_SETTINGS} CARGO_PROFILE_RELEASE_LTO=true
@@ -16,7 +15,6 @@ add_custom_target(moc_mpi_object
           "${MOC_CARGO}" rustc --quiet --release --lib --crate-type=staticlib
           "$<$<BOOL:${MOC_RUST_TARGET}>:--target=${MOC_RUST_TARGET}>"
           --manifest-path "${CMAKE_CURRENT_LIST_DIR}/Cargo.toml" --target-dir cargo
-          -- -Cllvm-args=-enable-global-merge=false
   COMMAND "${CMAKE_COMMAND}" "-DAR=${CMAKE_AR}" "-DOBJCOPY=${CMAKE_OBJCOPY}"
           "-DTARGET_NAME=${MOC_RUST_TARGET}"
           "-DARCHIVE=cargo/${MOC_RUST_TARGET}/release/libmoc_mpi.a"

@@ -81,6 +81,11 @@ macro_rules! stored {
             #[inline(always)]
             fn room() -> &'static [$crate::table::Entry<Self>] {
                 type Entries = [$crate::table::Entry<$type>; $crate::settings::$size];
+                // LLVM would merge it with other statics, and each would then bring all into a program.
+                #[cfg_attr(
+                            target_os = "none",
+                            unsafe(link_section = concat!(".bss.moc.", stringify!($size)))
+                        )]
                 static ROOM: $crate::ffi::Global<Entries> =
                     $crate::ffi::Global($crate::table::Entry::unused());
                 &ROOM.0

@@ -123,9 +123,9 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         let ended = sending.and_then(Sending::failure).or_else(|| receive?.result()?.err());
         // All that a member did before it left is visible by now, so what is not done never will be.
         let is_forsaken = || {
-            sending.is_some_and(|half| self.run.has_left(half.peer()) && !half.is_ready())
+            sending.is_some_and(|half| self.run.round().has_left(half.peer()) && !half.is_ready())
                 || receive.is_some_and(|op| {
-                    op.is_unmatched() && self.run.has_left(op.peer()) && op.is_unmatched()
+                    op.is_unmatched() && self.run.round().has_left(op.peer()) && op.is_unmatched()
                 })
         };
         ended.or_else(|| {
@@ -147,7 +147,9 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         };
         match result {
             Ok(()) if receive.is_none_or(|op| op.status().len == self.expected) => Ok(()),
-            failed => Err(self.run.leave(failed.map_or_else(for_collective, |()| Error::Counts))),
+            failed => {
+                Err(self.run.round().leave(failed.map_or_else(for_collective, |()| Error::Counts)))
+            }
         }
     }
 }

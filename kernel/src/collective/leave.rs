@@ -5,9 +5,9 @@
 
 use moc_hal::Hal;
 
-use super::{LEFT, RECOVERY, Run, TAG_BODY};
+use super::{LEFT, RECOVERY, TAG_BODY};
 use crate::buffer::Buffer;
-use crate::comm::is_earlier;
+use crate::comm::{Communicator, is_earlier};
 use crate::config::{Config, Peer};
 use crate::error::Error;
 use crate::names::{Owner, Status};
@@ -21,25 +21,33 @@ fn is_in_sequence(tag: u32) -> bool {
     tag >> 31 == 0
 }
 
-impl<C: Config, H: Hal, D> Run<'_, C, H, D> {
+/// A collective under way, whatever drives it, so that a program links this code once.
+pub(super) struct Round<'a, C: Config, H: Hal + 'static> {
+    pub comm: &'a Communicator<C, H>,
+    pub label: Label,
+}
+
+impl<C: Config, H: Hal> Round<'_, C, H> {
     /// What a member says as it leaves this collective.
     fn farewell(&self) -> Option<Label> {
-        let context = self.group.context().collective();
-        is_in_sequence(self.tag).then_some(Label { context, tag: LEFT | self.tag & TAG_BODY })
+        let context = self.label.context;
+        is_in_sequence(self.label.tag)
+            .then_some(Label { context, tag: LEFT | self.label.tag & TAG_BODY })
     }
 
     /// Whether a message is of a collective that has ended here. Only one that runs alone can tell.
     fn is_leftover(&self, Label { context, tag }: Label) -> bool {
-        context == self.group.context().collective()
+        context == self.label.context
             && (is_in_sequence(tag) || tag & !TAG_BODY == LEFT)
-            && is_in_sequence(self.tag)
+            && is_in_sequence(self.label.tag)
             && self.comm.history().is_running_alone()
-            && is_earlier(tag & TAG_BODY, self.tag & TAG_BODY)
+            && is_earlier(tag & TAG_BODY, self.label.tag & TAG_BODY)
     }
 
     /// Whether a member has left this collective, or has gone on to recovery instead.
-    pub(super) fn has_left(&self, peer: Peer<C>) -> bool {
-        let (epoch, ours) = (self.comm.history().epoch(), self.group.context().collective());
+    #[inline(never)]
+    pub fn has_left(&self, peer: Peer<C>) -> bool {
+        let (epoch, ours) = (self.comm.history().epoch(), self.label.context);
         let is_parting = |label @ Label { context, tag }| {
             context == ours && tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > epoch
                 || Some(label) == self.farewell()
@@ -54,7 +62,8 @@ impl<C: Config, H: Hal, D> Run<'_, C, H, D> {
     }
 
     /// Drops the leftovers that have come. No later collective may have to wait, and a sender's `flush` would.
-    pub(super) fn drop_leftovers(&self) {
+    #[inline(never)]
+    pub fn drop_leftovers(&self) {
         let is_leftover = &mut |_, label| self.is_leftover(label);
         self.comm.kernel().with(|engine| engine.purge(Reply::Delivered, is_leftover));
     }
@@ -63,7 +72,7 @@ impl<C: Config, H: Hal, D> Run<'_, C, H, D> {
     /// this rank withdraws a message, which would otherwise call for recovery.
     #[cold]
     #[inline(never)]
-    pub(super) fn leave(&self, error: Error) -> Error {
+    pub fn leave(&self, error: Error) -> Error {
         let (kernel, history, group) = (self.comm.kernel(), self.comm.history(), self.comm.group());
         let Some(label) = self.farewell() else { return error };
         let mut others = group.members().filter(|peer| *peer != group.own());
@@ -85,9 +94,14 @@ impl<C: Config, H: Hal, D> Run<'_, C, H, D> {
         Error::Counts
     }
 
-    /// Whether the members are in step after this collective has failed with `error`.
-    #[inline(always)]
-    pub(super) fn is_over_after(&self, error: Error) -> bool {
-        error == Error::Counts && is_in_sequence(self.tag)
+    /// Ends a collective that has failed, and gives the real cause.
+    #[cold]
+    #[inline(never)]
+    pub fn fail(&self, error: Error) -> Error {
+        let error = self.leave(error);
+        if error != Error::Counts || !is_in_sequence(self.label.tag) {
+            self.comm.history().give_up();
+        }
+        error
     }
 }

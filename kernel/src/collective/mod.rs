@@ -24,6 +24,7 @@ use moc_hal::{Deadline, Hal};
 
 use self::driver::{Driver, Yielding};
 pub use self::driver::{Drives, Half, Stepped, block_on};
+use self::leave::Round;
 pub use self::parts::Blocks;
 use self::parts::steps;
 pub use self::reduce::Reduction;
@@ -145,6 +146,11 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         Label { context: self.group.context().collective(), tag: self.tag }
     }
 
+    #[inline(always)]
+    fn round(&self) -> Round<'_, C, H> {
+        Round { comm: self.comm, label: self.label() }
+    }
+
     /// Sends one buffer to a member and fills another, exactly, from a member.
     #[inline(always)]
     pub unsafe fn exchange(
@@ -209,11 +215,9 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Ends the collective with the result of its schedule.
     #[inline(always)]
     pub fn end<T>(self, result: Result<T, Error>) -> Result<T, Error> {
-        let result = result.map_err(|error| self.leave(error));
-        if result.as_ref().err().is_none_or(|error| self.is_over_after(*error)) {
-            ManuallyDrop::new(self).comm.history().count_running(-1);
-        }
-        result
+        let run = ManuallyDrop::new(self);
+        run.comm.history().count_running(-1);
+        result.map_err(|error| run.round().fail(error))
     }
 }
 

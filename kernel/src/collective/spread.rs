@@ -54,7 +54,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
     /// A barrier in which each rank hears from every other directly, and so has all its messages.
     pub async fn roll_call(&self) -> Result<(), Error> {
-        self.greet(|distance| distance + 1).await.map(|()| self.drop_leftovers())
+        self.greet(|distance| distance + 1).await.map(|()| self.round().drop_leftovers())
     }
 
     #[inline]

@@ -117,8 +117,6 @@ fn build_object(compiler: &Compiler, build: &Build, object: &Path) -> Result<Vec
     // Cargo keeps a build for each list of options, so going back to earlier settings costs nothing.
     let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&settings);
     cargo.arg("--").arg(format!("-Cmetadata={digest:x}"));
-    // Merged statics would bring each other into a program, and with them tables that it never uses.
-    cargo.arg("-Cllvm-args=-enable-global-merge=false");
 
     // Every build for one target ends in the same file, so they take turns.
     let turn = File::open(package.join("Cargo.toml"))?;
