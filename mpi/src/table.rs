@@ -54,6 +54,7 @@ pub trait Stored: Sized + 'static {
 }
 
 /// Gives a type its table.
+#[rustfmt::skip] // It would indent the long attribute further at each run.
 macro_rules! stored {
     ($type:ty, $size:ident, $class:ident, $noun:literal) => {
         impl $crate::table::Stored for $type {
@@ -83,9 +84,9 @@ macro_rules! stored {
                 type Entries = [$crate::table::Entry<$type>; $crate::settings::$size];
                 // LLVM would merge it with other statics, and each would then bring all into a program.
                 #[cfg_attr(
-                            target_os = "none",
-                            unsafe(link_section = concat!(".bss.moc.", stringify!($size)))
-                        )]
+                    target_os = "none",
+                    unsafe(link_section = concat!(".bss.moc.", stringify!($size)))
+                )]
                 static ROOM: $crate::ffi::Global<Entries> =
                     $crate::ffi::Global($crate::table::Entry::unused());
                 &ROOM.0
