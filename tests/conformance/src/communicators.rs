@@ -55,21 +55,19 @@ pub fn splitting<C: Config, H: Hal>(world: &Communicator<C, H>, _: &mut [u32]) -
     twin.barrier(NEVER)
 }
 
-/// Holds one more communicator at each depth until the contexts run out, and gives the depth.
-fn hoard<C: Config, H: Hal>(world: &Communicator<C, H>) -> Result<usize, Error> {
-    match world.alone() {
-        Ok(_held) => hoard(world).map(|depth| depth + 1),
-        Err(error) => {
-            assert_eq!(error, Error::Full(Table::Contexts));
-            assert_eq!(world.duplicate(NEVER).err(), Some(error));
-            Ok(0)
-        }
-    }
+/// Holds communicators until the contexts run out, and gives their number.
+#[inline(never)]
+fn hoard<C: Config, H: Hal>(world: &Communicator<C, H>) -> usize {
+    let mut held = [const { None }; 32];
+    held.fill_with(|| world.alone().ok());
+    let full = Some(Error::Full(Table::Contexts));
+    assert_eq!((world.alone().err(), world.duplicate(NEVER).err()), (full, full));
+    held.iter().flatten().count()
 }
 
 pub fn reuse<C: Config, H: Hal>(world: &Communicator<C, H>, _: &mut [u32]) -> Outcome {
     if C::ContextWords::N == 1 {
-        assert!((29..32).contains(&hoard(world)?));
+        assert!((29..32).contains(&hoard(world)));
     }
     for _ in 0..if world.size() > 9 { 3 } else { 40 } {
         let passing = world.duplicate(NEVER)?;
