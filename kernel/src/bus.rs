@@ -161,14 +161,8 @@ impl<'a, H: Hal> Bus<'a, H> {
             // SAFETY: it asks for less than this function does.
             return unsafe { self.get(from, into, len) };
         };
-        let (longest, mut done) = (dma.limits().longest, 0);
-        while done < len {
-            let now = longest.min(len - done);
-            // SAFETY: the part lies within both ends, and `longest` keeps it aligned.
-            unsafe { self.transfer(dma, Direction::Get, from + done, into.add(done), now) }?;
-            done += now;
-        }
-        Ok(())
+        // SAFETY: both ends are valid and aligned, and the engine reaches the near one.
+        unsafe { self.transfer_in_parts(dma, Direction::Get, from, into, len) }
     }
 
     /// Copies `len` bytes to `to`, padded to whole words. They have landed by the next release fence.
@@ -272,15 +266,33 @@ impl<'a, H: Hal> Bus<'a, H> {
         len: usize,
     ) -> Result<(), Unreached> {
         let dma = self.hal.dma().ok_or(Unreached)?;
-        let limits = dma.limits();
-        if (remote | local as usize | len) & (limits.align - 1) != 0 || !dma.reaches(local, len) {
+        if (remote | local as usize | len) & (dma.limits().align - 1) != 0
+            || !dma.reaches(local, len)
+        {
             return Err(Unreached);
         }
-        (0..len).step_by(limits.longest).try_for_each(|done| {
-            let now = limits.longest.min(len - done);
+        // SAFETY: both ends are valid, and the limits were just checked.
+        unsafe { self.transfer_in_parts(dma, direction, remote, local, len) }
+    }
+
+    /// [`transfer`](Self::transfer) for any length.
+    #[inline(always)]
+    unsafe fn transfer_in_parts(
+        &self,
+        dma: &H::Dma,
+        direction: Direction,
+        remote: usize,
+        local: *mut u8,
+        len: usize,
+    ) -> Result<(), Unreached> {
+        let (longest, mut done) = (dma.limits().longest, 0);
+        while done < len {
+            let now = longest.min(len - done);
             // SAFETY: the part lies within both ends, and `longest` keeps it aligned.
-            unsafe { self.transfer(dma, direction, remote + done, local.add(done), now) }
-        })
+            unsafe { self.transfer(dma, direction, remote + done, local.add(done), now) }?;
+            done += now;
+        }
+        Ok(())
     }
 
     /// Moves the first part of the bytes at `from` to `into`: as many as the engine takes at once,

@@ -5,14 +5,11 @@
 
 use moc_hal::Hal;
 
-use super::{LEFT, RECOVERY, TAG_BODY};
-use crate::buffer::Buffer;
+use super::{LEFT, RECOVERY, TAG_BODY, notice};
 use crate::comm::{Communicator, is_earlier};
 use crate::config::{Config, Peer};
 use crate::error::Error;
-use crate::names::{Owner, Status};
-use crate::operation::Handle;
-use crate::send::{Message, Mode};
+use crate::send::Mode;
 use crate::wire::envelope::Label;
 use crate::wire::lane::Reply;
 
@@ -82,12 +79,7 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
         if error != Error::Counts && !follows {
             return error;
         }
-        let tell = |peer| {
-            let (buffer, mode) = (Buffer::EMPTY, Mode::Buffered);
-            let message = Message { buffer, label, peer, mode, owner: Owner::CALLER };
-            // SAFETY: the buffer is empty, and the handle is forgotten once it is finished.
-            unsafe { Handle::send(kernel, &message)?.on(kernel) }.finish(&mut { Status::EMPTY })
-        };
+        let tell = |peer| notice::send(kernel, peer, label, Mode::Buffered);
         if history.note_farewell(label.tag) && others.try_for_each(tell).is_err() {
             history.give_up();
         }

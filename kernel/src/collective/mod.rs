@@ -12,6 +12,7 @@ mod driver;
 mod futures;
 mod gather;
 mod leave;
+mod notice;
 mod parts;
 mod recover;
 mod reduce;

@@ -2,15 +2,14 @@
 
 use moc_hal::{Deadline, Hal};
 
-use super::{RECOVERY, TAG_BODY};
-use crate::buffer::Buffer;
+use super::{RECOVERY, TAG_BODY, notice};
 use crate::comm::{Agreement, Communicator};
 use crate::config::{Config, Peer};
 use crate::engine::Pass;
 use crate::error::Error;
-use crate::names::{Owner, Status};
+use crate::names::Status;
 use crate::operation::Handle;
-use crate::send::{Message, Mode};
+use crate::send::Mode;
 use crate::slab::RankSet;
 use crate::wire::envelope::Label;
 use crate::wire::lane::Reply;
@@ -76,12 +75,10 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
         Ok(self.tell()? && self.missing(self.agreement.heard).next().is_none())
     }
 
-    fn send_epoch(&self, peer: Peer<C>, mode: Mode) -> Result<Handle<C>, Error> {
+    /// The label of the notice that proposes this rank's epoch.
+    fn proposal(&self) -> Label {
         let context = self.comm.group().context().collective();
-        let label = Label { context, tag: RECOVERY | self.comm.history().epoch() };
-        let message = Message { buffer: Buffer::EMPTY, label, peer, mode, owner: Owner::CALLER };
-        // SAFETY: the buffer is empty.
-        unsafe { Handle::send(self.comm.kernel(), &message) }
+        Label { context, tag: RECOVERY | self.comm.history().epoch() }
     }
 
     /// Finishes the send under way if it has ended, and says whether there is none now.
@@ -102,7 +99,7 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
     fn tell(&mut self) -> Result<bool, Error> {
         while self.has_sent()? {
             let Some(peer) = self.missing(self.agreement.told).next() else { return Ok(true) };
-            match self.send_epoch(peer, Mode::Standard) {
+            match notice::start(self.comm.kernel(), peer, self.proposal(), Mode::Standard) {
                 Ok(handle) => self.sending = Some(handle),
                 Err(Error::Full(_)) => break,
                 Err(error) => return Err(error),
@@ -117,11 +114,7 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
     fn tell_those_with_room(&mut self) {
         let mut told = self.agreement.told;
         for peer in self.missing(told) {
-            let sent = self.send_epoch(peer, Mode::Immediate).and_then(|handle| {
-                // SAFETY: it is new, and is forgotten here.
-                unsafe { handle.on(self.comm.kernel()) }.finish(&mut { Status::EMPTY })
-            });
-            if sent.is_ok() {
+            if notice::send(self.comm.kernel(), peer, self.proposal(), Mode::Immediate).is_ok() {
                 told.insert(peer);
             }
         }

@@ -2,6 +2,7 @@
 
 use moc_hal::{Dma, Hal};
 use moc_kernel::Rank;
+use moc_kernel::raw::{Place, Remote};
 
 use super::reach::{Location, Reach};
 use crate::error::Result;
@@ -49,8 +50,7 @@ impl Segment {
 /// A number that is the same for the ranks that can load and store each other's segments.
 pub fn sharing_group(kernel: &Kernel) -> u32 {
     let hal = kernel.hal();
-    let by_cpu =
-        |core| hal.region(core, 0).is_some_and(|it| it.reach.contains(moc_hal::Reach::CPU));
-    let shares = hal.opens_regions() && hal.cache_line() == 1 && (0..hal.ranks()).all(by_cpu);
+    let start = |core| Remote::new(hal, Rank::new(core as u8), Place { region: 0, offset: 0 }, 0);
+    let shares = (0..hal.ranks()).all(|core| start(core).and_then(|it| it.pointer(hal)).is_some());
     if shares { 0 } else { 1 + hal.rank() as u32 }
 }

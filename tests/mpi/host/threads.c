@@ -126,29 +126,43 @@ static void *send_the_go_ahead(void *unused)
     return unused;
 }
 
+static MPI_Request idle[LONG];
+
+/* The last entry is a freed send to rank 1 with tag 3. It gives the number of idle requests. */
+static int fill_the_request_table(void)
+{
+    MPI_Request freed;
+    int count = 0;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    while (MPI_Recv_init(NULL, 0, MPI_INT, 1, 0, WORLD, &idle[count]) == MPI_SUCCESS)
+        count++;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Request_free(&idle[--count]);
+    MPI_Issend(NULL, 0, MPI_INT, 1, 3, WORLD, &freed);
+    MPI_Request_free(&freed);
+    return count;
+}
+
+static void free_idle_requests(int count)
+{
+    while (count > 0)
+        MPI_Request_free(&idle[--count]);
+}
+
 /* The sender finds the table full. MPI_Waitall frees one entry, and then waits for that sender. */
 static void a_thread_gets_the_entry_that_another_frees(void)
 {
-    static MPI_Request idle[LONG];
-    MPI_Request two[2], freed;
+    MPI_Request two[2];
     pthread_t sender;
-    int count = 0;
     if (rank == 0) {
         MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, WORLD, &two[0]);
         MPI_Irecv(NULL, 0, MPI_INT, 1, 2, WORLD, &two[1]);
-        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-        while (MPI_Recv_init(NULL, 0, MPI_INT, 1, 0, WORLD, &idle[count]) == MPI_SUCCESS)
-            count++;
-        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
-        MPI_Request_free(&idle[--count]);
-        MPI_Issend(NULL, 0, MPI_INT, 1, 3, WORLD, &freed);
-        MPI_Request_free(&freed);
+        int count = fill_the_request_table();
         CHECK(pthread_create(&sender, NULL, send_the_go_ahead, NULL) == 0);
         usleep(100000);
         MPI_Waitall(2, two, MPI_STATUSES_IGNORE);
         CHECK(pthread_join(sender, NULL) == 0);
-        while (count > 0)
-            MPI_Request_free(&idle[--count]);
+        free_idle_requests(count);
     } else if (rank == 1) {
         await_the_go_ahead(NULL);
         MPI_Send(NULL, 0, MPI_INT, 0, 2, WORLD);
@@ -197,29 +211,20 @@ static void a_put_keeps_its_datatype_while_it_asks_for_an_attached_range(void)
 
 static void a_buffered_send_keeps_its_datatype_while_it_waits_for_a_request(void)
 {
-    static MPI_Request idle[LONG];
-    int four[4] = {1, 2, 3, 4}, count = 0, bytes;
+    int four[4] = {1, 2, 3, 4}, bytes;
     void *buffer;
-    MPI_Request freed;
     pthread_t other;
     if (rank == 0) {
         MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
         MPI_Type_vector(2, 1, 2, MPI_INT, &doomed);
         MPI_Type_commit(&doomed);
-        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-        while (MPI_Recv_init(NULL, 0, MPI_INT, 1, 0, WORLD, &idle[count]) == MPI_SUCCESS)
-            count++;
-        MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
-        MPI_Request_free(&idle[--count]);
-        MPI_Issend(NULL, 0, MPI_INT, 1, 3, WORLD, &freed);
-        MPI_Request_free(&freed);
+        int count = fill_the_request_table();
         CHECK(pthread_create(&other, NULL, replace_the_datatype, NULL) == 0);
         MPI_Bsend(four, 1, doomed, 1, 4, WORLD);
         CHECK(pthread_join(other, NULL) == 0);
         MPI_Buffer_detach(&buffer, &bytes);
         MPI_Type_free(&doomed);
-        while (count > 0)
-            MPI_Request_free(&idle[--count]);
+        free_idle_requests(count);
     } else if (rank == 1) {
         usleep(600000);
         MPI_Recv(NULL, 0, MPI_INT, 0, 3, WORLD, MPI_STATUS_IGNORE);
