@@ -1,5 +1,6 @@
 //! The ways to run a schedule: blocking until a deadline, or as a future.
 
+use core::cell::Cell;
 use core::future::poll_fn;
 use core::ops::Range;
 use core::pin::pin;
@@ -62,12 +63,14 @@ struct Exchange<'a, C: Config, H: Hal + 'static, D> {
     receiving: Option<Receiving<'a, C, H>>,
     /// The bytes that must come.
     expected: usize,
+    /// A member has left before its half had ended. It may still end a send, by dropping its message.
+    is_forsaken: Cell<bool>,
 }
 
 impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     #[inline(always)]
     fn new(run: &'a Run<'a, C, H, D>) -> Self {
-        Self { run, sending: None, receiving: None, expected: 0 }
+        Self { run, sending: None, receiving: None, expected: 0, is_forsaken: Cell::new(false) }
     }
 
     /// # Safety
@@ -129,7 +132,8 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
                 })
         };
         ended.or_else(|| {
-            (!self.run.comm.is_intact() || is_forsaken()).then_some(Error::NeedsRecovery)
+            self.is_forsaken.update(|was| was || is_forsaken());
+            (!self.run.comm.is_intact() || self.is_forsaken.get()).then_some(Error::NeedsRecovery)
         })
     }
 
