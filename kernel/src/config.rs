@@ -112,6 +112,8 @@ pub struct Background {
     pub advance: fn() -> bool,
     /// It may bring the end of the coming sleep forward.
     pub alarm: fn(Deadline) -> Deadline,
+    /// It comes on the way out of a call that has used up a spilled message.
+    pub release: fn(),
 }
 
 /// Defines a [`Config`] that is another one with some settings changed.
@@ -330,6 +332,11 @@ pub(crate) const fn validate<C: Config>() {
 /// Whether configuration `C` has tables for tagged messages.
 pub(crate) const fn is_tagged<C: Config>() -> bool {
     C::Ids::TAGGED != 0
+}
+
+/// Whether a kernel of configuration `C` spills unmatched messages, and lets its peers do so.
+pub(crate) const fn spills<C: Config>() -> bool {
+    C::BACKGROUND.is_some()
 }
 
 pub(crate) const fn oldest_version<C: Config>() -> u32 {

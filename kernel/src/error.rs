@@ -233,6 +233,8 @@ pub(crate) enum End {
     Unconfirmed,
     NoId,
     NoBlock,
+    /// A synchronous message has left its envelope for its receiver's heap.
+    Spilled,
     Lost(Fault),
 }
 
@@ -266,7 +268,7 @@ impl End {
             Self::TooSlow => Error::TooSlow { len },
             Self::Absent => Error::PeerAbsent { peer },
             Self::TimedOut => Error::TimedOut,
-            Self::Unconfirmed => Error::Unconfirmed,
+            Self::Unconfirmed | Self::Spilled => Error::Unconfirmed,
             Self::NoId => Error::Full(Table::Ids),
             Self::NoBlock => Error::Full(Table::Arena),
             Self::Lost(fault) => Error::lost(peer, fault),

@@ -64,6 +64,8 @@ mod send;
 #[allow(unsafe_code)]
 mod slab;
 #[allow(unsafe_code)]
+mod spill;
+#[allow(unsafe_code)]
 mod standing;
 mod wire;
 

@@ -1,7 +1,8 @@
 //! The kernel without borrows, for `moc-mpi` alone: it may change in any release.
 //!
 //! The caller answers for every [`Buffer`]: it stays valid, and for a receive writable and left
-//! alone, until the call returns or its [`Handle`] is finished.
+//! alone, until the call returns or its [`Pinned`] is finished. That stays where it is
+//! meanwhile, and is idle when it is given to a call that starts something.
 
 use moc_hal::{Deadline, Hal, Table};
 
@@ -9,51 +10,15 @@ pub use crate::buffer::{Buffer, Listed, Walk};
 pub use crate::collective::{Blocks, Drives, Half, Members, Reduction, Run, Stepped, block_on};
 use crate::comm::Communicator;
 pub use crate::config::Background;
-use crate::config::{Config, Id, Peer};
-use crate::error::{End, Error};
-use crate::kernel::{Kernel, RequestKey};
-use crate::names::{Owner, Rank, Status, Tag};
-use crate::operation::{self, Running, Sending};
+use crate::config::Config;
+use crate::error::Error;
+use crate::kernel::Kernel;
+use crate::names::{Rank, Status, Tag};
+pub use crate::operation::Pinned;
 use crate::recv::{Receive, Target};
 pub use crate::remote::{Place, Remote};
 use crate::send;
-
-/// A request under way. It belongs to the kernel that made it, until it is finished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(4))]
-pub enum Handle {
-    /// A send that ended as it started. It holds nothing, and need not be finished.
-    Sent,
-    /// A send, by its peer and its ID.
-    Send(u8, u16),
-    /// A receive, by its index.
-    Receive(u16),
-}
-
-impl Handle {
-    #[inline(always)]
-    fn of<C: Config>(handle: operation::Handle<C>) -> Self {
-        match handle {
-            operation::Handle::Sent => Self::Sent,
-            operation::Handle::Send(peer, id) => Self::Send(peer.index() as u8, id.index() as u16),
-            operation::Handle::Receive(key) => Self::Receive(key.index() as u16),
-        }
-    }
-
-    #[inline(always)]
-    fn typed<C: Config>(self) -> Option<operation::Handle<C>> {
-        Some(match self {
-            Self::Sent => operation::Handle::Sent,
-            Self::Send(peer, id) => operation::Handle::Send(
-                Peer::<C>::checked(peer.into())?,
-                Id::<C>::checked(id.into())?,
-            ),
-            Self::Receive(index) => {
-                operation::Handle::Receive(RequestKey::<C>::checked(index.into())?)
-            }
-        })
-    }
-}
+pub use crate::spill::{Heap, Spiller};
 
 /// When a send ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +46,11 @@ pub fn wait<C: Config, H: Hal>(
 #[inline]
 pub fn first_in_line<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> Option<(Rank, Table)> {
     kernel.with(|engine| engine.first_in_line()).map(|(peer, table)| (Rank::of(peer), table))
+}
+
+/// Whether a send waits for an ID that another keeps only until it is finished.
+pub fn waits_for_owner<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> bool {
+    kernel.with(|engine| engine.sends().0.waits_for_owner())
 }
 
 /// Ends the sleep of this core's tasks, for something that no peer will ring for.
@@ -139,87 +109,47 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         message.is_ok_and(|message| unsafe { self.0.kernel().send_now(&message) })
     }
 
-    /// Starts a send, or fails with no effect. If a table is full it waits in `place`, which must not
-    /// move from then on, and there is no handle yet.
+    /// Starts a send in `place`, or fails with no effect. If a table is full it waits there.
     #[inline]
     pub unsafe fn start_send(
         &self,
         (to, tag): (Rank, Tag),
         buffer: Buffer,
         mode: Mode,
-        place: &mut Option<Queued<'a, C, H>>,
-    ) -> Result<Option<Handle>, Error> {
+        place: &Pinned<'static, C, H>,
+    ) -> Result<(), Error> {
         let mode =
             if mode == Mode::Synchronous { send::Mode::Synchronous } else { send::Mode::Standard };
-        let (kernel, message) = (self.0.kernel(), self.0.group().message(to, tag, buffer, mode)?);
-        // SAFETY: the module's contract, and the caller's promise.
-        unsafe {
-            match kernel.send(&message) {
-                full @ Err(End::NoId | End::NoBlock) => {
-                    place.insert(Queued(Sending::new(kernel, &message, full))).0.enlist();
-                    Ok(None)
-                }
-                Err(end) => Err(end.error(Rank::of(message.peer), 0)),
-                Ok(started) => {
-                    Ok(Some(Handle::of(operation::Handle::started(message.peer, started))))
-                }
-            }
-        }
-    }
-
-    /// Takes the message that a probe has just found out of the matching. The receive is started, and
-    /// goes on once it has been given a buffer by [`fill`](Self::fill).
-    pub fn claim(&self, found: Status) -> Result<Handle, Error> {
-        let filter = self.0.group().filter(Some(found.source), Some(found.tag))?;
-        let op = Receive::new(filter, Buffer::EMPTY, Target::View);
-        // SAFETY: it has no buffer.
-        unsafe { operation::Handle::receive(self.0.kernel(), op, Owner::CALLER) }.map(Handle::of)
-    }
-
-    /// See [`claim`](Self::claim).
-    pub unsafe fn fill(&self, handle: Handle, buffer: Buffer) {
         // SAFETY: the module's contract.
-        unsafe { self.running(handle).fill(buffer) }
+        unsafe { place.send(self.0.kernel(), &self.0.group().message(to, tag, buffer, mode)?) }
     }
 
-    /// Starts a receive, or fails with no effect.
+    /// Takes the message that a probe has just found out of the matching, until another place
+    /// [takes it over](Pinned::take_over).
+    pub unsafe fn claim(&self, found: Status, place: &Pinned<'static, C, H>) -> Result<(), Error> {
+        let filter = self.0.group().filter(Some(found.source), Some(found.tag))?;
+        // SAFETY: the module's contract.
+        unsafe { place.claim(self.0.kernel(), filter) }
+    }
+
+    /// Starts a receive in `place`, or fails with no effect.
     #[inline(always)]
     pub unsafe fn start_receive(
         &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
+        (from, tag): (Option<Rank>, Option<Tag>),
         buffer: Buffer,
-    ) -> Result<Handle, Error> {
+        place: &Pinned<'static, C, H>,
+    ) -> Result<(), Error> {
         let op = Receive::new(self.0.group().filter(from, tag)?, buffer, Target::Borrowed);
         // SAFETY: the module's contract.
-        unsafe { operation::Handle::receive(self.0.kernel(), op, Owner::CALLER) }.map(Handle::of)
+        unsafe { place.receive(self.0.kernel(), op) }
     }
 
+    /// Finishes a request of this communicator's, giving it up if it has not ended. A receive that has
+    /// consumed a message fills in `status`, even if it was truncated.
     #[inline(always)]
-    unsafe fn running(&self, handle: Handle) -> Running<'_, C, H> {
-        // SAFETY: the module's contract.
-        unsafe { handle.typed().unwrap_or(operation::Handle::Sent).on(self.0.kernel()) }
-    }
-
-    /// Whether an unfinished handle's request has ended. It makes no progress.
-    #[inline(always)]
-    pub unsafe fn has_ended(&self, handle: Handle) -> bool {
-        // SAFETY: the module's contract.
-        unsafe { self.running(handle) }.has_ended()
-    }
-
-    /// [`Request::cancel`](crate::Request::cancel), on an unfinished handle.
-    pub unsafe fn cancel(&self, handle: Handle) {
-        // SAFETY: the module's contract.
-        unsafe { self.running(handle) }.cancel();
-    }
-
-    /// Finishes a handle of this communicator's, giving its request up if it has not ended. A
-    /// receive that has consumed a message fills in `status`, even if it was truncated.
-    #[inline(always)]
-    pub unsafe fn finish(&self, handle: Handle, status: &mut Status) -> Result<(), Error> {
-        // SAFETY: the module's contract.
-        let result = unsafe { self.running(handle) }.finish(status);
+    pub fn finish(&self, place: &Pinned<'static, C, H>, status: &mut Status) -> Result<(), Error> {
+        let result = place.finish(status);
         *status = self.0.group().localise(*status);
         result
     }
@@ -244,17 +174,5 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         driver: D,
     ) -> Result<Run<'a, C, H, D>, Error> {
         self.0.begin_numbered(number, driver)
-    }
-}
-
-/// The place of a send that has found a table full. Dropping it takes the send back.
-pub struct Queued<'a, C: Config, H: Hal + 'static>(Sending<'a, C, H>);
-
-impl<C: Config, H: Hal> Queued<'_, C, H> {
-    /// The send, once it has had its turn. Progress sees to that. It is given only once.
-    pub fn started(&self) -> Option<Result<Handle, Error>> {
-        let handle = |started| Handle::of(operation::Handle::started(self.0.peer(), started));
-        (!self.0.is_in_line())
-            .then(|| self.0.release().map(handle).map_err(|end| self.0.error(end)))
     }
 }

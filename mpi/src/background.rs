@@ -1,22 +1,41 @@
 //! The way from the kernel's waits up to the library's own pending work.
 
+use moc_hal::Clock;
+use moc_kernel::Deadline;
 use moc_kernel::raw::Background;
 
 use crate::ffi::Hook;
+use crate::running;
 
-pub static WORK: Hook<Background> = Hook::new();
+/// That of the requests, once there is one, and of spilling, once there is an allocator.
+pub static REQUESTS: Hook<&Background> = Hook::new();
+pub static SPILLS: Hook<&Background> = Hook::new();
 
 /// Core 0's work for the other cores, in a run that may spawn. It says whether there was any.
 type Service = fn() -> bool;
 
 pub static SERVICE: Hook<Service> = Hook::new();
 
+/// One round of all of it, which says whether there was any.
 #[inline(always)]
-pub fn serve() -> bool {
-    SERVICE.get().is_some_and(|serve| serve())
+pub fn advance() -> bool {
+    let advance = |hook: &Hook<&Background>| hook.get().is_some_and(|work| (work.advance)());
+    SERVICE.get().is_some_and(|serve| serve()) | advance(&REQUESTS) | advance(&SPILLS)
+}
+
+/// The one that comes first.
+pub fn earlier(one: Deadline, other: Deadline) -> Deadline {
+    let now = running::started_kernel().map_or(0, |kernel| kernel.hal().now());
+    core::cmp::min_by_key(one, other, |it| it.ticks_left(now).unwrap_or(u64::MAX))
 }
 
 pub const HOOKS: Background = Background {
-    advance: || serve() | WORK.get().is_some_and(|work| (work.advance)()),
-    alarm: |deadline| WORK.get().map_or(deadline, |work| (work.alarm)(deadline)),
+    advance,
+    alarm: |deadline| {
+        let alarm = |deadline, hook: &Hook<&Background>| {
+            hook.get().map_or(deadline, |work| (work.alarm)(deadline))
+        };
+        alarm(alarm(deadline, &REQUESTS), &SPILLS)
+    },
+    release: || _ = SPILLS.get().inspect(|work| (work.release)()),
 };

@@ -44,6 +44,7 @@ mod settings;
 mod shortage;
 #[cfg(feature = "rt")]
 mod spawn;
+mod spill;
 mod status;
 mod table;
 mod tasks;

@@ -112,7 +112,8 @@ impl Block {
         unsafe { PARTS.0.insert(BYTES.all(), len, |_| Ok(())) }?.ok().map(Self)
     }
 
-    fn in_heap(len: usize) -> Option<Self> {
+    /// From the allocator alone, with no wait.
+    pub fn in_heap(len: usize) -> Option<Self> {
         let (allocate, release) = ALLOCATOR.get()?;
         // SAFETY: the program gave the function for this, and it has room for the receipt too.
         unsafe {

@@ -44,7 +44,7 @@ pub const RANKS: usize = moc_rt::MOST_RANKS;
 pub const RANKS: usize = setting!("MOC_MPI_RANKS", 4, moc_hal::MAX_RANKS);
 
 pub const REQUESTS: usize = setting!("MOC_MPI_REQUESTS", 32, 16_384);
-pub const COMMUNICATORS: usize = setting!("MOC_MPI_COMMUNICATORS", 12, 4096);
+pub const COMMUNICATORS: usize = setting!("MOC_MPI_COMMUNICATORS", 12, 4095);
 pub const GROUPS: usize = setting!("MOC_MPI_GROUPS", 12, 8192);
 pub const TYPES: usize = setting!("MOC_MPI_TYPES", 24, 8192);
 pub const TYPE_BLOCKS: usize = setting!("MOC_MPI_TYPE_BLOCKS", 128, 1_200_000);
@@ -96,8 +96,8 @@ impl Config for Settings {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<{ inherited!("MOC_MPI_INLINE_WORDS", type InlineWords) }>;
     type Ids = Count<IDS>;
-    // One for each request and each matched message, and the one that the kernel keeps.
-    type Receives = Count<{ REQUESTS + MESSAGES + 1 }>;
+    // Requests hold their own receives.
+    type Receives = Count<2>;
     type Blocks = Count<{ inherited!("MOC_MPI_BLOCKS", type Blocks) }>;
     type ContextWords = Count<{ COMMUNICATORS.div_ceil(32) }>;
     type ScratchBytes = Count<SCRATCH>;

@@ -17,6 +17,9 @@ type Wait = fn(Shortage, Error, &mut dyn FnMut() -> bool);
 /// Set once there has been such a request.
 pub static WAIT: Hook<Wait> = Hook::new();
 
+/// Lets go of those that have ended, with no wait. It is set at the same time.
+pub static COLLECT: Hook<fn()> = Hook::new();
+
 /// Waits until `has_room`, for as long as such a request may bring that about. Other tasks may use
 /// the library meanwhile. It does not ask again once the answer is yes. `full` is the call's error
 /// if there is no room, for a warning to name.

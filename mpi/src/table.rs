@@ -6,6 +6,7 @@ use core::mem::MaybeUninit;
 use core::ops::Deref;
 
 use crate::error::{Error, Result};
+use crate::memory::Block;
 use crate::shortage::{self, Shortage};
 
 /// Predefined handles lie below this, and a table's entries from it on.
@@ -51,12 +52,18 @@ pub trait Stored: Sized + 'static {
 
     /// Only making an entry names this, so a program that makes none links none.
     fn room() -> &'static [Entry<Self>];
+
+    /// Where it goes on in the heap, if it does.
+    #[inline(always)]
+    fn growth() -> Option<&'static Growth<Self>> {
+        None
+    }
 }
 
 /// Gives a type its table.
 #[rustfmt::skip] // It would indent the long attribute further at each run.
 macro_rules! stored {
-    ($type:ty, $size:ident, $class:ident, $noun:literal) => {
+    ($type:ty, $size:ident, $class:ident, $noun:literal $(, $grows:ident)?) => {
         impl $crate::table::Stored for $type {
             const UNKNOWN: $crate::error::Error = $crate::error::Error::Call(
                 $crate::error::Class::$class,
@@ -91,6 +98,16 @@ macro_rules! stored {
                     $crate::ffi::Global($crate::table::Entry::unused());
                 &ROOM.0
             }
+
+            $(
+                #[inline(always)]
+                #[doc = stringify!($grows)]
+                fn growth() -> Option<&'static $crate::table::Growth<Self>> {
+                    static GROWTH: $crate::ffi::Global<$crate::table::Growth<$type>> =
+                        $crate::ffi::Global($crate::table::Growth::new());
+                    Some(&GROWTH.0)
+                }
+            )?
         }
     };
 }
@@ -106,6 +123,59 @@ pub struct Table<T: 'static> {
 impl<T> Table<T> {
     pub const fn new() -> Self {
         Self { free: Cell::new(0), reached: Cell::new(&[]) }
+    }
+}
+
+/// The entries of a table beyond its room. Each part is as long as all before it, and is kept for good.
+pub struct Growth<T: 'static> {
+    parts: [Cell<*const Entry<T>>; MOST_PARTS],
+    /// How many entries they hold, and how many of those have ever been used.
+    len: Cell<usize>,
+    reached: Cell<usize>,
+    /// The length of the room. Naming that would link it.
+    first: Cell<usize>,
+}
+
+const MOST_PARTS: usize = if usize::BITS > 32 { 31 } else { 20 };
+
+impl<T> Growth<T> {
+    pub const fn new() -> Self {
+        let parts = [const { Cell::new(core::ptr::null()) }; MOST_PARTS];
+        Self { parts, len: Cell::new(0), reached: Cell::new(0), first: Cell::new(0) }
+    }
+
+    /// The entry at this `index` in the table, if it has been reached.
+    #[inline(never)]
+    fn get(&self, index: usize) -> Option<&'static Entry<T>> {
+        let is_reached = index.checked_sub(self.first.get())? < self.reached.get();
+        // SAFETY: such an entry has been written, and its part is never freed.
+        self.place(index).filter(|_| is_reached).map(|entry| unsafe { &*entry })
+    }
+
+    fn place(&self, index: usize) -> Option<*const Entry<T>> {
+        let part = index.checked_div(self.first.get())?.checked_ilog2()?;
+        Some(self.parts.get(part as usize)?.get().wrapping_add(index - (self.first.get() << part)))
+    }
+
+    /// Brings one more entry into use, and gives its index.
+    #[inline(never)]
+    fn reach(&self) -> Option<(usize, &'static Entry<T>)> {
+        let index = self.first.get() + self.reached.get();
+        let entry = self.place(index).filter(|_| self.reached.get() < self.len.get())?;
+        self.reached.update(|reached| reached + 1);
+        // SAFETY: it lies in a part, nothing refers to it yet, and zeros are an unused entry.
+        unsafe { entry.cast_mut().write_bytes(0, 1) };
+        Some((index, self.get(index)?))
+    }
+
+    /// Doubles a table whose room has `first` entries, if the heap allows. An index has to fit 31 bits.
+    fn double(&self, first: usize) -> Option<()> {
+        let len = Some(first + self.len.get()).filter(|len| *len <= 1 << 30)?;
+        let part = self.parts.get(len.checked_div(first)?.checked_ilog2()? as usize)?;
+        part.set(Block::in_heap(len.checked_mul(size_of::<Entry<T>>())?)?.leak().cast());
+        self.first.set(first);
+        self.len.update(|before| before + len);
+        Some(())
     }
 }
 
@@ -140,19 +210,33 @@ impl<T> Deref for Entry<T> {
 
 impl<T: Stored> Entry<T> {
     #[inline(always)]
+    fn get(index: usize) -> Option<&'static Self> {
+        T::table().reached.get().get(index).or_else(|| T::growth()?.get(index))
+    }
+
+    /// How many entries have ever been used.
+    pub fn reached() -> usize {
+        T::table().reached.get().len() + T::growth().map_or(0, |it| it.reached.get())
+    }
+
+    #[inline(always)]
     pub fn find(handle: Handle<T>) -> Result<&'static Self> {
-        let entry = T::table().reached.get().get(handle.index());
-        entry.filter(|entry| entry.published.get()).ok_or(T::UNKNOWN)
+        Self::get(handle.index()).filter(|entry| entry.published.get()).ok_or(T::UNKNOWN)
     }
 
     /// The entry that has or had this handle, if it is still in use.
     pub fn find_unpublished(handle: Handle<T>) -> Option<&'static Self> {
-        T::table().reached.get().get(handle.index()).filter(|entry| entry.users.get() != 0)
+        Self::at(handle.index())
+    }
+
+    /// The entry at `index`, if it is in use.
+    pub fn at(index: usize) -> Option<&'static Self> {
+        Self::get(index).filter(|entry| entry.users.get() != 0)
     }
 
     /// Every entry in use.
     pub fn all() -> impl Iterator<Item = Shared<T>> {
-        T::table().reached.get().iter().filter(|entry| entry.users.get() != 0).map(Self::share)
+        (0..Self::reached()).filter_map(Self::at).map(Self::share)
     }
 
     #[inline(always)]
@@ -193,12 +277,18 @@ impl<T: Stored> Shared<T> {
         let table = T::table();
         let reused = table.free.get().checked_sub(1);
         let index = reused.unwrap_or(table.reached.get().len());
-        let entry = T::room().get(index).ok_or(T::FULL)?;
-        let next = entry.link.replace(index as u32);
-        match reused {
-            Some(_) => table.free.set(next as usize),
-            None => table.reached.set(&T::room()[..=index]),
+        let (index, entry) = match (T::room().get(index), T::growth(), reused) {
+            (Some(entry), _, None) => {
+                table.reached.set(&T::room()[..=index]);
+                Some((index, entry))
+            }
+            (Some(entry), ..) => Some((index, entry)),
+            (None, growth, None) => growth.and_then(Growth::reach),
+            (None, growth, _) => growth.and_then(|it| Some((index, it.get(index)?))),
         }
+        .ok_or(T::FULL)?;
+        // The link of a new entry is 0.
+        table.free.set(entry.link.replace(index as u32) as usize);
         // SAFETY: the entry was free, so nothing refers to its value.
         unsafe { (*entry.value.get()).write(make(entry.handle())) };
         Ok(entry.share())
@@ -207,7 +297,14 @@ impl<T: Stored> Shared<T> {
     /// Whether [`new`](Self::new) would fail.
     #[inline(always)]
     pub fn is_full() -> bool {
-        T::table().free.get() == 0 && T::table().reached.get().len() == T::room().len()
+        T::table().free.get() == 0
+            && T::table().reached.get().len() == T::room().len()
+            && T::growth().is_none_or(|it| it.reached.get() == it.len.get())
+    }
+
+    /// Doubles the table, if it grows and the heap has room.
+    pub fn grow() {
+        T::growth().and_then(|it| it.double(T::room().len()));
     }
 
     /// A number that changes when an entry is freed.

@@ -126,6 +126,7 @@ static void a_buffer_far_beyond_the_workspace_is_replaced(void)
 
 void check(void)
 {
+    lend_the_heap(0);
     for (int at = 0; at < 2 * PARKED; at++)
         MPI_Send(NULL, 0, MPI_INT, at % 2 ? next : rank, PARKED_TAG, WORLD);
     every_rank_starts_all_its_sends_before_any_receive();
@@ -133,6 +134,7 @@ void check(void)
     a_blocking_send_keeps_its_place_behind_those_that_wait();
     a_send_that_waits_can_be_cancelled();
     buffered_sends_that_have_ended_make_room_for_other_requests();
+    lend_the_heap(1);
     a_buffer_far_beyond_the_workspace_is_replaced();
     for (int at = 0; at < 2 * PARKED; at++)
         MPI_Recv(NULL, 0, MPI_INT, at % 2 ? previous : rank, PARKED_TAG, WORLD, MPI_STATUS_IGNORE);

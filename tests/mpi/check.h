@@ -16,3 +16,14 @@
 
 /* This rank, how many there are, and its neighbours in a ring. */
 extern int rank, size, next, previous;
+
+static inline void *refuse(size_t len)
+{
+    return NULL;
+}
+
+/* Without a heap the tables cannot grow, and so can be filled. */
+static inline void lend_the_heap(int is_lent)
+{
+    moc_set_allocator(is_lent ? malloc : refuse, free);
+}

@@ -190,11 +190,6 @@ static void an_error_handler_makes_room(void)
 }
 
 #ifndef LOCAL_STORE
-static void *refuse(size_t len)
-{
-    return NULL;
-}
-
 /* A wait would let other threads at the object, in the middle of its change. */
 static void an_info_object_waits_for_no_memory(void)
 {
@@ -211,10 +206,10 @@ static void an_info_object_waits_for_no_memory(void)
         MPI_Request_free(&request);
         MPI_Type_free(&type);
         MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-        moc_set_allocator(refuse, free);
+        lend_the_heap(0);
         MPI_Error_class(MPI_Info_set(info, "key", "other"), &class);
         CHECK(class == MPI_ERR_NO_MEM && MPI_Info_dup(info, &copy) != MPI_SUCCESS);
-        moc_set_allocator(malloc, free);
+        lend_the_heap(1);
         MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
         MPI_Info_free(&info);
         MPI_Send(NULL, 0, MPI_INT, 1, GO, WORLD);
@@ -261,9 +256,12 @@ static void the_heap_makes_room(void)
 
 void check(void)
 {
+    lend_the_heap(0);
     freed_sends_make_room();
     freed_receives_make_room();
     buffered_sends_make_room();
+    lend_the_heap(1);
+    freed_sends_make_room();
     a_datatype_makes_room(1);
     a_datatype_makes_room(PARTS);
     a_communicator_makes_room();

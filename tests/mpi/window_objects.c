@@ -97,16 +97,25 @@ static int count_the_windows_that_fit(void)
     return count;
 }
 
+/* It has room for a window, but not for more requests. */
+static void *small_only(size_t len)
+{
+    return len < 3000 ? malloc(len) : NULL;
+}
+
 static void a_full_table_fails_every_rank_and_leaks_nothing(void)
 {
     MPI_Request idle[64];
     int most = count_the_windows_that_fit(), count = 0;
+    lend_the_heap(0);
     while (rank == 1 && MPI_Recv_init(NULL, 0, MPI_INT, 0, 0, WORLD, &idle[count]) == MPI_SUCCESS)
         CHECK(++count < 64);
+    moc_set_allocator(small_only, free);
     for (int round = 0; round < 20; round++)
         CHECK(count_the_windows_that_fit() == 0);
     while (count > 0)
         MPI_Request_free(&idle[--count]);
+    lend_the_heap(1);
     CHECK(most > 0 && count_the_windows_that_fit() == most);
 }
 #endif

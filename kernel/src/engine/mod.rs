@@ -273,6 +273,15 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.links[peer].is_up()
     }
 
+    /// See [`Receives::survey`].
+    pub fn survey(&mut self, peer: Peer<C>) {
+        if self.take_in(peer) {
+            // A confirmation comes after the reply that announces it.
+            let awaits = self.sends.awaited(&mut self.links[peer]);
+            self.receives.survey(&mut self.links[peer], awaits);
+        }
+    }
+
     /// Whether `peer` has sent a message, still unmatched, whose label is `wanted`.
     pub fn has_unmatched(&mut self, peer: Peer<C>, wanted: impl Fn(Label) -> bool) -> bool {
         self.receives.watch(RankSet::of(peer));

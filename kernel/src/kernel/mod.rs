@@ -313,6 +313,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         while self.port.has_chores.get() {
             self.port.has_chores.set(false);
             self.enter_links(Engine::end_lost_traffic);
+            if let Some(background) = C::BACKGROUND {
+                (background.release)();
+            }
             is_posted =
                 !is_tagged::<C>() || self.outbox.get().is_none_or(|outbox| outbox.post(self));
         }

@@ -64,6 +64,11 @@ impl<C: Config> Rx<C> {
         !self.watched.is_first()
     }
 
+    /// Whether the peer, whose link is open, lets its messages be spilled.
+    pub fn is_spillable<H: Hal>(link: &Link<C, H>) -> bool {
+        Header::from_bits_retain(link.load(Layout::FIRST)).intersects(Header::SPILLABLE)
+    }
+
     /// Gets ready to reply to the envelopes that start with the word `first`.
     pub fn open<H: Hal>(link: &mut Link<C, H>, first: Header) {
         Layout::replies().for_each(|word| link.store(word, 0));

@@ -6,7 +6,7 @@ use moc_hal::{Event, Fence, Hal};
 
 use super::Link;
 use crate::buffer::Buffer;
-use crate::config::{Config, Id};
+use crate::config::{Config, Id, spills};
 use crate::wire::envelope::{self, Answer, Header, Label, Ticket};
 use crate::wire::lane::{Cursor, Layout, Reply};
 
@@ -57,6 +57,7 @@ impl<C: Config> Tx<C> {
         let mut first =
             (Header::GENERATION | Header::CHUNKED).with_next(Ticket::new::<C>(id, Header::empty()));
         first.set(Header::RELINKED, link.lost_at() != 0);
+        first.set(Header::SPILLABLE, spills::<C>());
         first.set(Header::NONCE, first.bits() == link.load(Layout::OPENED));
         self.first = first.bits();
         if self.wants_ring {

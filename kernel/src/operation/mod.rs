@@ -2,9 +2,10 @@
 //!
 //! [`Sending`] and [`Receiving`] lie in a caller's frame or a pinned future, and dropping one gives
 //! it up, so its buffer is free afterwards even on unwinding. A [`Handle`] names a request, whose
-//! state lies in the kernel's tables.
+//! state lies in the kernel's tables, and a [`Pinned`] is one that needs none.
 
 pub(crate) mod blocking;
+mod pinned;
 mod receive;
 mod request;
 mod send;
@@ -14,6 +15,7 @@ use core::future::poll_fn;
 
 use moc_hal::{Deadline, Hal};
 
+pub use self::pinned::Pinned;
 pub(crate) use self::receive::Receiving;
 pub(crate) use self::request::{Handle, Running};
 pub(crate) use self::send::Sending;

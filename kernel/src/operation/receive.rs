@@ -44,6 +44,48 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
         }
     }
 
+    /// Starts a new one that nobody waits for yet. If its source is lost, it has ended.
+    #[cfg_attr(for_speed, inline(always))]
+    pub fn begin(&self) -> Result<(), Error> {
+        let Self { kernel, op } = *self;
+        let is_behind = kernel.with(
+            #[inline(always)]
+            |engine| {
+                let (receives, link) = engine.inbound(op.peer());
+                // SAFETY: see the type's doc.
+                unsafe { receives.post_behind(link, op) }
+            },
+        );
+        if is_behind {
+            kernel.leave();
+        } else if self.turn() == Progress::MORE && H::SWITCHES_TASKS {
+            // A task that sleeps has to carry it on, and no peer will ring for that.
+            kernel.port().wake_tasks();
+        }
+        match op.ended() {
+            Some(lost @ End::Lost(_)) => op.explain(lost),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether [`end`](Self::end) would give its natural end. It makes no progress.
+    #[inline(always)]
+    pub fn has_ended(&self) -> bool {
+        self.favour();
+        self.op.has_ended()
+    }
+
+    /// Ends it with no effect, unless it is matched.
+    pub fn cancel(&self) {
+        self.kernel.with(|engine| {
+            if self.op.is_unmatched() {
+                // SAFETY: see the type's doc.
+                unsafe { engine.give_up(self.op) };
+                self.kernel.port().wake_tasks();
+            }
+        });
+    }
+
     /// Has its message move before those of other tasks, and says whether it is on its way. The task
     /// that runs is the most urgent one.
     #[inline(always)]

@@ -4,15 +4,13 @@ use moc_hal::{Deadline, Event, Hal, Table};
 
 use super::Operation;
 use super::receive::Received;
-use super::send::{finish_send, has_send_ended};
-use crate::buffer::Buffer;
+use super::send::{cancel_send, finish_send, has_send_ended};
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
 use crate::error::Error;
 use crate::kernel::{Kernel, Look, Moment, RequestKey};
 use crate::names::{Owner, Rank, Status};
-use crate::port::Progress;
-use crate::recv::{Receive, State};
+use crate::recv::Receive;
 use crate::send::{Message, Started};
 
 /// Names a request from its start until it is finished.
@@ -68,28 +66,10 @@ impl<C: Config> Handle<C> {
         kernel.trace(Event::Level { table, used, capacity });
         // SAFETY: the caller's promise, and the entry was just taken.
         unsafe {
-            let op = requests.get(key);
-            let is_behind = kernel.with(
-                #[inline(always)]
-                |engine| {
-                    let (receives, link) = engine.inbound(op.peer());
-                    receives.post_behind(link, op)
-                },
-            );
-            if is_behind {
-                kernel.leave();
-            } else if Received::new(kernel, op).turn() == Progress::MORE && H::SWITCHES_TASKS {
-                // A task that sleeps has to carry it on, and no peer will ring for that.
-                kernel.port().wake_tasks();
-            }
-            if op.state() == State::Failed
-                && let Some(Err(lost @ (Error::PeerRestarted { .. } | Error::PeerFailed { .. }))) =
-                    op.result()
-            {
-                requests.remove(key);
-                return Err(lost);
-            }
-        }
+            Received::new(kernel, requests.get(key))
+                .begin()
+                .inspect_err(|_| requests.remove(key))?
+        };
         Ok(Self::Receive(key))
     }
 
@@ -144,44 +124,16 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
         match self.handle {
             Handle::Sent => true,
             Handle::Send(peer, id) => has_send_ended(self.kernel, peer, id),
-            Handle::Receive(key) => {
-                self.receive(key).favour();
-                self.receive(key).op().has_ended()
-            }
+            Handle::Receive(key) => self.receive(key).has_ended(),
         }
     }
 
     /// Asks for it to end with no effect, if it still can.
     pub fn cancel(&self) {
-        self.kernel.with(|engine| match self.handle {
-            Handle::Send(peer, id) => {
-                let (sends, link) = engine.outbound(peer);
-                sends.cancel(link, id);
-            }
-            Handle::Receive(key) if self.receive(key).op().is_unmatched() => {
-                // SAFETY: the request is this kernel's.
-                unsafe { engine.give_up(self.receive(key).op()) };
-                self.kernel.port().wake_tasks();
-            }
-            _ => {}
-        });
-    }
-
-    /// Gives a receive that was started as a view its buffer.
-    ///
-    /// # Safety
-    ///
-    /// The buffer stays valid for writes, and is left alone, until the request is finished.
-    pub unsafe fn fill(&self, buffer: Buffer) {
-        if let Handle::Receive(key) = self.handle {
-            let op = self.receive(key).op();
-            // SAFETY: the caller's promise, and the request is this kernel's.
-            self.kernel.with(|engine| unsafe {
-                engine.inbound(op.peer()).0.fill_view(self.kernel.port(), op, buffer)
-            });
-            if H::SWITCHES_TASKS {
-                self.kernel.port().wake_tasks();
-            }
+        match self.handle {
+            Handle::Sent => {}
+            Handle::Send(peer, id) => cancel_send(self.kernel, peer, id),
+            Handle::Receive(key) => self.receive(key).cancel(),
         }
     }
 

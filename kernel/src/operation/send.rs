@@ -82,6 +82,23 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
             && self.id().is_none_or(|id| is_draft || has_send_ended(self.kernel, self.peer(), id))
     }
 
+    /// Asks for it to end with no effect, if it still can.
+    pub fn cancel(&self) {
+        if self.is_in_line() {
+            let _ = self.release();
+            self.waiter.set_outcome(Err(End::Cancelled));
+            self.kernel.port().wake_tasks();
+        } else if let Some(id) = self.id() {
+            cancel_send(self.kernel, self.peer(), id);
+        }
+    }
+
+    /// The tag of the confirmation that it has yet to get, if it is ready only since it was spilled.
+    pub fn confirmation(&self) -> Option<u32> {
+        let id = self.id().filter(|_| self.waiter.message().mode == Mode::Synchronous)?;
+        self.kernel.with(|engine| engine.sends().0.confirmation(self.peer(), id))
+    }
+
     /// A future's turn with its send.
     #[inline(never)]
     fn poll(&self) {
@@ -180,6 +197,13 @@ pub(super) fn has_send_ended<C: Config, H: Hal>(
         let (sends, link) = engine.outbound(peer);
         sends.has_ended(link, id)
     })
+}
+
+pub(super) fn cancel_send<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, id: Id<C>) {
+    kernel.with(|engine| {
+        let (sends, link) = engine.outbound(peer);
+        sends.cancel(link, id);
+    });
 }
 
 pub(super) fn finish_send<C: Config, H: Hal>(

@@ -1,10 +1,11 @@
 //! A set of communicators' numbers.
 
-use crate::config::Config;
+use crate::capacity::Capacity;
+use crate::config::{Config, spills};
 use crate::slab::Array;
 use crate::wire::envelope::Context;
 
-/// The world is always a member, and zeros are the set of it alone.
+/// The world and the confirmations are always members, and zeros are the set of those alone.
 pub(crate) struct Contexts<C: Config>(Array<u32, C::ContextWords>);
 
 impl<C: Config> Clone for Contexts<C> {
@@ -20,6 +21,7 @@ impl<C: Config> Contexts<C> {
     pub fn contains(&self, context: Context) -> bool {
         let number = usize::from(context.communicator());
         number == 0
+            || (spills::<C>() || C::ContextWords::N == 128) && context == Context::CONFIRMATIONS
             || self.0.as_slice().get(number / 32).is_some_and(|word| word >> (number % 32) & 1 != 0)
     }
 

@@ -5,7 +5,9 @@
 
 use moc_hal::Hal;
 
-use crate::config::{Config, Envelopes, Id};
+use super::op::Spilled;
+use crate::chain::Chain;
+use crate::config::{Config, Envelopes, Id, spills};
 use crate::error::{Fault, check};
 use crate::link::{Envelope, Link, Rx};
 use crate::slab::{Array, Key, RankSet};
@@ -41,6 +43,11 @@ pub(super) struct Inbound<C: Config> {
     unmatched: MaybeId<C>,
     first: MaybeId<C>,
     last: Id<C>,
+    /// In a kernel that spills: the queue's length, the messages that have left it for the heap, and how
+    /// many of those were synchronous.
+    len: u16,
+    pub spilled: Chain<Spilled<C>>,
+    pub spilled_synchronous: u32,
     /// For each message, the one after it, and what is known of it.
     next: Array<Id<C>, Envelopes<C>>,
     marks: Array<Marks, Envelopes<C>>,
@@ -58,7 +65,18 @@ impl<C: Config> Inbound<C> {
 
     #[inline(always)]
     pub fn may_have_unmatched(&self) -> bool {
-        self.unmatched.is_some()
+        self.unmatched.is_some() | self.has_spilled()
+    }
+
+    #[inline(always)]
+    pub fn has_spilled(&self) -> bool {
+        spills::<C>() && !self.spilled.is_empty()
+    }
+
+    /// In a kernel that spills: how many messages are in the queue, and the last if that is unmatched.
+    pub fn tail(&self) -> (usize, Option<Id<C>>) {
+        let is_unmatched = self.len != 0 && !self.marks[self.last].intersects(Marks::MATCHED);
+        (self.len.into(), is_unmatched.then_some(self.last))
     }
 
     /// False only if a receive would find nothing.
@@ -100,6 +118,7 @@ impl<C: Config> Inbound<C> {
         check(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
         Rx::trace_arrival(link);
         *self.marks(id) = Marks::QUEUED;
+        self.len += u16::from(spills::<C>());
         match self.first {
             Some(_) => self.next[self.last] = id,
             None => self.first = Some(id.into()),
@@ -156,7 +175,8 @@ impl<C: Config> Inbound<C> {
             self.last = if after.is_none() { before } else { self.last };
         }
         *self.marks(id) = Marks::empty();
-        let is_waiting = !Envelope::of(link, id).header().wish().is_empty();
+        self.len -= u16::from(spills::<C>());
+        let is_waiting = Envelope::of(link, id).header().is_waited_for();
         self.rx.reply(link, id, reply, is_waiting);
     }
 

@@ -11,6 +11,7 @@ mod contexts;
 mod early;
 mod inbound;
 mod op;
+mod spill;
 mod transfer;
 mod turns;
 mod view;
@@ -20,11 +21,13 @@ use moc_hal::{Event, Hal};
 pub(crate) use self::contexts::Contexts;
 pub(crate) use self::early::Miss;
 use self::inbound::{Inbound, Marks};
-pub(crate) use self::op::{Filter, Receive, State, Target};
+pub(crate) use self::op::{Filter, Receive, Spilled, State, Target};
+pub(crate) use self::spill::Spent;
+use self::spill::Spills;
 use self::transfer::Transfers;
 use self::turns::Turns;
 use crate::chain::Chain;
-use crate::config::{Config, Id, Peer};
+use crate::config::{Config, Id, Peer, spills};
 use crate::error::{End, Fault};
 use crate::link::{Envelope, Link, Links, Rx};
 use crate::names::{Rank, Status, Tag};
@@ -47,6 +50,7 @@ pub(crate) struct Receives<C: Config> {
     peers: Array<Inbound<C>, C::Ranks>,
     /// The communicators that exist here, beside the world.
     contexts: Contexts<C>,
+    spills: Spills<C>,
 }
 
 impl<C: Config> Receives<C> {
@@ -156,8 +160,14 @@ impl<C: Config> Receives<C> {
             while op.is_posted()
                 && let Some(peer) = sources.take_from(first)
             {
-                let (link, inbound) = (&mut links[peer], &mut self.peers[peer]);
-                if !link.poll(false) {
+                let link = &mut links[peer];
+                let is_up = link.poll(false);
+                if is_up && is_new && self.peers[peer].has_spilled() && self.seek_spilled(link, op)
+                {
+                    break;
+                }
+                let inbound = &mut self.peers[peer];
+                if !is_up {
                     if let Some(fault) =
                         link.port().standings().fault(peer).filter(|_| filter.named().is_some())
                     {
@@ -260,6 +270,8 @@ impl<C: Config> Receives<C> {
             } else if !self.contexts.contains(label.context) {
                 // Nobody can ever receive it, and it would hold its sender's ID.
                 self.peers[peer].consume(link, id, Reply::Discarded);
+            } else {
+                self.spills.note_unmatched(peer, label);
             }
         }
     }
@@ -273,6 +285,7 @@ impl<C: Config> Receives<C> {
             self.turns.pass_probed(peer, id, peer.next(link.hal().ranks()));
         }
         self.peers[peer].mark_matched(id);
+        self.spills.note_match(peer);
         let state = if op.target() == Target::View { State::Viewing } else { State::Fetching };
         // SAFETY: it is this kernel's, and a borrowed buffer is always valid.
         unsafe {
@@ -400,7 +413,14 @@ impl<C: Config> Receives<C> {
 
     /// Describes the message from this peer that a receive with `filter` would take.
     pub fn probe<H: Hal>(&mut self, link: &mut Link<C, H>, filter: &Filter<C>) -> Option<Status> {
-        let (peer, inbound) = (link.peer(), &mut self.peers[link.peer()]);
+        let peer = link.peer();
+        if let Some(found) = self.find_spilled(peer, filter).map(|it| it.op.received()) {
+            if filter.named().is_none() {
+                self.turns.of(filter, link.hal().ranks()).peer = peer;
+            }
+            return Some(found);
+        }
+        let inbound = &mut self.peers[peer];
         let id = inbound.find(link, Some(filter))?;
         if filter.named().is_none() {
             *inbound.marks(id) |= Marks::PROBED;
@@ -428,6 +448,9 @@ impl<C: Config> Receives<C> {
         reply: Reply,
         stale: &mut dyn FnMut(Label) -> bool,
     ) {
+        if self.peers[link.peer()].has_spilled() {
+            self.purge_spilled(link, stale);
+        }
         self.peers[link.peer()].purge(link, reply, stale);
     }
 
@@ -440,6 +463,9 @@ impl<C: Config> Receives<C> {
             }
         }
         self.transfers.abandon(link, fault);
+        if spills::<C>() {
+            self.abandon_spilled(link);
+        }
         self.peers[link.peer()].reset();
     }
 

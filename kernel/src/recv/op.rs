@@ -6,7 +6,7 @@ use moc_hal::{Event, Hal, Wait};
 
 use crate::buffer::Buffer;
 use crate::chain::{Hook, Node};
-use crate::config::{Config, Id, Peer};
+use crate::config::{Config, Id, Peer, spills};
 use crate::error::{End, Error};
 use crate::names::{Rank, Status, Tag};
 use crate::port::Port;
@@ -152,6 +152,8 @@ pub(crate) enum State {
 
 /// A receive's buffer is a list, or it is a view.
 const INDIRECT: u8 = 4;
+/// It spills a synchronous message, whose sender has to wait on.
+const UNCONFIRMED: u8 = 8;
 
 /// The bytes fetched so far, or once the receive has failed, why.
 #[derive(Clone, Copy)]
@@ -171,7 +173,7 @@ pub(crate) struct Receive<C: Config> {
     count: Cell<Count>,
     id: Cell<Id<C>>,
     state: Cell<State>,
-    /// Its [`Target`], and [`INDIRECT`].
+    /// Its [`Target`], [`INDIRECT`] and [`UNCONFIRMED`].
     form: Cell<u8>,
 }
 
@@ -291,7 +293,7 @@ impl<C: Config> Receive<C> {
 
     #[inline(always)]
     pub fn target(&self) -> Target {
-        match self.form.get() & !INDIRECT {
+        match self.form.get() % INDIRECT {
             0 => Target::Borrowed,
             1 => Target::Polled,
             _ => Target::View,
@@ -393,12 +395,14 @@ impl<C: Config> Receive<C> {
         self.capacity.set(offset.saturating_add(len));
     }
 
-    /// Makes a view that has read nothing into an ordinary receive.
-    pub(super) fn settle_in(&self, buffer: Buffer) {
-        let plain = Self::new(self.filter(), buffer, Target::Borrowed);
-        self.address.swap(&plain.address);
-        self.capacity.swap(&plain.capacity);
-        self.form.swap(&plain.form);
+    /// Whether its message is synchronous, and only being spilled.
+    #[inline(always)]
+    pub(super) fn is_unconfirmed(&self) -> bool {
+        spills::<C>() && self.form.get() & UNCONFIRMED != 0
+    }
+
+    pub(super) fn set_unconfirmed(&self) {
+        self.form.update(|form| form | UNCONFIRMED);
     }
 
     /// Tells the HAL that the buffer has gone back to its owner.
@@ -407,5 +411,24 @@ impl<C: Config> Receive<C> {
             let (address, len) = (self.address.get() as usize, self.capacity.get() as usize);
             port.trace(|| Event::Released { address, len });
         }
+    }
+}
+
+/// A message in memory that the kernel has been lent. Its bytes follow this.
+#[repr(C)]
+pub(crate) struct Spilled<C: Config> {
+    pub(super) hook: Hook<Self>,
+    /// The receive that fetches it there.
+    pub(super) op: Receive<C>,
+    /// The tag of the confirmation that its sender waits for.
+    pub(super) confirmation: Cell<Option<u32>>,
+    /// Its communicator has gone before it was received.
+    pub(super) is_discarded: Cell<bool>,
+}
+
+// SAFETY: only chains use the hook.
+unsafe impl<C: Config> Node for Spilled<C> {
+    fn hook(&self) -> &Hook<Self> {
+        &self.hook
     }
 }

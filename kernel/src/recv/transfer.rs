@@ -101,11 +101,16 @@ impl<C: Config> Transfers<C> {
                     op.set_end(End::Withdrawn);
                 }
                 if state != State::Viewing {
-                    inbound.consume(
-                        link,
-                        id,
-                        if is_withdrawn { Reply::Dropped } else { Reply::Delivered },
-                    );
+                    let reply = match () {
+                        () if is_withdrawn => Reply::Dropped,
+                        () if op.is_unconfirmed() => {
+                            inbound.spilled_synchronous =
+                                inbound.spilled_synchronous.wrapping_add(1);
+                            Reply::Spilled
+                        }
+                        () => Reply::Delivered,
+                    };
+                    inbound.consume(link, id, reply);
                 }
                 return Progress::MORE;
             }

@@ -4,7 +4,6 @@ use moc_hal::Hal;
 
 use super::Receives;
 use super::op::{Receive, State};
-use crate::buffer::Buffer;
 use crate::config::Config;
 use crate::link::{Envelope, Link};
 use crate::port::Port;
@@ -49,16 +48,25 @@ impl<C: Config> Receives<C> {
         op.aim(offset, into, len);
     }
 
-    /// Has a view that has read nothing receive all of its message, as if it had been posted so.
+    /// Passes the message of a view that has read nothing, or its failure, on to a new receive.
     ///
     /// # Safety
     ///
-    /// The view is this kernel's, and `buffer` is valid for writes until it has ended.
-    pub unsafe fn fill_view<H: Hal>(&mut self, port: &Port<C, H>, op: &Receive<C>, buffer: Buffer) {
-        if op.state() == State::Viewing {
-            op.settle_in(buffer);
-            // SAFETY: it is this kernel's and matched, and its buffer is valid from now on.
-            unsafe { self.transfers.enter(port, op, State::Fetching) };
+    /// The view is this kernel's, and `op` has its filter and is as [`post`](Self::post) needs.
+    pub unsafe fn hand_over<H: Hal>(
+        &mut self,
+        port: &Port<C, H>,
+        view: &Receive<C>,
+        op: &Receive<C>,
+    ) {
+        // SAFETY: both are this kernel's, and the message has one receive at a time.
+        unsafe {
+            if let Some(end) = view.ended() {
+                return self.fail(port, op, end);
+            }
+            self.transfers.enter(port, view, State::Done);
+            op.set_id(view.id());
+            self.transfers.enter(port, op, State::Fetching);
         }
     }
 

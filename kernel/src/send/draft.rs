@@ -8,13 +8,12 @@ use moc_hal::Hal;
 use super::Sends;
 use super::ids::{Marks, Stage};
 use super::message::{Message, Mode};
-use super::outbound::KEPT_IDS;
 use crate::config::{Config, Id};
 use crate::error::{End, Error};
 use crate::link::{Link, Links, Tx};
 use crate::names::{Owner, Rank};
 use crate::wire::envelope::Header;
-use crate::wire::lane::Layout;
+use crate::wire::lane::{KEPT_IDS, Layout};
 
 impl<C: Config> Sends<C> {
     /// The early return of a draft that fits an envelope. If it gives nothing, it has had no effect.

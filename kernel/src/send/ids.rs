@@ -120,6 +120,15 @@ impl<C: Config> Record<C> {
         unsafe { Id::<C>::checked(self.header.next().index()).unwrap_unchecked() }
     }
 
+    /// Whether its owner has nothing more to wait for.
+    #[inline(always)]
+    pub fn has_ended(&self) -> bool {
+        match self.stage {
+            Stage::Sent => self.is_on_its_own(),
+            stage => matches!(stage, Stage::Ended(_)),
+        }
+    }
+
     /// Whether it has left, and needs neither its buffer nor its receiver.
     #[inline(always)]
     pub fn is_on_its_own(&self) -> bool {

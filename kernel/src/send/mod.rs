@@ -18,7 +18,7 @@ use self::ids::Stage;
 pub(crate) use self::line::Waiter;
 use self::message::is_medium;
 pub(crate) use self::message::{Message, Mode, Started, is_short};
-use self::outbound::{Common, KEPT_IDS, Outbound};
+use self::outbound::{Common, Outbound};
 pub(crate) use self::outcomes::Flush;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
@@ -28,7 +28,7 @@ use crate::names::Owner;
 use crate::port::Port;
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Context, Label};
-use crate::wire::lane::Layout;
+use crate::wire::lane::{KEPT_IDS, Layout};
 
 /// Zeros are valid, and hold nothing.
 #[repr(C)]
@@ -362,6 +362,31 @@ impl<C: Config> Sends<C> {
         let outbound = &mut self.peers[link.peer()];
         outbound.reap(link, &mut self.common, false);
         outbound.has_ended(id)
+    }
+
+    /// The tag of the confirmation that a send has yet to get, if its receiver has spilled it.
+    pub fn confirmation(&self, peer: Peer<C>, id: Id<C>) -> Option<u32> {
+        let record = &self.peers[peer].ids[id];
+        (record.stage == Stage::Ended(End::Spilled)).then_some(record.tag)
+    }
+
+    /// Reads the peer's replies. It then tells whether a send that still has its ID awaits a confirmation.
+    pub fn awaited<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+    ) -> impl Fn(u32) -> bool + use<'_, C, H> {
+        let peer = link.peer();
+        self.peers[peer].reap(link, &mut self.common, false);
+        let this = &*self;
+        move |tag| this.peers[peer].ids.all().any(|id| this.confirmation(peer, id) == Some(tag))
+    }
+
+    /// Whether a send waits in line for an ID which another holds only until its owner finishes it.
+    pub fn waits_for_owner(&self) -> bool {
+        self.active.iter::<C::Ranks>().map(|peer| &self.peers[peer]).any(|outbound| {
+            !outbound.line.is_empty()
+                && outbound.ids.iter().any(|it| it.owner != Owner::NOBODY && it.has_ended())
+        })
     }
 
     /// Lets go of a send, and withdraws it if it has not ended.

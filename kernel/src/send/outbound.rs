@@ -2,22 +2,19 @@
 
 use moc_hal::{Hal, Table, Wait};
 
-use super::ids::{BATCH, Ids, Marks, Stage};
+use super::ids::{BATCH, Ids, Marks, Record, Stage};
 use super::line::Line;
 use super::message::{Message, Mode, is_medium};
 use super::outcomes::{Flush, Outcomes};
 use super::payload::{answer, copy, offer, release};
 use super::staging::Staging;
 use crate::arena::BlockKey;
-use crate::config::{Config, Id};
+use crate::config::{Config, Id, spills};
 use crate::error::{End, Fault, check};
 use crate::link::{Link, Outgoing, Tx};
 use crate::names::Owner;
 use crate::wire::envelope::{Header, Label};
-use crate::wire::lane::{Layout, Reply};
-
-/// One of a peer's IDs is kept for collectives, and one for a send that may wait for its receiver.
-pub(super) const KEPT_IDS: usize = 2;
+use crate::wire::lane::{KEPT_IDS, Layout, Reply};
 
 /// What the sends to all peers have in common. Zeros are valid, and hold nothing.
 #[repr(C)]
@@ -35,6 +32,8 @@ pub(super) struct Outbound<C: Config> {
     pub line: Line<C>,
     /// How many sends have an owner.
     pub owned: u16,
+    /// How many synchronous messages the peer has spilled.
+    spilled: u32,
     pub ids: Ids<C>,
 }
 
@@ -113,7 +112,7 @@ impl<C: Config> Outbound<C> {
         let record = &mut self.ids[id];
         // SAFETY: the buffer is as that needs.
         let kind = unsafe { offer(link, id, record) };
-        (record.stage, record.header) = (Stage::Sent, record.header | kind | Header::AWAITED);
+        (record.stage, record.header) = (Stage::Sent, record.header | kind | wish(record));
         publish(link, id, record.header);
         id
     }
@@ -183,9 +182,7 @@ impl<C: Config> Outbound<C> {
             }
         };
         record.header |= kind;
-        if !kind.is_copied() || record.marks.intersects(Marks::SYNCHRONOUS) {
-            record.header |= Header::AWAITED;
-        }
+        record.header |= wish(record);
         let is_forgotten = record.owner == Owner::NOBODY && record.is_on_its_own();
         record.stage = if is_forgotten { Stage::Left } else { Stage::Sent };
         publish(link, id, record.header);
@@ -320,6 +317,14 @@ impl<C: Config> Outbound<C> {
             Reply::Dropped => {
                 check(record.header.is_wanted_back(), Fault::BadOutcome).map(|()| End::Cancelled)?
             }
+            Reply::Spilled => {
+                let is_synchronous = record.marks.intersects(Marks::SYNCHRONOUS);
+                check(spills::<C>() && is_synchronous, Fault::BadOutcome)?;
+                self.spilled = self.spilled.wrapping_add(1);
+                record.tag = self.spilled;
+                // It is too late to cancel it, and its owner must not wait for its receiver any more.
+                if record.header.is_wanted_back() { End::Done } else { End::Spilled }
+            }
             Reply::Chunk => {
                 // A request may cross its message's withdrawal, or its copy.
                 let has_buffer = !record.header.is_copied() && record.owner != Owner::NOBODY;
@@ -368,10 +373,7 @@ impl<C: Config> Outbound<C> {
     /// Whether [`finish`](Self::finish) would give the send's natural end.
     #[inline(always)]
     pub fn has_ended(&self, id: Id<C>) -> bool {
-        match self.ids[id].stage {
-            Stage::Sent => self.ids[id].is_on_its_own(),
-            stage => matches!(stage, Stage::Ended(_)),
-        }
+        self.ids[id].has_ended()
     }
 
     /// Notes that nobody will ask how a send has ended.
@@ -439,7 +441,7 @@ impl<C: Config> Outbound<C> {
     pub fn abandon<H: Hal>(&mut self, link: &mut Link<C, H>, common: &mut Common<C>, fault: Fault) {
         self.reap(link, common, false);
         self.ids.reset();
-        self.tx = Tx::CLOSED;
+        (self.tx, self.spilled) = (Tx::CLOSED, 0);
         for id in self.ids.all() {
             match self.ids[id].stage {
                 Stage::Free | Stage::Ended(_) => {}
@@ -494,6 +496,13 @@ impl<C: Config> Outbound<C> {
             Wait::Send { peer, tag: label.user_tag(), collective: label.context.is_collective() }
         })
     }
+}
+
+/// The wish with which a message leaves.
+#[inline(always)]
+fn wish<C: Config>(record: &Record<C>) -> Header {
+    const { assert!(Marks::SYNCHRONOUS.bits() as u32 == Header::AWAITED.bits()) };
+    Header::from_bits_retain((record.marks & Marks::SYNCHRONOUS).bits().into())
 }
 
 #[inline(never)]

@@ -78,8 +78,8 @@ pub(super) unsafe fn copy<C: Config, H: Hal>(
                 return None;
             }
             let Some(block) = stage(link, staging, &buffer, false) else {
-                // Nobody would be woken for a block, so it waits for its receiver instead.
-                record.marks |= Marks::SYNCHRONOUS;
+                // Nobody would be woken for a block, so a future does not try again at its next poll.
+                record.marks.set(Marks::SYNCHRONOUS, record.marks.intersects(Marks::POLLED));
                 return None;
             };
             record.set_block(block);

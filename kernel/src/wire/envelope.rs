@@ -25,6 +25,9 @@ const NEXT_SHIFT: u32 = 18;
 pub struct Context(u16);
 
 impl Context {
+    /// That of the messages which confirm spilled ones. No communicator has it.
+    pub const CONFIRMATIONS: Self = Self::user(4095);
+
     pub const fn user(communicator: u16) -> Self {
         Self(communicator << 1)
     }
@@ -64,7 +67,7 @@ impl Label {
 bitflags::bitflags! {
     /// The word that publishes an envelope. Above these flags are the context, and a [`Ticket`] for
     /// the sender's next envelope. With no flag of a kind the payload is in the envelope, and with
-    /// none of a wish the sender has gone on.
+    /// none of a wish the sender has gone on, or waits only for its buffer.
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub struct Header: u32 {
         /// Flips with each use of the envelope.
@@ -78,7 +81,7 @@ bitflags::bitflags! {
         const CHUNKED = 3 << 1;
         const KIND = 3 << 1;
 
-        /// The sender waits for the envelope's return.
+        /// The sender waits for the message to be received.
         const AWAITED = 1 << 3;
         /// It wants the message back, unless that has been matched.
         const CANCELLED = 2 << 3;
@@ -91,6 +94,8 @@ bitflags::bitflags! {
         const RELINKED = 1 << CONTEXT_SHIFT;
         /// In the same word: it makes that differ from its echo of an earlier link.
         const NONCE = 2 << CONTEXT_SHIFT;
+        /// In the same word: the receiver may spill the sender's messages.
+        const SPILLABLE = 4 << CONTEXT_SHIFT;
 
         /// The lowest bit of the ticket.
         const NEXT_GENERATION = 1 << NEXT_SHIFT;
@@ -126,6 +131,12 @@ impl Header {
     #[inline(always)]
     pub fn is_copied(self) -> bool {
         !self.intersects(Self::LENT)
+    }
+
+    /// Whether its sender waits for the envelope's return.
+    #[inline(always)]
+    pub fn is_waited_for(self) -> bool {
+        self.intersects(Self::LENT.union(Self::WISH))
     }
 
     /// Whether it is cancelled or withdrawn.

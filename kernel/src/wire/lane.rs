@@ -6,6 +6,9 @@ use super::envelope::{self, Ticket};
 use crate::capacity::Capacity;
 use crate::config::{Config, Id};
 
+/// One of a peer's IDs is kept for collectives, and one for a send that may wait for its receiver.
+pub const KEPT_IDS: usize = 2;
+
 /// What a receiver says of an envelope. All but a request for a chunk return it to its sender.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reply {
@@ -15,6 +18,8 @@ pub enum Reply {
     /// Its communicator is gone.
     Discarded = 2,
     Chunk = 3,
+    /// A synchronous message has been spilled. A confirmation follows once it is received.
+    Spilled = 4,
 }
 
 /// A place in the queue of replies. Zeros are the start.
@@ -63,26 +68,27 @@ impl Cursor {
     /// The word for this place. A cleared queue has none of the first lap.
     #[inline(always)]
     pub fn encode(self, id: usize, reply: Reply) -> u32 {
-        ((id as u32) << 3 | (reply as u32) << 1 | 1) ^ self.lap
+        ((id as u32) << 4 | (reply as u32) << 1 | 1) ^ self.lap
     }
 
     /// The unchecked ID of which `word` says, in this lap, that it was delivered.
     #[inline(always)]
     pub fn decode_delivery(self, word: u32) -> usize {
         // Any other word has a low bit left, which the rotation makes an ID that is out of range.
-        (word ^ self.lap ^ 1).rotate_right(3) as usize
+        (word ^ self.lap ^ 1).rotate_right(4) as usize
     }
 
     /// What `word` says of which ID, unless it is left from the last lap.
     #[inline(always)]
     pub fn decode(self, word: u32) -> Option<(usize, Reply)> {
-        let reply = match word >> 1 & 3 {
+        let reply = match word >> 1 & 7 {
             0 => Reply::Delivered,
             1 => Reply::Dropped,
             2 => Reply::Discarded,
-            _ => Reply::Chunk,
+            3 => Reply::Chunk,
+            _ => Reply::Spilled,
         };
-        (word & 1 != self.lap).then_some(((word >> 3) as usize, reply))
+        (word & 1 != self.lap).then_some(((word >> 4) as usize, reply))
     }
 }
 

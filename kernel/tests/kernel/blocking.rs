@@ -221,19 +221,21 @@ fn the_view_of_another_task_may_end_first() {
     let [near, far] = pair::<Standard<2>>(&Rig::new::<Standard<2>>(2));
     (1..=2u32).for_each(|word| near.send(SECOND, TAG, &[word], NOW).unwrap());
     let raw = moc_kernel::raw::Raw(far);
-    let later = far.receive_in_place(FIRST, TAG, NOW, |view| {
-        assert_eq!(view.word(0), Ok(1));
-        raw.claim(far.probe(FIRST, TAG, NOW)?)
+    let [claimed, later] = [(); 2].map(|()| crate::rig::place());
+    let first = far.receive_in_place(FIRST, TAG, NOW, |view| {
+        // SAFETY: the place is never freed.
+        unsafe { raw.claim(far.probe(FIRST, TAG, NOW)?, claimed) }.and(view.word(0))
     });
+    assert_eq!(first, Ok(1));
     // The first envelope is back, and is used again while the second is held.
     for word in 0..100u32 {
         near.send(SECOND, OTHER, &[word], NOW).unwrap();
         assert_eq!(far.receive_in_place(FIRST, OTHER, NOW, |view| view.word(0)), Ok(word));
     }
-    let (later, mut word) = (later.unwrap(), 0u32);
+    let mut word = 0u32;
     // SAFETY: the word outlives the handle, which is finished here.
     unsafe {
-        raw.fill(later, moc_kernel::raw::Buffer::new((&raw mut word).cast(), 4));
+        later.take_over(claimed, moc_kernel::raw::Buffer::new((&raw mut word).cast(), 4));
         far.kernel().progress();
         assert_eq!(raw.finish(later, &mut { moc_kernel::raw::BLANK }), Ok(()));
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom.
-const LAYERS: [&str; 25] = [
+const LAYERS: [&str; 26] = [
     "capacity",
     "slab",
     "chain",
@@ -27,6 +27,7 @@ const LAYERS: [&str; 25] = [
     "kernel",
     "annex",
     "remote",
+    "spill",
     "operation",
     "comm",
     "collective",

@@ -4,58 +4,86 @@
 //! each receive in posting order must have the first message left from its source that it matches,
 //! and a receive with no message must match none that is left.
 
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+use std::ptr::NonNull;
+
 use fastrand::Rng;
-use moc_kernel::raw::{Buffer, Handle, Mode, Raw};
+use moc_kernel::raw::{self, Background, Buffer, Heap, Mode, Raw, Spiller};
 use moc_kernel::{Any, Capacity, Config, Count, Error, Rank, Small, Standard, Status, Tag};
 
-use crate::rig::{NOW, Rig, World, message, settle};
+use crate::rig::{NOW, Place, Rig, World, message, place, settle};
 
 const RANKS: usize = 3;
 const TAGS: u32 = 3;
 const UNTOUCHED: u8 = 0xee;
 
-struct Message {
+struct Message<C: Config> {
     from: usize,
     to: usize,
     tag: Tag,
     bytes: Vec<u8>,
     synchronous: bool,
     /// Its request, until that has ended.
-    handle: Option<Handle>,
+    handle: Option<Place<C>>,
     cancelled: bool,
     received: bool,
 }
 
-struct Receive {
+struct Receive<C: Config> {
     at: usize,
     from: Option<Rank>,
     tag: Option<Tag>,
     /// The buffer, and one more byte that nothing may touch.
     buffer: *mut [u8],
-    state: State,
+    state: State<C>,
     cancelled: bool,
 }
 
-#[derive(Clone, Copy)]
-enum State {
-    Posted(Handle),
+enum State<C: Config> {
+    Posted(Place<C>),
     Ended(Result<(), Error>, Status),
 }
 
-impl Message {
+impl<C: Config> Message<C> {
     fn suits(&self, at: usize, from: Option<Rank>, tag: Option<Tag>) -> bool {
         let sender = from.is_none_or(|from| from.index() == self.from);
         !self.received && self.to == at && sender && tag.is_none_or(|tag| tag == self.tag)
     }
 }
 
+/// A heap that counts its blocks.
+#[derive(Default)]
+struct Counted {
+    made: Cell<usize>,
+    live: Cell<usize>,
+}
+
+// SAFETY: it is the global allocator's memory.
+unsafe impl Heap for &Counted {
+    fn allocate(&self, len: usize) -> Option<NonNull<u8>> {
+        self.made.update(|made| made + 1);
+        self.live.update(|live| live + 1);
+        // SAFETY: the kernel asks for at least its own record.
+        NonNull::new(unsafe { alloc::alloc(Layout::from_size_align(len, 16).ok()?) })
+    }
+
+    unsafe fn release(&self, memory: NonNull<[u8]>) {
+        self.live.update(|live| live - 1);
+        let layout = Layout::from_size_align(memory.len(), 16).unwrap();
+        // SAFETY: `allocate` gave it, with this layout.
+        unsafe { alloc::dealloc(memory.cast().as_ptr(), layout) };
+    }
+}
+
 struct Trial<C: Config> {
+    heap: Counted,
     random: Rng,
     worlds: [&'static World<C>; RANKS],
     /// What is left of the memory that peers can fetch from.
     lendable: &'static mut [u8],
-    messages: Vec<Message>,
-    receives: Vec<Receive>,
+    messages: Vec<Message<C>>,
+    receives: Vec<Receive<C>>,
     /// With no request under way, calls can take their fast paths.
     blocking_only: bool,
     matched: usize,
@@ -69,6 +97,7 @@ impl<C: Config> Trial<C> {
         let lendable = bytemuck::cast_slice_mut(vec![0u32; 8 * Self::LONGEST].leak());
         rig.lendable = lendable;
         Self {
+            heap: Counted::default(),
             random: Rng::with_seed(seed),
             worlds: rig.start_all(),
             lendable,
@@ -117,10 +146,15 @@ impl<C: Config> Trial<C> {
             _ => {
                 let mode = if way == 5 { Mode::Synchronous } else { Mode::Standard };
                 let buffer = Buffer::new(data.as_ptr(), data.len());
+                let (raw, place) = (Raw(world), place());
                 // SAFETY: the buffer is never freed or changed.
-                let sent = unsafe { Raw(world).start_send((peer, tag), buffer, mode, &mut None) };
-                // One that had to wait has left the line again, with its place.
-                sent.and_then(|handle| handle.ok_or(Error::TimedOut)).map(Some)
+                unsafe { raw.start_send((peer, tag), buffer, mode, place) }.and_then(|()| {
+                    // Without a heap, a receive could not reach one that waits in line.
+                    if C::BACKGROUND.is_none() && raw::first_in_line(world.kernel()).is_some() {
+                        raw.finish(place, &mut { raw::BLANK })?;
+                    }
+                    Ok(Some(place))
+                })
             }
         };
         match sent {
@@ -148,7 +182,8 @@ impl<C: Config> Trial<C> {
         // SAFETY: the buffer is never freed, and is looked at only once the receive has ended.
         let state = unsafe {
             if posting {
-                raw.start_receive(from, tag, into).map(State::Posted)
+                let place = place();
+                raw.start_receive((from, tag), into, place).map(|()| State::Posted(place))
             } else {
                 match raw.receive(from, tag, into, NOW, &mut status) {
                     ended @ (Ok(()) | Err(Error::Truncated)) => Ok(State::Ended(ended, status)),
@@ -167,46 +202,70 @@ impl<C: Config> Trial<C> {
 
     fn cancel(&mut self) {
         let index = self.random.usize(..self.messages.len() + self.receives.len() + 1);
-        let (rank, handle, cancelled) = match index.checked_sub(self.messages.len()) {
+        let (handle, cancelled) = match index.checked_sub(self.messages.len()) {
             None => {
                 let message = &mut self.messages[index];
-                (message.from, message.handle, &mut message.cancelled)
+                (message.handle, &mut message.cancelled)
             }
             Some(index) => match self.receives.get_mut(index) {
-                Some(Receive { at, state: State::Posted(handle), cancelled, .. }) => {
-                    (*at, Some(*handle), cancelled)
+                Some(Receive { state: State::Posted(handle), cancelled, .. }) => {
+                    (Some(*handle), cancelled)
                 }
                 _ => return,
             },
         };
         if let Some(handle) = handle {
             *cancelled = true;
-            // SAFETY: the handle is this rank's, and unfinished.
-            unsafe { Raw(self.worlds[rank]).cancel(handle) };
+            handle.cancel();
+        }
+    }
+
+    /// Does what a wait does for the peers that are held up, and says whether anything moved.
+    fn spill(&self, rank: usize) -> bool {
+        C::BACKGROUND.is_some() && {
+            // SAFETY: it is the trial's only heap.
+            let spiller = unsafe { Spiller::new(self.worlds[rank].kernel(), &self.heap) };
+            spiller.survey();
+            spiller.survey();
+            spiller.spill()
         }
     }
 
     /// Finishes a request if it has ended.
-    fn result(&self, rank: usize, handle: Handle) -> Option<(Result<(), Error>, Status)> {
-        let (raw, mut status) = (Raw(self.worlds[rank]), moc_kernel::raw::BLANK);
-        // SAFETY: the handle is this rank's, and the callers forget it once it is finished.
-        unsafe { raw.has_ended(handle).then(|| (raw.finish(handle, &mut status), status)) }
+    fn result(&self, rank: usize, handle: Place<C>) -> Option<(Result<(), Error>, Status)> {
+        let (raw, mut status) = (Raw(self.worlds[rank]), raw::BLANK);
+        handle.has_ended().then(|| (raw.finish(handle, &mut status), status))
     }
 
-    /// Lets all go quiet, and holds the kernels to the model.
-    fn judge(&mut self) {
-        settle(&self.worlds);
+    /// Finishes the sends that have ended, and says whether there were any.
+    fn end_sends(&mut self) -> bool {
+        let mut has_ended = false;
         for mut message in std::mem::take(&mut self.messages) {
-            match message.handle.and_then(|handle| self.result(message.from, handle)) {
+            let result = message.handle.and_then(|handle| self.result(message.from, handle));
+            has_ended |= result.is_some();
+            match result {
                 Some((Err(error), _)) => {
                     assert!(message.cancelled && error == Error::Cancelled, "{error}");
                     continue;
                 }
                 Some((Ok(()), _)) => message.handle = None,
-                None => assert!(!message.cancelled || message.handle.is_none(), "a cancel hangs"),
+                None => {}
             }
             self.messages.push(message);
         }
+        has_ended
+    }
+
+    /// Lets all go quiet, and holds the kernels to the model.
+    fn judge(&mut self) {
+        let mut quiet = 0;
+        while quiet < 3 {
+            settle(&self.worlds);
+            let has_moved = self.end_sends() | (0..RANKS).any(|rank| self.spill(rank));
+            quiet = if has_moved { 0 } else { quiet + 1 };
+        }
+        let hangs = |message: &Message<C>| message.cancelled && message.handle.is_some();
+        assert!(!self.messages.iter().any(hangs), "a cancel hangs");
         for receive in std::mem::take(&mut self.receives) {
             let ended = match receive.state {
                 State::Posted(handle) => self.result(receive.at, handle),
@@ -216,7 +275,8 @@ impl<C: Config> Trial<C> {
                 Some((Err(Error::Cancelled), _)) => assert!(receive.cancelled),
                 Some((result, status)) => self.judge_match(&receive, result, status),
                 None => {
-                    let suits = |sent: &Message| sent.suits(receive.at, receive.from, receive.tag);
+                    let suits =
+                        |sent: &Message<C>| sent.suits(receive.at, receive.from, receive.tag);
                     assert!(!receive.cancelled, "a cancel hangs");
                     assert!(!self.messages.iter().any(suits), "a receive passed over a message");
                     self.receives.push(receive);
@@ -226,14 +286,17 @@ impl<C: Config> Trial<C> {
         for message in &self.messages {
             let ended = message.handle.is_none();
             assert!(ended || !message.received, "a send outlasts its receive");
-            assert!(!ended || message.received || !message.synchronous, "a send ended early");
+            // One that was spilled is past cancelling, and then waits no longer.
+            let waits = message.synchronous && !(message.cancelled && C::BACKGROUND.is_some());
+            assert!(!ended || message.received || !waits, "a send ended early");
         }
         self.messages.retain(|message| !message.received);
     }
 
-    fn judge_match(&mut self, receive: &Receive, result: Result<(), Error>, status: Status) {
+    fn judge_match(&mut self, receive: &Receive<C>, result: Result<(), Error>, status: Status) {
         assert!(receive.from.is_none_or(|from| from == status.source));
-        let suits = |sent: &&mut Message| sent.suits(receive.at, Some(status.source), receive.tag);
+        let suits =
+            |sent: &&mut Message<C>| sent.suits(receive.at, Some(status.source), receive.tag);
         let message = self.messages.iter_mut().find(suits).expect("nobody sent that message");
         assert_eq!((status.tag, status.len), (message.tag, message.bytes.len()));
         // SAFETY: the receive has ended.
@@ -257,7 +320,8 @@ impl<C: Config> Trial<C> {
         );
     }
 
-    fn run(mut self) -> usize {
+    /// Gives how many messages were matched, and how many spilled.
+    fn run(mut self) -> [usize; 2] {
         // Some trials run out of room for messages, and others for receives.
         let sending = self.random.u8(5..12);
         for _ in 0..250 {
@@ -268,6 +332,10 @@ impl<C: Config> Trial<C> {
                     self.receive(pattern, posting && !self.blocking_only);
                 }
                 16..18 => self.cancel(),
+                18 if C::BACKGROUND.is_some() => {
+                    let rank = self.random.usize(..RANKS);
+                    self.spill(rank);
+                }
                 18..23 => _ = self.worlds[self.random.usize(..RANKS)].kernel().progress(),
                 _ => {
                     self.judge();
@@ -289,7 +357,9 @@ impl<C: Config> Trial<C> {
         for world in self.worlds {
             assert_eq!((world.kernel().flush(NOW), world.try_probe(Any, Any)), (Ok(()), Ok(None)));
         }
-        self.matched
+        let Counted { made, live } = self.heap;
+        assert_eq!(live.get(), 0, "a spilled message has leaked");
+        [self.matched, made.get()]
     }
 }
 
@@ -298,14 +368,16 @@ fn follows_the_model<C: Config>(seeds: u64) {
         std::panic::catch_unwind(|| Trial::<C>::new(seed).run())
             .unwrap_or_else(|_| panic!("seed {seed} failed"))
     };
-    let matched: usize = (0..seeds).map(trial).sum();
+    let counts: Vec<_> = (0..seeds).map(trial).collect();
+    let [matched, spilled] = [0, 1].map(|at| counts.iter().map(|it| it[at]).sum::<usize>());
+    assert!(C::BACKGROUND.is_none() || spilled as u64 > 3 * seeds, "only {spilled} were spilled");
     assert!(matched as u64 > 30 * seeds, "only {matched} messages were matched");
 }
 
 /// Stages medium messages, and has less room in every table than the trials want.
-struct Cramped;
+struct Cramped<const SPILLS: bool = false>;
 
-impl Config for Cramped {
+impl<const SPILLS: bool> Config for Cramped<SPILLS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<4>;
     type Ids = Count<7>;
@@ -318,6 +390,15 @@ impl Config for Cramped {
     const ARENA: usize = 128;
     const STAGED: usize = 24;
     const STEP_BYTES: usize = 20;
+    const BACKGROUND: Option<Background> = match SPILLS {
+        true => Some(Background { advance: || false, alarm: |deadline| deadline, release: || {} }),
+        false => None,
+    };
+}
+
+#[test]
+fn a_kernel_that_spills_matches_as_the_model_does() {
+    follows_the_model::<Cramped<true>>(400);
 }
 
 #[test]

@@ -20,6 +20,14 @@ pub const NOW: Deadline = Deadline::at(0);
 
 pub type World<C, const TASKS: bool = false> = Communicator<C, SharedRam<Port<TASKS>>>;
 
+/// Where a raw request lies.
+pub type Place<C, const TASKS: bool = false> =
+    &'static moc_kernel::raw::Pinned<'static, C, SharedRam<Port<TASKS>>>;
+
+pub fn place<C: Config, const TASKS: bool>() -> Place<C, TASKS> {
+    Box::leak(Box::default())
+}
+
 /// What the ranks share.
 #[derive(Default)]
 struct Common {

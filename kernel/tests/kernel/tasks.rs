@@ -7,7 +7,7 @@ use std::task::{Context, Wake, Waker};
 use moc_kernel::raw::{self, BLANK, Buffer, Raw, Stepped};
 use moc_kernel::{Config, Standard};
 
-use crate::rig::{FIRST, NEVER, OTHER, Rig, SECOND, TAG, World, message, settle};
+use crate::rig::{FIRST, NEVER, OTHER, Rig, SECOND, TAG, World, message, place, settle};
 
 moc_kernel::config!(struct Stepping: Standard<2> { STEP_BYTES: 1024 });
 
@@ -66,16 +66,17 @@ fn favours_for_messages_of_idle_futures_do_not_starve_another() {
     // SAFETY: the buffers are never freed, and each handle is finished once, at the end.
     unsafe {
         let room = || Buffer::new(vec![0u8; LONG].leak().as_mut_ptr(), LONG);
-        let [x, w, live] = [OTHER, OTHER, TAG]
-            .map(|tag| raw.start_receive(Some(FIRST), Some(tag), room()).unwrap());
+        let [x, w, live] = [OTHER, OTHER, TAG].map(|tag| (tag, place())).map(|(tag, place)| {
+            raw.start_receive((Some(FIRST), Some(tag)), room(), place).map(|()| place).unwrap()
+        });
         for _ in 0..10_000 {
             assert!(polled.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
             far.kernel().progress();
-            if [live, x, w].into_iter().any(|handle| raw.has_ended(handle)) {
+            if [live, x, w].into_iter().any(|handle| handle.has_ended()) {
                 break;
             }
         }
-        assert!(raw.has_ended(live));
+        assert!(live.has_ended());
         assert_eq!(raw.finish(live, &mut { BLANK }), Ok(()));
     }
 }
@@ -96,12 +97,13 @@ fn sleeping_tasks_are_rung_for_work_that_no_peer_rings_for() {
         far.kernel().hal().port().rings() > before
     };
     let (raw, room) = (Raw(far), || vec![0u8; LONG].leak().as_mut_ptr());
-    let claimed = raw.claim(far.probe(FIRST, OTHER, NEVER).unwrap()).unwrap();
-    // SAFETY: the buffers are never freed, and the handle is live.
+    let claimed = place();
+    // SAFETY: the buffers and the places are never freed.
     unsafe {
+        raw.claim(far.probe(FIRST, OTHER, NEVER).unwrap(), claimed).unwrap();
         let room = || Buffer::new(room(), LONG);
-        assert!(rings(&|| _ = raw.start_receive(Some(FIRST), Some(TAG), room()).unwrap()));
-        assert!(rings(&|| raw.fill(claimed, room())));
+        assert!(rings(&|| raw.start_receive((Some(FIRST), Some(TAG)), room(), place()).unwrap()));
+        assert!(rings(&|| place().take_over(claimed, room())));
     }
     assert!(rings(&|| raw::wake_tasks(far.kernel())));
 }

@@ -17,7 +17,7 @@ use crate::running;
 use crate::table::Handle;
 use crate::tasks::{self, Turn};
 use crate::universe::{COMMAND_NUMBER, UNIVERSE};
-use crate::{port, request};
+use crate::{port, request, spill};
 
 pub const THREAD_SERIALIZED: c_int = 2048;
 const THREAD_MULTIPLE: c_int = 4096;
@@ -32,6 +32,9 @@ pub fn start(hal: *const c_void, threads: c_int) -> failure::Result {
     ensure(running::started_kernel().is_none(), &(Class::Other, "MPI has been started before"))?;
     let all = port::start(hal)?;
     running::start(all);
+    if cfg!(feature = "rt") {
+        spill::enable();
+    }
     COMMAND_NUMBER.set(port::job::program() as c_int);
     // No error handler can have been set yet.
     if let Some(Err(error)) = UNIVERSE.get().map(|universe| universe.start(all)) {

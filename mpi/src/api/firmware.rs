@@ -22,7 +22,7 @@ use crate::settings::{OUTBOX, RANKS, Settings};
 use crate::status::Status;
 use crate::table::{Entry, Handle, Shared};
 use crate::tasks::Turn;
-use crate::{fatal, memory, port};
+use crate::{fatal, memory, port, spill};
 
 type Sender = InterruptSender<Settings, port::Hal, OUTBOX>;
 
@@ -59,7 +59,9 @@ extern "C" fn moc_set_allocator(
     allocate: Option<memory::Allocate>,
     release: Option<memory::Release>,
 ) -> c_int {
-    call("moc_set_allocator", || memory::set_allocator(allocate.zip(release)))
+    call("moc_set_allocator", || {
+        memory::set_allocator(allocate.zip(release)).inspect(|()| spill::enable())
+    })
 }
 
 #[unsafe(no_mangle)]

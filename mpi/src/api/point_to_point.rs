@@ -12,6 +12,7 @@ use crate::datatype::{Datatype, Message};
 use crate::error::Result;
 use crate::ffi::{Address, Ptr};
 use crate::memory;
+use crate::port::Pinned;
 use crate::request::buffered;
 use crate::status::Status;
 use crate::table::Handle;
@@ -54,21 +55,12 @@ fn send_during(
 ) -> Result {
     let Some(to) = to else { return meanwhile() };
     let _datatype = message.hold();
-    let (raw, mut place) = (comm.raw(), None);
-    // SAFETY: the message and the place stay here until the handle is finished below.
-    unsafe {
-        let mut started = raw.start_send(to, message.buffer(), mode, &mut place).transpose();
-        if let Some(Err(error)) = started {
-            return Err(error.into());
-        }
-        let other = meanwhile();
-        raw::wait(comm.inner().kernel(), Deadline::NEVER, &mut || {
-            started = started.or_else(|| place.as_ref()?.started());
-            started.is_some_and(|started| started.ok().is_none_or(|handle| raw.has_ended(handle)))
-        });
-        let finish = |handle| raw.finish(handle, &mut { raw::BLANK });
-        other.and(started.map_or(Ok(()), |started| Ok(started.and_then(finish)?)))
-    }
+    let (raw, place) = (comm.raw(), Pinned::default());
+    // SAFETY: the message and the place stay here until the send is finished below.
+    unsafe { raw.start_send(to, message.buffer(), mode, &place) }?;
+    let other = meanwhile();
+    raw::wait(comm.inner().kernel(), Deadline::NEVER, &mut || place.has_ended());
+    other.and(raw.finish(&place, &mut { raw::BLANK }).map_err(Into::into))
 }
 
 /// The bytes of `message`, packed.

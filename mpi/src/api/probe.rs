@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use moc_kernel::{Deadline, raw};
+use moc_kernel::Deadline;
 
 use super::complete;
 use super::widths::widths;
@@ -11,9 +11,10 @@ use crate::comm::{self, Comm};
 use crate::datatype::{Datatype, Message};
 use crate::error::Result;
 use crate::ffi::{Address, Integer, Ptr};
+use crate::port::Pinned;
 use crate::request::{self, Action, Request};
 use crate::status::Status;
-use crate::table::{Entry, Handle, Shared, Stored, stored};
+use crate::table::{Entry, Handle, Shared, stored};
 use crate::tasks::Turn;
 
 const NULL: Handle<Matched> = Handle::new(0x128);
@@ -21,8 +22,8 @@ const NO_PROC: Handle<Matched> = Handle::new(0x129);
 
 /// A message that only one receive can have.
 struct Matched {
+    place: Pinned,
     comm: Shared<Comm>,
-    receive: raw::Handle,
 }
 
 stored!(Matched, MESSAGES, Request, "matched message");
@@ -49,11 +50,10 @@ fn probe(
         comm.inner().try_probe(from, tag)?
     };
     if let Some((found, claim)) = found.zip(claim) {
-        if Shared::<Matched>::is_full() {
-            return Err(Matched::FULL);
-        }
-        let matched = Matched { comm: comm.share(), receive: comm.raw().claim(found)? };
-        claim.set(Shared::new(matched)?.publish());
+        let matched = Shared::new(Matched { place: Pinned::default(), comm: comm.share() })?;
+        // SAFETY: the place is new, and lies in a table.
+        unsafe { comm.raw().claim(found, &matched.place) }?;
+        claim.set(matched.publish());
     }
     found.inspect(|found| comm.status(*found, usize::MAX).report(status.optional(0)));
     flag.inspect(|flag| flag.set(found.is_some().into()));
@@ -117,7 +117,7 @@ fn receive(
             Ok((None, comm::find(comm::SELF)?.share(), Action::Receive(None)))
         }
         handle => {
-            Entry::find(handle).map(|it| (Some(it), it.comm.clone(), Action::Claimed(it.receive)))
+            Entry::find(handle).map(|it| (Some(it), it.comm.clone(), Action::Claimed(&it.place)))
         }
     });
     let start =

@@ -36,6 +36,6 @@ use crate::settings::Settings;
 
 pub type Communicator = moc_kernel::Communicator<Settings, Hal>;
 pub type Kernel = moc_kernel::Kernel<Settings, Hal>;
-pub type Queued = moc_kernel::raw::Queued<'static, Settings, Hal>;
+pub type Pinned = moc_kernel::raw::Pinned<'static, Settings, Hal>;
 pub type Raw<'a> = moc_kernel::raw::Raw<'a, Settings, Hal>;
 pub type Run<'a, D> = moc_kernel::raw::Run<'a, Settings, Hal, D>;

@@ -15,7 +15,6 @@ use crate::error::{Class, Error, Result, require};
 use crate::ffi::{Global, Hook};
 use crate::memory::Block;
 use crate::pool::Pool;
-use crate::shortage::Shortage;
 use crate::status::Status;
 use crate::table::{Entry, Shared, Stored, stored};
 
@@ -176,7 +175,7 @@ pub fn send(comm: &'static Entry<Comm>, message: &Message, to: Destination) -> R
     let whole = len.saturating_add(Pool::<Sending>::OVERHEAD);
     let mut block = buffer.memory.is_none().then(|| Block::new(whole)).transpose()?;
     // No wait may come within the pool's insertion, so the request's entry is made sure of first.
-    Shared::<Request>::make_room(Shortage::Requests);
+    progress::make_room();
     if Shared::<Request>::is_full() {
         return Err(Request::FULL);
     }

@@ -56,6 +56,7 @@ pub fn include_buffered(collector: Collector) {
 
 fn wait_when_short() {
     shortage::WAIT.set(Some(wait_for_room));
+    shortage::COLLECT.set(Some(collect));
     memory::wait_when_short();
 }
 

@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::task::{Context, RawWaker, RawWakerVTable, Waker};
 use core::time::Duration;
 
-use moc_hal::{Clock, Table};
+use moc_hal::Table;
 use moc_kernel::raw::{self, Background};
 use moc_kernel::{Deadline, Rank};
 
@@ -17,7 +17,7 @@ use crate::ffi::{Global, Ptr};
 use crate::memory::Boxed;
 use crate::port::Kernel;
 use crate::running;
-use crate::shortage::Shortage;
+use crate::shortage::{self, Shortage};
 use crate::table::{Entry, Handle, Shared};
 use crate::{background, fatal, tasks};
 
@@ -32,6 +32,8 @@ struct Pending {
     has_moved: Cell<bool>,
     /// When to say that sends are stuck, if they are in line. Once it is said, that is never.
     warning: Cell<Option<Deadline>>,
+    /// The entry of the last send that was ended to make room.
+    last_ended: Cell<usize>,
 }
 
 static PENDING: Global<Pending> = Global(Pending {
@@ -39,23 +41,24 @@ static PENDING: Global<Pending> = Global(Pending {
     is_advancing: Cell::new(false),
     has_moved: Cell::new(false),
     warning: Cell::new(None),
+    last_ended: Cell::new(0),
 });
 
 /// Has every wait of the kernel's carry this work on. A program with no requests links none of it.
 #[inline(always)]
 fn run_in_background() {
-    background::WORK.set(Some(Background { advance, alarm }));
+    background::REQUESTS.set(Some(&Background { advance, alarm, release: || {} }));
 }
 
 /// One round of all pending work, for a call that does not wait. It says whether there was any.
 pub fn progress(kernel: &Kernel) -> bool {
-    kernel.progress() | background::serve() | advance()
+    kernel.progress() | background::advance()
 }
 
 fn advance() -> bool {
     let stalled = running::started_kernel().and_then(|it| Some((it, raw::first_in_line(it)?)));
     // A send that has ended holds its ID until it is looked at.
-    let has_made_room = stalled.is_some() && end_sends();
+    let has_made_room = stalled.is_some_and(|(kernel, _)| end_sends(kernel));
     match stalled.filter(|_| !has_made_room) {
         Some((kernel, (peer, table))) => warn_when_due(kernel, peer, table),
         None => PENDING.warning.set(None),
@@ -63,9 +66,24 @@ fn advance() -> bool {
     has_made_room | (has_jobs() && advance_jobs())
 }
 
+/// Requests are mostly made in the order of their entries, or in the reverse. So the search spreads from
+/// the last one found, and does not grow with the number that wait.
 #[inline(never)]
-fn end_sends() -> bool {
-    Entry::<Request>::all().filter(|it| it.is_sending() && it.has_ended()).count() != 0
+fn end_sends(kernel: &Kernel) -> bool {
+    let (start, all, mut has_ended) =
+        (PENDING.last_ended.get(), Entry::<Request>::reached(), false);
+    let mut distances = 0..0;
+    while distances.end < all && raw::waits_for_owner(kernel) {
+        distances = distances.end..all.min(2 * distances.end + 64);
+        let indices = distances.clone().flat_map(|far| [start + far, start.wrapping_sub(far + 1)]);
+        for index in indices {
+            if Entry::<Request>::at(index).is_some_and(|it| it.is_sending() && it.has_ended()) {
+                PENDING.last_ended.set(index);
+                has_ended = true;
+            }
+        }
+    }
+    has_ended
 }
 
 #[inline(always)]
@@ -114,8 +132,8 @@ fn warn_when_due(kernel: &Kernel, peer: Rank, table: Table) {
     if due.has_passed(kernel.hal()) {
         let setting = if table == Table::Arena { "ARENA" } else { "IDS" };
         fatal::warn(format_args!(
-            "sends to {peer} have waited {} s, as the {table} is full. If it receives a later \
-             one first, the run is stuck: raise MOC_MPI_{setting}",
+            "sends to {peer} have waited {} s, as the {table} is full. If it wants a later one \
+             first, it needs room on its heap, or a greater MOC_MPI_{setting}",
             SUSPICIOUS.as_secs()
         ));
         due = Deadline::NEVER;
@@ -125,18 +143,33 @@ fn warn_when_due(kernel: &Kernel, peer: Rank, table: Table) {
 
 /// Ends a sleep in time for the warning.
 fn alarm(deadline: Deadline) -> Deadline {
-    let Some((kernel, due)) = running::started_kernel().zip(PENDING.warning.get()) else {
-        return deadline;
-    };
-    let now = kernel.hal().now();
-    let left = |deadline: &Deadline| deadline.ticks_left(now).unwrap_or(u64::MAX);
-    core::cmp::min_by_key(deadline, due, left)
+    PENDING.warning.get().map_or(deadline, |due| background::earlier(deadline, due))
+}
+
+/// Makes sure of an entry for a request, if there is a way.
+#[inline(always)]
+pub(super) fn make_room() {
+    if Shared::<Request>::is_full() {
+        reclaim_or_grow();
+    }
+}
+
+/// Takes back the requests that nobody waits for. Unless that frees many, the table grows, so that they are
+/// not searched for each new one.
+#[cold]
+#[inline(never)]
+fn reclaim_or_grow() {
+    shortage::COLLECT.get().inspect(|collect| collect());
+    if Entry::<Request>::all().count() > Entry::<Request>::reached() / 2 {
+        Shared::<Request>::grow();
+    }
+    Shared::<Request>::make_room(Shortage::Requests);
 }
 
 #[inline(always)]
 fn store(request: impl FnOnce() -> Request) -> Result<Shared<Request>> {
     run_in_background();
-    Shared::<Request>::make_room(Shortage::Requests);
+    make_room();
     Shared::new_with(|_| request())
 }
 

@@ -1,6 +1,6 @@
 //! A request's life from start to end.
 
-use core::cell::{Cell, UnsafeCell};
+use core::cell::Cell;
 
 use moc_kernel::Error as KernelError;
 use moc_kernel::raw::{self, Mode};
@@ -10,10 +10,9 @@ use crate::comm::{Comm, Destination, Source};
 use crate::datatype::{Held, Message};
 use crate::error::Result;
 use crate::memory::Boxed;
-use crate::port::{Queued, Raw};
+use crate::port::Pinned;
 use crate::status::Status;
 use crate::table::{Entry, Handle, Shared, stored};
-use crate::tasks;
 
 pub const NULL: Handle<Request> = Handle::new(0x180);
 
@@ -26,17 +25,16 @@ pub enum Action {
     /// With the function that copies and sends it.
     Buffered(Destination, fn(&'static Entry<Comm>, &Message, Destination) -> Result),
     Receive(Source),
-    /// A receive of the message that a probe has claimed.
-    Claimed(raw::Handle),
+    /// A receive of the message that a probe has claimed in this place.
+    Claimed(&'static Pinned),
     Job,
 }
 
 #[derive(Clone, Copy)]
 enum State {
     Inactive,
-    /// A send that waits for one of the kernel's tables.
-    Queued,
-    Running(raw::Handle),
+    /// Its place knows the rest.
+    Running,
     /// Its job has been started, and knows the rest.
     Working,
     /// It ended with nothing to say: a send, or any exchange with `MPI_PROC_NULL`.
@@ -48,7 +46,7 @@ enum State {
 
 pub struct Request {
     /// These two refer to the fields below, and so are dropped first.
-    place: UnsafeCell<Option<Queued>>,
+    place: Pinned,
     pub(super) job: Option<Boxed<dyn Job>>,
     pub comm: Shared<Comm>,
     message: Message,
@@ -62,7 +60,7 @@ pub struct Request {
     pub(super) next: Cell<Option<Shared<Request>>>,
 }
 
-stored!(Request, REQUESTS, Request, "request");
+stored!(Request, REQUESTS, Request, "request", grows);
 
 impl Request {
     #[inline(always)]
@@ -73,7 +71,7 @@ impl Request {
         persistent: bool,
     ) -> Self {
         Self {
-            place: UnsafeCell::new(None),
+            place: Pinned::default(),
             job,
             comm: comm.share(),
             datatype: message.hold(),
@@ -97,20 +95,19 @@ impl Request {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn start(this: &Self, action: Action) -> Result {
         let (comm, buffer) = (this.comm.entry(), this.message.buffer());
-        let raw: Raw<'static> = comm.raw();
         // SAFETY: the message and the place stay in the request, which lasts until the send or
-        // the receive is finished. Nothing refers to the place of an inactive request.
+        // the receive is finished. The place of an inactive request is idle.
         let state = unsafe {
             match action {
-                Action::Send(Some(to), mode) => raw
-                    .start_send(to, buffer, mode, &mut *this.place.get())?
-                    .map_or(State::Queued, State::Running),
-                Action::Receive(Some((from, tag))) => {
-                    State::Running(raw.start_receive(from, tag, buffer)?)
+                Action::Send(Some(to), mode) => {
+                    comm.raw().start_send(to, buffer, mode, &this.place).map(|()| State::Running)?
                 }
-                Action::Claimed(handle) => {
-                    raw.fill(handle, buffer);
-                    State::Running(handle)
+                Action::Receive(Some(from)) => {
+                    comm.raw().start_receive(from, buffer, &this.place).map(|()| State::Running)?
+                }
+                Action::Claimed(holder) => {
+                    this.place.take_over(holder, buffer);
+                    State::Running
                 }
                 Action::Buffered(to, send) => {
                     send(comm, &this.message, to).map(|()| State::Done)?
@@ -125,10 +122,6 @@ impl Request {
         // A staged send can give its ID back at once.
         if let Action::Send(..) = action {
             this.has_ended();
-            // A task that sleeps has to make room for it.
-            if matches!(state, State::Queued) && tasks::is_shared() {
-                raw::wake_tasks(comm.inner().kernel());
-            }
         }
         Ok(())
     }
@@ -140,10 +133,7 @@ impl Request {
 
     /// Whether it is a send that the kernel still has.
     pub(super) fn is_sending(&self) -> bool {
-        matches!(
-            (self.action, self.state.get()),
-            (Action::Send(..), State::Queued | State::Running(_))
-        )
+        matches!((self.action, self.state.get()), (Action::Send(..), State::Running))
     }
 
     /// Whether its message is both to and from this rank.
@@ -172,45 +162,23 @@ impl Request {
     /// Whether it is no longer under way. If so, it holds nothing of the kernel's afterwards.
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn has_ended(&self) -> bool {
-        let handle = match self.state.get() {
-            State::Running(handle) => handle,
-            State::Queued | State::Working => return self.has_ended_otherwise(),
-            _ => return true,
-        };
-        // SAFETY: a running request's handle is unfinished.
-        let ended = unsafe { self.comm.raw().has_ended(handle) };
-        if ended {
-            self.finish(handle);
+        match self.state.get() {
+            State::Running => {
+                let has_ended = self.place.has_ended();
+                if has_ended {
+                    self.finish();
+                }
+                has_ended
+            }
+            State::Working => self.job.as_ref().is_none_or(|job| job.has_ended()),
+            _ => true,
         }
-        ended
-    }
-
-    #[inline(never)]
-    fn has_ended_otherwise(&self) -> bool {
-        if let Some(job) = &self.job {
-            return job.has_ended();
-        }
-        self.leave_line() && self.has_ended()
-    }
-
-    /// Says whether a queued send has had its turn, and if so takes it from its place.
-    fn leave_line(&self) -> bool {
-        // SAFETY: the kernel refers to the place only by shared references, and only until the turn.
-        unsafe {
-            let started = (*self.place.get()).as_ref().and_then(Queued::started);
-            started.inspect(|started| {
-                *self.place.get() = None;
-                self.state.set(started.map_or_else(State::Failed, State::Running));
-            })
-        }
-        .is_some()
     }
 
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn finish(&self, handle: raw::Handle) {
+    fn finish(&self) {
         let mut status = raw::BLANK;
-        // SAFETY: the handle is unfinished, and is forgotten here.
-        let result = unsafe { self.comm.raw().finish(handle, &mut status) };
+        let result = self.comm.raw().finish(&self.place, &mut status);
         self.state.set(match result {
             Ok(()) if matches!(self.action, Action::Send(..)) => State::Done,
             Ok(()) => State::Received(status),
@@ -221,15 +189,8 @@ impl Request {
 
     /// Asks for it to end with no effect, if it still can.
     pub fn cancel(&self) -> Result {
-        if matches!(self.state.get(), State::Queued) && !self.leave_line() {
-            // SAFETY: the place is dropped where it lies, which takes the send out of the line.
-            unsafe { *self.place.get() = None };
-            self.state.set(State::Failed(KernelError::Cancelled));
-            raw::wake_tasks(self.comm.inner().kernel());
-        }
         match (self.state.get(), &self.job) {
-            // SAFETY: a running request's handle is unfinished. A matched receive goes on.
-            (State::Running(handle), _) => unsafe { self.comm.raw().cancel(handle) },
+            (State::Running, _) => self.place.cancel(),
             (State::Working, Some(job)) => return job.cancel(),
             _ => {}
         }
@@ -238,8 +199,8 @@ impl Request {
 
     /// Takes a message that is under way back from the kernel, ended or not.
     pub fn give_up(&self) {
-        if let State::Running(handle) = self.state.get() {
-            self.finish(handle);
+        if let State::Running = self.state.get() {
+            self.finish();
         }
     }
 

@@ -7,6 +7,7 @@ enum { MANY = 20000 };
 void check(void)
 {
     MPI_Request request;
+    lend_the_heap(0);
     if (rank == 0)
         CHECK(getchar() == EOF);
     for (int tag = 0; tag < MANY; tag++) {

@@ -133,6 +133,7 @@ static int fill_the_request_table(void)
 {
     MPI_Request freed;
     int count = 0;
+    lend_the_heap(0);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     while (MPI_Recv_init(NULL, 0, MPI_INT, 1, 0, WORLD, &idle[count]) == MPI_SUCCESS)
         count++;
@@ -145,6 +146,7 @@ static int fill_the_request_table(void)
 
 static void free_idle_requests(int count)
 {
+    lend_the_heap(1);
     while (count > 0)
         MPI_Request_free(&idle[--count]);
 }

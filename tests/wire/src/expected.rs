@@ -34,15 +34,15 @@ pub const WORDS: &[(usize, usize, &[u32])] = &[
     // Staged in the window.
     (1, LANE[0] + ENVELOPES + 28, &[0x0010_0003, 1, 20, 0, 0, ARENA as u32]),
     (0, ARENA, &[0xaaaa_aaaa; 5]),
-    // Lent from region 0, and awaited.
-    (1, LANE[0] + ENVELOPES + 56, &[0x0018_000d, 2, 24, 0, 8, 0, 0]),
+    // Lent from region 0.
+    (1, LANE[0] + ENVELOPES + 56, &[0x0018_0005, 2, 24, 0, 8, 0, 0]),
     // Chunked and cancelled. The second answer has put the last 8 bytes over the first chunk.
     (1, LANE[0] + ENVELOPES + 84, &[0x0020_0017, 3, 40, 8 << 2, 32, CHUNKS as u32]),
     (0, CHUNKS, &[0xcccc_cccc; 8]),
     // From rank 1: a greeting, its own first envelope, and that it has opened rank 0's.
     (0, LANE[1], &[1, 0, 0, 7, 7]),
     // Messages 1, 0 and 2 were delivered, and it has asked twice for a chunk of 3, last from byte 32.
-    (0, LANE[1] + REPLIES, &[0x09, 0x01, 0x11, 0x1f, 0x1f]),
+    (0, LANE[1] + REPLIES, &[0x11, 0x01, 0x21, 0x37, 0x37]),
     (0, LANE[1] + OFFSETS, &[0, 0, 0, 32]),
     // The first message of a barrier: the world's collective context, epoch 0.
     (0, LANE[1] + ENVELOPES, &[0x0008_0021, 0x0007_fff8, 0]),

@@ -31,5 +31,5 @@ pub const CHUNK: u32 = 3;
 
 /// A reply in the queue's first lap.
 pub const fn reply(id: u32, kind: u32) -> u32 {
-    id << 3 | kind << 1 | 1
+    id << 4 | kind << 1 | 1
 }

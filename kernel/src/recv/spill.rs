@@ -1,0 +1,341 @@
+//! Moving a peer's unmatched messages out of their envelopes, so that later ones can come.
+//!
+//! A peer's spilled messages are older than those of its unexpected queue in the same contexts, and no
+//! posted receive matches one. Only the last may still be on its way. The memory is lent from outside
+//! the engine, and is handed back as [`Spent`].
+
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use moc_hal::Hal;
+
+use super::Receives;
+use super::op::{Filter, Receive, Spilled, Target};
+use crate::buffer::Buffer;
+use crate::capacity::Capacity;
+use crate::chain::{Chain, Hook};
+use crate::config::{Config, Id, Peer, spills};
+use crate::link::{Envelope, Link, Rx};
+use crate::port::Port;
+use crate::slab::RankSet;
+use crate::wire::envelope::{Context, Header, Label};
+use crate::wire::lane::{KEPT_IDS, Reply};
+
+/// Zeros are valid, and hold nothing.
+pub(super) struct Spills<C: Config> {
+    /// The messages whose memory is to be handed back, once any confirmation has left.
+    spent: Chain<Spilled<C>>,
+    /// The peers that one survey has found held up, and those that two have, with no match since.
+    held_up: RankSet,
+    stuck: RankSet,
+    /// The peers from which a confirmation has come, since the last survey, that nothing waited for.
+    early: RankSet,
+}
+
+impl<C: Config> Spills<C> {
+    /// A peer whose messages are being received is only ahead, and may wait.
+    #[inline(always)]
+    pub fn note_match(&mut self, peer: Peer<C>) {
+        if spills::<C>() {
+            self.held_up.remove(peer);
+            self.stuck.remove(peer);
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_unmatched(&mut self, peer: Peer<C>, label: Label) {
+        if spills::<C>() && label.context == Context::CONFIRMATIONS {
+            self.early.insert(peer);
+        }
+    }
+}
+
+/// A spilled message that has been received or dropped.
+pub(crate) struct Spent<C: Config> {
+    pub memory: NonNull<[u8]>,
+    pub peer: Peer<C>,
+    /// The tag of the confirmation that the peer waits for.
+    pub confirmation: Option<u32>,
+    pub is_discarded: bool,
+}
+
+impl<C: Config> Spilled<C> {
+    fn label(&self) -> Label {
+        Label { context: self.op.filter().context(), tag: self.op.filter().tag() }
+    }
+
+    /// Whether its sender has taken it back on the way.
+    fn has_failed(&self) -> bool {
+        self.op.has_ended() && !self.op.is_whole()
+    }
+
+    /// The filter of a receive of just this message.
+    pub fn filter(&self) -> Filter<C> {
+        self.op.filter()
+    }
+
+    fn spent(&self) -> Spent<C> {
+        // The receive's address, unlike `self`, may reach the whole of the memory.
+        let (bytes, len) = self.op.slice();
+        // SAFETY: `spill` has put the bytes just after this.
+        let start = unsafe { NonNull::new_unchecked(bytes.sub(size_of::<Self>())) };
+        Spent {
+            memory: NonNull::slice_from_raw_parts(start, size_of::<Self>() + len),
+            peer: self.op.peer(),
+            confirmation: self.confirmation.get(),
+            is_discarded: self.is_discarded.get(),
+        }
+    }
+}
+
+impl<C: Config> Receives<C> {
+    /// Whether the peer may be unable to send, or to go on, until one of its messages is taken.
+    fn is_held_up<H: Hal>(&self, link: &Link<C, H>) -> bool {
+        let (len, last) = self.peers[link.peer()].tail();
+        // A send that has found no room in its arena waits, though it is short.
+        let lacks_block = |last: Envelope<'_, C, H>| {
+            let header = last.header();
+            !header.is_copied() && header.wish().is_empty() && last.len() as usize <= C::STAGED
+        };
+        (len + KEPT_IDS >= C::Ids::N || last.is_some_and(|id| lacks_block(Envelope::of(link, id))))
+            && Rx::is_spillable(link)
+    }
+
+    /// Whether a [`survey`](Self::survey) of a peer that is up could lead to anything.
+    pub fn needs_survey<H: Hal>(&self, link: &Link<C, H>) -> bool {
+        self.peers[link.peer()].rx.has_envelope(link)
+            || self.spills.early.contains(link.peer())
+            || self.is_held_up(link)
+    }
+
+    /// Judges a peer that is up by what has been taken in. One that two surveys find held up is stuck.
+    /// It drops the confirmations that no send `awaits` any more.
+    pub fn survey<H: Hal>(&mut self, link: &mut Link<C, H>, awaits: impl Fn(u32) -> bool) {
+        if self.spills.early.contains(link.peer()) {
+            self.spills.early.remove(link.peer());
+            self.purge(link, Reply::Delivered, &mut |label| {
+                label.context == Context::CONFIRMATIONS && !awaits(label.tag)
+            });
+        }
+        if self.is_held_up(link) {
+            if self.spills.held_up.contains(link.peer()) {
+                self.spills.stuck.insert(link.peer());
+            }
+            self.spills.held_up.insert(link.peer());
+        } else {
+            self.spills.note_match(link.peer());
+        }
+    }
+
+    /// The peers whose messages are spilled as soon as they hold them up.
+    #[inline(always)]
+    pub fn stuck(&self) -> RankSet {
+        self.spills.stuck
+    }
+
+    /// Takes in what a stuck peer has sent, and says whether there was any and whether to spill now.
+    pub fn review<H: Hal>(&mut self, link: &mut Link<C, H>) -> (bool, bool) {
+        let has_moved = self.drain(link, super::Until::Empty);
+        (has_moved, self.stuck().contains(link.peer()) && self.is_held_up(link))
+    }
+
+    /// The oldest message that is no collective's. While another is on its way there is none, since that
+    /// may yet be put back.
+    fn oldest<H: Hal>(&mut self, link: &mut Link<C, H>) -> Option<Id<C>> {
+        if !link.is_up() || self.transfers.moving().iter().any(|op| op.peer() == link.peer()) {
+            return None;
+        }
+        let inbound = &mut self.peers[link.peer()];
+        inbound.find_from(link, inbound.next_unmatched(None), |it| !it.context.is_collective())
+    }
+
+    /// How much memory the next [`spill`](Self::spill) needs, if there is a message for it.
+    pub fn room_to_spill<H: Hal>(&mut self, link: &mut Link<C, H>) -> Option<usize> {
+        let id = self.oldest(link)?;
+        size_of::<Spilled<C>>().checked_add(Envelope::of(link, id).len() as usize)
+    }
+
+    /// Starts to move the oldest message into `memory`, and says whether that has the length for it.
+    ///
+    /// # Safety
+    ///
+    /// The memory is aligned for any type. If this says yes, it is the kernel's until it is [`Spent`].
+    pub unsafe fn spill<H: Hal>(&mut self, link: &mut Link<C, H>, memory: NonNull<[u8]>) -> bool {
+        let (peer, Some(id)) = (link.peer(), self.oldest(link)) else { return false };
+        let envelope = Envelope::of(link, id);
+        let (header, len) = (envelope.header(), envelope.len() as usize);
+        if memory.len().checked_sub(size_of::<Spilled<C>>()) != Some(len) {
+            return false;
+        }
+        let (label, node) = (envelope.label(header), memory.cast::<Spilled<C>>());
+        let filter = Filter::new(label.context, RankSet::EMPTY, Some(peer), Some(label.tag));
+        let is_synchronous = header.intersects(Header::AWAITED);
+        let tag = self.peers[peer].spilled_synchronous.wrapping_add(1);
+        // SAFETY: the memory holds the node and the message, and stays until it is spent. No receive is
+        // ahead of this one for the message, since none that is posted matches it.
+        unsafe {
+            let bytes = Buffer::new(node.add(1).cast().as_ptr(), len);
+            node.write(Spilled {
+                hook: Hook::new(),
+                op: Receive::new(filter, bytes, Target::Borrowed),
+                confirmation: Cell::new(is_synchronous.then_some(tag)),
+                is_discarded: Cell::new(false),
+            });
+            let node = node.as_ref();
+            if is_synchronous {
+                node.op.set_unconfirmed();
+            }
+            self.peers[peer].spilled.push(node);
+            self.watch(RankSet::of(peer));
+            self.bind(link, &node.op, id);
+            if node.op.is_moving() {
+                self.transfers
+                    .advance(link, &mut self.peers[peer], &node.op, &mut { C::STEP_BYTES });
+            }
+        }
+        self.spills.held_up.insert(peer);
+        self.spills.stuck.insert(peer);
+        true
+    }
+
+    /// The first spilled message that a receive with `filter` would take.
+    #[inline(always)]
+    pub(super) fn find_spilled(&self, peer: Peer<C>, filter: &Filter<C>) -> Option<&Spilled<C>> {
+        let inbound = Some(&self.peers[peer]).filter(|it| it.has_spilled())?;
+        inbound.spilled.iter().find(|it| filter.takes(it.label()) && !it.has_failed())
+    }
+
+    /// Takes that message out of the matching. One that is still on its way goes back to its envelope,
+    /// and to any posted receive.
+    ///
+    /// # Safety
+    ///
+    /// The message is used only until it is [`spend`](Self::spend)ed.
+    pub unsafe fn claim_spilled<'a, H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        filter: &Filter<C>,
+    ) -> Option<&'a Spilled<C>> {
+        // SAFETY: it lies in lent memory, and not in `self`.
+        let node = unsafe { NonNull::from(self.find_spilled(link.peer(), filter)?).as_ref() };
+        self.spills.note_match(link.peer());
+        // SAFETY: it has just been found in that chain.
+        unsafe { self.unspill(link, node) }.then_some(node)
+    }
+
+    /// Takes a message out of its peer's chain, where it has to be, and says whether it is whole. If
+    /// not, it is spent.
+    unsafe fn unspill<H: Hal>(&mut self, link: &mut Link<C, H>, node: &Spilled<C>) -> bool {
+        // SAFETY: it is in that chain, and its receive is this kernel's.
+        unsafe {
+            self.peers[link.peer()].spilled.remove(node);
+            if !node.op.is_whole() {
+                self.give_up(link, &node.op);
+                node.confirmation.set(None);
+                self.spend(link.port(), node);
+            }
+        }
+        node.op.is_whole()
+    }
+
+    /// Gives a receive that has just been posted a spilled message, and says whether it is matched.
+    ///
+    /// # Safety
+    ///
+    /// It is as [`post`](Self::post) needs, and its buffer is valid now.
+    #[inline(never)]
+    pub(super) unsafe fn seek_spilled<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        op: &Receive<C>,
+    ) -> bool {
+        // SAFETY: the message is spent here, and the receive is as that needs.
+        unsafe {
+            if let Some(node) = self.claim_spilled(link, &op.filter()) {
+                self.unpost(op);
+                self.pass_turn(link, op);
+                self.deliver_spilled(link.port(), node, op);
+            }
+        }
+        !op.is_posted()
+    }
+
+    /// Ends a new receive with a message that has been claimed.
+    ///
+    /// # Safety
+    ///
+    /// The receive's buffer is valid now, and the message is not used again.
+    pub unsafe fn deliver_spilled<H: Hal>(
+        &mut self,
+        port: &Port<C, H>,
+        node: &Spilled<C>,
+        op: &Receive<C>,
+    ) {
+        op.set_message(node.op.peer(), node.label().tag, node.op.len());
+        // SAFETY: the message is whole, both hold so many bytes, and it is in no chain.
+        unsafe {
+            op.buffer().fill(0, node.op.slice().0, op.end() as usize);
+            self.spend(port, node);
+        }
+        op.set_state(op.natural_end());
+    }
+
+    /// # Safety
+    ///
+    /// The message is in no chain, its receive has ended, and it is not used again.
+    pub unsafe fn spend<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
+        // SAFETY: it is in no chain, and stays until it is handed back.
+        unsafe { self.spills.spent.push(node) };
+        port.has_chores.set(true);
+    }
+
+    /// Drops the spilled messages that are `stale`.
+    #[inline(never)]
+    pub(super) fn purge_spilled<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        stale: &mut dyn FnMut(Label) -> bool,
+    ) {
+        // SAFETY: only the message last given leaves the chain, and it is spent once.
+        unsafe {
+            for node in self.peers[link.peer()].spilled.nodes() {
+                if stale(node.label()) && self.unspill(link, node) {
+                    node.is_discarded.set(true);
+                    self.spend(link.port(), node);
+                }
+            }
+        }
+    }
+
+    /// Drops those of a lost peer, whose transfers have been ended. Its next boot gets no confirmation.
+    pub(super) fn abandon_spilled<H: Hal>(&mut self, link: &Link<C, H>) {
+        let peer = link.peer();
+        // SAFETY: the walk has read a message's successor before that joins another chain, and the
+        // peer's chain is reset next.
+        unsafe { self.peers[peer].spilled.nodes().for_each(|node| self.spend(link.port(), node)) };
+        let spent = self.spills.spent.iter();
+        spent.filter(|it| it.op.peer() == peer).for_each(|it| it.confirmation.set(None));
+        self.spills.note_match(peer);
+    }
+
+    /// Whether any memory is to be handed back.
+    #[inline(always)]
+    pub fn has_spent(&self) -> bool {
+        !self.spills.spent.is_empty()
+    }
+
+    /// The first of the spent messages that is not from one of the peers to `skip`.
+    pub fn next_spent(&self, skip: RankSet) -> Option<Spent<C>> {
+        self.spills.spent.iter().find(|it| !skip.contains(it.op.peer())).map(Spilled::spent)
+    }
+
+    /// Lets go of that message's memory.
+    ///
+    /// # Safety
+    ///
+    /// [`next_spent`](Self::next_spent) has given it since the engine was entered.
+    pub unsafe fn forget_spent(&mut self, spent: &Spent<C>) {
+        // SAFETY: the memory starts with a node of that chain.
+        unsafe { self.spills.spent.remove(spent.memory.cast().as_ref()) };
+    }
+}

@@ -1,0 +1,153 @@
+//! Spilling, for a kernel that is lent a heap: a peer whose unmatched messages hold it up gets its
+//! envelopes back, so that the message which a receive waits for can come.
+//!
+//! The caller keeps the time. It has the peers [surveyed](Spiller::survey) at intervals while it waits,
+//! and [spills](Spiller::spill) after each pass.
+
+use core::ptr::NonNull;
+
+use moc_hal::Hal;
+
+use crate::buffer::Buffer;
+use crate::config::{Config, Peer};
+use crate::engine::Engine;
+use crate::kernel::Kernel;
+use crate::names::Owner;
+use crate::recv::Spent;
+use crate::send::{Message, Mode};
+use crate::slab::RankSet;
+use crate::wire::envelope::{Context, Label};
+
+/// Memory for spilled messages.
+///
+/// # Safety
+///
+/// What it gives has the length asked for, is aligned for any type, and is left alone until it is
+/// released. Neither function calls the kernel.
+pub unsafe trait Heap {
+    /// So many bytes, if they can be spared.
+    fn allocate(&self, len: usize) -> Option<NonNull<u8>>;
+
+    /// # Safety
+    ///
+    /// [`allocate`](Self::allocate) gave that memory, and it is not used again.
+    unsafe fn release(&self, memory: NonNull<[u8]>);
+}
+
+/// A kernel with its heap, which is always the same one.
+pub struct Spiller<'a, C: Config, H: Hal + 'static, M>(&'a Kernel<C, H>, M);
+
+impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
+    /// # Safety
+    ///
+    /// The kernel has had no other heap, and its configuration has a [`Background`](crate::raw::Background).
+    #[inline(always)]
+    pub unsafe fn new(kernel: &'a Kernel<C, H>, heap: M) -> Self {
+        Self(kernel, heap)
+    }
+
+    /// Whether a survey could lead to anything.
+    pub fn needs_survey(&self) -> bool {
+        self.0.enter(|engine| {
+            engine.peers().any(|peer| {
+                let (receives, link) = engine.inbound(peer);
+                link.is_up() && receives.needs_survey(link)
+            })
+        })
+    }
+
+    /// Takes in every peer's messages. A peer that is held up at two surveys, and has had no message
+    /// matched in between, is stuck until it has.
+    pub fn survey(&self) {
+        self.0.with(|engine| engine.peers().for_each(|peer| engine.survey(peer)));
+    }
+
+    /// Whether there is a stuck peer, or a confirmation that has yet to leave.
+    #[inline(always)]
+    pub fn has_work(&self) -> bool {
+        self.0.enter(|engine| {
+            let receives = engine.receives().0;
+            (receives.stuck() != RankSet::EMPTY) | receives.has_spent()
+        })
+    }
+
+    /// Does that work, and says whether anything moved.
+    pub fn spill(&self) -> bool {
+        let stuck = self.0.enter(|engine| engine.receives().0.stuck());
+        let mut has_moved = self.release();
+        for peer in stuck.iter::<C::Ranks>() {
+            let (has_come, is_held_up) = self.0.with(|engine| {
+                let (receives, link) = engine.inbound(peer);
+                receives.review(link)
+            });
+            has_moved |= has_come;
+            while is_held_up && self.spill_one(peer).is_some() {
+                has_moved = true;
+            }
+        }
+        has_moved
+    }
+
+    fn spill_one(&self, peer: Peer<C>) -> Option<()> {
+        let len = self.0.with(|engine| {
+            let (receives, link) = engine.inbound(peer);
+            receives.room_to_spill(link)
+        })?;
+        let memory = NonNull::slice_from_raw_parts(self.1.allocate(len)?, len);
+        // SAFETY: the memory is as `Heap` promises, and is released only if it was not taken.
+        unsafe {
+            let is_taken = self.0.with(|engine| {
+                let (receives, link) = engine.inbound(peer);
+                receives.spill(link, memory)
+            });
+            if !is_taken {
+                self.1.release(memory);
+            }
+            is_taken.then_some(())
+        }
+    }
+
+    /// Confirms the spilled messages that have been received, and releases their memory. It says
+    /// whether there were any. One whose confirmation finds no ID stays for a later call.
+    pub fn release(&self) -> bool {
+        let (mut full, mut has_moved) = (RankSet::EMPTY, false);
+        while let Some(memory) = self.0.enter(|engine| take_spent(engine, &mut full)) {
+            // SAFETY: it came from this heap, and the kernel has let go of it.
+            unsafe { self.1.release(memory) };
+            has_moved = true;
+        }
+        has_moved
+    }
+}
+
+/// The memory of a spent message that is confirmed. The peers to which nothing can be sent join `full`.
+fn take_spent<C: Config, H: Hal>(
+    engine: &mut Engine<C, H>,
+    full: &mut RankSet,
+) -> Option<NonNull<[u8]>> {
+    loop {
+        let spent = engine.receives().0.next_spent(*full)?;
+        if confirm(engine, &spent) {
+            // SAFETY: it has just been given.
+            unsafe { engine.receives().0.forget_spent(&spent) };
+            return Some(spent.memory);
+        }
+        full.insert(spent.peer);
+    }
+}
+
+/// Sends any confirmation, and says whether that is over with. It has a byte if the message was discarded.
+fn confirm<C: Config, H: Hal>(engine: &mut Engine<C, H>, spent: &Spent<C>) -> bool {
+    let Some(tag) = spent.confirmation else { return true };
+    let message = Message {
+        buffer: Buffer::new(&0, spent.is_discarded.into()),
+        label: Label { context: Context::CONFIRMATIONS, tag },
+        peer: spent.peer,
+        mode: Mode::Immediate,
+        owner: Owner::NOBODY,
+    };
+    let (sends, links) = engine.sends();
+    // SAFETY: the byte is a constant, and no send of this context is ever in line.
+    let sent = unsafe { sends.start(links, &message, true) };
+    sent.err().is_none_or(|end| end.full_table().is_none())
+}
