@@ -128,13 +128,13 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     async fn agree(&self, group: &Group<C>) -> Result<Option<Communicator<C, H>>, Error> {
-        let (Label { context, tag }, mut place) = (self.label(), 0u32);
-        if self.size() > 1 && !self.comm.history().is_linked() {
+        let (Label { context, tag }, mut place) = (self.round.label(), 0u32);
+        if self.size() > 1 && !self.round.comm.history().is_linked() {
             self.link().await?;
         }
         let mut is_bid = false;
         loop {
-            let mut busy = self.comm.kernel().with(Engine::busy_contexts);
+            let mut busy = self.round.comm.kernel().with(Engine::busy_contexts);
             // Only a bid can make up for a context that is taken during the merge.
             if Self::OVERLAPS && !is_bid {
                 busy.words().fill(!0);
@@ -171,8 +171,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Makes the communicator, unless another call has taken its context since the merge began.
     fn claim(&self, group: &Group<C>, context: Context) -> Option<Communicator<C, H>> {
         let is_taken =
-            Self::OVERLAPS && self.comm.kernel().with(Engine::busy_contexts).contains(context);
-        (!is_taken).then(|| self.comm.derive(group, context))
+            Self::OVERLAPS && self.round.comm.kernel().with(Engine::busy_contexts).contains(context);
+        (!is_taken).then(|| self.round.comm.derive(group, context))
     }
 
     /// Sets in `words` the bits that are set on any member.

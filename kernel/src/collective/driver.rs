@@ -63,14 +63,14 @@ struct Exchange<'a, C: Config, H: Hal + 'static, D> {
     receiving: Option<Receiving<'a, C, H>>,
     /// The bytes that must come.
     expected: usize,
-    /// A member has left before its half had ended. It may still end a send, by dropping its message.
-    is_forsaken: Cell<bool>,
+    /// Why a member has left before its half had ended. It may still end a send, by dropping its message.
+    parting: Cell<Option<Error>>,
 }
 
 impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     #[inline(always)]
     fn new(run: &'a Run<'a, C, H, D>) -> Self {
-        Self { run, sending: None, receiving: None, expected: 0, is_forsaken: Cell::new(false) }
+        Self { run, sending: None, receiving: None, expected: 0, parting: Cell::new(None) }
     }
 
     /// # Safety
@@ -78,10 +78,10 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     /// The buffers are valid as the driver's mode and `target` say, and this does not move from now on.
     #[inline(always)]
     unsafe fn start(&mut self, send: Half, receive: Half, target: Target) -> Result<(), Error> {
-        let (kernel, group, label) = (self.run.comm.kernel(), self.run.group, self.run.label());
+        let (kernel, group, label) = (self.run.round.comm.kernel(), self.run.group, self.run.round.label());
         let peer = |rank: usize| group.peer(Rank::new(rank as u8));
         // A restart may have been acknowledged since the last exchange, and the new boot is no member.
-        if (C::RELINKS || !D::BLOCKS) && !self.run.comm.is_intact() {
+        if (C::RELINKS || !D::BLOCKS) && !self.run.round.comm.is_intact() {
             return Err(Error::NeedsRecovery);
         }
         // SAFETY: the caller's promise.
@@ -125,15 +125,18 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
             (self.sending.as_ref(), self.receiving.as_ref().map(Receiving::op));
         let ended = sending.and_then(Sending::failure).or_else(|| receive?.result()?.err());
         // All that a member did before it left is visible by now, so what is not done never will be.
-        let is_forsaken = || {
-            sending.is_some_and(|half| self.run.round().has_left(half.peer()) && !half.is_ready())
-                || receive.is_some_and(|op| {
-                    op.is_unmatched() && self.run.round().has_left(op.peer()) && op.is_unmatched()
-                })
+        let round = &self.run.round;
+        let parting = || {
+            let sent = || sending.and_then(|it| round.parting(it.peer()).filter(|_| !it.is_ready()));
+            let received = || {
+                let op = receive.filter(|op| op.is_unmatched())?;
+                round.parting(op.peer()).filter(|_| op.is_unmatched())
+            };
+            sent().or_else(received).or_else(|| round.parting(self.run.witness.get()?))
         };
         ended.or_else(|| {
-            self.is_forsaken.update(|was| was || is_forsaken());
-            (!self.run.comm.is_intact() || self.is_forsaken.get()).then_some(Error::NeedsRecovery)
+            self.parting.update(|was| was.or_else(parting));
+            if round.comm.is_intact() { self.parting.get() } else { Some(Error::NeedsRecovery) }
         })
     }
 
@@ -152,7 +155,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         match result {
             Ok(()) if receive.is_none_or(|op| op.status().len == self.expected) => Ok(()),
             failed => {
-                Err(self.run.round().leave(failed.map_or_else(for_collective, |()| Error::Counts)))
+                Err(self.run.round.leave(failed.map_or_else(for_collective, |()| Error::Counts)))
             }
         }
     }
@@ -184,7 +187,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
     ///
     /// It is called once, and this does not move from now on.
     pub async unsafe fn open(&mut self, from: usize, len: usize) -> Result<(), Error> {
-        if !self.0.run.comm.history().is_linked() {
+        if !self.0.run.round.comm.history().is_linked() {
             self.0.run.link().await?;
         }
         // SAFETY: a view has no buffer until it is aimed, and this stays where it is.
@@ -279,15 +282,15 @@ unsafe fn exchange_now<C: Config, H: Hal>(
         block_on(run.link())
     }
     // Exchanges that all end at once would never let another task in.
-    run.comm.kernel().offer_turn();
-    if !run.comm.history().is_linked() {
+    run.round.comm.kernel().offer_turn();
+    if !run.round.comm.history().is_linked() {
         link(run)?;
     }
     let mut exchange = Exchange::new(run);
     // SAFETY: the caller's promise, and it stays here.
     unsafe { exchange.start(send, receive, Deadline::TARGET) }?;
     if exchange.look(Moment::Woken) != Look::Ready {
-        run.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.look(moment));
+        run.round.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.look(moment));
     }
     exchange.result()
 }
@@ -339,13 +342,13 @@ async unsafe fn exchange_later<C: Config, H: Hal, D: Driver>(
     send: Half,
     receive: Half,
 ) -> Result<(), Error> {
-    if !run.comm.history().is_linked() {
+    if !run.round.comm.history().is_linked() {
         run.link().await?;
     }
     let mut exchange = Exchange::new(run);
     // SAFETY: the caller's promise, and this future is pinned.
     unsafe { exchange.start(send, receive, D::TARGET) }?;
-    run.driver.wait(run.comm.kernel(), &mut |moment| exchange.look(moment)).await;
+    run.driver.wait(run.round.comm.kernel(), &mut |moment| exchange.look(moment)).await;
     exchange.result()
 }
 

@@ -207,7 +207,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// The end of each collective's future. A caller who drops the future here takes it for
     /// unfinished, and to repeat it would put this rank out of step, so that calls for recovery too.
     pub(super) async fn give_way(&self) {
-        let unfinished = Run { comm: self, group: self.group(), tag: 0, driver: Yielding };
+        let unfinished = Run::new(self, self.group(), 0, Yielding);
         Turn::new(self.kernel()).await;
         core::mem::forget(unfinished);
     }

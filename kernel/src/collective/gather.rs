@@ -5,9 +5,9 @@
 
 use moc_hal::Hal;
 
-use super::parts::{Arc, Blocks, Part, Scratch, join, steps};
+use super::parts::{Arc, Blocks, Part, Scratch, closed_steps, join};
 use super::spread::Tree;
-use super::{Driver, Run};
+use super::{Driver, Mark, Run};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::config::Config;
@@ -42,23 +42,28 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         // SAFETY: the module's promise, and the spans lie in the scratch space.
         unsafe {
             let small = even && self.fits_scratch(len, 1);
+            self.mark(Mark::long_if(!small));
             match own {
                 Some(own) if is_root => self.copy(own, blocks(root))?,
                 Some(own) if small => {
                     self.copy(own, span(held, len, tree.place..tree.place + 1))?
                 }
-                Some(own) => return self.send(root, own).await,
-                None => {}
+                _ => {}
             }
-            if small {
+            // Long blocks go straight, but an empty message still goes where a short one would, unless
+            // that is the root. Otherwise a short block could end at a rank that has already returned.
+            if small || !is_root && even && self.fits_scratch(0, 1) {
+                let subtree = |place| span(held, if small { len } else { 0 }, place..tree.end(place));
                 for child in tree.children() {
-                    self.receive(tree.rank(child), span(held, len, child..tree.end(child))).await?;
+                    self.receive(tree.rank(child), subtree(child)).await?;
                 }
-                if let Some(parent) = tree.parent() {
-                    return self
-                        .send(parent, span(held, len, tree.place..tree.end(tree.place)))
-                        .await;
+                if let Some(parent) = tree.parent().filter(|parent| small || *parent != root) {
+                    self.send(parent, subtree(tree.place)).await?;
                 }
+            }
+            if !is_root {
+                let Some(own) = own.filter(|_| !small) else { return Ok(()) };
+                return self.send(root, own).await;
             }
             for place in 1..self.size() {
                 let (rank, block) = (tree.rank(place), blocks(tree.rank(place)));
@@ -83,6 +88,10 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let tree = Tree::new(self.rank(), root, self.size());
         let len = own.unwrap_or_else(|| blocks(root)).len();
         let small = even && self.fits_scratch(len, 1);
+        self.mark(Mark::long_if(!small));
+        if let Some(parent) = tree.parent().filter(|parent| even && *parent != root) {
+            self.watch(if small { root } else { parent });
+        }
         let mut scratch = Scratch::<C>::new();
         let held = scratch.bytes().cast::<u8>();
         // SAFETY: the module's promise, and the spans lie in the scratch space.
@@ -123,13 +132,19 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let (rank, size) = (self.rank(), self.size());
         let (len, whole) = join(blocks, size);
         let small = len <= SMALL_SHARE * size;
+        self.mark(Mark::long_if(!small));
+        // Bruck's first round is the ring's, but that of partners is not.
+        let has_partners = small && size.is_power_of_two();
+        if has_partners && size > 2 {
+            self.watch(self.wrap(rank + 1));
+        }
         // SAFETY: the module's promise.
         unsafe {
             own.map_or(Ok(()), |own| self.copy(own, blocks(rank)))?;
             let mut held = 1;
             while held < size {
                 let (distance, count) = if small { (held, held.min(size - held)) } else { (1, 1) };
-                let (to, from, firsts) = if small && size.is_power_of_two() {
+                let (to, from, firsts) = if has_partners {
                     let partner = rank ^ held;
                     (partner, partner, [rank, partner].map(|rank| rank & !(held - 1)))
                 } else {
@@ -161,6 +176,10 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             if even && self.fits_scratch(incoming(rank).len(), 2) {
                 return self.relay(outgoing.unwrap_or(incoming), incoming, scratch.cast()).await;
             }
+            self.mark(Mark::Long);
+            if even && self.fits_scratch(0, 2) {
+                self.watch(self.wrap(rank + size - 1));
+            }
             // In round r, ranks that add up to r are partners.
             for partner in (0..size).map(|round| self.wrap(round + size - rank)) {
                 let block = incoming(partner);
@@ -172,7 +191,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                     }
                     None if partner == rank => {}
                     None => {
-                        for bytes in steps(0..block.len(), scratch.len()) {
+                        for bytes in closed_steps(block.len(), scratch.len()) {
                             let (saved, part) =
                                 (Buffer::new(scratch.cast(), bytes.len()), Part::new(block, bytes));
                             self.copy(part.buffer(), saved)?;

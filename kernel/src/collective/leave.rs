@@ -1,11 +1,13 @@
 //! Leaving a collective whose counts differ, so that the next one works with no recovery.
 //!
-//! A member that finds the difference tells all others that it has left. One that waits for it then
+//! A member that finds the difference tells the others that it has left. One that waits for it then
 //! leaves too, and the rest finish. What stays unreceived is dropped when a later collective has to wait.
+
+use core::cell::Cell;
 
 use moc_hal::Hal;
 
-use super::{LEFT, RECOVERY, TAG_BODY, notice};
+use super::{MARK, Mark, NUMBERED, RECOVERY, TAG_BODY, has_mark, notice};
 use crate::comm::{Communicator, is_earlier};
 use crate::config::{Config, Peer};
 use crate::error::Error;
@@ -15,53 +17,68 @@ use crate::wire::lane::Reply;
 
 /// Whether `tag` is that of a collective in the communicator's sequence.
 fn is_in_sequence(tag: u32) -> bool {
-    tag >> 31 == 0
+    tag < NUMBERED
 }
 
 /// A collective under way, whatever drives it, so that a program links this code once.
 pub(super) struct Round<'a, C: Config, H: Hal + 'static> {
     pub comm: &'a Communicator<C, H>,
-    pub label: Label,
+    /// That of its next message.
+    pub tag: Cell<u32>,
 }
 
 impl<C: Config, H: Hal> Round<'_, C, H> {
-    /// What a member says as it leaves this collective.
-    fn farewell(&self) -> Option<Label> {
-        let context = self.label.context;
-        is_in_sequence(self.label.tag)
-            .then_some(Label { context, tag: LEFT | self.label.tag & TAG_BODY })
+    #[inline(always)]
+    pub fn label(&self) -> Label {
+        Label { context: self.comm.group().context().collective(), tag: self.tag.get() }
+    }
+
+    /// Whether `peer` has an unmatched message in the collectives' context, with a `wanted` tag.
+    #[inline(never)]
+    fn has(&self, peer: Peer<C>, wanted: fn(&Self, u32) -> bool) -> bool {
+        let wanted = |it: Label| it.context == self.label().context && wanted(self, it.tag);
+        self.comm.kernel().with(|engine| engine.has_unmatched(peer, wanted))
+    }
+
+    /// Whether a message is of this collective, but its sender has left or follows another schedule.
+    fn is_astray(&self, tag: u32) -> bool {
+        has_mark(tag) && tag != self.tag.get() && tag | MARK == self.tag.get() | MARK
+    }
+
+    fn is_farewell(&self, tag: u32) -> bool {
+        has_mark(tag) && tag == self.tag.get() | Mark::Left as u32
+    }
+
+    fn is_recovery(&self, tag: u32) -> bool {
+        tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > self.comm.history().epoch()
     }
 
     /// Whether a message is of a collective that has ended here. Only one that runs alone can tell.
-    fn is_leftover(&self, Label { context, tag }: Label) -> bool {
-        context == self.label.context
-            && (is_in_sequence(tag) || tag & !TAG_BODY == LEFT)
-            && is_in_sequence(self.label.tag)
+    fn is_leftover(&self, tag: u32) -> bool {
+        is_in_sequence(tag | self.tag.get())
             && self.comm.history().is_running_alone()
-            && is_earlier(tag & TAG_BODY, self.label.tag & TAG_BODY)
+            && is_earlier(tag & TAG_BODY, self.tag.get() & TAG_BODY)
     }
 
-    /// Whether a member has left this collective, or has gone on to recovery instead.
+    /// Why a member will do no more of this schedule, if it will not.
     #[inline(never)]
-    pub fn has_left(&self, peer: Peer<C>) -> bool {
-        let (epoch, ours) = (self.comm.history().epoch(), self.label.context);
-        let is_parting = |label @ Label { context, tag }| {
-            context == ours && tag & !TAG_BODY == RECOVERY && tag & TAG_BODY > epoch
-                || Some(label) == self.farewell()
-        };
-        let has = |wanted: &dyn Fn(Label) -> bool| {
-            self.comm.kernel().with(|engine| engine.has_unmatched(peer, wanted))
-        };
-        has(&|label| is_parting(label) || self.is_leftover(label)) && {
-            self.drop_leftovers();
-            has(&is_parting)
+    pub fn parting(&self, peer: Peer<C>) -> Option<Error> {
+        if !self.has(peer, |it, tag| it.is_astray(tag) || it.is_recovery(tag) || it.is_leftover(tag))
+        {
+            return None;
         }
+        self.drop_leftovers();
+        if self.has(peer, Self::is_astray) {
+            return Some(Error::Counts);
+        }
+        self.has(peer, Self::is_recovery).then_some(Error::NeedsRecovery)
     }
 
     /// Drops the leftovers that have come. No later collective may have to wait, and a sender's `flush` would.
     #[inline(never)]
     pub fn drop_leftovers(&self) {
-        let is_leftover = &mut |_, label| self.is_leftover(label);
+        let is_leftover =
+            &mut |_, it: Label| it.context == self.label().context && self.is_leftover(it.tag);
         self.comm.kernel().with(|engine| engine.purge(Reply::Delivered, is_leftover));
     }
 
@@ -70,18 +87,22 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
     #[cold]
     #[inline(never)]
     pub fn leave(&self, error: Error) -> Error {
-        let (kernel, history, group) = (self.comm.kernel(), self.comm.history(), self.comm.group());
-        let Some(label) = self.farewell() else { return error };
-        let mut others = group.members().filter(|peer| *peer != group.own());
-        let has_left = |peer| kernel.with(|engine| engine.has_unmatched(peer, |it| it == label));
+        let (history, group) = (self.comm.history(), self.comm.group());
+        let has_left = |peer| self.has(peer, Self::is_farewell);
         let follows =
-            error == Error::NeedsRecovery && history.is_sound() && others.clone().any(has_left);
+            error == Error::NeedsRecovery && history.is_sound() && group.members().any(has_left);
         if error != Error::Counts && !follows {
             return error;
         }
-        let tell = |peer| notice::send(kernel, peer, label, Mode::Buffered);
-        if history.note_farewell(label.tag) && others.try_for_each(tell).is_err() {
-            history.give_up();
+        let tag = self.tag.get();
+        if has_mark(tag) && !self.is_farewell(tag) {
+            self.tag.set(tag | Mark::Left as u32);
+            // One that has left needs no word, and what it has not received may hold every ID.
+            for peer in group.members().filter(|peer| *peer != group.own() && !has_left(*peer)) {
+                if notice::send(self.comm.kernel(), peer, self.label(), Mode::Buffered).is_err() {
+                    history.give_up();
+                }
+            }
         }
         Error::Counts
     }
@@ -91,7 +112,7 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
     #[inline(never)]
     pub fn fail(&self, error: Error) -> Error {
         let error = self.leave(error);
-        if error != Error::Counts || !is_in_sequence(self.label.tag) {
+        if error != Error::Counts || !is_in_sequence(self.tag.get()) {
             self.comm.history().give_up();
         }
         error

@@ -19,6 +19,7 @@ mod reduce;
 mod spread;
 mod typed;
 
+use core::cell::Cell;
 use core::mem::ManuallyDrop;
 
 use moc_hal::{Deadline, Hal};
@@ -32,27 +33,58 @@ pub use self::reduce::Reduction;
 pub use self::typed::{InPlace, Input};
 use crate::buffer::Buffer;
 use crate::comm::{Communicator, Group};
-use crate::config::Config;
+use crate::config::{Config, Peer};
 use crate::error::Error;
 use crate::kernel::{Kernel, Look};
 use crate::names::{Rank, Tag};
-use crate::wire::envelope::Label;
 
 /// A collective's tag is an epoch above a sequence number. These mark the other kinds.
+const NUMBERED: u32 = 0b01 << 30;
 const SUBGROUP: u32 = 0b10 << 30;
-const RECOVERY: u32 = 0b1100 << 28;
-const LEFT: u32 = 0b1101 << 28;
-const NUMBERED: u32 = 0b111 << 29;
+const RECOVERY: u32 = 0b11 << 30;
 const SUBGROUP_BODY: u32 = (1 << 30) - 1;
 const TAG_BODY: u32 = (1 << 28) - 1;
+const MARK: u32 = 0b11 << 28;
+
+/// What a tag says of its sender's schedule. Ranks whose counts differ may pick different ones, and
+/// their messages must not match even if the lengths happen to agree.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+enum Mark {
+    Short = 0,
+    Long = 1 << 28,
+    /// A step of a long schedule that is not the last with that partner.
+    More = 2 << 28,
+    Left = MARK,
+}
+
+impl Mark {
+    #[inline(always)]
+    fn long_if(is_long: bool) -> Self {
+        if is_long { Self::Long } else { Self::Short }
+    }
+}
+
+/// Whether `tag` has room for a [`Mark`]. The other kinds have no counts that could differ.
+fn has_mark(tag: u32) -> bool {
+    tag < SUBGROUP
+}
 
 /// One collective under way. Unless it [`end`](Self::end)s well or for counts that differ, the
 /// communicator needs recovery, since its messages may be left over.
 pub struct Run<'a, C: Config, H: Hal + 'static, D> {
-    comm: &'a Communicator<C, H>,
+    round: Round<'a, C, H>,
     group: &'a Group<C>,
-    tag: u32,
+    /// A member whose messages a wait looks at too: if that follows the other schedule, it sends here.
+    witness: Cell<Option<Peer<C>>>,
     driver: D,
+}
+
+impl<'a, C: Config, H: Hal, D> Run<'a, C, H, D> {
+    #[inline(always)]
+    fn new(comm: &'a Communicator<C, H>, group: &'a Group<C>, tag: u32, driver: D) -> Self {
+        Self { round: Round { comm, tag: Cell::new(tag) }, group, witness: Cell::new(None), driver }
+    }
 }
 
 impl<C: Config, H: Hal> Communicator<C, H> {
@@ -105,7 +137,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             return Err(Error::NeedsRecovery);
         }
         self.history().count_running(1);
-        Ok(Run { comm: self, group, tag, driver })
+        Ok(Run::new(self, group, tag, driver))
     }
 }
 
@@ -115,13 +147,12 @@ pub struct Members<C: Config>(Group<C>);
 impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Picks the members with these `ranks`, of which this rank is one.
     pub fn pick(&self, ranks: impl Iterator<Item = Rank>) -> Result<Members<C>, Error> {
-        self.comm.select(ranks).map(Members)
+        self.round.comm.select(ranks).map(Members)
     }
 
     /// A part of this collective in which only `members` take part.
     pub fn among<'a>(&'a self, members: &'a Members<C>) -> ManuallyDrop<Run<'a, C, H, D>> {
-        let Self { comm, tag, driver, .. } = *self;
-        ManuallyDrop::new(Run { comm, group: &members.0, tag, driver })
+        ManuallyDrop::new(Run::new(self.round.comm, &members.0, self.round.tag.get(), self.driver))
     }
 
     /// This core's rank among the members.
@@ -142,14 +173,16 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         if rank < self.size() { rank } else { rank - self.size() }
     }
 
+    /// Marks the messages from now on.
     #[inline(always)]
-    fn label(&self) -> Label {
-        Label { context: self.group.context().collective(), tag: self.tag }
+    fn mark(&self, mark: Mark) {
+        self.round.tag.update(|tag| if has_mark(tag) { tag & !MARK | mark as u32 } else { tag });
     }
 
+    /// Makes `rank` the witness. Only a schedule that is the whole collective may, and it keeps one mark.
     #[inline(always)]
-    fn round(&self) -> Round<'_, C, H> {
-        Round { comm: self.comm, label: self.label() }
+    fn watch(&self, rank: usize) {
+        self.witness.set(self.group.peer(Rank::new(rank as u8)).ok());
     }
 
     /// Sends one buffer to a member and fills another, exactly, from a member.
@@ -165,7 +198,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
     /// Waits until every member is up.
     async fn link(&self) -> Result<(), Error> {
-        let (kernel, mut result) = (self.comm.kernel(), Ok(()));
+        let (kernel, mut result) = (self.round.comm.kernel(), Ok(()));
         let mut look = |_| {
             kernel.with(|engine| {
                 let mut links = self.group.members().map(|peer| engine.link(peer));
@@ -176,8 +209,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             })
         };
         self.driver.wait(kernel, &mut look).await;
-        if result.is_ok() && core::ptr::eq(self.group, self.comm.group()) {
-            self.comm.history().set_linked();
+        if result.is_ok() && core::ptr::eq(self.group, self.round.comm.group()) {
+            self.round.comm.history().set_linked();
         }
         result
     }
@@ -202,14 +235,14 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     #[inline(always)]
     unsafe fn copy(&self, from: Buffer, to: Buffer) -> Result<(), Error> {
         // SAFETY: the module's promise.
-        unsafe { copy(self.comm.kernel(), from, to, D::BLOCKS && H::SWITCHES_TASKS) }
+        unsafe { copy(self.round.comm.kernel(), from, to, D::BLOCKS && H::SWITCHES_TASKS) }
     }
 
     /// Lets other tasks use the kernel, between two steps of work that waits for nothing.
     #[inline(always)]
     fn offer_turn(&self) {
         if D::BLOCKS {
-            self.comm.kernel().offer_turn();
+            self.round.comm.kernel().offer_turn();
         }
     }
 
@@ -217,15 +250,15 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     #[inline(always)]
     pub fn end<T>(self, result: Result<T, Error>) -> Result<T, Error> {
         let run = ManuallyDrop::new(self);
-        run.comm.history().count_running(-1);
-        result.map_err(|error| run.round().fail(error))
+        run.round.comm.history().count_running(-1);
+        result.map_err(|error| run.round.fail(error))
     }
 }
 
 impl<C: Config, H: Hal, D> Drop for Run<'_, C, H, D> {
     fn drop(&mut self) {
-        self.comm.history().count_running(-1);
-        self.comm.history().give_up();
+        self.round.comm.history().count_running(-1);
+        self.round.comm.history().give_up();
     }
 }
 

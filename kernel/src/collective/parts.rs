@@ -127,6 +127,15 @@ pub(super) fn steps(whole: Range<usize>, step: usize) -> impl Iterator<Item = Ra
     core::iter::successors(from(whole.start), move |last| from(last.end))
 }
 
+/// The steps of `len` bytes, of which only the last is short, and perhaps empty. So a partner with another
+/// length gets a message that it does not expect.
+pub(super) fn closed_steps(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    let from = move |start: usize| start..start + step.min(len - start);
+    core::iter::successors(Some(from(0)), move |last| {
+        (last.len() == step.max(1)).then(|| from(last.end))
+    })
+}
+
 /// Room for partial results, aligned for any element.
 #[repr(align(16))]
 pub(crate) struct Scratch<C: Config>(MaybeUninit<<C::ScratchBytes as Storage>::Array<u8>>);

@@ -6,8 +6,8 @@ use core::ops::Range;
 use moc_hal::Hal;
 
 use super::driver::Inflow;
-use super::parts::{Part, steps};
-use super::{Driver, Run};
+use super::parts::{Part, closed_steps, steps};
+use super::{Driver, Mark, Run};
 use crate::buffer::Buffer;
 use crate::config::Config;
 use crate::error::Error;
@@ -63,6 +63,12 @@ impl<'a> Halves<'a> {
         } else {
             Ok(Self { reduction, ours, theirs: ours.wrapping_add(step), step })
         }
+    }
+
+    /// The steps of a vector of `len` bytes. One that fits a half has its own mark, and needs no closing step.
+    #[inline]
+    fn steps(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        closed_steps(len, self.step + usize::from(len == self.step))
     }
 
     /// Combines their `len` bytes into ours.
@@ -159,6 +165,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         };
         let sibling = rank ^ 1;
         let is_whole = input.len() > halves.step && sibling < self.size();
+        self.mark(Mark::long_if(input.len() > halves.step));
         let mut inflow = Inflow::new(self);
         // SAFETY: the module's promise, and each step fits the buffers and a half. The inflow stays
         // in this pinned future, which the scratch space outlives.
@@ -182,9 +189,9 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                 }
                 inflow.open(sibling, input.len()).await?;
             }
-            'steps: for Range { start, end } in steps(0..input.len(), halves.step) {
+            'steps: for Range { start, end } in halves.steps(input.len()) {
                 let len = end - start;
-                if is_whole {
+                if is_whole && len != 0 {
                     inflow.read(start..end, halves.theirs).await?;
                     halves.merge_with(input, start..end, sibling < rank);
                 } else {
@@ -274,16 +281,15 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         // SAFETY: the module's promise, and every share lies in the vector.
         unsafe {
             if is_paired && rank % 2 == 0 {
-                self.trade(rank + 1, vector, whole, 0..0, &mut halves).await?;
+                self.trade(rank + 1, vector, [Some(whole), None], &mut halves).await?;
                 return self.receive(rank + 1, vector).await;
             }
             if is_paired {
-                self.trade(rank - 1, vector, 0..0, whole, &mut halves).await?;
+                self.trade(rank - 1, vector, [None, Some(whole)], &mut halves).await?;
             }
             for level in 0..levels {
-                let (give, keep) =
-                    (share(player ^ (1 << level), level + 1), share(player, level + 1));
-                self.trade(seat.partner(level), vector, give, keep, &mut halves).await?;
+                let shares = [player ^ (1 << level), player].map(|it| Some(share(it, level + 1)));
+                self.trade(seat.partner(level), vector, shares, &mut halves).await?;
             }
             for level in (0..levels).rev() {
                 let [ours, theirs] = [player, player ^ (1 << level)]
@@ -301,17 +307,19 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         &self,
         partner: usize,
         vector: Buffer,
-        give: Range<usize>,
-        keep: Range<usize>,
+        [mut give, mut keep]: [Option<Range<usize>>; 2],
         halves: &mut Halves<'_>,
     ) -> Result<(), Error> {
-        let (mut give, mut keep) = (steps(give, halves.step), steps(keep, halves.step));
         loop {
-            let (giving, keeping) =
-                (give.next().map(|bytes| Part::new(vector, bytes)), keep.next());
-            if giving.is_none() && keeping.is_none() {
-                return Ok(());
-            }
+            let mut mark = Mark::Long;
+            let [giving, keeping] = [&mut give, &mut keep].map(|rest| {
+                let rest = rest.as_mut()?;
+                let end = rest.start + halves.step.min(rest.len());
+                mark = if end < rest.end { Mark::More } else { mark };
+                Some(core::mem::replace(&mut rest.start, end)..end)
+            });
+            self.mark(mark);
+            let giving = giving.map(|bytes| Part::new(vector, bytes));
             let send = giving.as_ref().map(|part| (partner, part.buffer()));
             let receive =
                 keeping.as_ref().map(|bytes| (partner, Buffer::new(halves.theirs, bytes.len())));
@@ -321,6 +329,9 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                 if let Some(bytes) = keeping {
                     halves.merge_into(vector, bytes, partner < self.rank());
                 }
+            }
+            if let Mark::Long = mark {
+                return Ok(());
             }
         }
     }
@@ -338,14 +349,17 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let Halves { ours, theirs, step, .. } = Halves::new(reduction)?;
         // SAFETY: the module's promise. A short vector takes one half, and its reduction the other.
         unsafe {
-            if input.len() <= step && step / 2 >= reduction.element {
-                let scratch = core::ptr::slice_from_raw_parts_mut(theirs, step);
-                self.all_reduce(
-                    Some(input),
-                    Buffer::new(ours, input.len()),
-                    Reduction { scratch, ..reduction },
-                )
-                .await?;
+            let is_short = input.len() <= step && step / 2 >= reduction.element;
+            self.mark(Mark::long_if(!is_short));
+            // A long one starts with an empty one, or else a rank with a short one might never hear of it.
+            if is_short || self.size() > 2 {
+                let half = core::ptr::slice_from_raw_parts_mut(theirs, step);
+                let (input, scratch) =
+                    if is_short { (input, half) } else { (Buffer::EMPTY, reduction.scratch) };
+                let reduction = Reduction { scratch, ..reduction };
+                self.all_reduce(Some(input), Buffer::new(ours, input.len()), reduction).await?;
+            }
+            if is_short {
                 output.fill(0, ours.add(start(self.rank())), len(self.rank()));
                 return Ok(());
             }
@@ -367,9 +381,10 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         reduction: Reduction<'_>,
     ) -> Result<(), Error> {
         let (rank, mut halves) = (self.rank(), Halves::new(reduction)?);
+        self.mark(Mark::long_if(input.len() > halves.step));
         // SAFETY: the module's promise, and each step fits the buffers and a half.
         unsafe {
-            for Range { start, end } in steps(0..input.len(), halves.step) {
+            for Range { start, end } in halves.steps(input.len()) {
                 let len = end - start;
                 input.drain(start, halves.ours, len);
                 let doubling =

@@ -3,7 +3,7 @@
 use moc_hal::Hal;
 
 use super::parts::Part;
-use super::{Driver, Run};
+use super::{Driver, Mark, Run};
 use crate::buffer::Buffer;
 use crate::config::Config;
 use crate::error::Error;
@@ -54,7 +54,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
     /// A barrier in which each rank hears from every other directly, and so has all its messages.
     pub async fn roll_call(&self) -> Result<(), Error> {
-        self.greet(|distance| distance + 1).await.map(|()| self.round().drop_leftovers())
+        self.greet(|distance| distance + 1).await.map(|()| self.round.drop_leftovers())
     }
 
     #[inline]
@@ -76,6 +76,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     pub async unsafe fn broadcast(&self, root: usize, buffer: Buffer) -> Result<(), Error> {
         let (size, tree) = (self.size(), Tree::new(self.rank(), root, self.size()));
         let large = size > 2 && buffer.len() >= LARGE_SHARE * size;
+        self.mark(Mark::long_if(large));
         let share = (buffer.len() / size.max(1)) & !63;
         let start = |place: usize| if place == size { buffer.len() } else { place * share };
         let subtree = |place| {

@@ -43,8 +43,6 @@ pub(crate) struct History {
     /// The engine's count of losses when the members were last looked at.
     losses_seen: Cell<u32>,
     agreement: Cell<Agreement>,
-    /// The tag with which this rank last left a collective, or 0.
-    farewell: Cell<u32>,
     /// How many collectives are under way.
     running: Cell<u16>,
     health: Cell<Health>,
@@ -59,7 +57,6 @@ impl History {
             sequence: Cell::new(FIRST_SEQUENCE),
             losses_seen: Cell::new(losses_seen),
             agreement: Cell::new(Agreement::NONE),
-            farewell: Cell::new(0),
             running: Cell::new(0),
             health: Cell::new(Health::Sound),
             is_linked: Cell::new(false),
@@ -93,11 +90,6 @@ impl History {
         self.running.get() == 1
     }
 
-    /// Says whether that is news.
-    pub fn note_farewell(&self, tag: u32) -> bool {
-        self.farewell.replace(tag) != tag
-    }
-
     pub fn give_up(&self) {
         if self.is_sound() {
             self.health.set(Health::Broken);
@@ -113,11 +105,11 @@ impl History {
         self.is_linked.set(true);
     }
 
-    /// The tag of the next collective. Its top bit is clear.
+    /// The tag of the next collective. Its top four bits are clear.
     #[inline(always)]
     pub fn next_tag(&self) -> u32 {
         let sequence = self.sequence.replace((self.sequence.get() + 1) % (1 << SEQUENCE_BITS));
-        (self.epoch.get() << SEQUENCE_BITS | sequence) & (u32::MAX >> 1)
+        (self.epoch.get() << SEQUENCE_BITS | sequence) & (u32::MAX >> 4)
     }
 
     pub fn epoch(&self) -> u32 {

@@ -10,6 +10,7 @@ mod finds;
 mod frames;
 mod greeting;
 mod layout;
+mod leaving;
 mod logs;
 mod long_calls;
 mod long_channels;

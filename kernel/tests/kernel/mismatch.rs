@@ -1,0 +1,71 @@
+//! Collectives whose counts differ. A rank that has returned calls no other until all have.
+
+use std::cell::Cell;
+
+use moc_kernel::{Error, InPlace};
+
+use crate::rig::NEVER;
+use crate::rounds::{Ranks, call};
+
+/// The ranks in the set `odd` pass the second length, and the others the first.
+fn fails_and_works_on(ranks: &Ranks, name: &'static str, lens: [usize; 2], odd: u32) {
+    let failures = &*Box::leak(Box::new(Cell::new(0)));
+    println!("{name} among {}: {lens:?}, {odd:#b}", ranks.ports().count());
+    ranks.cost(move |world| {
+        match call(world, name, lens[(odd >> world.rank().index() & 1) as usize]) {
+            Err(Error::Counts) => failures.update(|count| count + 1),
+            result => result?,
+        }
+        Ok(())
+    });
+    assert_ne!(failures.get(), 0);
+    ranks.cost(|world| {
+        let mut sum = [1];
+        world.all_reduce(InPlace, &mut sum, usize::wrapping_add, NEVER)?;
+        assert_eq!(sum, [world.size()]);
+        Ok(())
+    });
+}
+
+fn however_the_ranks_divide(name: &'static str, pairs: &[[usize; 2]]) {
+    for (size, stride) in [(2, 1), (3, 1), (4, 1), (5, 1), (8, 11)] {
+        let ranks = Ranks::start(size);
+        for odd in (1..(1 << size) - 1).step_by(stride) {
+            pairs.iter().for_each(|lens| fails_and_works_on(&ranks, name, *lens, odd));
+        }
+    }
+}
+
+#[test]
+fn a_short_broadcast_is_not_taken_for_a_share_of_a_long_one() {
+    however_the_ranks_divide("broadcast", &[[2048, 8192], [0, 16384]]);
+}
+
+#[test]
+fn vectors_of_different_numbers_of_steps_are_noticed() {
+    for name in ["reduce", "all_reduce", "scan", "exclusive_scan"] {
+        however_the_ranks_divide(name, &[[0, 4], [512, 1024], [1024, 2048], [2048, 2049]]);
+    }
+}
+
+#[test]
+fn blocks_on_both_sides_of_a_threshold_are_noticed() {
+    for name in ["gather", "scatter", "all_gather", "reduce_scatter", "all_to_all_apart"] {
+        however_the_ranks_divide(name, &[[0, 300], [4, 3000], [150, 300]]);
+    }
+    however_the_ranks_divide("all_to_all", &[[0, 300], [1024, 2048]]);
+}
+
+#[test]
+fn a_rank_tells_the_others_whatever_the_collectives_number_is() {
+    for earlier in 0..10 {
+        let ranks = Ranks::start(4);
+        (0..earlier).for_each(|_| _ = ranks.cost_of("barrier", 0));
+        fails_and_works_on(&ranks, "broadcast", [8, 4], 0b100);
+    }
+}
+
+#[test]
+fn a_rank_that_has_used_up_its_ids_on_one_that_has_left_needs_no_recovery() {
+    fails_and_works_on(&Ranks::start(2), "scan", [40_000, 4], 0b10);
+}
