@@ -58,6 +58,11 @@ pub fn wake_tasks<C: Config, H: Hal>(kernel: &Kernel<C, H>) {
     kernel.port().wake_tasks();
 }
 
+/// A count that changes whenever the kernel notices that it has lost a peer.
+pub fn losses<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> u32 {
+    kernel.with(|engine| engine.losses())
+}
+
 /// A communicator's raw calls.
 pub struct Raw<'a, C: Config, H: Hal + 'static>(pub &'a Communicator<C, H>);
 

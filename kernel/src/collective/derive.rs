@@ -154,8 +154,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             let comm = self.claim(group, free);
             if !is_bid {
                 // Nobody may send in the new context until everybody has purged it.
-                let comm = comm.ok_or(Error::NeedsRecovery)?;
-                return self.barrier().await.map(|()| Some(comm));
+                comm.as_ref().ok_or(Error::NeedsRecovery)?;
+                return self.barrier().await.map(|()| comm);
             }
             let mut has_lost = [comm.is_none().into()];
             self.merge_bits(&mut has_lost).await?;
@@ -170,8 +170,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
     /// Makes the communicator, unless another call has taken its context since the merge began.
     fn claim(&self, group: &Group<C>, context: Context) -> Option<Communicator<C, H>> {
-        let is_taken =
-            Self::OVERLAPS && self.round.comm.kernel().with(Engine::busy_contexts).contains(context);
+        let is_taken = Self::OVERLAPS
+            && self.round.comm.kernel().with(Engine::busy_contexts).contains(context);
         (!is_taken).then(|| self.round.comm.derive(group, context))
     }
 

@@ -9,6 +9,7 @@ use core::task::{Context, Poll, Waker};
 use moc_hal::{Deadline, Hal};
 
 use super::Run;
+use super::leave::Parting;
 use crate::buffer::Buffer;
 use crate::config::Config;
 use crate::error::Error;
@@ -64,7 +65,7 @@ struct Exchange<'a, C: Config, H: Hal + 'static, D> {
     /// The bytes that must come.
     expected: usize,
     /// Why a member has left before its half had ended. It may still end a send, by dropping its message.
-    parting: Cell<Option<Error>>,
+    parting: Cell<Option<Parting>>,
 }
 
 impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
@@ -78,7 +79,8 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     /// The buffers are valid as the driver's mode and `target` say, and this does not move from now on.
     #[inline(always)]
     unsafe fn start(&mut self, send: Half, receive: Half, target: Target) -> Result<(), Error> {
-        let (kernel, group, label) = (self.run.round.comm.kernel(), self.run.group, self.run.round.label());
+        let (kernel, group, label) =
+            (self.run.round.comm.kernel(), self.run.group, self.run.round.label());
         let peer = |rank: usize| group.peer(Rank::new(rank as u8));
         // A restart may have been acknowledged since the last exchange, and the new boot is no member.
         if (C::RELINKS || !D::BLOCKS) && !self.run.round.comm.is_intact() {
@@ -113,9 +115,24 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         let received = self.receiving.as_ref().map_or(Look::Ready, |half| half.get().look(moment));
         match sent.and(received) {
             Look::Ready => Look::Ready,
-            _ if moment == Moment::Served && self.failure().is_some() => Look::Ready,
+            _ if moment == Moment::Served && self.has_failed() => Look::Ready,
             look => look,
         }
+    }
+
+    /// Whether it has a [`failure`](Self::failure). The usual wait is for a receive alone, and the pass
+    /// has taken in all from its source.
+    #[inline(never)]
+    fn has_failed(&self) -> bool {
+        let history = self.run.round.comm.history();
+        let is_usual = match (&self.sending, &self.receiving, self.run.witness.get()) {
+            (None, Some(half), None) if history.is_sound() => half.kernel().with(|engine| {
+                engine.losses() == history.losses_seen()
+                    && !engine.receives().0.may_have_unmatched(half.op().peer())
+            }),
+            _ => false,
+        };
+        !is_usual && self.failure().is_some()
     }
 
     /// Why an exchange of which a half is unfinished cannot succeed, if it cannot.
@@ -127,16 +144,23 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         // All that a member did before it left is visible by now, so what is not done never will be.
         let round = &self.run.round;
         let parting = || {
-            let sent = || sending.and_then(|it| round.parting(it.peer()).filter(|_| !it.is_ready()));
+            let sent =
+                || sending.and_then(|it| round.parting(it.peer()).filter(|_| !it.is_ready()));
             let received = || {
                 let op = receive.filter(|op| op.is_unmatched())?;
                 round.parting(op.peer()).filter(|_| op.is_unmatched())
             };
-            sent().or_else(received).or_else(|| round.parting(self.run.witness.get()?))
+            sent()
+                .or_else(received)
+                .or_else(|| round.parting(self.run.group.peer(self.run.witness.get()?).ok()?))
         };
         ended.or_else(|| {
             self.parting.update(|was| was.or_else(parting));
-            if round.comm.is_intact() { self.parting.get() } else { Some(Error::NeedsRecovery) }
+            match (round.comm.is_intact(), self.parting.get()) {
+                (true, None) => None,
+                (true, Some(Parting::Counts)) => Some(Error::Counts),
+                _ => Some(Error::NeedsRecovery),
+            }
         })
     }
 

@@ -53,7 +53,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             // Long blocks go straight, but an empty message still goes where a short one would, unless
             // that is the root. Otherwise a short block could end at a rank that has already returned.
             if small || !is_root && even && self.fits_scratch(0, 1) {
-                let subtree = |place| span(held, if small { len } else { 0 }, place..tree.end(place));
+                let subtree =
+                    |place| span(held, if small { len } else { 0 }, place..tree.end(place));
                 for child in tree.children() {
                     self.receive(tree.rank(child), subtree(child)).await?;
                 }
@@ -136,7 +137,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         // Bruck's first round is the ring's, but that of partners is not.
         let has_partners = small && size.is_power_of_two();
         if has_partners && size > 2 {
-            self.watch(self.wrap(rank + 1));
+            self.watch((rank + 1) & (size - 1));
         }
         // SAFETY: the module's promise.
         unsafe {

@@ -20,6 +20,13 @@ fn is_in_sequence(tag: u32) -> bool {
     tag < NUMBERED
 }
 
+/// Why a member will do no more of this rank's schedule.
+#[derive(Clone, Copy)]
+pub(super) enum Parting {
+    Counts,
+    Recovery,
+}
+
 /// A collective under way, whatever drives it, so that a program links this code once.
 pub(super) struct Round<'a, C: Config, H: Hal + 'static> {
     pub comm: &'a Communicator<C, H>,
@@ -60,18 +67,19 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
             && is_earlier(tag & TAG_BODY, self.tag.get() & TAG_BODY)
     }
 
-    /// Why a member will do no more of this schedule, if it will not.
+    /// Whether a member has parted from this rank.
     #[inline(never)]
-    pub fn parting(&self, peer: Peer<C>) -> Option<Error> {
-        if !self.has(peer, |it, tag| it.is_astray(tag) || it.is_recovery(tag) || it.is_leftover(tag))
+    pub fn parting(&self, peer: Peer<C>) -> Option<Parting> {
+        if !self
+            .has(peer, |it, tag| it.is_astray(tag) || it.is_recovery(tag) || it.is_leftover(tag))
         {
             return None;
         }
         self.drop_leftovers();
         if self.has(peer, Self::is_astray) {
-            return Some(Error::Counts);
+            return Some(Parting::Counts);
         }
-        self.has(peer, Self::is_recovery).then_some(Error::NeedsRecovery)
+        self.has(peer, Self::is_recovery).then_some(Parting::Recovery)
     }
 
     /// Drops the leftovers that have come. No later collective may have to wait, and a sender's `flush` would.

@@ -33,7 +33,7 @@ pub use self::reduce::Reduction;
 pub use self::typed::{InPlace, Input};
 use crate::buffer::Buffer;
 use crate::comm::{Communicator, Group};
-use crate::config::{Config, Peer};
+use crate::config::Config;
 use crate::error::Error;
 use crate::kernel::{Kernel, Look};
 use crate::names::{Rank, Tag};
@@ -76,7 +76,7 @@ pub struct Run<'a, C: Config, H: Hal + 'static, D> {
     round: Round<'a, C, H>,
     group: &'a Group<C>,
     /// A member whose messages a wait looks at too: if that follows the other schedule, it sends here.
-    witness: Cell<Option<Peer<C>>>,
+    witness: Cell<Option<Rank>>,
     driver: D,
 }
 
@@ -182,7 +182,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Makes `rank` the witness. Only a schedule that is the whole collective may, and it keeps one mark.
     #[inline(always)]
     fn watch(&self, rank: usize) {
-        self.witness.set(self.group.peer(Rank::new(rank as u8)).ok());
+        self.witness.set(Some(Rank::new(rank as u8)));
     }
 
     /// Sends one buffer to a member and fills another, exactly, from a member.

@@ -441,6 +441,12 @@ impl<C: Config> Receives<C> {
         inbound.find_from(link, inbound.next_unmatched(None), wanted).is_some()
     }
 
+    /// See [`Inbound::may_have_unmatched`].
+    #[inline(always)]
+    pub fn may_have_unmatched(&self, peer: Peer<C>) -> bool {
+        self.peers[peer].may_have_unmatched()
+    }
+
     /// See [`Inbound::purge`].
     pub fn purge<H: Hal>(
         &mut self,

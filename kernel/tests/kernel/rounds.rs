@@ -163,21 +163,21 @@ impl Ranks {
 
 /// Calls the collective called `name`, with `len` bytes for each rank.
 pub fn call(world: &World, name: &str, len: usize) -> Result<(), Error> {
-            let (own, all) = (&mut vec![0u8; len][..], &mut vec![0u8; len * world.size()][..]);
-            let (sum, counts) = (u8::wrapping_add, &vec![len; world.size()]);
-            match name {
-                "barrier" => world.barrier(NEVER),
-                "broadcast" => world.broadcast(FIRST, own, NEVER),
-                "reduce" => world.reduce(FIRST, InPlace, own, sum, NEVER),
-                "all_reduce" => world.all_reduce(InPlace, own, sum, NEVER),
-                "reduce_scatter" => world.reduce_scatter(InPlace, all, counts, sum, NEVER),
-                "scan" => world.scan(InPlace, own, sum, NEVER),
-                "exclusive_scan" => world.exclusive_scan(InPlace, own, sum, NEVER),
-                "gather" => world.gather(FIRST, &*own, all, NEVER),
-                "scatter" => world.scatter(FIRST, all, own, NEVER),
-                "all_gather" => world.all_gather(InPlace, all, NEVER),
-                "all_to_all" => world.all_to_all(InPlace, all, NEVER),
-                "all_to_all_apart" => world.all_to_all(&all.to_vec()[..], all, NEVER),
-                _ => panic!("there is no collective called {name}"),
-            }
+    let (own, all) = (&mut vec![0u8; len][..], &mut vec![0u8; len * world.size()][..]);
+    let (sum, counts) = (u8::wrapping_add, &vec![len; world.size()]);
+    match name {
+        "barrier" => world.barrier(NEVER),
+        "broadcast" => world.broadcast(FIRST, own, NEVER),
+        "reduce" => world.reduce(FIRST, InPlace, own, sum, NEVER),
+        "all_reduce" => world.all_reduce(InPlace, own, sum, NEVER),
+        "reduce_scatter" => world.reduce_scatter(InPlace, all, counts, sum, NEVER),
+        "scan" => world.scan(InPlace, own, sum, NEVER),
+        "exclusive_scan" => world.exclusive_scan(InPlace, own, sum, NEVER),
+        "gather" => world.gather(FIRST, &*own, all, NEVER),
+        "scatter" => world.scatter(FIRST, all, own, NEVER),
+        "all_gather" => world.all_gather(InPlace, all, NEVER),
+        "all_to_all" => world.all_to_all(InPlace, all, NEVER),
+        "all_to_all_apart" => world.all_to_all(&all.to_vec()[..], all, NEVER),
+        _ => panic!("there is no collective called {name}"),
+    }
 }
