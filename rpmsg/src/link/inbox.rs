@@ -47,6 +47,12 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         let hand = &self.virtio.hand;
         for _ in 0..self.virtio.rx.count() {
             self.virtio.open(self.sorted.get())?;
+            if let Some(hear) =
+                self.listener.get().filter(|_| hand.destination.get() == NAME_SERVICE)
+            {
+                hear(self)?;
+                continue;
+            }
             match self.addressee() {
                 Some(_) if hand.destination.get() == wanted => return Ok(()),
                 Some(slot) => {
@@ -64,10 +70,7 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     fn addressee(&self) -> Option<&Slot> {
         let hand = &self.virtio.hand;
         let Some(slot) = self.slot_at(hand.destination.get()) else {
-            match self.listener.get() {
-                Some(hear) if hand.destination.get() == NAME_SERVICE => hear(self),
-                _ => self.count_undelivered(),
-            }
+            self.count_undelivered();
             return None;
         };
         if slot.seeks_peer() {

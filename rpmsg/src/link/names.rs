@@ -12,6 +12,14 @@ use crate::name::{Name, encode, is_valid};
 /// In an announcement's last word.
 const DESTROY: u32 = 1;
 
+/// One of the peer's announcements.
+#[derive(Clone, Copy)]
+struct Heard {
+    name: [u32; 8],
+    remote: u32,
+    is_withdrawn: bool,
+}
+
 impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST, ENDPOINTS> {
     /// Opens an endpoint and announces it as `name`. That does not wait: if the link is not up or has no
     /// buffer, a later call sends the announcement. It is sent again whenever the link starts anew.
@@ -44,8 +52,17 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             // Opening it may have shown that the offer was an earlier host's.
             if let Some(remote) = remote.filter(|_| !endpoint.slot.has_news_for_send()) {
                 self.bind(endpoint.slot, remote);
-                let _ = self.attempt(Self::tend);
             }
+            // If the link is down or broken, the endpoint's first call says so.
+            let _ = self.attempt(|link| {
+                link.tend()?;
+                if endpoint.slot.remote.get() == NOWHERE
+                    && let Ok(remote) = link.take_kept(&|name, _| name == wanted)?
+                {
+                    link.bind(endpoint.slot, remote);
+                }
+                link.tend()
+            });
             Ok(endpoint)
         })
     }
@@ -55,7 +72,15 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         let offer = |slot: &Slot| {
             (slot.kind.get() == Kind::Offered).then(|| (Name(slot.name()), slot.remote.get()))
         };
-        self.slots.iter().filter_map(move |slot| self.virtio.hal.masked(|| offer(slot)))
+        let kept = move |place| {
+            let is_there = self.virtio.state().is_ok() && place < self.sorted.get();
+            let Heard { name, remote, .. } = is_there.then(|| self.kept_at(place))?.ok()??;
+            Some((Name(name), remote))
+        };
+        let hal = self.virtio.hal;
+        let in_slots = self.slots.iter().filter_map(move |slot| hal.masked(|| offer(slot)));
+        let places = 0..hal.masked(|| self.sorted.get());
+        in_slots.chain(places.filter_map(move |place| hal.masked(|| kept(place))))
     }
 
     #[inline(always)]
@@ -124,22 +149,80 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
         }
     }
 
-    /// Takes the message in hand, which is to the name service.
-    pub(super) fn hear(&self) {
-        let mut words = [0; 10];
+    /// The announcement in hand, if it is one.
+    #[inline(never)]
+    fn heard(&self) -> Option<Heard> {
+        let (mut words, hand) = ([0; 10], &self.virtio.hand);
         self.virtio.read(bytemuck::bytes_of_mut(&mut words));
         let [name @ .., remote, flags] = words;
-        let Name(name) = Name::heard(name);
-        if self.virtio.hand.len.get() != size_of_val(&words) || remote == NOWHERE {
-            return self.count_undelivered();
+        (hand.destination.get() == NAME_SERVICE
+            && hand.len.get() == size_of_val(&words)
+            && remote != NOWHERE)
+            .then(|| Heard {
+                name: Name::heard(name).0,
+                remote,
+                is_withdrawn: flags & DESTROY != 0,
+            })
+    }
+
+    /// Takes a held message in hand, and gives it if it is an announcement.
+    fn kept_at(&self, place: usize) -> Result<Option<Heard>, Error> {
+        self.virtio.open(place).map(|()| self.heard())
+    }
+
+    /// Releases the oldest kept announcement that is `wanted`, and gives its address. If there is none, it
+    /// gives how many are kept.
+    fn take_kept(
+        &self,
+        wanted: &dyn Fn([u32; 8], u32) -> bool,
+    ) -> Result<Result<u32, usize>, Error> {
+        let mut count = 0;
+        for place in 0..self.sorted.get() {
+            let Some(Heard { name, remote, .. }) = self.kept_at(place)? else { continue };
+            if wanted(name, remote) {
+                self.release();
+                return Ok(Ok(remote));
+            }
+            count += 1;
         }
+        Ok(Err(count))
+    }
+
+    /// Releases or keeps the new message in hand, which is to the name service.
+    pub(super) fn hear(&self) -> Result<(), Error> {
+        let is_kept = match self.heard() {
+            Some(heard) => {
+                // This one withdraws or repeats such a one.
+                let is_same = |name, remote| (name, remote) == (heard.name, heard.remote);
+                let others = self.take_kept(&is_same)?.err().unwrap_or(0);
+                self.virtio.open(self.sorted.get())?;
+                if self.note(heard) {
+                    self.release();
+                    return Ok(());
+                }
+                // Nobody may ever want these, so half of the buffers are left for messages.
+                others < self.virtio.rx.count() / 2
+            }
+            None => false,
+        };
+        if is_kept {
+            self.keep(false);
+        } else {
+            self.count_undelivered();
+            self.release();
+        }
+        Ok(())
+    }
+
+    /// Notes an announcement in a slot, unless that needs a free one and there is none.
+    fn note(&self, Heard { name, remote, is_withdrawn }: Heard) -> bool {
         let bound_to = |remote| {
             let is_peers = |slot: &Slot| matches!(slot.kind.get(), Kind::Offered | Kind::Connected);
             self.slots
                 .iter()
                 .find(|slot| is_peers(slot) && slot.remote.get() == remote && slot.name() == name)
         };
-        match (flags & DESTROY != 0, bound_to(remote)) {
+        match (is_withdrawn, bound_to(remote)) {
             (true, None) => {}
             (true, Some(slot)) if slot.is_open() => {
                 slot.news.set(slot.news.get() | WITHDRAWN);
@@ -150,17 +233,17 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
             (false, known) => match known.or_else(|| bound_to(NOWHERE)) {
                 Some(slot) if slot.is_open() => self.bind(slot, remote),
                 Some(_) => {}
-                None => self.keep_offer(words, name),
+                None => {
+                    let Some(slot) = self.free_slot() else { return false };
+                    let mut announcement = [0; 10];
+                    announcement[..8].copy_from_slice(&name);
+                    slot.announcement.set(announcement);
+                    slot.remote.set(remote);
+                    slot.address.set(NOWHERE);
+                    slot.kind.set(Kind::Offered);
+                }
             },
         }
-    }
-
-    fn keep_offer(&self, mut announcement: [u32; 10], name: [u32; 8]) {
-        let Some(slot) = self.free_slot() else { return self.count_undelivered() };
-        announcement[..8].copy_from_slice(&name);
-        slot.announcement.set(announcement);
-        slot.remote.set(announcement[8]);
-        slot.address.set(NOWHERE);
-        slot.kind.set(Kind::Offered);
+        true
     }
 }

@@ -18,7 +18,7 @@ use crate::wait::{self, Waits};
 const FIRST_ADDRESS: u32 = 1024;
 pub(super) const NAME_SERVICE: u32 = 53;
 
-type Listener<L> = fn(&L);
+type Listener<L> = fn(&L) -> Result<(), Error>;
 
 /// Since when every buffer has been held, and none given back.
 #[derive(Debug, Default)]

@@ -37,6 +37,36 @@ fn a_name_is_connected_to_before_or_after_it_is_announced() {
 }
 
 #[test]
+fn a_name_that_finds_no_room_is_kept_until_it_is_connected_to_or_withdrawn() {
+    for kind in kinds(4, 4) {
+        let chip = Chip::new(kind, 4);
+        let (host, device) = (chip.host(), chip.device());
+        let plain = [1, 2, 3, 4].map(|address| host.endpoint_at(address).unwrap());
+        let [gone, late] = ["gone", "late"].map(|name| device.announce(name).unwrap());
+        assert_eq!(offers(&host), [("gone".into(), 1_024), ("late".into(), 1_025)]);
+        gone.close();
+        assert_eq!(offers(&host), [("late".into(), 1_025)]);
+        plain[..2].iter().for_each(|end| end.close());
+        let ends = ["gone", "late"].map(|name| host.connect(name).unwrap());
+        assert_eq!(ends.map(|end| end.try_send(&[7])), [Err(Error::Unbound), Ok(())], "{kind:?}");
+        assert_eq!((drain(late), offers(&host), host.undelivered()), (vec![7], vec![], 0));
+    }
+}
+
+#[test]
+fn names_that_nobody_wants_leave_half_of_the_buffers_for_messages() {
+    let chip = Chip::new(FOUR, 4);
+    let (host, device) = (chip.host(), chip.device());
+    let plain = [1, 2, 3, 4].map(|address| host.endpoint_at(address).unwrap());
+    let sender = ["a", "b", "c", "d"].map(|name| device.announce(name).unwrap())[0].to(1);
+    assert_eq!((offers(&host).len(), host.undelivered()), (2, 2));
+    for _ in 0..5 {
+        assert_eq!((0..).take_while(|&number| sender.try_send(&[number]).is_ok()).count(), 2);
+        assert_eq!(drain(plain[0]), [0, 1]);
+    }
+}
+
+#[test]
 fn a_host_may_announce_too() {
     let chip = Chip::new(FOUR, 4);
     let (host, device) = (chip.host(), chip.device());
@@ -138,9 +168,9 @@ fn bad_names_and_addresses_and_an_endpoint_too_many_are_refused() {
     assert_eq!([(); 3].map(|()| device.announce("it").unwrap().address()), [1_025, 1_026, 1_027]);
     assert_eq!(device.endpoint_at(1).err(), Some(Error::TooManyEndpoints { limit: 4 }));
     host.endpoint_at(1).unwrap();
-    assert_eq!((offers(&host)[0].0.len(), offers(&host).len(), host.undelivered()), (31, 3, 1));
+    assert_eq!((offers(&host)[0].0.len(), offers(&host).len(), host.undelivered()), (31, 4, 0));
     fixed.close();
-    assert_eq!((offers(&host).len(), device.endpoint_at(1).is_ok()), (2, true));
+    assert_eq!((offers(&host).len(), device.endpoint_at(1).is_ok()), (3, true));
 }
 
 #[test]
