@@ -79,7 +79,7 @@ impl Access<'_> {
     unsafe fn run_located(&self, window: &Window, hull: (usize, usize), len: usize) -> Result {
         let _held = self.hold();
         let reach = self.locate(window, hull.0, hull.1)?;
-        // SAFETY: the elements have been found in the target's window, or else it checks each run.
+        // SAFETY: the elements have been found in the target's window.
         unsafe { self.run_by(window, reach, self.displacement as usize, len) }
     }
 
@@ -102,27 +102,30 @@ impl Access<'_> {
         }
     }
 
-    /// Finds bytes of a dynamic window. A datatype may span several of its ranges, and then each run is
-    /// checked on its own.
+    /// Finds bytes of a dynamic window. A datatype may span several of its ranges, and then every run is
+    /// checked before any is touched.
     fn locate(&self, window: &Window, start: usize, len: usize) -> Result<Reach> {
-        if self.target == window.rank {
-            let (attached, mut is_within) = (window.attached.borrow(), true);
-            if attached.around(start, len).is_none() {
-                let base = ptr::without_provenance_mut(self.displacement as usize);
-                self.layout.walk(base, 0, self.layout.bytes(self.count)?, &mut |run, len| {
-                    is_within &= attached.around(run.addr(), len).is_some();
-                });
+        let is_own = self.target == window.rank;
+        let find = |start, len| {
+            if is_own {
+                let range = window.attached.borrow().around(start, len);
+                return range.map(|_| Reach::Cpu(window.base)).ok_or(OUTSIDE);
             }
-            return if is_within { Ok(Reach::Cpu(window.base)) } else { Err(OUTSIDE) };
-        }
-        match (Client { window, target: self.target }).locate(start, len) {
-            Ok(span) => {
-                window.members[self.target].span.set(span);
-                span.serving(start, len).ok_or(OUTSIDE)
+            let last = &window.members[self.target].span;
+            if last.get().serving(start, len).is_none() {
+                last.set(Client { window, target: self.target }.locate(start, len)?);
             }
-            Err(Error::Call(Class::RmaRange, _)) if !self.layout.contiguous => Ok(Reach::Orders),
-            Err(error) => Err(error),
+            last.get().serving(start, len).ok_or(OUTSIDE)
+        };
+        match find(start, len) {
+            Err(Error::Call(Class::RmaRange, _)) if !self.layout.contiguous => {}
+            found => return found,
         }
+        let (base, mut found) = (ptr::without_provenance_mut(self.displacement as usize), Ok(()));
+        self.layout.walk(base, 0, self.layout.bytes(self.count)?, &mut |run, len| {
+            found = found.and_then(|()| find(run.addr(), len).map(drop));
+        });
+        found.map(|()| if is_own { Reach::Cpu(window.base) } else { Reach::Orders })
     }
 
     /// # Safety

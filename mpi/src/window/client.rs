@@ -4,7 +4,9 @@
 use moc_kernel::raw::{self, Buffer};
 use moc_kernel::{Deadline, Error as KernelError, Rank};
 
-use super::order::{Header, Located, MOST_RUNS, OrderRoom, Run, Topic, VALUE_BYTES, What};
+use super::order::{
+    DONE, Header, Located, MOST_RUNS, OrderRoom, Run, Topic, VALUE_BYTES, Verdict, What,
+};
 use super::reach::{Location, Reach};
 use super::state::{Set, Span, Window};
 use super::update::Update;
@@ -26,6 +28,7 @@ impl Client<'_> {
     ///
     /// The buffer is valid.
     unsafe fn send(self, topic: Topic, buffer: Buffer) -> Result {
+        self.window.check_link(self.target)?;
         let (raw, to) = (self.window.comm.raw(), Rank::new(self.target as u8));
         // SAFETY: the buffer is valid until this returns.
         Ok(unsafe { raw.send(to, topic.into(), buffer, Deadline::NEVER) }?)
@@ -37,6 +40,7 @@ impl Client<'_> {
     ///
     /// The buffer may be written.
     unsafe fn receive(self, topic: Topic, buffer: Buffer) -> Result<usize> {
+        self.window.check_link(self.target)?;
         let (raw, from) = (self.window.comm.raw(), Some(Rank::new(self.target as u8)));
         let mut status = raw::BLANK;
         // SAFETY: the buffer is valid until this returns.
@@ -79,25 +83,30 @@ impl Client<'_> {
     }
 
     fn await_confirmation(self) -> Result {
-        let mut byte = 0;
+        let mut verdict = DONE;
         // SAFETY: it is one byte.
-        let result = unsafe { self.answer(Buffer::new(&raw mut byte, 1)) };
+        let result = unsafe { self.answer(Buffer::new(&raw mut verdict, 1)) };
         self.set_unconfirmed(false);
-        result
+        result.and_then(|()| self.explain(verdict))
+    }
+
+    fn explain(self, verdict: Verdict) -> Result {
+        if verdict == DONE {
+            return Ok(());
+        }
+        let peer = self.window.members.get(usize::from(verdict)).ok_or(OUTSIDE)?.core;
+        // This rank may not have noticed the loss yet.
+        self.window.check_alive(verdict.into()).and(Err(KernelError::PeerRestarted { peer }.into()))
     }
 
     /// Waits for the target's lock. It fails if the target has lost the rank that is ahead.
     pub fn lock(self, is_exclusive: bool) -> Result {
         let what = if is_exclusive { What::LockExclusive } else { What::LockShared };
         self.window.alone(|| self.order(what, None))?;
-        let mut lost = 0;
+        let mut verdict = DONE;
         // SAFETY: it is one byte.
-        if unsafe { self.receive(Topic::Grant, Buffer::new(&raw mut lost, 1)) }? == 0 {
-            return Ok(());
-        }
-        let peer = self.window.members.get(usize::from(lost)).ok_or(OUTSIDE)?.core;
-        // This rank may not have noticed yet.
-        self.window.check_alive(lost.into()).and(Err(KernelError::PeerRestarted { peer }.into()))
+        unsafe { self.receive(Topic::Grant, Buffer::new(&raw mut verdict, 1)) }?;
+        self.explain(verdict)
     }
 
     /// Unlocks the target, once it has carried out all orders.
@@ -193,7 +202,10 @@ impl Client<'_> {
                 }
                 self.send(Topic::Order, Buffer::new(order, header.bytes()))?;
                 if let Some(result) = result {
-                    self.answer(Buffer::new(order, len))?;
+                    if self.receive(Topic::Answer, Buffer::new(order, len))? == 0 {
+                        self.order(What::Confirm, None)?;
+                        return self.await_confirmation().and(Err(OUTSIDE));
+                    }
                     result.unpack(done, order, len);
                 }
             }

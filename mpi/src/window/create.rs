@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use core::ptr;
 
 use bytemuck::{Pod, Zeroable};
-use moc_kernel::{Deadline, InPlace, PeerState, Rank};
+use moc_kernel::{Deadline, InPlace, PeerState, Rank, raw};
 
 use super::attached::Attached;
 use super::queue;
@@ -112,7 +112,12 @@ fn members(comm: &Comm, plan: &Plan, own: Segment, cards: &[Card]) -> Result<Box
     Boxed::collect(cards.len(), cards.iter().enumerate().map(member))
 }
 
-fn assemble(comm: Shared<Comm>, plan: &Plan, members: Boxed<[Member]>) -> Result<Shared<Window>> {
+fn assemble(
+    comm: Shared<Comm>,
+    plan: &Plan,
+    members: Boxed<[Member]>,
+    losses: u32,
+) -> Result<Shared<Window>> {
     let (rank, mut attached) = (comm.rank(), Attached::default());
     if plan.flavour != Flavour::Dynamic {
         attached.insert(0, plan.size)?;
@@ -129,6 +134,7 @@ fn assemble(comm: Shared<Comm>, plan: &Plan, members: Boxed<[Member]>) -> Result
         attached: attached.into(),
         hints: Default::default(),
         epochs: Cell::default(),
+        losses,
         unconfirmed: Cell::default(),
         is_busy: false.into(),
         is_served: false.into(),
@@ -169,12 +175,30 @@ fn create_on(parent: &Comm, own: Communicator, mut plan: Plan) -> Result<Shared<
     }
     let memory = Location::of(kernel, plan.base, plan.size);
     let cards = gather(parent, Card { segment: address, memory, unit: plan.unit as u64 })?;
-    let window = members(&comm, &plan, segment, &cards).and_then(|it| assemble(comm, &plan, it));
+    let losses = raw::losses(kernel);
+    let window =
+        members(&comm, &plan, segment, &cards).and_then(|it| assemble(comm, &plan, it, losses));
+    let own = window.as_ref().ok().cloned();
+    open(parent, window).inspect_err(|error| {
+        // A member that is lost now may fail only some ranks. The rest have the window, and may write to it.
+        if let (Error::Kernel(_), Some(window)) = (error, own) {
+            let _ = window.part(false);
+            core::mem::forget(window);
+        }
+    })
+}
+
+/// Has the members agree that all have the window, and starts their servers if any needs them.
+fn open(parent: &Comm, window: Result<Shared<Window>>) -> Result<Shared<Window>> {
     let sends_orders = window.as_ref().is_ok_and(|window| needs_servers(window));
     let (window, is_served) = agree(parent, window, sends_orders)?;
     window.members[window.rank].segment.seal();
     if is_served {
-        agree(parent, server::start(window.entry()), false).inspect_err(|_| close(&window))?;
+        agree(parent, server::start(window.entry()), false).inspect_err(|error| {
+            if !matches!(error, Error::Kernel(_)) {
+                close(&window);
+            }
+        })?;
     }
     Ok(window)
 }
@@ -186,7 +210,7 @@ fn close(window: &Window) {
 
 /// Waits until no rank uses the window any more, and takes its handle back.
 pub fn free(window: &'static Entry<Window>) -> Result {
-    let result = window.barrier();
+    let result = window.part(true);
     close(window);
     window.withdraw();
     result

@@ -130,7 +130,31 @@ impl Window {
         self.alone(|| client::confirm(self, targets))
     }
 
-    pub(super) fn barrier(&self) -> Result {
+    /// Has a `dealing` with each of `ranks`, even after one that is lost.
+    #[inline(never)]
+    fn with_each<'a>(
+        &'a self,
+        ranks: Set,
+        dealing: fn(Client<'a>, Topic) -> Result,
+        topic: Topic,
+    ) -> Result {
+        let results = ranks.iter().map(|target| dealing(Client { window: self, target }, topic));
+        results.fold(Ok(()), Result::and)
+    }
+
+    /// Tells the others that this rank is done with the window, and if it `waits` hears the same from all
+    /// that live. A barrier would end as soon as any was lost.
+    pub(super) fn part(&self, waits: bool) -> Result {
+        let others = self.everyone().with(self.rank, false);
+        self.kernel.hal().fence(Fence::Full);
+        let told = self.with_each(others, Client::notify, Topic::Freed);
+        let awaited = if waits { others } else { Set::EMPTY };
+        let heard = self.with_each(awaited, Client::expect, Topic::Freed);
+        self.kernel.hal().fence(Fence::Full);
+        told.and(heard)
+    }
+
+    fn barrier(&self) -> Result {
         self.comm.inner().barrier(Deadline::NEVER)?;
         self.kernel.hal().fence(Fence::Full);
         Ok(())
@@ -157,8 +181,8 @@ impl Window {
         self.epochs.get().expect_no_exposure()?;
         self.change(|epochs| epochs.posted = Some(origins));
         self.sync();
-        let mut told = origins.iter().filter(|_| assertion & NOCHECK == 0);
-        told.try_for_each(|target| Client { window: self, target }.notify(Topic::Posted))
+        let told = if assertion & NOCHECK == 0 { origins } else { Set::EMPTY };
+        self.with_each(told, Client::notify, Topic::Posted)
     }
 
     pub fn start(&self, group: &Group, assertion: c_int) -> Result {
@@ -166,17 +190,15 @@ impl Window {
         let targets = self.ranks_of(group)?;
         self.epochs.get().expect_no_access(false)?;
         self.change(|epochs| (epochs.started, epochs.is_fenced) = (Some(targets), false));
-        let mut awaited = targets.iter().filter(|_| assertion & NOCHECK == 0);
-        awaited.try_for_each(|target| Client { window: self, target }.expect(Topic::Posted))
+        let awaited = if assertion & NOCHECK == 0 { targets } else { Set::EMPTY };
+        self.with_each(awaited, Client::expect, Topic::Posted)
     }
 
     pub fn complete(&self) -> Result {
         let unstarted = Error::Call(Class::RmaSync, "there has been no MPI_Win_start");
         let targets = self.epochs.get().started.ok_or(unstarted)?;
         self.change(|epochs| epochs.started = None);
-        let completed = self.complete_at(targets);
-        let told = |target| Client { window: self, target }.notify(Topic::Completed);
-        targets.iter().map(told).fold(completed, Result::and)
+        self.complete_at(targets).and(self.with_each(targets, Client::notify, Topic::Completed))
     }
 
     /// Ends the exposure epoch, or unless it `waits` says that some origin has yet to complete.

@@ -29,6 +29,8 @@ pub enum Topic {
     /// From a target that has begun an exposure epoch, and from an origin that has ended its access.
     Posted,
     Completed,
+    /// From a rank that will use the window no more.
+    Freed,
 }
 
 impl From<Topic> for moc_kernel::Tag {
@@ -37,7 +39,7 @@ impl From<Topic> for moc_kernel::Tag {
     }
 }
 
-/// An answer with no bytes says that the order was about memory outside the window.
+/// An answer with no bytes says that the order was refused.
 #[derive(Clone, Copy, PartialEq)]
 pub enum What {
     /// Updates the runs.
@@ -51,11 +53,16 @@ pub enum What {
     Locate,
     LockShared,
     LockExclusive,
-    /// Answers with a byte, unless an order since the last such answer was outside the window.
+    /// Answers with a byte: the [`Verdict`] on the orders since the last such answer.
     Confirm,
     /// Unlocks, and answers likewise.
     Unlock,
 }
+
+/// One of these two, or else the lost rank behind which an accumulate would have waited.
+pub type Verdict = u8;
+pub const DONE: Verdict = 0xff;
+pub const MISSED: Verdict = 0xfe;
 
 /// A range's offset and length.
 pub type Run = [u64; 2];

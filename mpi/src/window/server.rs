@@ -7,7 +7,8 @@ use core::task::Context;
 use moc_kernel::Rank;
 use moc_kernel::raw::Mode;
 
-use super::order::{Header, Located, OrderRoom, Run, Topic, VALUE_BYTES, ValueRoom, What};
+use super::order::{DONE, Header, Located, MISSED, OrderRoom, Run, Topic};
+use super::order::{VALUE_BYTES, ValueRoom, Verdict, What};
 use super::queue::{Place, Purpose};
 use super::reach::Location;
 use super::state::{Set, Window};
@@ -15,6 +16,7 @@ use crate::datatype::Message;
 use crate::error::Result;
 use crate::memory::Boxed;
 use crate::request::{self, Action, Job, Request};
+use crate::settings::RANKS;
 use crate::status::Status;
 use crate::table::{Entry, Shared};
 
@@ -58,8 +60,8 @@ struct Server {
     /// The origins that wait for their lock, and those that want it exclusive.
     waiting: Cell<Set>,
     exclusive: Cell<Set>,
-    /// The origins that have yet to hear of an order outside the window.
-    refused: Cell<Set>,
+    /// What each origin has yet to hear of its orders.
+    verdicts: [Cell<Verdict>; RANKS],
     order: UnsafeCell<OrderRoom>,
     answer: UnsafeCell<ValueRoom>,
     window: Shared<Window>,
@@ -73,7 +75,7 @@ pub fn start(window: &'static Entry<Window>) -> Result {
         is_listening: false.into(),
         waiting: Cell::default(),
         exclusive: Cell::default(),
-        refused: Cell::default(),
+        verdicts: [const { Cell::new(DONE) }; RANKS],
         order: OrderRoom::new().into(),
         answer: ValueRoom::new().into(),
         window: window.share(),
@@ -100,6 +102,9 @@ impl Server {
     ///
     /// The last send has ended, and the bytes are the window's or the answer's room.
     unsafe fn send(&self, origin: usize, topic: Topic, (start, len): (*mut u8, usize)) {
+        if self.window.check_link(origin).is_err() {
+            return;
+        }
         let action = Action::Send(Some((Rank::new(origin as u8), topic.into())), Mode::Standard);
         // SAFETY: both last while the server runs, which writes neither before the send has ended.
         unsafe { self.send.start(&self.window, Message::bytes(start, len), action) };
@@ -168,11 +173,12 @@ impl Server {
     /// The order's room starts with `len` bytes, and the last send has ended.
     unsafe fn take(&self, origin: c_int, order: *mut u8, len: usize) -> bool {
         let (origin, answer) = (origin as usize, self.answer.get().cast::<u8>());
+        let Some(verdict) = self.verdicts.get(origin) else { return self.listen() };
         // SAFETY: any bytes make a header.
         let header = (len >= size_of::<Header>()).then(|| unsafe { order.cast::<Header>().read() });
         let header = header.filter(|it| it.bytes() == len && usize::from(it.len) <= VALUE_BYTES);
         let Some((header, what)) = header.and_then(|it| Some((it, it.what()?))) else {
-            self.refused.update(|set| set.with(origin, true));
+            verdict.set(MISSED);
             return self.listen();
         };
         // SAFETY: the order's length shows that it has them.
@@ -180,9 +186,6 @@ impl Server {
             core::slice::from_raw_parts(order.add(size_of::<Header>()).cast(), header.runs.into())
         };
         let first = || runs.first().and_then(|run| self.find(*run));
-        let refuse = |is_outside: bool| {
-            self.refused.update(|set| set.with(origin, is_outside || set.has(origin)));
-        };
         let none = (answer, 0);
         let reply = match what {
             What::Update | What::Exchange => {
@@ -198,12 +201,18 @@ impl Server {
                     || unsafe { self.update(&header, runs, order.add(header.values_at()), result) };
                 let done = ahead.is_none().then(update).flatten();
                 turn.map(|turn| turn.release());
-                refuse(result.is_none() && done.is_none());
+                if done.is_none() {
+                    verdict.set(ahead.map_or(MISSED, |lost| lost as u8));
+                }
                 result.map(|answer| (answer, done.map_or(0, |()| header.len.into())))
             }
+            // The origin's next boot would never send the bytes.
+            What::Deposit if self.window.check_link(origin).is_err() => None,
             What::Deposit => {
-                refuse(first().is_none());
-                let (start, len) = first().unwrap_or(none);
+                let (start, len) = first().unwrap_or_else(|| {
+                    verdict.set(MISSED);
+                    none
+                });
                 let from = (Some(Rank::new(origin as u8)), Some(Topic::Bulk.into()));
                 self.is_listening.set(false);
                 // SAFETY: the order's receive has ended, and the run is within the window.
@@ -230,10 +239,9 @@ impl Server {
                 if what == What::Unlock {
                     let _ = self.place(Purpose::Epoch, origin).release();
                 }
-                let refused = self.refused.replace(self.refused.get().with(origin, false));
                 // SAFETY: the answer's room is free.
-                unsafe { answer.write(0) };
-                Some((answer, usize::from(!refused.has(origin))))
+                unsafe { answer.write(verdict.replace(DONE)) };
+                Some((answer, 1))
             }
         };
         // SAFETY: the last send has ended, and each reply is in the answer's room or the window.
@@ -273,6 +281,9 @@ impl Server {
             });
             whole.filter(|whole| *whole == len).map(drop)
         };
+        if runs.len() > 1 {
+            each(&|_, _, _| {})?;
+        }
         // SAFETY: each run is within the window, and together they are cut off at `len`.
         unsafe {
             let mut new = values;
@@ -293,7 +304,7 @@ impl Server {
 impl Job for Server {
     fn advance(&self, task: &mut Context<'_>) -> bool {
         if self.window.is_closing.get() {
-            // Every origin has had its answers, so the send only has to be seen to end.
+            // Every live origin has had its answers, so the send only has to be seen to end.
             self.receive.get().inspect(|receive| receive.give_up());
             self.window.is_served.set(!self.send.has_ended());
             return self.window.is_served.get();

@@ -102,6 +102,8 @@ pub struct Window {
     pub attached: RefCell<Attached>,
     pub hints: RefCell<Text>,
     pub epochs: Cell<Epochs>,
+    /// The kernel's count of lost peers, from before the members were looked at.
+    pub losses: u32,
     /// The targets that have orders which they have not confirmed.
     pub unconfirmed: Cell<Set>,
     /// A task is within a step that no other may interleave with.
@@ -125,11 +127,26 @@ impl Window {
         }
     }
 
+    /// [`check_alive`](Self::check_alive) before a message. The kernel refuses that by itself, but only until
+    /// the restart is acknowledged.
+    pub fn check_link(&self, rank: usize) -> Result {
+        if raw::losses(self.kernel) == self.losses { Ok(()) } else { self.check_alive(rank) }
+    }
+
     /// [`check_alive`](Self::check_alive) before a load or a store. On Linux, a mapping outlasts its rank.
     #[inline(always)]
     pub fn check_memory(&self, rank: usize) -> Result {
         let is_mapped = cfg!(all(feature = "rt", not(target_os = "none")));
-        if is_mapped || rank == self.rank { Ok(()) } else { self.check_alive(rank) }
+        if is_mapped { Ok(()) } else { self.check_owners(rank) }
+    }
+
+    /// Rank 0 has all the memory of a shared window, but each rank its own queues.
+    #[inline(never)]
+    fn check_owners(&self, rank: usize) -> Result {
+        if self.flavour == Flavour::Shared && rank != 0 {
+            self.check_owners(0)?;
+        }
+        if rank == self.rank { Ok(()) } else { self.check_alive(rank) }
     }
 
     /// Waits, making progress, until `look` gives something.

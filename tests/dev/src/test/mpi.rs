@@ -184,7 +184,7 @@ pub fn without_tool(root: &Path) -> Result<()> {
     succeed(Command::new(example.join("run")).envs(sources::build_settings(root)?))?;
 
     cmake(&root.join("tests/mpi/port"), &builds.join("port"), &[])?;
-    for program in ["port/port", "port/greeting", "port/crash"] {
+    for program in ["port/port", "port/greeting", "port/crash", "port/windows"] {
         succeed(Command::new("timeout").arg("300").arg(builds.join(program)))?;
     }
     exports_only_its_headers(root, &builds.join("port/moc/libmoc_mpi.a"))?;
