@@ -1,7 +1,11 @@
 #include "window.h"
 
-/* More than fits one order in either preset. */
+/* More than fits one order of the preset. */
+#ifdef LOCAL_STORE
+enum { LONG = 420 };
+#else
 enum { LONG = 1200 };
+#endif
 
 static int out[LONG], in[LONG];
 
@@ -12,7 +16,7 @@ static int value(int source, int index)
 
 static void a_put_and_a_get_of_any_length_touch_only_their_bytes(window *it)
 {
-    const int lengths[] = {0, 1, 2, 3, 5, 8, 255, 257, 4097, sizeof out - 7};
+    const int lengths[] = {0, 1, 2, 3, 5, 8, 255, 257, LONG > 1024 ? 4097 : 1025, sizeof out - 7};
     for (size_t round = 0; round < sizeof lengths / sizeof *lengths; round++) {
         int len = lengths[round];
         unsigned char *own = (unsigned char *)it->own + 4, *sent = (unsigned char *)out + 1;

@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 use core::ffi::c_int;
+use core::mem::ManuallyDrop;
 use core::ptr;
 
 use bytemuck::{Pod, Zeroable};
@@ -47,20 +48,27 @@ unsafe impl Zeroable for Card {}
 // SAFETY: as above.
 unsafe impl Pod for Card {}
 
-fn gather<T: Pod>(comm: &Comm, own: T) -> Result<heapless::Vec<T, RANKS>> {
-    let mut all: heapless::Vec<T, RANKS> = comm.sides.local.clone().map(|_| own).collect();
-    comm.inner().all_gather(InPlace, &mut all[..], Deadline::NEVER)?;
-    Ok(all)
+/// Gives every rank's `own`, in the first places of `room`.
+fn gather<'a, T: Pod>(comm: &Comm, own: T, room: &'a mut [T; RANKS]) -> Result<&'a [T]> {
+    #[inline(never)]
+    fn gather_bytes(comm: &Comm, all: &mut [u8]) -> Result {
+        Ok(comm.inner().all_gather(InPlace, all, Deadline::NEVER)?)
+    }
+    let all = &mut room[..comm.sides.local.len()];
+    all[comm.rank()] = own;
+    gather_bytes(comm, bytemuck::cast_slice_mut(all)).map(|()| &*all)
 }
 
-/// Gives each rank its own result if all are good, and says whether any rank raised its `flag`.
-fn agree<T>(comm: &Comm, own: Result<T>, flag: bool) -> Result<(T, bool)> {
-    let all = gather(comm, [own.as_ref().map_or_else(|error| error.code(), |_| 0), flag.into()])?;
-    let own = own?;
-    match all.iter().map(|[code, _]| *code).find(|code| *code != 0) {
-        None => Ok((own, all.iter().any(|[_, flag]| *flag != 0))),
-        Some(code) if code == Class::RmaShared as c_int => Err(UNSHARED),
-        Some(_) => Err(Error::Call(Class::NoMem, "another rank could not make the window")),
+/// Fails every rank if any has an `error`, and says whether any raised its `flag`.
+#[inline(never)]
+fn agree(comm: &Comm, error: Option<&Error>, flag: bool) -> Result<bool> {
+    let (own, room) = ([error.map_or(0, |error| error.code()), flag.into()], &mut [[0; 2]; RANKS]);
+    let all = gather(comm, own, room)?;
+    match (error, all.iter().map(|[code, _]| *code).find(|code| *code != 0)) {
+        (Some(error), _) => Err(*error),
+        (_, None) => Ok(all.iter().any(|[_, flag]| *flag != 0)),
+        (_, Some(code)) if code == Class::RmaShared as c_int => Err(UNSHARED),
+        (_, Some(_)) => Err(Error::Call(Class::NoMem, "another rank could not make the window")),
     }
 }
 
@@ -75,7 +83,9 @@ fn allocated(comm: &Comm, plan: &Plan) -> Result<usize> {
         Flavour::Create | Flavour::Dynamic => 0,
         Flavour::Allocate => plan.size as u64,
         Flavour::Shared => {
-            let all = gather(comm, plan.size as u64)?.into_iter().fold(0, u64::saturating_add);
+            let room = &mut [0; RANKS];
+            let all =
+                gather(comm, plan.size as u64, room)?.iter().copied().fold(0, u64::saturating_add);
             if comm.rank() == 0 { all } else { 0 }
         }
     };
@@ -165,7 +175,8 @@ fn create_on(parent: &Comm, own: Communicator, mut plan: Plan) -> Result<Shared<
         comm.handler.replace(Handler::DEFAULT);
         Ok((comm, Segment::new(kernel, len)?))
     });
-    let ((comm, (segment, address)), _) = agree(parent, parts, false)?;
+    agree(parent, parts.as_ref().err(), false)?;
+    let (comm, (segment, address)) = parts?;
     if let Some(start) = segment.start().pointer() {
         // SAFETY: the segment starts with the queues, and no peer knows of it yet.
         unsafe { start.write_bytes(0, head) };
@@ -174,33 +185,32 @@ fn create_on(parent: &Comm, own: Communicator, mut plan: Plan) -> Result<Shared<
         }
     }
     let memory = Location::of(kernel, plan.base, plan.size);
-    let cards = gather(parent, Card { segment: address, memory, unit: plan.unit as u64 })?;
+    let room = &mut [Card::zeroed(); RANKS];
+    let cards = gather(parent, Card { segment: address, memory, unit: plan.unit as u64 }, room)?;
     let losses = raw::losses(kernel);
     let window =
-        members(&comm, &plan, segment, &cards).and_then(|it| assemble(comm, &plan, it, losses));
-    let own = window.as_ref().ok().cloned();
-    open(parent, window).inspect_err(|error| {
+        members(&comm, &plan, segment, cards).and_then(|it| assemble(comm, &plan, it, losses));
+    let opened = open(parent, &window);
+    let window = window?;
+    let Err(error) = opened else { return Ok(window) };
+    match error {
         // A member that is lost now may fail only some ranks. The rest have the window, and may write to it.
-        if let (Error::Kernel(_), Some(window)) = (error, own) {
-            let _ = window.part(false);
-            core::mem::forget(window);
-        }
-    })
+        Error::Kernel(_) => _ = ManuallyDrop::new(window).part(false),
+        _ => close(&window),
+    }
+    Err(error)
 }
 
 /// Has the members agree that all have the window, and starts their servers if any needs them.
-fn open(parent: &Comm, window: Result<Shared<Window>>) -> Result<Shared<Window>> {
+fn open(parent: &Comm, window: &Result<Shared<Window>>) -> Result {
     let sends_orders = window.as_ref().is_ok_and(|window| needs_servers(window));
-    let (window, is_served) = agree(parent, window, sends_orders)?;
+    let is_served = agree(parent, window.as_ref().err(), sends_orders)?;
+    let window = window.as_ref().map_err(|error| *error)?;
     window.members[window.rank].segment.seal();
     if is_served {
-        agree(parent, server::start(window.entry()), false).inspect_err(|error| {
-            if !matches!(error, Error::Kernel(_)) {
-                close(&window);
-            }
-        })?;
+        agree(parent, server::start(window.entry()).err().as_ref(), false)?;
     }
-    Ok(window)
+    Ok(())
 }
 
 fn close(window: &Window) {

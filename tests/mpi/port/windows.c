@@ -1,5 +1,5 @@
 /* One-sided calls over a port written in C with MOC_MPI_OPEN=1. Three processes are the cores, and their
- * parent resets the last. Each case runs with rank 1 reaching its peers' memory, and with it sending orders. */
+ * parent resets the last. Most cases run with rank 1 reaching its peers' memory, and with it sending orders. */
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -196,6 +196,22 @@ static void a_window_is_not_freed_under_a_live_origin(void)
     meet();
 }
 
+static void a_shared_window_is_lost_with_its_first_rank(void)
+{
+    MPI_Comm backwards;
+    MPI_Win win;
+    int *own;
+    MPI_Comm_split(WORLD, 0, -rank, &backwards);
+    CHECK(MPI_Win_allocate_shared(sizeof *own, 1, MPI_INFO_NULL, backwards, &own, &win) == 0);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    MPI_Win_lock_all(0, win);
+    reset_once_the_others_are_ready();
+    if (rank == LOST)
+        reset(0);
+    acknowledge_reset();
+    CHECK(MPI_Put(&rank, 1, MPI_INT, 1, 0, 1, MPI_INT, win) == MOC_ERR_PEER_RESTARTED);
+}
+
 /* A core that has been reset only starts its kernel. All make progress until the last has ended. */
 static void boot(int core, void (*program)(void))
 {
@@ -244,6 +260,7 @@ static void run(void (*program)(void))
 int main(void)
 {
     chip.window_bytes = moc_window_bytes(CORES);
+    run(a_shared_window_is_lost_with_its_first_rank);
     for (by_orders = 0; by_orders < 2; by_orders++) {
         run(an_origin_needs_no_help_from_its_target);
         run(a_put_that_ends_outside_the_attached_ranges_writes_nothing);
