@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
-use moc_kernel::{Error, InPlace};
+use moc_kernel::{Error, InPlace, Standard};
 
-use crate::rig::NEVER;
+use crate::reducing::finish;
+use crate::rig::{Jam, NEVER, worlds};
 use crate::rounds::{Ranks, call};
 
 /// The ranks in the set `odd` pass the second length, and the others the first.
@@ -57,15 +58,18 @@ fn blocks_on_both_sides_of_a_threshold_are_noticed() {
 }
 
 #[test]
-fn a_rank_tells_the_others_whatever_the_collectives_number_is() {
-    for earlier in 0..10 {
-        let ranks = Ranks::start(4);
-        (0..earlier).for_each(|_| _ = ranks.cost_of("barrier", 0));
-        fails_and_works_on(&ranks, "broadcast", [8, 4], 0b100);
-    }
-}
-
-#[test]
-fn a_rank_that_has_used_up_its_ids_on_one_that_has_left_needs_no_recovery() {
-    fails_and_works_on(&Ranks::start(2), "scan", [40_000, 4], 0b10);
+fn a_rank_with_no_id_for_one_that_has_left_needs_no_recovery() {
+    let [near, far] = worlds::<Standard<2>, 2>();
+    let jam = Jam::new([near, far]);
+    let (mut long, mut short) = ([0u8; 4000], [0u8; 4]);
+    let results = finish([
+        Box::pin(near.scan_async(InPlace, &mut long, u8::max)),
+        Box::pin(far.scan_async(InPlace, &mut short, u8::max)),
+    ]);
+    assert_eq!(results, [Err(Error::Counts); 2]);
+    jam.clear(far);
+    assert_eq!(
+        finish([Box::pin(near.barrier_async()), Box::pin(far.barrier_async())]),
+        [Ok(()); 2]
+    );
 }

@@ -36,10 +36,10 @@ fn tree(inputs: &[&[Element]], first: usize, width: usize, at: usize) -> Element
     }
 }
 
-type Call<'a> = Pin<Box<dyn Future<Output = Result<(), Error>> + 'a>>;
+pub type Call<'a> = Pin<Box<dyn Future<Output = Result<(), Error>> + 'a>>;
 
 /// Polls the calls in turn until each has ended.
-fn finish<const N: usize>(mut calls: [Call<'_>; N]) -> [Result<(), Error>; N] {
+pub fn finish<const N: usize>(mut calls: [Call<'_>; N]) -> [Result<(), Error>; N] {
     let mut results = [None; N];
     for _ in 0..10_000 {
         for (call, result) in calls.iter_mut().zip(&mut results) {
