@@ -42,15 +42,22 @@ pub fn wait<C: Config, H: Hal>(
     kernel.wait_until(deadline, None, ready)
 }
 
-/// A rank in the world to which a send waits for a table, and that table.
+/// A rank in the world to which a send or a confirmation waits for a table, and that table.
 #[inline]
 pub fn first_in_line<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> Option<(Rank, Table)> {
-    kernel.with(|engine| engine.first_in_line()).map(|(peer, table)| (Rank::of(peer), table))
+    let first = kernel.with(|engine| {
+        let unconfirmed = engine.receives().0.spent().iter::<C::Ranks>().next();
+        engine.first_in_line().or(unconfirmed.map(|peer| (peer, Table::Ids)))
+    });
+    first.map(|(peer, table)| (Rank::of(peer), table))
 }
 
-/// Whether a send waits for an ID that another keeps only until it is finished.
+/// Whether one of those waits for an ID that a send keeps only until it is finished.
 pub fn waits_for_owner<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> bool {
-    kernel.with(|engine| engine.sends().0.waits_for_owner())
+    kernel.with(|engine| {
+        let unconfirmed = engine.receives().0.spent();
+        engine.sends().0.waits_for_owner(unconfirmed)
+    })
 }
 
 /// Ends the sleep of this core's tasks, for something that no peer will ring for.

@@ -67,7 +67,7 @@ impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
     pub fn has_work(&self) -> bool {
         self.0.enter(|engine| {
             let receives = engine.receives().0;
-            (receives.stuck() != RankSet::EMPTY) | receives.has_spent()
+            receives.stuck() | receives.spent() != RankSet::EMPTY
         })
     }
 
@@ -110,30 +110,27 @@ impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
     /// Confirms the spilled messages that have been received, and releases their memory. It says
     /// whether there were any. One whose confirmation finds no ID stays for a later call.
     pub fn release(&self) -> bool {
-        let (mut full, mut has_moved) = (RankSet::EMPTY, false);
-        while let Some(memory) = self.0.enter(|engine| take_spent(engine, &mut full)) {
-            // SAFETY: it came from this heap, and the kernel has let go of it.
-            unsafe { self.1.release(memory) };
-            has_moved = true;
+        let mut has_moved = false;
+        for peer in self.0.enter(|engine| engine.receives().0.spent()).iter::<C::Ranks>() {
+            while let Some(memory) = self.0.enter(|engine| take_spent(engine, peer)) {
+                // SAFETY: it came from this heap, and the kernel has let go of it.
+                unsafe { self.1.release(memory) };
+                has_moved = true;
+            }
         }
         has_moved
     }
 }
 
-/// The memory of a spent message that is confirmed. The peers to which nothing can be sent join `full`.
+/// The memory of the peer's first spent message, once that is confirmed.
 fn take_spent<C: Config, H: Hal>(
     engine: &mut Engine<C, H>,
-    full: &mut RankSet,
+    peer: Peer<C>,
 ) -> Option<NonNull<[u8]>> {
-    loop {
-        let spent = engine.receives().0.next_spent(*full)?;
-        if confirm(engine, &spent) {
-            // SAFETY: it has just been given.
-            unsafe { engine.receives().0.forget_spent(&spent) };
-            return Some(spent.memory);
-        }
-        full.insert(spent.peer);
-    }
+    let spent = engine.receives().0.next_spent(peer).filter(|spent| confirm(engine, spent))?;
+    // SAFETY: it has just been given.
+    unsafe { engine.receives().0.forget_spent(&spent) };
+    Some(spent.memory)
 }
 
 /// Sends any confirmation, and says whether that is over with. It has a byte if the message was discarded.

@@ -1,11 +1,11 @@
 /* With an allocator, only memory limits requests and unmatched messages. */
 #include "check.h"
 
-/* Each is several times what the tables hold. */
+/* But for the presets' IDS, each is several times what the tables hold. */
 #ifdef LOCAL_STORE
-enum { MANY = 100, REQUESTS = 100, MEDIUM = 40, MEDIUM_INTS = 60 };
+enum { MANY = 100, REQUESTS = 100, MEDIUM = 40, MEDIUM_INTS = 60, IDS = 33 };
 #else
-enum { MANY = 7000, REQUESTS = 50000, MEDIUM = 600, MEDIUM_INTS = 1000 };
+enum { MANY = 7000, REQUESTS = 50000, MEDIUM = 600, MEDIUM_INTS = 1000, IDS = 2176 };
 #endif
 
 enum { DATA, LAST };
@@ -137,6 +137,63 @@ static void requests_outgrow_their_table(void)
     MPI_Barrier(WORLD);
 }
 
+static void collectives_meanwhile_do_not_put_off_the_spilling(void)
+{
+    int is_here = 0, is_over = 0;
+    if (rank == 0)
+        send_many(MPI_Isend, 1, WORLD);
+    while (!is_over) {
+        if (rank == 1)
+            MPI_Iprobe(0, 2 + MANY - 1, WORLD, &is_here, MPI_STATUS_IGNORE);
+        MPI_Allreduce(&is_here, &is_over, 1, MPI_INT, MPI_LOR, WORLD);
+    }
+    for (int at = 0; rank == 1 && at < MANY; at++)
+        receive(0, MPI_ANY_TAG, at);
+    if (rank == 0)
+        MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
+/* Rank 1's own sends have ended, but keep their IDs until it looks at them. */
+static void unfinished_sends_do_not_hold_up_a_confirmation(void)
+{
+    if (rank == 0) {
+        send_many(MPI_Issend, 1, WORLD);
+        MPI_Send(NULL, 0, MPI_INT, 1, LAST, WORLD);
+        for (int at = 0; at < IDS - 1; at++)
+            MPI_Recv(NULL, 0, MPI_INT, 1, DATA, WORLD, MPI_STATUS_IGNORE);
+        MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+        MPI_Send(NULL, 0, MPI_INT, 1, LAST, WORLD);
+    } else if (rank == 1) {
+        MPI_Recv(NULL, 0, MPI_INT, 0, LAST, WORLD, MPI_STATUS_IGNORE);
+        for (int at = 0; at < IDS - 1; at++)
+            MPI_Issend(NULL, 0, MPI_INT, 0, DATA, WORLD, &requests[at]);
+        for (int at = 0; at < MANY; at++)
+            receive(0, 2 + at, at);
+        MPI_Recv(NULL, 0, MPI_INT, 0, LAST, WORLD, MPI_STATUS_IGNORE);
+        MPI_Waitall(IDS - 1, requests, MPI_STATUSES_IGNORE);
+    }
+    MPI_Barrier(WORLD);
+}
+
+static void sends_wait_in_line_in_two_communicators(void)
+{
+    MPI_Comm comm;
+    int number;
+    MPI_Comm_dup(WORLD, &comm);
+    for (int at = 0; rank == 0 && at < REQUESTS; at++) {
+        numbers[at] = at;
+        MPI_Isend(&numbers[at], 1, MPI_INT, 1, DATA, at < REQUESTS / 2 ? WORLD : comm, &requests[at]);
+    }
+    MPI_Barrier(WORLD);
+    for (int at = 0; rank == 1 && at < REQUESTS; at++) {
+        MPI_Recv(&number, 1, MPI_INT, 0, DATA, at < REQUESTS / 2 ? WORLD : comm, MPI_STATUS_IGNORE);
+        CHECK(number == at);
+    }
+    MPI_Waitall(rank == 0 ? REQUESTS : 0, requests, MPI_STATUSES_IGNORE);
+    MPI_Comm_free(&comm);
+}
+
 static long blocks;
 
 static void *count_and_allocate(size_t len)
@@ -177,5 +234,8 @@ void check(void)
     blocking_sends_outgrow_the_arena_before_a_barrier();
     a_freed_communicator_takes_its_messages_along();
     requests_outgrow_their_table();
+    collectives_meanwhile_do_not_put_off_the_spilling();
+    unfinished_sends_do_not_hold_up_a_confirmation();
+    sends_wait_in_line_in_two_communicators();
     the_memory_comes_back();
 }

@@ -30,8 +30,8 @@ struct Claimed<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, &'a Spilled<C>
 
 impl<C: Config, H: Hal> Drop for Claimed<'_, C, H> {
     fn drop(&mut self) {
-        // SAFETY: a claimed message is whole and in no chain, and this was its holder.
-        self.0.with(|engine| unsafe { engine.receives().0.spend(self.0.port(), self.1) });
+        // SAFETY: the message is claimed, and this was its holder.
+        self.0.with(|engine| unsafe { engine.receives().0.spend_claimed(self.0.port(), self.1) });
     }
 }
 

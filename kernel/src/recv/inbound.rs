@@ -48,6 +48,10 @@ pub(super) struct Inbound<C: Config> {
     len: u16,
     pub spilled: Chain<Spilled<C>>,
     pub spilled_synchronous: u32,
+    /// A summary of their contexts, so that a receive in another need not search them.
+    pub spilled_contexts: u32,
+    /// Those whose memory is to be handed back, once any confirmation has left.
+    pub spent: Chain<Spilled<C>>,
     /// For each message, the one after it, and what is known of it.
     next: Array<Id<C>, Envelopes<C>>,
     marks: Array<Marks, Envelopes<C>>,

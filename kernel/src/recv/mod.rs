@@ -285,7 +285,7 @@ impl<C: Config> Receives<C> {
             self.turns.pass_probed(peer, id, peer.next(link.hal().ranks()));
         }
         self.peers[peer].mark_matched(id);
-        self.spills.note_match(peer);
+        self.spills.note_match(peer, op.filter().context());
         let state = if op.target() == Target::View { State::Viewing } else { State::Fetching };
         // SAFETY: it is this kernel's, and a borrowed buffer is always valid.
         unsafe {
@@ -470,9 +470,10 @@ impl<C: Config> Receives<C> {
         }
         self.transfers.abandon(link, fault);
         if spills::<C>() {
-            self.abandon_spilled(link);
+            self.abandon_spilled(link, fault);
+        } else {
+            self.peers[link.peer()].reset();
         }
-        self.peers[link.peer()].reset();
     }
 
     pub fn contexts(&mut self) -> &mut Contexts<C> {

@@ -10,11 +10,12 @@ use core::ptr::NonNull;
 use moc_hal::Hal;
 
 use super::Receives;
-use super::op::{Filter, Receive, Spilled, Target};
+use super::op::{Filter, Receive, Spilled, State, Target};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::chain::{Chain, Hook};
 use crate::config::{Config, Id, Peer, spills};
+use crate::error::{End, Fault};
 use crate::link::{Envelope, Link, Rx};
 use crate::port::Port;
 use crate::slab::RankSet;
@@ -23,8 +24,10 @@ use crate::wire::lane::{KEPT_IDS, Reply};
 
 /// Zeros are valid, and hold nothing.
 pub(super) struct Spills<C: Config> {
-    /// The messages whose memory is to be handed back, once any confirmation has left.
-    spent: Chain<Spilled<C>>,
+    /// The messages that have left the matching for one receive.
+    claimed: Chain<Spilled<C>>,
+    /// The peers with messages whose memory is to be handed back.
+    spent: RankSet,
     /// The peers that one survey has found held up, and those that two have, with no match since.
     held_up: RankSet,
     stuck: RankSet,
@@ -33,13 +36,19 @@ pub(super) struct Spills<C: Config> {
 }
 
 impl<C: Config> Spills<C> {
-    /// A peer whose messages are being received is only ahead, and may wait.
+    /// A peer whose messages are being received is only ahead, and may wait. A collective's have an ID of
+    /// their own, and so show nothing.
     #[inline(always)]
-    pub fn note_match(&mut self, peer: Peer<C>) {
-        if spills::<C>() {
-            self.held_up.remove(peer);
-            self.stuck.remove(peer);
+    pub fn note_match(&mut self, peer: Peer<C>, context: Context) {
+        if spills::<C>() && !context.is_collective() {
+            self.acquit(peer);
         }
+    }
+
+    #[inline(always)]
+    fn acquit(&mut self, peer: Peer<C>) {
+        self.held_up.remove(peer);
+        self.stuck.remove(peer);
     }
 
     #[inline(always)]
@@ -47,6 +56,15 @@ impl<C: Config> Spills<C> {
         if spills::<C>() && label.context == Context::CONFIRMATIONS {
             self.early.insert(peer);
         }
+    }
+}
+
+/// A context's bit in a summary of those of spilled messages. The confirmations have one to themselves.
+fn bit_of(context: Context) -> u32 {
+    match context {
+        _ if context.is_collective() => 0,
+        Context::CONFIRMATIONS => 1 << 31,
+        _ => 1 << (context.communicator() % 31),
     }
 }
 
@@ -123,7 +141,7 @@ impl<C: Config> Receives<C> {
             }
             self.spills.held_up.insert(link.peer());
         } else {
-            self.spills.note_match(link.peer());
+            self.spills.acquit(link.peer());
         }
     }
 
@@ -145,8 +163,18 @@ impl<C: Config> Receives<C> {
         if !link.is_up() || self.transfers.moving().iter().any(|op| op.peer() == link.peer()) {
             return None;
         }
+        self.drop_withdrawn(link);
         let inbound = &mut self.peers[link.peer()];
         inbound.find_from(link, inbound.next_unmatched(None), |it| !it.context.is_collective())
+    }
+
+    /// Drops the last spilled message if its sender has taken it back on the way. No other can be so.
+    fn drop_withdrawn<H: Hal>(&mut self, link: &mut Link<C, H>) {
+        if let Some(last) = self.peers[link.peer()].spilled.last().filter(|it| it.has_failed()) {
+            let last = NonNull::from(last);
+            // SAFETY: it is in that chain, and lies in lent memory.
+            unsafe { self.unspill(link, last.as_ref()) };
+        }
     }
 
     /// How much memory the next [`spill`](Self::spill) needs, if there is a message for it.
@@ -185,7 +213,10 @@ impl<C: Config> Receives<C> {
             if is_synchronous {
                 node.op.set_unconfirmed();
             }
-            self.peers[peer].spilled.push(node);
+            let inbound = &mut self.peers[peer];
+            let known = if inbound.has_spilled() { inbound.spilled_contexts } else { 0 };
+            inbound.spilled_contexts = known | bit_of(label.context);
+            inbound.spilled.push(node);
             self.watch(RankSet::of(peer));
             self.bind(link, &node.op, id);
             if node.op.is_moving() {
@@ -201,7 +232,8 @@ impl<C: Config> Receives<C> {
     /// The first spilled message that a receive with `filter` would take.
     #[inline(always)]
     pub(super) fn find_spilled(&self, peer: Peer<C>, filter: &Filter<C>) -> Option<&Spilled<C>> {
-        let inbound = Some(&self.peers[peer]).filter(|it| it.has_spilled())?;
+        let inbound = Some(&self.peers[peer])
+            .filter(|it| it.has_spilled() && it.spilled_contexts & bit_of(filter.context()) != 0)?;
         inbound.spilled.iter().find(|it| filter.takes(it.label()) && !it.has_failed())
     }
 
@@ -210,17 +242,18 @@ impl<C: Config> Receives<C> {
     ///
     /// # Safety
     ///
-    /// The message is used only until it is [`spend`](Self::spend)ed.
+    /// The message is used only until it is given to [`spend_claimed`](Self::spend_claimed).
     pub unsafe fn claim_spilled<'a, H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         filter: &Filter<C>,
     ) -> Option<&'a Spilled<C>> {
+        self.drop_withdrawn(link);
         // SAFETY: it lies in lent memory, and not in `self`.
         let node = unsafe { NonNull::from(self.find_spilled(link.peer(), filter)?).as_ref() };
-        self.spills.note_match(link.peer());
-        // SAFETY: it has just been found in that chain.
-        unsafe { self.unspill(link, node) }.then_some(node)
+        self.spills.acquit(link.peer());
+        // SAFETY: it has just been found in its peer's chain, and if it is whole is then in none.
+        unsafe { self.unspill(link, node).then(|| self.spills.claimed.push(node)) }.map(|()| node)
     }
 
     /// Takes a message out of its peer's chain, where it has to be, and says whether it is whole. If
@@ -272,20 +305,43 @@ impl<C: Config> Receives<C> {
         op: &Receive<C>,
     ) {
         op.set_message(node.op.peer(), node.label().tag, node.op.len());
-        // SAFETY: the message is whole, both hold so many bytes, and it is in no chain.
+        // SAFETY: the message is claimed and has all its bytes, and the buffer has room up to its end.
         unsafe {
-            op.buffer().fill(0, node.op.slice().0, op.end() as usize);
+            if let Some(lost @ End::Lost(_)) = node.op.ended() {
+                self.fail(port, op, lost);
+            } else {
+                op.buffer().fill(0, node.op.slice().0, op.end() as usize);
+                op.set_state(op.natural_end());
+            }
+            self.spend_claimed(port, node);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The message has been claimed, and is not used again.
+    pub unsafe fn spend_claimed<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
+        // SAFETY: a claimed message is in that chain, and its receive has ended.
+        unsafe {
+            self.spills.claimed.remove(node);
             self.spend(port, node);
         }
-        op.set_state(op.natural_end());
     }
 
     /// # Safety
     ///
     /// The message is in no chain, its receive has ended, and it is not used again.
-    pub unsafe fn spend<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
+    unsafe fn spend<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
+        let spent = &mut self.peers[node.op.peer()].spent;
         // SAFETY: it is in no chain, and stays until it is handed back.
-        unsafe { self.spills.spent.push(node) };
+        unsafe {
+            spent.push(node);
+            // It need not wait behind confirmations that find no ID.
+            if node.confirmation.get().is_none() {
+                spent.move_to_front(node);
+            }
+        }
+        self.spills.spent.insert(node.op.peer());
         port.has_chores.set(true);
     }
 
@@ -307,26 +363,37 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    /// Drops those of a lost peer, whose transfers have been ended. Its next boot gets no confirmation.
-    pub(super) fn abandon_spilled<H: Hal>(&mut self, link: &Link<C, H>) {
+    /// Resets a lost peer, whose transfers have been ended, but for the memory that is to be handed back.
+    /// Its next boot gets no confirmation.
+    pub(super) fn abandon_spilled<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
         let peer = link.peer();
-        // SAFETY: the walk has read a message's successor before that joins another chain, and the
-        // peer's chain is reset next.
-        unsafe { self.peers[peer].spilled.nodes().for_each(|node| self.spend(link.port(), node)) };
-        let spent = self.spills.spent.iter();
-        spent.filter(|it| it.op.peer() == peer).for_each(|it| it.confirmation.set(None));
-        self.spills.note_match(peer);
+        for node in self.spills.claimed.iter().filter(|it| it.op.peer() == peer) {
+            node.confirmation.set(None);
+            node.op.set_state(State::Failed);
+            node.op.set_end(End::Lost(fault));
+        }
+        // SAFETY: the reset forgets both chains, and a walk has read a message's successor before that
+        // joins another.
+        unsafe {
+            let nodes = self.peers[peer].spilled.nodes().chain(self.peers[peer].spent.nodes());
+            self.peers[peer].reset();
+            for node in nodes {
+                node.confirmation.set(None);
+                self.spend(link.port(), node);
+            }
+        }
+        self.spills.acquit(peer);
     }
 
-    /// Whether any memory is to be handed back.
+    /// The peers with memory to hand back. Outside a release, they have confirmations that wait for IDs.
     #[inline(always)]
-    pub fn has_spent(&self) -> bool {
-        !self.spills.spent.is_empty()
+    pub fn spent(&self) -> RankSet {
+        self.spills.spent
     }
 
-    /// The first of the spent messages that is not from one of the peers to `skip`.
-    pub fn next_spent(&self, skip: RankSet) -> Option<Spent<C>> {
-        self.spills.spent.iter().find(|it| !skip.contains(it.op.peer())).map(Spilled::spent)
+    /// The first of a peer's spent messages.
+    pub fn next_spent(&self, peer: Peer<C>) -> Option<Spent<C>> {
+        self.peers[peer].spent.iter().next().map(Spilled::spent)
     }
 
     /// Lets go of that message's memory.
@@ -335,7 +402,11 @@ impl<C: Config> Receives<C> {
     ///
     /// [`next_spent`](Self::next_spent) has given it since the engine was entered.
     pub unsafe fn forget_spent(&mut self, spent: &Spent<C>) {
+        let chain = &mut self.peers[spent.peer].spent;
         // SAFETY: the memory starts with a node of that chain.
-        unsafe { self.spills.spent.remove(spent.memory.cast().as_ref()) };
+        unsafe { chain.remove(spent.memory.cast().as_ref()) };
+        if chain.is_empty() {
+            self.spills.spent.remove(spent.peer);
+        }
     }
 }

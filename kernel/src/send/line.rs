@@ -7,7 +7,7 @@ use moc_hal::Table;
 use super::message::{Message, Started};
 use crate::buffer::Buffer;
 use crate::chain::{Chain, Hook, Node, Nodes};
-use crate::config::Config;
+use crate::config::{Config, spills};
 use crate::error::End;
 use crate::wire::envelope::Context;
 
@@ -76,6 +76,8 @@ pub(super) struct Line<C: Config> {
     waiters: Chain<Waiter<C>>,
     /// It has held more than one context since it was last empty.
     is_mixed: bool,
+    /// In a kernel that spills, whose line may be very long: how many are of collectives.
+    collectives: u32,
 }
 
 impl<C: Config> Line<C> {
@@ -86,6 +88,11 @@ impl<C: Config> Line<C> {
 
     pub fn is_mixed(&self) -> bool {
         self.is_mixed
+    }
+
+    /// Only a kernel that spills knows.
+    pub fn has_collective(&self) -> bool {
+        self.collectives != 0
     }
 
     pub fn iter(&self) -> Nodes<'_, Waiter<C>> {
@@ -105,6 +112,21 @@ impl<C: Config> Line<C> {
         self.iter().find(|waiter| waiter.message.label.context == context)
     }
 
+    /// One in this context, with no search of a long line in the usual cases.
+    #[inline(always)]
+    pub fn any_in(&self, context: Context) -> Option<&Waiter<C>> {
+        if spills::<C>() {
+            let last = self.waiters.last()?;
+            if last.message.label.context == context {
+                return Some(last);
+            }
+            if !self.is_mixed || context.is_collective() && !self.has_collective() {
+                return None;
+            }
+        }
+        self.leader(context)
+    }
+
     /// # Safety
     ///
     /// The waiter is in no line, and stays valid and where it is until it has left this one.
@@ -114,6 +136,7 @@ impl<C: Config> Line<C> {
             .waiters
             .last()
             .is_some_and(|last| self.is_mixed || last.message.label.context != context);
+        self.collectives += u32::from(spills::<C>() && context.is_collective());
         waiter.is_in_line.set(true);
         // SAFETY: the caller's promise.
         unsafe { self.waiters.push(waiter) };
@@ -125,6 +148,8 @@ impl<C: Config> Line<C> {
     pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, End>) {
         // SAFETY: the caller's promise.
         unsafe { self.waiters.remove(waiter) };
+        self.collectives -=
+            u32::from(spills::<C>() && waiter.message.label.context.is_collective());
         waiter.is_in_line.set(false);
         waiter.outcome.set(outcome);
     }

@@ -21,7 +21,7 @@ pub(crate) use self::message::{Message, Mode, Started, is_short};
 use self::outbound::{Common, Outbound};
 pub(crate) use self::outcomes::Flush;
 use crate::capacity::Capacity;
-use crate::config::{Config, Id, Peer};
+use crate::config::{Config, Id, Peer, spills};
 use crate::error::{End, Error, Fault};
 use crate::link::{Link, Links, Outgoing, Tx};
 use crate::names::Owner;
@@ -130,7 +130,7 @@ impl<C: Config> Sends<C> {
 
     /// Fails if a send in the message's context waits for a table, and so must go first.
     pub fn yield_to_line(&self, message: &Message<C>) -> Result<(), End> {
-        let leader = self.peers[message.peer].line.leader(message.label.context);
+        let leader = self.peers[message.peer].line.any_in(message.label.context);
         leader.map_or(Ok(()), |leader| leader.outcome().map(drop))
     }
 
@@ -289,9 +289,17 @@ impl<C: Config> Sends<C> {
         }
         let is_reaped = outbound.reap(link, &mut self.common, false);
         let mut has_started = outbound.ids.backlog().is_some() && self.transmit(link);
+        let mut has_no_id = false;
         // SAFETY: only the waiter last given leaves, and the engine runs no owner's code.
         for waiter in unsafe { self.peers[peer].line.walk() } {
             let (line, message) = (&self.peers[peer].line, waiter.message());
+            // A line that only memory limits is not searched for sends that cannot start.
+            if spills::<C>() && has_no_id && !message.label.context.is_collective() {
+                if line.has_collective() {
+                    continue;
+                }
+                break;
+            }
             if !line.leader(message.label.context).is_some_and(|it| core::ptr::eq(it, waiter)) {
                 if line.is_mixed() {
                     continue;
@@ -301,7 +309,10 @@ impl<C: Config> Sends<C> {
             let is_own = own.is_some_and(|own| core::ptr::eq(own, waiter));
             // SAFETY: the buffer is as `enlist` was promised, and that of `own` is valid now.
             match unsafe { self.start(links, message, is_own) } {
-                full @ Err(End::NoId | End::NoBlock) => waiter.set_outcome(full),
+                full @ Err(End::NoId | End::NoBlock) => {
+                    has_no_id |= matches!(full, Err(End::NoId)) && !message.mode.must_copy();
+                    waiter.set_outcome(full);
+                }
                 outcome => {
                     // SAFETY: it is in this line.
                     unsafe { self.peers[peer].line.leave(waiter, outcome) };
@@ -382,9 +393,11 @@ impl<C: Config> Sends<C> {
     }
 
     /// Whether a send waits in line for an ID which another holds only until its owner finishes it.
-    pub fn waits_for_owner(&self) -> bool {
-        self.active.iter::<C::Ranks>().map(|peer| &self.peers[peer]).any(|outbound| {
-            !outbound.line.is_empty()
+    /// For the `unconfirmed` peers, one waits outside the line.
+    pub fn waits_for_owner(&self, unconfirmed: RankSet) -> bool {
+        self.active.iter::<C::Ranks>().any(|peer| {
+            let outbound = &self.peers[peer];
+            (!outbound.line.is_empty() || unconfirmed.contains(peer))
                 && outbound.ids.iter().any(|it| it.owner != Owner::NOBODY && it.has_ended())
         })
     }

@@ -444,6 +444,10 @@ impl<C: Config> Outbound<C> {
         (self.tx, self.spilled) = (Tx::CLOSED, 0);
         for id in self.ids.all() {
             match self.ids[id].stage {
+                // Its confirmation will never come, and the next boot counts anew.
+                Stage::Ended(End::Spilled) if spills::<C>() => {
+                    self.ids[id].stage = Stage::Ended(End::Lost(fault));
+                }
                 Stage::Free | Stage::Ended(_) => {}
                 // It keeps its block, which is being filled.
                 Stage::Draft => self.ids[id].stage = Stage::Ended(End::Lost(fault)),

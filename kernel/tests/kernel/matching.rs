@@ -12,7 +12,7 @@ use fastrand::Rng;
 use moc_kernel::raw::{self, Background, Buffer, Heap, Mode, Raw, Spiller};
 use moc_kernel::{Any, Capacity, Config, Count, Error, Rank, Small, Standard, Status, Tag};
 
-use crate::rig::{NOW, Place, Rig, World, message, place, settle};
+use crate::rig::{FIRST, NOW, OTHER, Place, Rig, SECOND, TAG, World, message, place, settle};
 
 const RANKS: usize = 3;
 const TAGS: u32 = 3;
@@ -399,6 +399,94 @@ impl<const SPILLS: bool> Config for Cramped<SPILLS> {
 #[test]
 fn a_kernel_that_spills_matches_as_the_model_does() {
     follows_the_model::<Cramped<true>>(400);
+}
+
+type Spilling = Cramped<true>;
+
+/// Fills the first rank's IDs with synchronous sends, which the second then spills.
+fn spill_sends([near, far]: [&'static World<Spilling>; 2], heap: &Counted) -> Vec<Place<Spilling>> {
+    let places: Vec<_> = (1..<Spilling as Config>::Ids::N).map(|_| place()).collect();
+    for place in &places {
+        // SAFETY: there is no buffer.
+        unsafe { Raw(near).start_send((SECOND, TAG), Buffer::EMPTY, Mode::Synchronous, place) }
+            .unwrap();
+    }
+    let (spiller, before) = (spiller(far, heap), heap.live.get());
+    (0..2).for_each(|_| spiller.survey());
+    spiller.spill();
+    settle(&[near, far]);
+    assert_eq!(heap.live.get(), before + places.len());
+    places
+}
+
+fn spiller<'a>(
+    world: &'static World<Spilling>,
+    heap: &'a Counted,
+) -> Spiller<'static, Spilling, moc_hal::SharedRam<crate::rig::Port>, &'a Counted> {
+    // SAFETY: each test has one heap.
+    unsafe { Spiller::new(world.kernel(), heap) }
+}
+
+#[test]
+fn a_spilled_send_fails_with_its_receiver_however_late_it_is_looked_at() {
+    let (rig, heap) = (Rig::new::<Spilling>(2), Counted::default());
+    let [near, far] = rig.start_all();
+    let sends = spill_sends([near, far], &heap);
+    let far = rig.start::<Spilling>(1).unwrap();
+    settle(&[near, far]);
+    near.kernel().acknowledge_restart(SECOND).unwrap();
+    settle(&[near, far]);
+    for send in sends {
+        assert!(send.has_ended(), "it waits for the next boot's word");
+        let result = Raw(near).finish(send, &mut { raw::BLANK });
+        assert_eq!(result, Err(Error::PeerRestarted { peer: SECOND }));
+    }
+}
+
+#[test]
+fn a_spilled_message_that_a_probe_holds_is_lost_with_its_sender() {
+    let (rig, heap) = (Rig::new::<Spilling>(2), Counted::default());
+    let [near, far] = rig.start_all();
+    spill_sends([near, far], &heap);
+    let (holder, receive) = (place(), place());
+    // SAFETY: the place is new and leaked.
+    unsafe { Raw(far).claim(far.try_probe(FIRST, TAG).unwrap().unwrap(), holder) }.unwrap();
+    let near = rig.start::<Spilling>(0).unwrap();
+    settle(&[near, far]);
+    far.kernel().acknowledge_restart(FIRST).unwrap();
+    settle(&[near, far]);
+    spiller(far, &heap).release();
+    assert_eq!(heap.live.get(), 1);
+    let sends = spill_sends([near, far], &heap);
+
+    // SAFETY: the place is new and leaked, and there is no buffer.
+    unsafe { receive.take_over(holder, Buffer::EMPTY) };
+    spiller(far, &heap).release();
+    settle(&[near, far]);
+    assert!(!sends[0].has_ended(), "the old boot's message has confirmed a new one");
+    let result = Raw(far).finish(receive, &mut { raw::BLANK });
+    assert_eq!(result, Err(Error::PeerRestarted { peer: FIRST }));
+    assert_eq!(heap.live.get(), sends.len());
+}
+
+#[test]
+fn a_message_that_is_withdrawn_as_it_is_spilled_gives_its_memory_back() {
+    let (rig, heap) = (Rig::new::<Spilling>(2), Counted::default());
+    let [near, far] = rig.start_all::<Spilling, 2>();
+    let (long, send) = (message(0, 4 * Spilling::PIECE).leak(), place());
+    let buffer = Buffer::new(long.as_ptr(), long.len());
+    // SAFETY: both are leaked.
+    unsafe { Raw(near).start_send((SECOND, TAG), buffer, Mode::Standard, send) }.unwrap();
+    while near.try_send(SECOND, OTHER, &[0u8]).is_ok() {}
+    let spiller = spiller(far, &heap);
+    (0..2).for_each(|_| spiller.survey());
+    spiller.spill();
+    assert_eq!(heap.live.get(), 1);
+    assert_eq!(Raw(near).finish(send, &mut { raw::BLANK }), Err(Error::Unconfirmed));
+    settle(&[near, far]);
+    while far.try_receive(FIRST, Any, &mut [0u8]).unwrap().is_some() {}
+    spiller.release();
+    assert_eq!(heap.live.get(), 0);
 }
 
 #[test]

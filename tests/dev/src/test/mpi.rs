@@ -94,7 +94,7 @@ pub fn own(root: &Path) -> Result<()> {
     fails_saying(&mut stranger, &["is no MPI program"])?;
     passes_after_warning(
         run_c("host", "2").arg(root.join("tests/mpi/host/stuck.c")).arg(&main),
-        &["raise MOC_MPI_IDS", "MOC_MPI_REQUESTS. Still waiting"],
+        &["a greater MOC_MPI_IDS", "MOC_MPI_REQUESTS. Still waiting"],
     )
 }
 
