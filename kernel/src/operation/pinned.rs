@@ -187,6 +187,12 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         }
     }
 
+    /// Whether it is a send that has an ID or waits for one.
+    #[inline(always)]
+    pub fn needs_id(&self) -> bool {
+        matches!(self.stage(), Stage::Sending(_))
+    }
+
     #[inline(never)]
     fn has_send_ended(&self) -> bool {
         let Stage::Sending(sending) = self.stage() else { return true };

@@ -77,7 +77,7 @@ fn end_sends(kernel: &Kernel) -> bool {
         distances = distances.end..all.min(2 * distances.end + 64);
         let indices = distances.clone().flat_map(|far| [start + far, start.wrapping_sub(far + 1)]);
         for index in indices {
-            if Entry::<Request>::at(index).is_some_and(|it| it.is_sending() && it.has_ended()) {
+            if Entry::<Request>::at(index).is_some_and(|it| it.return_id()) {
                 PENDING.last_ended.set(index);
                 has_ended = true;
             }

@@ -136,6 +136,11 @@ impl Request {
         matches!((self.action, self.state.get()), (Action::Send(..), State::Running))
     }
 
+    /// Has a send that no longer needs its ID give that back, and says whether it did.
+    pub(super) fn return_id(&self) -> bool {
+        self.is_sending() && self.place.needs_id() && (self.has_ended() || !self.place.needs_id())
+    }
+
     /// Whether its message is both to and from this rank.
     pub(super) fn is_with_itself(&self) -> bool {
         match self.action {
