@@ -116,9 +116,11 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     /// Sends a copy of a message if that can leave at once, and says whether it did.
     #[inline(always)]
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
-        let message = self.0.group().message(to, tag, buffer, send::Mode::Standard);
+        let Ok(message) = self.0.group().message(to, tag, buffer, send::Mode::Standard) else {
+            return false;
+        };
         // SAFETY: the module's contract.
-        message.is_ok_and(|message| unsafe { self.0.kernel().send_now(&message) })
+        unsafe { self.0.kernel().send_now(&message) }
     }
 
     /// Starts a send in `place`, or fails with no effect. If a table is full it waits there.
@@ -155,6 +157,12 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         let op = Receive::new(self.0.group().filter(from, tag)?, buffer, Target::Borrowed);
         // SAFETY: the module's contract.
         unsafe { place.receive(self.0.kernel(), op) }
+    }
+
+    /// Finishes a receive of this communicator's if it has its whole message, and gives its status.
+    #[inline(always)]
+    pub fn take_received(&self, place: &Pinned<'static, C, H>) -> Option<Status> {
+        Some(self.0.group().localise(place.take_received()?))
     }
 
     /// Finishes a request of this communicator's, giving it up if it has not ended. A receive that has

@@ -28,6 +28,19 @@ pub fn call_on(
     )
 }
 
+/// [`call_on`] while no other task uses the library.
+#[inline(always)]
+pub fn call_alone(
+    name: &'static str,
+    comm: Handle<Comm>,
+    body: impl FnOnce(&'static Entry<Comm>) -> Result,
+) -> c_int {
+    match comm::find(comm) {
+        Ok(comm) => body(comm).map_or_else(|error| raise(name, Some(comm), error), |()| 0),
+        Err(error) => raise(name, None, error),
+    }
+}
+
 /// Runs the body of a call that has no communicator.
 #[inline(always)]
 pub fn call(name: &'static str, body: impl FnOnce() -> Result) -> c_int {

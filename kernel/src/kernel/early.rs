@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::error::{End, Fault};
 use crate::link::{Incoming, Link, Outgoing, Rx, Tx};
 use crate::names::Rank;
-use crate::recv::{Miss, Receive};
+use crate::recv::{Miss, Receive, Target};
 use crate::send::{Message, is_short};
 use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::Layout;
@@ -391,6 +391,43 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
     pub(crate) unsafe fn receive_now(&self, op: &Receive<C>) -> Result<(), Miss> {
+        // SAFETY: the receive is as that needs.
+        unsafe { self.take_next(op) }.map(
+            #[inline(always)]
+            |()| self.leave(),
+        )
+    }
+
+    /// Gives the first posted receives their messages, for as long as those are next in their lanes. It
+    /// says whether there were any.
+    #[cfg_attr(for_speed, inline(never))]
+    pub(super) fn receive_posted(&self) -> bool {
+        let mut has_received = false;
+        // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid,
+        // and no receive's owner runs meanwhile.
+        unsafe {
+            while let Some(op) = self.enter_links(|engine| engine.receives().0.first_posted())
+                && op.target() == Target::Borrowed
+                // A run of them counts as one call, unless code is to be short.
+                && match (cfg!(for_speed), op.is_plain()) {
+                    (true, true) => self.take_from(op, op.peer(), op.filter().tag()),
+                    (true, false) => self.take_next(op),
+                    (false, _) => self.receive_now(op),
+                }.is_ok()
+            {
+                has_received = true;
+            }
+        }
+        has_received
+    }
+
+    /// [`receive_now`](Self::receive_now) without the way out.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    unsafe fn take_next(&self, op: &Receive<C>) -> Result<(), Miss> {
         let (peer, tag) = self.enter_links(
             #[inline(always)]
             |engine| {
@@ -398,6 +435,15 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 receives.choose(self.hal(), links, op)
             },
         )?;
+        // SAFETY: it has just been found to be first in line for that.
+        unsafe { self.take_from(op, peer, tag) }
+    }
+
+    /// # Safety
+    ///
+    /// As for that, and the receive is one run and first in line for the peer's messages with this tag.
+    #[inline(always)]
+    unsafe fn take_from(&self, op: &Receive<C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
         let (context, (into, room), call) =
             (op.filter().context(), op.slice(), core::ptr::null_mut());
         // SAFETY: it is first in line for that message, and its buffer is one valid run.
@@ -414,7 +460,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 engine.receives().0.have_taken(&self.port, op, peer, tag, len as u32)
             },
         );
-        self.leave();
         Ok(())
     }
 }

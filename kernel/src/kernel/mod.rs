@@ -382,6 +382,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         let peer = self.last_errand.get().next(self.hal().ranks());
         self.last_errand.set(peer);
         self.announce_if_due();
+        // The general way below would cost each of them several times as much.
+        if cfg!(for_speed) && is_tagged::<C>() && self.is_hooked_up() {
+            self.receive_posted();
+        }
         self.with(|engine| {
             let has_requests = self.requests.used() != 0 || engine.is_sending();
             self.calls_left.set(CALLS_BETWEEN_ERRANDS[usize::from(has_requests)] - 1);

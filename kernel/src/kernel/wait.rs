@@ -8,7 +8,6 @@ use super::Kernel;
 use crate::config::Config;
 use crate::engine::{Engine, Pass};
 use crate::port::Progress;
-use crate::recv::Target;
 use crate::slab::RankSet;
 
 /// What a look at a wait's condition has found.
@@ -187,19 +186,11 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     #[inline(never)]
     fn serve(&self, due: RankSet, pass: Pass) -> Progress {
-        let mut has_received = false;
-        // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid,
-        // and no receive's owner runs meanwhile.
-        unsafe {
-            while let Some(op) = self.enter_links(|engine| engine.receives().0.first_posted())
-                && op.target() == Target::Borrowed
-                && self.receive_now(op).is_ok()
-            {
-                has_received = true;
-            }
-        }
         // The caller may have what it waits for. If not, the rest is for its next pass.
-        if has_received {
+        if self.receive_posted() {
+            if cfg!(for_speed) {
+                self.leave();
+            }
             return Progress::MORE;
         }
         self.with_links(|engine| engine.serve(due, pass))

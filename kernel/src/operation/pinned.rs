@@ -230,6 +230,16 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         }
     }
 
+    /// [`finish`](Self::finish) for a receive that has its whole message.
+    #[inline(always)]
+    pub(crate) fn take_received(&self) -> Option<Status> {
+        let Stage::Receiving(receiving) = self.stage() else { return None };
+        let status = receiving.op().is_whole().then(|| receiving.op().received())?;
+        // SAFETY: the receive has ended.
+        unsafe { self.enter(Stage::Idle) };
+        Some(status)
+    }
+
     /// Ends the request, giving it up if need be, and leaves this idle. A receive that has consumed a
     /// message fills in `status`, with the source as a rank in the world.
     #[inline(always)]

@@ -58,13 +58,20 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
         );
         if is_behind {
             kernel.leave();
-        } else if self.turn() == Progress::MORE && H::SWITCHES_TASKS {
-            // A task that sleeps has to carry it on, and no peer will ring for that.
-            kernel.port().wake_tasks();
+        } else {
+            Self::first_turn(kernel, op);
         }
         match op.ended() {
             Some(lost @ End::Lost(_)) => op.explain(lost),
             _ => Ok(()),
+        }
+    }
+
+    #[cfg_attr(for_speed, inline(never))]
+    fn first_turn(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) {
+        if (Self { kernel, op }).turn() == Progress::MORE && H::SWITCHES_TASKS {
+            // A task that sleeps has to carry it on, and no peer will ring for that.
+            kernel.port().wake_tasks();
         }
     }
 

@@ -112,18 +112,26 @@ fn complete(slot: &Slot, status: Option<&Cell<Status>>, blamed: &mut Blamed) -> 
         all_end(core::slice::from_ref(slot), Some(Deadline::NEVER))?;
         retire(slot, status, blamed)
     }
+    if retire_plain(slot, status) { Ok(()) } else { await_end(slot, status, blamed) }
+}
+
+/// Retires what most requests are, and says whether it was one: a send that ended as it started, or a
+/// receive that has its whole message.
+#[cfg_attr(not(target_os = "none"), inline(always))]
+fn retire_plain(slot: &Slot, status: Option<&Cell<Status>>) -> bool {
     if slot.get() == SENT {
-        return retire(slot, status, blamed);
+        Status::EMPTY.report(status);
+    } else if let Ok(request) = Entry::find(slot.get())
+        && !request.persistent
+        && let Some(found) = request.take_received()
+    {
+        found.report(status);
+        request.withdraw();
+    } else {
+        return false;
     }
-    let request = Entry::find(slot.get()).ok().filter(|request| !request.persistent);
-    let Some((request, found)) = request.and_then(|request| Some((request, request.received()?)))
-    else {
-        return await_end(slot, status, blamed);
-    };
-    found.report(status);
     slot.set(NULL);
-    request.withdraw();
-    Ok(())
+    true
 }
 
 /// Retires several requests, each by `end`. `MPI_ERROR` is written only if one of them failed, and

@@ -23,6 +23,7 @@ mod inter;
 mod name;
 mod neighbours;
 mod operation;
+mod plain;
 mod point_to_point;
 mod probe;
 mod reduce;

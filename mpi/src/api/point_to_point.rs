@@ -5,6 +5,7 @@ use core::ffi::c_int;
 use moc_kernel::Deadline;
 use moc_kernel::raw::{self, Mode};
 
+use super::plain::transfers;
 use super::widths::widths;
 use crate::call::call_on;
 use crate::comm::{Comm, Destination};
@@ -76,20 +77,17 @@ pub unsafe fn copy_of(message: &Message, room: *mut u8) -> Message {
     }
 }
 
-widths! {
-    fn MPI_Send(
-        buffer: Address,
-        count: Count,
-        datatype: Handle<Datatype>,
-        to: c_int,
-        tag: c_int,
-        comm: Handle<Comm>,
-    ) -> c_int {
-        call_on(NAME, comm, |comm| {
-            send(comm, &Message::new(buffer, count, datatype)?, to, tag, Deadline::NEVER)
-        })
+transfers! {
+    fn MPI_Send(message, to, tag, comm) {
+        send(comm, &message, to, tag, Deadline::NEVER)
     }
 
+    fn MPI_Recv(message, from, tag, comm, status: Ptr<Status>) {
+        receive(comm, &message, from, tag, status, Deadline::NEVER)
+    }
+}
+
+widths! {
     fn MPI_Rsend(
         buffer: Address,
         count: Count,
@@ -132,27 +130,6 @@ widths! {
                 comm,
                 &Message::new(buffer, count, datatype)?,
                 comm.destination(to, tag)?,
-            )
-        })
-    }
-
-    fn MPI_Recv(
-        buffer: Address,
-        count: Count,
-        datatype: Handle<Datatype>,
-        from: c_int,
-        tag: c_int,
-        comm: Handle<Comm>,
-        status: Ptr<Status>,
-    ) -> c_int {
-        call_on(NAME, comm, |comm| {
-            receive(
-                comm,
-                &Message::new(buffer, count, datatype)?,
-                from,
-                tag,
-                status,
-                Deadline::NEVER,
             )
         })
     }

@@ -4,6 +4,7 @@ use core::ffi::c_int;
 
 use moc_kernel::raw::Mode;
 
+use super::plain::transfers;
 use super::widths::widths;
 use crate::call::{call, call_on, raise};
 use crate::comm::Comm;
@@ -62,6 +63,16 @@ fn make(
     Ok(())
 }
 
+transfers! {
+    fn MPI_Isend(message, to, tag, comm, made: Ptr<Handle<Request>>) {
+        make(comm, message, standard(comm, to, tag)?, false, made)
+    }
+
+    fn MPI_Irecv(message, from, tag, comm, made: Ptr<Handle<Request>>) {
+        make(comm, message, receive(comm, from, tag)?, false, made)
+    }
+}
+
 /// These calls differ only in their action, and in whether the request waits for `MPI_Start`.
 macro_rules! request_makers {
     ($($name:ident: $action:ident, persistent = $persistent:literal;)*) => {$(
@@ -85,11 +96,9 @@ macro_rules! request_makers {
 }
 
 request_makers! {
-    MPI_Isend: standard, persistent = false;
     MPI_Irsend: standard, persistent = false;
     MPI_Issend: synchronous, persistent = false;
     MPI_Ibsend: copied, persistent = false;
-    MPI_Irecv: receive, persistent = false;
     MPI_Send_init: standard, persistent = true;
     MPI_Rsend_init: standard, persistent = true;
     MPI_Ssend_init: synchronous, persistent = true;

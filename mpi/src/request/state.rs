@@ -156,11 +156,11 @@ impl Request {
         self.job.is_some() || self.comm.entry().is_freed() || self.datatype.is_freed()
     }
 
-    /// The status of a receive that has its whole message. It holds nothing of the kernel's then.
+    /// The status of a receive that has its whole message. The request is to be dropped then.
     #[cfg_attr(not(target_os = "none"), inline(always))]
-    pub fn received(&self) -> Option<Status> {
-        self.has_ended();
-        let State::Received(status) = self.state.get() else { return None };
+    pub fn take_received(&self) -> Option<Status> {
+        let status = self.comm.raw().take_received(&self.place)?;
+        self.state.set(State::Inactive);
         Some(self.comm.status(status, usize::MAX))
     }
 
