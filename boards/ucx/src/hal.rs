@@ -8,6 +8,7 @@ use std::{fmt, slice};
 
 use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region};
 
+use crate::burst::Burst;
 use crate::loans::Span;
 use crate::node::{Node, masked};
 use crate::os;
@@ -28,6 +29,7 @@ pub struct Ucx {
     boot: u32,
     transfers: Transfers,
     thread: ThreadId,
+    burst: Burst,
     /// The count of rings that the next sleep does not wait for.
     seen: Cell<u32>,
     spin_end: Cell<Duration>,
@@ -53,6 +55,7 @@ impl Ucx {
             boot,
             transfers: Transfers::new(node),
             thread: thread::current().id(),
+            burst: Burst::default(),
             seen: 0.into(),
             spin_end: Duration::ZERO.into(),
             has_missed: false.into(),
@@ -160,7 +163,12 @@ impl Doorbell for Ucx {
         } else {
             // A ring with no write before it still has to arrive.
             self.node.post(Record { kind: Kind::Put, to: peer as u8, offset: 0, bytes: &[] });
-            self.node.flush();
+            if masked(|_| self.burst.includes(peer, os::now())) {
+                self.node.flush_soon();
+            } else {
+                self.node.flush();
+            }
+            masked(|_| self.burst.end_ring(os::now()));
         }
     }
 

@@ -13,6 +13,7 @@ mod batch;
 mod bell;
 #[allow(unsafe_code)]
 mod board;
+mod burst;
 mod card;
 mod console;
 mod error;

@@ -154,7 +154,14 @@ impl Node {
         self.work(|network| _ = network.send());
     }
 
-    /// The same, and lands what has come. It says whether UCX had anything to do.
+    /// Has the progress thread send it, unless this thread does first.
+    pub(crate) fn flush_soon(&self) {
+        if !self.is_urgent.swap(true, SeqCst) {
+            self.event.raise();
+        }
+    }
+
+    /// [`flush`](Self::flush), and lands what has come. It says whether UCX had anything to do.
     pub(crate) fn look(&self) -> bool {
         let mut has_moved = false;
         // A handler's look lands nothing, so the thread must not stand by for it.
