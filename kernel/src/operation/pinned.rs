@@ -10,7 +10,7 @@ use crate::config::{Config, Peer, spills};
 use crate::error::{End, Error};
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status};
-use crate::recv::{Filter, Receive, Spilled, Target};
+use crate::recv::{Filter, Miss, Receive, Spilled, Target};
 use crate::send::{Message, Started};
 use crate::slab::RankSet;
 use crate::wire::envelope::Context;
@@ -213,9 +213,8 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         let op = Receive::new(filter, Buffer::EMPTY, Target::Borrowed);
         // SAFETY: the send has ended, this stays where it is, and the receive has no buffer.
         match unsafe { self.enter(Stage::Confirming(Receiving::new(kernel, op))) } {
-            Stage::Confirming(receiving) => {
-                receiving.get().begin().is_err() || receiving.op().has_ended()
-            }
+            // An early return would first look through the other posted receives.
+            Stage::Confirming(receiving) => receiving.start(Miss::Other),
             _ => true,
         }
     }

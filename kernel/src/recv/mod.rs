@@ -33,13 +33,15 @@ use crate::link::{Envelope, Link, Links, Rx};
 use crate::names::{Rank, Status, Tag};
 use crate::port::{Port, Progress};
 use crate::slab::{Array, RankSet};
-use crate::wire::envelope::{Header, Label};
+use crate::wire::envelope::{Context, Header, Label};
 use crate::wire::lane::{Layout, Reply};
 
 /// Zeros are valid, and hold nothing.
 #[repr(C)]
 pub(crate) struct Receives<C: Config> {
     posted: Chain<Receive<C>>,
+    /// The posted receives of confirmations. They may be very many, and no other message has to pass them.
+    confirmations: Chain<Receive<C>>,
     /// Among them are the sources of all receives that have not ended.
     watched: RankSet,
     /// The peers that may send in a communicator that does not exist here. Each message of theirs has
@@ -58,7 +60,11 @@ impl<C: Config> Receives<C> {
     #[inline(always)]
     pub fn take_watched(&mut self) -> RankSet {
         let watched = self.watched;
-        if watched != RankSet::EMPTY && self.posted.is_empty() && self.transfers.is_empty() {
+        if watched != RankSet::EMPTY
+            && self.posted.is_empty()
+            && self.transfers.is_empty()
+            && !self.awaits_confirmation()
+        {
             self.watched = RankSet::EMPTY;
         }
         watched | self.strays
@@ -86,6 +92,34 @@ impl<C: Config> Receives<C> {
         &self.peers[peer].rx
     }
 
+    /// The posted queue for a context.
+    #[inline(always)]
+    fn queue(&mut self, context: Context) -> &mut Chain<Receive<C>> {
+        if spills::<C>() && context == Context::CONFIRMATIONS {
+            &mut self.confirmations
+        } else {
+            &mut self.posted
+        }
+    }
+
+    #[inline(always)]
+    fn awaits_confirmation(&self) -> bool {
+        spills::<C>() && !self.confirmations.is_empty()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Chain::nodes`].
+    #[inline(always)]
+    unsafe fn all_posted<'a>(&self) -> impl Iterator<Item = &'a Receive<C>> + use<'a, C> {
+        // SAFETY: both chains are as that needs.
+        let (mut posted, mut confirmations) =
+            unsafe { (self.posted.nodes(), self.confirmations.nodes()) };
+        core::iter::from_fn(move || {
+            posted.next().or_else(|| spills::<C>().then(|| confirmations.next())?)
+        })
+    }
+
     /// Puts a new receive last in the posted queue. No unexpected message may match it afterwards.
     ///
     /// # Safety
@@ -96,7 +130,7 @@ impl<C: Config> Receives<C> {
         op.set_state(State::Posted);
         self.watch(op.filter().sources());
         // SAFETY: it is new, and so in no chain, and it stays until it has ended.
-        unsafe { self.posted.push(op) };
+        unsafe { self.queue(op.filter().context()).push(op) };
     }
 
     /// Posts a new receive without a look at the envelopes if it takes just what the last posted one
@@ -122,7 +156,7 @@ impl<C: Config> Receives<C> {
         if op.is_posted() {
             op.set_state(State::New);
             // SAFETY: its state has said that it is there.
-            unsafe { self.posted.remove(op) };
+            unsafe { self.queue(op.filter().context()).remove(op) };
         }
     }
 
@@ -243,7 +277,8 @@ impl<C: Config> Receives<C> {
             let is_enough = match until {
                 Until::Matched(op) => !op.is_posted(),
                 Until::AllMatched => {
-                    !self.posted.iter().any(|op| op.filter().sources().contains(link.peer()))
+                    !self.awaits_confirmation()
+                        && !self.posted.iter().any(|op| op.filter().sources().contains(link.peer()))
                 }
                 Until::Empty => false,
             };
@@ -265,7 +300,9 @@ impl<C: Config> Receives<C> {
         let Some(label) = self.peers[peer].label_unless_dropped(link, id) else { return };
         // SAFETY: the module's promise, and no receive's owner runs inside the engine.
         unsafe {
-            if let Some(op) = self.posted.nodes().find(|op| op.filter().matches(peer, label)) {
+            if let Some(op) =
+                self.queue(label.context).nodes().find(|op| op.filter().matches(peer, label))
+            {
                 self.bind(link, op, id);
             } else if !self.contexts.contains(label.context) {
                 // Nobody can ever receive it, and it would hold its sender's ID.
@@ -464,7 +501,7 @@ impl<C: Config> Receives<C> {
     pub fn abandon<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
         // SAFETY: the module's promise; only the receive last given leaves the chain.
         unsafe {
-            for op in self.posted.nodes().filter(|op| op.filter().named() == Some(link.peer())) {
+            for op in self.all_posted().filter(|op| op.filter().named() == Some(link.peer())) {
                 self.fail(link.port(), op, End::Lost(fault));
             }
         }
@@ -482,7 +519,8 @@ impl<C: Config> Receives<C> {
 
     /// Every receive that has not ended.
     pub fn iter(&self) -> impl Iterator<Item = &Receive<C>> {
-        self.posted.iter().chain(self.transfers.iter())
+        // SAFETY: the borrow keeps the queues as they are.
+        unsafe { self.all_posted() }.chain(self.transfers.iter())
     }
 
     /// Tells the HAL what every unfinished receive waits for.
