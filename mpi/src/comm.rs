@@ -12,12 +12,10 @@ use crate::group::Group;
 use crate::handler::Handler;
 use crate::port::{Communicator, Kernel, Raw};
 use crate::running;
-use crate::settings::RANKS;
 use crate::status::Status;
 use crate::table::{Entry, Handle, Shared, stored};
 use crate::tasks::{self, Turn};
 use crate::topology::Topology;
-use crate::universe;
 
 pub const NULL: Handle<Comm> = Handle::new(0x100);
 pub const WORLD: Handle<Comm> = Handle::new(0x101);
@@ -91,6 +89,8 @@ impl Entry<Comm> {
 }
 
 impl Comm {
+    pub const NOT_INTER: Error = Error::Call(Class::Comm, "it is not an intercommunicator");
+
     fn new(all: &'static Communicator, sides: Sides, topology: Topology, handler: Handler) -> Self {
         let (own, handler) = (OnceCell::new(), handler.into());
         Self { all, own, sides, topology, handler, persistents: Cell::new(0) }
@@ -99,19 +99,6 @@ impl Comm {
     /// One with the same error handler, that has yet to get its [`own`](Self::own).
     pub fn child(&self, sides: Sides, topology: Topology) -> Result<Shared<Self>> {
         Shared::new(Self::new(self.all, sides, topology, self.handler.borrow().clone()))
-    }
-
-    /// Joins the local group and `remote`, whose members all call this with one `tag`.
-    pub fn connect(&self, remote: &Group, tag: Tag) -> Result<(Communicator, Sides)> {
-        let local = self.group(true);
-        let disjoint = remote.members().all(|member| local.rank_of(member).is_none());
-        require(disjoint, Class::Comm, "the two groups overlap")?;
-        let leads = local.members().next() < remote.members().next();
-        let (first, second) = if leads { (&local, remote) } else { (remote, &local) };
-        let both: heapless::Vec<_, RANKS> =
-            first.members().chain(second.members()).take(RANKS).map(Rank::new).collect();
-        let sides = Sides::inter(first.size(), both.len(), leads);
-        Ok((universe::connect(self.all, &both, tag)?, sides))
     }
 
     #[inline(always)]
@@ -174,7 +161,7 @@ impl Comm {
 
     /// Fails for any other.
     pub fn inter(&self) -> Result {
-        require(self.is_inter(), Class::Comm, "it is not an intercommunicator")
+        if self.is_inter() { Ok(()) } else { Err(Self::NOT_INTER) }
     }
 
     /// The local group, or else the remote one.

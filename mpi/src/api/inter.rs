@@ -7,6 +7,7 @@ use moc_hal::Hal;
 use moc_kernel::{Deadline, Tag};
 
 use super::derive::{New, call_making, derive, split};
+use crate::collective::connect;
 use crate::comm::{self, Comm};
 use crate::error::Result;
 use crate::ffi::Global;
@@ -19,7 +20,7 @@ const NEVER: Deadline = Deadline::NEVER;
 
 /// Makes an intercommunicator of the ranks of `comm` and of `remote`, which all call this with one `tag`.
 pub fn join(comm: &Comm, remote: &Group, tag: Tag, new: New) -> Result {
-    derive(comm, new, Topology::None, || comm.connect(remote, tag).map(Some))
+    derive(comm, new, Topology::None, || connect(comm, remote, tag).map(Some))
 }
 
 /// A tag that no other call under way has, on any core. The program's own is not enough: it need

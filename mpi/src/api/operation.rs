@@ -39,7 +39,7 @@ widths! {
 fn create(name: &'static str, function: Option<Function>, commutes: c_int, op: Ptr<Op>) -> c_int {
     call(name, || {
         let function = function.ok_or(Error::Call(Class::Arg, "the function is null"))?;
-        op.cell()?.set(Shared::new(Operation { function, commutes: commutes != 0 })?.publish());
+        op.cell()?.set(Shared::new(Operation::new(function, commutes != 0))?.publish());
         Ok(())
     })
 }

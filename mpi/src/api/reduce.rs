@@ -7,11 +7,11 @@ use moc_kernel::raw::{Drives, Reduction};
 use super::blocks::{Type, apart, everyone, root_of, same};
 use super::forms::collective;
 use crate::call::call_on;
-use crate::collective::{Across, Delivery, Form, Operands, Operation, Operator, Outcome};
-use crate::collective::{Pairwise, Reduce, Scheme};
+use crate::collective::{Delivery, Form, Operands, Operation, Operator, Outcome};
+use crate::collective::{Pairwise, Reduce, Scheme, across};
 use crate::comm::Comm;
 use crate::datatype::{Layout, Message, TOO_LARGE, find_committed};
-use crate::error::{Class, Error, Result};
+use crate::error::Result;
 use crate::ffi::{Address, Integer, PROC_NULL, Ptr, ROOT, natural};
 use crate::port::Run;
 use crate::settings::RANKS;
@@ -81,22 +81,6 @@ fn operands(
 
 fn only_input(input: Address, count: impl Integer, datatype: Type) -> Result<Operands> {
     Ok(Operands { input: Some(Message::new(input, count, datatype)?), output: None })
-}
-
-#[inline(never)]
-fn across(
-    comm: &'static Entry<Comm>,
-    form: impl Form,
-    delivery: Delivery,
-    operands: Operands,
-    operator: Operator,
-) -> Result {
-    let in_place = Error::Call(Class::Buffer, "an intercommunicator takes no MPI_IN_PLACE");
-    let len = operands.input.ok_or(in_place)?.len();
-    let (local, remote_leader) = (comm.sides.local.clone(), comm.sides.remote.start.into());
-    let held = if comm.rank() == 0 { len } else { 0 };
-    let scheme = Across { local, remote_leader, delivery, held };
-    form.launch(comm, Reduce { scheme, operands, operator })
 }
 
 #[cfg_attr(not(target_os = "none"), inline(always))]

@@ -29,6 +29,12 @@ pub trait Collective: 'static {
 
 pub trait Form: Copy {
     fn launch(self, comm: &'static Entry<Comm>, collective: impl Collective) -> Result;
+
+    /// Itself, if it is the blocking form.
+    #[inline(always)]
+    fn blocking(self) -> Option<Until> {
+        None
+    }
 }
 
 /// A call that returns at the collective's end, or at this deadline.
@@ -36,6 +42,11 @@ pub trait Form: Copy {
 pub struct Until(pub Deadline);
 
 impl Form for Until {
+    #[inline(always)]
+    fn blocking(self) -> Option<Until> {
+        Some(self)
+    }
+
     #[inline(always)]
     fn launch(self, comm: &'static Entry<Comm>, collective: impl Collective) -> Result {
         let whole = |spare| {

@@ -52,8 +52,16 @@ impl Function {
 
 /// An operation of the program's own.
 pub struct Operation {
-    pub function: Function,
+    function: Function,
     pub commutes: bool,
+    /// [`Caller::new`], as a pointer, so that a program that makes no operation links no caller.
+    caller: fn(Function, Handle<Datatype>, &Layout) -> Caller,
+}
+
+impl Operation {
+    pub fn new(function: Function, commutes: bool) -> Self {
+        Self { function, commutes, caller: Caller::new }
+    }
 }
 
 stored!(Operation, OPERATIONS, Op, "operation");
@@ -79,7 +87,7 @@ impl Operator {
     ) -> Result<Self> {
         let method = match arithmetic::find(op.0, layout.kind) {
             Some(arithmetic) => Method::Predefined(arithmetic),
-            None => Method::Own(Caller::new(op, datatype, layout)?),
+            None => Method::Own(Caller::find(op, datatype, layout)?),
         };
         Ok(Self { method, layout, _datatype: Held::new(layout) })
     }
@@ -117,7 +125,7 @@ impl Operator {
         unsafe {
             match &self.method {
                 Method::Predefined(arithmetic) => (arithmetic.combine)(left, right, count),
-                Method::Own(own) => own.combine(self.layout, spare, (left, right), count),
+                Method::Own(own) => (own.combine)(own, self.layout, spare, (left, right), count),
             }
         }
     }
@@ -147,6 +155,8 @@ impl Operator {
 
 /// Calls the program's function, which expects elements laid out as in its own buffers.
 struct Caller {
+    /// [`Self::combine`], which only [`Self::new`] links.
+    combine: Combine,
     function: Function,
     datatype: Handle<Datatype>,
     /// The bytes of the kernel's scratch space.
@@ -154,6 +164,8 @@ struct Caller {
     /// How each operand is laid out after that, unless packed elements will do.
     side: Option<Side>,
 }
+
+type Combine = unsafe fn(&Caller, &'static Layout, *mut u8, (*const u8, *mut u8), usize);
 
 #[derive(Clone, Copy)]
 struct Side {
@@ -165,13 +177,17 @@ struct Side {
 }
 
 impl Caller {
-    fn new(op: Handle<Operation>, datatype: Handle<Datatype>, layout: &Layout) -> Result<Self> {
+    fn find(op: Handle<Operation>, datatype: Handle<Datatype>, layout: &Layout) -> Result<Self> {
         let is_own = !arithmetic::is_predefined(op.0);
         require(is_own, Class::Op, "the operation is not defined for this datatype")?;
-        let (function, align) = (Entry::find(op)?.function, isize::from(layout.align.max(1)));
+        Entry::find(op).map(|own| (own.caller)(own.function, datatype, layout))
+    }
+
+    fn new(function: Function, datatype: Handle<Datatype>, layout: &Layout) -> Self {
+        let (combine, align) = (Self::combine, isize::from(layout.align.max(1)));
         let scratch = SCRATCH.max(layout.size.saturating_mul(2));
         if layout.size == 0 || layout.contiguous && layout.first % align == 0 {
-            return Ok(Self { function, datatype, scratch, side: None });
+            return Self { combine, function, datatype, scratch, side: None };
         }
         // A function may assign whole structs, so an element's padding needs room too.
         let padded = layout.extent > layout.span && layout.lower <= layout.first;
@@ -184,7 +200,8 @@ impl Caller {
         let len = one.max(most.min(SCRATCH));
         let more =
             if layout.extent >= layout.span { (len - one) / layout.extent as usize } else { 0 };
-        Ok(Self { function, datatype, scratch, side: Some(Side { len, lowest, batch: 1 + more }) })
+        let side = Some(Side { len, lowest, batch: 1 + more });
+        Self { combine, function, datatype, scratch, side }
     }
 
     /// # Safety

@@ -17,6 +17,7 @@ use super::keeper;
 use super::message::{
     self, CLAIM, END, HOLD, KEEPER, NEVER, ORDER, RELEASE, SENDERS, SILENT, START, members, set_of,
 };
+use crate::collective;
 use crate::comm::{self, Comm};
 use crate::error::{Class, Error, Result};
 use crate::fatal::fatal;
@@ -159,7 +160,7 @@ impl Universe for Member {
         comm::start(all, Some(self.connect(&cores, tag)?))?;
         if self.is_spare() {
             let world = comm::find(comm::WORLD)?;
-            let (own, sides) = world.connect(&parents, tag)?;
+            let (own, sides) = collective::connect(world, &parents, tag)?;
             let parent = world.child(sides, Topology::None)?;
             let _ = parent.own.set(own);
             comm::PARENT.set(parent.publish());
