@@ -21,6 +21,7 @@ pub enum Kind {
     Twins(Number),
 }
 
+/// The tables of the predefined operations have this order.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Number {
     I8,

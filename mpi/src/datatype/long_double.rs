@@ -9,7 +9,7 @@ pub use self::wide::LongDouble;
 #[cfg(not(target_arch = "arm"))]
 mod wide {
     use core::cmp::Ordering;
-    use core::ops::{Add, Mul, Sub};
+    use core::ops::{Add, Mul, Neg};
 
     /// The x87's 80 bits on x86-64, and IEEE 754's 128 elsewhere.
     #[derive(Clone, Copy)]
@@ -76,8 +76,16 @@ mod wide {
 
     operators! {
         Add add "faddp st(1), st" __addtf3;
-        Sub sub "fsubp st(1), st" __subtf3;
         Mul mul "fmulp st(1), st" __multf3;
+    }
+
+    impl Neg for LongDouble {
+        type Output = Self;
+
+        fn neg(self) -> Self {
+            let sign = if cfg!(target_arch = "x86_64") { 1 << 15 } else { 1 << 63 };
+            Self([self.0[0], self.0[1] ^ sign])
+        }
     }
 
     impl LongDouble {
