@@ -30,6 +30,23 @@ pub struct Registers {
     pub address: u64,
 }
 
+impl Registers {
+    /// What a [`Cause`] says of this fault, for a core that has no use for a whole report.
+    #[doc(hidden)]
+    pub fn sentence(self, what: &str) -> impl fmt::Display {
+        struct Sentence<'a>(&'a str, Registers);
+
+        impl fmt::Display for Sentence<'_> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                let Self(what, Registers { pc, status, address }) = *self;
+                let status = u64::from(status);
+                write!(f, "trapped: {what} (pc {pc:#x}, status {status:#x}, address {address:#x})")
+            }
+        }
+        Sentence(what, self)
+    }
+}
+
 /// Why a core has crashed, in 256 bytes. A message that does not fit is cut short.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
@@ -236,12 +253,7 @@ impl fmt::Display for Cause {
             (Some((file, line, column)), _) => {
                 write!(f, "panicked at {file}:{line}:{column}: {message}")
             }
-            (_, Some(Registers { pc, status, address })) => {
-                write!(
-                    f,
-                    "trapped: {message} (pc {pc:#x}, status {status:#x}, address {address:#x})"
-                )
-            }
+            (_, Some(registers)) => registers.sentence(message).fmt(f),
             _ => write!(f, "panicked: {message}"),
         }
     }

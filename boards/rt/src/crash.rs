@@ -90,7 +90,9 @@ fn end(status: u8, reporter: Option<Reporter>, cause: impl FnOnce() -> Cause) ->
 
 #[cfg_attr(target_os = "none", unsafe(export_name = "_moc_trapped"))]
 fn trapped(Trap { what, pc, status, address }: Trap) -> ! {
-    crash(Cause::fault(what, Registers { pc: pc as u64, status, address: address as u64 }))
+    let registers = Registers { pc: pc as u64, status, address: address as u64 };
+    let reporter = begin(TRAPPED, format_args!("{}", registers.sentence(what)));
+    end(TRAPPED, reporter, || Cause::fault(what, registers))
 }
 
 /// Ends this rank as a panic or a fault would, for a program in C.
