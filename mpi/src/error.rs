@@ -10,6 +10,8 @@ pub type Result<T = ()> = core::result::Result<T, Error>;
 
 /// The classes that this library raises.
 #[derive(Clone, Copy)]
+// Were it a byte, an `Error` would be copied in pieces.
+#[repr(u32)]
 pub enum Class {
     Buffer = 1,
     Count = 2,
@@ -125,7 +127,9 @@ impl fmt::Display for Error {
                 "no context is free on every member; the setting is MOC_MPI_COMMUNICATORS",
             ),
             Self::Kernel(error) => error.fmt(f),
-            Self::Callback(code) => write!(f, "a callback returned {code}"),
+            // Nothing else would link the formatting of signed numbers.
+            Self::Callback(code @ ..0) => write!(f, "a callback returned -{}", code.unsigned_abs()),
+            Self::Callback(code) => write!(f, "a callback returned {}", code.unsigned_abs()),
         }
     }
 }

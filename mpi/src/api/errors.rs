@@ -25,6 +25,8 @@ struct Added {
 }
 
 /// The codes that follow `MPI_ERR_LASTCODE`. A class is a code too. A removed one leaves a gap.
+// LLVM would merge it with statics that every program links.
+#[cfg_attr(target_os = "none", unsafe(link_section = ".bss.moc.ERROR_CODES"))]
 static ADDED: Global<RefCell<heapless::Vec<Option<Added>, ERROR_CODES>>> =
     Global(RefCell::new(heapless::Vec::new()));
 

@@ -244,6 +244,8 @@ extern "C" fn moc_acknowledge_restart(peer: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_enable_interrupt_send() -> c_int {
+    // LLVM would merge it with statics that every program links.
+    #[cfg_attr(target_os = "none", unsafe(link_section = ".bss.moc.OUTBOX"))]
     static PLACE: Global<UnsafeCell<MaybeUninit<Outbox<Settings, OUTBOX>>>> =
         Global(UnsafeCell::new(MaybeUninit::uninit()));
     attempt_on("moc_enable_interrupt_send", comm::WORLD, |world| {
