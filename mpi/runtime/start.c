@@ -27,18 +27,23 @@ struct stream {
     char bytes[128];
 };
 
+/* The streams that have been written to, by their numbers less 1. */
+static FILE *written[2];
+
 static int flush(FILE *file)
 {
     struct stream *stream = (struct stream *)file;
-    if (stream->len != 0)
+    if (stream != NULL && stream->len != 0) {
         moc_rt_write(stream->number, stream->bytes, stream->len);
-    stream->len = 0;
+        stream->len = 0;
+    }
     return 0;
 }
 
 static int put(char byte, FILE *file)
 {
     struct stream *stream = (struct stream *)file;
+    written[stream->number - 1] = file;
     stream->bytes[stream->len++] = byte;
     if (byte == '\n' || stream->len == sizeof stream->bytes)
         flush(file);
@@ -55,15 +60,14 @@ static int get(FILE *file)
     return stream->len == 0 ? _FDEV_EOF : (unsigned char)stream->bytes[stream->at++];
 }
 
-static struct stream streams[] = {
-    {.file = FDEV_SETUP_STREAM(NULL, get, NULL, _FDEV_SETUP_READ), .number = 0},
-    {.file = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE), .number = 1},
-    {.file = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE), .number = 2},
-};
+/* Each is an object of its own, so that a program links only those that it names. */
+static struct stream input = {.file = FDEV_SETUP_STREAM(NULL, get, NULL, _FDEV_SETUP_READ), .number = 0};
+static struct stream output = {.file = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE), .number = 1};
+static struct stream errors = {.file = FDEV_SETUP_STREAM(put, NULL, flush, _FDEV_SETUP_WRITE), .number = 2};
 
-FILE *const stdin = &streams[0].file;
-FILE *const stdout = &streams[1].file;
-FILE *const stderr = &streams[2].file;
+FILE *const stdin = &input.file;
+FILE *const stdout = &output.file;
+FILE *const stderr = &errors.file;
 
 const struct moc_files *moc_files;
 
@@ -74,7 +78,7 @@ int __wrap_fflush(FILE *file)
 {
     if (file != NULL)
         return __real_fflush(file);
-    return flush(stdout) | flush(stderr) | (moc_files != NULL ? moc_files->flush() : 0);
+    return flush(written[0]) | flush(written[1]) | (moc_files != NULL ? moc_files->flush() : 0);
 }
 
 void _exit(int status)
@@ -170,6 +174,7 @@ WEAK long sysconf(int name)
 /* picolibc asks whether these exist. Code this high in a 64-bit space cannot hold the null answer. */
 WEAK void _init(void) {}
 WEAK void _fini(void) {}
+void moc_rt_no_exit_functions(void) {}
 WEAK int getentropy(void *bytes, size_t len) { return fail(ENOSYS); }
 
 /* Time counts from the chip's start. */

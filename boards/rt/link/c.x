@@ -4,6 +4,9 @@
 .tdata : ALIGN(16) { _moc_tls_start = .; *(.tdata .tdata.*) _moc_tls_data_end = .; } :code :tls
 .tbss : { *(.tbss .tbss.*) _moc_tls_end = .; } :code :tls
 
+/* `exit` refers to this weakly, and 64-bit code cannot reach address 0. Only `atexit` defines it. */
+PROVIDE(__call_exitprocs = moc_rt_no_exit_functions);
+
 /* Its constructors and destructors. */
 .init_array : ALIGN(8)
 {

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::stdio;
 use crate::board::Board;
 use crate::setup::{self, Need};
 use crate::{cleanup, sources};
@@ -130,21 +131,30 @@ impl Compiler {
         command
     }
 
-    /// The C library, its semihosting calls and the compiler's library, for a bare-metal link.
-    pub(super) fn libraries(&self) -> Result<Vec<OsString>> {
-        if !self.is_bare() {
-            return Ok(Vec::new());
-        }
+    /// Whether the board's cores have little memory.
+    pub(super) fn is_small(&self) -> bool {
+        self.preset == "small"
+    }
+
+    /// The C library, its semihosting calls and the compiler's library, for a bare-metal link. New
+    /// files are put in `folder`.
+    pub(super) fn libraries(&self, folder: &Path) -> Result<Vec<OsString>> {
         // Picolibc may come in a second build, for speed.
-        let mut folders = self.link_folders(&["--picolibc-buildtype=release"])?;
-        folders.extend(self.link_folders(&[])?);
-        let find = |name| {
-            let found = folders.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
-            found
-                .map(Into::into)
-                .with_context(|| format!("{} has no {name}", self.program.display()))
+        let (fast, usual) =
+            (self.link_folders(&["--picolibc-buildtype=release"])?, self.link_folders(&[])?);
+        let find = |folders: &[PathBuf], name| {
+            let mut files = folders.iter().chain(&usual).map(|folder| folder.join(name));
+            let found = files.find(|file| file.is_file());
+            found.with_context(|| format!("{} has no {name}", self.program.display()))
         };
-        ["libc.a", "libsemihost.a", "libgcc.a"].into_iter().map(find).collect()
+        let mut libraries = match self.is_small() {
+            true => stdio::extract(&find(&[], "libc.a")?, folder)?,
+            false => Vec::new(),
+        };
+        for name in ["libc.a", "libsemihost.a", "libgcc.a"] {
+            libraries.push(find(&fast, name)?.into());
+        }
+        Ok(libraries)
     }
 
     /// Where the compiler would have its linker look for libraries.

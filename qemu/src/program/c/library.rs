@@ -55,9 +55,7 @@ impl Library {
                 );
                 arguments.push(made.into());
             }
-            arguments.extend(compiler.libraries()?);
-            // `exit` refers to this weakly, and 64-bit code cannot reach address 0.
-            arguments.push("--undefined=__call_exitprocs".into());
+            arguments.extend(compiler.libraries(folder)?);
             arguments.extend(WRAPPED.map(|name| format!("--wrap={name}").into()));
             arguments.push("--defsym=MOC_WANTS_HEAP=1".into());
         } else {
@@ -113,10 +111,14 @@ fn build_object(compiler: &Compiler, build: &Build, object: &Path) -> Result<Vec
     settings.extend(env::vars_os().filter(|(name, _)| is_setting(name)));
     cargo.envs(&settings);
     // The kernel chooses what to inline by the profile's level.
-    cargo.envs((compiler.preset == "small").then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
+    cargo.envs(compiler.is_small().then_some(("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s")));
     // Cargo keeps a build for each list of options, so going back to earlier settings costs nothing.
     let digest = BuildHasherDefault::<DefaultHasher>::default().hash_one(&settings);
     cargo.arg("--").arg(format!("-Cmetadata={digest:x}"));
+    if build.board.triple().is_some_and(|triple| triple.starts_with("riscv")) {
+        // The linker may then shorten a call to one instruction. Rust warns that the feature is unstable.
+        cargo.args(["-Ctarget-feature=+relax", "-Awarnings"]);
+    }
 
     // Every build for one target ends in the same file, so they take turns.
     let turn = File::open(package.join("Cargo.toml"))?;

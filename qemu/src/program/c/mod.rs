@@ -7,6 +7,7 @@ mod compiler;
 mod foreign;
 mod library;
 mod program;
+mod stdio;
 
 pub use self::compiler::{ARM, CXX, Compiler};
 pub use self::library::Library;
