@@ -96,6 +96,7 @@ fn build(root: &Path, opt_level: &str, arguments: &[&str]) -> Result<Vec<Image>>
 pub fn measure(root: &Path) -> Result<Figures> {
     board::set_up(&[board::find("virt-rv32")?], &[])?;
     let mut figures = super::c_footprint::measure(root)?;
+    figures.extend(super::store::measure(root)?);
     for image in build(root, "z", &["--bin=minimal", "--bin=full"])? {
         let (prefix, pair) =
             if image.binary == "minimal" { ("min", "pair") } else { ("full", "full_pair") };
@@ -162,5 +163,9 @@ pub fn table(figures: &Figures) -> String {
         text(["RPMsg-Lite 5.4, -Os -flto, measured once", "1584", "420", "2208", "3048"]),
         text(["OpenAMP 1.10, -Os, measured once", "5356", "620", "", ""]),
     ]);
-    columns(&rows) + "\n" + &super::c_footprint::table(figures)
+    columns(&rows)
+        + "\n"
+        + &super::c_footprint::table(figures)
+        + "\n"
+        + &super::store::table(figures)
 }

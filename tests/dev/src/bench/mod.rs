@@ -11,6 +11,7 @@ mod ordinary;
 mod recorded;
 mod rpmsg;
 mod services;
+mod store;
 mod table;
 mod ucx;
 
