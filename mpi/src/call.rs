@@ -95,6 +95,15 @@ fn conclude(name: &str, failure: Failure) -> c_int {
     code
 }
 
+/// A call's name of 8 or 16 bytes, as part of a longer text. LLVM puts all constants of such a length in
+/// one section, which GNU's linker keeps or drops whole.
+macro_rules! unpooled {
+    ($name:literal) => {
+        const { concat!($name, " ").split_at($name.len()).0 }
+    };
+}
+pub(crate) use unpooled;
+
 /// `MOC_NEVER`.
 pub const NEVER: u64 = u64::MAX;
 

@@ -8,7 +8,7 @@ use moc_services::raw::{self, Bytes, Client, Ticket};
 
 use super::buffer::{Destination, bytes};
 use super::service::{End, Kind, Service, declare, short};
-use crate::call::{attempt, deadline};
+use crate::call::{attempt, deadline, unpooled};
 use crate::error::Class;
 use crate::failure::{Result, ensure, given};
 use crate::ffi::Ptr;
@@ -90,7 +90,7 @@ extern "C" fn moc_call(
     may_have_run: Ptr<c_int>,
     until: u64,
 ) -> c_int {
-    attempt("moc_call", || {
+    attempt(unpooled!("moc_call"), || {
         let (client, request, mut has_run) =
             (service.end::<Client>()?, bytes(request, len)?, false);
         let answered = Destination(reply, room, reply_len).fill(room, |room| {

@@ -8,7 +8,7 @@ use moc_services::raw::{self, Sender, WhenFull};
 use super::buffer::{Destination, give};
 use super::node::from_handler;
 use super::service::{End, Kind, Service, declare, short};
-use crate::call::{attempt, deadline};
+use crate::call::{attempt, deadline, unpooled};
 use crate::error::Class;
 use crate::failure::Failure;
 use crate::ffi::Ptr;
@@ -65,7 +65,7 @@ extern "C" fn moc_channel_send(
     len: usize,
     until: u64,
 ) -> c_int {
-    attempt("moc_channel_send", || {
+    attempt(unpooled!("moc_channel_send"), || {
         let sender = service.end::<Sender>()?;
         give(buffer, len, |bytes| sender.send(bytes, deadline(until)))
     })

@@ -7,7 +7,7 @@ use moc_services::{Error as E, Ready};
 
 use super::buffer::number;
 use super::service::{End, Kind, Service, declare, no_room};
-use crate::call::{attempt, deadline};
+use crate::call::{attempt, deadline, unpooled};
 use crate::error::Class;
 use crate::failure::{Failure, Result, ensure, given};
 use crate::ffi::Ptr;
@@ -55,7 +55,7 @@ extern "C" fn moc_frame_sender(
     slot: usize,
     reserve: usize,
 ) -> c_int {
-    declare("moc_frame_sender", service, (name, fingerprint, slot), |node, named| {
+    declare(unpooled!("moc_frame_sender"), service, (name, fingerprint, slot), |node, named| {
         Ok(FrameSender::declare(node, named, reserve)?)
     })
 }

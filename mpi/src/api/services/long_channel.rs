@@ -7,7 +7,7 @@ use moc_services::raw::{self, Inbox, LongSender, Outcome, block};
 
 use super::buffer::{Buffer, bytes, number};
 use super::service::{End, Kind, Service, declare};
-use crate::call::{attempt, deadline};
+use crate::call::{attempt, deadline, unpooled};
 use crate::ffi::Ptr;
 
 impl End for LongSender {
@@ -88,7 +88,7 @@ extern "C" fn moc_long_receive(
     source: Ptr<c_int>,
     until: u64,
 ) -> c_int {
-    attempt("moc_long_receive", || {
+    attempt(unpooled!("moc_long_receive"), || {
         let this = service.end::<LongReceiver>()?;
         block(this.raw.pieces.kernel(), &deadline(until), || this.look())?;
         let mut inbox = this.inbox.get();

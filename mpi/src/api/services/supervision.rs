@@ -10,7 +10,7 @@ use moc_services::{Event, Heartbeats, SpawnError, Supervisor, Watch, find_image}
 
 use super::buffer::bytes;
 use super::node::{any_node, node};
-use crate::call::{attempt, deadline};
+use crate::call::{attempt, deadline, unpooled};
 use crate::error::Class;
 use crate::failure::{Failure, Result, ensure, given};
 use crate::ffi::{Global, Ptr};
@@ -71,7 +71,7 @@ extern "C" fn moc_next_event(
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_beat() -> c_int {
-    attempt("moc_beat", || node().map(|node| node.beat()))
+    attempt(unpooled!("moc_beat"), || node().map(|node| node.beat()))
 }
 
 #[unsafe(no_mangle)]
@@ -180,7 +180,7 @@ fn control(
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_stop(cores: Ptr<Described>, peer: c_int) -> c_int {
-    control("moc_stop", cores, peer, |cores, peer| Ok(cores.stop(peer)?))
+    control(unpooled!("moc_stop"), cores, peer, |cores, peer| Ok(cores.stop(peer)?))
 }
 
 #[unsafe(no_mangle)]

@@ -30,6 +30,9 @@ const ADDED: [(&str, &str); 9] = [
 /// What only MPI's calls may link, as it appears in a symbol.
 const OF_MPI: [&str; 4] = ["moc_kernel4send", "moc_kernel4recv", "moc_mpi4comm", "4core3fmt"];
 
+/// The sections that hold every text of one length.
+const POOLS: [&str; 3] = [".rodata.cst8", ".rodata.cst16", ".rodata.cst32"];
+
 /// The name and the bytes of each section of the library's that a linker's map has in flash.
 fn sections(map: &str) -> Result<Vec<(&str, u64)>> {
     let (_, kept) = map.split_once("Linker script and memory map").context("it is no map")?;
@@ -49,6 +52,8 @@ pub fn measure(root: &Path) -> Result<Figures> {
         let sections = sections(&map)?;
         let has_mpi = sections.iter().any(|(name, _)| OF_MPI.iter().any(|it| name.contains(it)));
         ensure!(has_mpi == (part == "mpi"), "the C image {part} links MPI's code: {has_mpi}");
+        let has_pool = sections.iter().any(|(name, _)| POOLS.contains(name));
+        ensure!(has_mpi || !has_pool, "the C image {part} links a pool of unrelated constants");
         Ok((key(part), sections.iter().map(|section| section.1).sum()))
     };
     WHOLE.into_iter().chain(ADDED).map(figure).collect()
