@@ -1,6 +1,7 @@
 //! Operations, and how the kernel is to apply one to a datatype.
 
 use core::ffi::c_int;
+use core::num::NonZeroUsize;
 use core::ptr;
 
 use moc_kernel::raw::Reduction;
@@ -54,13 +55,17 @@ impl Function {
 pub struct Operation {
     function: Function,
     pub commutes: bool,
-    /// [`Caller::new`], as a pointer, so that a program that makes no operation links no caller.
-    caller: fn(Function, Handle<Datatype>, &Layout) -> Caller,
+    /// A pointer, so that a program that makes no operation links no [`Caller`].
+    operator: fn(Function, Handle<Datatype>, &'static Layout) -> Operator,
 }
 
 impl Operation {
     pub fn new(function: Function, commutes: bool) -> Self {
-        Self { function, commutes, caller: Caller::new }
+        let operator = |function, datatype, layout| {
+            let method = Method::Own(Caller::new(function, datatype, layout));
+            Operator { method, layout, _datatype: Held::new(layout) }
+        };
+        Self { function, commutes, operator }
     }
 }
 
@@ -85,11 +90,22 @@ impl Operator {
         datatype: Handle<Datatype>,
         layout: &'static Layout,
     ) -> Result<Self> {
-        let method = match arithmetic::find(op.0, layout.kind) {
-            Some(arithmetic) => Method::Predefined(arithmetic),
-            None => Method::Own(Caller::find(op, datatype, layout)?),
+        let Some(arithmetic) = arithmetic::find(op.0, layout.kind) else {
+            return Self::own(op, datatype, layout);
         };
-        Ok(Self { method, layout, _datatype: Held::new(layout) })
+        Ok(Self { method: Method::Predefined(arithmetic), layout, _datatype: Held::new(layout) })
+    }
+
+    /// Out of line, or a predefined method would be copied as if it were as large.
+    #[inline(never)]
+    fn own(
+        op: Handle<Operation>,
+        datatype: Handle<Datatype>,
+        layout: &'static Layout,
+    ) -> Result<Self> {
+        let is_own = !arithmetic::is_predefined(op.0);
+        require(is_own, Class::Op, "the operation is not defined for this datatype")?;
+        Entry::find(op).map(|own| (own.operator)(own.function, datatype, layout))
     }
 
     /// The bytes of spare memory that it takes: the kernel's scratch space, and then its own.
@@ -173,16 +189,10 @@ struct Side {
     /// The offset of an element's first byte.
     lowest: isize,
     /// How many elements fit.
-    batch: usize,
+    batch: NonZeroUsize,
 }
 
 impl Caller {
-    fn find(op: Handle<Operation>, datatype: Handle<Datatype>, layout: &Layout) -> Result<Self> {
-        let is_own = !arithmetic::is_predefined(op.0);
-        require(is_own, Class::Op, "the operation is not defined for this datatype")?;
-        Entry::find(op).map(|own| (own.caller)(own.function, datatype, layout))
-    }
-
     fn new(function: Function, datatype: Handle<Datatype>, layout: &Layout) -> Self {
         let (combine, align) = (Self::combine, isize::from(layout.align.max(1)));
         let scratch = SCRATCH.max(layout.size.saturating_mul(2));
@@ -200,7 +210,7 @@ impl Caller {
         let len = one.max(most.min(SCRATCH));
         let more =
             if layout.extent >= layout.span { (len - one) / layout.extent as usize } else { 0 };
-        let side = Some(Side { len, lowest, batch: 1 + more });
+        let side = Some(Side { len, lowest, batch: NonZeroUsize::MIN.saturating_add(more) });
         Self { combine, function, datatype, scratch, side }
     }
 
@@ -227,8 +237,8 @@ impl Caller {
                 let side = spare.add(self.scratch + at).wrapping_offset(lowest.wrapping_neg());
                 side.map_addr(|base| base.wrapping_add(ALIGN - 1) & !(ALIGN - 1))
             });
-            for done in (0..count).step_by(batch) {
-                let now = batch.min(count - done);
+            for done in (0..count).step_by(batch.get()) {
+                let now = batch.get().min(count - done);
                 let (offset, len) = (done * layout.size, now * layout.size);
                 let [input, output] = bases.map(|base| Message::within(base, len, layout));
                 input.unpack(0, left.add(offset), len);

@@ -22,7 +22,8 @@ const PARTS: [(&str, &str, &[&str]); 4] = [
 const TAKEN: &str = "c_store_taken_bytes";
 
 /// Parts of the symbols of what the program has no use for.
-const UNUSED: [&str; 5] = ["5inter6launch", "6Caller3new", "moc_rt_read", "on_exits", "from_utf8"];
+const UNUSED: [&str; 5] =
+    ["5inter6launch", "6Caller7combine", "moc_rt_read", "on_exits", "from_utf8"];
 
 pub fn measure(root: &Path) -> Result<Figures> {
     let folder = build_folder(root)?.join("store");
