@@ -70,11 +70,6 @@ static void a_freed_part_is_decoded_and_nothing_is_left(void)
     }
 }
 
-static void *refuse(size_t len)
-{
-    return NULL;
-}
-
 static void a_full_heap_costs_only_the_contents(void)
 {
     MPI_Datatype type, old;
