@@ -195,4 +195,9 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     ) -> Result<Run<'a, C, H, D>, Error> {
         self.0.begin_numbered(number, driver)
     }
+
+    /// Drops what such a collective has left over, once it will not start again.
+    pub fn retire_numbered(&self, number: u32) {
+        self.0.retire_numbered(number);
+    }
 }

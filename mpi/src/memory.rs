@@ -184,10 +184,18 @@ pub struct Boxed<T: ?Sized> {
 impl<T> Boxed<T> {
     #[inline(always)]
     pub fn new(value: T) -> Result<Self> {
+        // SAFETY: the place is valid, and is given a value.
+        unsafe { Self::in_place(|place| place.write(value)) }
+    }
+
+    /// # Safety
+    ///
+    /// `write` leaves a value in the place that it is given.
+    #[inline(always)]
+    pub unsafe fn in_place(write: impl FnOnce(*mut T)) -> Result<Self> {
         const { assert!(align_of::<T>() <= ALIGN) };
         let block = Block::new(size_of::<T>())?;
-        // SAFETY: the block is long enough and aligned.
-        unsafe { block.start().cast::<T>().write(value) };
+        write(block.start().cast());
         Ok(Self { value: block.start().cast(), _block: block })
     }
 

@@ -34,6 +34,7 @@ static void a_full_table_is_an_error_that_passes(void)
 {
     MPI_Request *requests = NULL;
     int count = 0, error;
+    lend_the_heap(0);
     do {
         if (count % 64 == 0)
             CHECK((requests = realloc(requests, (count + 64) * sizeof *requests)));
@@ -47,6 +48,7 @@ static void a_full_table_is_an_error_that_passes(void)
         MPI_Cancel(&requests[at]);
     CHECK(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE) == MPI_SUCCESS);
     free(requests);
+    lend_the_heap(1);
 }
 
 static void a_truncated_message_is_consumed_and_named_in_its_status(void)

@@ -34,6 +34,19 @@ static int collective(int kind, int count)
     }
 }
 
+static void a_persistent_collective_spoils_only_itself(void)
+{
+    for (int round = 0; round < 40; round++) {
+        MPI_Request request;
+        MPI_Bcast_init(numbers, rank == 1 ? 10 : 20, MPI_INT, 0, WORLD, MPI_INFO_NULL, &request);
+        MPI_Start(&request);
+        int code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(rank != 1 || (code == MPI_ERR_TRUNCATE && MPI_Start(&request) == code));
+        CHECK(MPI_Barrier(WORLD) == MPI_SUCCESS);
+        MPI_Request_free(&request);
+    }
+}
+
 /* There are more rounds than the small preset has IDs, so nothing may be left over for good. */
 void check(void)
 {
@@ -47,6 +60,7 @@ void check(void)
         CHECK(MPI_Allreduce(MPI_IN_PLACE, sums, 2, MPI_INT, MPI_SUM, WORLD) == MPI_SUCCESS);
         CHECK(sums[0] != 0 && sums[1] == size * (size - 1) / 2 + size * round);
     }
+    a_persistent_collective_spoils_only_itself();
     /* What the last one leaves over must not keep its sender from ending. */
     MPI_Allgather(numbers, 50, MPI_INT, numbers + 100, rank == 1 ? 40 : 50, MPI_INT, WORLD);
 }

@@ -42,6 +42,8 @@ pub(crate) struct Seat {
     rings: AtomicU32,
     pub(crate) process: AtomicI32,
     pub(crate) boots: AtomicU32,
+    /// One more than the CPU on which its looks were last in vain, until another rank has read that.
+    cpu: AtomicU32,
     /// What rank 0 has told it to do, and with which program.
     #[cfg(target_os = "linux")]
     pub(crate) order: AtomicU32,
@@ -125,6 +127,7 @@ impl Wakers {
 #[derive(Debug)]
 pub(crate) struct Bell {
     pub(crate) seat: &'static Seat,
+    all: &'static [Seat],
     pub(crate) wakers: Arc<Wakers>,
     /// Whether the wakers' thread runs, once it has been started or refused for good.
     served: Cell<Option<bool>>,
@@ -149,6 +152,7 @@ impl Bell {
         seat.flags.fetch_and(!LISTENING, SeqCst);
         Self {
             seat,
+            all: &seats[..ranks],
             wakers: Arc::default(),
             served: None.into(),
             armed: None.into(),
@@ -184,13 +188,37 @@ impl Bell {
             1 => self.misses.set(if missed { self.misses.get().wrapping_add(1) } else { 0 }),
             BRIEF_LOOKS if self.is_in_vain() => {
                 self.missed.set(true);
+                self.keep_apart();
                 return false;
             }
+            PAUSED_LOOKS => self.keep_apart(),
             0..PAUSED_LOOKS => std::hint::spin_loop(),
-            PAUSED_LOOKS..YIELDING_LOOKS => thread::yield_now(),
+            ..YIELDING_LOOKS => thread::yield_now(),
             _ => return false,
         }
         true
+    }
+
+    /// Moves to another CPU if a rank has been waiting on this one too. Two that wake each other seldom
+    /// look busy enough for the system to part them, and each message then costs a whole spin.
+    #[cold]
+    fn keep_apart(&self) {
+        let Some(cpu) = system::cpu() else { return };
+        if self.is_sharing(cpu) {
+            system::leave_cpu(cpu);
+        }
+    }
+
+    /// Each report counts once, since its rank may have been moved by now.
+    fn is_sharing(&self, cpu: u32) -> bool {
+        self.seat.cpu.store(0, Relaxed);
+        let has_waited =
+            |it: &Seat| it.cpu.load(Relaxed) == cpu + 1 && it.cpu.swap(0, Relaxed) != 0;
+        let is_sharing = self.all.iter().any(has_waited);
+        if !is_sharing {
+            self.seat.cpu.store(cpu + 1, Relaxed);
+        }
+        is_sharing
     }
 
     /// On a busy machine the peer is not running, and looking only keeps it from a CPU.
@@ -265,6 +293,14 @@ mod tests {
             assert_eq!(bell.is_served(|| Ok(())), !lasts);
             assert_eq!(bell.is_served(|| panic!("it was started again")), !lasts);
         }
+    }
+
+    #[test]
+    fn of_two_ranks_that_wait_on_one_cpu_only_the_second_moves_and_only_once() {
+        let seats = &*Box::leak(Box::default());
+        let [first, second] = [0, 1].map(|rank| Bell::new(seats, rank, 2));
+        assert_eq!([first.is_sharing(3), first.is_sharing(3), second.is_sharing(4)], [false; 3]);
+        assert_eq!([second.is_sharing(3), second.is_sharing(3)], [true, false]);
     }
 
     #[test]

@@ -97,3 +97,21 @@ pub(crate) unsafe fn copy_with(process: i32, transfer: Transfer) -> io::Result<u
         error => error,
     })
 }
+
+/// The CPU that runs this thread.
+pub(crate) fn cpu() -> Option<u32> {
+    rustix::thread::sched_getcpu().try_into().ok()
+}
+
+/// Moves this thread from `cpu` to another of those that it may use, and leaves that choice as it was.
+pub(crate) fn leave_cpu(cpu: u32) {
+    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+    let Ok(allowed) = sched_getaffinity(None) else { return };
+    let mut others = allowed;
+    if (cpu as usize) < CpuSet::MAX_CPU {
+        others.unset(cpu as usize);
+    }
+    if sched_setaffinity(None, &others).is_ok() {
+        let _ = sched_setaffinity(None, &allowed);
+    }
+}

@@ -25,6 +25,13 @@ pub(crate) fn now() -> u64 {
     START.elapsed().as_nanos() as u64
 }
 
+/// The standard library does not say which CPU runs a thread.
+pub(crate) fn cpu() -> Option<u32> {
+    None
+}
+
+pub(crate) fn leave_cpu(_: u32) {}
+
 /// Locks the queue of those who wait on `word`. Words may share one, but no two seats of a chip do.
 fn queue(word: &AtomicU32) -> (MutexGuard<'static, ()>, &'static Condvar) {
     static QUEUES: [(Mutex<()>, Condvar); MAX_RANKS] =

@@ -120,7 +120,7 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
     #[inline(never)]
     pub fn fail(&self, error: Error) -> Error {
         let error = self.leave(error);
-        if error != Error::Counts || !is_in_sequence(self.tag.get()) {
+        if error != Error::Counts || !has_mark(self.tag.get()) {
             self.comm.history().give_up();
         }
         error

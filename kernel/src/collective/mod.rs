@@ -37,6 +37,8 @@ use crate::config::Config;
 use crate::error::Error;
 use crate::kernel::{Kernel, Look};
 use crate::names::{Rank, Tag};
+use crate::wire::envelope::Label;
+use crate::wire::lane::Reply;
 
 /// A collective's tag is an epoch above a sequence number. These mark the other kinds.
 const NUMBERED: u32 = 0b01 << 30;
@@ -124,6 +126,16 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         driver: D,
     ) -> Result<Run<'_, C, H, D>, Error> {
         self.run(self.group(), NUMBERED | number & TAG_BODY, driver)
+    }
+
+    /// Drops what has come for the collective of that `number`, which will not start again.
+    pub(crate) fn retire_numbered(&self, number: u32) {
+        let label = Label {
+            context: self.group().context().collective(),
+            tag: NUMBERED | MARK | number & TAG_BODY,
+        };
+        let is_leftover = &mut |_, it: Label| Label { tag: it.tag | MARK, ..it } == label;
+        self.kernel().with(|engine| engine.purge(Reply::Delivered, is_leftover));
     }
 
     #[inline]

@@ -14,6 +14,7 @@ use crate::ffi::{Hints, Ptr, UNDEFINED};
 use crate::group::{self, Group};
 use crate::info::{Info, Pairs};
 use crate::port::Communicator;
+use crate::port::Run;
 use crate::request::{self, Request, Schedule};
 use crate::settings::RANKS;
 use crate::shortage::Shortage;
@@ -127,16 +128,13 @@ struct Duplicate {
 }
 
 impl Duplicate {
-    fn begin(&'static self) -> Result<impl Future<Output = Result>> {
-        let run = self.parent.raw().begin(Stepped)?;
-        Ok(async {
-            let own = run.duplicate().await?;
-            if let Some(child) = self.child.take().transpose()? {
-                let _ = child.own.set(own);
-                child.publish();
-            }
-            Ok(())
-        })
+    async fn run(&self, run: Run<'_, Stepped>) -> Result {
+        let own = run.duplicate().await?;
+        if let Some(child) = self.child.take().transpose()? {
+            let _ = child.own.set(own);
+            child.publish();
+        }
+        Ok(())
     }
 }
 
@@ -156,9 +154,14 @@ fn duplicate_later(comm: &'static Entry<Comm>, new: New, made: Ptr<Handle<Reques
     if let Some(handle) = handle {
         attribute::copy_all(comm.public_handle(), handle).and_then(|()| new.set(handle))?;
     }
-    // SAFETY: only the future keeps the plan, and a request's job never moves.
-    let job = unsafe { Schedule::new(plan, Duplicate::begin) };
-    request::start_job(comm, job, made, false)
+    // SAFETY: only the future keeps the plan, and it is written unless that fails.
+    let job = unsafe {
+        Schedule::boxed(plan, |plan, future| {
+            future.write(plan.run(plan.parent.raw().begin(Stepped)?));
+            Ok(())
+        })
+    };
+    request::start_boxed(comm, job?, made, false)
 }
 
 #[unsafe(no_mangle)]

@@ -1,5 +1,7 @@
 //! The three forms of every collective: blocking, non-blocking and persistent.
 
+use core::cell::Cell;
+
 use moc_kernel::Deadline;
 use moc_kernel::raw::{self, Drives, Stepped};
 
@@ -72,36 +74,55 @@ pub struct Later {
 struct Plan<K> {
     collective: K,
     comm: Shared<Comm>,
-    spare: Block,
+    spare: Option<Block>,
     /// Persistent ones may be started in any order, so their messages are told apart by this.
     number: Option<u32>,
+    /// Its counts differ from another rank's. What that has left over must not meet a second start.
+    has_differed: Cell<bool>,
 }
 
 impl<K: Collective> Plan<K> {
-    fn begin(&'static self) -> Result<impl Future<Output = Result>> {
-        let run = match self.number {
-            Some(number) => self.comm.raw().begin_numbered(number, Stepped)?,
-            None => self.comm.raw().begin(Stepped)?,
-        };
-        Ok(async move {
-            // SAFETY: the buffers are the library's until the request has ended.
-            let outcome = unsafe { self.collective.run(&run, self.spare.start()) }.await;
-            Ok(run.end(outcome)?)
-        })
+    fn begin(&self) -> Result<Run<'_, Stepped>> {
+        Ok(match self.number {
+            Some(_) if self.has_differed.get() => Err(moc_kernel::Error::Counts),
+            Some(number) => self.comm.raw().begin_numbered(number, Stepped),
+            None => self.comm.raw().begin(Stepped),
+        }?)
+    }
+
+    async fn run(&self, run: Run<'_, Stepped>) -> Result {
+        let spare = self.spare.as_ref().map_or(core::ptr::dangling_mut(), Block::start);
+        // SAFETY: the buffers are the library's until the request has ended.
+        let outcome = unsafe { self.collective.run(&run, spare) }.await;
+        let outcome = run.end(outcome);
+        self.has_differed.set(outcome == Err(moc_kernel::Error::Counts));
+        Ok(outcome?)
+    }
+}
+
+impl<K> Drop for Plan<K> {
+    fn drop(&mut self) {
+        if let Some(number) = self.number {
+            self.comm.raw().retire_numbered(number);
+        }
     }
 }
 
 impl Form for Later {
+    #[inline(always)]
     fn launch(self, comm: &'static Entry<Comm>, collective: impl Collective) -> Result {
         let next = || comm.persistents.replace(comm.persistents.get().wrapping_add(1));
-        let (number, spare) = (self.persistent.then(next), Block::new(collective.spare())?);
-        let plan = Plan { collective, comm: comm.share(), spare, number };
-        // SAFETY: only the future keeps the plan, and a request's job never moves.
-        request::start_job(
-            comm,
-            unsafe { Schedule::new(plan, Plan::begin) },
-            self.made,
-            self.persistent,
-        )
+        let number = self.persistent.then(next);
+        let spare = Some(collective.spare()).filter(|len| *len != 0).map(Block::new).transpose()?;
+        let plan =
+            Plan { collective, comm: comm.share(), spare, number, has_differed: false.into() };
+        // SAFETY: only the future keeps the plan, and it is written unless that fails.
+        let job = unsafe {
+            Schedule::boxed(plan, |plan, future| {
+                future.write(plan.run(plan.begin()?));
+                Ok(())
+            })
+        };
+        request::start_boxed(comm, job?, self.made, self.persistent)
     }
 }

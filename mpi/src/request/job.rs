@@ -1,10 +1,12 @@
 //! What a request may stand for, beside one message.
 
 use core::cell::{Cell, UnsafeCell};
+use core::mem::MaybeUninit;
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
 use crate::error::{Class, Error, Result};
+use crate::memory::Boxed;
 use crate::status::Status;
 
 /// It lies in a `Boxed`, so it never moves.
@@ -37,37 +39,68 @@ pub trait Job {
     }
 }
 
+/// Starts a schedule's future in its place, where there is none. A copy of one can cost more than running it.
+type Begin<P, F> = fn(&'static P, &mut MaybeUninit<F>) -> Result;
+
 /// A job that runs a future, which borrows its `plan`.
 pub struct Schedule<P: 'static, F> {
-    /// It is dropped first.
-    future: UnsafeCell<Option<F>>,
+    future: UnsafeCell<MaybeUninit<F>>,
+    is_running: Cell<bool>,
     outcome: Cell<Option<Result>>,
-    begin: fn(&'static P) -> Result<F>,
+    begin: Begin<P, F>,
     plan: P,
 }
 
-impl<P, F> Schedule<P, F> {
+impl<P, F: Future<Output = Result> + 'static> Schedule<P, F> {
     /// # Safety
     ///
-    /// `begin` keeps the plan only in the future. This does not move once it has been started.
-    pub unsafe fn new(plan: P, begin: fn(&'static P) -> Result<F>) -> Self {
-        Self { future: UnsafeCell::new(None), outcome: Cell::new(None), begin, plan }
+    /// `begin` keeps the plan only in the future, and has written that if it succeeds.
+    #[inline(always)]
+    pub unsafe fn boxed(plan: P, begin: Begin<P, F>) -> Result<Boxed<dyn Job>> {
+        // SAFETY: every field is written but the future, which need not be. The rest is a coercion.
+        unsafe {
+            let made = Boxed::in_place(|this: *mut Self| {
+                (&raw mut (*this).is_running).write(Cell::new(false));
+                (&raw mut (*this).outcome).write(Cell::new(None));
+                (&raw mut (*this).begin).write(begin);
+                (&raw mut (*this).plan).write(plan);
+            });
+            Ok(made?.unsize::<dyn Job>(|job| job))
+        }
+    }
+}
+
+impl<P, F> Schedule<P, F> {
+    fn stop(&self) {
+        if self.is_running.replace(false) {
+            // SAFETY: there was a future, and it is not being polled.
+            unsafe { (*self.future.get()).assume_init_drop() };
+        }
+    }
+}
+
+impl<P, F> Drop for Schedule<P, F> {
+    fn drop(&mut self) {
+        self.stop();
     }
 }
 
 impl<P, F: Future<Output = Result>> Job for Schedule<P, F> {
     fn start(&self) -> Result {
         self.outcome.set(None);
-        // SAFETY: what `new` was promised, and no future is under way.
-        unsafe { *self.future.get() = Some((self.begin)(&*core::ptr::from_ref(&self.plan))?) };
+        // SAFETY: the plan lies in a box that outlasts the future, and no future is under way.
+        unsafe { (self.begin)(&*core::ptr::from_ref(&self.plan), &mut *self.future.get()) }?;
+        self.is_running.set(true);
         Ok(())
     }
 
     fn advance(&self, task: &mut Context<'_>) -> bool {
-        // SAFETY: it stays where it is, and progress is never made from within progress.
-        let mut future = unsafe { Pin::new_unchecked(&mut *self.future.get()) };
-        if let Some(Poll::Ready(outcome)) = future.as_mut().as_pin_mut().map(|it| it.poll(task)) {
-            future.set(None);
+        // SAFETY: there is a future, it stays where it is, and progress is never made from within progress.
+        let future = || unsafe { Pin::new_unchecked((*self.future.get()).assume_init_mut()) };
+        if self.is_running.get()
+            && let Poll::Ready(outcome) = future().poll(task)
+        {
+            self.stop();
             self.outcome.set(Some(outcome));
         }
         !self.has_ended()

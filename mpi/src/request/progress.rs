@@ -196,7 +196,8 @@ pub fn start_job(
     start_boxed(comm, unsafe { Boxed::new(job)?.unsize::<dyn Job>(|job| job) }, made, persistent)
 }
 
-fn start_boxed(
+/// The same for one that has its box.
+pub fn start_boxed(
     comm: &'static Entry<Comm>,
     job: Boxed<dyn Job>,
     made: Ptr<Handle<Request>>,
