@@ -35,6 +35,9 @@ pub(crate) struct Arena<C: Config> {
 impl<C: Config> Arena<C> {
     const OUTSIDE: BlockKey<C> = BlockKey::<C>::FIRST;
 
+    /// In a longer arena, short blocks keep to the start, and so to memory that is mapped and cached.
+    const CACHED: usize = 64 << 10;
+
     /// Has the blocks lie from the offset `start` on, unless that has been done.
     #[inline(always)]
     pub fn place(&mut self, start: usize) {
@@ -59,8 +62,18 @@ impl<C: Config> Arena<C> {
         self.vacant != Self::OUTSIDE && (self.blocks[higher].start - end) as usize >= len
     }
 
+    /// Whether the gap at the start holds `len` bytes, and is more than half of all up to the rover's end.
+    fn is_mostly_behind(&self, len: usize) -> bool {
+        let Block { end: start, higher, .. } = self.blocks[Self::OUTSIDE];
+        let gap = self.blocks[higher].start - start;
+        gap as usize >= len && gap > (self.blocks[self.rover].end - start) / 2
+    }
+
     /// Moves the rover on until such a block [`fits`](Self::fits), and says whether it does.
     pub fn search(&mut self, len: usize) -> bool {
+        if C::ARENA > Self::CACHED && self.is_mostly_behind(len) {
+            self.rover = Self::OUTSIDE;
+        }
         let first = self.rover;
         while !self.fits(len) {
             self.rover = self.blocks[self.rover].higher;

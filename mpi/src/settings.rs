@@ -43,6 +43,11 @@ pub const RANKS: usize = moc_rt::MOST_RANKS;
 #[cfg(not(feature = "rt"))]
 pub const RANKS: usize = setting!("MOC_MPI_RANKS", 4, moc_hal::MAX_RANKS);
 
+#[cfg(feature = "rt")]
+const IS_HOST: bool = matches!(moc_rt::BOARD.as_bytes(), b"host");
+#[cfg(not(feature = "rt"))]
+const IS_HOST: bool = false;
+
 pub const REQUESTS: usize = setting!("MOC_MPI_REQUESTS", 32, 16_384);
 pub const COMMUNICATORS: usize = setting!("MOC_MPI_COMMUNICATORS", 12, 4095);
 pub const GROUPS: usize = setting!("MOC_MPI_GROUPS", 12, 8192);
@@ -76,6 +81,10 @@ pub const DMA: bool = setting!("MOC_MPI_DMA", 0, 0) != 0;
 pub const CACHE: bool = setting!("MOC_MPI_CACHE", 1, 1) != 0;
 #[cfg(not(feature = "rt"))]
 pub const OPEN: bool = setting!("MOC_MPI_OPEN", 0, 0) != 0;
+/// The large preset's arena, and its longest staged message. On `host` the one copy of a lent message is a
+/// system call. Up to this length, two copies are faster, since both cores work on a stream at once.
+const LARGE_STAGING: (usize, usize) =
+    if IS_HOST { (4 << 20, 256 << 10) } else { (Large::<1>::ARENA, Large::<1>::STAGED) };
 const IDS: usize = inherited!("MOC_MPI_IDS", type Ids);
 pub const SCRATCH: usize = inherited!("MOC_MPI_SCRATCH_BYTES", type ScratchBytes);
 
@@ -103,8 +112,8 @@ impl Config for Settings {
     type ScratchBytes = Count<SCRATCH>;
     const LINE: usize = inherited!("MOC_MPI_LINE", LINE);
     const PIECE: usize = inherited!("MOC_MPI_PIECE", PIECE);
-    const ARENA: usize = inherited!("MOC_MPI_ARENA", ARENA);
-    const STAGED: usize = inherited!("MOC_MPI_STAGED", STAGED);
+    const ARENA: usize = setting!("MOC_MPI_ARENA", Standard::<1>::ARENA, LARGE_STAGING.0);
+    const STAGED: usize = setting!("MOC_MPI_STAGED", Standard::<1>::STAGED, LARGE_STAGING.1);
     const STEP_BYTES: usize = inherited!("MOC_MPI_STEP_BYTES", STEP_BYTES);
     const APP_VERSION: u32 = setting!("MOC_MPI_APP_VERSION", 0, 0) as u32;
     // One that was inherited may be after a version that was set.

@@ -18,6 +18,8 @@ use crate::transfers::{FAR, Transfers};
 /// How long a wait looks at the network before it sleeps: several round trips of a fast one.
 const SPIN: Duration = Duration::from_micros(200);
 
+const LOOKS_BETWEEN_CLOCKS: u32 = 16;
+
 /// After so many spins in a row that were in vain, only one wait in `RETRY_EVERY` spins.
 const VAIN_SPINS: u32 = 4;
 const RETRY_EVERY: u32 = 64;
@@ -33,6 +35,8 @@ pub struct Ucx {
     /// The count of rings that the next sleep does not wait for.
     seen: Cell<u32>,
     spin_end: Cell<Duration>,
+    /// A look has found something since the clock was last read, which starts the spin's time again.
+    has_moved: Cell<bool>,
     /// Whether the last wait outlasted its spin, and how many in a row did before it.
     has_missed: Cell<bool>,
     misses: Cell<u32>,
@@ -58,6 +62,7 @@ impl Ucx {
             burst: Burst::default(),
             seen: 0.into(),
             spin_end: Duration::ZERO.into(),
+            has_moved: false.into(),
             has_missed: false.into(),
             misses: 0.into(),
         }
@@ -163,12 +168,12 @@ impl Doorbell for Ucx {
         } else {
             // A ring with no write before it still has to arrive.
             self.node.post(Record { kind: Kind::Put, to: peer as u8, offset: 0, bytes: &[] });
-            if masked(|_| self.burst.includes(peer, os::now())) {
+            if self.burst.includes(peer, || self.now()) {
                 self.node.flush_soon();
             } else {
                 self.node.flush();
             }
-            masked(|_| self.burst.end_ring(os::now()));
+            self.burst.end_ring(self.now());
         }
     }
 
@@ -184,18 +189,25 @@ impl Doorbell for Ucx {
     }
 
     fn spin(&self, round: u32) -> bool {
-        let now = os::now();
         if round == 1 {
+            self.burst.end();
             let misses = if self.has_missed.take() { self.misses.get().wrapping_add(1) } else { 0 };
             // Where ranks share CPUs, spinning only keeps the peer from its own.
             let is_worth_it = misses < VAIN_SPINS || misses.is_multiple_of(RETRY_EVERY);
             self.misses.set(misses);
-            self.spin_end.set(if is_worth_it { now + SPIN } else { now });
-        }
-        let spins = now < self.spin_end.get();
-        self.has_missed.set(!spins);
-        if spins && self.node.look() {
             self.spin_end.set(os::now() + SPIN);
+            self.has_moved.set(false);
+            self.has_missed.set(!is_worth_it);
+        } else if round.is_multiple_of(LOOKS_BETWEEN_CLOCKS) {
+            let now = os::now();
+            if self.has_moved.take() {
+                self.spin_end.set(now + SPIN);
+            }
+            self.has_missed.set(now >= self.spin_end.get());
+        }
+        let spins = !self.has_missed.get();
+        if spins && self.node.look() {
+            self.has_moved.set(true);
         }
         spins
     }

@@ -4,7 +4,7 @@
 //! does both at all other times, so writes land while the rank computes or sleeps.
 
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::thread;
 use std::time::Duration;
@@ -24,6 +24,9 @@ use crate::record::{Kind, Record};
 
 /// How long a write waits for a ring to go with, and how often a busy progress thread looks.
 const TICK: Duration = Duration::from_millis(1);
+
+/// How long the messages of a burst are gathered for one packet.
+const GATHER: Duration = Duration::from_micros(20);
 
 /// The pause when UCX can neither move nor sleep, as while a peer's shared memory is full.
 const STALL: Duration = Duration::from_micros(100);
@@ -51,8 +54,11 @@ pub(crate) struct Node {
     network: Mutex<Network>,
     /// Wakes the progress thread.
     event: Event,
-    /// The outbox is to go at once.
+    /// The outbox is to go at once, or after [`GATHER`].
     is_urgent: AtomicBool,
+    is_gathering: AtomicBool,
+    /// The rank has posted something since it last collected the outbox itself.
+    has_posted: AtomicBool,
     /// The rank has looked at the network since the thread last asked.
     has_looked: AtomicBool,
     /// The thread does not listen to the network, so that a packet costs no switch to it.
@@ -94,6 +100,8 @@ impl Node {
             network: Mutex::new(network),
             event: Event::new().map_err(unable)?,
             is_urgent: false.into(),
+            is_gathering: false.into(),
+            has_posted: false.into(),
             has_looked: false.into(),
             stands_by: false.into(),
             dozes: false.into(),
@@ -111,7 +119,11 @@ impl Node {
         for start in (0..record.bytes.len().max(1)).step_by(LONGEST) {
             let bytes = &record.bytes[start..record.bytes.len().min(start + LONGEST)];
             let piece = Record { offset: record.offset + start, bytes, ..record };
-            while !masked(|_| lock(&self.outbox).add(piece, Host::is_in_handler)) {
+            let add = |_| {
+                self.has_posted.store(true, Relaxed);
+                lock(&self.outbox).add(piece, Host::is_in_handler)
+            };
+            while !masked(add) {
                 self.flush();
                 thread::yield_now();
             }
@@ -130,7 +142,10 @@ impl Node {
     fn work(&self, work: impl FnOnce(&mut Network)) {
         masked(|is_main_code| match is_main_code.then(|| self.network.try_lock()) {
             Some(Ok(mut network)) => {
-                network.collect(&self.outbox);
+                if self.has_posted.load(Relaxed) {
+                    self.has_posted.store(false, Relaxed);
+                    network.collect(&self.outbox);
+                }
                 work(&mut network);
                 self.tell(&mut network);
             }
@@ -156,7 +171,7 @@ impl Node {
 
     /// Has the progress thread send it, unless this thread does first.
     pub(crate) fn flush_soon(&self) {
-        if !self.is_urgent.swap(true, SeqCst) {
+        if !self.is_gathering.swap(true, SeqCst) {
             self.event.raise();
         }
     }
@@ -165,7 +180,7 @@ impl Node {
     pub(crate) fn look(&self) -> bool {
         let mut has_moved = false;
         // A handler's look lands nothing, so the thread must not stand by for it.
-        if masked(|is_main_code| is_main_code) {
+        if !self.has_looked.load(SeqCst) && masked(|is_main_code| is_main_code) {
             self.has_looked.store(true, SeqCst);
         }
         self.work(|network| {
@@ -239,6 +254,11 @@ impl Node {
         loop {
             self.dozes.store(false, SeqCst);
             self.has_turned.store(true, SeqCst);
+            if self.is_gathering.load(SeqCst) {
+                self.event.wait(None, GATHER);
+                self.is_gathering.store(false, SeqCst);
+                self.is_urgent.store(true, SeqCst);
+            }
             let (parting, now) = (*lock(&self.leaving), os::now());
             if let Some(parting @ Parting { notice: None, .. }) = parting {
                 return self.part(parting);
