@@ -2,9 +2,10 @@
 
 /// The size `N`, for the tables of a [`Config`](crate::Config).
 ///
-/// Leave `TAGGED` alone. It is 0 for the `Ids` of a configuration with no tagged messages.
+/// Leave the other two parameters alone. `TAGGED` is 0 for the `Ids` of a configuration with no tagged
+/// messages, and `SPILLS` is 1 for the `Receives` of the C library's, which has a heap.
 #[derive(Debug)]
-pub struct Count<const N: usize, const TAGGED: usize = 1>;
+pub struct Count<const N: usize, const TAGGED: usize = 1, const SPILLS: usize = 0>;
 
 /// A table's size. Only [`Count`] implements it.
 pub trait Capacity: sealed::Storage + 'static {
@@ -12,7 +13,9 @@ pub trait Capacity: sealed::Storage + 'static {
     const N: usize;
 }
 
-impl<const N: usize, const TAGGED: usize> Capacity for Count<N, TAGGED> {
+impl<const N: usize, const TAGGED: usize, const SPILLS: usize> Capacity
+    for Count<N, TAGGED, SPILLS>
+{
     const N: usize = N;
 }
 
@@ -23,14 +26,19 @@ pub(crate) mod sealed {
         /// It is `[T; TAGGED]`.
         type IfTagged<T>;
         const TAGGED: usize;
+        /// A count that is tagged only if this one spills.
+        type Spills: super::Capacity;
 
         fn filled<T: Copy>(value: T) -> Self::Array<T>;
     }
 
-    impl<const N: usize, const TAGGED: usize> Storage for super::Count<N, TAGGED> {
+    impl<const N: usize, const TAGGED: usize, const SPILLS: usize> Storage
+        for super::Count<N, TAGGED, SPILLS>
+    {
         type Array<T> = [T; N];
         type IfTagged<T> = [T; TAGGED];
         const TAGGED: usize = TAGGED;
+        type Spills = super::Count<0, SPILLS>;
 
         fn filled<T: Copy>(value: T) -> [T; N] {
             [value; N]

@@ -336,8 +336,11 @@ pub(crate) const fn is_tagged<C: Config>() -> bool {
 
 /// Whether a kernel of configuration `C` spills unmatched messages, and lets its peers do so.
 pub(crate) const fn spills<C: Config>() -> bool {
-    C::BACKGROUND.is_some()
+    <C::Receives as Storage>::Spills::TAGGED != 0
 }
+
+/// A `T` in a kernel that [`spills`], and otherwise nothing.
+pub(crate) type IfSpills<T, C> = IfTagged<T, <<C as Config>::Receives as Storage>::Spills>;
 
 pub(crate) const fn oldest_version<C: Config>() -> u32 {
     match C::OLDEST_APP_VERSION {

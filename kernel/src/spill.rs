@@ -40,7 +40,7 @@ pub struct Spiller<'a, C: Config, H: Hal + 'static, M>(&'a Kernel<C, H>, M);
 impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
     /// # Safety
     ///
-    /// The kernel has had no other heap, and its configuration has a [`Background`](crate::raw::Background).
+    /// The kernel has had no other heap, and its configuration has a [`Background`](crate::raw::Background) and spills.
     #[inline(always)]
     pub unsafe fn new(kernel: &'a Kernel<C, H>, heap: M) -> Self {
         Self(kernel, heap)

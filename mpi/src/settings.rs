@@ -105,8 +105,8 @@ impl Config for Settings {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<{ inherited!("MOC_MPI_INLINE_WORDS", type InlineWords) }>;
     type Ids = Count<IDS>;
-    // Requests hold their own receives.
-    type Receives = Count<2>;
+    // Requests hold their own receives, and unmatched messages may be spilled.
+    type Receives = Count<2, 1, 1>;
     type Blocks = Count<{ inherited!("MOC_MPI_BLOCKS", type Blocks) }>;
     type ContextWords = Count<{ COMMUNICATORS.div_ceil(32) }>;
     type ScratchBytes = Count<SCRATCH>;

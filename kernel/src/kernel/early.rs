@@ -400,7 +400,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// Gives the first posted receives their messages, for as long as those are next in their lanes. It
     /// says whether there were any.
-    #[cfg_attr(for_speed, inline(never))]
+    #[inline(always)]
     pub(super) fn receive_posted(&self) -> bool {
         let mut has_received = false;
         // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid,

@@ -123,6 +123,11 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 hal.arm();
             }
             let mut progress = pass(if spins { Pass::Plain } else { Pass::Audit });
+            // A call that has what it waits for owes the background no more than an early return does.
+            let may_be_ready = cfg!(for_speed) && C::BACKGROUND.is_some() && !progress.is_empty();
+            if may_be_ready && look(Moment::Served) == Look::Ready {
+                return self.returns(true);
+            }
             if C::BACKGROUND.is_some_and(|work| (work.advance)()) {
                 progress = Progress::MORE;
             }

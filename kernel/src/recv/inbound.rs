@@ -7,7 +7,7 @@ use moc_hal::Hal;
 
 use super::op::Spilled;
 use crate::chain::Chain;
-use crate::config::{Config, Envelopes, Id, spills};
+use crate::config::{Config, Envelopes, Id, IfSpills, spills};
 use crate::error::{Fault, check};
 use crate::link::{Envelope, Link, Rx};
 use crate::slab::{Array, Key, RankSet};
@@ -43,18 +43,23 @@ pub(super) struct Inbound<C: Config> {
     unmatched: MaybeId<C>,
     first: MaybeId<C>,
     last: Id<C>,
-    /// In a kernel that spills: the queue's length, the messages that have left it for the heap, and how
-    /// many of those were synchronous.
+    pub heap: IfSpills<Heaped<C>, C>,
+    /// For each message, the one after it, and what is known of it.
+    next: Array<Id<C>, Envelopes<C>>,
+    marks: Array<Marks, Envelopes<C>>,
+}
+
+/// What a kernel that spills keeps for each peer.
+pub(super) struct Heaped<C: Config> {
+    /// The length of the unexpected queue.
     len: u16,
+    /// The messages that have left it for the heap, and how many of all such were synchronous.
     pub spilled: Chain<Spilled<C>>,
     pub spilled_synchronous: u32,
     /// A summary of their contexts, so that a receive in another need not search them.
     pub spilled_contexts: u32,
     /// Those whose memory is to be handed back, once any confirmation has left.
     pub spent: Chain<Spilled<C>>,
-    /// For each message, the one after it, and what is known of it.
-    next: Array<Id<C>, Envelopes<C>>,
-    marks: Array<Marks, Envelopes<C>>,
 }
 
 /// An ID or none, in one half word that is zero for none.
@@ -74,13 +79,13 @@ impl<C: Config> Inbound<C> {
 
     #[inline(always)]
     pub fn has_spilled(&self) -> bool {
-        spills::<C>() && !self.spilled.is_empty()
+        spills::<C>() && !self.heap.spilled.is_empty()
     }
 
     /// In a kernel that spills: how many messages are in the queue, and the last if that is unmatched.
     pub fn tail(&self) -> (usize, Option<Id<C>>) {
-        let is_unmatched = self.len != 0 && !self.marks[self.last].intersects(Marks::MATCHED);
-        (self.len.into(), is_unmatched.then_some(self.last))
+        let is_unmatched = self.heap.len != 0 && !self.marks[self.last].intersects(Marks::MATCHED);
+        (self.heap.len.into(), is_unmatched.then_some(self.last))
     }
 
     /// False only if a receive would find nothing.
@@ -122,7 +127,9 @@ impl<C: Config> Inbound<C> {
         check(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
         Rx::trace_arrival(link);
         *self.marks(id) = Marks::QUEUED;
-        self.len += u16::from(spills::<C>());
+        if spills::<C>() {
+            self.heap.len += 1;
+        }
         match self.first {
             Some(_) => self.next[self.last] = id,
             None => self.first = Some(id.into()),
@@ -179,7 +186,9 @@ impl<C: Config> Inbound<C> {
             self.last = if after.is_none() { before } else { self.last };
         }
         *self.marks(id) = Marks::empty();
-        self.len -= u16::from(spills::<C>());
+        if spills::<C>() {
+            self.heap.len -= 1;
+        }
         let is_waiting = Envelope::of(link, id).header().is_waited_for();
         self.rx.reply(link, id, reply, is_waiting);
     }

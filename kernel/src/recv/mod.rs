@@ -27,7 +27,7 @@ use self::spill::Spills;
 use self::transfer::Transfers;
 use self::turns::Turns;
 use crate::chain::Chain;
-use crate::config::{Config, Id, Peer, spills};
+use crate::config::{Config, Id, IfSpills, Peer, spills};
 use crate::error::{End, Fault};
 use crate::link::{Envelope, Link, Links, Rx};
 use crate::names::{Rank, Status, Tag};
@@ -40,8 +40,6 @@ use crate::wire::lane::{Layout, Reply};
 #[repr(C)]
 pub(crate) struct Receives<C: Config> {
     posted: Chain<Receive<C>>,
-    /// The posted receives of confirmations. They may be very many, and no other message has to pass them.
-    confirmations: Chain<Receive<C>>,
     /// Among them are the sources of all receives that have not ended.
     watched: RankSet,
     /// The peers that may send in a communicator that does not exist here. Each message of theirs has
@@ -52,7 +50,7 @@ pub(crate) struct Receives<C: Config> {
     peers: Array<Inbound<C>, C::Ranks>,
     /// The communicators that exist here, beside the world.
     contexts: Contexts<C>,
-    spills: Spills<C>,
+    spills: IfSpills<Spills<C>, C>,
 }
 
 impl<C: Config> Receives<C> {
@@ -96,7 +94,7 @@ impl<C: Config> Receives<C> {
     #[inline(always)]
     fn queue(&mut self, context: Context) -> &mut Chain<Receive<C>> {
         if spills::<C>() && context == Context::CONFIRMATIONS {
-            &mut self.confirmations
+            &mut self.spills.confirmations
         } else {
             &mut self.posted
         }
@@ -104,7 +102,7 @@ impl<C: Config> Receives<C> {
 
     #[inline(always)]
     fn awaits_confirmation(&self) -> bool {
-        spills::<C>() && !self.confirmations.is_empty()
+        spills::<C>() && !self.spills.confirmations.is_empty()
     }
 
     /// # Safety
@@ -113,11 +111,10 @@ impl<C: Config> Receives<C> {
     #[inline(always)]
     unsafe fn all_posted<'a>(&self) -> impl Iterator<Item = &'a Receive<C>> + use<'a, C> {
         // SAFETY: both chains are as that needs.
-        let (mut posted, mut confirmations) =
-            unsafe { (self.posted.nodes(), self.confirmations.nodes()) };
-        core::iter::from_fn(move || {
-            posted.next().or_else(|| spills::<C>().then(|| confirmations.next())?)
-        })
+        let (mut posted, mut confirmations) = unsafe {
+            (self.posted.nodes(), spills::<C>().then(|| self.spills.confirmations.nodes()))
+        };
+        core::iter::from_fn(move || posted.next().or_else(|| confirmations.as_mut()?.next()))
     }
 
     /// Puts a new receive last in the posted queue. No unexpected message may match it afterwards.
@@ -307,7 +304,7 @@ impl<C: Config> Receives<C> {
             } else if !self.contexts.contains(label.context) {
                 // Nobody can ever receive it, and it would hold its sender's ID.
                 self.peers[peer].consume(link, id, Reply::Discarded);
-            } else {
+            } else if spills::<C>() {
                 self.spills.note_unmatched(peer, label);
             }
         }
@@ -322,7 +319,9 @@ impl<C: Config> Receives<C> {
             self.turns.pass_probed(peer, id, peer.next(link.hal().ranks()));
         }
         self.peers[peer].mark_matched(id);
-        self.spills.note_match(peer, op.filter().context());
+        if spills::<C>() {
+            self.spills.note_match(peer, op.filter().context());
+        }
         let state = if op.target() == Target::View { State::Viewing } else { State::Fetching };
         // SAFETY: it is this kernel's, and a borrowed buffer is always valid.
         unsafe {

@@ -24,6 +24,8 @@ use crate::wire::lane::{KEPT_IDS, Reply};
 
 /// Zeros are valid, and hold nothing.
 pub(super) struct Spills<C: Config> {
+    /// The posted receives of confirmations. They may be very many, and no other message has to pass them.
+    pub confirmations: Chain<Receive<C>>,
     /// The messages that have left the matching for one receive.
     claimed: Chain<Spilled<C>>,
     /// The peers with messages whose memory is to be handed back.
@@ -40,7 +42,7 @@ impl<C: Config> Spills<C> {
     /// their own, and so show nothing.
     #[inline(always)]
     pub fn note_match(&mut self, peer: Peer<C>, context: Context) {
-        if spills::<C>() && !context.is_collective() {
+        if !context.is_collective() {
             self.acquit(peer);
         }
     }
@@ -53,7 +55,7 @@ impl<C: Config> Spills<C> {
 
     #[inline(always)]
     pub fn note_unmatched(&mut self, peer: Peer<C>, label: Label) {
-        if spills::<C>() && label.context == Context::CONFIRMATIONS {
+        if label.context == Context::CONFIRMATIONS {
             self.early.insert(peer);
         }
     }
@@ -170,7 +172,8 @@ impl<C: Config> Receives<C> {
 
     /// Drops the last spilled message if its sender has taken it back on the way. No other can be so.
     fn drop_withdrawn<H: Hal>(&mut self, link: &mut Link<C, H>) {
-        if let Some(last) = self.peers[link.peer()].spilled.last().filter(|it| it.has_failed()) {
+        if let Some(last) = self.peers[link.peer()].heap.spilled.last().filter(|it| it.has_failed())
+        {
             let last = NonNull::from(last);
             // SAFETY: it is in that chain, and lies in lent memory.
             unsafe { self.unspill(link, last.as_ref()) };
@@ -198,7 +201,7 @@ impl<C: Config> Receives<C> {
         let (label, node) = (envelope.label(header), memory.cast::<Spilled<C>>());
         let filter = Filter::new(label.context, RankSet::EMPTY, Some(peer), Some(label.tag));
         let is_synchronous = header.intersects(Header::AWAITED);
-        let tag = self.peers[peer].spilled_synchronous.wrapping_add(1);
+        let tag = self.peers[peer].heap.spilled_synchronous.wrapping_add(1);
         // SAFETY: the memory holds the node and the message, and stays until it is spent. No receive is
         // ahead of this one for the message, since none that is posted matches it.
         unsafe {
@@ -214,9 +217,9 @@ impl<C: Config> Receives<C> {
                 node.op.set_unconfirmed();
             }
             let inbound = &mut self.peers[peer];
-            let known = if inbound.has_spilled() { inbound.spilled_contexts } else { 0 };
-            inbound.spilled_contexts = known | bit_of(label.context);
-            inbound.spilled.push(node);
+            let known = if inbound.has_spilled() { inbound.heap.spilled_contexts } else { 0 };
+            inbound.heap.spilled_contexts = known | bit_of(label.context);
+            inbound.heap.spilled.push(node);
             self.watch(RankSet::of(peer));
             self.bind(link, &node.op, id);
             if node.op.is_moving() {
@@ -232,9 +235,10 @@ impl<C: Config> Receives<C> {
     /// The first spilled message that a receive with `filter` would take.
     #[inline(always)]
     pub(super) fn find_spilled(&self, peer: Peer<C>, filter: &Filter<C>) -> Option<&Spilled<C>> {
-        let inbound = Some(&self.peers[peer])
-            .filter(|it| it.has_spilled() && it.spilled_contexts & bit_of(filter.context()) != 0)?;
-        inbound.spilled.iter().find(|it| filter.takes(it.label()) && !it.has_failed())
+        let inbound = Some(&self.peers[peer]).filter(|it| {
+            it.has_spilled() && it.heap.spilled_contexts & bit_of(filter.context()) != 0
+        })?;
+        inbound.heap.spilled.iter().find(|it| filter.takes(it.label()) && !it.has_failed())
     }
 
     /// Takes that message out of the matching. One that is still on its way goes back to its envelope,
@@ -261,7 +265,7 @@ impl<C: Config> Receives<C> {
     unsafe fn unspill<H: Hal>(&mut self, link: &mut Link<C, H>, node: &Spilled<C>) -> bool {
         // SAFETY: it is in that chain, and its receive is this kernel's.
         unsafe {
-            self.peers[link.peer()].spilled.remove(node);
+            self.peers[link.peer()].heap.spilled.remove(node);
             if !node.op.is_whole() {
                 self.give_up(link, &node.op);
                 node.confirmation.set(None);
@@ -332,7 +336,7 @@ impl<C: Config> Receives<C> {
     ///
     /// The message is in no chain, its receive has ended, and it is not used again.
     unsafe fn spend<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
-        let spent = &mut self.peers[node.op.peer()].spent;
+        let spent = &mut self.peers[node.op.peer()].heap.spent;
         // SAFETY: it is in no chain, and stays until it is handed back.
         unsafe {
             spent.push(node);
@@ -354,7 +358,7 @@ impl<C: Config> Receives<C> {
     ) {
         // SAFETY: only the message last given leaves the chain, and it is spent once.
         unsafe {
-            for node in self.peers[link.peer()].spilled.nodes() {
+            for node in self.peers[link.peer()].heap.spilled.nodes() {
                 if stale(node.label()) && self.unspill(link, node) {
                     node.is_discarded.set(true);
                     self.spend(link.port(), node);
@@ -375,7 +379,8 @@ impl<C: Config> Receives<C> {
         // SAFETY: the reset forgets both chains, and a walk has read a message's successor before that
         // joins another.
         unsafe {
-            let nodes = self.peers[peer].spilled.nodes().chain(self.peers[peer].spent.nodes());
+            let nodes =
+                self.peers[peer].heap.spilled.nodes().chain(self.peers[peer].heap.spent.nodes());
             self.peers[peer].reset();
             for node in nodes {
                 node.confirmation.set(None);
@@ -388,12 +393,12 @@ impl<C: Config> Receives<C> {
     /// The peers with memory to hand back. Outside a release, they have confirmations that wait for IDs.
     #[inline(always)]
     pub fn spent(&self) -> RankSet {
-        self.spills.spent
+        if spills::<C>() { self.spills.spent } else { RankSet::EMPTY }
     }
 
     /// The first of a peer's spent messages.
     pub fn next_spent(&self, peer: Peer<C>) -> Option<Spent<C>> {
-        self.peers[peer].spent.iter().next().map(Spilled::spent)
+        self.peers[peer].heap.spent.iter().next().map(Spilled::spent)
     }
 
     /// Lets go of that message's memory.
@@ -402,7 +407,7 @@ impl<C: Config> Receives<C> {
     ///
     /// [`next_spent`](Self::next_spent) has given it since the engine was entered.
     pub unsafe fn forget_spent(&mut self, spent: &Spent<C>) {
-        let chain = &mut self.peers[spent.peer].spent;
+        let chain = &mut self.peers[spent.peer].heap.spent;
         // SAFETY: the memory starts with a node of that chain.
         unsafe { chain.remove(spent.memory.cast().as_ref()) };
         if chain.is_empty() {

@@ -104,8 +104,8 @@ impl<C: Config> Transfers<C> {
                     let reply = match () {
                         () if is_withdrawn => Reply::Dropped,
                         () if op.is_unconfirmed() => {
-                            inbound.spilled_synchronous =
-                                inbound.spilled_synchronous.wrapping_add(1);
+                            inbound.heap.spilled_synchronous =
+                                inbound.heap.spilled_synchronous.wrapping_add(1);
                             Reply::Spilled
                         }
                         () => Reply::Delivered,

@@ -7,7 +7,7 @@ use moc_hal::Table;
 use super::message::{Message, Started};
 use crate::buffer::Buffer;
 use crate::chain::{Chain, Hook, Node, Nodes};
-use crate::config::{Config, spills};
+use crate::config::{Config, IfSpills, spills};
 use crate::error::End;
 use crate::wire::envelope::Context;
 
@@ -77,7 +77,7 @@ pub(super) struct Line<C: Config> {
     /// It has held more than one context since it was last empty.
     is_mixed: bool,
     /// In a kernel that spills, whose line may be very long: how many are of collectives.
-    collectives: u32,
+    collectives: IfSpills<u32, C>,
 }
 
 impl<C: Config> Line<C> {
@@ -92,7 +92,7 @@ impl<C: Config> Line<C> {
 
     /// Only a kernel that spills knows.
     pub fn has_collective(&self) -> bool {
-        self.collectives != 0
+        *self.collectives != 0
     }
 
     pub fn iter(&self) -> Nodes<'_, Waiter<C>> {
@@ -136,7 +136,9 @@ impl<C: Config> Line<C> {
             .waiters
             .last()
             .is_some_and(|last| self.is_mixed || last.message.label.context != context);
-        self.collectives += u32::from(spills::<C>() && context.is_collective());
+        if spills::<C>() && context.is_collective() {
+            *self.collectives += 1;
+        }
         waiter.is_in_line.set(true);
         // SAFETY: the caller's promise.
         unsafe { self.waiters.push(waiter) };
@@ -148,8 +150,9 @@ impl<C: Config> Line<C> {
     pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, End>) {
         // SAFETY: the caller's promise.
         unsafe { self.waiters.remove(waiter) };
-        self.collectives -=
-            u32::from(spills::<C>() && waiter.message.label.context.is_collective());
+        if spills::<C>() && waiter.message.label.context.is_collective() {
+            *self.collectives -= 1;
+        }
         waiter.is_in_line.set(false);
         waiter.outcome.set(outcome);
     }

@@ -9,7 +9,7 @@ use super::outcomes::{Flush, Outcomes};
 use super::payload::{answer, copy, offer, release};
 use super::staging::Staging;
 use crate::arena::BlockKey;
-use crate::config::{Config, Id, spills};
+use crate::config::{Config, Id, IfSpills, spills};
 use crate::error::{End, Fault, check};
 use crate::link::{Link, Outgoing, Tx};
 use crate::names::Owner;
@@ -33,7 +33,7 @@ pub(super) struct Outbound<C: Config> {
     /// How many sends have an owner.
     pub owned: u16,
     /// How many synchronous messages the peer has spilled.
-    spilled: u32,
+    spilled: IfSpills<u32, C>,
     pub ids: Ids<C>,
 }
 
@@ -320,8 +320,8 @@ impl<C: Config> Outbound<C> {
             Reply::Spilled => {
                 let is_synchronous = record.marks.intersects(Marks::SYNCHRONOUS);
                 check(spills::<C>() && is_synchronous, Fault::BadOutcome)?;
-                self.spilled = self.spilled.wrapping_add(1);
-                record.tag = self.spilled;
+                *self.spilled = self.spilled.wrapping_add(1);
+                record.tag = *self.spilled;
                 // It is too late to cancel it, and its owner must not wait for its receiver any more.
                 if record.header.is_wanted_back() { End::Done } else { End::Spilled }
             }
@@ -441,7 +441,7 @@ impl<C: Config> Outbound<C> {
     pub fn abandon<H: Hal>(&mut self, link: &mut Link<C, H>, common: &mut Common<C>, fault: Fault) {
         self.reap(link, common, false);
         self.ids.reset();
-        (self.tx, self.spilled) = (Tx::CLOSED, 0);
+        (self.tx, self.spilled) = (Tx::CLOSED, IfSpills::<_, C>::new(0));
         for id in self.ids.all() {
             match self.ids[id].stage {
                 // Its confirmation will never come, and the next boot counts anew.

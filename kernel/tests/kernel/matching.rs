@@ -375,13 +375,13 @@ fn follows_the_model<C: Config>(seeds: u64) {
 }
 
 /// Stages medium messages, and has less room in every table than the trials want.
-struct Cramped<const SPILLS: bool = false>;
+struct Cramped<const SPILLS: usize = 0>;
 
-impl<const SPILLS: bool> Config for Cramped<SPILLS> {
+impl<const SPILLS: usize> Config for Cramped<SPILLS> {
     type Ranks = Count<RANKS>;
     type InlineWords = Count<4>;
     type Ids = Count<7>;
-    type Receives = Count<4>;
+    type Receives = Count<4, 1, SPILLS>;
     type Blocks = Count<4>;
     type ContextWords = Count<1>;
     type ScratchBytes = Count<32>;
@@ -390,7 +390,7 @@ impl<const SPILLS: bool> Config for Cramped<SPILLS> {
     const ARENA: usize = 128;
     const STAGED: usize = 24;
     const STEP_BYTES: usize = 20;
-    const BACKGROUND: Option<Background> = match SPILLS {
+    const BACKGROUND: Option<Background> = match SPILLS != 0 {
         true => Some(Background { advance: || false, alarm: |deadline| deadline, release: || {} }),
         false => None,
     };
@@ -398,10 +398,10 @@ impl<const SPILLS: bool> Config for Cramped<SPILLS> {
 
 #[test]
 fn a_kernel_that_spills_matches_as_the_model_does() {
-    follows_the_model::<Cramped<true>>(400);
+    follows_the_model::<Cramped<1>>(400);
 }
 
-type Spilling = Cramped<true>;
+type Spilling = Cramped<1>;
 
 /// Fills the first rank's IDs with synchronous sends, which the second then spills.
 fn spill_sends([near, far]: [&'static World<Spilling>; 2], heap: &Counted) -> Vec<Place<Spilling>> {
