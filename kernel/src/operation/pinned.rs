@@ -132,7 +132,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         // SAFETY: `Claimed` spends the message once, and a view has no buffer.
         unsafe {
             let spilled = kernel.with(|engine| {
-                let (receives, link) = engine.inbound(filter.named()?);
+                let (receives, link) = engine.inbound(filter.named().filter(|_| spills::<C>())?);
                 receives.claim_spilled(link, &filter)
             });
             let Some(spilled) = spilled else {
