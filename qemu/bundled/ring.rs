@@ -1,1 +1,1 @@
-../../examples/ring/src/main.rs
+../../examples/basics/src/bin/ring.rs

@@ -12,14 +12,34 @@ use crate::{cache, cargo, output};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The folders whose packages can be run by name.
-const PROGRAM_FOLDERS: [&str; 2] = ["examples", "tests"];
+/// The folder whose packages can be run by name, and the packages whose binaries can.
+const EXAMPLES: &str = "examples";
+const COLLECTIONS: [&str; 3] = ["conformance", "examples/basics", "tests/programs"];
 
 /// The examples that the tool carries, for when there is no workspace.
 const BUNDLED: [(&str, &str); 2] =
     [("edges", include_str!("../bundled/edges.rs")), ("ring", include_str!("../bundled/ring.rs"))];
 
-/// What a package needs: MOC's crates by their folders in the workspace, and other people's.
+/// A program that comes with MOC.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Named {
+    /// What the user calls it.
+    pub name: String,
+    /// Its package.
+    pub folder: PathBuf,
+    /// Whether it is only the package's binary of that name.
+    pub is_binary: bool,
+}
+
+/// The folders of the crates that a program may depend on, by their names after `moc-`.
+const FOLDERS: [(&str, &str); 4] = [
+    ("embassy", "runtime/embassy"),
+    ("host", "boards/host"),
+    ("rt", "runtime"),
+    ("sim-tasks", "sim/tasks"),
+];
+
+/// What a package needs: MOC's crates by their names after `moc-`, and other people's.
 pub struct Dependencies {
     ours: &'static [&'static str],
     ours_for_tests: &'static [&'static str],
@@ -28,12 +48,12 @@ pub struct Dependencies {
 
 /// Those of one program for every rank.
 pub const PLAIN: Dependencies =
-    Dependencies { ours: &["kernel", "boards/rt"], ours_for_tests: &["boards/host"], others: "" };
+    Dependencies { ours: &["kernel", "rt"], ours_for_tests: &["host"], others: "" };
 
 /// Those of a product on Embassy with the services.
 pub const PRODUCT: Dependencies = Dependencies {
-    ours: &["boards/embassy", "hal", "kernel", "boards/rt", "services"],
-    ours_for_tests: &["boards/sim-tasks"],
+    ours: &["embassy", "hal", "kernel", "rt", "services"],
+    ours_for_tests: &["sim-tasks"],
     others: r#"embassy-executor = "0.10"
 embassy-futures = "0.1"
 embassy-time = "0.5"
@@ -42,7 +62,7 @@ embassy-time = "0.5"
 
 /// Those of an Embassy image that speaks RPMsg.
 pub const RPMSG: Dependencies = Dependencies {
-    ours: &["boards/embassy", "rpmsg", "boards/rt"],
+    ours: &["embassy", "rpmsg", "rt"],
     ours_for_tests: &[],
     others: r#"embassy-executor = "0.10"
 embassy-futures = "0.1"
@@ -129,27 +149,30 @@ pub fn mpi() -> Result<(PathBuf, &'static [&'static str], PathBuf)> {
     Ok((package, &["--package=moc-mpi"], folder))
 }
 
-/// The names of the programs that come with MOC, and their packages, in order.
-pub fn programs() -> Result<Vec<(String, PathBuf)>> {
+/// The programs that come with MOC, in order.
+pub fn programs() -> Result<Vec<Named>> {
     if origin() == Origin::Registry {
-        return BUNDLED
-            .into_iter()
-            .map(|example| Ok((example.0.to_owned(), unpack(example)?)))
-            .collect();
+        let named = |example: (&str, &str)| {
+            Ok(Named { name: example.0.to_owned(), folder: unpack(example)?, is_binary: false })
+        };
+        return BUNDLED.into_iter().map(named).collect();
     }
     let root = checkout()?;
-    let mut programs: Vec<_> = PROGRAM_FOLDERS
-        .iter()
-        .filter_map(|folder| root.join(folder).read_dir().ok())
-        .flatten()
-        .filter_map(|entry| Some(entry.ok()?.path()))
-        .filter(|package| ["src/main.rs", "src/bin"].iter().any(|code| package.join(code).exists()))
-        .filter(|package| {
-            fs::read_to_string(package.join("Cargo.toml"))
-                .is_ok_and(|text| text.contains("\nmoc-rt"))
-        })
-        .filter_map(|package| Some((package.file_name()?.to_str()?.to_owned(), package)))
-        .collect();
+    let entries = |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten();
+    let name = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let collections = COLLECTIONS.map(|folder| root.join(folder));
+    let is_program = |folder: &PathBuf| {
+        let manifest = fs::read_to_string(folder.join("Cargo.toml"));
+        manifest.is_ok_and(|text| text.contains("\nmoc-rt")) && !collections.contains(folder)
+    };
+    let packages = entries(root.join(EXAMPLES)).map(|entry| entry.path()).filter(is_program);
+    let mut programs: Vec<_> =
+        packages.map(|folder| Named { name: name(&folder), folder, is_binary: false }).collect();
+    for folder in &collections {
+        let named =
+            |path: PathBuf| Named { name: name(&path), folder: folder.clone(), is_binary: true };
+        programs.extend(entries(folder.join("src/bin")).map(|entry| named(entry.path())));
+    }
     programs.sort();
     Ok(programs)
 }
@@ -176,8 +199,8 @@ fn toml_string(text: &str) -> String {
 /// the end of its `[package]`.
 pub fn manifest(name: &str, extra: &str, needs: &Dependencies) -> String {
     let origin = origin();
-    let line = |folder: &&str| {
-        let name = folder.trim_start_matches("boards/");
+    let line = |name: &&str| {
+        let folder = FOLDERS.iter().find(|(known, _)| known == name).map_or(*name, |it| it.1);
         let source = match &origin {
             Origin::Checkout(root) => {
                 format!("{{ path = {} }}", toml_string(&root.join(folder).to_string_lossy()))

@@ -76,7 +76,7 @@ impl<F: Facts> Channels<F> {
         ringer.at(TRANS_COUNT).write(1);
         ringer.at(AL1_CTRL).write(Self::ALWAYS | Self::chain_to(number));
         let bounce = UnsafeCell::new([0; 4]);
-        // `moc run tests/pico-cycles` measures the thresholds, on the RP2040.
+        // `moc run bench/pico-cycles` measures the thresholds, on the RP2040.
         Self { first, get_above: 128, put_above: 128, bounce, chip: PhantomData }
     }
 

@@ -1,4 +1,4 @@
-//! `moc test`, `bench`, `size` and `soak`, which are the work of the crate in `tests/dev`.
+//! `moc test`, `bench`, `size` and `soak`, which are the work of the crate in `xtask`.
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -24,7 +24,7 @@ impl Words {
         let root = sources::checkout()?;
         let mut build = toolchain::cargo();
         build.args(["build", "--quiet", "--message-format=json-render-diagnostics"]);
-        build.arg("--manifest-path").arg(root.join("tests/dev/Cargo.toml"));
+        build.arg("--manifest-path").arg(root.join("xtask/Cargo.toml"));
         // The settings of the current folder may be for a chip.
         build
             .current_dir("/")

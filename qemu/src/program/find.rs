@@ -25,8 +25,14 @@ impl Program {
     /// the current package's binary of this name.
     pub fn find(name: &Path) -> Result<Self> {
         let programs = sources::programs()?;
-        let known = programs.iter().find(|(known, _)| name.as_os_str() == known.as_str());
-        if let Some(program) = Self::at(known.map_or(name, |(_, package)| package))? {
+        if let Some(known) = programs.iter().find(|it| name.as_os_str() == it.name.as_str()) {
+            let package = Package::read(&known.folder.join("Cargo.toml"))?;
+            return Ok(Self::Rust(match known.is_binary {
+                true => package.with_binary(&known.name),
+                false => package,
+            }));
+        }
+        if let Some(program) = Self::at(name)? {
             return Ok(program);
         }
         ensure!(name.components().count() == 1, "there is no program at {}", name.display());
@@ -34,7 +40,7 @@ impl Program {
         if let Some(package) = here.ok().filter(|package| package.has_binary(&binary)) {
             return Ok(Self::Rust(package.with_binary(&binary)));
         }
-        let names: Vec<_> = programs.iter().map(|(name, _)| name.as_str()).collect();
+        let names: Vec<_> = programs.iter().map(|known| known.name.as_str()).collect();
         bail!("there is no program or folder called {name:?}; MOC comes with {}", names.join(", "))
     }
 

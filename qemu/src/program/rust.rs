@@ -14,6 +14,9 @@ use crate::{cargo, sources, toolchain};
 /// The key by which one of MOC's own programs names the boards on which it needs the least code.
 const FOR_SIZE: &str = "build-for-size";
 
+/// The table of metadata in which one of MOC's own packages gives each binary its settings.
+const BY_BINARY: &str = "moc-binaries";
+
 const DESCRIBE: &str = "--features=moc-services/describe";
 
 /// A package, or a workspace, as its manifest has it.
@@ -91,7 +94,17 @@ impl Package {
 
     /// The same package, to run this one of its binaries.
     pub fn with_binary(self, binary: &str) -> Self {
-        Self { binary: Some(binary.to_owned()), ..self }
+        let own = self.declared.as_ref().filter(|_| self.is_own);
+        let own = own.and_then(|it| it.metadata.get(BY_BINARY)?.get(binary)).cloned();
+        Self { binary: Some(binary.to_owned()), settings: own.unwrap_or(self.settings), ..self }
+    }
+
+    /// Cargo's options for one of MOC's own programs, which is in this package.
+    pub fn options(&self, program: &sources::Named) -> Vec<String> {
+        let binaries =
+            self.binaries().into_iter().filter(|it| !program.is_binary || *it == program.name);
+        let package = self.declared.iter().map(|it| format!("--package={}", it.name));
+        package.chain(binaries.map(|name| format!("--bin={name}"))).collect()
     }
 
     /// The same package, to be built at another optimisation level.
@@ -135,7 +148,9 @@ impl Package {
             let build = Build { describes: true, ..Build::new(board) };
             let compile =
                 |binary| Ok(self.clone().with_binary(binary).compile(&build, folder)?.file);
-            return Ok((name, self.binaries().into_iter().map(compile).collect::<Result<_>>()?));
+            let binaries = self.binary.as_deref().map_or_else(|| self.binaries(), |it| vec![it]);
+            let name = self.binary.as_deref().unwrap_or(name);
+            return Ok((name, binaries.into_iter().map(compile).collect::<Result<_>>()?));
         }
         // Any other is built as its own settings say. With LTO a library would hold no object code.
         let mut cargo = toolchain::cargo();
