@@ -108,7 +108,9 @@ pub mod __private {
 
 /// Keeps the manual's samples true.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../docs/guide.md"), include_str!("../../docs/services.md"))]
+#[doc = include_str!("../../docs/guide.md")]
+#[doc = include_str!("../../docs/messages.md")]
+#[doc = include_str!("../../docs/services.md")]
 struct Manual;
 
 /// What has to fail the build. Each case differs in one place from this, which builds.

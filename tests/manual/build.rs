@@ -4,7 +4,8 @@
 use std::path::Path;
 use std::{env, fs, io};
 
-const PAGES: [&str; 2] = ["../../docs/guide.md", "../../docs/services.md"];
+const PAGES: [&str; 3] =
+    ["../../docs/guide.md", "../../docs/messages.md", "../../docs/services.md"];
 
 fn main() -> io::Result<()> {
     let (folder, mut names) = (env::var("OUT_DIR").expect("Cargo sets it"), Vec::new());
