@@ -1,20 +1,20 @@
 //! The board that the build script has picked. All that it has to provide is [`moc_board::Board`].
 
 #[cfg(any(board = "an521", board = "remoteproc"))]
-pub use moc_an521::Board as Current;
+pub use moc_arm::an521::Board as Current;
 #[cfg(board = "host")]
 pub use moc_host::Board as Current;
 #[cfg(board = "linux-an521")]
 pub use moc_linux_an521::Board as Current;
+#[cfg(board = "sifive-u")]
+pub use moc_riscv::sifive_u::Board as Current;
+#[cfg(board = "virt-rv32")]
+pub use moc_riscv::virt::Board as Current;
 #[cfg(board = "rp2040")]
 pub use moc_rp2040::Board as Current;
 #[cfg(board = "rp2350")]
 pub use moc_rp2350::Board as Current;
-#[cfg(board = "sifive-u")]
-pub use moc_sifive_u::Board as Current;
 #[cfg(board = "sim")]
 pub use moc_sim::Board as Current;
 #[cfg(board = "ucx")]
 pub use moc_ucx::Board as Current;
-#[cfg(board = "virt-rv32")]
-pub use moc_virt_rv32::Board as Current;

@@ -1,10 +1,12 @@
-//! Sleep, wakers and start-up shared by MOC's dual-core Cortex-M boards. A board describes its
-//! hardware as a `Chip`, and gets a [`Port`]. The crate is empty on other targets.
+//! MOC's dual-core Cortex-M boards, and the sleep, wakers and start-up that they share. A board
+//! describes its hardware as a [`Chip`], and gets a [`Port`]. The crate is empty on other targets.
 //!
-//! All but [`Port`] is internal to MOC, and may change in any release.
+//! What `moc-rp2040` and `moc-rp2350` do not name is internal to MOC, and may change in any release.
 #![no_std]
 #![cfg(all(target_os = "none", target_arch = "arm"))]
 
+#[cfg(all(feature = "an521", target_has_atomic = "32"))]
+pub mod an521;
 #[cfg(feature = "runtime")]
 #[allow(unsafe_code)]
 mod board;
@@ -17,18 +19,14 @@ mod cpu;
 mod fault;
 #[allow(unsafe_code)]
 mod port;
+pub mod rp;
 #[allow(unsafe_code)]
 mod waiting;
 
 #[cfg(feature = "runtime")]
-#[doc(hidden)]
 pub use board::{Arm, Startup};
-#[doc(hidden)]
 pub use chip::{CORES, Chip, Register};
-#[doc(hidden)]
 pub use cpu::barrier;
-#[doc(hidden)]
 pub use port::Layout;
 pub use port::Port;
-#[doc(hidden)]
 pub use waiting::on_interrupt;

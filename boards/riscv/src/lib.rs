@@ -1,4 +1,5 @@
-//! Start-up, doorbells and timers shared by MOC's RISC-V boards. It is empty on other targets.
+//! MOC's RISC-V boards, and the start-up, doorbells and timers that they share. It is empty on other
+//! targets.
 //!
 //! This crate is internal to MOC, and may change in any release.
 #![doc(hidden)]
@@ -17,8 +18,12 @@ pub mod hart;
 mod image;
 #[allow(unsafe_code)]
 pub mod pmp;
+#[cfg(target_arch = "riscv64")]
+pub mod sifive_u;
 #[allow(unsafe_code)]
 mod trap;
+#[cfg(target_arch = "riscv32")]
+pub mod virt;
 
 pub use board::{Chip, Riscv};
 pub use image::own_memory;

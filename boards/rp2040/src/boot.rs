@@ -1,7 +1,7 @@
 //! What is the Pico's own in its start-up.
 
 use moc_arm::Register;
-use moc_rp::{BootFacts, ResetBits};
+use moc_arm::rp::{BootFacts, ResetBits};
 
 use crate::chip::Rp2040;
 
@@ -41,4 +41,4 @@ unsafe impl BootFacts for Rp2040 {
     }
 }
 
-moc_arm::start_up!(moc_rp::Rp<Rp2040>);
+moc_arm::start_up!(moc_arm::rp::Rp<Rp2040>);

@@ -13,19 +13,19 @@ mod boot;
 mod chip;
 
 /// The chip.
-pub type Rp2040 = moc_rp::Rp<chip::Rp2040>;
+pub type Rp2040 = moc_arm::rp::Rp<chip::Rp2040>;
 
 /// The memory that both cores' kernels share. `moc_kernel::shared_bytes` gives its size.
-pub type SharedMemory<const BYTES: usize> = moc_rp::SharedMemory<chip::Rp2040, BYTES>;
+pub type SharedMemory<const BYTES: usize> = moc_arm::rp::SharedMemory<chip::Rp2040, BYTES>;
 
 /// The right to be one rank. It may be sent to its core.
-pub type Seat = moc_rp::Seat<chip::Rp2040>;
+pub type Seat = moc_arm::rp::Seat<chip::Rp2040>;
 
 /// A seat was taken on the other core, and here it is back.
-pub type WrongCore = moc_rp::WrongCore<chip::Rp2040>;
+pub type WrongCore = moc_arm::rp::WrongCore<chip::Rp2040>;
 
 /// One core's DMA channels: three of the twelve.
-pub type Channels = moc_rp::Channels<chip::Rp2040>;
+pub type Channels = moc_arm::rp::Channels<chip::Rp2040>;
 
 /// One core's port of the kernel.
 pub type Port = moc_arm::Port<Rp2040>;

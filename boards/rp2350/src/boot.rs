@@ -1,7 +1,7 @@
 //! What is the Pico 2's own in its start-up.
 
 use moc_arm::Register;
-use moc_rp::{BootFacts, CLEAR, ResetBits};
+use moc_arm::rp::{BootFacts, CLEAR, ResetBits};
 
 use crate::chip::Rp2350;
 
@@ -57,4 +57,4 @@ unsafe impl BootFacts for Rp2350 {
     }
 }
 
-moc_arm::start_up!(moc_rp::Rp<Rp2350>);
+moc_arm::start_up!(moc_arm::rp::Rp<Rp2350>);

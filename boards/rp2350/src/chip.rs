@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use moc_rp::{ControlBits, Facts};
+use moc_arm::rp::{ControlBits, Facts};
 
 #[derive(Debug)]
 pub enum Rp2350 {}

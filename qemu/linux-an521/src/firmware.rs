@@ -2,7 +2,7 @@
 
 use core::ops::Range;
 
-use moc_an521::{An521, Pl081, uart};
+use moc_arm::an521::{An521, Pl081, uart};
 use moc_arm::{Arm, Chip, Layout, Register, Startup};
 
 use crate::shared::{self, ENTRY, LOADED, PROGRAM, PROGRAM_MEMORY, STARTED, WINDOW};

@@ -9,7 +9,7 @@ use moc_bench::{Buffers, Interleaved, clear_doorbell, in_turn, report, together}
 use moc_hal::Hal;
 use moc_kernel::{Any, Communicator, Config, Error, Kernel, Small, Tag, window_bytes};
 use moc_rt::DefaultConfig as Standard;
-use moc_virt_rv32::Virt;
+use moc_riscv::virt::Virt;
 
 moc_rt::main!(run, config = Small<32>);
 

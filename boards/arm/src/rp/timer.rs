@@ -3,10 +3,10 @@
 //! Each core has one of the timer's interrupts. Its alarm raises it, and so does its bit of the
 //! force register, which any core or DMA channel can set in one write: that is the doorbell.
 
-use moc_arm::{Chip, Register};
+use crate::{Chip, Register};
 
-use crate::Channels;
-use crate::chip::{CLEAR, CPUID, Facts, Rp, SET, alarm};
+use super::Channels;
+use super::chip::{CLEAR, CPUID, Facts, Rp, SET, alarm};
 
 impl<F: Facts> Rp<F> {
     const ALARM0: Register = Self::TIMER.at(0x10);

@@ -3,9 +3,9 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use moc_arm::{CORES, Chip, Layout, Port};
+use crate::{CORES, Chip, Layout, Port};
 
-use crate::chip::{Facts, Rp};
+use super::chip::{Facts, Rp};
 
 /// The memory that both cores' kernels share. `moc_kernel::shared_bytes` gives its size.
 #[repr(C, align(64))]

@@ -5,10 +5,10 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use moc_arm::{CORES, Register, barrier};
+use crate::{CORES, Register, barrier};
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
 
-use crate::chip::{CPUID, Facts, Rp, alarm};
+use super::chip::{CPUID, Facts, Rp, alarm};
 
 // SAFETY: a channel copies only what `start` is promised, or a constant to the doorbell.
 const DMA: Register = unsafe { Register::new(0x5000_0000) };
@@ -27,7 +27,7 @@ const INCREMENT_READ: u32 = 1 << 4;
 const ERRORS: u32 = 1 << 29 | 1 << 30;
 
 /// What the ringing channel writes. It is in RAM, since flash cannot be read while it is written.
-#[unsafe(link_section = ".data.moc_rp.rings")]
+#[unsafe(link_section = ".data.moc_arm::rp.rings")]
 static RINGS: [u32; CORES] = [1 << alarm(0), 1 << alarm(1)];
 
 /// One core's DMA channels.

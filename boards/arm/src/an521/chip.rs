@@ -3,10 +3,10 @@
 use core::arch::naked_asm;
 use core::ops::Range;
 
-use moc_arm::{CORES, Chip, Register, Startup};
+use crate::{CORES, Chip, Register, Startup};
 use moc_board::remoteproc::{BASE, KICKS, RAM};
 
-use crate::Pl081;
+use super::Pl081;
 
 const IS_REMOTEPROC: bool = cfg!(moc_board = "remoteproc");
 
@@ -110,7 +110,7 @@ unsafe impl Chip for An521 {
     fn ring(core: usize) {
         #[cfg(moc_board = "remoteproc")]
         if let Some(ring) = KICKS.iter().position(|&kick| kick == core) {
-            return crate::remoteproc::kick(ring);
+            return super::remoteproc::kick(ring);
         }
         mailbox(core % 2).at(MAILBOX_SET).write(1);
     }
@@ -156,7 +156,7 @@ impl Startup for An521 {
         while Self::is_stopping() && Self::now() < end {}
         let has_stopped = !Self::is_stopping();
         Self::request_stop(false);
-        moc_arm::barrier();
+        crate::barrier();
         has_stopped
     }
 
@@ -190,10 +190,10 @@ impl Startup for An521 {
 
     #[cfg(moc_board = "remoteproc")]
     fn show_end(_: u8) {
-        crate::uart::stop_listening();
+        super::uart::stop_listening();
     }
 }
 
 // Those boards have start-up code of their own.
 #[cfg(not(any(moc_board = "linux-an521", moc_board = "remoteproc")))]
-moc_arm::start_up!(An521);
+crate::start_up!(An521);

@@ -3,10 +3,10 @@
 use core::ops::Range;
 use core::task::Waker;
 
+use crate::{Chip, clint, hart, pmp};
 use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region, RingHandler};
-use moc_riscv::{Chip, clint, hart, pmp};
 
-use crate::pdma::{self, Pdma};
+use super::pdma::{self, Pdma};
 
 const RAM: Range<usize> = 0x8000_0000..0x1_0000_0000;
 
@@ -76,7 +76,7 @@ impl Chip for SifiveU {
     unsafe fn start(rank: usize, ranks: usize, window_len: usize) -> Self {
         static mut BOUNCE: Bounce = Bounce([0; 1024]);
         if rank != 0 {
-            pmp::confine(moc_riscv::own_memory(), RAM);
+            pmp::confine(crate::own_memory(), RAM);
         }
         // SAFETY: `board.x` links for this layout, and the caller comes here once for each boot.
         unsafe { Self::new(rank, ranks, Layout::BOARD, window_len, &raw mut BOUNCE.0) }

@@ -5,7 +5,7 @@ use core::fmt::Debug;
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use moc_arm::{CORES, Register};
+use crate::{CORES, Register};
 
 /// A write this far beyond a peripheral's register sets just the bits that are written.
 pub(crate) const SET: usize = 0x2000;

@@ -1,8 +1,8 @@
 //! UART 0 as a doorbell between the first core and something outside the chip.
 
-use moc_arm::{Arm, Chip, Register, Startup};
+use crate::{Arm, Chip, Register, Startup};
 
-use crate::An521;
+use super::An521;
 
 // SAFETY: this is the secure address of UART 0, which touches no memory.
 const UART: Register = unsafe { Register::new(0x5020_0000) };

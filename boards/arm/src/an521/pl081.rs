@@ -2,10 +2,10 @@
 
 use core::cell::UnsafeCell;
 
-use moc_arm::{Chip, Register, barrier};
+use crate::{Chip, Register, barrier};
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
 
-use crate::An521;
+use super::An521;
 
 const CONTROLLERS: usize = 0x5011_0000;
 

@@ -3,8 +3,8 @@
 use core::arch::asm;
 use core::cell::Cell;
 
+use crate::clint;
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
-use moc_riscv::clint;
 
 const CHANNELS: usize = 0x300_0000;
 const CHANNEL_STRIDE: usize = 0x1000;

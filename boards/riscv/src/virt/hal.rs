@@ -2,8 +2,8 @@
 
 use core::task::Waker;
 
+use crate::{Chip, clint, hart};
 use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region, RingHandler};
-use moc_riscv::{Chip, clint, hart};
 
 /// One rank's view of the machine. A ring for rank `n` goes to hart `n`.
 #[derive(Debug)]
@@ -38,10 +38,10 @@ impl Chip for Virt {
     const NAME: &str = "virt-rv32";
     const MOST_RANKS: usize = 32;
     const TICKS_PER_SECOND: u32 = 10_000_000;
-    const INTERRUPT: Option<fn(usize, bool)> = Some(crate::plic::interrupt);
+    const INTERRUPT: Option<fn(usize, bool)> = Some(super::plic::interrupt);
 
     unsafe fn start(rank: usize, ranks: usize, window_len: usize) -> Self {
-        let own = moc_riscv::own_memory();
+        let own = crate::own_memory();
         // SAFETY: `board.x` gives the ranks equal shares in order, and the caller does the rest.
         unsafe { Self::new(rank, ranks, own.start - rank * own.len(), own.len(), window_len) }
     }

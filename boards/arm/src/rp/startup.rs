@@ -3,10 +3,10 @@
 use core::arch::asm;
 use core::ops::Range;
 
-use moc_arm::{Chip, Register, Startup};
+use crate::{Chip, Register, Startup};
 
-use crate::Channels;
-use crate::chip::{CLEAR, Facts, Rp, SET, SIO};
+use super::Channels;
+use super::chip::{CLEAR, Facts, Rp, SET, SIO};
 
 /// What start-up needs to know of one chip. A block of registers is given by its address.
 ///
