@@ -15,8 +15,14 @@ use super::mpi::HARD_FLOAT;
 use crate::commands::{cargo_in, succeed};
 
 const CHIPS: &str = "examples/chips";
-const IMAGES: [&str; 6] =
-    ["rt700/cpu0", "rt700/cpu1", "nrf5340/app", "nrf5340/net", "stm32h755/cm7", "stm32h755/cm4"];
+/// A chip's folder, and the feature that picks a core where its HAL needs one.
+const BUILDS: [(&str, &str); 5] = [
+    ("rt700", ""),
+    ("nrf5340", "app"),
+    ("nrf5340", "net"),
+    ("stm32h755", "cm7"),
+    ("stm32h755", "cm4"),
+];
 const RENODE: &str = "renode-cli=1.16.1";
 
 /// Checks the RT700's doorbell against a model. Links and lints every image, with and without the
@@ -28,16 +34,16 @@ pub fn link(root: &Path) -> Result<()> {
     succeed(cargo_in(&folder)?.args(["fmt", "--all", "--check"]))?;
     // With Clippy as the compiler, one build does both jobs, and each HAL is compiled once.
     let clippy = toolchain::get()?.sysroot.join("bin/clippy-driver");
-    for image in IMAGES {
-        for features in ["--features=", "--features=conformance"] {
-            let mut cargo = cargo_in(&folder.join(image))?;
+    for (chip, core) in BUILDS {
+        for features in ["", "conformance"].map(|checks| format!("--features={core} {checks}")) {
+            let mut cargo = cargo_in(&folder.join(chip))?;
             cargo.env("RUSTC_WORKSPACE_WRAPPER", &clippy);
-            cargo.args(["build", "--quiet", "--release", "--message-format=json", features]);
+            cargo.args(["build", "--quiet", "--release", "--message-format=json", &features]);
             let built = cleanup::output(&mut cargo)?;
             let complaints = diagnostics(&built.stdout);
             ensure!(
                 built.status.success() && complaints.is_empty(),
-                "{image} does not build cleanly with {features}\n{complaints}{}",
+                "{chip} does not build cleanly with {features}\n{complaints}{}",
                 String::from_utf8_lossy(&built.stderr)
             );
         }
