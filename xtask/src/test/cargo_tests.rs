@@ -21,7 +21,8 @@ pub fn explore(root: &Path) -> Result<()> {
 /// The exhaustive searches whose names hold one of the `words`, or with no words all.
 pub fn search(root: &Path, words: &[&str]) -> Result<()> {
     let mut cargo = cargo_in(root)?;
-    succeed(cargo.args(["run", "--quiet", "--profile=soak", "--package=moc-explore"]).args(words))
+    cargo.args(["run", "--quiet", "--profile=soak", "--package=moc-faults"]);
+    succeed(cargo.args(["--features=explore", "--bin=explore"]).args(words))
 }
 
 /// Tested apart, they keep the features that `./moc` built them with, and are not built again.

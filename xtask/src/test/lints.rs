@@ -29,9 +29,8 @@ pub fn format(root: &Path) -> Result<()> {
 }
 
 pub fn clippy(root: &Path) -> Result<()> {
-    succeed(
-        cargo_in(root)?.args(["clippy", "--quiet", "--workspace", "--all-targets"]).args(STRICT),
-    )?;
+    let all = ["--workspace", "--all-targets", "--features=moc-faults/explore"];
+    succeed(cargo_in(root)?.args(["clippy", "--quiet"]).args(all).args(STRICT))?;
     let mut chip = cargo_in(&root.join(SIMULATED_CHIP))?;
     succeed(
         chip.envs([("CARGO_TARGET_DIR", build_folder(root)?)])
@@ -41,7 +40,7 @@ pub fn clippy(root: &Path) -> Result<()> {
     // The C library as firmware links it, with no runtime.
     let library = ["clippy", "--quiet", "--package=moc-mpi", "--target=thumbv8m.main-none-eabi"];
     succeed(cargo_in(root)?.args(library).args(STRICT))?;
-    // Its other binary is for Linux.
+    // Its other binaries are for Linux, or for another board.
     let mut firmware = cargo_for(&board::Remoteproc, "clippy")?;
     firmware.current_dir(root).envs(sources::build_settings(root)?);
     succeed(

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use cargo_moc::board;
 use cargo_moc::cleanup::{self, Scratch};
-use cargo_moc::program::{Part, Program};
+use cargo_moc::program::{Package, Part, Program};
 use cargo_moc::run::Job;
 use cargo_moc::setup::{self, Need};
 
@@ -45,7 +45,9 @@ pub fn check(root: &Path) -> Result<()> {
     let guest = Guest::new(firmware, system.kernel, &nodes, &files, scratch.path())?;
     let mut console = Console { guest: Box::leak(Box::new(guest)), has_passed: false };
     let job = Job { timeout: Some(TIMEOUT), ..Job::new(console.guest) };
-    job.run(&[Part { program: Program::find(&package)?, ranks: 2 }], &mut console)?;
+    let program =
+        Program::Rust(Package::read(&package.join("Cargo.toml"))?.with_binary("firmware"));
+    job.run(&[Part { program, ranks: 2 }], &mut console)?;
     ensure!(console.has_passed, "Linux stopped before its program had passed");
     Ok(())
 }

@@ -17,7 +17,7 @@ pub const COMPILER: Need =
     Need::new(&["arm-linux-gnueabihf-gcc"], &["gcc-arm-linux-gnueabihf", "libc6-dev-armhf-cross"])
         .passing(&["-E", "-include", "stdio.h", "-xc", "/dev/null"]);
 
-pub const PACKAGE: &str = "--package=beside-remoteproc";
+pub const PACKAGE: &str = "--package=beside-linux";
 
 const PASSED: &str = "all checks passed";
 
@@ -33,7 +33,7 @@ pub fn check(root: &Path) -> Result<()> {
     // Far above what the run needs on a busy machine.
     run.args(["run", "--timeout=900", "--linux-file"]);
     run.arg(build_folder(root)?.join(TARGET).join("release/rpmsg-checks"));
-    run.arg(root.join("tests/remoteproc")).stdin(File::open(commands)?).stdout(Stdio::piped());
+    run.arg(root.join("tests/linux")).stdin(File::open(commands)?).stdout(Stdio::piped());
     let (mut run, mut has_passed) = (Process::spawn_tidy(&mut run)?, false);
     for line in BufReader::new(run.take_stdout().context("it has no output")?).lines() {
         let line = line?;

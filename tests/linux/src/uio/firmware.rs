@@ -4,12 +4,14 @@
 
 use core::time::Duration;
 
-use beside_linux::{CONFORM, DATA, END, ORDER, RESET, REVERSE, STREAM, conform, resume, stream};
+use beside_linux::uio::{
+    CONFORM, DATA, END, ORDER, RESET, REVERSE, STREAM, conform, resume, stream,
+};
 use moc_kernel::{Deadline, Error, Rank};
 
-moc_rt::main!(run, config = beside_linux::Config);
+moc_rt::main!(run, config = beside_linux::uio::Config);
 
-type World = moc_rt::World<beside_linux::Config>;
+type World = moc_rt::World<beside_linux::uio::Config>;
 
 const LINUX: Rank = Rank::new(0);
 const NEVER: Deadline = Deadline::NEVER;

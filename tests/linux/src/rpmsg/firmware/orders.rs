@@ -6,7 +6,7 @@ use core::fmt::Write;
 use core::future::poll_fn;
 use core::pin::pin;
 
-use beside_remoteproc::*;
+use beside_linux::rpmsg::*;
 use embassy_futures::select::{Either4, select4};
 use embassy_time::Timer;
 use moc_rpmsg::{Deadline, Error};

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use beside_remoteproc::LONGEST;
+use beside_linux::rpmsg::LONGEST;
 use embedded_io_async::{Read, Write};
 use moc_rpmsg::Error;
 

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use beside_linux::{CONFORM, Config, END, ORDER, RESET, STREAM, conform, resume, stream};
+use beside_linux::uio::{CONFORM, Config, END, ORDER, RESET, STREAM, conform, resume, stream};
 use moc_kernel::{Deadline, PeerState, Rank};
 use moc_linux::{Mailbox, Registers, World};
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use beside_remoteproc::Order;
+use beside_linux::rpmsg::Order;
 
 use crate::devices::{Firmware, shell};
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use beside_remoteproc::{CONTROL, ECHO, Order, SPARE};
+use beside_linux::rpmsg::{CONTROL, ECHO, Order, SPARE};
 use moc_services::Message;
 
 use crate::os;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Write;
 
-use beside_remoteproc::{MANY, MANY_COUNT, Order, UNNAMED};
+use beside_linux::rpmsg::{MANY, MANY_COUNT, Order, UNNAMED};
 
 use crate::devices::{Device, Firmware, channel, eventually, names_in};
 use crate::os::{Request, request};

@@ -1,5 +1,4 @@
 //! What the checks on Linux and the firmware agree on.
-#![no_std]
 
 use moc_services::Message;
 

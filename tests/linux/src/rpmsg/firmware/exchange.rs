@@ -1,6 +1,6 @@
 //! Messages of every length in both directions, with each kind of call.
 
-use beside_remoteproc::{LONGEST, Style, pattern};
+use beside_linux::rpmsg::{LONGEST, Style, pattern};
 use embassy_futures::join::join;
 use embassy_futures::yield_now;
 use moc_rpmsg::{Deadline, Error};

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::thread;
 use std::time::Duration;
 
-use beside_remoteproc::{ECHO, Order, Style, TTY};
+use beside_linux::rpmsg::{ECHO, Order, Style, TTY};
 
 use crate::devices::{Firmware, channel, eventually, shell};
 use crate::{table, traffic};

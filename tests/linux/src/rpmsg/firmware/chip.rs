@@ -3,7 +3,7 @@
 use core::pin::pin;
 use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
-use beside_remoteproc::{BUFFERS, MANY_COUNT};
+use beside_linux::rpmsg::{BUFFERS, MANY_COUNT};
 use moc_rpmsg::{Device, Error, Layout, Memory, ResourceTable, Rings, Trace};
 use moc_rt::Hal;
 

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::thread;
 
-use beside_remoteproc::Style::*;
-use beside_remoteproc::{BLOCKING_TTY, BUFFERS, LONGEST, Order, Style, TTY, pattern};
+use beside_linux::rpmsg::Style::*;
+use beside_linux::rpmsg::{BLOCKING_TTY, BUFFERS, LONGEST, Order, Style, TTY, pattern};
 
 use crate::devices::{Device, Firmware, channel, eventually, names_in, shell};
 
