@@ -1,7 +1,23 @@
 //! Checks that a port keeps the kernel's promises. Every rank calls [`run`], and then
-//! [`run_interrupts`] if the port lets handlers send.
+//! [`run_interrupts`] if the port lets handlers send. Here two threads stand for the cores:
+//!
+//! ```
+//! # #[cfg(target_os = "linux")]
+//! moc_host::run_threads(2, |world| {
+//!     let mut workspace = [0; moc_conformance::WORKSPACE_WORDS];
+//!     let mut choose = |name| {
+//!         println!("checking that {name}");
+//!         true
+//!     };
+//!     moc_conformance::run(world, &mut workspace, &mut choose).unwrap();
+//! });
+//! ```
 //!
 //! A broken promise is a panic that says what was wrong.
+//!
+//! Firmware depends on this crate without its default features, and should build it for size, since
+//! the checks call everything in the kernel. Put the workspace where the application's buffers will
+//! be, because that decides whether peers fetch large messages directly or get them in chunks.
 #![no_std]
 
 mod collectives;

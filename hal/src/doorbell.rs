@@ -64,6 +64,10 @@ pub trait Doorbell {
     /// on. Forget the handler before another kernel starts as this rank.
     /// [`Wakers`](crate::Wakers) has a place for it.
     ///
+    /// The handler may call the port's `ring`, clock, cache operations and DMA engine. It may
+    /// interrupt the kernel, but must not run in parallel with it. So a port whose rings are taken
+    /// by another thread keeps the default.
+    ///
     /// The default is for a board with no doorbell interrupt, where such a peer waits for a call.
     #[inline(always)]
     fn on_ring(&self, handler: &'static dyn RingHandler) {

@@ -151,6 +151,148 @@ impl Layout {
     /// For a device under Linux's remoteproc. `table` is the firmware's
     /// [`ResourceTable`](crate::ResourceTable), or the [`Memory`] where Linux keeps a copy of that. `memory` covers the
     /// device tree's `vdev0vring0`, `vdev0vring1` and `vdev0buffer`.
+    ///
+    /// Linux places the rings, so a layout that cannot work shows only in the link's calls, once
+    /// Linux has done that.
+    ///
+    /// Linux needs `REMOTEPROC` and `RPMSG_VIRTIO`, with `RPMSG_CHAR` and `RPMSG_CTRL` for
+    /// `/dev/rpmsgN` and `RPMSG_TTY` for `/dev/ttyRPMSGN`. Its drivers have limits of their own.
+    /// `/dev/rpmsgN` can be open only once, a read takes one whole message and drops what does not
+    /// fit, and reads give `EIO` after a stop. A write to the tty fails with `ENOMEM` when the ring
+    /// is full. A tty that is open across a stop comes back under the next number.
+    ///
+    /// # STM32MP1
+    ///
+    /// This is for the Cortex-M4 of an STM32MP15, whose target is `thumbv7em-none-eabihf`. Linux
+    /// needs `STM32_RPROC` and `STM32_IPCC`, which Debian's armhf kernel has.
+    ///
+    /// **Device tree.** That of ST's Discovery kits needs no change. For another board, copy its
+    /// `reserved-memory`, `&ipcc` and `&m4_rproc` from `stm32mp15xx-dkx.dtsi`.
+    ///
+    /// | node | Linux's address | the M4's | size | use |
+    /// |---|---|---|--:|---|
+    /// | `retram` | `0x3800_0000` | `0` | 64 KiB | the vector table |
+    /// | `mcuram2` | `0x1000_0000` | the same | 256 KiB | code, data and the resource table |
+    /// | `vdev0vring0`, `vdev0vring1` | `0x1004_0000`, `0x1004_1000` | the same | 4 KiB each | the rings |
+    /// | `vdev0buffer` | `0x1004_2000` | the same | 16 KiB | 16 buffers each way |
+    ///
+    /// So the link's memory is `Memory::new(0x1004_0000, 0x6000)`, and `Rings::new(16)` is the most
+    /// that fits.
+    ///
+    /// **Linker script.** This `memory.x` for `cortex-m-rt` leaves only the vector table at address
+    /// 0.
+    ///
+    /// ```text
+    /// MEMORY {
+    ///   FLASH : ORIGIN = 0x00000000, LENGTH = 0x10020000
+    ///   TABLE : ORIGIN = 0x10020000, LENGTH = 1K
+    ///   RAM   : ORIGIN = 0x10020400, LENGTH = 127K
+    /// }
+    /// _stext = 0x10000000;
+    /// SECTIONS { .resource_table : { KEEP(*(.resource_table)) } > TABLE } INSERT AFTER .rodata;
+    /// ```
+    ///
+    /// **Doorbell.** The mailbox is the IPCC at `0x4c00_1000`, for which the M4 is processor 2.
+    /// Counted from 0, its channels 0 and 1 are the kicks of ring 0 and ring 1. Linux asks on
+    /// channel 2 before it stops the core, and on channel 3 before it detaches.
+    ///
+    /// | when | what the firmware does, for channel `n` |
+    /// |---|---|
+    /// | at its start | Enable the IPCC's clock. Set bits 0 and 16 of `C2CR` (`+0x10`). In `C2MR` (`+0x14`), clear bits 0 to 3 and set bits 16 to 21. |
+    /// | to kick | If bit `n` of `C2TOC1SR` (`+0x1c`) is clear, write bit `16 + n` to `C2SCR` (`+0x18`). Otherwise clear bit `16 + n` of `C2MR`, since Linux may have looked at the ring already. |
+    /// | in interrupt 104, "channel free" | For each such channel that is now free, set that bit of `C2MR` again, and kick. |
+    /// | in interrupt 103, "channel occupied" | Read `C1TOC2SR` (`+0x0c`), write the bits that are set to `C2SCR`, and then call `WAKERS.wake()`. |
+    ///
+    /// Clearing channel 2 tells Linux that it may stop the core, so first make safe whatever the
+    /// firmware drives. Linux waits for at most 500 ms.
+    ///
+    /// **Attaching.** U-Boot's `rproc load` and `rproc start` leave the core's state and the
+    /// table's address in the backup registers where Linux looks for them. The same ELF file
+    /// serves.
+    ///
+    /// # i.MX 8M
+    ///
+    /// This is for the Cortex-M4 of an i.MX 8M Mini, whose target is also `thumbv7em-none-eabihf`.
+    /// Linux needs `IMX_REMOTEPROC` and `IMX_MBOX`, which Debian's kernels lack.
+    ///
+    /// **Device tree.** Linux 6.1 has no node for the core, and NXP's kernel has one in
+    /// `imx8mm-evk-rpmsg.dts`. Both cores see these regions of `reserved-memory` at the same
+    /// addresses. Each is `no-map`, and the driver goes by their names.
+    ///
+    /// | node | address | size | use |
+    /// |---|---|--:|---|
+    /// | `vdev0vring0`, `vdev0vring1` | `0xb800_0000`, `0xb800_8000` | 32 KiB each | the rings |
+    /// | `rsc-table` | `0xb80f_f000` | 4 KiB | the resource table |
+    /// | `vdevbuffer`, a `shared-dma-pool` | `0xb840_0000` | 1 MiB | the buffers |
+    ///
+    /// ```text
+    /// imx8mm-cm4 {
+    ///     compatible = "fsl,imx8mm-cm4";
+    ///     clocks = <&clk IMX8MM_CLK_M4_DIV>;
+    ///     syscon = <&src>;
+    ///     mbox-names = "tx", "rx", "rxdb";
+    ///     mboxes = <&mu 0 1>, <&mu 1 1>, <&mu 3 1>;
+    ///     /* The buffers have to be first. */
+    ///     memory-region = <&vdevbuffer>, <&vdev0vring0>, <&vdev0vring1>, <&rsc_table>;
+    /// };
+    /// ```
+    ///
+    /// The rings and the buffers lie apart, so the layout names each. Up to `Rings::new(256)` fits.
+    ///
+    /// ```
+    /// # use moc_rpmsg::{Layout, Memory, ResourceTable, Rings};
+    /// # static TABLE: ResourceTable = ResourceTable::new(Rings::new(256));
+    /// // SAFETY: the device tree reserves both for the link, and they are not cached.
+    /// let rings = unsafe { Memory::new(0xb800_0000, 0x1_0000) };
+    /// let buffers = unsafe { Memory::new(0xb840_0000, 0x10_0000) };
+    /// let layout = Layout::linux(&TABLE, buffers).with_rings_in(rings);
+    /// ```
+    ///
+    /// These regions are in DDR memory. Keep them and the table out of the core's data cache, or
+    /// write a port that maintains it.
+    ///
+    /// **Linker script.** Code and data go in the core's two tightly coupled memories. Where there
+    /// is a node `rsc-table`, Linux uses the table there and not the one in the image, so link the
+    /// section at that very address.
+    ///
+    /// ```text
+    /// MEMORY {
+    ///   FLASH : ORIGIN = 0x1ffe0000, LENGTH = 128K
+    ///   RAM   : ORIGIN = 0x20000000, LENGTH = 128K
+    ///   TABLE : ORIGIN = 0xb80ff000, LENGTH = 1K
+    /// }
+    /// SECTIONS { .resource_table : { KEEP(*(.resource_table)) } > TABLE } INSERT AFTER .rodata;
+    /// ```
+    ///
+    /// For the Cortex-M7 of a Nano or a Plus, `FLASH` starts at 0, and the node is `fsl,imx8mn-cm7`
+    /// or `fsl,imx8mp-cm7`. Take the regions and the interrupt's number from that chip's own files.
+    ///
+    /// **Doorbell.** The mailbox is the messaging unit, whose side B is at `0x30ab_0000`. Both
+    /// rings use its channel 1, and a kick is a word that holds the ring's number shifted left by
+    /// 16.
+    ///
+    /// | when | what the firmware does |
+    /// |---|---|
+    /// | at its start | Set bit 26 of `CR` (`+0x24`), which enables the interrupt for a word received. |
+    /// | to kick | If bit 22 of `SR` (`+0x20`) is set, write the word to `TR1` (`+0x04`). Otherwise do nothing: Linux has yet to read the last word, and then looks at both rings. |
+    /// | in interrupt 97 | If bit 26 of `SR` is set, read `RR1` (`+0x14`). Then call `WAKERS.wake()`. Linux waits up to 100 ms for each word to be read. |
+    ///
+    /// **Attaching.** U-Boot's `bootaux` starts the core, and Linux then takes the table from
+    /// `rsc-table`. Give `bootaux` the ELF file, so that the table is loaded there too. A raw
+    /// binary cannot hold a section that far away. For one, link the table with the code, call
+    /// `TABLE.copy_to` once at power-on, and give `Layout::linux` the `Memory` of `rsc-table`. This
+    /// driver cannot detach in Linux 6.1, and reports no crashes.
+    ///
+    /// # Sources
+    ///
+    /// The addresses, registers and behaviour of the drivers above come from these files.
+    ///
+    /// | source | STM32MP1 | i.MX 8M |
+    /// |---|---|---|
+    /// | Linux 6.1 | `stm32mp151.dtsi`, `stm32mp15xx-dkx.dtsi`, `stm32_rproc.c`, `stm32-ipcc.c` | `imx8mm.dtsi`, `fsl,imx-rproc.yaml`, `imx_rproc.c`, `imx-mailbox.c`, `remoteproc_virtio.c` |
+    /// | NXP's Linux, and RPMsg-Lite | | `imx8mm-evk-rpmsg.dts`, `imx8mm_m4/rpmsg_platform.c` |
+    /// | Zephyr, for the Cortex-M's side | `stm32mp157.dtsi`, `ipm_stm32_ipcc.c` | `nxp_imx8m_m4.dtsi` |
+    /// | U-Boot | `stm32_copro.c` | `imx_bootaux.c` |
     #[inline]
     pub fn linux(table: impl Into<Memory>, memory: Memory) -> Self {
         let table = table.into().span.words().unwrap_or(Words::EMPTY);

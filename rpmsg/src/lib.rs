@@ -22,6 +22,10 @@
 //!     }
 //! });
 //! ```
+//!
+//! The *host* sets up two rings of buffers in shared memory, and the other core is the *device*. A
+//! *kick* is the interrupt that tells the other side to look at a ring. For firmware under Linux,
+//! start with [`Layout::linux`].
 #![no_std]
 
 mod endpoint;
@@ -61,5 +65,5 @@ pub use crate::typed::Typed;
 
 /// Keeps the manual's samples true.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/rpmsg.md")]
+#[doc = include_str!("../../docs/other-systems.md")]
 struct Manual;

@@ -3,6 +3,9 @@
 use moc_hal::Hal;
 
 /// RAM that this core shares with its peer. A link touches nothing outside what it is given.
+///
+/// With a port that maintains its cache, the link cleans and invalidates all that it touches. The
+/// rings' alignment and the buffers then have to be whole cache lines, or the link refuses them.
 #[derive(Debug)]
 pub struct Memory {
     pub(crate) span: Span,

@@ -25,6 +25,19 @@
 //! world.send(Rank::new(1), Tag::new(1), &[42u32], Deadline::NEVER)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The kernel stays on the thread that started it, and a `Masked` handle or an `InterruptSender`
+//! panics on any other. Futures are polled only after a ring: the first that has to wait starts one
+//! thread, which takes the interrupt and wakes them. No handler interrupts the kernel's thread, so
+//! the services answer a peer that starts only during a call, or while a future is pending.
+//!
+//! UIO maps the memory uncached, and on Arm as a device, where an unaligned access faults. The
+//! kernel touches it only by aligned 32-bit words, with barriers that reach cores outside Linux's
+//! cluster. A process lends no memory, so large messages go in chunks, and the firmware must not
+//! use `SharedRam::lending` either.
+//!
+//! Until a process that has ended is started again, the firmware sees its end only as missed
+//! deadlines or heartbeats.
 #![cfg_attr(not(target_os = "linux"), no_std)]
 #![cfg(target_os = "linux")]
 

@@ -51,6 +51,25 @@ impl Port {
     }
 
     /// Makes the descriptor unreadable until the next ring. Look for messages after this, not before.
+    ///
+    /// An event loop sleeps only after a round that found nothing to do:
+    ///
+    /// ```no_run
+    /// use moc_kernel::{Any, Deadline, Standard};
+    /// use rustix::event::{PollFd, PollFlags, poll};
+    ///
+    /// # fn serve(world: moc_linux::World<Standard<2>>) -> Result<(), Box<dyn std::error::Error>> {
+    /// let (port, mut buffer) = (world.kernel().hal(), [0u8; 64]);
+    /// loop {
+    ///     port.clear_ring();
+    ///     if world.try_probe(Any, Any)?.is_some() {
+    ///         world.receive(Any, Any, &mut buffer, Deadline::NEVER)?;
+    ///     } else if !world.kernel().progress() {
+    ///         poll(&mut [PollFd::new(port, PollFlags::IN), /* others */], None)?;
+    ///     }
+    /// }
+    /// # }
+    /// ```
     pub fn clear_ring(&self) {
         self.bell.clear();
     }

@@ -18,6 +18,9 @@ pub type World<C> = Communicator<C, Port>;
 /// The device's first mapping is the mailbox. Its second is the block that the firmware gives
 /// [`SharedRam`](moc_hal::SharedRam).
 ///
+/// The process claims the device with a lock on its file, so containers have to share that file and
+/// not each make their own.
+///
 /// # Errors
 ///
 /// Each error's text says what to do.

@@ -3,6 +3,46 @@
 //! Firmware with one image for both cores, on `embassy-rp` or `rp235x-hal`, splits a
 //! [`SharedMemory`] between them. MOC then uses alarms 2 and 3 of `TIMER0`, and leaves alone the
 //! FIFO, the SIO's doorbells, the spinlocks and the DMA interrupts.
+//!
+//! ```no_run
+//! # // Only `cargo test --doc --target thumbv8m.main-none-eabi` compiles what is in the module.
+//! # #![cfg_attr(target_os = "none", no_std, no_main)]
+//! # fn main() {}
+//! # #[cfg(target_os = "none")]
+//! # mod firmware {
+//! # #[panic_handler]
+//! # fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }
+//! use core::mem::MaybeUninit;
+//!
+//! use moc_kernel::{Communicator, Kernel, Small, shared_bytes};
+//! use moc_rp2350::{Port, Seat, SharedMemory};
+//!
+//! type Shared = SharedMemory<{ shared_bytes::<Small<2>>(2) }>;
+//! type Storage = MaybeUninit<Kernel<Small<2>, Port>>;
+//!
+//! /// Core 0 calls this once, and passes the second seat to core 1.
+//! fn split(shared: &'static mut Shared) -> [Seat; 2] {
+//!     shared.split()
+//! }
+//!
+//! /// Each core calls this with its own seat.
+//! fn start(seat: Seat, storage: &'static mut Storage) -> Communicator<Small<2>, Port> {
+//!     Kernel::start(storage, seat.take().unwrap()).unwrap()
+//! }
+//!
+//! /// The handler of both `TIMER0_IRQ_2` and `TIMER0_IRQ_3`.
+//! fn doorbell() {
+//!     moc_rp2350::on_interrupt();
+//! }
+//! # }
+//! ```
+//!
+//! The timer must be counting microseconds before a seat is taken, as it is after
+//! `embassy_rp::init`, or with `rp235x-hal` after `init_clocks_and_plls` and `Timer::new_timer0`.
+//!
+//! The port copies with the CPU, unless it is given three DMA [`Channels`], as in
+//! `port.with_dma(unsafe { Channels::claim(9) })`. DMA must be out of reset by then, which
+//! `embassy_rp::init` also ensures.
 #![no_std]
 #![cfg(all(target_os = "none", target_arch = "arm", target_has_atomic = "32"))]
 

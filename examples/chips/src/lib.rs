@@ -1,4 +1,17 @@
 //! What the chips have in common. An image sets its chip up, and then calls [`run`].
+//!
+//! Each image has a folder with its `main.rs` and its `memory.x`. Build in the chip's folder. A HAL
+//! is compiled for one core at a time, so a feature names the core. `shared.x`, beside the chip's
+//! port, places the 32 KiB that the cores share. No port lends memory, so large messages go in chunks.
+//!
+//! Rank 0 sends a block of readings every 10 ms, checks rank 1's answer, and ends with
+//! `all 20 blocks came back right`. With the feature `conformance`, the conformance checks run
+//! first. Give that feature to both images or to neither. The link fails if less than 16 KiB is
+//! left for the stack.
+//!
+//! Text and panics go out by semihosting, so a core prints nothing without a debugger. Rank 1
+//! prints only if it panics. If rank 0 stops in a check, run again with the debugger on rank 1's
+//! core.
 #![no_std]
 
 mod application;

@@ -68,6 +68,11 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
     }
 
     /// The names that the peer has announced and nobody has connected to, each with its address.
+    ///
+    /// Each takes the room of an endpoint. A name that finds no room stays in its buffer until it
+    /// is connected to or withdrawn, and receives are slower meanwhile. Such names get at most half
+    /// of the ring's buffers, so that messages still pass. Further ones are dropped, and counted by
+    /// [`undelivered`](Self::undelivered).
     pub fn offers(&self) -> impl Iterator<Item = (Name, u32)> {
         let offer = |slot: &Slot| {
             (slot.kind.get() == Kind::Offered).then(|| (Name(slot.name()), slot.remote.get()))

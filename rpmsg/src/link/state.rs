@@ -31,6 +31,12 @@ pub(super) struct Stall {
 }
 
 /// The side that follows, as firmware under Linux does. It has room for `ENDPOINTS` at a time.
+///
+/// If this core resets while its host runs on, the new device gets the messages that the old one
+/// had not taken. Open the endpoints in the same order, so that they have the same addresses. The
+/// host is not told, so each endpoint's sends wait until the host speaks to it again. To send at
+/// once, keep [`Endpoint::remote`] across the reset and use [`Endpoint::to`]. Under RPMsg-Lite, see
+/// [`Layout::resuming`].
 pub type Device<H, const ENDPOINTS: usize> = Link<H, false, ENDPOINTS>;
 
 /// The side that sets up the rings and owns the buffers. It has room for `ENDPOINTS` at a time. A name
@@ -127,6 +133,10 @@ impl<H: Interrupts, const IS_HOST: bool, const ENDPOINTS: usize> Link<H, IS_HOST
 
     /// Gives futures a way to sleep through the few waits that no kick ends. `wake_soon` has to wake the
     /// task about a millisecond later. Without it, such a future keeps its executor busy.
+    ///
+    /// Those are the waits for an OpenAMP or Zephyr host to start, for RPMsg-Lite to give back a
+    /// buffer, and for the [grace](Endpoint::set_grace) of an endpoint that has every buffer to
+    /// end.
     #[must_use]
     pub fn with_timer(mut self, wake_soon: fn(&Waker)) -> Self {
         self.waits.timer = Some(wake_soon);

@@ -258,6 +258,9 @@ impl<H: Interrupts, const IS_HOST: bool, const N: usize> Endpoint<'_, Link<H, IS
 
     /// Sets for how long its unread messages may hold every buffer while another endpoint waits. After that
     /// it loses the oldest. It starts with a second, and with `Duration::MAX` it never loses any.
+    ///
+    /// Until it reads again, it then loses its oldest whenever the ring is full, with no further
+    /// wait. With a grace of zero, the link's `poll` makes room too.
     pub fn set_grace(&self, grace: Duration) {
         let hal = self.link.hal();
         let ticks = hal.after(grace).ticks_left(hal.now()).unwrap_or(u64::MAX);

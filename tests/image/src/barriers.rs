@@ -1,4 +1,4 @@
-//! The port of the porting guide, which has no barrier of its own. Its listing shows MOC's.
+//! The port of `docs/firmware.md`, which has no barrier of its own. Its listing shows MOC's.
 #![no_std]
 #![allow(unsafe_code)]
 

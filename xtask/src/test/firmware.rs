@@ -23,7 +23,7 @@ const STRICT: [&str; 6] = ["--quiet", "--release", "--all-features", "--", "-D",
 pub fn run_own(root: &Path) -> Result<()> {
     let folder = root.join(OWN_FIRMWARE);
     let lines = fs::read_to_string(folder.join("src/port.rs"))?.lines().count();
-    ensure!(lines < 50, "the porting guide promises a port of under 50 lines, not {lines}");
+    ensure!(lines < 50, "the example's port should have under 50 lines, not {lines}");
     let mut run = Command::new(folder.join("run"));
     succeed(run.envs(sources::build_settings(root)?).args(["--quiet", "--features=conformance"]))
 }
