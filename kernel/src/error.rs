@@ -24,7 +24,7 @@ pub enum Error {
     Truncated,
     /// The message comes in chunks, so only a call that waits can take it. It stays unmatched.
     InPieces,
-    /// The message of `len` bytes takes longer than this receive waits, as it did for several before.
+    /// The message of `len` bytes takes longer than this receive waits, five times over.
     /// Each starts from the first byte. It stays to be received: by a request, which keeps what it has
     /// fetched while its owner does other work, or by a receive that waits longer.
     TooSlow { len: u32 },

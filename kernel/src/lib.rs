@@ -1,22 +1,25 @@
-//! Messages between the cores of one chip: any core to any core, any size, any boot order.
+//! Messages of any size between the cores of one chip, which may start in any order.
 //!
-//! Each core starts a [`Kernel`] over its [`Hal`](moc_hal::Hal) and gets the world's
-//! [`Communicator`], whose methods send, receive and run collectives. Nothing allocates, panics or
-//! uses a static.
+//! Each core, or *rank*, starts a [`Kernel`] over its [`Hal`](moc_hal::Hal) and gets the *world*:
+//! the [`Communicator`] of all ranks, whose methods send, receive and run collectives. Here two
+//! threads of a PC stand in for the cores:
 //!
 //! ```
 //! use moc_kernel::{Any, Deadline, Rank, Tag};
 //!
-//! # moc_host::run_threads(2, |world| {
-//! if world.rank() == Rank::new(0) {
-//!     world.send(Rank::new(1), Tag::new(7), &[1u32, 2, 3], Deadline::NEVER).unwrap();
-//! } else {
-//!     let mut numbers = [0u32; 8];
-//!     let status = world.receive(Any, Any, &mut numbers, Deadline::NEVER).unwrap();
-//!     assert_eq!(numbers[..status.count::<u32>()], [1, 2, 3]);
-//! }
-//! # });
+//! moc_host::run_threads(2, |world| {
+//!     if world.rank() == Rank::new(0) {
+//!         world.send(Rank::new(1), Tag::new(7), &[1u32, 2, 3], Deadline::NEVER).unwrap();
+//!     } else {
+//!         let mut numbers = [0u32; 8];
+//!         let status = world.receive(Any, Any, &mut numbers, Deadline::NEVER).unwrap();
+//!         assert_eq!(numbers[..status.count::<u32>()], [1, 2, 3]);
+//!     }
+//! });
 //! ```
+//!
+//! Nothing allocates, panics or uses a static. A [`Config`] sizes every table at compile time.
+//! The manual's page for this crate is `docs/messages.md`.
 #![cfg_attr(not(test), no_std)]
 
 #[allow(unsafe_code)]

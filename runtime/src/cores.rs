@@ -19,6 +19,19 @@ static PARKED: AtomicU32 = AtomicU32::new(0);
 ///
 /// A rank whose program has ended can be started like a parked one. Only a run that lists
 /// `images` can load any.
+///
+/// | board | a core is stopped by | a loaded program |
+/// |---|---|---|
+/// | `rp2040` | its reset | runs from the last 64 KiB of its RAM, and has 68 KiB for the rest |
+/// | `rp2350` | its reset | runs from the last 128 KiB of its RAM, and has 132 KiB for the rest |
+/// | `an521` | an interrupt from the second mailbox | replaces the one in its code memory |
+/// | `linux-an521` | QEMU's monitor | runs from a second 2 MiB of code memory |
+/// | `virt-rv32` | an external interrupt | replaces the one in its RAM, so with `images` only rank 0's code is read-only |
+/// | `host`, `ucx` | a signal | is an executable, which the same process runs |
+/// | `sim` | its reset | has to be one of the run's own `images` |
+///
+/// QEMU cannot reset one core of `an521` or `virt-rv32`, so a core there that hangs with interrupts
+/// masked is `Unresponsive` after 2 s.
 #[derive(Clone, Copy, Debug)]
 pub struct Cores;
 

@@ -1,7 +1,28 @@
 //! The small runtime that lets one MOC program run unchanged on every board.
 //!
 //! A program is a `#![no_std]`, `#![no_main]` binary that names its entry with [`main!`] and logs
-//! with `defmt`. `cargo moc run` builds it for a board and starts it as every rank.
+//! with `defmt`. `cargo moc run` builds it for a board and starts it on every core, or *rank*. In
+//! this one, the ranks add up their numbers:
+//!
+//! ```
+//! use moc_kernel::{Deadline, Error, op};
+//!
+//! # #[cfg(any())] // Only the tool can start that `main`, so the test calls `run` as a lone rank.
+//! moc_rt::main!(run);
+//!
+//! fn run(world: &'static moc_rt::World) -> Result<(), Error> {
+//!     let (mine, mut sum) = ([world.rank().index() as u32 + 1], [0]);
+//!     world.all_reduce(&mine, &mut sum, op::sum, Deadline::NEVER)?;
+//!     defmt::info!("the sum is {}", sum[0]);
+//! #   assert_eq!(sum, [1]);
+//!     Ok(())
+//! }
+//! # fn main() { run(moc_rt::start!(moc_rt::DefaultConfig)).unwrap() }
+//! ```
+//!
+//! A panic or a fault, or C's `assert` or `abort`, is printed and fails the run, unless rank 0
+//! supervises crashes with `moc-services`. A rank that crashes early waits up to 2 s for rank 0 to
+//! declare that it does.
 #![no_std]
 
 #[cfg(not(target_os = "none"))]

@@ -14,6 +14,12 @@ use crate::typed::Masked;
 use crate::wait::{block, until};
 
 /// The report of a core that has panicked or faulted.
+///
+/// The text is cut at 220 bytes. A panic of `defmt`'s has its text in the log, and no place.
+///
+/// The report takes the last 256 bytes of the crashed core's annex. If declarations reach into
+/// those, it is still delivered. But that core is then cut off, its unread messages and logs are
+/// lost, and the report lasts only until its next boot's declarations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Crash {

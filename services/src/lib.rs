@@ -1,8 +1,8 @@
-//! What a firmware product needs between its cores: channels with reserved room, frames with no copy,
-//! typed calls, latest values, streams, logs, supervision and spawn. Nothing allocates, panics or uses a static.
+//! Typed communication between the cores of one chip: channels, calls, latest values, streams,
+//! frames and logs, with supervision and spawn.
 //!
-//! Each rank makes a [`Node`] and declares its ends by name. No service shares room with another,
-//! or with the kernel's own messages.
+//! Each core, or *rank*, makes a [`Node`] and declares on it, by name, what it offers and what it
+//! uses. Here two threads of a PC stand in for the cores, and one calls the other:
 //!
 //! ```
 //! use moc_kernel::Deadline;
@@ -10,17 +10,20 @@
 //!
 //! endpoint!(Square: u16 => u32);
 //!
-//! # moc_host::run_threads_with::<Services<2>, _>(2, |world| {
-//! let node = Node::new(world);
-//! if world.rank().index() == 0 {
-//!     let square = node.client::<Square>().unwrap();
-//!     assert_eq!(square.call(&12, Deadline::NEVER), Ok(144));
-//! } else {
-//!     let (number, caller) = node.server::<Square>().unwrap().next(Deadline::NEVER).unwrap();
-//!     caller.reply(&u32::from(number).pow(2));
-//! }
-//! # });
+//! moc_host::run_threads_with::<Services<2>, _>(2, |world| {
+//!     let node = Node::new(world);
+//!     if world.rank().index() == 0 {
+//!         let square = node.client::<Square>().unwrap();
+//!         assert_eq!(square.call(&12, Deadline::NEVER), Ok(144));
+//!     } else {
+//!         let (number, caller) = node.server::<Square>().unwrap().next(Deadline::NEVER).unwrap();
+//!         caller.reply(&u32::from(number).pow(2));
+//!     }
+//! });
 //! ```
+//!
+//! Nothing allocates, panics or uses a static. Each service has room of its own, so none can hold
+//! up another. The manual's page for this crate is `docs/services.md`.
 #![cfg_attr(not(test), no_std)]
 
 #[allow(unsafe_code)]

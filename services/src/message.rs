@@ -22,6 +22,24 @@ const LONGEST_NUMBER: usize = 5;
 /// Derive it with [`Message`](macro@crate::Message). Numbers, tuples, short arrays, `Option`, `Result` and the
 /// strings and lists of `heapless` are messages too, and so is [`Plain`] data. So is any type that has serde's
 /// `Serialize` and `Deserialize`, `postcard_schema::Schema` and postcard's `MaxSize`.
+///
+/// # When two types agree
+///
+/// Ends whose types have different fingerprints give [`Mismatch`](crate::Error::Mismatch) to the
+/// caller, to the subscriber, or to a sender that does not drop. The fingerprint covers a type's
+/// structure, the names in it, and its longest encoding, or for plain data its size.
+/// `#[derive(Message)]` and the four separate derives give the same one. Bytes from C with no
+/// generated header agree with any type.
+///
+/// The names of fields and variants count, and so does the name of a struct with no named fields:
+/// `Millis(u32)` is not `Micros(u32)`. Any other struct, and an enum, may be renamed. Capacities
+/// count only through the longest encoding of the whole message. So `String<8>` is not
+/// `String<64>`, but two fields may swap their capacities unnoticed, and a value that then does not
+/// fit is [`Malformed`](crate::Error::Malformed).
+///
+/// `#[derive(Message)]` fails the build at anything else that would change the encoding, such as
+/// `#[serde(with)]` or `#[serde(skip)]`. With the four separate derives the fingerprint cannot see
+/// those, nor a `PhantomData` or the scale of a fixed-point number.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a message",
     note = "add `#[derive(moc_services::Message)]` to it",
@@ -123,6 +141,8 @@ impl Flavor for Writer<'_> {
 ///
 /// Numbers of a fixed width and arrays of them work as they are. A `repr(C)` struct that derives
 /// [`Message`](macro@crate::Message) is plain without this wrapper.
+///
+/// It also takes a struct that derives `Pod` and `Schema`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Plain<T>(pub T);

@@ -15,6 +15,18 @@ use crate::words::At;
 ///
 /// Declare all that the rank offers before the node's first send, call or wait. From then on a peer
 /// that asks for another name gets [`Error::Unknown`], until that is declared too.
+///
+/// Once the rank has declared anything, a tagged send, receive or wait ends its declarations too. A
+/// rank with no annex offers nothing. To declare the same thing again gives the same end. The build
+/// fails for a type or an endpoint that could not fit an empty annex.
+///
+/// A name is found on any rank, this one included. If several offer it, an end takes the lowest
+/// that is up. It moves to another only when nothing is under way, so calls that always overlap
+/// stay with their server.
+///
+/// Tasks that wait for one end go in the order of their first polls. That line holds 127 tasks, and
+/// further ones have no turn until it is shorter. At least one in 32 of an end's futures lets other
+/// tasks run first.
 pub struct Node<C: Config, H: Interrupts + 'static> {
     pub(crate) kernel: &'static Kernel<C, H>,
     peer: Option<Rank>,
@@ -113,6 +125,10 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     /// Waits until one of `choices` is ready, and gives the index of the first that is. So their
     /// order is their priority. The next call that takes from it does not wait: if what was there
     /// has been lost or withdrawn meanwhile, that gives [`Error::Gone`].
+    ///
+    /// A choice is any end that receives, or a watch. A subscriber whose publisher is unknown, has
+    /// another type or is cut off is not ready, and its `latest` gives the reason. If another task
+    /// or a handler takes from the chosen end first, the next call may wait after all.
     pub fn select(self, choices: &[&dyn Ready], deadline: Deadline) -> Result<usize, Error> {
         let mut index = 0;
         block(self.kernel, &deadline, || find_ready(choices, &mut index))?;

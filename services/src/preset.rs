@@ -3,6 +3,10 @@
 use moc_kernel::{Config, Count, Standard};
 
 /// [`Standard`] with an annex of 3,200 bytes, and with restarts acknowledged unasked.
+///
+/// A program links the code for tagged messages only if it makes a tagged call, and `progress`
+/// counts as one. Until its first, a rank leaves such messages in their envelopes and answers no
+/// request to cancel one.
 #[derive(Debug)]
 pub struct Services<const RANKS: usize>;
 

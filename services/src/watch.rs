@@ -42,6 +42,8 @@ enum Told {
 
 /// Gives each change of any peer once. A new one starts with the peers that are up or have failed.
 /// Several restarts between two looks count as one.
+///
+/// With `RELINKS`, a peer that was cut off counts as starting from the moment of its reset.
 pub struct Watch<C: Config, H: Interrupts + 'static> {
     node: Node<C, H>,
     told: [Told; MAX_RANKS],

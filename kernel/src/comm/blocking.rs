@@ -104,6 +104,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     /// Copies `data` and returns, even if the peer has not started. It waits
     /// only for room. That is not delivery: see [`Kernel::flush`](crate::Kernel::flush).
+    ///
+    /// The message has at most [`ARENA`](Config::ARENA) bytes, unless it fits an envelope.
     pub fn send_buffered(
         &self,
         to: Rank,
@@ -136,6 +138,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// [`Any`](crate::Any). A wildcard serves the peers in turn.
     ///
     /// If the deadline passes, the message stays to be received, though `into` may hold a part.
+    ///
+    /// The kernel remembers whose turn it is for four kinds of wildcard, told apart by tag and
+    /// communicator. A further kind starts at a random rank, so its shares may be uneven, but no
+    /// peer starves.
     #[inline(always)]
     pub fn receive(
         &self,

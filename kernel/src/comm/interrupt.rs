@@ -145,6 +145,9 @@ impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
 }
 
 /// Sends small messages from interrupt handlers. See [`Communicator::interrupt_sender`].
+///
+/// Interrupts are masked for one short step at a time, and only the handlers' own messages are
+/// copied under the mask.
 pub struct InterruptSender<C: Config, H: Interrupts + 'static, const N: usize> {
     kernel: &'static Kernel<C, H>,
     outbox: &'static Outbox<C, N>,

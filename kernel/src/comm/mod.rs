@@ -39,6 +39,20 @@ use crate::wire::lane::Reply;
 ///
 /// Messages from one sender match in the order sent, and receives in the order posted. Dropping a
 /// communicator frees its context, and discards the messages that were sent to it.
+///
+/// # Futures
+///
+/// Any number of futures may wait at once, and they keep the order of their first polls. One that
+/// waits for a table and is not polled holds up nobody: its message takes its place in the order
+/// when there is room, and is copied at the next poll. A future that is forgotten is safe, but
+/// keeps its envelope, or any message that it matches, for good. Every collective but `recover` has
+/// a future.
+///
+/// No loop round these futures starves the core's other tasks, even if each ends at once. After 31
+/// futures, a kernel's next ones are pending for one poll, until one of them is polled again, so a
+/// `select` of up to 57 yields too. A send or receive whose peer is lost always yields. A future
+/// that yields has already taken its place in the order: if it is dropped then, a send may have
+/// left, and a receive has consumed nothing.
 #[repr(C)]
 pub struct Communicator<C: Config, H: Hal + 'static> {
     kernel: &'static Kernel<C, H>,

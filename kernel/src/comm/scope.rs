@@ -139,6 +139,9 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
     }
 
     /// Starts a [`receive`](Communicator::receive). It fails with no effect if a table is full.
+    ///
+    /// If it asks for the same source and tag as the last receive that was posted, it only joins
+    /// the queue, and makes no progress.
     #[inline]
     pub fn receive<D: DataMut + ?Sized>(
         &self,

@@ -27,6 +27,9 @@ use crate::operation::Turn;
 /// assert_eq!(&greeting, b"hello");
 /// # });
 /// ```
+///
+/// A write whose error kind is `TimedOut` has sent nothing, and may be repeated. After any other
+/// error it may have arrived.
 pub struct Stream<'a, C: Config, H: Hal + 'static, const N: usize> {
     comm: &'a Communicator<C, H>,
     peer: Rank,

@@ -231,6 +231,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// assert_eq!(world.receive_in_place(me, tag, never, |view| view.word(57)), Ok(57));
     /// # });
     /// ```
+    ///
+    /// A message that does not fit an envelope has at most [`ARENA`](Config::ARENA) bytes. If
+    /// `fill` panics, nothing is sent.
     #[inline(always)]
     pub fn send_in_place(
         &self,
@@ -286,6 +289,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// deadline: then it stays to be received.
     ///
     /// Any number of views may be open, also of one peer's messages, and they may end in any order.
+    ///
+    /// If `read` panics, the message stays to be received.
     pub fn receive_in_place<R>(
         &self,
         from: impl Pattern<Rank>,

@@ -1,4 +1,20 @@
-//! `#[derive(Message)]`, which `moc-services` gives its users.
+//! `#[derive(Message)]`, which lets a type travel between cores. Use it through `moc-services`.
+//!
+//! ```
+//! use moc_services::Message;
+//!
+//! #[derive(Debug, PartialEq, Message)]
+//! enum Command {
+//!     Stop,
+//!     Turn { rpm: u16 },
+//! }
+//!
+//! let mut bytes = [0; Command::LONGEST];
+//! let len = Command::Turn { rpm: 900 }.encode(&mut bytes).unwrap();
+//! assert_eq!(Command::decode(&bytes[..len]), Some(Command::Turn { rpm: 900 }));
+//! ```
+//!
+//! Channels, calls and the other services encode and decode such a type for you.
 
 mod check;
 mod codec;

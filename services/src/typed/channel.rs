@@ -22,6 +22,10 @@ use crate::wait::polled;
 pub struct Reserve(pub usize);
 
 /// The sending end of a channel. Its room is its own, whatever else is unread or under way.
+///
+/// A message counts as taken just before `receive` returns it. Unread messages can still be
+/// received after the sender's program has ended or has missed its heartbeat, but not after it has
+/// restarted or has moved to another receiver.
 pub struct Sender<T>(raw::Sender, PhantomData<fn(T)>);
 super::copyable!(Sender);
 
@@ -108,6 +112,9 @@ impl<T: Message> Sender<T> {
 
     /// How many messages were sent to a receiver that was then lost, and had not been seen to take
     /// them. None of them goes to another boot.
+    ///
+    /// The count is exact if the receiving rank has at most eight receivers, or two if `Ids` is 3
+    /// to 9. With more, it may include messages that were taken since this sender's last call.
     pub fn unconfirmed(&self) -> u32 {
         self.0.unconfirmed()
     }

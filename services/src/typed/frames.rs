@@ -24,6 +24,15 @@ use crate::raw;
 use crate::wait::{block, once, polled};
 
 /// The end of a channel of frames that fills them. Their room is in the setting `FRAMES`.
+///
+/// Each slot is rounded up to a `LINE`, and has fewer than 65,535 lines. If frames take up to k
+/// slots each and the receiver holds h frames, k × (2h + 1) slots always leave k adjacent ones
+/// free.
+///
+/// After this rank has restarted or was cut off, it goes on with the slots that the receiver does
+/// not hold, and gets each of the others back when its frame is dropped. After an upgrade that
+/// moves or resizes the slots, the receiver takes no new frame until it has dropped those of the
+/// old program.
 pub struct FrameSender<T> {
     raw: raw::FrameSender,
     /// The items that one slot was declared for.
@@ -151,6 +160,8 @@ impl<T: Pod> FrameSender<T> {
     }
 
     /// How many frames were sent to a receiver that was then lost, and had not taken them.
+    ///
+    /// It may include the last frame that the receiver did take.
     pub fn unconfirmed(&self) -> u32 {
         self.raw.unconfirmed()
     }

@@ -7,6 +7,13 @@ use crate::message::Message;
 /// A handle for interrupt handlers, which may be kept in a static.
 ///
 /// Its calls work also when they have interrupted the kernel, and they greet a peer that has started.
+///
+/// A task that waits for a message may first finish one step of a long transfer, of at most
+/// `STEP_BYTES`. A handler that receives does not.
+///
+/// A core that reaches its peers only by DMA masks interrupts for each transfer, and cannot read a
+/// peer while the interrupted code is in the kernel. A send then uses the room that it already knew
+/// of, and a receive gives [`Error::Busy`].
 #[derive(Clone, Copy)]
 pub struct Masked<S>(pub(crate) S);
 

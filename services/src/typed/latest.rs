@@ -21,10 +21,16 @@ use crate::room::Room;
 use crate::wait::{block, is_pending};
 
 /// Publishes values, each of which replaces the last.
+///
+/// Subscribers cost it only one doorbell for each rank that has any.
 pub struct Publisher<T>(raw::Publisher, PhantomData<fn(T)>);
 super::copyable!(Publisher);
 
 /// Reads the newest value, and keeps it. A rank may have any number for one name.
+///
+/// After its own restart it reads the value that is there. If it is too slow ever to copy the
+/// newest value before that is overwritten, it gets an older one, which the publisher keeps for a
+/// 64th of a second.
 #[derive(Clone)]
 pub struct Subscriber<T> {
     raw: raw::Subscriber,
@@ -135,6 +141,8 @@ impl<T: Message + Clone> Subscriber<T> {
 
     /// Waits for a value that this subscriber has not read. If the publisher is cut off it fails once,
     /// and the next call waits for it to come back.
+    ///
+    /// It sleeps through a restart that `RELINKS` acknowledges.
     pub fn changed(&mut self, deadline: Deadline) -> Result<Reading<T>, Error> {
         let promised = self.promised.take();
         let ended = self.take(|raw, seen, room| {

@@ -16,6 +16,9 @@ use crate::room::Room;
 use crate::wait::{block, once, polled};
 
 /// Where a core's logger puts its frames. It may be kept in a static.
+///
+/// It keeps frames also before the reader has started. Each takes four bytes more than its length,
+/// rounded up to a word.
 #[derive(Clone, Copy)]
 pub struct LogWriter(Masked<raw::LogWriter>);
 
@@ -23,6 +26,9 @@ pub struct LogWriter(Masked<raw::LogWriter>);
 ///
 /// Each call gives one frame to a `sink`, with its rank and the count of frames that the rank has dropped
 /// since the last. If there is only that count, the frame is empty. `moc_rt::print_log` is such a sink.
+///
+/// After this rank restarts, it may again get what it had read since the writer's last frame, and
+/// the count of drops.
 #[derive(Clone, Copy)]
 pub struct LogReader(raw::LogReader);
 

@@ -99,6 +99,8 @@ pub struct LongClient<E>(raw::LongClient, PhantomData<fn(E)>);
 super::copyable!(LongClient);
 
 /// Takes the calls of a long endpoint, one at a time, and puts each request together in a buffer.
+///
+/// A request that it is assembling is lost if this handle is dropped.
 pub struct LongServer<'b, E> {
     raw: raw::LongServer,
     /// `select` fills it too, and has only a shared borrow.

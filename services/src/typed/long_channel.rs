@@ -23,6 +23,8 @@ pub struct LongSender<T>(raw::LongSender, PhantomData<fn(T)>);
 super::copyable!(LongSender);
 
 /// Its receiving end, which puts each message together in a buffer. Any number of ranks may send to it.
+///
+/// It assembles one message at a time, which is lost if this handle is dropped.
 pub struct LongReceiver<'b, T> {
     raw: raw::LongReceiver,
     /// `select` fills it too, and has only a shared borrow.

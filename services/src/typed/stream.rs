@@ -19,10 +19,18 @@ use crate::room::Room;
 use crate::wait::{block, is_pending, once, polled};
 
 /// Publishes events, which every listener on every rank gets in order.
+///
+/// Before a stream with [`WhenSlow::Wait`] first reuses a slot, it gives ranks up to a second to
+/// declare their ends, so listeners that start with the chip miss nothing.
 pub struct Stream<T>(raw::Stream, PhantomData<fn(T)>);
 super::copyable!(Stream);
 
 /// Reads a stream at its own pace. A stream that waits does so for each listener, until that is dropped.
+///
+/// A new listener counts the events that are no longer kept as missed. One on a rank that has
+/// restarted gets the events from the publisher's first call after that, and does not count the
+/// earlier ones. If several ranks publish the name, a listener follows the lowest, and may get
+/// events again when it returns to one.
 pub struct Listener<T> {
     raw: raw::Listener,
     /// The error for the loss of the event that the last `select` has found.

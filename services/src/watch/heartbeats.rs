@@ -59,6 +59,9 @@ impl<C: Config, H: Interrupts> Watch<C, H> {
     ///
     /// After a restart, a peer that has beaten before has 10 s and `limit` to beat again.
     /// [`expecting`](Heartbeats::expecting) changes that.
+    ///
+    /// Without `expecting`, a peer that has never beaten is never silent, and one that has been cut
+    /// off is not reported again until it is reset.
     pub fn with_heartbeats(self, limit: Duration) -> Heartbeats<C, H> {
         let now = self.node.kernel.hal().now();
         let pulse = Pulse {
