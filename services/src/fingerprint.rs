@@ -1,6 +1,6 @@
 //! The hash by which two images find that they mean the same type.
 //!
-//! It is part of the format: `docs/services-format.md` lists the bytes that are hashed. Each list
+//! It is part of the format: `services/format.md` lists the bytes that are hashed. Each list
 //! and name has its length in front, so no two shapes give the same bytes. Nothing here is called
 //! but for a constant, so none of it is linked.
 

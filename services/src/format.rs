@@ -1,4 +1,4 @@
-//! Where each word of an annex is. `docs/services-format.md` is the reference. Offsets count bytes.
+//! Where each word of an annex is. `services/format.md` is the reference. Offsets count bytes.
 
 /// The count of heartbeats, or 0 before the first.
 pub const BEATS: usize = 0;

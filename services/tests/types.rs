@@ -156,7 +156,7 @@ fn an_endpoint_needs_both_of_its_types() {
     assert_eq!([error::<Same>(), error::<Other>()], [Error::TimedOut, MISMATCH]);
 }
 
-/// Worked out from `docs/services-format.md`. A change here parts new firmware from old.
+/// Worked out from `services/format.md`. A change here parts new firmware from old.
 #[test]
 fn fingerprints_are_those_of_the_format() {
     messages! {

@@ -1,4 +1,4 @@
-//! The wire format: where each shared word is and what it means. `docs/wire-format.md` is the
+//! The wire format: where each shared word is and what it means. `kernel/wire-format.md` is the
 //! reference. Nothing here touches memory.
 
 pub(crate) mod envelope;

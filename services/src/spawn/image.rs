@@ -12,7 +12,7 @@ const MAGIC: [u8; 6] = *b"MOCI\x01\0";
 
 pub(super) static CRC: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISO_HDLC);
 
-/// The start of an image. `docs/services-format.md` explains each field.
+/// The start of an image. `services/format.md` explains each field.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 #[allow(missing_docs)]

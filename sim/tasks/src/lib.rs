@@ -4,6 +4,7 @@
 //! ```
 //! use std::time::Duration;
 //!
+//! use embassy_time::Timer;
 //! use moc_services::{Node, Services, endpoint};
 //! use moc_sim_tasks::{Rig, World};
 //!
@@ -11,7 +12,7 @@
 //!
 //! async fn app(world: &'static World<Services<2>>) {
 //!     let double = Node::new(world).client::<Double>().unwrap();
-//!     while double.call_async(&4, embassy_time::Timer::after_millis(1)).await != Ok(8) {}
+//!     while double.call_async(&4, Timer::after_millis(1)).await != Ok(8) {}
 //! }
 //!
 //! async fn server(world: &'static World<Services<2>>) {
@@ -25,8 +26,12 @@
 //! }
 //! ```
 //!
+//! Here rank 1 restarts within the first 20 µs. The run ends when rank 0's future does, and panics
+//! with its seed if that takes more than a virtual second. [`Rig`] has the other faults.
+//!
 //! The cores share the test's statics, so join a core's tasks into its future, as with
-//! `embassy_futures::join`, in place of an executor's static ones.
+//! `embassy_futures::join`, in place of an executor's static ones. Firmware that logs with `defmt`
+//! needs `use moc_rt as _;` in the test, which discards the logs.
 
 #[allow(unsafe_code)]
 mod crash;

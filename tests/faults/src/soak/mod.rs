@@ -4,6 +4,14 @@
 //! while faults strike. They then *settle*: restarts are acknowledged, and every message that is
 //! still owed must arrive. Last comes a *plan* of calls with no deadlines, so that a lost wake-up
 //! or a leaked table entry ends in a deadlock. One seed in eight also has a run of the services.
+//!
+//! A run has 2 to 6 ranks, with the `Small`, `Standard` or `Packet` preset or with tables of a few entries.
+//!
+//! | part of a run | what happens | what the model checks |
+//! |---|---|---|
+//! | Storm | Ranks make every kind of call with short deadlines: blocking, `try_`, scoped and cancelled, futures that are dropped, lists, in place, from interrupts, collectives and recovery. Floods and crowds of tasks fill every table, and communicators are made, used and dropped. Ranks restart, halt, freeze, never start or are declared failed; transfers fail; words are corrupted. | Each message is whole, comes once, in order and in its own communicator, and is not from before an acknowledged restart. A refused send never arrives, and a synchronous one that succeeds has. No collective gives a wrong result. No sound peer is blamed. No byte outside a buffer changes. |
+//! | Settling | Faults cease and restarts are acknowledged. | Every link that can come up does, and every accepted message between ranks that were not parted arrives. |
+//! | Plan | Streams, exchanges, crowds of futures, a message behind unread ones, collectives and split communicators, with no deadlines. | Every call succeeds, and wildcards serve peers in turn. Then the whole arena and every context, ID and receive can be used at once, so none leaked. |
 
 mod actor;
 mod calls;

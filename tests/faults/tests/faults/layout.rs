@@ -1,4 +1,4 @@
-//! Where words lie in a lane of `Tiny`, worked out from `docs/wire-format.md`.
+//! Where words lie in a lane of `Tiny`, worked out from `kernel/wire-format.md`.
 
 pub const HELLO: usize = 0;
 pub const FIRST: usize = 12;

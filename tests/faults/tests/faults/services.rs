@@ -389,7 +389,7 @@ fn an_annex_of_garbage_at_worst_cuts_its_owner_off() {
     assert!(cut_off.get() > 40, "only {} were noticed", cut_off.get());
 }
 
-/// Worked out from `docs/services-format.md`. A change here parts new firmware from old.
+/// Worked out from `services/format.md`. A change here parts new firmware from old.
 #[test]
 #[allow(unsafe_code)]
 fn an_annex_holds_the_words_of_the_format() {

@@ -223,7 +223,7 @@ fn a_deadline_holds_however_long_the_heartbeat() {
     });
 }
 
-/// Worked out from `docs/services-format.md`, with zlib's CRC-32.
+/// Worked out from `services/format.md`, with zlib's CRC-32.
 #[test]
 fn an_image_starts_with_the_header_of_the_format() {
     let slot = Slot { board: "an521", layout: 0x3440, memory: 0x1020_0000..0x1040_0000 };

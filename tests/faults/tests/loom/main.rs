@@ -1,5 +1,8 @@
 //! The real kernel under loom: every interleaving up to a bound, in the C++ memory model. A lost
 //! wake-up is a deadlock, and a missing fence a data race or a wrong value.
+//!
+//! Each model has two ranks and allows up to three preemptions. Control words are relaxed atomics, and
+//! the words that they guard are checked for data races.
 
 #[allow(unsafe_code)]
 mod bulk;

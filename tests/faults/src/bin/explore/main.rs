@@ -2,6 +2,16 @@
 //! least tables, and of the link and the services.
 //!
 //! Arguments narrow the search to the bounds whose name holds one of them.
+//!
+//! `stateright` runs the search. A step is one call that does not wait, or one poll, so what happens
+//! inside a call is left to the loom models. Memory is coherent, and there is no DMA. Any program within
+//! the bounds may start at any step, and tasks are polled only when woken, in any order within a round.
+//! Some searches start after five messages, so that envelopes are reused and calls take their fast
+//! paths. States are told apart by 64-bit hashes of what each rank has been told and has read.
+//!
+//! At every step each result must be true, and each message whole, single and for its boot. Whenever
+//! nothing is on its way, an extra poll must change nothing, a message that has room must have moved in
+//! order, and `flush` must be true. Once all has ended, no message or table entry may be lost.
 
 mod book;
 mod call;

@@ -4,6 +4,17 @@
 //! It builds once, in a copy of the workspace whose guards have run-time switches. Arguments
 //! narrow the run to the mutants whose line in the output contains one of them, and `--quick` to the
 //! kernel's own suite. A mutant may survive only if `reasons.txt` says why.
+//!
+//! | guard | mutant |
+//! |---|---|
+//! | A `fence`, `clean`, `invalidate`, ring or wake | It is taken out. A full fence is also weakened both ways. |
+//! | The kernel's `check` of a peer's data, and a `confirm` of its incarnation | It always passes. |
+//! | A `publish` to the annex | It has no fence. |
+//! | A `set` in the annex | It has no clean. |
+//!
+//! Each test first has to pass with a harmless step added to every fence, so that none fails by accident.
+//! That run also shows which guards a test reaches, and a mutant runs only those tests. The services'
+//! bounds on a peer's data are plain conditions, and have no mutants.
 
 mod reasons;
 mod sites;

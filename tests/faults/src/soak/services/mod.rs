@@ -1,5 +1,14 @@
 //! The services under restarts, resets, freezes, interrupts, busy tasks and dropped futures, and then
 //! with no deadlines at all. One seed in four has the [`bulk`] of them too.
+//!
+//! A run has 2 to 4 ranks. `moc soak --services` numbers these seeds apart: its seed 5 is part of seed 40.
+//!
+//! | what happens | what the model checks |
+//! |---|---|
+//! | Ranks send, call and publish, also from handlers. | A message is whole, comes once and in order, and goes to no later boot. A call runs at most once, and never if its caller was told so. A value is whole, never older than the last, and not said to be older than it is. |
+//! | A task loops round a future that is always ready. | Another task runs within nine laps. |
+//! | Every rank but the first offers one channel and one endpoint. | A sender moves only when nothing is under way, and counts what it loses. Once all are up, every rank uses the lowest. |
+//! | Rank 0 resets a peer, and at once sends to it or calls it. | Neither goes to the boot that was ended. |
 
 mod bulk;
 mod busy;

@@ -1,4 +1,4 @@
-//! What the conversation leaves in the two windows, worked out from `docs/wire-format.md`. All other
+//! What the conversation leaves in the two windows, worked out from `kernel/wire-format.md`. All other
 //! words are zero. A change here parts new firmware from old, so it needs a new format.
 
 /// Where rank 0's lane, rank 1's lane, the arena and the chunk buffers start in either window.

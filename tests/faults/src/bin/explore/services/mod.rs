@@ -1,4 +1,16 @@
 //! The searches of the link and the services, which use only their public calls.
+//!
+//! They run two or three ranks with `ServicesOnly` and `RELINKS`. A step is a boot, a reset, a doorbell
+//! interrupt, one call that does not wait, or one poll. Any rank may be reset at any step. Whenever nothing
+//! is on its way, an extra poll must end no task, and none may wait for something that is there.
+//!
+//! | searches | what is checked |
+//! |---|---|
+//! | The link: any order of boots, with and without a doorbell interrupt | Ranks that run link with each other's present boot, and no link outlasts its peer. A watch gives each change once. |
+//! | Channels: each `WhenFull`, `select`, `flush`, two senders, two receivers | A message comes once, in order, to its boot and to the lowest receiver. Each error, drop and `flush` is true, and `unconfirmed` covers what was lost. |
+//! | Calls: restarts, timeouts, dropped responders, two servers | A call runs at most once, never after it was withdrawn, and on the lowest server. A reply is its own, and `may_have_run` is true to the facts. |
+//! | Latest values: one or two publishers | A reading is the newest of the lowest publisher, with a true `missed` and `is_live`. No change comes twice. |
+//! | Heartbeats | A halt is `Silent` once and within the limit, and a peer that beats never is. |
 
 mod bulk;
 mod call;
