@@ -1,4 +1,6 @@
 # Gives a CMake project the target moc::mpi: libmoc_mpi.a and its headers. It needs only Cargo.
+# For Linux it also needs objcopy. The library defines only the functions of mpi.h and moc.h. It takes
+# abort, strlen, the mem functions and arithmetic helpers from the program's own libraries.
 cmake_minimum_required(VERSION 3.19)
 
 set(MOC_RUST_TARGET "" CACHE STRING "Rust's name for the target, or nothing for this machine")

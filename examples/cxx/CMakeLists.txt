@@ -1,4 +1,4 @@
-# An ordinary MPI project: nothing here names MOC. docs/wrappers.md shows how to build it.
+# An ordinary MPI project: nothing here names MOC. docs/mpi.md shows how to build it.
 cmake_minimum_required(VERSION 3.16)
 project(solve CXX)
 

@@ -106,7 +106,8 @@ typedef struct moc_hal {
 
     /* Optional: whole words of RAM that every core can read, and names here. A large message that
      * lies in it takes one copy. A core that restarts must call moc_void_window first. If
-     * every core may also write it, the setting MOC_MPI_OPEN=1 gives one-sided calls one copy too. */
+     * every core may also write it, the setting MOC_MPI_OPEN=1 gives one-sided calls one copy too.
+     * The heap must then lie in it, and there must be no cache that software has to maintain. */
     uintptr_t lendable;
     size_t lendable_bytes;
 
@@ -247,7 +248,9 @@ void moc_void_window(uintptr_t window);
  *
  * A pointer to a result may be NULL, unless it is the call's only one or names an event, a call or
  * a frame. A function with `interrupt` in its name is for a handler, like moc_interrupt_send: it
- * never waits, and returns every error. Any other waits for nothing with the deadline moc_after(0). */
+ * never waits, and returns every error. Any other waits for nothing with the deadline moc_after(0).
+ *
+ * A function that copies a message keeps 1 KiB on the stack for it, and moc_call twice that. */
 
 /* One end of a service. Only the library looks inside. */
 typedef struct moc_service { uint64_t opaque[8 + sizeof(void *)]; } moc_service;
@@ -255,7 +258,7 @@ typedef struct moc_service { uint64_t opaque[8 + sizeof(void *)]; } moc_service;
 /* Waits until one of `choices` has something to take, and gives the index of the first that has.
  * Each is a receiver of any kind, a server, a subscriber, a listener, a log's reader or a
  * supervisor of crashes. The next call that takes from it does not wait: if what was there has been
- * lost meanwhile, that gives MOC_ERR_PEER_RESTARTED. */
+ * lost meanwhile, that gives MOC_ERR_PEER_RESTARTED. It does not wait for moc_next_event's events. */
 int moc_select(moc_service *const choices[], size_t count, size_t *index, moc_deadline deadline);
 
 /* Gives up a listener, a long receiver or a long server, so that nobody waits for it or writes its
@@ -505,6 +508,7 @@ int moc_crash_last(int rank, moc_crash *crash, int *found);
  * core. `hal` may be NULL for that of moc_start. Call it with interrupts masked, and call nothing of
  * MOC's afterwards until the core has been reset. It uses none of the library's state but the
  * moc_hal, and gives MPI_ERR_OTHER unless this core has started with an annex of 268 bytes or more.
+ * To report the library's own fatal errors too, call moc_report_panic from moc_set_fatal_hook's hook.
  *
  * In a program that the tool builds, it masks interrupts itself and never returns, and a fault is
  * reported unasked. If rank 0 supervises crashes, so are a failed assert, a call of abort and the

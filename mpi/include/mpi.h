@@ -1,7 +1,8 @@
 /* MPI for the cores of one chip.
  *
  * It uses the types and values of the MPI 5.0 standard ABI, and declares only the functions that MOC
- * has. The standard says what each function does; docs/mpi.md lists the limits. */
+ * has. The standard says what each function does; docs/mpi.md lists what is left out, and the
+ * comment above each group of functions says what is particular to MOC. */
 #ifndef MOC_MPI_H
 #define MOC_MPI_H
 
@@ -358,7 +359,16 @@ typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 /* Each function has a twin whose name starts with PMPI_, so a profiler can define the MPI_ one. */
 #define MOC_TWICE(result, name, arguments) result name arguments; result P##name arguments;
 
-/* Starting, ending and the environment */
+/* Starting, ending and the environment
+ *
+ * MPI_Get_processor_name gives "core-N", or on the board ucx the machine's name. MPI_APPNUM numbers
+ * the programs of `a : b` from 0.
+ *
+ * MPI_Finalize waits for the rank's freed requests, and cancels a freed receive for which its world
+ * has sent nothing. It exchanges a message with every rank, so firmware that talks to a Rust core
+ * calls moc_flush_to_stop instead. When the tool runs the program beside a Rust one, MPI_Finalize
+ * waits only for the rank's own messages and freed requests. A send to a rank that has ended cannot
+ * be cancelled then. */
 MOC_TWICE(int, MPI_Init, (int *argc, char ***argv))
 MOC_TWICE(int, MPI_Init_thread, (int *argc, char ***argv, int required, int *provided))
 MOC_TWICE(int, MPI_Initialized, (int *flag))
@@ -377,7 +387,10 @@ MOC_TWICE(int, MPI_Pcontrol, (int level, ...))
 MOC_TWICE(int, MPI_Alloc_mem, (MPI_Aint size, MPI_Info info, void *address))
 MOC_TWICE(int, MPI_Free_mem, (void *base))
 
-/* Errors */
+/* Errors
+ *
+ * A call that has no communicator returns its error if MPI_COMM_WORLD or MPI_COMM_SELF has the
+ * handler MPI_ERRORS_RETURN. */
 MOC_TWICE(int, MPI_Comm_create_errhandler, (MPI_Comm_errhandler_function *function,
     MPI_Errhandler *handler))
 MOC_TWICE(int, MPI_Comm_get_errhandler, (MPI_Comm comm, MPI_Errhandler *handler))
@@ -393,7 +406,11 @@ MOC_TWICE(int, MPI_Remove_error_class, (int errorclass))
 MOC_TWICE(int, MPI_Remove_error_code, (int code))
 MOC_TWICE(int, MPI_Remove_error_string, (int code))
 
-/* Info objects */
+/* Info objects
+ *
+ * A key has at most 255 bytes, and a value 1,024. MPI_INFO_ENV holds only "maxprocs". Hints are
+ * ignored, except for those of a spawn and "mpi_shared_memory" in a guided split, so
+ * MPI_Comm_get_info gives an empty object. These calls never wait for memory. */
 MOC_TWICE(int, MPI_Info_create, (MPI_Info *info))
 MOC_TWICE(int, MPI_Info_create_env, (int argc, char *argv[], MPI_Info *info))
 MOC_TWICE(int, MPI_Info_dup, (MPI_Info info, MPI_Info *newinfo))
@@ -409,7 +426,30 @@ MOC_TWICE(int, MPI_Info_get_nthkey, (MPI_Info info, int n, char *key))
 MOC_TWICE(int, MPI_Comm_set_info, (MPI_Comm comm, MPI_Info info))
 MOC_TWICE(int, MPI_Comm_get_info, (MPI_Comm comm, MPI_Info *info))
 
-/* Sending and receiving */
+/* Sending and receiving
+ *
+ * Starting a send is local: what the kernel cannot take yet waits in the library, in order.
+ * MPI_Sendrecv_replace and MPI_Isendrecv_replace take memory for a copy of the message, since the
+ * peer may receive all of it before it sends anything.
+ *
+ * A sender waits once it has used up its MOC_MPI_IDS for a peer, or when a short MPI_Send finds the
+ * arena full. If the receiver then waits or tests for 30 ms without receiving anything from that
+ * sender, it "spills" the sender's messages: it moves them to its heap, until it receives one of
+ * them.
+ *
+ * - The 30 ms grow to 3 s if the sender has long been ahead. A receiver that only tests needs
+ *   several hundred tests.
+ * - Spilled messages keep their order, and take at most half of the free heap. They are lost with
+ *   the other messages if their sender restarts.
+ * - A spilled send counts as received for moc_flush. A synchronous one still ends only when it is
+ *   received. MPI_Cancel ends that wait, but does not take the message back.
+ * - A receive searches the spilled messages from the oldest, and MPI_Bsend looks at every buffered
+ *   send that is under way, so both are slow when there are very many. Each spilled synchronous
+ *   send waits among its rank's posted receives, which every arriving message may search. Two ranks
+ *   that each start tens of thousands of MPI_Issends to the other, before either receives,
+ *   therefore take seconds.
+ * - Nothing is spilled without an allocator or free memory, or if the sender is a Rust core. After
+ *   10 s in which no send has moved, a C sender with requests prints the name of the setting. */
 MOC_TWICE(int, MPI_Send, (const void *buf, int count, MPI_Datatype type, int dest, int tag,
     MPI_Comm comm))
 MOC_TWICE(int, MPI_Ssend, (const void *buf, int count, MPI_Datatype type, int dest, int tag,
@@ -454,7 +494,19 @@ MOC_TWICE(int, MPI_Comm_detach_buffer, (MPI_Comm comm, void *address, int *size)
 MOC_TWICE(int, MPI_Comm_flush_buffer, (MPI_Comm comm))
 MOC_TWICE(int, MPI_Comm_iflush_buffer, (MPI_Comm comm, MPI_Request *request))
 
-/* Requests */
+/* Requests
+ *
+ * With an allocator, the table of requests doubles when it is full, and never shrinks.
+ *
+ * A request that is freed while under way, or a buffered send, keeps its entry until it ends. So do
+ * its communicator and datatype, even if the program has freed them. A call that finds such a table
+ * or the heap full waits for the requests that could make room, or for another thread to make it:
+ *
+ * - If they include a send to another rank, it waits for as long as that rank lives. When none has
+ *   ended for 10 s, it prints one line that names what is full.
+ * - If they are others that a rank or a thread could end, such as receives, it fails with
+ *   MPI_ERR_NO_MEM when none has ended for 10 s.
+ * - If there are none, or nobody else could end them, it fails with MPI_ERR_NO_MEM at once. */
 MOC_TWICE(int, MPI_Isend, (const void *buf, int count, MPI_Datatype type, int dest, int tag,
     MPI_Comm comm, MPI_Request *request))
 MOC_TWICE(int, MPI_Issend, (const void *buf, int count, MPI_Datatype type, int dest, int tag,
@@ -510,7 +562,19 @@ MOC_TWICE(int, MPI_Request_get_status_some, (int count, const MPI_Request reques
     int indices[], MPI_Status *statuses))
 MOC_TWICE(int, MPI_Test_cancelled, (const MPI_Status *status, int *flag))
 
-/* Collectives: blocking, non-blocking and persistent */
+/* Collectives: blocking, non-blocking and persistent
+ *
+ * All three forms run the same schedules, so each can meet a Rust core's collective. Several
+ * non-blocking ones may be under way on one communicator, and they advance inside any call.
+ *
+ * A non-blocking or persistent collective takes memory for its schedule, and a reduction
+ * MOC_MPI_SCRATCH_BYTES more. A reduction across an intercommunicator takes memory for the whole
+ * vector on each group's first rank.
+ *
+ * Counts that differ between ranks give MPI_ERR_TRUNCATE on the ranks that notice, and on those
+ * that wait for them. The communicator stays usable, but a persistent collective that has failed in
+ * this way cannot be started again. moc_recover is needed only if one rank could not tell another,
+ * because its unreceived messages to that rank held all MOC_MPI_IDS. */
 MOC_TWICE(int, MPI_Barrier, (MPI_Comm comm))
 MOC_TWICE(int, MPI_Ibarrier, (MPI_Comm comm, MPI_Request *request))
 MOC_TWICE(int, MPI_Barrier_init, (MPI_Comm comm, MPI_Info info, MPI_Request *request))
@@ -678,14 +742,27 @@ MOC_TWICE(int, MPI_Neighbor_alltoallw_init, (const void *sendbuf, const int send
     const int recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[],
     MPI_Comm comm, MPI_Info info, MPI_Request *request))
 
-/* Operations */
+/* Operations
+ *
+ * A predefined operation also takes a derived datatype whose data is all of one type. There are no
+ * predefined operations on MPI_INTEGER16, MPI_REAL16 and MPI_COMPLEX32. An operation of the
+ * program's own takes memory for two packed elements, and for two extents more if the datatype has
+ * gaps.
+ *
+ * A handle is only a number, so the linker cannot tell which ones a program uses. Any reduction
+ * therefore links every predefined operation on every type, and making an intercommunicator links
+ * the blocking reductions across it. */
 MOC_TWICE(int, MPI_Reduce_local, (const void *in, void *inout, int count, MPI_Datatype type,
     MPI_Op op))
 MOC_TWICE(int, MPI_Op_create, (MPI_User_function *function, int commute, MPI_Op *op))
 MOC_TWICE(int, MPI_Op_commutative, (MPI_Op op, int *commute))
 MOC_TWICE(int, MPI_Op_free, (MPI_Op *op))
 
-/* Communicators */
+/* Communicators
+ *
+ * MPI_COMM_TYPE_SHARED groups the ranks that can share a window: all ranks on the boards host,
+ * virt-rv32 and an521, and those of one machine on ucx. On an accelerator core of sifive-u, and on
+ * a port without MOC_MPI_OPEN, each rank is alone. */
 MOC_TWICE(int, MPI_Comm_rank, (MPI_Comm comm, int *rank))
 MOC_TWICE(int, MPI_Comm_size, (MPI_Comm comm, int *size))
 MOC_TWICE(int, MPI_Comm_compare, (MPI_Comm comm1, MPI_Comm comm2, int *result))
@@ -714,7 +791,26 @@ MOC_TWICE(int, MPI_Intercomm_merge, (MPI_Comm intercomm, int high, MPI_Comm *new
 MOC_TWICE(int, MPI_Comm_set_name, (MPI_Comm comm, const char *name))
 MOC_TWICE(int, MPI_Comm_get_name, (MPI_Comm comm, char *name, int *len))
 
-/* Starting further ranks */
+/* Starting further ranks
+ *
+ * On the boards host and ucx, a command without a slash is looked for in the hint "path", in the
+ * current folder and then on PATH. The hint "wdir" sets the working folder. On host, each program
+ * starts with the run's environment.
+ *
+ * A spawn starts all its ranks or none. If other children hold the cores that it needs, it waits up
+ * to 5 s for them, and then gives MPI_ERR_SPAWN. It never waits for memory for its command line. A
+ * core can be spawned again once its program has ended, and every other rank has freed or
+ * disconnected the communicators that contain it, or has ended too.
+ *
+ * Core 0 starts the others. So a spawn, a child's MPI_Init and an MPI_Intercomm_create with spawned
+ * ranks advance only while core 0 is in a call, and its MPI_Finalize lasts until all children have
+ * ended. A child that fails ends the run, and so does one that exits without having called
+ * MPI_Init.
+ *
+ * MPI_Finalize waits for a freed receive on a communicator that has ranks of other worlds. It
+ * cancels the receive once all those ranks have ended, or have sent their last message in
+ * MPI_Finalize. It learns that from core 0, and on ucx allows 1 s more for a message that is still
+ * on its way. */
 MOC_TWICE(int, MPI_Comm_spawn, (const char *command, char *argv[], int maxprocs, MPI_Info info,
     int root, MPI_Comm comm, MPI_Comm *intercomm, int errcodes[]))
 MOC_TWICE(int, MPI_Comm_spawn_multiple, (int count, char *commands[], char **argvs[],
@@ -793,7 +889,14 @@ MOC_TWICE(int, MPI_Type_set_attr, (MPI_Datatype type, int key, void *value))
 MOC_TWICE(int, MPI_Type_get_attr, (MPI_Datatype type, int key, void *value, int *flag))
 MOC_TWICE(int, MPI_Type_delete_attr, (MPI_Datatype type, int key))
 
-/* Datatypes */
+/* Datatypes
+ *
+ * A derived datatype keeps its constructor's arguments in memory from the allocator. Without that
+ * memory it still works, but MPI_Type_get_contents fails. MPI_Type_get_value_index finds only the
+ * predefined pairs.
+ *
+ * "external32" cuts a long to 4 bytes and a wchar_t to 2. Fortran's INTEGER, REAL and LOGICAL have
+ * 4. */
 MOC_TWICE(int, MPI_Type_contiguous, (int count, MPI_Datatype oldtype, MPI_Datatype *newtype))
 MOC_TWICE(int, MPI_Type_vector, (int count, int blocklength, int stride, MPI_Datatype oldtype,
     MPI_Datatype *newtype))
@@ -849,7 +952,31 @@ MOC_TWICE(int, MPI_Unpack_external, (const char *datarep, const void *in, MPI_Ai
 MOC_TWICE(int, MPI_Pack_external_size, (const char *datarep, int count, MPI_Datatype type,
     MPI_Aint *size))
 
-/* One-sided calls */
+/* One-sided calls
+ *
+ * Every call has finished with the program's buffers when it returns, so its request is complete at
+ * once. A call that needs an answer from its target waits for it. MPI_Win_lock waits for the lock,
+ * and MPI_Win_start for the posts.
+ *
+ * Locks are granted in the order in which they were asked for, so a shared one waits behind an
+ * exclusive one that is waiting. A queue that is never empty has to drain after about 1,000 locks,
+ * and those asked for meanwhile are granted in any order. Accumulates keep their order, and each
+ * value is updated atomically whatever the operations are. Hints are kept, and change nothing.
+ *
+ * An access outside the target's window gives MPI_ERR_RMA_RANGE, and one outside an epoch gives
+ * MPI_ERR_RMA_SYNC. In a dynamic window, the origin first asks the target about each attached range
+ * other than the one that it used last. So an access to that one range goes unnoticed after it has
+ * been detached.
+ *
+ * A window takes one of MOC_MPI_WINDOWS and one communicator. If the target may have to carry out
+ * accesses for others, it also takes a request and 1 KiB of memory, or 12 KiB with the large
+ * preset. If one rank has no room for a window, every rank's call fails.
+ *
+ * A window does not survive a member's restart. Once the origin has noticed it, calls that need
+ * that rank fail with MOC_ERR_PEER_RESTARTED, and so does a lock or an accumulate that waits behind
+ * that rank. A call that names several ranks still does its part with the others. MPI_Win_free
+ * waits for every rank that lives, frees the window, and then gives the error. A transfer that is
+ * under way cannot be stopped, so do not reset a core while others have access to its window. */
 MOC_TWICE(int, MPI_Win_create, (void *base, MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm,
     MPI_Win *win))
 MOC_TWICE(int, MPI_Win_allocate, (MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void

@@ -1,5 +1,16 @@
 /* The host's files, through semihosting. A program may replace any of the weak functions.
- * Whatever may set the emulator's errno does so in a turn. Reads and writes never set it. */
+ * Whatever may set the emulator's errno does so in a turn. Reads and writes never set it.
+ *
+ * Relative paths start from the folder in which the run was started. exit flushes open streams. A
+ * program that opens no file links none of this. These are the limits:
+ *
+ * - A rank can have 29 files open. On virt-rv32, a position is below 2 GiB.
+ * - stat gives only the length, and whether the file is a folder. Folders cannot be made or listed,
+ *   and open ignores its permissions.
+ * - O_EXCL and appending are atomic among the ranks of a run, but not against other processes.
+ * - Semihosting gives no cause for a failed read or write, so errno is EIO, or EISDIR for a folder.
+ *   A read has failed if it gets nothing before the file's length. A pipe or a device has no
+ *   length, so there such a read means the end. */
 #include <fcntl.h>
 #include <limits.h>
 #include <semihost.h>

@@ -1,5 +1,9 @@
 /* What picolibc needs of a system, on the tool's bare-metal boards. A program may replace any of
- * the weak functions. Files are in files.c. */
+ * the weak functions. Files are in files.c.
+ *
+ * Time counts from the chip's start, and all of it is user time. A struct rusage has only the two
+ * times. sysconf gives the page size, the heap's pages in all and those never used, one processor,
+ * _SC_CLK_TCK and _SC_OPEN_MAX. gethostname gives "moc", and getpid the core's number plus 1. */
 #include <errno.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -1,4 +1,9 @@
 //! Each rank's counters, summed over its boots.
+//!
+//! The first table has each rank's messages and DMA bytes, and the second the most that each of its
+//! tables held. The third has each end of a service, where a long message counts as its pieces.
+//! Ranks report each message as it goes, so a core that is stopped or reset lacks at most the
+//! message that it was in the middle of.
 
 use std::collections::BTreeMap;
 use std::iter;

@@ -2,6 +2,22 @@
 //!
 //! Firmware with its own start-up code needs none of this: it implements [`moc_hal::Hal`] alone.
 //!
+//! To add a board that the tool can run:
+//!
+//! 1. Write a crate that implements [`Board`]. A RISC-V machine implements the smaller
+//!    `moc_riscv::Chip`, and a dual-core Cortex-M `moc_arm::Chip` and `moc_arm::Startup`. Another
+//!    architecture gets its sleep, wakers and timer by implementing `waiting::Core`.
+//! 2. On bare metal, say where each rank's memory is in `runtime/link/NAME/board.x`, from the
+//!    symbols `MOC_RANK`, `MOC_RANKS` and `MOC_LOADED`. The architecture's `moc.x` includes that
+//!    file.
+//! 3. Name the board in `build.rs`, `Cargo.toml` and `src/board.rs` of `runtime`. Boards may share
+//!    a Rust target.
+//! 4. Tell the tool how to start it, with a file in `qemu/src/board/`. All ranks write the records
+//!    of [`report`] to one pipe, and the tool does the rest.
+//!
+//! `./moc run --board NAME runtime` then checks its sleep, timer and wakers, and
+//! `runtime -- reboot` checks its reboot.
+//!
 //! This crate is internal to MOC, and may change in any release.
 #![doc(hidden)]
 #![no_std]

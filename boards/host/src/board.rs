@@ -1,4 +1,9 @@
 //! The board. Whatever needs the tool to have started this rank is left to `process`.
+//!
+//! A thread wakes the wakers. The timer is the signal `SIGRTMIN`, so its handler really interrupts
+//! the main code, and a reboot is an `exec`. No handler runs at a ring, since a rank that always
+//! listened would cost every ringer a system call. So a peer that restarts waits for this rank's
+//! next call.
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicU32, Ordering};

@@ -1,4 +1,7 @@
 //! The runtime's view of a RISC-V chip.
+//!
+//! The doorbell is the CLINT's software interrupt, and a waiting hart sleeps in `wfi`. Logs and
+//! input go by semihosting, and QEMU holds up all harts while one waits for input.
 
 use core::marker::PhantomData;
 use core::ops::Range;

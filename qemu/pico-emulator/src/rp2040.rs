@@ -1,4 +1,12 @@
 //! Runs `rp2040-emu` an instruction at a time, and makes up for what it lacks.
+//!
+//! This makes DMA move a word each cycle, lets an interrupt end `wfe`, and lets core 0 reset core
+//! 1. Time skips ahead while both cores sleep. These differences from the chip remain:
+//!
+//! - Flash is read in one cycle, where the chip has a cache and a slow miss. DMA does not compete
+//!   with the cores for memory.
+//! - There is no boot ROM. The boot stage's checksum is checked but its code is not run, and an
+//!   image that calls the ROM does not work.
 
 use anyhow::Result;
 use rp2040_emu::dma::NUM_CHANNELS;

@@ -1,4 +1,7 @@
 //! `moc demo`.
+//!
+//! The manual's two pictures come from `./moc demo --out docs/demo-edges.png --trace
+//! docs/demo-timeline.svg`.
 
 use std::fs;
 use std::io::{self, Write};
@@ -23,7 +26,7 @@ const PNG: output::Kind = output::Kind { name: "a PNG", starts: &[b"\x89PNG"] };
 
 #[derive(Debug, clap::Args)]
 pub struct Demo {
-    /// A PNG or a JPEG [default: a generated picture]
+    /// A PNG or a JPEG, at most 16,384 pixels wide [default: a generated picture]
     picture: Option<PathBuf>,
 
     /// Where to write the edges, as a PNG

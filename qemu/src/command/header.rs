@@ -10,6 +10,7 @@ use crate::program::Program;
 use crate::{board, header, output};
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = include_str!("../header/help.txt"))]
 pub struct Header {
     /// An example's name, or a Cargo package that depends on moc-services
     #[arg(default_value = ".")]

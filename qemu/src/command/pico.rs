@@ -1,4 +1,9 @@
 //! `moc pico`.
+//!
+//! A UF2 file holds both ranks. For the Pico it has the boot stage for a W25Q flash. For the Pico 2
+//! it has the `IMAGE_DEF` block that the boot ROM looks for, is unsigned, and is meant for a flash
+//! with no partition table. If both emulated cores fall asleep for good, `emulate` succeeds when
+//! the LED is on.
 
 use std::path::PathBuf;
 use std::time::Duration;

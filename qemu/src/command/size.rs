@@ -23,6 +23,13 @@ const FIGURES: [(&str, &str); 5] = [
 ];
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = "\
+MOC's share is the symbols of its crates, the runtime's included, and the shared memory. Inlined code
+counts for the function that it ends up in, and unnamed constants such as text count as the program's.
+An image's flash leaves out the loadable images that it carries.
+
+The shared memory has room for as many ranks as the configuration allows, whatever -n says: 3 for
+Services<3>. A C program allows the most that the board can run, and so do the programs beside it.")]
 pub struct Size {
     /// An example's name, a Cargo package or a C file [default: the current package, or else
     /// MOC's own measured images]

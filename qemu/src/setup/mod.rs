@@ -1,4 +1,13 @@
 //! Gets what this machine lacks, or says how to. Nothing on the machine is removed or replaced.
+//!
+//! - QEMU, UCX and the C compilers come from `apt-get install --no-remove`, as root or through
+//!   `sudo`. Without root, or if another package would be displaced, they are unpacked into the
+//!   cache.
+//! - MPICH and Open MPI are always unpacked, since installing one can change the default `mpicc`.
+//!   Debian's arm64 and armhf kernels and BusyBox are kept in the cache too.
+//! - Rust targets come from `rustup target add`. If that fails, `core` and `alloc` are built into
+//!   the cache for the compiler in use. The source is the toolchain's `rust-src`, or else
+//!   conda-forge's, through `micromamba`, `mamba` or `conda`.
 
 pub mod apt;
 pub mod conda;

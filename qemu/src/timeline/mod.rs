@@ -1,4 +1,8 @@
 //! Turns the ranks' events into spans and arrows.
+//!
+//! A span is a wait, named by what it waits for, or a DMA transfer. An executor's idle time is no
+//! wait. An arrow joins a message's send to the arrival of its envelope. Each send and take of a
+//! service is a mark. On `host`, tracing makes every wait a sleep.
 
 mod chrome;
 mod model;

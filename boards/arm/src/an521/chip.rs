@@ -1,4 +1,7 @@
 //! The mailbox, the timers and the start of the second core.
+//!
+//! The doorbell is MHU 0, and the clock is the FPGA's counters at 20 MHz. The registers were
+//! checked against QEMU's device models, and the mailbox's also against Zephyr's driver.
 
 use core::arch::naked_asm;
 use core::ops::Range;

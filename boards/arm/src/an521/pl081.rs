@@ -1,4 +1,7 @@
 //! One PL081 DMA controller, whose two channels are the kernel's two.
+//!
+//! The registers were checked against QEMU's model and Linux's definitions. QEMU's transfers take
+//! no time, so the length above which DMA is used, 256 bytes, is a guess.
 
 use core::cell::UnsafeCell;
 

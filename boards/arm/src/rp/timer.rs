@@ -2,6 +2,8 @@
 //!
 //! Each core has one of the timer's interrupts. Its alarm raises it, and so does its bit of the
 //! force register, which any core or DMA channel can set in one write: that is the doorbell.
+//! The RP2350's own doorbells, in the SIO, are left to the application. DMA cannot reach them, so
+//! the end of a transfer could not ring one.
 
 use crate::{Chip, Register};
 

@@ -1,4 +1,6 @@
 //! One channel of the FU540's platform DMA engine.
+//!
+//! The driver does not use the engine's interrupt, so a core stays awake while its transfer runs.
 
 use core::arch::asm;
 use core::cell::Cell;

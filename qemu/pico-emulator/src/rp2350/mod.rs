@@ -1,5 +1,18 @@
 //! Runs `rp2350-emu`, and makes up for what it lacks.
 //!
+//! This adds the load-acquire and store-release instructions, the stack limit, core 1's reset, and
+//! the fault of a breakpoint with no debugger. Time skips ahead to the next alarm while both cores
+//! sleep. These differences from the chip remain:
+//!
+//! - There is no boot ROM. The image must have an `IMAGE_DEF` block, and is entered through the
+//!   vector table at the start of flash. An image that calls the ROM does not work.
+//! - Memory is strongly ordered, flash has no slow miss, and DMA moves about a word each cycle
+//!   without competing with the cores. Interrupts arrive up to 25 cycles late.
+//! - An abort of DMA ends at once, so erratum E5 cannot show. Pad isolation, security and access
+//!   control have no effect, and the crystal is stable at once.
+//! - SysTick does not count, and the SIO's FIFO and doorbells raise no interrupt. Peripherals other
+//!   than the timers and DMA run slow.
+//!
 //! Its own loop lets a core that has slept run for as long with the time stopped, and feeds the
 //! timer from the cores' clock. So the cores are stepped here, and that loop gets only the
 //! peripherals, at the rate of the reference clock.

@@ -33,6 +33,7 @@ const SCRIPTS: [(&str, &str); 5] = [
 const PACKAGES: [&str; 3] = ["mpi.pc", "mpi-c.pc", "mpi-cxx.pc"];
 
 #[derive(Debug, clap::Args)]
+#[command(after_help = include_str!("help.txt"))]
 pub struct Wrappers {
     /// The folder, which is made if need be
     #[arg(value_name = "DIR")]

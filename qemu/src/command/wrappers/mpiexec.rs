@@ -16,6 +16,7 @@ Usage: mpiexec [OPTIONS] PROGRAM [ARGS] [: [-n RANKS] PROGRAM [ARGS]]...
 
   -n, -np RANKS       How many ranks run the program [default: 1]
   -usize CORES        How many cores there are in all, with those for MPI_Comm_spawn
+  -universe CORES     The same
   -timeout SECONDS    End the run if it lasts longer than this
   -x NAME[=VALUE]     Set a variable for every rank
   -genv NAME VALUE    The same
