@@ -2,6 +2,8 @@
 
 #[cfg(any(board = "an521", board = "remoteproc"))]
 pub use moc_arm::an521::Board as Current;
+use moc_board::Board;
+use moc_board::report::{self, Kind};
 #[cfg(board = "host")]
 pub use moc_host::Board as Current;
 #[cfg(board = "linux-an521")]
@@ -18,3 +20,8 @@ pub use moc_rp2350::Board as Current;
 pub use moc_sim::Board as Current;
 #[cfg(board = "ucx")]
 pub use moc_ucx::Board as Current;
+
+/// Sends the tool a record from this rank.
+pub(crate) fn tell(kind: Kind, payload: &[u8]) {
+    report::encode(Current::rank(), kind, payload, Current::report);
+}

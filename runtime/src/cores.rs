@@ -9,7 +9,7 @@ use moc_hal::{CoreError, Program, Slot};
 
 use crate::board::Current;
 use crate::life::agreed_window;
-use crate::masked;
+use crate::mask::masked;
 
 /// A bit for each rank that this boot has stopped. It changes under the mask.
 static PARKED: AtomicU32 = AtomicU32::new(0);

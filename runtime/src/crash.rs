@@ -10,9 +10,9 @@ use moc_board::{Board, Trap};
 use moc_hal::Clock;
 use moc_kernel::{Cause, Registers};
 
-use crate::board::Current;
-use crate::log::Mask;
-use crate::{Hal, masked, report_observations, tell};
+use crate::board::{Current, tell};
+use crate::mask::{Mask, masked};
+use crate::port::{Hal, report_observations};
 
 /// How long a rank that has crashed waits for rank 0 to declare what it offers.
 const PATIENCE: Duration = Duration::from_secs(2);

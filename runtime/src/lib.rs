@@ -37,9 +37,12 @@ mod crash;
 mod life;
 #[allow(unsafe_code)]
 mod log;
+#[allow(unsafe_code)]
+mod mask;
 #[cfg(feature = "stats")]
 #[allow(unsafe_code)]
 mod observe;
+mod port;
 mod remoteproc;
 #[cfg(feature = "critical-section")]
 #[allow(unsafe_code)]
@@ -48,33 +51,15 @@ mod section;
 use core::time::Duration;
 
 use moc_board::Board;
-use moc_board::report::{self, Kind};
+use moc_board::report::Kind;
 
-use crate::board::Current;
+use crate::board::{Current, tell};
 pub use crate::cores::Cores;
 pub use crate::life::{Outcome, abort, exit, reboot};
 pub use crate::log::{forward_logs, print_log};
+pub use crate::mask::masked;
+pub use crate::port::{BOARD, DefaultConfig, Hal, MOST_RANKS, World};
 pub use crate::remoteproc::{Remoteproc, remoteproc};
-
-/// The board's name, as `--board` takes it.
-pub const BOARD: &str = Current::NAME;
-
-/// The most ranks that the board can run.
-pub const MOST_RANKS: usize = Current::MOST_RANKS;
-
-/// The board's port of the kernel.
-#[cfg(not(feature = "stats"))]
-pub type Hal = <Current as Board>::Hal;
-
-/// The board's port of the kernel, with a listener for the kernel's events.
-#[cfg(feature = "stats")]
-pub type Hal = observe::Observed<<Current as Board>::Hal>;
-
-/// The configuration of a program that names none.
-pub type DefaultConfig = moc_kernel::Standard<MOST_RANKS>;
-
-/// The communicator of all ranks.
-pub type World<C = DefaultConfig> = moc_kernel::Communicator<C, Hal>;
 
 /// Makes a function the program that every rank runs.
 ///
@@ -209,12 +194,6 @@ pub fn stop_timer() {
     Current::set_timer(None);
 }
 
-/// Calls `run` with this rank's interrupts masked.
-pub fn masked<R>(run: impl FnOnce() -> R) -> R {
-    let _mask = log::Mask::new();
-    run()
-}
-
 /// An executor's sleep: it lasts until [`wake`], unless that was called since the last `idle`.
 /// It may return early.
 pub fn idle() {
@@ -229,13 +208,4 @@ pub fn idle_until(deadline: moc_kernel::Deadline) {
 /// Ends the current or the next [`idle`]. Wakers and interrupt handlers may call it.
 pub fn wake() {
     Current::wake();
-}
-
-fn tell(kind: Kind, payload: &[u8]) {
-    report::encode(Current::rank(), kind, payload, Current::report);
-}
-
-fn report_observations() {
-    #[cfg(feature = "stats")]
-    observe::report();
 }

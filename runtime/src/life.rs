@@ -8,8 +8,9 @@ use moc_board::report::{self, Kind};
 use moc_board::{Board, Needs};
 use moc_kernel::{Capacity, Cause, Config, Deadline, Error, Kernel};
 
-use crate::board::Current;
-use crate::{Hal, World, masked, report_observations, tell};
+use crate::board::{Current, tell};
+use crate::mask::{Mask, masked};
+use crate::port::{Hal, MOST_RANKS, World, report_observations};
 
 /// What a program may return.
 pub trait Outcome {
@@ -87,7 +88,7 @@ impl Context {
         };
         #[cfg(target_os = "none")]
         let thread = 0;
-        Self { unmasked: crate::log::Mask::new().outermost, thread }
+        Self { unmasked: Mask::new().outermost, thread }
     }
 }
 
@@ -150,7 +151,7 @@ pub(crate) fn agreed_window() -> usize {
 
 /// The bytes of window among the most ranks that both the configuration and the board allow.
 pub const fn longest_window<C: Config>() -> usize {
-    let most = if C::Ranks::N < crate::MOST_RANKS { C::Ranks::N } else { crate::MOST_RANKS };
+    let most = if C::Ranks::N < MOST_RANKS { C::Ranks::N } else { MOST_RANKS };
     moc_kernel::window_bytes::<C>(most)
 }
 

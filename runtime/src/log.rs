@@ -7,28 +7,8 @@ use moc_board::Board;
 use moc_board::report::{self, Kind};
 use moc_kernel::Rank;
 
-use crate::board::Current;
-use crate::tell;
-
-/// Interrupts are masked until this is dropped. Masks are dropped in the reverse of their order.
-pub(crate) struct Mask {
-    pub(crate) outermost: bool,
-}
-
-impl Mask {
-    pub(crate) fn new() -> Self {
-        Self { outermost: Current::mask() }
-    }
-}
-
-impl Drop for Mask {
-    fn drop(&mut self) {
-        if self.outermost {
-            // SAFETY: the masks that were made since have been dropped.
-            unsafe { Current::unmask() };
-        }
-    }
-}
+use crate::board::{Current, tell};
+use crate::mask::Mask;
 
 /// Room for a sink, and the function that calls one of its type.
 type Room = MaybeUninit<[usize; 4]>;

@@ -10,7 +10,8 @@ use moc_hal::{
     Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Region, RingHandler, Table,
 };
 
-use crate::{masked, tell};
+use crate::board::tell;
+use crate::mask::masked;
 
 const TIMELINE: bool = cfg!(feature = "trace");
 

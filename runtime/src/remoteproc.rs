@@ -12,7 +12,10 @@
 //! - On a busy machine Linux may log that a mailbox's queue is full. The kicks in that queue still
 //!   arrive.
 
+use moc_board::Board;
 use moc_board::remoteproc::{BASE, BASE_IN_LINUX, KICKS, RPMSG};
+
+use crate::board::Current;
 
 /// Where Linux puts the rings and their buffers, and how it is kicked.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +33,7 @@ pub struct Remoteproc {
 
 /// Describes the link to Linux. It ends the run on any board but `remoteproc`, and on any rank but 0.
 pub fn remoteproc() -> Remoteproc {
-    if !cfg!(board = "remoteproc") || crate::rank() != 0 {
+    if !cfg!(board = "remoteproc") || Current::rank() != 0 {
         crate::life::fail(1, format_args!("has no Linux beside it, as rank 0 of remoteproc has"));
     }
     Remoteproc {

@@ -14,11 +14,15 @@ use std::{env, fmt, process};
 use moc_board::{Needs, Trap, report, signals};
 use moc_hal::{CoreError, Cores, Deadline, Doorbell, MAX_RANKS, Program};
 
+use crate::chip::{Chip, TICKS_PER_SECOND};
+use crate::core::Core;
+use crate::failure::Failure;
+use crate::fault::{Fault, When};
 use crate::image::{self, Image};
 use crate::machine::{NEVER, State};
+use crate::random::Random;
 use crate::run::run_switching;
 use crate::statics::{self, Statics};
-use crate::{Chip, Core, Failure, Fault, Random, TICKS_PER_SECOND, When};
 
 /// What the tool puts in `MOC_SIM`: the ranks, the seed, the descriptor for reports and then any
 /// faults, each as `halt` or `restart`, a rank and a step. Commas come between them all.

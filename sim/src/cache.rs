@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use crate::Random;
 use crate::memory::{Behind, Memory, Place};
+use crate::random::Random;
 use crate::store::{Bytes, holds};
 
 pub(crate) const LONGEST_LINE: usize = 128;

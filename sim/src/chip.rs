@@ -4,7 +4,10 @@ use std::fmt;
 
 use moc_hal::{DmaLimits, Reach};
 
-use crate::Random;
+use crate::random::Random;
+
+/// The rate of the virtual clock. A step of any core takes one tick.
+pub const TICKS_PER_SECOND: u32 = 100_000_000;
 
 /// What the windows hold at power-on.
 #[derive(Clone, Debug, PartialEq, Eq)]

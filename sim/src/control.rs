@@ -2,7 +2,7 @@
 
 use moc_hal::{CoreError, Cores, Hal, Program, Slot};
 
-use crate::Core;
+use crate::core::Core;
 use crate::machine::{Machine, NEVER, State};
 
 /// The ticks from a start to the core's first step.

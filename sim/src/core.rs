@@ -10,10 +10,11 @@ use moc_hal::{
     Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Reach, Region, RingHandler,
 };
 
+use crate::chip::{CoreKind, TICKS_PER_SECOND};
+use crate::fault::{Fault, When};
 use crate::machine::{Machine, NEVER, OnRing, State};
-use crate::run::Shared;
+use crate::shared::Shared;
 use crate::store::Layout;
-use crate::{CoreKind, Fault, TICKS_PER_SECOND, When};
 
 /// The most bytes that a copy moves in one step.
 const COPY_STEP: usize = 2048;

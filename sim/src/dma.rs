@@ -2,38 +2,14 @@
 
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Reach, Transfer};
 
-use crate::Core;
+use crate::core::Core;
+use crate::flight::{DmaChannel, Flight};
 use crate::machine::{Machine, Path};
 use crate::memory::Place;
 use crate::store::holds;
 
 /// The most parts in which a transfer lands.
 const PARTS: usize = 6;
-
-/// A transfer under way.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Flight {
-    direction: Direction,
-    local: Place,
-    remote: Place,
-    len: usize,
-    part_len: usize,
-    /// A bit for each part that has yet to land.
-    parts_left: u32,
-    /// The most ticks between parts.
-    pace: usize,
-    fails: bool,
-    /// The start of the core that began it.
-    boot: u32,
-    /// The tick at which the next part lands.
-    pub due: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct DmaChannel {
-    pub flight: Option<Flight>,
-    failed: bool,
-}
 
 impl Machine {
     fn start_transfer(

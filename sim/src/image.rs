@@ -12,7 +12,7 @@ use std::{env, mem, ptr};
 
 use moc_board::Needs;
 
-use crate::Core;
+use crate::core::Core;
 
 /// Copies of this crate that one compiler has made from one folder lay their types out alike.
 #[unsafe(no_mangle)]

@@ -99,6 +99,7 @@ mod core;
 mod dma;
 mod failure;
 mod fault;
+mod flight;
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod image;
@@ -108,6 +109,8 @@ mod ordering;
 mod random;
 #[allow(unsafe_code)]
 mod run;
+#[allow(unsafe_code)]
+mod shared;
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod statics;
@@ -117,13 +120,10 @@ mod store;
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
 pub use board::Board;
-pub use chip::{Chip, CoreKind, Fill};
+pub use chip::{Chip, CoreKind, Fill, TICKS_PER_SECOND};
 pub use failure::Failure;
 pub use fault::{Fault, When};
 pub use random::Random;
 pub use run::{Report, run};
 
 pub use crate::core::Core;
-
-/// The rate of the virtual clock. A step of any core takes one tick.
-pub const TICKS_PER_SECOND: u32 = 100_000_000;

@@ -1,7 +1,8 @@
 //! The chip's RAM: what is left when every cache and store buffer is taken away.
 
+use crate::chip::{Chip, Fill};
+use crate::random::Random;
 use crate::store::{Bytes, Layout, holds};
-use crate::{Chip, Fill, Random};
 
 /// A byte in some rank's local store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 //! Stores wait in a buffer and land in any order until a fence releases them. A load may run
 //! early, and so miss a recent landing, but never earlier than its core's horizon.
 
-use crate::Random;
 use crate::memory::{Memory, Place};
+use crate::random::Random;
 
 const BUFFERED_STORES: usize = 12;
 /// The most ticks by which a load runs early.

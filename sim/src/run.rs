@@ -5,15 +5,17 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr::{self, NonNull};
-use std::rc::Rc;
 
 use corosensei::stack::{Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use moc_hal::MAX_RANKS;
 
 use crate::cache::LONGEST_LINE;
+use crate::chip::Chip;
+use crate::core::Core;
+use crate::failure::Failure;
 use crate::machine::{Machine, NEVER, State};
-use crate::{Chip, Core, Failure};
+use crate::shared::Shared;
 
 /// How a run went.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,34 +45,6 @@ impl Core {
     #[doc(hidden)]
     pub fn with_running<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
         RUNNING.get().as_ref().map(work)
-    }
-}
-
-type Handler = RefCell<Option<Rc<dyn Fn()>>>;
-
-/// What the scheduler and the cores both use.
-pub(crate) struct Shared {
-    pub machine: RefCell<Machine>,
-    pub handlers: Vec<Handler>,
-    running: Cell<usize>,
-    yielders: Vec<Cell<*const Yielder<(), ()>>>,
-    /// The scheduler's own code, since a loaded program may have other coroutines.
-    suspend: fn(&Yielder<(), ()>),
-}
-
-impl Shared {
-    /// Goes back to the scheduler.
-    pub fn suspend(&self, rank: usize) {
-        assert!(self.running.get() == rank, "a rank used the core of another");
-        // SAFETY: the coroutine of `rank` is the one running, and set its yielder as it began.
-        (self.suspend)(unsafe { &*self.yielders[rank].get() })
-    }
-
-    pub fn interrupt(&self, rank: usize) {
-        let handler = self.handlers[rank].borrow().clone();
-        if let Some(handler) = handler {
-            handler();
-        }
     }
 }
 

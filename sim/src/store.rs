@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use region::{Allocation, Protection};
 
-use crate::Chip;
+use crate::chip::Chip;
 
 /// A multiple of every host's page size.
 pub(crate) const PAGE: usize = 64 << 10;

@@ -7,13 +7,14 @@
 use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{self, AtomicBool, AtomicI32, AtomicU32};
+use std::sync::atomic::{self, AtomicBool};
 use std::task::Waker;
 use std::time::Duration;
 use std::{io, thread};
 
-use moc_hal::{Deadline, MAX_RANKS};
+use moc_hal::Deadline;
 
+use crate::seat::{Seat, Seats};
 use crate::{system, threaded};
 
 /// The rank wants to hear of the next ring.
@@ -33,25 +34,6 @@ const RETRY_EVERY: u32 = 64;
 
 /// Far longer than the stores of a ringer that has not yet seen `FENCED` can stay unseen.
 const STORES_LAND: Duration = Duration::from_millis(1);
-
-/// What the others know of one rank. It has a pair of cache lines to itself, and starts as zeros.
-#[derive(Debug, Default)]
-#[repr(C, align(128))]
-pub(crate) struct Seat {
-    flags: AtomicU32,
-    rings: AtomicU32,
-    pub(crate) process: AtomicI32,
-    pub(crate) boots: AtomicU32,
-    /// One more than the CPU on which its looks were last in vain, until another rank has read that.
-    cpu: AtomicU32,
-    /// What rank 0 has told it to do, and with which program.
-    #[cfg(target_os = "linux")]
-    pub(crate) order: AtomicU32,
-    #[cfg(target_os = "linux")]
-    pub(crate) program: AtomicI32,
-}
-
-pub(crate) type Seats = [Seat; MAX_RANKS];
 
 impl Seat {
     #[inline(always)]
@@ -88,7 +70,7 @@ impl Seat {
         if before == 0
             && let Err(error) = fence_everyone()
         {
-            if crate::will_last(&error) {
+            if system::will_last(&error) {
                 self.flags.fetch_or(FENCED, SeqCst);
                 thread::sleep(STORES_LAND);
             }
@@ -142,7 +124,7 @@ pub(crate) struct Bell {
 impl Bell {
     pub(crate) fn new(seats: &'static Seats, rank: usize, ranks: usize) -> Self {
         let crowded = ranks > thread::available_parallelism().map_or(1, usize::from);
-        if crowded || crate::is_refused("membarrier") || !system::accept_fences() {
+        if crowded || system::is_refused("membarrier") || !system::accept_fences() {
             for seat in seats {
                 seat.flags.fetch_or(FENCED, SeqCst);
             }
@@ -192,8 +174,8 @@ impl Bell {
                 return false;
             }
             PAUSED_LOOKS => self.keep_apart(),
-            0..PAUSED_LOOKS => std::hint::spin_loop(),
-            ..YIELDING_LOOKS => thread::yield_now(),
+            _ if round < PAUSED_LOOKS => std::hint::spin_loop(),
+            _ if round < YIELDING_LOOKS => thread::yield_now(),
             _ => return false,
         }
         true
@@ -232,7 +214,7 @@ impl Bell {
         if self.served.get().is_none() {
             self.served.set(match start() {
                 Ok(()) => Some(true),
-                Err(error) => crate::will_last(&error).then_some(false),
+                Err(error) => system::will_last(&error).then_some(false),
             });
         }
         self.served.get() == Some(true)

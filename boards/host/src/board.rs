@@ -13,7 +13,8 @@ use std::{env, io};
 use moc_board::Needs;
 use moc_hal::{Deadline, MAX_RANKS};
 
-use crate::{Host, mask, process, system};
+use crate::hal::Host;
+use crate::{mask, process, system};
 
 static WOKEN: AtomicU32 = AtomicU32::new(0);
 

@@ -6,10 +6,10 @@ use std::task::Waker;
 
 use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, MAX_RANKS, Reach, Region};
 
-use crate::bell::{Bell, Seats};
-use crate::{Reader, mask, system, threaded};
-
-pub(crate) const PAGE: usize = 4096;
+use crate::bell::Bell;
+use crate::reader::Reader;
+use crate::seat::{PAGE, Seats};
+use crate::{mask, system, threaded};
 
 /// All that a process can map, unless it asks for addresses beyond the usual.
 const ADDRESS_SPACE: usize = (1u64 << 48).wrapping_sub(PAGE as u64) as usize;

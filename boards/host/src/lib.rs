@@ -37,17 +37,16 @@ mod hal;
 #[allow(unsafe_code)]
 mod linux;
 mod mask;
-#[cfg(not(target_os = "linux"))]
-#[allow(unsafe_code)]
-mod no_process;
 #[cfg(any(test, not(target_os = "linux")))]
 #[allow(unsafe_code)]
 mod portable;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "no_process.rs")]
 #[allow(unsafe_code)]
 mod process;
 #[allow(unsafe_code)]
 mod reader;
+mod seat;
+mod system;
 #[allow(unsafe_code)]
 mod threaded;
 #[allow(unsafe_code)]
@@ -55,16 +54,6 @@ mod threads;
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod timer;
-
-use std::io;
-
-// This crate's unit tests take the calls of other systems, so that those are run on Linux too.
-#[cfg(all(target_os = "linux", not(test)))]
-use linux as system;
-#[cfg(not(target_os = "linux"))]
-use no_process as process;
-#[cfg(any(test, not(target_os = "linux")))]
-use portable as system;
 
 #[doc(hidden)]
 pub use board::Board;
@@ -74,13 +63,3 @@ pub use reader::Reader;
 #[doc(hidden)]
 pub use threaded::share_rank;
 pub use threads::{World, run_threads, run_threads_with};
-
-/// Whether `MOC_HOST_REFUSE`, a list with commas, says to act as if the system forbade `call`.
-fn is_refused(call: &str) -> bool {
-    std::env::var("MOC_HOST_REFUSE").is_ok_and(|calls| calls.split(',').any(|name| name == call))
-}
-
-/// Whether the system lacks or forbids the call that failed, so that trying again is of no use.
-fn will_last(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied)
-}

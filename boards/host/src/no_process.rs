@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use moc_board::Needs;
 
-use crate::{Host, mask};
+use crate::hal::Host;
+use crate::mask;
 
 fn refuse() -> ! {
     eprintln!(

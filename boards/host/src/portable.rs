@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use moc_hal::{MAX_RANKS, Transfer};
 
-use crate::bell::Seat;
-use crate::hal::PAGE;
+use crate::seat::{PAGE, Seat};
 
 /// The address of `len` fresh zeros that are aligned to a page and never freed.
 pub(crate) fn zeros(len: usize) -> io::Result<usize> {

@@ -10,9 +10,9 @@ use moc_board::Needs;
 use moc_board::report::{self, Kind};
 use moc_hal::MAX_RANKS;
 
-use crate::bell::Seat;
-use crate::hal::Chip;
-use crate::{Host, control, exec, linux, mask, timer};
+use crate::hal::{Chip, Host};
+use crate::seat::Seat;
+use crate::{control, exec, linux, mask, timer};
 
 /// What the tool puts in `MOC_LAUNCH`: the first four of these, with commas.
 struct Launch {

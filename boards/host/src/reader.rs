@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use moc_hal::{Channel, Dma, DmaLimits, DmaState, MAX_RANKS, Transfer};
 
-use crate::bell::Seats;
+use crate::seat::Seats;
 use crate::system;
 
 /// Copies from and to a peer's address space. A transfer has ended by the time that it has started.
@@ -23,7 +23,7 @@ pub struct Reader {
 impl Reader {
     pub(crate) fn new(seats: &'static Seats) -> Self {
         let states = [DmaState::Done, DmaState::Done].map(Cell::new);
-        let forbidden = crate::is_refused("process_vm_readv").into();
+        let forbidden = system::is_refused("process_vm_readv").into();
         Self { seats, states, forbidden, closed: Default::default() }
     }
 

@@ -9,8 +9,7 @@ use std::time::Duration;
 use moc_hal::MAX_RANKS;
 use moc_kernel::{Communicator, Config, Kernel, Standard};
 
-use crate::Host;
-use crate::hal::Chip;
+use crate::hal::{Chip, Host};
 
 /// As much as a process's main thread usually has.
 const STACK: usize = 8 << 20;

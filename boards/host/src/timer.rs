@@ -6,14 +6,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crate::linux;
-use crate::mask::masked;
+use crate::mask::{self, masked};
 
 /// Taken only under the mask, so the signal handler never finds it locked.
 static TIMER: spin::Mutex<Option<Timer>> = spin::Mutex::new(None);
 
 thread_local! {
-    /// The signal came while this thread held the mask.
-    static PENDING: AtomicBool = const { AtomicBool::new(false) };
     static IS_IN_HANDLER: AtomicBool = const { AtomicBool::new(false) };
 }
 
@@ -31,19 +29,13 @@ pub(crate) fn signal() -> libc::c_int {
     libc::SIGRTMIN()
 }
 
-/// Whether a tick is owed to this thread, which then has to run it.
-#[inline]
-pub(crate) fn take_pending() -> bool {
-    PENDING.with(|pending| pending.swap(false, SeqCst))
-}
-
 /// Whether this code has interrupted its thread, which may be inside the allocator.
 pub(crate) fn is_in_handler() -> bool {
     IS_IN_HANDLER.with(|flag| flag.load(SeqCst))
 }
 
 /// Runs the handler, under the mask.
-pub(crate) fn tick() {
+fn tick() {
     let Some(timer) = *TIMER.lock() else { return };
     (timer.handler)();
     (timer.after)();
@@ -59,7 +51,7 @@ pub(crate) fn tick() {
 extern "C" fn on_signal(_: libc::c_int) {
     // SAFETY: `errno` is this thread's own, and the interrupted code gets its value back.
     let errno = unsafe { *libc::__errno_location() };
-    PENDING.with(|pending| pending.store(true, SeqCst));
+    mask::set_pending(true);
     IS_IN_HANDLER.with(|flag| flag.store(true, SeqCst));
     masked(|| ());
     IS_IN_HANDLER.with(|flag| flag.store(false, SeqCst));
@@ -108,6 +100,7 @@ fn create_timer() -> io::Result<usize> {
 pub(crate) fn set_timer(timer: Option<(Duration, fn())>, after: fn()) -> io::Result<()> {
     // Below this, taking the signal would leave the main code no time.
     const SHORTEST: u64 = 20_000;
+    mask::on_interrupt(tick);
     masked(|| {
         let mut current = TIMER.lock();
         if let Some(old) = current.take() {
@@ -116,7 +109,7 @@ pub(crate) fn set_timer(timer: Option<(Duration, fn())>, after: fn()) -> io::Res
                 libc::timer_delete(old.id as _);
                 libc::signal(signal(), libc::SIG_IGN);
             }
-            PENDING.with(|pending| pending.store(false, SeqCst));
+            mask::set_pending(false);
         }
         if let Some((period, handler)) = timer {
             let period = u64::try_from(period.as_nanos()).unwrap_or(u64::MAX).max(SHORTEST);

@@ -1,10 +1,21 @@
-//! The files of the tool, of the MPI library, of RPMsg and of the board `ucx` import each other in no circle.
+//! The files of each crate in `ROOTS` import each other in no circle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
+
+const ROOTS: [&str; 8] = [
+    "qemu/src",
+    "xtask/src",
+    "mpi/src",
+    "rpmsg/src",
+    "runtime/src",
+    "sim/src",
+    "boards/host/src",
+    "boards/ucx/src",
+];
 
 /// The paths that `a::{b, c::{self, d}}` stands for.
 fn expand(tree: &str) -> Vec<String> {
@@ -22,12 +33,9 @@ fn expand(tree: &str) -> Vec<String> {
 
 /// The modules that a file declares or imports from, as paths without an extension.
 fn imports(root: &Path, module: &Path, text: &str) -> BTreeSet<PathBuf> {
-    let code = text
-        .split("#[cfg(test)]")
-        .next()
-        .unwrap()
-        .lines()
-        .filter(|line| !line.starts_with(['/', '#']));
+    let tests = ["#[cfg(test)]", "#[cfg(all(test,"].iter().filter_map(|mark| text.find(mark)).min();
+    let code =
+        text[..tests.unwrap_or(text.len())].lines().filter(|line| !line.starts_with(['/', '#']));
     let code = code.collect::<Vec<_>>().join(" ");
     let mut found = BTreeSet::new();
     for statement in code.split(';').map(|statement| statement.trim().trim_start_matches("pub ")) {
@@ -56,9 +64,7 @@ fn imports(root: &Path, module: &Path, text: &str) -> BTreeSet<PathBuf> {
 
 #[test]
 fn files_import_downward_only() {
-    for root in ["src", "../tests/dev/src", "../mpi/src", "../boards/ucx/src", "../rpmsg/src"]
-        .map(|root| Path::new(env!("CARGO_MANIFEST_DIR")).join(root))
-    {
+    for root in ROOTS.map(|root| Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(root)) {
         let mut left = BTreeMap::new();
         for file in WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path()) {
             let module = match file.file_name().unwrap().to_str().unwrap() {
@@ -69,7 +75,7 @@ fn files_import_downward_only() {
             let imported = imports(&root, &module, &fs::read_to_string(&file).unwrap());
             left.entry(module).or_insert_with(BTreeSet::new).extend(imported);
         }
-        assert!(left.values().flatten().count() > 40);
+        assert!(left.values().flatten().count() > 20, "{} was not read", root.display());
         while let Some((lowest, _)) =
             left.iter().find(|(_, used)| used.iter().all(|it| !left.contains_key(it)))
         {

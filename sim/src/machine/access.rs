@@ -2,7 +2,7 @@
 
 use moc_hal::{Fence, Reach};
 
-use super::{Machine, Path};
+use super::state::{Machine, Path};
 use crate::memory::Place;
 use crate::store::holds;
 
