@@ -3,12 +3,18 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 
 /// A path at which other processes find this program while it runs.
 pub fn this_program() -> PathBuf {
@@ -16,18 +22,18 @@ pub fn this_program() -> PathBuf {
     format!("/proc/{}/exe", std::process::id()).into()
 }
 
-fn check(result: libc::c_int) -> io::Result<libc::c_int> {
-    if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
-}
-
 /// Has the system kill the command's process if the calling thread ends first, however it ends.
 pub fn tie_to_this_thread(command: &mut Command) {
-    let parent = std::process::id().cast_signed();
+    let parent = process::getpid();
     // SAFETY: the closure makes only calls that are safe after a fork.
     unsafe {
         command.pre_exec(move || {
-            check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong))?;
-            if libc::getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Other.into()) }
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            if process::getppid() == Some(parent) {
+                Ok(())
+            } else {
+                Err(io::ErrorKind::Other.into())
+            }
         });
     }
 }
@@ -37,66 +43,57 @@ pub fn pass(command: &mut Command, fd: BorrowedFd<'_>) -> io::Result<RawFd> {
     let fd = fd.try_clone_to_owned()?;
     let number = fd.as_raw_fd();
     // SAFETY: the closure owns the descriptor, and `fcntl` is safe after a fork.
-    unsafe {
-        command.pre_exec(move || check(libc::fcntl(fd.as_raw_fd(), libc::F_SETFD, 0)).map(drop))
-    };
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&fd, FdFlags::empty())?)) };
     Ok(number)
 }
 
 /// An empty file in memory, which goes away with its last user.
 pub fn memory_file(name: &CStr) -> io::Result<OwnedFd> {
-    // SAFETY: the name is a C string, and nothing else owns the new descriptor.
-    unsafe {
-        Ok(OwnedFd::from_raw_fd(check(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC))?))
-    }
+    Ok(memfd_create(name, MemfdFlags::CLOEXEC)?)
 }
 
 /// Maps a file that other processes share, for good. Nobody may shorten it.
 pub fn map_words(file: &File) -> io::Result<&'static [AtomicU32]> {
-    let (len, access) = (file.metadata()?.len() as usize, libc::PROT_READ | libc::PROT_WRITE);
+    let (len, access) = (file.metadata()?.len() as usize, ProtFlags::READ | ProtFlags::WRITE);
     // SAFETY: the system picks the place, which is aligned and is never unmapped. Any bits are a valid
     // atomic, and others may change one at any time.
     unsafe {
-        match libc::mmap(std::ptr::null_mut(), len, access, libc::MAP_SHARED, file.as_raw_fd(), 0) {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(std::slice::from_raw_parts(start.cast(), len / 4)),
-        }
+        let start = mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, 0)?;
+        Ok(std::slice::from_raw_parts(start.cast(), len / 4))
     }
 }
 
 /// Signals a process, or with a negative number a process group. It may have ended already.
-pub fn signal(process: i32, signal: i32) {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::kill(process, signal) };
+pub fn signal(number: i32, signal: i32) {
+    let (Some(id), Some(signal)) = (Pid::from_raw(number.abs()), Signal::from_named_raw(signal))
+    else {
+        return;
+    };
+    let _ = if number < 0 {
+        process::kill_process_group(id, signal)
+    } else {
+        process::kill_process(id, signal)
+    };
 }
 
 /// Waits for a child to end, and removes it from the process table.
-pub fn reap(process: i32) {
-    // SAFETY: the call may be given no place for the status.
-    unsafe { libc::waitpid(process, std::ptr::null_mut(), 0) };
+pub fn reap(number: i32) {
+    if let Some(id) = Pid::from_raw(number) {
+        let _ = process::waitpid(Some(id), WaitOptions::empty());
+    }
 }
 
 /// Whether this process may install system packages without `sudo`.
 pub fn is_root() -> bool {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::geteuid() == 0 }
+    process::geteuid().is_root()
 }
 
 /// Waits at most `limit` for any of `fds`, and says of each whether a read would return at once.
 pub fn readable(fds: &[BorrowedFd<'_>], limit: Duration) -> io::Result<Vec<bool>> {
-    let entry =
-        |fd: &BorrowedFd<'_>| libc::pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-    let mut entries: Vec<_> = fds.iter().map(entry).collect();
-    let millis = limit.as_millis().try_into().unwrap_or(libc::c_int::MAX);
-    loop {
-        // SAFETY: the call touches only the entries.
-        match check(unsafe { libc::poll(entries.as_mut_ptr(), entries.len() as _, millis) }) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            outcome => {
-                return outcome.map(|_| entries.iter().map(|entry| entry.revents != 0).collect());
-            }
-        }
-    }
+    let mut entries: Vec<_> = fds.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+    let limit = Timespec::try_from(limit).ok();
+    retry_on_intr(|| poll(&mut entries, limit.as_ref()))?;
+    Ok(entries.iter().map(|entry| !entry.revents().is_empty()).collect())
 }
 
 /// Whether this process ignores `signal`.

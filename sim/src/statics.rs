@@ -6,9 +6,11 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::FileExt;
 use std::slice;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap};
 
 /// A multiple of every host's page size.
 const PAGE: usize = 64 << 10;
@@ -58,13 +60,9 @@ impl Statics {
         } else {
             all.end..all.end
         };
-        // SAFETY: the call reads only the name.
-        let descriptor = unsafe { libc::memfd_create(c"statics".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, and the linker's symbols bound the statics.
-        let (pages, pristine) = unsafe { (File::from_raw_fd(descriptor), bytes(&all).to_vec()) };
+        let pages = File::from(memfd_create(c"statics", MemfdFlags::CLOEXEC)?);
+        // SAFETY: the linker's symbols bound the statics.
+        let pristine = unsafe { bytes(&all).to_vec() };
         pages.set_len((ranks * mapped.len()) as u64)?;
         let copied = [all.start..mapped.start, mapped.end..all.end];
         let saved = vec![copied.clone().map(|range| vec![0; range.len()]); ranks];
@@ -98,10 +96,10 @@ impl Statics {
             self.pages.write_all_at(pristine(&self.mapped), place as u64)?;
         }
         let (protection, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
-        let (start, len, pages) = (self.mapped.start, self.mapped.len(), self.pages.as_raw_fd());
+            (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::FIXED);
+        let (start, len, pages) = (self.mapped.start, self.mapped.len(), &self.pages);
         // SAFETY: as above; these are whole pages of statics.
-        let mapped = unsafe { libc::mmap(start as _, len, protection, flags, pages, place as _) };
-        if mapped == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(()) }
+        unsafe { mmap(start as _, len, protection, flags, pages, place as _) }?;
+        Ok(())
     }
 }

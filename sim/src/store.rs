@@ -117,9 +117,10 @@ impl Bytes {
     pub fn discard(&self, pages: Range<usize>) {
         #[cfg(target_os = "linux")]
         {
+            use rustix::mm::{Advice, madvise};
             let start = self.at(pages.start, pages.len());
             // SAFETY: the pages are this value's own, and private, so they come back as zeros.
-            if unsafe { libc::madvise(start.cast(), pages.len(), libc::MADV_DONTNEED) } == 0 {
+            if unsafe { madvise(start.cast(), pages.len(), Advice::LinuxDontNeed) }.is_ok() {
                 return;
             }
         }

@@ -5,7 +5,7 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
 use moc_hal::{CoreError, MAX_RANKS};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::hal::Chip;
 use crate::{exec, linux, timer};
@@ -142,11 +143,7 @@ pub(crate) fn load(chip: Chip, rank: usize, offset: u32, bytes: &[u8]) -> Result
     chip.seats[rank].program.store(NONE, SeqCst);
     let file = &mut LOADED.lock()[rank];
     if offset == 0 {
-        // SAFETY: the call reads only the name, and a descriptor that it gives is new.
-        *file = unsafe {
-            let descriptor = libc::memfd_create(c"program".as_ptr(), libc::MFD_CLOEXEC);
-            (descriptor >= 0).then(|| File::from_raw_fd(descriptor))
-        };
+        *file = memfd_create(c"program", MemfdFlags::CLOEXEC).ok().map(File::from);
     }
     file.as_ref()
         .and_then(|file| file.write_all_at(bytes, offset.into()).ok())

@@ -1,15 +1,20 @@
 //! Linux's calls for shared memory, sleep and time. They work between processes.
 
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::BorrowedFd;
+use std::ptr;
 use std::sync::atomic::AtomicU32;
+use std::time::Duration;
 
 use moc_hal::{Direction, Transfer};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
+use rustix::thread::{
+    CpuSet, MembarrierCommand, futex, membarrier, sched_getaffinity, sched_setaffinity,
+};
+use rustix::time::{ClockId, Timespec, clock_gettime};
 
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
-
-const MEMBARRIER_GLOBAL_EXPEDITED: libc::c_int = 1 << 1;
-const MEMBARRIER_REGISTER_GLOBAL_EXPEDITED: libc::c_int = 1 << 2;
+pub(crate) const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// The address of `len` fresh zeros that are aligned to a page and never freed.
 pub(crate) fn zeros(len: usize) -> io::Result<usize> {
@@ -17,65 +22,46 @@ pub(crate) fn zeros(len: usize) -> io::Result<usize> {
 }
 
 /// Maps `len` bytes for good: the start of `file`, or else fresh zeros.
-pub(crate) fn map(file: Option<RawFd>, len: usize) -> io::Result<usize> {
-    let flags = libc::MAP_SHARED | if file.is_none() { libc::MAP_ANONYMOUS } else { 0 };
-    let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: the system picks an unused address. `fallocate` only ever lengthens the file, so
-    // no rank cuts off what another has mapped.
-    let address = unsafe {
-        if file.is_some_and(|file| libc::fallocate(file, 0, len as libc::off_t - 1, 1) != 0) {
-            return Err(io::Error::last_os_error());
+pub(crate) fn map(file: Option<BorrowedFd<'_>>, len: usize) -> io::Result<usize> {
+    let access = ProtFlags::READ | ProtFlags::WRITE;
+    let address = match file {
+        Some(file) => {
+            // This only ever lengthens the file, so no rank cuts off what another has mapped.
+            fallocate(file, FallocateFlags::empty(), (len as u64).wrapping_sub(1), 1)?;
+            // SAFETY: the system picks an unused address.
+            unsafe { mmap(ptr::null_mut(), len, access, MapFlags::SHARED, file, 0) }
         }
-        libc::mmap(std::ptr::null_mut(), len, access, flags, file.unwrap_or(-1), 0)
+        // SAFETY: the system picks an unused address.
+        None => unsafe { mmap_anonymous(ptr::null_mut(), len, access, MapFlags::SHARED) },
     };
-    if address == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(address as usize) }
-}
-
-pub(crate) fn timespec(nanos: u64) -> libc::timespec {
-    libc::timespec {
-        tv_sec: (nanos / NANOS_PER_SECOND).try_into().unwrap_or(libc::time_t::MAX),
-        tv_nsec: (nanos % NANOS_PER_SECOND) as _,
-    }
+    Ok(address? as usize)
 }
 
 /// Nanoseconds on a clock that all processes share.
 pub(crate) fn now() -> u64 {
-    let mut time = timespec(0);
-    // SAFETY: the call writes only `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    let time = clock_gettime(ClockId::Monotonic);
     time.tv_sec as u64 * NANOS_PER_SECOND + time.tv_nsec as u64
 }
 
 /// Sleeps while `word` holds `value`, for at most `nanos`. It may return early.
 pub(crate) fn wait(word: &AtomicU32, value: u32, nanos: Option<u64>) {
-    let limit = nanos.map(timespec);
-    let limit = limit.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
-    // SAFETY: the call only reads `word` and `limit`.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, value, limit) };
+    let limit = nanos.and_then(|nanos| Timespec::try_from(Duration::from_nanos(nanos)).ok());
+    let _ = futex::wait(word, futex::Flags::empty(), value, limit.as_ref());
 }
 
 /// Wakes everything that waits on `word`, in any process.
 pub(crate) fn wake_all(word: &AtomicU32) {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, libc::c_int::MAX) };
-}
-
-fn membarrier(command: libc::c_int) -> io::Result<()> {
-    // SAFETY: the call touches no memory.
-    match unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
+    let _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
 }
 
 /// Asks that [`fence_everyone`] reach this process, and says whether the system allows both.
 pub(crate) fn accept_fences() -> bool {
-    membarrier(MEMBARRIER_REGISTER_GLOBAL_EXPEDITED).is_ok() && fence_everyone().is_ok()
+    membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok() && fence_everyone().is_ok()
 }
 
 /// Makes every running thread of the processes that accept it pass a full fence.
 pub(crate) fn fence_everyone() -> io::Result<()> {
-    membarrier(MEMBARRIER_GLOBAL_EXPEDITED)
+    Ok(membarrier(MembarrierCommand::GlobalExpedited)?)
 }
 
 /// Carries out `transfer` with `process`, and gives the count. A process that has ended is `NotFound`.
@@ -105,7 +91,6 @@ pub(crate) fn cpu() -> Option<u32> {
 
 /// Moves this thread from `cpu` to another of those that it may use, and leaves that choice as it was.
 pub(crate) fn leave_cpu(cpu: u32) {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
     let Ok(allowed) = sched_getaffinity(None) else { return };
     let mut others = allowed;
     if (cpu as usize) < CpuSet::MAX_CPU {

@@ -1,7 +1,7 @@
 //! A rank as a process that the tool has started, or as one that is alone in its world.
 
 use std::io::Write;
-use std::os::fd::RawFd;
+use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fmt, io, process};
@@ -9,6 +9,8 @@ use std::{env, fmt, io, process};
 use moc_board::Needs;
 use moc_board::report::{self, Kind};
 use moc_hal::MAX_RANKS;
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{PTracer, getppid, set_ptracer};
 
 use crate::hal::{Chip, Host};
 use crate::seat::Seat;
@@ -55,17 +57,17 @@ impl Launch {
 
     /// A world of one, which is what MPI makes of a program that is started without a launcher.
     fn alone() -> Self {
-        // SAFETY: the name is a C string.
-        let memory = unsafe { libc::memfd_create(c"moc".as_ptr(), libc::MFD_CLOEXEC) };
-        if memory < 0 {
-            fail(format_args!("cannot make its memory: {}", io::Error::last_os_error()));
-        }
+        let memory = memfd_create(c"moc", MemfdFlags::CLOEXEC)
+            .unwrap_or_else(|error| fail(format_args!("cannot make its memory: {error}")))
+            .into_raw_fd();
         Self { rank: 0, ranks: 1, memory, report: -1, has_images: false }
     }
 
     fn map(&self, window_len: usize) -> Chip {
+        // SAFETY: the descriptor is this process's from the tool or from `alone`, and is never closed.
+        let file = unsafe { BorrowedFd::borrow_raw(self.memory) };
         // SAFETY: the mapping is never undone, and the file was made for the ranks alone.
-        unsafe { Chip::map(self.ranks, window_len, |len| linux::map(Some(self.memory), len)) }
+        unsafe { Chip::map(self.ranks, window_len, |len| linux::map(Some(file), len)) }
             .unwrap_or_else(|error| fail(format_args!("cannot map its shared memory: {error}")))
     }
 }
@@ -81,8 +83,8 @@ pub(crate) fn fail(cause: fmt::Arguments<'_>) -> ! {
 }
 
 fn wait_for_debugger() {
-    // SAFETY: the call only says who may attach; under Yama, a debugger otherwise may not.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
+    // Under Yama, a debugger otherwise may not attach.
+    let _ = set_ptracer(PTracer::Any);
     let is_alone = |status: String| status.contains("\nTracerPid:\t0\n");
     while std::fs::read_to_string("/proc/self/status").is_ok_and(is_alone) {
         std::thread::sleep(Duration::from_millis(50));
@@ -118,9 +120,8 @@ pub(crate) unsafe fn start(needs: Needs) -> Host {
         control::listen(chip, launch.rank, || {});
     }
     if Launch::find().is_some() {
-        // SAFETY: the calls touch no memory. Under Yama, this lets the tool's other children read
-        // this process.
-        unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::getppid() as libc::c_ulong, 0, 0, 0) };
+        // Under Yama, this lets the tool's other children read this process.
+        let _ = set_ptracer(getppid().map_or(PTracer::None, PTracer::ProcessID));
     }
     // SAFETY: there is one process for each rank, and the caller comes here once.
     unsafe { Host::new(chip, launch.rank) }
@@ -153,10 +154,10 @@ fn report_alone(mut record: &[u8]) {
 
 pub(crate) fn report(record: &[u8]) {
     let Some(launch) = Launch::find() else { return report_alone(record) };
-    // SAFETY: the call only reads the record. A pipe takes all of it or none.
-    while unsafe { libc::write(launch.report, record.as_ptr().cast(), record.len()) } < 0
-        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
-    {}
+    // SAFETY: the tool has left this descriptor open, and nothing closes it.
+    let pipe = unsafe { BorrowedFd::borrow_raw(launch.report) };
+    // A pipe takes all of a record or none.
+    let _ = rustix::io::retry_on_intr(|| rustix::io::write(pipe, record));
 }
 
 pub(crate) fn halt(status: u8) -> ! {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use crate::linux;
+use crate::linux::{self, NANOS_PER_SECOND};
 use crate::mask::{self, masked};
 
 /// Taken only under the mask, so the signal handler never finds it locked.
@@ -59,9 +59,16 @@ extern "C" fn on_signal(_: libc::c_int) {
     unsafe { *libc::__errno_location() = errno };
 }
 
+fn timespec(nanos: u64) -> libc::timespec {
+    libc::timespec {
+        tv_sec: (nanos / NANOS_PER_SECOND).try_into().unwrap_or(libc::time_t::MAX),
+        tv_nsec: (nanos % NANOS_PER_SECOND) as _,
+    }
+}
+
 impl Timer {
     fn arm(&self) {
-        let (it_interval, it_value) = (linux::timespec(0), linux::timespec(self.due));
+        let (it_interval, it_value) = (timespec(0), timespec(self.due));
         let time = libc::itimerspec { it_interval, it_value };
         // SAFETY: the timer exists, and the call only reads `time`.
         unsafe {

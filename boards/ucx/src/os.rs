@@ -1,42 +1,37 @@
 //! The system calls that the standard library lacks.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::time::Duration;
 use std::{env, io, mem, ptr, thread};
+
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::thread::futex;
+use rustix::time::{ClockId, Timespec, clock_gettime};
 
 unsafe extern "C" {
     static mut environ: *mut *mut c_char;
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
 }
 
-fn timespec(time: Duration) -> libc::timespec {
-    let tv_sec = time.as_secs().try_into().unwrap_or(libc::time_t::MAX);
-    libc::timespec { tv_sec, tv_nsec: time.subsec_nanos() as _ }
+fn timespec(time: Duration) -> Timespec {
+    time.try_into().unwrap_or(Timespec { tv_sec: i64::MAX, tv_nsec: 0 })
 }
 
 /// The time since this machine started, which is the clock of `host` too.
 pub(crate) fn now() -> Duration {
-    let mut time = timespec(Duration::ZERO);
-    // SAFETY: the call writes only `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    let time = clock_gettime(ClockId::Monotonic);
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Sleeps while `word` holds `value`. It may return early.
 pub(crate) fn wait(word: &AtomicU32, value: u32, limit: Option<Duration>) {
-    const WAIT: libc::c_int = libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG;
-    let limit = limit.map(timespec);
-    let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
-    // SAFETY: the call only reads `word` and `limit`.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), WAIT, value, limit) };
+    let _ = futex::wait(word, futex::Flags::PRIVATE, value, limit.map(timespec).as_ref());
 }
 
 pub(crate) fn wake_all(word: &AtomicU32) {
-    const WAKE: libc::c_int = libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG;
-    // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), WAKE, libc::c_int::MAX) };
+    let _ = futex::wake(word, futex::Flags::PRIVATE, i32::MAX as u32);
 }
 
 /// Ends a thread's wait for a descriptor.
@@ -45,28 +40,22 @@ pub(crate) struct Event(OwnedFd);
 
 impl Event {
     pub(crate) fn new() -> io::Result<Self> {
-        // SAFETY: the call touches no memory, and nothing else owns the new descriptor.
-        match unsafe { libc::eventfd(0, libc::EFD_CLOEXEC | libc::EFD_NONBLOCK) } {
-            -1 => Err(io::Error::last_os_error()),
-            // SAFETY: as above.
-            descriptor => Ok(Self(unsafe { OwnedFd::from_raw_fd(descriptor) })),
-        }
+        Ok(Self(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?))
     }
 
     pub(crate) fn raise(&self) {
-        // SAFETY: the call touches no memory.
-        unsafe { libc::eventfd_write(self.0.as_raw_fd(), 1) };
+        let _ = rustix::io::write(&self.0, &1u64.to_ne_bytes());
     }
 
     /// Waits until this is raised or `other` can be read. It says whether it was raised, and lowers it.
     pub(crate) fn wait(&self, other: Option<RawFd>, limit: Duration) -> bool {
-        let entry = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        let mut entries = [self.0.as_raw_fd(), other.unwrap_or(-1)].map(entry);
-        // SAFETY: the calls touch only the entries, the limit and the count.
-        unsafe {
-            libc::ppoll(entries.as_mut_ptr(), 2, &timespec(limit), ptr::null());
-            entries[0].revents != 0 && libc::eventfd_read(entries[0].fd, &mut 0) == 0
-        }
+        // SAFETY: `other` is the worker's, which outlasts the wait, and it is only polled.
+        let other = other.filter(|&fd| fd >= 0).map(|fd| unsafe { BorrowedFd::borrow_raw(fd) });
+        let own = self.0.as_fd();
+        let mut entries =
+            [own, other.unwrap_or(own)].map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+        let _ = poll(&mut entries[..1 + usize::from(other.is_some())], Some(&timespec(limit)));
+        !entries[0].revents().is_empty() && rustix::io::read(own, &mut [0; 8]).is_ok()
     }
 }
 
@@ -102,10 +91,7 @@ pub(crate) fn at_exit(handler: extern "C" fn(c_int, *mut c_void)) {
 }
 
 pub(crate) fn host_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the call writes no more than it is told to.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// Sets those of the variables that are unset. `setenv` may free the list under a thread that reads

@@ -38,8 +38,7 @@ fn has_boot_stage(flash: &[u8]) -> bool {
 
 /// The boot ROM's checksum, which is CRC-32/MPEG-2.
 fn checksum(bytes: &[u8]) -> u32 {
-    let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * 0x04c1_1db7);
-    bytes.iter().fold(u32::MAX, |crc, &byte| (0..8).fold(crc ^ u32::from(byte) << 24, shift))
+    crc::Crc::<u32>::new(&crc::CRC_32_MPEG_2).checksum(bytes)
 }
 
 /// A block is its start, its items, a last item that counts their words, a link and its end.

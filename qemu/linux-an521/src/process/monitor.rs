@@ -4,8 +4,14 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
+
 /// QEMU stops a core whatever that is doing, so only a busy desk makes it slow.
 const PATIENCE: Duration = Duration::from_secs(20);
+
+fn send(mut socket: &UnixStream, request: &Value) -> io::Result<()> {
+    socket.write_all(format!("{request}\n").as_bytes())
+}
 
 pub struct Monitor(UnixStream);
 
@@ -13,7 +19,7 @@ impl Monitor {
     pub fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_read_timeout(Some(PATIENCE))?;
         // After a reboot of this rank QEMU refuses this, which does no harm.
-        (&socket).write_all(b"{\"execute\": \"qmp_capabilities\"}\n")?;
+        send(&socket, &json!({ "execute": "qmp_capabilities" }))?;
         Ok(Self(socket))
     }
 
@@ -21,16 +27,17 @@ impl Monitor {
     fn execute(&self, command: &str, mut event: Option<&str>) -> io::Result<()> {
         // No late answer to an earlier command has this.
         let id = format!("{command} at {:?}", Instant::now());
-        (&self.0)
-            .write_all(format!("{{\"execute\": {command:?}, \"id\": {id:?}}}\n").as_bytes())?;
+        send(&self.0, &json!({ "execute": command, "id": id }))?;
         let mut is_answered = false;
         for line in BufReader::new(&self.0).lines() {
             let line = line?;
-            if line.contains(&id) && line.contains("\"error\"") {
+            // An earlier call may have read the start of a line, so the rest of one is passed over.
+            let reply: Value = serde_json::from_str(&line).unwrap_or_default();
+            if reply["id"] == id && reply.get("error").is_some() {
                 return Err(io::Error::other(line));
             }
-            is_answered |= line.contains(&id);
-            event = event.filter(|event| !line.contains(event));
+            is_answered |= reply["id"] == id;
+            event = event.filter(|&event| reply["event"] != event);
             if is_answered && event.is_none() {
                 return Ok(());
             }
@@ -44,7 +51,7 @@ impl Monitor {
 
     /// Resets the stopped machine, and lets it run. Its RAM stays as it is.
     pub fn reset(&self) -> io::Result<()> {
-        self.execute("system_reset", Some("\"RESET\""))?;
+        self.execute("system_reset", Some("RESET"))?;
         self.execute("cont", None)
     }
 }

@@ -102,5 +102,6 @@ impl Observer for Console {
 
 /// What has the firmware's machine execute `command`.
 fn commands(command: &str) -> Vec<u8> {
-    ["qmp_capabilities", command].map(|name| format!("{{\"execute\": {name:?}}}\n")).concat().into()
+    let line = |name| format!("{}\n", serde_json::json!({ "execute": name }));
+    ["qmp_capabilities", command].map(line).concat().into()
 }
