@@ -55,7 +55,6 @@ fn whole_seconds(nanos: u64) -> u32 {
 }
 
 /// [`Clock::duration`] for a clock with this `rate`.
-#[doc(hidden)]
 #[inline]
 pub fn duration_at(rate: u32, ticks: u64) -> Duration {
     let rate = rate.max(1);

@@ -113,7 +113,6 @@ pub unsafe trait Dma {
     /// # Safety
     ///
     /// The caller started that get, which has not ended until it has been taken up again.
-    #[doc(hidden)]
     unsafe fn set_aside(&self, owner: usize, lets_go: bool) -> bool {
         let _ = (owner, lets_go);
         false
@@ -124,7 +123,6 @@ pub unsafe trait Dma {
     /// # Safety
     ///
     /// The caller set any such get aside, and the channel is then idle.
-    #[doc(hidden)]
     unsafe fn take_up(&self, owner: usize) -> Option<usize> {
         let _ = owner;
         None

@@ -98,13 +98,10 @@ pub enum Event {
     /// That `end` has sent or taken `len` bytes. What it publishes has no `peer`.
     Carried { end: u32, peer: Option<usize>, len: u32, is_sent: bool },
     /// The future at this address is about to register its waker.
-    #[doc(hidden)]
     Listening { future: usize },
     /// It was pending, and is polled again or has woken itself.
-    #[doc(hidden)]
     Polling { future: usize },
     /// That poll, or a wait, has ended: with or without what it waited for.
-    #[doc(hidden)]
     Returned { is_ready: bool },
 }
 

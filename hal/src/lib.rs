@@ -61,7 +61,6 @@
 #![no_std]
 
 #[allow(unsafe_code)]
-#[doc(hidden)]
 pub mod barrier;
 mod clock;
 #[allow(unsafe_code)]
@@ -77,15 +76,14 @@ mod mask;
 #[allow(unsafe_code)]
 mod memory;
 #[allow(unsafe_code)]
+mod mirror;
+#[allow(unsafe_code)]
 mod shared_ram;
 #[allow(unsafe_code)]
 mod wakers;
 
 pub use barrier::Fence;
-#[doc(hidden)]
-pub use clock::duration_at;
-pub use clock::{Clock, ClockDelay, Deadline};
-#[doc(hidden)]
+pub use clock::{Clock, ClockDelay, Deadline, duration_at};
 pub use copy::{copy_private, copy_to_words};
 pub use cores::{CoreError, Cores, Program, Slot};
 pub use dma::{Channel, Direction, Dma, DmaLimits, DmaState, NoDma, Transfer};
@@ -93,6 +91,7 @@ pub use doorbell::{Doorbell, Polled, RingHandler};
 pub use event::{Counters, Event, Table, Wait};
 pub use mask::Mask;
 pub use memory::{Hal, Interrupts, Reach, Region, void_incarnation};
+pub use mirror::Mirror;
 pub use shared_ram::SharedRam;
 pub use wakers::Wakers;
 

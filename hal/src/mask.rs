@@ -1,12 +1,14 @@
 //! Holding off a core's interrupts.
 
-/// Implement it beside [`Doorbell`](crate::Doorbell) and [`Clock`](crate::Clock), and interrupt
-/// handlers can send over [`SharedRam`](crate::SharedRam).
-/// It also guards [`Wakers`](crate::Wakers).
+/// The core-local lock of a port. With it, interrupt handlers can send and the services can run. It also
+/// guards [`Wakers`](crate::Wakers). [`SharedRam`](crate::SharedRam) has one if its doorbell and clock have.
 ///
 /// # Safety
 ///
-/// As for [`Interrupts`](crate::Interrupts).
+/// Any code that can get at this value may call [`masked`](Self::masked), and while `run` runs,
+/// no other code that can get at it runs at all: the kernel's own calls take no lock. Masking
+/// interrupts meets that where each core has its own image. Where cores or threads share one,
+/// `masked` must also refuse to run on another.
 pub unsafe trait Mask {
     /// Calls `run` with this core's interrupts masked.
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R;

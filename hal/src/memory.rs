@@ -1,7 +1,9 @@
 //! Shared memory, and the trait that ties a port together.
 
 use crate::barrier::{self, Fence};
-use crate::{Clock, Dma, Doorbell, Event, copy};
+use core::convert::Infallible;
+
+use crate::{Clock, Dma, Doorbell, Event, Mask, Mirror, copy};
 
 bitflags::bitflags! {
     /// How this core can get at a region.
@@ -29,6 +31,9 @@ pub struct Region {
 ///
 /// Each rank owns a *window*, which holds its queues. It may also declare *regions*: memory from
 /// which peers fetch large messages directly. Messages from elsewhere go through the window.
+///
+/// A port writes [`rank`](Self::rank), [`ranks`](Self::ranks) and [`window`](Self::window). The other
+/// methods are for caches, DMA, networks and tracing, and [`SharedRam`](crate::SharedRam) has them all.
 /// `moc-rpmsg` loads, stores, cleans and invalidates the memory that it is given as if that were a window.
 ///
 /// # Safety
@@ -51,7 +56,6 @@ pub unsafe trait Hal: Doorbell + Clock {
 
     /// Whether a peer's write always comes before any news of it that a third rank passes on.
     /// Memory has that order, and a network has not. It is the same on all ranks.
-    #[doc(hidden)]
     const ORDERS_PEERS: bool = true;
 
     /// This core's rank.
@@ -92,7 +96,6 @@ pub unsafe trait Hal: Doorbell + Clock {
 
     /// The distance between windows, if the port works that out from the size of one block, or 0.
     /// Images that differ in it cannot find each other's windows.
-    #[doc(hidden)]
     #[inline(always)]
     fn window_spacing(&self) -> u32 {
         0
@@ -105,7 +108,7 @@ pub unsafe trait Hal: Doorbell + Clock {
     /// `address` is an aligned word that the CPU reaches.
     #[inline(always)]
     unsafe fn load(&self, address: usize) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is an aligned word that the CPU reaches.
         unsafe { (address as *const u32).read_volatile() }
     }
 
@@ -116,7 +119,7 @@ pub unsafe trait Hal: Doorbell + Clock {
     /// `address` is an aligned word of a window that the CPU reaches.
     #[inline(always)]
     unsafe fn store(&self, address: usize, value: u32) {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is an aligned word of a window that the CPU reaches.
         unsafe { (address as *mut u32).write_volatile(value) }
     }
 
@@ -134,7 +137,7 @@ pub unsafe trait Hal: Doorbell + Clock {
     /// The CPU reaches the words that hold the bytes at `from`, and `into` is valid for writes.
     #[inline(always)]
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the CPU reaches the source, and `into` is valid for writes.
         unsafe { copy::read_shared(from, into, len) }
     }
 
@@ -146,7 +149,7 @@ pub unsafe trait Hal: Doorbell + Clock {
     /// `to` is word-aligned, the CPU reaches its words, and `from` is valid for reads.
     #[inline(always)]
     unsafe fn write(&self, to: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the CPU reaches the aligned target, and `from` is valid.
         unsafe { copy::write_shared(to, from, len) }
     }
 
@@ -155,7 +158,6 @@ pub unsafe trait Hal: Doorbell + Clock {
     /// # Safety
     ///
     /// As for that, with all of those words.
-    #[doc(hidden)]
     #[inline(always)]
     unsafe fn read_words(&self, from: usize, into: *mut u32, len: usize) {
         // SAFETY: the caller has the words. The hint keeps the copies for other alignments unlinked.
@@ -170,7 +172,6 @@ pub unsafe trait Hal: Doorbell + Clock {
     /// # Safety
     ///
     /// As for that, with all of those words.
-    #[doc(hidden)]
     #[inline(always)]
     unsafe fn write_words(&self, to: usize, from: *const u32, len: usize) {
         // SAFETY: the caller has the words. The hint keeps the copies for other alignments unlinked.
@@ -225,46 +226,10 @@ pub unsafe trait Hal: Doorbell + Clock {
         let _ = address;
     }
 
-    /// `peer` is about to be offered these bytes of this rank's window. A port that keeps copies of
-    /// windows sends them now, and to that peer alone.
-    ///
-    /// # Safety
-    ///
-    /// They lie in the window, and have all been written.
-    #[doc(hidden)]
+    /// Only a port over a network has one.
     #[inline(always)]
-    unsafe fn offer_staged(&self, peer: usize, offset: usize, len: usize) {
-        let _ = (peer, offset, len);
-    }
-
-    /// Any peer may read these bytes of this rank's annex, as it may a word that was stored.
-    ///
-    /// # Safety
-    ///
-    /// They have just been written with [`write`](Self::write).
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn offer_annex(&self, address: usize, len: usize) {
-        let _ = (address, len);
-    }
-
-    /// `peer` is about to be offered these bytes of a region, as the message `id`. A port with one
-    /// region can thus show each peer only what it is offered.
-    ///
-    /// # Safety
-    ///
-    /// They stay as they are until [`end_offers`](Self::end_offers) names the message.
-    #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn offer_lent(&self, peer: usize, id: usize, offset: usize, len: usize) {
-        let _ = (peer, id, offset, len);
-    }
-
-    /// The buffer of the message `id` to `peer`, or those of all, may change once this returns.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn end_offers(&self, peer: usize, id: Option<usize>) {
-        let _ = (peer, id);
+    fn mirror(&self) -> Option<&impl Mirror> {
+        None::<&Infallible>
     }
 
     /// Whether [`trace`](Self::trace) listens. If not, the kernel works out no events.
@@ -277,18 +242,10 @@ pub unsafe trait Hal: Doorbell + Clock {
     }
 }
 
-/// The core-local lock of a port whose interrupt handlers may send.
-///
-/// # Safety
-///
-/// Any code that can get at this value may call [`masked`](Self::masked), and while `run` runs,
-/// no other code that can get at it runs at all: the kernel's own calls take no lock. Masking
-/// interrupts meets that where each core has its own image. Where cores or threads share one,
-/// `masked` must also refuse to run on another.
-pub unsafe trait Interrupts: Hal {
-    /// Calls `run` with this core's interrupts masked.
-    fn masked<R>(&self, run: impl FnOnce() -> R) -> R;
-}
+/// A [`Hal`] with a [`Mask`], which the services and interrupt handlers need. Every such port has this.
+pub trait Interrupts: Hal + Mask {}
+
+impl<H: Hal + Mask> Interrupts for H {}
 
 /// Tells peers that the rank whose window is at `window` is gone. Call it before that rank's RAM
 /// is initialised or reloaded, then clean the word if it is cached.
@@ -299,7 +256,7 @@ pub unsafe trait Interrupts: Hal {
 /// before it is started anew.
 #[inline(always)]
 pub unsafe fn void_incarnation(window: usize) {
-    // SAFETY: the caller's promise; every wire version keeps the incarnation in the first word.
+    // SAFETY: the CPU reaches the window, whose kernel has stopped; every wire version keeps the incarnation in the first word.
     unsafe { (window as *mut u32).write_volatile(0) };
     barrier::fence(Fence::Full);
 }

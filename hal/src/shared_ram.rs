@@ -3,8 +3,7 @@
 use core::task::Waker;
 
 use crate::{
-    Clock, Deadline, Doorbell, Hal, Interrupts, Mask, NoDma, Reach, Region, RingHandler, barrier,
-    copy,
+    Clock, Deadline, Doorbell, Hal, Mask, NoDma, Reach, Region, RingHandler, barrier, copy,
 };
 
 /// A [`Hal`] over one block of shared RAM, cut into equal windows, and a doorbell and clock `P`.
@@ -114,8 +113,8 @@ unsafe impl<P: Doorbell + Clock> Hal for SharedRam<P> {
     }
 }
 
-// SAFETY: what `Mask` promises.
-unsafe impl<P: Doorbell + Clock + Mask> Interrupts for SharedRam<P> {
+// SAFETY: it is the mask of `P`, which this owns.
+unsafe impl<P: Mask> Mask for SharedRam<P> {
     #[inline(always)]
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         self.port.masked(run)

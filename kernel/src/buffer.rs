@@ -55,7 +55,7 @@ unsafe fn visit_list(list: &dyn Walk, offset: usize, len: usize, cut: Cut, visit
                 (done, at) = (done + whole, at + whole);
                 continue;
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the byte lies in a run, and those are valid.
             word[done & 3] = unsafe { *run.add(at) };
             if done & 3 == 3 || done + 1 == len {
                 visit.visit(done & !3, word.as_mut_ptr(), (done & 3) + 1);
@@ -158,7 +158,7 @@ impl Buffer {
         if !self.listed {
             return visit(0, self.address.wrapping_add(offset), len);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: it is a list, which is valid and holds the range.
         unsafe { self.walk(offset, len, Cut::Anywhere, &mut visit) }
     }
 
@@ -179,7 +179,7 @@ impl Buffer {
     ///
     /// The buffer is valid for writes and holds the range, and `from` is valid and apart from it.
     pub(crate) unsafe fn fill(self, offset: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runs may be written, and `from` holds their bytes and lies apart.
         unsafe {
             self.runs(offset, len, move |done, run, len| copy_private(from.add(done), run, len))
         }
@@ -191,7 +191,7 @@ impl Buffer {
     ///
     /// The buffer is valid and holds the range, and `into` is valid for writes and apart from it.
     pub(crate) unsafe fn drain(self, offset: usize, into: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runs are valid, and `into` has room for them and lies apart.
         unsafe {
             self.runs(offset, len, move |done, run, len| copy_private(run, into.add(done), len))
         }
@@ -208,13 +208,13 @@ pub(crate) unsafe fn zero<T>(value: *mut T) {
     #[inline(never)]
     unsafe fn zero_words(mut word: *mut usize, end: *mut usize) {
         while word != end {
-            // SAFETY: the caller's promise.
+            // SAFETY: the word lies before `end`, in memory that may be written.
             unsafe { word.write_volatile(0) };
             word = word.wrapping_add(1);
         }
     }
     const { assert!(align_of::<T>() >= align_of::<usize>()) };
-    // SAFETY: the caller's promise; its size is a multiple of its alignment.
+    // SAFETY: the value may be written; its size is a multiple of its alignment.
     unsafe { zero_words(value.cast(), value.wrapping_add(1).cast()) }
 }
 

@@ -66,7 +66,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// `from` is an aligned word of the peer's window.
     #[inline(always)]
     pub unsafe fn get_word(&self, from: usize) -> Result<u32, Unreached> {
-        // SAFETY: the caller's promise; no line of a window is left dirty.
+        // SAFETY: it is an aligned word of the peer's window; no line of a window is left dirty.
         unsafe {
             if !self.by_cpu() {
                 return self.get_word_by_dma(from);
@@ -83,7 +83,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// `to` is an aligned word of a cache line that only this core writes.
     #[inline(always)]
     pub unsafe fn put_word(&self, to: usize, word: u32) -> Result<(), Unreached> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the word lies in a cache line that only this core writes.
         unsafe {
             if !self.by_cpu() {
                 return self.put_word_by_dma(to, word);
@@ -105,7 +105,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         to: usize,
         words: [u32; N],
     ) -> Result<(), Unreached> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the words lie in cache lines that only this core writes.
         unsafe {
             if !self.by_cpu() {
                 return self.put_by_engine(to, words.as_ptr().cast(), size_of_val(&words));
@@ -131,7 +131,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// The source lies in the memory that this bus reaches, and `into` is valid for writes.
     #[inline(always)]
     pub unsafe fn get(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
-        // SAFETY: the caller's promise. This core's own buffers are spared the invalidation, and
+        // SAFETY: the source is in reach, and `into` is valid for writes. This core's own buffers are spared the invalidation, and
         // it never dirties a peer's.
         unsafe {
             if !self.by_cpu() {
@@ -172,7 +172,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// `to` is word-aligned, in cache lines that only this core writes, and `from` is valid.
     #[inline(always)]
     pub unsafe fn put(&self, to: usize, from: *const u8, len: usize) -> Result<(), Unreached> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `from` is valid, and `to` is aligned and this core's to write.
         unsafe {
             if !self.by_cpu() || self.engine(len, Direction::Put).is_some() {
                 return self.put_by_engine(to, from, len);
@@ -198,11 +198,11 @@ impl<'a, H: Hal> Bus<'a, H> {
             let uncached = !self.by_cpu() || self.hal.cache_line() == 1;
             if aligned && uncached && (1..=limits.longest).contains(&len) && dma.reaches(from, len)
             {
-                // SAFETY: the caller's promise, and the limits were just checked.
+                // SAFETY: `from` is valid, and `to` is aligned and this core's to write, and the limits were just checked.
                 return unsafe { self.transfer(dma, Direction::Put, to, from.cast_mut(), len) };
             }
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `from` is valid, and `to` is aligned and this core's to write.
         unsafe {
             if !self.by_cpu() {
                 return self.put_bounced(to, from, len);
@@ -226,7 +226,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         offset: usize,
         len: usize,
     ) -> Result<(), Unreached> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffer holds the range, and `to` is aligned and this core's to write.
         unsafe {
             match buffer.contiguous() {
                 Some(from) => self.put(to, from.wrapping_add(offset), len),
@@ -244,7 +244,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         len: usize,
     ) -> Result<(), Unreached> {
         let mut result = Ok(());
-        // SAFETY: the caller's promise; the runs add up to `len`, and each starts on a word.
+        // SAFETY: the list and the target are valid; the runs add up to `len`, and each starts on a word.
         unsafe {
             let mut put =
                 |before, run: *mut u8, len| result = result.and(self.put(to + before, run, len));
@@ -323,14 +323,14 @@ impl<'a, H: Hal> Bus<'a, H> {
                     if !bulk_is_free {
                         return Ok(Fetched::Later);
                     }
-                    // SAFETY: the caller's promise, and the limits were just checked.
+                    // SAFETY: both ends are valid until `end_bulk`, and the limits were just checked.
                     unsafe { self.start(dma, Channel::Bulk, Direction::Get, from, into, body) };
                     return Ok(Fetched::Started(body));
                 }
                 now = head;
             }
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the source is in reach, and `into` is valid for writes.
         unsafe { self.get(from, into, now) }.map(|()| Fetched::Copied(now))
     }
 
@@ -347,7 +347,7 @@ impl<'a, H: Hal> Bus<'a, H> {
     #[inline(never)]
     unsafe fn put_word_by_dma(&self, to: usize, word: u32) -> Result<(), Unreached> {
         let (dma, bounce, _) = self.bounce()?;
-        // SAFETY: the caller's promise, and the bounce buffer starts with a whole word.
+        // SAFETY: the word is this core's to write, and the bounce buffer starts with a whole word.
         unsafe {
             if dma.limits().align > 4 {
                 return self.put_bounced(to, (&raw const word).cast(), 4);
@@ -421,7 +421,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         local: *mut u8,
         len: usize,
     ) -> Result<(), Unreached> {
-        // SAFETY: the caller's promise, and the transfer ends before this returns.
+        // SAFETY: both ends are valid, and the transfer ends before this returns.
         unsafe { self.start(dma, Channel::Control, direction, remote, local, len) };
         let state = loop {
             // SAFETY: the transfer has just been started here.
@@ -455,7 +455,7 @@ impl<'a, H: Hal> Bus<'a, H> {
         }
         let (peer, bulk) = (self.peer, channel == Channel::Bulk);
         trace(self.hal, || Event::DmaStarted { peer, len, bulk });
-        // SAFETY: the caller's promise.
+        // SAFETY: both ends are valid until the transfer has ended.
         unsafe { dma.start(channel, Transfer { direction, peer, remote, local, len }) };
     }
 }
@@ -474,7 +474,7 @@ pub(crate) unsafe fn end_bulk<H: Hal>(hal: &H, into: *mut u8, len: usize) {
 /// A private copy that is cheap for the single words that make up most bounces.
 #[inline(always)]
 unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise, and the test shows that both ends are one aligned word.
+    // SAFETY: both ends hold `len` bytes, and the test shows that both ends are one aligned word.
     unsafe {
         if len == 4 && (from as usize | to as usize) & 3 == 0 {
             to.cast::<u32>().write(from.cast::<u32>().read());

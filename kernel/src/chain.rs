@@ -1,6 +1,6 @@
 //! A queue of nodes that lie in their owners' memory: a caller's frame, a future or a table.
 //!
-//! So a call that waits has a place in line however full the tables are.
+//! So a call that waits has a place in order however full the tables are.
 
 use core::cell::Cell;
 use core::marker::PhantomPinned;
@@ -54,7 +54,7 @@ impl<T: Node> Chain<T> {
     /// No other is removed meanwhile, and no node's owner runs while it or this is in use.
     #[inline(always)]
     pub unsafe fn nodes<'a>(&self) -> Nodes<'a, T> {
-        // SAFETY: what `insert` was promised, and the caller's promise.
+        // SAFETY: what `insert` was promised, and the node is not removed meanwhile.
         Nodes(self.first.map(|node| unsafe { node.as_ref() }))
     }
 
@@ -78,7 +78,7 @@ impl<T: Node> Chain<T> {
     /// It is in no chain, and stays valid and where it is until it is removed from this one.
     #[inline(always)]
     pub unsafe fn push(&mut self, node: &T) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the node is in no chain and stays where it is, and the last is in this one.
         unsafe { self.insert(node, self.last, None) }
     }
 
@@ -86,7 +86,7 @@ impl<T: Node> Chain<T> {
     ///
     /// `node` is in this chain.
     pub unsafe fn move_to_front(&mut self, node: &T) {
-        // SAFETY: the caller's promise, and what `push` was promised.
+        // SAFETY: the node is in this chain, and what `push` was promised.
         unsafe {
             self.remove(node);
             self.insert(node, None, self.first);
@@ -95,7 +95,7 @@ impl<T: Node> Chain<T> {
 
     #[cfg_attr(for_speed, inline(always))]
     unsafe fn insert(&mut self, node: &T, previous: Option<NonNull<T>>, next: Option<NonNull<T>>) {
-        // SAFETY: the caller's promise, and the neighbours are in this chain.
+        // SAFETY: the node is valid and in no chain, and the neighbours are in this chain.
         unsafe {
             self.join(previous, Some(node.into()));
             self.join(Some(node.into()), next);

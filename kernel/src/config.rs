@@ -91,21 +91,11 @@ pub trait Config: 'static {
     /// The bytes at the end of the window in which `moc-services` keeps frames. A peer may go on reading
     /// them after this rank has restarted, so a later image for the same core needs at least as many.
     const FRAMES: usize = 0;
-    /// For `moc-mpi`: work of its own, which every wait carries on.
-    #[doc(hidden)]
+    /// The work of a library above the kernel that every wait carries on. A program leaves it alone.
     const BACKGROUND: Option<Background> = None;
-    #[doc(hidden)]
-    const SLOTS: RemovedSeeTheChangelog = RemovedSeeTheChangelog;
-    #[doc(hidden)]
-    const SHORT_WAYS: RemovedSeeTheChangelog = RemovedSeeTheChangelog;
 }
 
-/// The type of a setting that is gone, so that the compiler's error for it says where to look.
-#[doc(hidden)]
-pub struct RemovedSeeTheChangelog;
-
 /// Calls that a wait makes, and that may use the kernel.
-#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Background {
     /// It comes after each pass, and says whether another is needed before a sleep.
@@ -185,8 +175,7 @@ macro_rules! config {
 }
 
 /// Every setting of a [`Config`] as a field, so that [`config!`] can use a struct's update syntax.
-#[doc(hidden)]
-#[allow(non_snake_case)]
+#[allow(non_snake_case, missing_docs, reason = "the fields are the items of `Config`")]
 #[derive(Debug, PartialEq)]
 pub struct Settings {
     pub Ranks: usize,
@@ -209,6 +198,7 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Those of `C`.
     pub const fn of<C: Config>() -> Self {
         Self {
             Ranks: C::Ranks::N,

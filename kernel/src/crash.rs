@@ -32,7 +32,6 @@ pub struct Registers {
 
 impl Registers {
     /// What a [`Cause`] says of this fault, for a core that has no use for a whole report.
-    #[doc(hidden)]
     pub fn sentence(self, what: &str) -> impl fmt::Display {
         struct Sentence<'a>(&'a str, Registers);
 
@@ -65,7 +64,6 @@ pub struct Cause {
 
 impl Cause {
     /// The bytes that it takes at the end of an annex.
-    #[doc(hidden)]
     pub const BYTES: usize = size_of::<Self>();
 
     fn new(kind: u8, numbers: [u32; 5]) -> Self {
@@ -83,7 +81,6 @@ impl Cause {
     }
 
     /// The same with no formatting, for a place that is given in parts.
-    #[doc(hidden)]
     pub fn panic_at(file: &str, [line, column]: [u32; 2], message: &str) -> Self {
         let mut cause = Self::new(PANIC, [line, column, 0, 0, 0]);
         let mut ends =
@@ -141,7 +138,6 @@ impl Cause {
     }
 
     /// The report in these words, with the incarnation that left it, if it is whole.
-    #[doc(hidden)]
     pub fn read(words: &[u32; WORDS]) -> Option<(u32, Self)> {
         // SAFETY: it has the size and the alignment of the words, and any bytes are valid.
         let cause = unsafe { words.as_ptr().cast::<Self>().read() };
@@ -195,7 +191,6 @@ impl Cause {
     /// # Safety
     ///
     /// As for [`report`](Self::report).
-    #[doc(hidden)]
     pub unsafe fn is_awaited(hal: &impl Hal, supervisor: usize) -> Option<bool> {
         if supervisor == hal.rank() || place(hal).is_none() {
             return Some(false);

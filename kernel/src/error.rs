@@ -278,7 +278,7 @@ impl End {
 
 /// The one gate for a peer's words: `fault` unless `sound`.
 #[inline(always)]
-pub(crate) fn check(sound: bool, fault: Fault) -> Result<(), Fault> {
+pub(crate) fn ensure(sound: bool, fault: Fault) -> Result<(), Fault> {
     if sound { Ok(()) } else { Err(fault) }
 }
 

@@ -23,7 +23,7 @@
 #![cfg_attr(not(test), no_std)]
 
 #[allow(unsafe_code)]
-mod annex;
+pub mod annex;
 #[cfg_attr(test, allow(unsafe_code))]
 mod arena;
 #[allow(unsafe_code)]
@@ -54,9 +54,8 @@ pub mod op;
 #[allow(unsafe_code)]
 mod operation;
 #[allow(unsafe_code)]
-mod port;
+mod per_core;
 #[allow(unsafe_code)]
-#[doc(hidden)]
 pub mod raw;
 #[allow(unsafe_code)]
 mod recv;
@@ -74,22 +73,18 @@ mod wire;
 
 pub use moc_hal::{Deadline, Table};
 
-#[doc(hidden)]
-pub use crate::annex::{Annex, PeerAnnex, Unread};
 pub use crate::buffer::{Data, DataMut};
 pub use crate::capacity::{Capacity, Count};
 pub use crate::collective::{InPlace, Input};
 pub use crate::comm::{
     Communicator, Draft, InterruptSender, Outbox, Pending, Request, Scope, Stream, View,
 };
-pub use crate::config::{Config, Large, Packet, Small, Standard};
 #[doc(hidden)]
-pub use crate::config::{RemovedSeeTheChangelog, Settings};
+pub use crate::config::Settings;
+pub use crate::config::{Config, Large, Packet, Small, Standard};
 pub use crate::crash::{Cause, Registers};
 pub use crate::engine::PeerState;
 pub use crate::error::{Blame, Error, Failed, Fault, StartError};
 pub use crate::kernel::Kernel;
 pub use crate::names::{Any, Pattern, Rank, Status, Tag};
-#[doc(hidden)]
-pub use crate::wire::header::{ANNEX_START, ANNOUNCED, SUPERVISES, annex_used};
 pub use crate::wire::{shared_bytes, window_bytes};

@@ -1,4 +1,5 @@
-//! The kernel without borrows, for `moc-mpi` alone: it may change in any release.
+//! The kernel without borrows, for a binding to another language, such as `moc-mpi`. A Rust program needs
+//! nothing here, and it may change in any release.
 //!
 //! The caller answers for every [`Buffer`]: it stays valid, and for a receive writable and left
 //! alone, until the call returns or its [`Pinned`] is finished. That stays where it is
@@ -44,10 +45,10 @@ pub fn wait<C: Config, H: Hal>(
 
 /// A rank in the world to which a send or a confirmation waits for a table, and that table.
 #[inline]
-pub fn first_in_line<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> Option<(Rank, Table)> {
+pub fn first_waiting<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> Option<(Rank, Table)> {
     let first = kernel.with(|engine| {
         let unconfirmed = engine.receives().0.spent().iter::<C::Ranks>().next();
-        engine.first_in_line().or(unconfirmed.map(|peer| (peer, Table::Ids)))
+        engine.first_waiting().or(unconfirmed.map(|peer| (peer, Table::Ids)))
     });
     first.map(|(peer, table)| (Rank::of(peer), table))
 }
@@ -62,7 +63,7 @@ pub fn waits_for_owner<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> bool {
 
 /// Ends the sleep of this core's tasks, for something that no peer will ring for.
 pub fn wake_tasks<C: Config, H: Hal>(kernel: &Kernel<C, H>) {
-    kernel.port().wake_tasks();
+    kernel.per_core().wake_tasks();
 }
 
 /// A count that changes whenever the kernel notices that it has lost a peer.

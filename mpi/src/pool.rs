@@ -58,7 +58,7 @@ impl<T> Pool<T> {
             (link, free) = (&next.next, next.end);
         };
         let bytes = header.wrapping_add(1).cast::<u8>();
-        // SAFETY: the caller's promise, and the gap is aligned and long enough.
+        // SAFETY: the memory is the pool's alone, and the gap is aligned and long enough.
         Some(fill(bytes).map(|value| unsafe {
             header.write(Header { next: link.clone(), end: bytes.addr() + len, value });
             link.set(Some(&*header));

@@ -365,7 +365,7 @@ impl<T: Stored> Entry<T> {
     /// Kept apart, so that a drop that is not the last one is inlined.
     #[inline(never)]
     unsafe fn vacate(&self) {
-        // SAFETY: the caller's promise that the value has no user left.
+        // SAFETY: the value has no user left.
         unsafe { (*self.value.get()).assume_init_drop() };
         let next = T::table().free.replace(self.link.get() as usize + 1);
         self.link.set(next as u32);

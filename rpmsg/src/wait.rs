@@ -5,7 +5,7 @@ use core::fmt;
 use core::future::poll_fn;
 use core::task::{Poll, Waker};
 
-use moc_hal::{Clock, Deadline, Doorbell, Interrupts};
+use moc_hal::{Clock, Deadline, Doorbell, Interrupts, Mask};
 
 use crate::error::Error;
 

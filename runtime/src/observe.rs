@@ -6,9 +6,7 @@ use core::task::Waker;
 
 use moc_board::report::{Kind, LONGEST};
 use moc_board::trace::{self, Declaration};
-use moc_hal::{
-    Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Region, RingHandler, Table,
-};
+use moc_hal::{Clock, Deadline, Doorbell, Event, Fence, Hal, Mask, Region, RingHandler, Table};
 
 use crate::board::tell;
 use crate::mask::masked;
@@ -189,28 +187,13 @@ unsafe impl<H: Hal> Hal for Observed<H> {
         self.0.expect_store(address);
     }
 
-    unsafe fn offer_staged(&self, peer: usize, offset: usize, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.offer_staged(peer, offset, len) }
-    }
-
-    unsafe fn offer_annex(&self, address: usize, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.offer_annex(address, len) }
-    }
-
-    unsafe fn offer_lent(&self, peer: usize, id: usize, offset: usize, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.0.offer_lent(peer, id, offset, len) }
-    }
-
-    fn end_offers(&self, peer: usize, id: Option<usize>) {
-        self.0.end_offers(peer, id);
+    fn mirror(&self) -> Option<&impl moc_hal::Mirror> {
+        self.0.mirror()
     }
 }
 
 // SAFETY: it is the board's own mask.
-unsafe impl<H: Interrupts> Interrupts for Observed<H> {
+unsafe impl<H: Mask> Mask for Observed<H> {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         self.0.masked(run)
     }

@@ -1,14 +1,15 @@
 //! How an end finds the other ends. It does so again only when the link's epoch has moved.
 
 use moc_hal::{Fence, Interrupts};
-use moc_kernel::{ANNOUNCED, Config, PeerAnnex, annex_used};
+use moc_kernel::Config;
+use moc_kernel::annex::{ANNOUNCED, PeerAnnex, annex_used};
 
 use crate::code::{Code, Outcome};
 use crate::directory::{Found, Header, search};
 use crate::entry::Entry;
 use crate::error::Error;
-use crate::format::entry::{BODY, CURRENT, EPOCH, FINGERPRINT, FIRST, LACK, LANE, PEERS};
-use crate::format::{ENTRIES, Role, first_count, lane};
+use crate::format::entry::{BINDING, BODY, CURRENT, EPOCH, FINGERPRINT, FIRST, LACK, PEERS};
+use crate::format::{ENTRIES, Role, binding, first_count};
 use crate::words::{At, Own};
 
 /// A bit for each role that reads what several ranks have left, and for each that reads one rank's.
@@ -24,7 +25,7 @@ pub enum Hold {
     Nothing,
     /// Something is under way, which ends with the peer if not before.
     Traffic,
-    /// The code that this has interrupted is using the lane.
+    /// The code that this has interrupted is using the binding.
     Interrupted,
 }
 
@@ -33,7 +34,7 @@ pub type Holds<C, H> = fn(Entry<'_, C, H>) -> Hold;
 
 impl<C: Config, H: Interrupts> Entry<'_, C, H> {
     /// Looks for the other ends. With `holds` it picks one of them, which is the lowest once nothing is
-    /// under way with another. It fails if a peer cannot be read now, or a lane is in use.
+    /// under way with another. It fails if a peer cannot be read now, or a binding is in use.
     ///
     /// A handler may bind the same end meanwhile, so each change is masked and checks the epoch.
     #[cold]
@@ -50,15 +51,16 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
             let (mut lowest, mut peers, mut lack, mut last) =
                 (0, 0, Code::UNKNOWN, Err(Code::UNKNOWN));
             for rank in (0..hal.ranks()).rev() {
-                let lane = self.lane_offset(rank) as u32;
-                let found = self.bind_lane(rank, own.at(lane as usize).place(), lowest, epoch);
+                let binding = self.binding_offset(rank) as u32;
+                let found =
+                    self.bind_binding(rank, own.at(binding as usize).place(), lowest, epoch);
                 match found {
-                    Ok(()) => (lowest, peers) = (lane, peers + 1),
+                    Ok(()) => (lowest, peers) = (binding, peers + 1),
                     Err(Code::BUSY) => return found,
                     Err(why) if why.explains_as_well_as(lack) => lack = why,
                     Err(_) => {}
                 }
-                last = if lane == current { found } else { last };
+                last = if binding == current { found } else { last };
             }
             let is_done = hal.masked(|| {
                 if epoch != self.annex.epoch() {
@@ -73,12 +75,12 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
                     }
                     // A peer that has cut this rank off may still read the slots, until it sees this.
                     if last.is_err() && peers != 0 && current != 0 {
-                        own.at(current as usize).set(lane::BOOT, 0);
+                        own.at(current as usize).set(binding::BOOT, 0);
                         hal.fence(Fence::Release);
                     }
                 } else {
                     own.keep(PEERS, peers);
-                    // A look that this has interrupted may still count on there being one.
+                    // A check that this has interrupted may still count on there being one.
                     if peers != 0 {
                         own.keep(FIRST, lowest);
                     }
@@ -95,18 +97,19 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
         }
     }
 
-    /// Has the lane at `lane` be about the other end as the present boot of `rank` has it, or says why
-    /// there is none. `next` is the lane of the lowest higher rank that has one.
+    /// Has the binding at `binding` be about the other end as the present boot of `rank` has it, or says why
+    /// there is none. `next` is the binding of the lowest higher rank that has one.
     #[inline(never)]
-    fn bind_lane(self, rank: usize, lane: At, next: u32, epoch: u32) -> Outcome {
-        let (ours, mut found, mut at) = (Own::new(self.hal(), lane), Found::default(), 0);
+    fn bind_binding(self, rank: usize, binding: At, next: u32, epoch: u32) -> Outcome {
+        let (ours, mut found, mut at) = (Own::new(self.hal(), binding), Found::default(), 0);
         // SAFETY: it is one of the ranks.
         let peer = unsafe { self.annex.peer(rank) };
         let looked_up = self.look_up(peer, ours, next == 0, (&mut at, &mut found));
         let boots = peer.boot().wrapping_add(self.annex.kernel().incarnation());
         let lasting = self.shape().role() as usize / Role::FrameSender as usize
-            * (lane::WITH_LASTING - lane::LASTING);
-        let set = (self.own().get(LANE) as usize - lasting).min(lane::ROLE + 4 * lane::MOST_SET);
+            * (binding::WITH_LASTING - binding::LASTING);
+        let set =
+            (self.own().get(BINDING) as usize - lasting).min(binding::ROLE + 4 * binding::MOST_SET);
         let mut slots_entry = at;
         if found.shape.role() & 1 != 0 {
             found.lengths = found.lengths.within(self.lengths());
@@ -118,23 +121,23 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
             if epoch != self.annex.epoch() {
                 return;
             }
-            ours.keep(lane::NEXT, next);
-            if is_new && ours.get(lane::BOOT) != peer.boot() {
-                ours.keep(lane::THEIR_LANE, (theirs + found.lane) as u32);
-                ours.keep(lane::THEIR_BODY, (theirs + at + BODY) as u32);
-                ours.keep(lane::THEIR_SHAPE, found.shape.with_rank(rank as u8).0);
-                ours.keep(lane::THEIR_LENGTHS, found.lengths.0);
-                ours.keep(lane::SLOT, 0);
-                ours.keep(lane::WINDOW, peer.window() as u32);
+            ours.keep(binding::NEXT, next);
+            if is_new && ours.get(binding::BOOT) != peer.boot() {
+                ours.keep(binding::THEIR_BINDING, (theirs + found.binding) as u32);
+                ours.keep(binding::THEIR_BODY, (theirs + at + BODY) as u32);
+                ours.keep(binding::THEIR_SHAPE, found.shape.with_rank(rank as u8).0);
+                ours.keep(binding::THEIR_LENGTHS, found.lengths.0);
+                ours.keep(binding::SLOT, 0);
+                ours.keep(binding::WINDOW, peer.window() as u32);
                 // The new boot reads none of these until it sees its own incarnation.
-                ours.at(lane::ROLE).fill(ours.at(set).place(), first);
-                ours.publish(lane::BOOT, peer.boot());
+                ours.at(binding::ROLE).fill(ours.at(set).place(), first);
+                ours.publish(binding::BOOT, peer.boot());
             }
         });
         looked_up
     }
 
-    /// Finds the other end on `peer`, unless the lane `ours` is about that already.
+    /// Finds the other end on `peer`, unless the binding `ours` is about that already.
     #[inline(always)]
     fn look_up(
         self,
@@ -159,7 +162,7 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
             return Err(Code::ABSENT);
         }
         // An entry lasts as long as its boot.
-        if ours.get(lane::BOOT) == boot {
+        if ours.get(binding::BOOT) == boot {
             return Ok(());
         }
         let header: Header = core::array::from_fn(|word| self.own().get(4 * word));

@@ -5,7 +5,8 @@ use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
 use core::ops::RangeInclusive;
 
-use moc_kernel::{Fault, Rank, Unread};
+use moc_kernel::annex::Unread;
+use moc_kernel::{Fault, Rank};
 
 use crate::error::{Error, Name};
 

@@ -4,7 +4,8 @@ use core::fmt;
 use core::panic::PanicInfo;
 
 use moc_hal::{Deadline, Hal, Interrupts, MAX_RANKS};
-use moc_kernel::{Cause, Config, PeerAnnex, Rank, Registers, SUPERVISES};
+use moc_kernel::annex::{PeerAnnex, SUPERVISES};
+use moc_kernel::{Cause, Config, Rank, Registers};
 
 use crate::code::Code;
 use crate::error::Error;

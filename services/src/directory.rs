@@ -2,12 +2,13 @@
 
 use bytemuck::cast_slice_mut;
 use moc_hal::{Event, Interrupts};
-use moc_kernel::{Annex, Config, PeerAnnex, Unread, annex_used};
+use moc_kernel::Config;
+use moc_kernel::annex::{Annex, PeerAnnex, Unread, annex_used};
 
 use crate::code::{Code, Outcome};
 use crate::error::{Error, Name};
-use crate::format::entry::{EPOCH, FINGERPRINT, HEADER, LANE, LENGTHS, NAME, SHAPE, SIZE};
-use crate::format::{ENTRIES, KINDS, Lengths, NO_EPOCH, Shape, lane_and_size};
+use crate::format::entry::{BINDING, EPOCH, FINGERPRINT, HEADER, LENGTHS, NAME, SHAPE, SIZE};
+use crate::format::{ENTRIES, KINDS, Lengths, NO_EPOCH, Shape, binding_and_size};
 use crate::words::{At, Own, Theirs};
 
 /// The words at the start of an entry.
@@ -30,8 +31,8 @@ pub struct Found {
     pub shape: Shape,
     pub lengths: Lengths,
     pub fingerprint: u32,
-    /// Where its lane for the viewer is.
-    pub lane: usize,
+    /// Where its binding for the viewer is.
+    pub binding: usize,
 }
 
 /// Writes a name into a header that has none.
@@ -51,7 +52,7 @@ pub fn declare<C: Config, H: Interrupts>(
     shape: Shape,
     lengths: Lengths,
 ) -> Result<At, Code> {
-    let (lane, size) = lane_and_size(shape, lengths, annex.kernel().hal().ranks());
+    let (binding, size) = binding_and_size(shape, lengths, annex.kernel().hal().ranks());
     let mut header = [size as u32, shape.0, lengths.0, fingerprint, 0, 0, 0, 0, 0, 0];
     put_name(&mut header, name)?;
     if size == 0 {
@@ -69,7 +70,7 @@ pub fn declare<C: Config, H: Interrupts>(
     }
     let entry = start.at(used);
     (0..size / 4).for_each(|word| entry.keep(4 * word, header.get(word).copied().unwrap_or(0)));
-    entry.keep(LANE, lane as u32);
+    entry.keep(BINDING, binding as u32);
     entry.keep(EPOCH, NO_EPOCH);
     entry.clean(size);
     annex.trace(|| Event::Declared {
@@ -146,7 +147,7 @@ pub unsafe fn search<C: Config, H: Interrupts>(
 ) -> Result<usize, Code> {
     let mut at = ENTRIES;
     while end - at >= HEADER {
-        // SAFETY: a header from there on lies within the room, by the caller's promise.
+        // SAFETY: a header from there on lies within the room, since `end` does.
         let entry = unsafe { Theirs::new(peer, peer.address() + at) };
         let (size, shape) = (entry.glance(SIZE)? as usize, Shape(entry.glance(SHAPE)?));
         if !is_possible(size, end - at) {
@@ -160,12 +161,12 @@ pub unsafe fn search<C: Config, H: Interrupts>(
         }
         if word == wanted.len() {
             let (lengths, fingerprint) = (Lengths(entry.glance(LENGTHS)?), entry.get(FINGERPRINT)?);
-            let (lane, needed) = lane_and_size(shape, lengths, peer.kernel().hal().ranks());
+            let (binding, needed) = binding_and_size(shape, lengths, peer.kernel().hal().ranks());
             if needed != size {
                 break;
             }
-            let lane = at + size - usize::from(viewer) * lane;
-            *found = Found { shape, lengths, fingerprint, lane };
+            let binding = at + size - usize::from(viewer) * binding;
+            *found = Found { shape, lengths, fingerprint, binding };
             return Ok(at);
         }
         at += size;

@@ -1,26 +1,27 @@
 //! One end of a service, and what it keeps of the other ends.
 
 use moc_hal::{Event, Interrupts};
-use moc_kernel::{Annex, Config, Kernel, PeerAnnex, Rank, Unread};
+use moc_kernel::annex::{Annex, PeerAnnex, Unread};
+use moc_kernel::{Config, Kernel, Rank};
 
 use crate::code::{Code, Outcome};
 use crate::error::Error;
 use crate::format::entry::{
-    BODY, CURRENT, EPOCH, FIRST, LACK, LANE, LENGTHS, LINE, PEERS, SHAPE, SIZE, STATE,
+    BINDING, BODY, CURRENT, EPOCH, FIRST, LACK, LENGTHS, PEERS, QUEUE, SHAPE, SIZE, STATE,
 };
-use crate::format::{Lengths, Shape, lane};
-use crate::places::Line;
+use crate::format::{Lengths, Shape, binding};
+use crate::places::WaitQueue;
 use crate::words::{At, Own, Theirs};
 
 /// In the state of an end with several peers: the error for a take that finds nothing, if a
 /// `select` has promised it something.
 pub const PROMISE: usize = STATE;
-/// That error for what a look has last found, and has left there.
+/// That error for what a check has last found, and has left there.
 pub const SIGHTED: usize = STATE + 12;
 
 const CALLS_BETWEEN_REFRESHES: u32 = 64;
 
-/// A word that differs between the lanes of two ends.
+/// A word that differs between the bindings of the two ends.
 pub struct News {
     pub ours: u32,
     pub theirs: u32,
@@ -98,9 +99,9 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     /// Counts a future that starts, and fails if other tasks go first.
     #[inline(always)]
     pub fn may_start(self) -> Outcome {
-        let line = Line(self.own().get(LINE).wrapping_add(Line::STARTED));
-        self.own().keep(LINE, line.0);
-        if line.is_time_to_yield() || line.places() != 0 { Err(Code::BEHIND) } else { Ok(()) }
+        let queue = WaitQueue(self.own().get(QUEUE).wrapping_add(WaitQueue::STARTED));
+        self.own().keep(QUEUE, queue.0);
+        if queue.is_time_to_yield() || queue.places() != 0 { Err(Code::BEHIND) } else { Ok(()) }
     }
 
     /// Ends a call that has succeeded. Calls that all end at once would never greet a new boot on a port
@@ -127,75 +128,76 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
         if is_due { refresh(self.annex) } else { Ok(()) }
     }
 
-    /// Where in the entry the lane for `rank` is.
+    /// Where in the entry the binding for `rank` is.
     #[inline(always)]
-    pub fn lane_offset(self, rank: usize) -> usize {
-        self.own().get(SIZE) as usize - (rank + 1) * self.own().get(LANE) as usize
+    pub fn binding_offset(self, rank: usize) -> usize {
+        self.own().get(SIZE) as usize - (rank + 1) * self.own().get(BINDING) as usize
     }
 
-    /// Its lane for a rank that it has found.
+    /// Its binding for a rank that it has found.
     #[inline(always)]
-    pub fn lane(self, offset: usize) -> Lane<'a, C, H> {
-        Lane { annex: self.annex, at: self.own().at(offset).place() }
+    pub fn binding(self, offset: usize) -> Binding<'a, C, H> {
+        Binding { annex: self.annex, at: self.own().at(offset).place() }
     }
 
     /// The one end that this one sends to or reads.
     #[inline(always)]
-    pub fn provider(self) -> Result<Lane<'a, C, H>, Code> {
+    pub fn provider(self) -> Result<Binding<'a, C, H>, Code> {
         self.outcome(LACK)?;
-        Ok(self.lane(self.own().get(CURRENT) as usize))
+        Ok(self.binding(self.own().get(CURRENT) as usize))
     }
 
     /// The last provider that it had.
     #[inline(always)]
-    pub fn last_provider(self) -> Option<Lane<'a, C, H>> {
+    pub fn last_provider(self) -> Option<Binding<'a, C, H>> {
         let offset = self.own().get(CURRENT) as usize;
-        (offset != 0).then(|| self.lane(offset))
+        (offset != 0).then(|| self.binding(offset))
     }
 
-    /// The first result of `look` at each rank that has the other end, from the one whose turn it is.
+    /// The first result of `check` at each rank that has the other end, from the one whose turn it is.
     #[inline(always)]
-    pub fn in_turn<T>(self, mut look: impl FnMut(Lane<'a, C, H>) -> Option<T>) -> Option<T> {
+    pub fn in_turn<T>(self, mut check: impl FnMut(Binding<'a, C, H>) -> Option<T>) -> Option<T> {
         let (mut left, mut next) = (self.own().get(PEERS), self.own().get(CURRENT));
         while left != 0 {
-            let lane = self.lane(if next == 0 { self.own().get(FIRST) } else { next } as usize);
-            if let found @ Some(_) = look(lane) {
+            let binding =
+                self.binding(if next == 0 { self.own().get(FIRST) } else { next } as usize);
+            if let found @ Some(_) = check(binding) {
                 return found;
             }
-            (left, next) = (left - 1, lane.own().get(lane::NEXT));
+            (left, next) = (left - 1, binding.own().get(binding::NEXT));
         }
         None
     }
 
-    /// The first lane, in turn, whose word at `offset` differs from the other end's, or cannot be read.
+    /// The first binding, in turn, whose word at `offset` differs from the other end's, or cannot be read.
     #[inline(always)]
     pub fn find_news(self, offset: usize) -> Option<(At, Result<News, Unread>)> {
         self.in_turn(
             #[inline(always)]
-            |lane| lane.news(offset).map(|news| (lane.at, news)),
+            |binding| binding.news(offset).map(|news| (binding.at, news)),
         )
     }
 
-    /// Ends a look at a rank from which nothing was taken after all. That rank's trouble is not this
-    /// end's, so the others come first at the next look.
+    /// Ends a check of a rank from which nothing was taken after all. That rank's trouble is not this
+    /// end's, so the others come first at the next check.
     #[cold]
     #[inline(never)]
-    pub fn pass_over(self, lane: At, why: Unread) -> Outcome {
+    pub fn pass_over(self, binding: At, why: Unread) -> Outcome {
         if why == Unread::Busy {
             return Err(Code::BUSY);
         }
-        self.hal().masked(|| self.pass_turn(Lane::new(self, lane)));
+        self.hal().masked(|| self.pass_turn(Binding::new(self, binding)));
         self.hal().ring(self.hal().rank());
         Err(Code::AGAIN)
     }
 
-    /// Gives the turn to the rank after that of `lane`. If handlers use the end, interrupts are masked.
+    /// Gives the turn to the rank after that of `binding`. If handlers use the end, interrupts are masked.
     #[inline(always)]
-    pub fn pass_turn(self, lane: Lane<'a, C, H>) {
-        self.own().keep(CURRENT, lane.own().get(lane::NEXT));
+    pub fn pass_turn(self, binding: Binding<'a, C, H>) {
+        self.own().keep(CURRENT, binding.own().get(binding::NEXT));
     }
 
-    /// Notes that a look has found something from `peer`, and has left it there.
+    /// Notes that a check has found something from `peer`, and has left it there.
     #[inline(always)]
     pub fn note_sighting(self, peer: Rank) {
         self.own().keep(SIGHTED, Code::bits(Err(Code::of(Error::Gone { peer }))));
@@ -211,7 +213,7 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
         self.own().keep(PROMISE, 0);
     }
 
-    /// For a look that has found nothing: fails if it is a take that was promised something, and so
+    /// For a check that has found nothing: fails if it is a take that was promised something, and so
     /// must not wait.
     #[inline(always)]
     pub fn keep_promise(self, is_taking: bool) -> Outcome {
@@ -225,23 +227,23 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     }
 }
 
-/// An entry's lane for a rank that has had the other end, with what was found there.
+/// An entry's binding for a rank that has had the other end, with what was found there.
 ///
-/// A handler may bind the lane anew, so the words that go together are read under one mask.
-pub struct Lane<'a, C: Config, H: Interrupts + 'static> {
+/// A handler may bind the binding anew, so the words that go together are read under one mask.
+pub struct Binding<'a, C: Config, H: Interrupts + 'static> {
     annex: Annex<'a, C, H>,
     pub at: At,
 }
 
-impl<C: Config, H: Interrupts> Clone for Lane<'_, C, H> {
+impl<C: Config, H: Interrupts> Clone for Binding<'_, C, H> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<C: Config, H: Interrupts> Copy for Lane<'_, C, H> {}
+impl<C: Config, H: Interrupts> Copy for Binding<'_, C, H> {}
 
-impl<'a, C: Config, H: Interrupts> Lane<'a, C, H> {
+impl<'a, C: Config, H: Interrupts> Binding<'a, C, H> {
     #[inline(always)]
     pub fn new(entry: Entry<'a, C, H>, at: At) -> Self {
         Self { annex: entry.annex, at }
@@ -254,22 +256,22 @@ impl<'a, C: Config, H: Interrupts> Lane<'a, C, H> {
 
     #[inline(always)]
     pub fn boot(self) -> u32 {
-        self.own().get(lane::BOOT)
+        self.own().get(binding::BOOT)
     }
 
     /// The other end's shape, and the way to its rank.
     #[inline(always)]
     pub fn far_end(self) -> (Shape, PeerAnnex<'a, C, H>) {
-        let shape = Shape(self.own().get(lane::THEIR_SHAPE));
-        // SAFETY: binding has stored a rank's number and window there. A lane never changes rank.
+        let shape = Shape(self.own().get(binding::THEIR_SHAPE));
+        // SAFETY: `bind` has stored a rank's number and window there. A binding never changes rank.
         (shape, unsafe {
-            self.annex.peer(shape.rank().into()).with_window(self.own().get(lane::WINDOW))
+            self.annex.peer(shape.rank().into()).with_window(self.own().get(binding::WINDOW))
         })
     }
 
     #[inline(always)]
     pub fn rank(self) -> usize {
-        Shape(self.own().get(lane::THEIR_SHAPE)).rank().into()
+        Shape(self.own().get(binding::THEIR_SHAPE)).rank().into()
     }
 
     #[inline(always)]
@@ -277,55 +279,59 @@ impl<'a, C: Config, H: Interrupts> Lane<'a, C, H> {
         self.far_end().1
     }
 
-    /// Whether the link is up with the boot that the lane is about.
+    /// Whether the link is up with the boot that the binding is about.
     #[inline(always)]
     pub fn is_live(self) -> bool {
-        // SAFETY: binding has stored a rank's number there.
+        // SAFETY: `bind` has stored a rank's number there.
         unsafe { self.annex.peer(self.rank()) }.live_boot() == Some(self.boot())
     }
 
     #[inline(always)]
     pub fn lengths(self) -> Lengths {
-        Lengths(self.own().get(lane::THEIR_LENGTHS))
+        Lengths(self.own().get(binding::THEIR_LENGTHS))
     }
 
-    /// The other end's lane for this rank. `peer` is this lane's.
+    /// The other end's binding for this rank. `peer` is this binding's.
     #[inline(always)]
-    pub fn their_lane(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
+    pub fn their_binding(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
         // SAFETY: it was bound to a checked entry of that rank's.
-        unsafe { Theirs::new(peer, peer.widen(self.own().get(lane::THEIR_LANE))) }
+        unsafe { Theirs::new(peer, peer.widen(self.own().get(binding::THEIR_BINDING))) }
     }
 
     #[inline(always)]
     pub fn their_body(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
         // SAFETY: it was bound to a checked entry of that rank's.
-        unsafe { Theirs::new(peer, peer.widen(self.own().get(lane::THEIR_BODY))) }
+        unsafe { Theirs::new(peer, peer.widen(self.own().get(binding::THEIR_BODY))) }
     }
 
-    /// A word of the other end's `lane`, unless that is about another boot of this rank.
+    /// A word of the other end's `binding`, unless that is about another boot of this rank.
     #[inline(always)]
-    pub fn their_word(self, lane: Theirs<'a, C, H>, offset: usize) -> Result<Option<u32>, Unread> {
-        let is_ours = lane.get(lane::BOOT)? == self.annex.kernel().incarnation();
-        if is_ours { lane.get(offset).map(Some) } else { Ok(None) }
+    pub fn their_word(
+        self,
+        binding: Theirs<'a, C, H>,
+        offset: usize,
+    ) -> Result<Option<u32>, Unread> {
+        let is_ours = binding.get(binding::BOOT)? == self.annex.kernel().incarnation();
+        if is_ours { binding.get(offset).map(Some) } else { Ok(None) }
     }
 
     /// Its word at `offset` and the other end's, if those differ or that cannot be read.
     #[inline(always)]
     pub fn news(self, offset: usize) -> Option<Result<News, Unread>> {
-        // It is read first, so that it is stale if a handler uses the lane before the other is.
+        // It is read first, so that it is stale if a handler uses the binding before the other is.
         let ours = self.own().get(offset);
-        match self.their_word(self.their_lane_alone(), offset) {
+        match self.their_word(self.their_binding_alone(), offset) {
             Ok(theirs) => theirs.filter(|&it| it != ours).map(|theirs| Ok(News { ours, theirs })),
             Err(unread) => Some(Err(unread)),
         }
     }
 
-    /// The other end's lane, for a look that reads nothing else of that rank.
+    /// The other end's binding, for a check that reads nothing else of that rank.
     #[inline(always)]
-    pub fn their_lane_alone(self) -> Theirs<'a, C, H> {
+    pub fn their_binding_alone(self) -> Theirs<'a, C, H> {
         let hal = self.annex.kernel().hal();
         // With plain memory and addresses of one word, it does not matter whose that is.
         let is_plain = hal.dma().is_none() && hal.cache_line() == 1 && usize::BITS == 32;
-        self.their_lane(if is_plain { self.annex.own() } else { self.peer() })
+        self.their_binding(if is_plain { self.annex.own() } else { self.peer() })
     }
 }

@@ -6,7 +6,7 @@ pub const BEATS: usize = 0;
 pub const LOADING: usize = 4;
 /// The owner's own: how many receivers it has declared.
 pub const RECEIVERS: usize = 8;
-pub const ENTRIES: usize = moc_kernel::ANNEX_START;
+pub const ENTRIES: usize = moc_kernel::annex::ANNEX_START;
 
 /// Epochs are even, so an end that has this looks for the other ends.
 pub const NO_EPOCH: u32 = 1;
@@ -23,7 +23,7 @@ pub const UNANSWERED: u32 = u32::MAX - 1;
 
 /// An entry, which is one end of a service.
 pub mod entry {
-    /// The length of all of it. These five never change, and are all that peers read before the lanes.
+    /// The length of all of it. These five never change, and are all that peers read before the bindings.
     pub const SIZE: usize = 0;
     pub const SHAPE: usize = 4;
     pub const LENGTHS: usize = 8;
@@ -32,35 +32,35 @@ pub mod entry {
     pub const NAME: usize = 16;
     pub const HEADER: usize = NAME + super::LONGEST_NAME;
 
-    /// The rest is private, up to the body. The length of one lane.
-    pub const LANE: usize = HEADER;
+    /// The rest is private, up to the body. The length of one binding.
+    pub const BINDING: usize = HEADER;
     /// The link's epoch when the other ends were last looked up.
     pub const EPOCH: usize = HEADER + 4;
     /// The tasks that wait for this end.
-    pub const LINE: usize = HEADER + 8;
-    /// The lane in use, or for an end with several peers the one whose turn it is. It may be 0.
+    pub const QUEUE: usize = HEADER + 8;
+    /// The binding in use, or for an end with several peers the one whose turn it is. It may be 0.
     pub const CURRENT: usize = HEADER + 12;
     /// An end with one peer: why it has none, or 0.
     pub const LACK: usize = HEADER + 16;
-    /// An end with several: how many, and the lane of the lowest.
+    /// An end with several: how many, and the binding of the lowest.
     pub const PEERS: usize = HEADER + 16;
     pub const FIRST: usize = STATE + 16;
     /// Five words of the role's own, or four if it has several peers.
     pub const STATE: usize = HEADER + 20;
-    /// The slots. After them comes a lane for each rank, the last rank's first.
+    /// The slots. After them comes a binding for each rank, the last rank's first.
     pub const BODY: usize = STATE + 20;
     /// From [`FrameSender`](super::Role::FrameSender) on, a body has so many bytes beside its slots.
     pub const NOTES: usize = 32;
 }
 
 /// The part of an entry that is about one rank.
-pub mod lane {
+pub mod binding {
     /// The boot of that rank which it is about. Peers read only this and the role's words.
     pub const BOOT: usize = 0;
-    /// The lane of the next rank that has the other end, or 0.
+    /// The binding of the next rank that has the other end, or 0.
     pub const NEXT: usize = 4;
-    /// Where the other end has its lane for this rank, and its body.
-    pub const THEIR_LANE: usize = 8;
+    /// Where the other end has its binding for this rank, and its body.
+    pub const THEIR_BINDING: usize = 8;
     pub const THEIR_BODY: usize = 12;
     /// Its shape, with its rank in place of the rank that it is for, and its lengths. If this end
     /// has the slots, the message's is no more than its own.
@@ -73,7 +73,7 @@ pub mod lane {
     pub const ROLE: usize = 32;
     /// The most words of a role that have to be set for a new boot.
     pub const MOST_SET: usize = 1 + 2 * super::MOST_CALLS;
-    /// From [`FrameSender`](super::Role::FrameSender) on, a lane ends with eight words that a new boot
+    /// From [`FrameSender`](super::Role::FrameSender) on, a binding ends with eight words that a new boot
     /// leaves as they are.
     pub const LASTING: usize = ROLE + 16;
     pub const WITH_LASTING: usize = LASTING + 32;
@@ -166,7 +166,7 @@ impl Shape {
         Self(self.0 & !0xff | u32::from(byte))
     }
 
-    /// In a header one more than the only rank that it is for, or 0. In a lane, the lane's rank.
+    /// In a header one more than the only rank that it is for, or 0. In a binding, the binding's rank.
     #[inline(always)]
     pub fn rank(self) -> u8 {
         self.0 as u8
@@ -232,13 +232,13 @@ pub const fn frame(longest: usize) -> usize {
 /// Before a latest value's frame come its stamp and its time.
 pub const VALUE_FRAME: usize = 12;
 
-/// The length of a lane, and of a whole entry, which is 0 if the role cannot have so many slots.
-pub const fn lane_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usize, usize) {
+/// The length of a binding, and of a whole entry, which is 0 if the role cannot have so many slots.
+pub const fn binding_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usize, usize) {
     let (role, depth) = (shape.role(), shape.depth());
     let (mut words, mut slot, mut most) = (4, frame(lengths.message()), MOST_RESERVED);
     let mut size = entry::BODY;
     if role >= Role::FrameSender as u32 {
-        (words, size) = (lane::WITH_LASTING - lane::ROLE, entry::BODY + entry::NOTES);
+        (words, size) = (binding::WITH_LASTING - binding::ROLE, entry::BODY + entry::NOTES);
     } else if role & 2 == 0 {
         // A client or a server.
         let reply = if role & 1 != 0 { 4 + frame(lengths.reply()) } else { 0 };
@@ -253,5 +253,5 @@ pub const fn lane_and_size(shape: Shape, lengths: Lengths, ranks: usize) -> (usi
         return (0, 0);
     }
     let body = if role & 1 == 0 { depth * slot } else { 0 };
-    (lane::ROLE + words, size + body + ranks * (lane::ROLE + words))
+    (binding::ROLE + words, size + body + ranks * (binding::ROLE + words))
 }

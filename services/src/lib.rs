@@ -41,7 +41,6 @@ mod entry;
 mod error;
 mod fingerprint;
 mod format;
-mod line;
 #[cfg(feature = "defmt")]
 #[allow(unsafe_code)]
 mod logger;
@@ -50,6 +49,7 @@ mod node;
 mod payload;
 mod places;
 mod preset;
+mod queue;
 #[allow(unsafe_code)]
 #[doc(hidden)]
 pub mod raw;
@@ -77,7 +77,6 @@ pub use crate::payload::Payload;
 pub use crate::preset::{Services, ServicesOnly};
 #[doc(inline)]
 pub use crate::raw::{WhenFull, WhenSlow};
-#[doc(hidden)]
 pub use crate::spawn::Header as ImageHeader;
 pub use crate::spawn::{Loader, SpawnError, Supervisor, find_image};
 pub use crate::typed::{

@@ -54,7 +54,6 @@ pub trait Message: Sized {
     const FINGERPRINT: u32;
 
     /// What a C header is made from: its schema, and whether it is sent as its bytes.
-    #[doc(hidden)]
     const FORM: Option<(&'static NamedType, bool)> = None;
 
     /// Encodes it into `bytes`, which are at least [`LONGEST`](Self::LONGEST), and gives the count.

@@ -6,7 +6,7 @@ use moc_kernel::{Capacity, Communicator, Config, Kernel, Rank};
 use crate::code::{Code, Outcome};
 use crate::directory::{self, Named};
 use crate::error::Error;
-use crate::format::{ENTRIES, Flags, LONGEST_MESSAGE, Lengths, Role, Shape, lane_and_size};
+use crate::format::{ENTRIES, Flags, LONGEST_MESSAGE, Lengths, Role, Shape, binding_and_size};
 use crate::wait::{block, until};
 use crate::words::At;
 
@@ -24,7 +24,7 @@ use crate::words::At;
 /// that is up. It moves to another only when nothing is under way, so calls that always overlap
 /// stay with their server.
 ///
-/// Tasks that wait for one end go in the order of their first polls. That line holds 127 tasks, and
+/// Tasks that wait for one end go in the order of their first polls. That queue holds 127 tasks, and
 /// further ones have no turn until it is shorter. At least one in 32 of an end's futures lets other
 /// tasks run first.
 pub struct Node<C: Config, H: Interrupts + 'static> {
@@ -55,7 +55,6 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     }
 
     /// [`new`](Self::new) for the C library, which finds out from [`Error::NoRoom`].
-    #[doc(hidden)]
     pub fn over(world: &Communicator<C, H>) -> Self {
         world.kernel().annex().answer_at_each_ring();
         Self { kernel: world.kernel(), peer: None }
@@ -104,7 +103,7 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         );
         let (shape, ranks) = (Shape::new(role, Flags::empty(), depth), C::Ranks::N);
         let lengths = Lengths::new(longest, longest_reply);
-        let (_, size) = lane_and_size(shape, lengths, if ranks < 2 { ranks } else { 2 });
+        let (_, size) = binding_and_size(shape, lengths, if ranks < 2 { ranks } else { 2 });
         assert!(size != 0, "an endpoint has 1 to 8 calls");
         assert!(
             ENTRIES + size <= C::ANNEX,

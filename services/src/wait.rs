@@ -1,4 +1,4 @@
-//! The three ways to run a look, which is one try at a call: once, blocking, and as a future.
+//! The three ways to run a check, which is one try at a call: once, blocking, and as a future.
 
 use core::future::poll_fn;
 use core::task::{Context, Poll};
@@ -9,33 +9,33 @@ use moc_kernel::{Config, Kernel};
 use crate::code::{Code, MAY_PASS, Outcome, TRANSIENT};
 use crate::entry::{Entry, PROMISE, SIGHTED};
 use crate::error::Error;
-use crate::format::entry::LINE;
-use crate::places::Line;
+use crate::format::entry::QUEUE;
+use crate::places::WaitQueue;
 use crate::words::{At, Own};
 
 /// Unlike `dyn FnMut`, this links no second copy of a closure for `FnOnce`.
-pub trait Look {
-    fn look(&mut self) -> Outcome;
+pub trait Check {
+    fn check(&mut self) -> Outcome;
 }
 
-impl<F: FnMut() -> Outcome> Look for F {
-    fn look(&mut self) -> Outcome {
+impl<F: FnMut() -> Outcome> Check for F {
+    fn check(&mut self) -> Outcome {
         self()
     }
 }
 
-/// Where a future is in the line of its end.
+/// Where a future is in the queue of its end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
     /// It has not been polled.
     New,
     /// It needs none.
     None,
-    /// It has just found the line empty.
+    /// It has just found the queue empty.
     Alone,
     First,
     Behind,
-    /// It has found the line full.
+    /// It has found the queue full.
     Outside,
 }
 
@@ -43,7 +43,7 @@ pub enum Place {
 pub struct Waiter {
     pub at: At,
     pub place: Place,
-    /// Its number in the line, if it is first or behind.
+    /// Its number in the queue, if it is first or behind.
     pub number: u8,
     pub is_listening: bool,
 }
@@ -54,34 +54,39 @@ impl Waiter {
         Self { at, place, number: 0, is_listening: false }
     }
 
-    /// One that waits in no line.
+    /// One that waits in no queue.
     #[inline(always)]
     pub fn apart() -> Self {
         Self::new(At::NOWHERE, Place::None)
     }
 
-    /// One poll of a future that repeats a look until it has a lasting result, and has had one look.
+    /// One poll of a future that repeats a check until it has a lasting result, and has had one check.
     /// It [`is_pending`] if the result does not last.
     #[inline(always)]
-    pub fn poll(&mut self, kernel: &dyn Wait, task: &Context<'_>, look: &mut dyn Look) -> Outcome {
+    pub fn poll(
+        &mut self,
+        kernel: &dyn Wait,
+        task: &Context<'_>,
+        check: &mut dyn Check,
+    ) -> Outcome {
         if self.is_listening {
-            let found = kernel.look_again(self, look);
+            let found = kernel.check_again(self, check);
             if lasts(found, false) {
                 return found;
             }
         }
-        kernel.listen(task, self, look)
+        kernel.listen(task, self, check)
     }
 
     /// The same for one that may have had none.
-    pub fn look_and_poll(
+    pub fn check_and_poll(
         &mut self,
         kernel: &dyn Wait,
         task: &Context<'_>,
-        look: &mut dyn Look,
+        check: &mut dyn Check,
     ) -> Outcome {
-        let found = if self.is_listening { Err(Code::EMPTY) } else { look.look() };
-        if lasts(found, false) { found } else { self.poll(kernel, task, look) }
+        let found = if self.is_listening { Err(Code::EMPTY) } else { check.check() };
+        if lasts(found, false) { found } else { self.poll(kernel, task, check) }
     }
 
     /// It names the future to a port that traces.
@@ -92,14 +97,14 @@ impl Waiter {
 }
 
 /// A kernel with its configuration and HAL hidden, so that no handle is generic over them. Each
-/// service extends this with its own looks, and only those that are declared get linked.
+/// service extends this with its own checks, and only those that are declared get linked.
 pub trait Wait {
-    /// Repeats a look that has failed, until it has a lasting result.
-    fn wait(&self, deadline: &Deadline, look: &mut dyn Look) -> Outcome;
-    /// The start of a later poll. A task that is alone in its line leaves that here.
-    fn look_again(&self, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome;
-    /// The rest of a poll whose first look has failed. A task that is alone in its line enters that here.
-    fn listen(&self, task: &Context<'_>, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome;
+    /// Repeats a check that has failed, until it has a lasting result.
+    fn wait(&self, deadline: &Deadline, check: &mut dyn Check) -> Outcome;
+    /// The start of a later poll. A task that is alone in its queue leaves that here.
+    fn check_again(&self, waiter: &mut Waiter, check: &mut dyn Check) -> Outcome;
+    /// The rest of a poll whose first check has failed. A task that is alone in its queue enters that here.
+    fn listen(&self, task: &Context<'_>, waiter: &mut Waiter, check: &mut dyn Check) -> Outcome;
     /// Sees to each link that is not as it was, and says whether the end has to bind anew.
     fn refresh(&self, at: At) -> bool;
     /// Keeps the bits `kept` of a private word of an entry, adds `more` to them, and gives what it was.
@@ -127,14 +132,14 @@ impl dyn Wait + '_ {
         self.change(at, offset, 0, word)
     }
 
-    /// For `select`: says whether a look has `found` something, and promises that to the next take.
+    /// For `select`: says whether a check has `found` something, and promises that to the next take.
     pub(crate) fn promise(&self, at: At, found: Outcome) -> bool {
         self.swap(at, PROMISE, if found.is_ok() { self.get(at, SIGHTED) } else { 0 });
         found.is_ok()
     }
 }
 
-/// Whether a look's result ends a wait. Without fresh links, even a lasting error may be stale.
+/// Whether a check's result ends a wait. Without fresh links, even a lasting error may be stale.
 #[inline(always)]
 fn lasts(found: Outcome, is_fresh: bool) -> bool {
     Code::bits(found) & u32::from(if is_fresh { TRANSIENT } else { MAY_PASS }) == 0
@@ -150,14 +155,14 @@ pub fn is_pending(found: Outcome) -> bool {
 pub fn repeat<C: Config, H: Interrupts>(
     kernel: &Kernel<C, H>,
     deadline: &Deadline,
-    mut look: impl FnMut() -> Outcome,
+    mut check: impl FnMut() -> Outcome,
 ) -> Outcome {
     let mut found = Ok(());
     let is_ready = kernel.annex().wait(
         deadline,
         #[inline(always)]
         |is_fresh| {
-            found = look();
+            found = check();
             lasts(found, is_fresh)
         },
     );
@@ -165,46 +170,46 @@ pub fn repeat<C: Config, H: Interrupts>(
 }
 
 impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
-    fn wait(&self, deadline: &Deadline, look: &mut dyn Look) -> Outcome {
+    fn wait(&self, deadline: &Deadline, check: &mut dyn Check) -> Outcome {
         repeat(
             self,
             deadline,
             #[inline(always)]
-            || look.look(),
+            || check.check(),
         )
     }
 
-    fn look_again(&self, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome {
+    fn check_again(&self, waiter: &mut Waiter, check: &mut dyn Check) -> Outcome {
         let mut found = Ok(());
-        let is_ready = self.annex().look_again(
+        let is_ready = self.annex().check_again(
             waiter.address(),
             #[inline(always)]
             || {
-                found = look.look();
+                found = check.check();
                 lasts(found, false)
             },
         );
         if is_ready && waiter.place == Place::First {
             let entry = Own::new(self.hal(), waiter.at);
-            let line = Line(entry.get(LINE));
-            if line.places() == Line::ALONE && line.first() == waiter.number {
-                entry.keep(LINE, line.0.wrapping_add(Line::FIRST - Line::ALONE));
+            let queue = WaitQueue(entry.get(QUEUE));
+            if queue.places() == WaitQueue::ALONE && queue.first() == waiter.number {
+                entry.keep(QUEUE, queue.0.wrapping_add(WaitQueue::FIRST - WaitQueue::ALONE));
                 waiter.place = Place::None;
             }
         }
         found
     }
 
-    fn listen(&self, task: &Context<'_>, waiter: &mut Waiter, look: &mut dyn Look) -> Outcome {
+    fn listen(&self, task: &Context<'_>, waiter: &mut Waiter, check: &mut dyn Check) -> Outcome {
         let (entry, mut found) = (Own::new(self.hal(), waiter.at), Ok(()));
         if waiter.place == Place::Alone {
-            let line = Line(entry.get(LINE));
-            entry.keep(LINE, line.0 & !Line::PASSED | Line::ALONE);
-            (waiter.place, waiter.number) = (Place::First, line.first());
+            let queue = WaitQueue(entry.get(QUEUE));
+            entry.keep(QUEUE, queue.0 & !WaitQueue::PASSED | WaitQueue::ALONE);
+            (waiter.place, waiter.number) = (Place::First, queue.first());
         } else if waiter.place == Place::First
-            && let Some(line) = Line(entry.get(LINE)).polled()
+            && let Some(queue) = WaitQueue(entry.get(QUEUE)).polled()
         {
-            entry.keep(LINE, line.0);
+            entry.keep(QUEUE, queue.0);
         }
         waiter.is_listening = true;
         self.annex().listen(
@@ -212,7 +217,7 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
             waiter.address(),
             #[inline(always)]
             || {
-                found = look.look();
+                found = check.check();
                 lasts(found, true)
             },
         );
@@ -248,43 +253,47 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
     }
 }
 
-/// Runs a look that does not wait. No wait has kept the links fresh, so a failure may be stale.
+/// Runs a check that does not wait. No wait has kept the links fresh, so a failure may be stale.
 #[inline(always)]
-pub fn once(kernel: &dyn Wait, at: At, mut look: impl FnMut() -> Outcome) -> Outcome {
-    match look() {
+pub fn once(kernel: &dyn Wait, at: At, mut check: impl FnMut() -> Outcome) -> Outcome {
+    match check() {
         Ok(()) => Ok(()),
-        Err(code) => try_again(kernel, at, code, &mut { look }),
+        Err(code) => try_again(kernel, at, code, &mut { check }),
     }
 }
 
-/// The rest of that, after a look that has failed with `code`.
+/// The rest of that, after a check that has failed with `code`.
 #[inline(never)]
-pub fn try_again(kernel: &dyn Wait, at: At, code: Code, look: &mut dyn Look) -> Outcome {
-    let mut found = if code.may_pass() && kernel.refresh(at) { look.look() } else { Err(code) };
+pub fn try_again(kernel: &dyn Wait, at: At, code: Code, check: &mut dyn Check) -> Outcome {
+    let mut found = if code.may_pass() && kernel.refresh(at) { check.check() } else { Err(code) };
     // Each such result passes over one rank.
     for _ in 0..MAX_RANKS {
         if found != Err(Code::AGAIN) {
             break;
         }
-        found = look.look();
+        found = check.check();
     }
     found
 }
 
-/// Repeats a look until it has a lasting result.
+/// Repeats a check until it has a lasting result.
 #[inline(always)]
-pub fn block(kernel: &dyn Wait, deadline: &Deadline, mut look: impl FnMut() -> Outcome) -> Outcome {
-    match look() {
-        Err(code) if code.may_pass() => kernel.wait(deadline, &mut { look }),
+pub fn block(
+    kernel: &dyn Wait,
+    deadline: &Deadline,
+    mut check: impl FnMut() -> Outcome,
+) -> Outcome {
+    match check() {
+        Err(code) if code.may_pass() => kernel.wait(deadline, &mut { check }),
         found => found,
     }
 }
 
-/// The same with a deadline, and one look without.
+/// The same with a deadline, and one check without.
 #[inline(always)]
-pub fn look_until(kernel: &dyn Wait, until: Option<&Deadline>, look: &mut dyn Look) -> Outcome {
-    match (look.look(), until) {
-        (Err(code), Some(deadline)) if code.may_pass() => kernel.wait(deadline, look),
+pub fn check_until(kernel: &dyn Wait, until: Option<&Deadline>, check: &mut dyn Check) -> Outcome {
+    match (check.check(), until) {
+        (Err(code), Some(deadline)) if code.may_pass() => kernel.wait(deadline, check),
         (found, _) => found,
     }
 }
@@ -292,10 +301,10 @@ pub fn look_until(kernel: &dyn Wait, until: Option<&Deadline>, look: &mut dyn Lo
 /// [`block`] as a future.
 pub fn until(
     kernel: &dyn Wait,
-    mut look: impl FnMut() -> Outcome,
+    mut check: impl FnMut() -> Outcome,
 ) -> impl Future<Output = Outcome> {
     let mut waiter = Waiter::apart();
-    poll_fn(move |task| match waiter.look_and_poll(kernel, task, &mut look) {
+    poll_fn(move |task| match waiter.check_and_poll(kernel, task, &mut check) {
         found if is_pending(found) => Poll::Pending,
         found => Poll::Ready(found),
     })

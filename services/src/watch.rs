@@ -115,7 +115,7 @@ impl<C: Config, H: Interrupts> Watch<C, H> {
                     Event::Up { peer, version: kernel.peer_version(peer).ok()? },
                 ),
                 (Told::Absent | Told::Restarted(_), PeerState::Absent) => return None,
-                // It may have been acknowledged, and have restarted again, since the last look.
+                // It may have been acknowledged, and have restarted again, since the last check.
                 (Told::Restarted(known), PeerState::Restarted { incarnation })
                     if incarnation.is_none() || incarnation == known =>
                 {

@@ -1,12 +1,13 @@
 //! The only code here that touches shared memory.
 
-use moc_hal::{Fence, Interrupts};
-use moc_kernel::{Annex, Config, PeerAnnex, Unread};
+use moc_hal::{Fence, Interrupts, Mirror};
+use moc_kernel::Config;
+use moc_kernel::annex::{Annex, PeerAnnex, Unread};
 
 use crate::format::ENTRIES;
 use crate::room::{Bytes, Room};
 
-/// A part of this rank's annex: an entry, a lane or a slot.
+/// A part of this rank's annex: an entry, a binding or a slot.
 ///
 /// Holding one proves that it starts on a word of the annex. This crate alone writes there, and uses
 /// only offsets that `format` gives for the entry's own shape, so all lie within the entry.
@@ -23,7 +24,7 @@ impl<H> Clone for Own<'_, H> {
 
 impl<H> Copy for Own<'_, H> {}
 
-/// Where an entry or a lane of a kernel is. A handle keeps it together with that kernel.
+/// Where an entry or a binding of a kernel is. A handle keeps it together with that kernel.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct At(usize);
 
@@ -73,7 +74,7 @@ impl<'a, H: Interrupts> Own<'a, H> {
         unsafe { self.hal.store(self.address + offset, word) };
     }
 
-    /// The same, unless it is so already. A look that finds nothing new writes nothing.
+    /// The same, unless it is so already. A check that finds nothing new writes nothing.
     #[inline(always)]
     pub fn update(self, offset: usize, word: u32) {
         if self.get(offset) != word {
@@ -119,8 +120,10 @@ impl<'a, H: Interrupts> Own<'a, H> {
         // SAFETY: the words go to a slot of the annex, and each caller has checked that they fit it.
         unsafe { self.hal.write_words(to, bytes.words(), len) };
         self.hal.clean(to, len);
-        // SAFETY: they have just been written.
-        unsafe { self.hal.offer_annex(to, len) };
+        if let Some(mirror) = self.hal.mirror() {
+            // SAFETY: they have just been written.
+            unsafe { mirror.offer_annex(to, len) };
+        }
     }
 
     /// Writes the length of `bytes`, and then them.

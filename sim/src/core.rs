@@ -6,9 +6,7 @@ use std::ptr::{self, NonNull};
 use std::rc::Rc;
 use std::task::Waker;
 
-use moc_hal::{
-    Clock, Deadline, Doorbell, Event, Fence, Hal, Interrupts, Reach, Region, RingHandler,
-};
+use moc_hal::{Clock, Deadline, Doorbell, Event, Fence, Hal, Mask, Reach, Region, RingHandler};
 
 use crate::chip::{CoreKind, TICKS_PER_SECOND};
 use crate::fault::{Fault, When};
@@ -374,7 +372,7 @@ unsafe impl Hal for Core {
 }
 
 // SAFETY: a core's only other code is its handlers and its wakers, which wait while it is masked.
-unsafe impl Interrupts for Core {
+unsafe impl Mask for Core {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         self.step(|_| Ok(()));
         let before = self.set_masked(true);

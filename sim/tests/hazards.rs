@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use moc_hal::{
     Channel, Clock, Deadline, Direction, Dma, DmaLimits, DmaState, Doorbell, Event, Fence, Hal,
-    Interrupts, Transfer, Wait,
+    Mask, Transfer, Wait,
 };
 use moc_sim::{Chip, Core, CoreKind, Failure, Fault, Fill, Report, When};
 

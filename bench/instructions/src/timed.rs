@@ -3,7 +3,7 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::SeqCst;
 
-use moc_hal::{Clock, Deadline, Doorbell, Interrupts, Mask};
+use moc_hal::{Clock, Deadline, Doorbell, Mask};
 
 use crate::{count, report};
 

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::task::Waker;
 
 use moc_board::waiting;
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region, RingHandler};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, Reach, Region, RingHandler};
 
 use crate::cpu::{self, Masked};
 use crate::waiting::ThisCore;
@@ -89,7 +89,7 @@ unsafe impl<C: Chip> Hal for Port<C> {
 }
 
 // SAFETY: it masks the interrupts of the one core on which it agrees to run.
-unsafe impl<C: Chip> Interrupts for Port<C> {
+unsafe impl<C: Chip> Mask for Port<C> {
     #[inline(always)]
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         assert!(C::core() == self.core, "a kernel was used from the other core");

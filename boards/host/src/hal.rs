@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::Ordering;
 use std::task::Waker;
 
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, MAX_RANKS, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, MAX_RANKS, Mask, Reach, Region};
 
 use crate::bell::Bell;
 use crate::reader::Reader;
@@ -161,7 +161,7 @@ unsafe impl Hal for Host {
 }
 
 // SAFETY: the mask holds off the timer's signal, and only the thread that runs the rank may take it.
-unsafe impl Interrupts for Host {
+unsafe impl Mask for Host {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         // The rank's thread enters the kernel without the mask, so another would race with it.
         let is_its_turn = mask::this_thread() == self.thread || threaded::is_shared();

@@ -7,7 +7,7 @@ use std::task::Waker;
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, NoDma, Reach, Region};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::bell::Bell;
@@ -110,7 +110,7 @@ unsafe impl Hal for Port {
 }
 
 // SAFETY: it runs only on the kernel's thread, where `new` was promised that `mask` holds off all else.
-unsafe impl Interrupts for Port {
+unsafe impl Mask for Port {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         assert!(thread::current().id() == self.thread, "a kernel was used from another thread");
         let (mut run, mut result) = (Some(run), None);

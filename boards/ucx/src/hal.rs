@@ -6,7 +6,7 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 use std::{fmt, slice};
 
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, Mirror, Reach, Region};
 
 use crate::burst::Burst;
 use crate::loans::Span;
@@ -125,6 +125,13 @@ unsafe impl Hal for Ucx {
         });
     }
 
+    #[inline(always)]
+    fn mirror(&self) -> Option<&impl Mirror> {
+        Some(self)
+    }
+}
+
+impl Mirror for Ucx {
     unsafe fn offer_staged(&self, peer: usize, offset: usize, len: usize) {
         if peer != self.rank {
             let start = (self.node.memory.base() + offset) as *const u8;
@@ -154,7 +161,7 @@ unsafe impl Hal for Ucx {
 }
 
 // SAFETY: the mask holds off the timer's signal, and only the thread that runs the rank may take it.
-unsafe impl Interrupts for Ucx {
+unsafe impl Mask for Ucx {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         assert!(thread::current().id() == self.thread, "a kernel was used from another thread");
         masked(|_| run())

@@ -45,7 +45,7 @@ pub(crate) unsafe fn write_shared(mut to: usize, mut from: *const u8, len: usize
 /// See [`copy_private`](super::copy_private). It is written so that no `memcpy` is linked.
 #[inline(never)]
 pub(crate) unsafe fn copy_private(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise, and the test shows that both ends are whole aligned words.
+    // SAFETY: both ends hold `len` bytes, and the test shows that both ends are whole aligned words.
     unsafe {
         if (from as usize | to as usize | len) & 3 == 0 {
             return write_shared(to as usize, from, len);

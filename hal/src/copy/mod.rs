@@ -16,16 +16,15 @@ pub(crate) use self::inline::copy_words;
 #[cfg(not(least_code))]
 use self::unrolled as chosen;
 
-/// Copies `len` bytes within private memory, for the kernel alone. Only under an operating system
+/// Copies `len` bytes within private memory. Only under an operating system
 /// is `memcpy` the fastest way.
 ///
 /// # Safety
 ///
 /// As for [`core::ptr::copy_nonoverlapping`].
-#[doc(hidden)]
 #[inline(always)]
 pub unsafe fn copy_private(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: both ends hold `len` bytes and lie apart.
     unsafe {
         if cfg!(target_os = "none") {
             chosen::copy_private(from, to, len);
@@ -35,15 +34,14 @@ pub unsafe fn copy_private(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// The same to whole words, of which it may fill the last with zeros. It is faster from a misaligned source.
+/// [`copy_private`] to whole words, of which it may fill the last with zeros. It is faster from a misaligned source.
 ///
 /// # Safety
 ///
 /// As for that, with `len` rounded up to a word at `to`.
-#[doc(hidden)]
 #[inline(always)]
 pub unsafe fn copy_to_words(from: *const u8, to: *mut u32, len: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the source holds `len` bytes, and the target their words.
     unsafe {
         if cfg!(target_os = "none") {
             chosen::write_shared(to as usize, from, len);

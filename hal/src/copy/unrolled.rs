@@ -78,7 +78,7 @@ unsafe fn shift_words(from: usize, mut to: *mut u32, words: usize) {
 /// See [`Hal::read`](crate::Hal::read).
 #[inline(always)]
 pub(crate) unsafe fn read_shared(from: usize, into: *mut u8, len: usize) {
-    // SAFETY: the caller's promise, and the test shows that both ends are whole aligned words.
+    // SAFETY: both ends hold `len` bytes, and the test shows that both ends are whole aligned words.
     unsafe {
         if (from | into as usize | len) & 3 == 0 {
             copy_words(from as *const u32, into.cast(), len / 4);
@@ -131,7 +131,7 @@ unsafe fn read_bytes(from: usize, into: *mut u8, len: usize) {
 /// See [`Hal::write`](crate::Hal::write).
 #[inline(always)]
 pub(crate) unsafe fn write_shared(to: usize, from: *const u8, len: usize) {
-    // SAFETY: the caller's promise, and the test shows that `from` is whole aligned words.
+    // SAFETY: both ends hold `len` bytes, and the test shows that `from` is whole aligned words.
     unsafe {
         if (from as usize | len) & 3 == 0 {
             copy_words(from.cast(), to as *mut u32, len / 4);
@@ -167,7 +167,7 @@ unsafe fn write_unaligned(from: *const u8, to: *mut u32, len: usize) {
 /// See [`copy_private`](super::copy_private).
 #[inline(always)]
 pub(crate) unsafe fn copy_private(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise, and the test shows that both ends are whole aligned words.
+    // SAFETY: both ends hold `len` bytes, and the test shows that both ends are whole aligned words.
     unsafe {
         if (from as usize | to as usize | len) & 3 == 0 {
             copy_words(from.cast(), to.cast(), len / 4);

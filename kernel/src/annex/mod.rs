@@ -1,4 +1,6 @@
 //! What a protocol above the link needs: a part of the window, its peers' boots and news, and the wait.
+//!
+//! `moc-services` is such a protocol. A program needs nothing here, and it may change in any release.
 
 mod peer;
 
@@ -10,10 +12,11 @@ pub use self::peer::{PeerAnnex, Unread};
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer, is_tagged};
 use crate::engine::Pass;
-use crate::kernel::{Kernel, Look, Moment};
-use crate::port::Progress;
+use crate::kernel::{Check, Kernel, Moment};
+use crate::per_core::Progress;
 use crate::wire;
-use crate::wire::header::{self, ANNOUNCED};
+use crate::wire::header;
+pub use crate::wire::header::{ANNEX_START, ANNOUNCED, SUPERVISES, annex_used};
 use crate::wire::lane::Layout;
 
 /// [`ANNEX`](Config::ANNEX) bytes of this rank's window, which it writes and its peers read. Each
@@ -38,8 +41,8 @@ impl<C: Config, H: Interrupts> RingHandler for Greeter<C, H> {
         for peer in annex.peers().filter(|peer| peer.peer != annex.own().peer) {
             if peer.may_have_changed() && !peer.attend() {
                 // The call that this has interrupted rings again on its way out.
-                self.0.port().has_missed_ring.set(true);
-                self.0.port().has_chores.set(true);
+                self.0.per_core().has_missed_ring.set(true);
+                self.0.per_core().has_deferred_work.set(true);
             }
         }
     }
@@ -47,7 +50,6 @@ impl<C: Config, H: Interrupts> RingHandler for Greeter<C, H> {
 
 impl<C: Config, H: Interrupts> Kernel<C, H> {
     /// This rank's annex.
-    #[doc(hidden)]
     #[inline(always)]
     pub fn annex(&self) -> Annex<'_, C, H> {
         Annex(self)
@@ -90,13 +92,13 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     /// Tells a port that traces.
     #[inline(always)]
     pub fn trace(self, event: impl FnOnce() -> Event) {
-        self.0.port().trace(event);
+        self.0.per_core().trace(event);
     }
 
     /// Changes whenever a link has, or news has been heard. It is even.
     #[inline(always)]
     pub fn epoch(self) -> u32 {
-        self.0.port().standings().epoch()
+        self.0.per_core().standings().epoch()
     }
 
     /// What this rank last [told](Self::tell) its peers, or 0.
@@ -119,7 +121,7 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
             unsafe { hal.store(word, news) };
             hal.clean(word, 4);
             self.own().standings().hear(self.own().peer, news);
-            self.0.port().is_announced.set(news & ANNOUNCED != 0);
+            self.0.per_core().is_announced.set(news & ANNOUNCED != 0);
         });
         // Of this rank and a peer that has just written something, at least one sees the other's.
         hal.fence(Fence::Full);
@@ -138,7 +140,7 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     /// Says that this rank has declared what it offers.
     #[inline(always)]
     pub fn announce(self) {
-        if !self.0.port().is_announced.get() {
+        if !self.0.per_core().is_announced.get() {
             self.tell(0, ANNOUNCED);
         }
     }
@@ -221,7 +223,7 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
         Progress::MORE
     }
 
-    /// After a first look: announces, and then makes progress and sleeps until `is_ready` or the
+    /// After a first check: announces, and then makes progress and sleeps until `is_ready` or the
     /// deadline. Whoever makes the condition true has to ring. `is_ready` is told whether the links
     /// have just been refreshed, and may call the kernel, but not wait. It says whether that came true.
     #[inline(always)]
@@ -233,19 +235,19 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
             #[inline(always)]
             |pass| self.pass(pass),
             #[inline(always)]
-            |moment| Look::new(is_ready(moment == Moment::Served), false),
+            |moment| Check::new(is_ready(moment == Moment::Served), false),
         )
     }
 
     /// The start of a poll of the `future` at that address, which has [`listen`](Self::listen)ed.
     #[inline(always)]
-    pub fn look_again(self, future: usize, is_ready: impl FnOnce() -> bool) -> bool {
+    pub fn check_again(self, future: usize, is_ready: impl FnOnce() -> bool) -> bool {
         self.0.trace(Event::Polling { future });
         is_ready() && self.0.returns(true)
     }
 
-    /// The rest of a poll whose first look has failed. It announces, has any ring wake the task,
-    /// refreshes the links, and says whether a last look `is_ready`.
+    /// The rest of a poll whose first check has failed. It announces, has any ring wake the task,
+    /// refreshes the links, and says whether a last check `is_ready`.
     #[inline(always)]
     pub fn listen(
         self,
@@ -266,7 +268,7 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
                 Progress::empty()
             },
             #[inline(always)]
-            |_| Look::new(is_ready(), false),
+            |_| Check::new(is_ready(), false),
         )
     }
 

@@ -44,7 +44,7 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
 
     #[inline(always)]
     pub(super) fn standings(self) -> &'a Standings<C> {
-        self.kernel.port().standings()
+        self.kernel.per_core().standings()
     }
 
     /// The kernel that reads it.
@@ -208,7 +208,7 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     /// It is an aligned word of the peer's header, or of its annex's [`room`](Self::room).
     #[inline(always)]
     pub unsafe fn word(self, from: usize) -> Result<u32, Unread> {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is an aligned word of the peer's header or annex.
         let word = unsafe { self.unordered_word(from) }?;
         self.kernel.hal().fence(Fence::Acquire);
         Ok(word)

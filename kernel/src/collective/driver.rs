@@ -13,7 +13,7 @@ use super::leave::Parting;
 use crate::buffer::Buffer;
 use crate::config::Config;
 use crate::error::Error;
-use crate::kernel::{Age, Kernel, Look, Moment};
+use crate::kernel::{Age, Check, Kernel, Moment};
 use crate::names::{Owner, Rank};
 use crate::operation::{Operation, Receiving, Sending};
 use crate::recv::{Filter, Miss, Receive, State, Target};
@@ -34,11 +34,11 @@ pub(crate) trait Driver: Copy {
     const MODE: Mode;
     const TARGET: Target;
 
-    /// Waits until a look is ready, or until this driver gives up.
+    /// Waits until a check is ready, or until this driver gives up.
     async fn wait<C: Config, H: Hal>(
         self,
         kernel: &Kernel<C, H>,
-        look: &mut dyn FnMut(Moment) -> Look,
+        check: &mut dyn FnMut(Moment) -> Check,
     );
 
     /// See [`Run::exchange`].
@@ -51,7 +51,7 @@ pub(crate) trait Driver: Copy {
         send: Half,
         receive: Half,
     ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffers are valid whenever the future is polled.
         unsafe { exchange_later(run, send, receive) }
     }
 }
@@ -86,7 +86,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         if (C::RELINKS || !D::BLOCKS) && !self.run.round.comm.is_intact() {
             return Err(Error::NeedsRecovery);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffers are valid as the mode and the target say, and both halves stay here.
         unsafe {
             if let Some((to, buffer)) = send {
                 let message =
@@ -110,13 +110,14 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
 
     /// Moves both halves along. It is ready once they have ended, one has failed, or the rest cannot end.
     #[inline(always)]
-    fn look(&self, moment: Moment) -> Look {
-        let sent = self.sending.as_ref().map_or(Look::Ready, |half| half.look(moment));
-        let received = self.receiving.as_ref().map_or(Look::Ready, |half| half.get().look(moment));
+    fn check(&self, moment: Moment) -> Check {
+        let sent = self.sending.as_ref().map_or(Check::Ready, |half| half.check(moment));
+        let received =
+            self.receiving.as_ref().map_or(Check::Ready, |half| half.get().check(moment));
         match sent.and(received) {
-            Look::Ready => Look::Ready,
-            _ if moment == Moment::Served && self.has_failed() => Look::Ready,
-            look => look,
+            Check::Ready => Check::Ready,
+            _ if moment == Moment::Served && self.has_failed() => Check::Ready,
+            check => check,
         }
     }
 
@@ -236,7 +237,8 @@ impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
         let part = Some((bytes.start as u32, into, bytes.len() as u32));
         self.0.run.offer_turn();
         // SAFETY: the view is this kernel's, and `into` may be written until it is ready or dropped.
-        kernel.with(|engine| unsafe { engine.inbound(op.peer()).0.aim(kernel.port(), op, part) });
+        kernel
+            .with(|engine| unsafe { engine.inbound(op.peer()).0.aim(kernel.per_core(), op, part) });
         self.go_on().await?;
         if bytes.end == op.len() as usize {
             self.consume();
@@ -249,7 +251,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
         let Self(exchange) = self;
         let Some(half) = &exchange.receiving else { return Err(Error::Counts) };
         if !half.op().is_ready() && !half.start(Miss::Other) {
-            exchange.run.driver.wait(half.kernel(), &mut |moment| exchange.look(moment)).await;
+            exchange.run.driver.wait(half.kernel(), &mut |moment| exchange.check(moment)).await;
         }
         match half.op().state() {
             State::Viewing => Ok(()),
@@ -277,9 +279,9 @@ impl Driver for Deadline {
     async fn wait<C: Config, H: Hal>(
         self,
         kernel: &Kernel<C, H>,
-        look: &mut dyn FnMut(Moment) -> Look,
+        check: &mut dyn FnMut(Moment) -> Check,
     ) {
-        kernel.wait_until(self, None, &mut || look(Moment::Served) == Look::Ready);
+        kernel.wait_until(self, None, &mut || check(Moment::Served) == Check::Ready);
     }
 
     #[inline(always)]
@@ -288,7 +290,7 @@ impl Driver for Deadline {
         send: Half,
         receive: Half,
     ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffers are valid now, and the exchange ends before this returns.
         let result = unsafe { exchange_now(run, send, receive) };
         poll_fn(move |_| Poll::Ready(result))
     }
@@ -311,10 +313,10 @@ unsafe fn exchange_now<C: Config, H: Hal>(
         link(run)?;
     }
     let mut exchange = Exchange::new(run);
-    // SAFETY: the caller's promise, and it stays here.
+    // SAFETY: the buffers are valid, and it stays here.
     unsafe { exchange.start(send, receive, Deadline::TARGET) }?;
-    if exchange.look(Moment::Woken) != Look::Ready {
-        run.round.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.look(moment));
+    if exchange.check(Moment::Woken) != Check::Ready {
+        run.round.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.check(moment));
     }
     exchange.result()
 }
@@ -330,10 +332,10 @@ impl Driver for Yielding {
     async fn wait<C: Config, H: Hal>(
         self,
         kernel: &Kernel<C, H>,
-        look: &mut dyn FnMut(Moment) -> Look,
+        check: &mut dyn FnMut(Moment) -> Check,
     ) {
         let mut age = Age::New;
-        poll_fn(|task| kernel.poll(task, &mut age, &mut *look)).await;
+        poll_fn(|task| kernel.poll(task, &mut age, &mut *check)).await;
     }
 }
 
@@ -346,13 +348,17 @@ impl Driver for Stepped {
     const MODE: Mode = Mode::Standard;
     const TARGET: Target = Target::Borrowed;
 
-    async fn wait<C: Config, H: Hal>(self, _: &Kernel<C, H>, look: &mut dyn FnMut(Moment) -> Look) {
+    async fn wait<C: Config, H: Hal>(
+        self,
+        _: &Kernel<C, H>,
+        check: &mut dyn FnMut(Moment) -> Check,
+    ) {
         let mut next = Moment::Woken;
         poll_fn(|task| {
             let moment = core::mem::replace(&mut next, Moment::Served);
-            match look(moment) {
-                Look::Ready => return Poll::Ready(()),
-                Look::Pending if moment == Moment::Served => {}
+            match check(moment) {
+                Check::Ready => return Poll::Ready(()),
+                Check::Pending if moment == Moment::Served => {}
                 _ => task.waker().wake_by_ref(),
             }
             Poll::Pending
@@ -370,9 +376,9 @@ async unsafe fn exchange_later<C: Config, H: Hal, D: Driver>(
         run.link().await?;
     }
     let mut exchange = Exchange::new(run);
-    // SAFETY: the caller's promise, and this future is pinned.
+    // SAFETY: the buffers are valid whenever this is polled, and this future is pinned.
     unsafe { exchange.start(send, receive, D::TARGET) }?;
-    run.driver.wait(run.round.comm.kernel(), &mut |moment| exchange.look(moment)).await;
+    run.driver.wait(run.round.comm.kernel(), &mut |moment| exchange.check(moment)).await;
     exchange.result()
 }
 

@@ -35,7 +35,7 @@ use crate::buffer::Buffer;
 use crate::comm::{Communicator, Group};
 use crate::config::Config;
 use crate::error::Error;
-use crate::kernel::{Kernel, Look};
+use crate::kernel::{Check, Kernel};
 use crate::names::{Rank, Tag};
 use crate::wire::envelope::Label;
 use crate::wire::lane::Reply;
@@ -211,16 +211,16 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Waits until every member is up.
     async fn link(&self) -> Result<(), Error> {
         let (kernel, mut result) = (self.round.comm.kernel(), Ok(()));
-        let mut look = |_| {
+        let mut check = |_| {
             kernel.with(|engine| {
                 let mut links = self.group.members().map(|peer| engine.link(peer));
                 let down = links.clone().try_for_each(|link| link.health());
                 let absent = links.find(|link| !link.is_up());
                 result = down.and(absent.map_or(Ok(()), |link| Err(link.silence(Error::TimedOut))));
-                Look::new(down.is_err() || absent.is_none(), false)
+                Check::new(down.is_err() || absent.is_none(), false)
             })
         };
-        self.driver.wait(kernel, &mut look).await;
+        self.driver.wait(kernel, &mut check).await;
         if result.is_ok() && core::ptr::eq(self.group, self.round.comm.group()) {
             self.round.comm.history().set_linked();
         }

@@ -122,14 +122,14 @@ impl<'a> Halves<'a> {
 /// A rank's part in recursive doubling. Past a power of two, the first ranks pair up, and the odd
 /// one of a pair plays for both.
 #[derive(Clone, Copy)]
-struct Seat {
+struct Position {
     levels: usize,
     pairs: usize,
     is_paired: bool,
     player: usize,
 }
 
-impl Seat {
+impl Position {
     #[inline]
     fn new(rank: usize, size: usize) -> Self {
         let levels = (size | 1).ilog2() as usize;
@@ -225,35 +225,35 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         reduction: Reduction<'_>,
     ) -> Result<(), Error> {
         let (rank, len, mut halves) = (self.rank(), output.len(), Halves::new(reduction)?);
-        let seat = Seat::new(rank, self.size());
+        let position = Position::new(rank, self.size());
         // SAFETY: the module's promise, and a short vector fits a half.
         unsafe {
             if len > halves.step {
                 input.map_or(Ok(()), |input| self.copy(input, output))?;
-                return self.all_reduce_long(output, seat, halves).await;
+                return self.all_reduce_long(output, position, halves).await;
             }
             let input = input.unwrap_or(output);
             if input.len() != len {
                 return Err(Error::Counts);
             }
             input.drain(0, halves.ours, len);
-            if seat.is_paired && rank % 2 == 0 {
+            if position.is_paired && rank % 2 == 0 {
                 self.send(rank + 1, Buffer::new(halves.ours, len)).await?;
                 return self.receive(rank + 1, output).await;
             }
-            if seat.is_paired {
+            if position.is_paired {
                 self.receive(rank - 1, Buffer::new(halves.theirs, len)).await?;
                 halves.merge(true, len);
             }
-            for level in 0..seat.levels {
-                let other = seat.partner(level);
+            for level in 0..position.levels {
+                let other = position.partner(level);
                 let (ours, theirs) =
                     (Buffer::new(halves.ours, len), Buffer::new(halves.theirs, len));
                 self.exchange(Some((other, ours)), Some((other, theirs))).await?;
                 halves.merge(other < rank, len);
             }
             output.fill(0, halves.ours, len);
-            if seat.is_paired { self.send(rank - 1, output).await } else { Ok(()) }
+            if position.is_paired { self.send(rank - 1, output).await } else { Ok(()) }
         }
     }
 
@@ -262,11 +262,11 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     async unsafe fn all_reduce_long(
         &self,
         vector: Buffer,
-        seat: Seat,
+        position: Position,
         mut halves: Halves<'_>,
     ) -> Result<(), Error> {
         let (rank, whole, element) = (self.rank(), 0..vector.len(), halves.reduction.element);
-        let Seat { player, levels, is_paired, .. } = seat;
+        let Position { player, levels, is_paired, .. } = position;
         // The bytes that `player` answers for after `rounds` rounds.
         let share = |player: usize, rounds: usize| {
             (0..rounds).fold(0..vector.len(), |bytes, level| {
@@ -289,12 +289,12 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             }
             for level in 0..levels {
                 let shares = [player ^ (1 << level), player].map(|it| Some(share(it, level + 1)));
-                self.trade(seat.partner(level), vector, shares, &mut halves).await?;
+                self.trade(position.partner(level), vector, shares, &mut halves).await?;
             }
             for level in (0..levels).rev() {
                 let [ours, theirs] = [player, player ^ (1 << level)]
                     .map(|player| Part::new(vector, share(player, level + 1)));
-                let other = seat.partner(level);
+                let other = position.partner(level);
                 self.exchange(Some((other, ours.buffer())), Some((other, theirs.buffer()))).await?;
             }
             if is_paired { self.send(rank - 1, vector).await } else { Ok(()) }

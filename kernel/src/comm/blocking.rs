@@ -11,7 +11,7 @@ use super::Communicator;
 use crate::buffer::{Buffer, Data, DataMut};
 use crate::config::Config;
 use crate::error::{End, Error};
-use crate::kernel::{Call, Look, Moment, Outcome};
+use crate::kernel::{Call, Check, Moment, Outcome};
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending, blocking};
 use crate::recv::{Filter, Receive, State, Target};
@@ -86,7 +86,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         mode: Mode,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffer is valid until this returns.
         unsafe { self.send_buffer(to, tag, buffer, mode, deadline) }
     }
 
@@ -125,7 +125,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 
     unsafe fn try_send_any(&self, to: Rank, tag: Tag, buffer: Buffer) -> Result<(), Error> {
         let message = self.group.message(to, tag, buffer, Mode::Immediate)?;
-        // SAFETY: the caller's promise, and such a send keeps nothing of the buffer.
+        // SAFETY: the buffer is valid now, and such a send keeps nothing of the buffer.
         let started = unsafe { self.kernel.send(&message) };
         // A loop of tries must serve whatever they wait for.
         started.map(drop).map_err(|end| {
@@ -247,9 +247,9 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         buffer: Buffer,
     ) -> Result<Option<Status>, Error> {
         let op = Receive::new(filter, buffer, Target::Borrowed);
-        // SAFETY: the caller's promise, and it stays here.
+        // SAFETY: the buffer is valid until this returns, and it stays here.
         let receiving = unsafe { Receiving::new(self.kernel, op) };
-        if receiving.get().look(Moment::Woken) != Look::Ready {
+        if receiving.get().check(Moment::Woken) != Check::Ready {
             // A loop of tries must serve whatever they wait for. A fetch needs nothing of the sender.
             while {
                 self.kernel.progress();
@@ -305,14 +305,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
     ) -> Result<Status, Error> {
         let (kernel, op) = (self.kernel, Receive::new(filter, buffer, Target::Borrowed));
-        // SAFETY: the caller's promise, and both stay here.
+        // SAFETY: the buffers are valid until this returns, and both stay here.
         let (sending, receiving) = unsafe {
             (Sending::new(kernel, &message, kernel.send(&message)), Receiving::new(kernel, op))
         };
         sending.enlist();
-        if receiving.get().look(Moment::Woken).and(sending.look(Moment::Served)) != Look::Ready {
+        if receiving.get().check(Moment::Woken).and(sending.check(Moment::Served)) != Check::Ready {
             kernel.wait(&deadline, None, &mut |moment| {
-                sending.look(moment).and(receiving.get().look(moment))
+                sending.check(moment).and(receiving.get().check(moment))
             });
         }
         sending.finish().and(self.finish_receive(&receiving))

@@ -19,7 +19,7 @@ use crate::wire::envelope::Label;
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// [`send`](Self::send) as a future, which any executor can drive. The send starts at the first
-    /// poll, and keeps its place in line from then on. If the future is dropped, the message
+    /// poll, and keeps its place in order from then on. If the future is dropped, the message
     /// arrives whole or not at all.
     ///
     /// The buffer is read only during polls, so a large message goes in chunks. For one copy or
@@ -102,7 +102,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
 enum Step {
     Start,
     Wait,
-    /// It has let other tasks run, and goes on as a receive that has its place in line.
+    /// It has let other tasks run, and goes on as a receive that has its place in order.
     Resume,
     /// It has let them run, and gives how it has ended.
     Return,
@@ -159,8 +159,8 @@ impl<C: Config, H: Hal> SendFuture<'_, C, H> {
         }
         let is_new = step.replace(Step::Wait) == Step::Start;
         if !is_new || sending.start() {
-            let age = if is_new { Age::Looked } else { Age::Pending };
-            ready!(kernel.poll_as(task, step.as_ptr().addr(), age, |moment| sending.look(moment)));
+            let age = if is_new { Age::Checked } else { Age::Pending };
+            ready!(kernel.poll_as(task, step.as_ptr().addr(), age, |moment| sending.check(moment)));
         }
         // After a loss a retry would fail at once, until another task has seen to the peer.
         if matches!(sending.settle(), End::Lost(_)) || Turn::new(kernel).is_due() {
@@ -220,7 +220,7 @@ impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
                 kernel.returns(true);
                 return Poll::Ready(());
             }
-            (Some(_), _) => Age::Looked,
+            (Some(_), _) => Age::Checked,
             (_, Step::Start) => {
                 // Before it is posted, a turn would let a later receive overtake it. After it has
                 // its message, a drop would lose that.
@@ -240,7 +240,7 @@ impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
             step.as_ptr().addr(),
             age,
             #[inline(always)]
-            |moment| receiving.get().look(moment),
+            |moment| receiving.get().check(moment),
         )
     }
 

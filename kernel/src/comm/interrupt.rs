@@ -19,7 +19,7 @@ use crate::wire::envelope::Label;
 use crate::wire::lane::Layout;
 
 /// A message in the outbox. Its bytes stay where they are, so that taking it out copies none.
-struct Letter<C: Config> {
+struct Deferral<C: Config> {
     peer: Peer<C>,
     label: Label,
     len: usize,
@@ -27,37 +27,37 @@ struct Letter<C: Config> {
     place: usize,
 }
 
-struct Letters<C: Config, const N: usize> {
+struct Deferrals<C: Config, const N: usize> {
     /// Oldest first.
-    order: Vec<Letter<C>, N>,
+    order: Vec<Deferral<C>, N>,
     is_taken: [bool; N],
     payloads: [MaybeUninit<Array<u32, C::InlineWords>>; N],
 }
 
-impl<C: Config, const N: usize> Letters<C, N> {
+impl<C: Config, const N: usize> Deferrals<C, N> {
     /// # Safety
     ///
     /// The message's buffer is valid, and fits an envelope.
     unsafe fn push(&mut self, &Message { buffer, label, peer, .. }: &Message<C>) -> Option<()> {
         let mut places = self.is_taken.iter_mut().zip(&mut self.payloads).enumerate();
         let (place, (is_taken, payload)) = places.find(|(_, (is_taken, _))| !**is_taken)?;
-        self.order.push(Letter { peer, label, len: buffer.len(), place }).ok()?;
+        self.order.push(Deferral { peer, label, len: buffer.len(), place }).ok()?;
         *is_taken = true;
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffer is valid, and fits the payload.
         unsafe { buffer.drain(0, payload.as_mut_ptr().cast(), buffer.len()) };
         Some(())
     }
 
     /// The oldest message for a peer that is not `blocked`, and its place.
     fn next(&self, blocked: RankSet) -> Option<(Message<C>, usize)> {
-        let due = self.order.iter().find(|letter| !blocked.contains(letter.peer));
-        let &Letter { peer, label, len, place } = due?;
+        let due = self.order.iter().find(|deferral| !blocked.contains(deferral.peer));
+        let &Deferral { peer, label, len, place } = due?;
         let buffer = Buffer::new(self.payloads.get(place)?.as_ptr().cast(), len);
         Some((Message { buffer, label, peer, mode: Mode::Interrupt, owner: Owner::NOBODY }, place))
     }
 
     fn remove(&mut self, place: usize) {
-        self.order.retain(|letter| letter.place != place);
+        self.order.retain(|deferral| deferral.place != place);
         self.is_taken.get_mut(place).into_iter().for_each(|is_taken| *is_taken = false);
     }
 }
@@ -74,10 +74,10 @@ impl Round {
     /// Takes one short step towards sending the next message, and says whether there was one.
     fn step<C: Config, H: Interrupts, const N: usize>(
         &mut self,
-        letters: &mut Letters<C, N>,
+        deferrals: &mut Deferrals<C, N>,
         engine: &mut Engine<C, H>,
     ) -> bool {
-        let Some((message, place)) = letters.next(self.blocked) else { return false };
+        let Some((message, place)) = deferrals.next(self.blocked) else { return false };
         let is_up = engine.link(message.peer).is_up();
         if (is_up || self.handshakes != 0) && engine.clear_way(message.peer) {
             self.handshakes -= usize::from(!is_up);
@@ -90,7 +90,7 @@ impl Round {
                 if result.is_err() {
                     engine.outbound(message.peer).0.note_loss(message.peer);
                 }
-                letters.remove(place);
+                deferrals.remove(place);
             }
         }
         true
@@ -100,7 +100,7 @@ impl Round {
 /// Room for `N` small messages that handlers send while the kernel is busy.
 pub struct Outbox<C: Config, const N: usize> {
     /// Touched only with interrupts masked.
-    letters: UnsafeCell<Letters<C, N>>,
+    deferrals: UnsafeCell<Deferrals<C, N>>,
     group: Option<Group<C>>,
 }
 
@@ -108,16 +108,16 @@ impl<C: Config, const N: usize> Outbox<C, N> {
     /// An empty outbox.
     pub const fn new() -> Self {
         let payloads = [const { MaybeUninit::uninit() }; N];
-        let letters = Letters { order: Vec::new(), is_taken: [false; N], payloads };
-        Self { letters: UnsafeCell::new(letters), group: None }
+        let deferrals = Deferrals { order: Vec::new(), is_taken: [false; N], payloads };
+        Self { deferrals: UnsafeCell::new(deferrals), group: None }
     }
 
     #[inline(always)]
-    fn masked<H: Interrupts, R>(&self, hal: &H, work: impl FnOnce(&mut Letters<C, N>) -> R) -> R {
+    fn masked<H: Interrupts, R>(&self, hal: &H, work: impl FnOnce(&mut Deferrals<C, N>) -> R) -> R {
         // SAFETY: interrupts are masked, and this file's closures do not nest.
         hal.masked(
             #[inline(always)]
-            || work(unsafe { &mut *self.letters.get() }),
+            || work(unsafe { &mut *self.deferrals.get() }),
         )
     }
 }
@@ -134,12 +134,12 @@ impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
         let hal = kernel.hal();
         let mut round = Round { blocked: RankSet::EMPTY, handshakes: 2 * N };
         // One step at a time, so that interrupts are never masked for long.
-        while self.masked(hal, |letters| kernel.try_enter(|engine| round.step(letters, engine)))
+        while self.masked(hal, |deferrals| kernel.try_enter(|engine| round.step(deferrals, engine)))
             == Some(true)
         {}
-        self.masked(hal, |letters| {
-            kernel.port().has_letters.set(!letters.order.is_empty());
-            letters.order.is_empty()
+        self.masked(hal, |deferrals| {
+            kernel.per_core().has_outbox_messages.set(!deferrals.order.is_empty());
+            deferrals.order.is_empty()
         })
     }
 }
@@ -211,7 +211,7 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
             let is_sent = self.outbox.masked(
                 self.kernel.hal(),
                 #[inline(always)]
-                |letters| letters.order.is_empty() && self.kernel.send_masked(&message),
+                |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
             );
             if is_sent { Ok(()) } else { self.defer(&message) }
         }
@@ -220,24 +220,25 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     #[cold]
     #[inline(never)]
     unsafe fn defer(&self, message: &Message<C>) -> Result<(), Error> {
-        let (kernel, port, peer) = (self.kernel, self.kernel.port(), message.peer);
+        let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.peer);
         let health = || {
-            port.standings()
+            per_core
+                .standings()
                 .loss(peer)
                 .map_or(Ok(()), |fault| Err(Error::lost(Rank::of(peer), fault)))
         };
         // Older messages go first, which also makes room.
         self.outbox.post(kernel);
-        self.outbox.masked(kernel.hal(), |letters| {
+        self.outbox.masked(kernel.hal(), |deferrals| {
             // Under the same mask, so that nothing for an old boot outlasts its loss.
             health()?;
-            // SAFETY: the caller's promise.
-            unsafe { letters.push(message) }.ok_or(Error::Full(Table::Outbox))?;
-            port.has_letters.set(true);
-            port.has_chores.set(true);
-            if !port.is_busy() {
-                let used = letters.order.len();
-                port.trace(|| Event::Level { table: Table::Outbox, used, capacity: N });
+            // SAFETY: the buffer is valid, and fits an envelope.
+            unsafe { deferrals.push(message) }.ok_or(Error::Full(Table::Outbox))?;
+            per_core.has_outbox_messages.set(true);
+            per_core.has_deferred_work.set(true);
+            if !per_core.is_busy() {
+                let used = deferrals.order.len();
+                per_core.trace(|| Event::Level { table: Table::Outbox, used, capacity: N });
             }
             Ok::<(), Error>(())
         })?;

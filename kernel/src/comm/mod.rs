@@ -110,7 +110,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             if !exists {
                 engine.inbound(self.group.own()).0.expect_strays(self.group.set());
             }
-            self.kernel.port().trace(|| {
+            self.kernel.per_core().trace(|| {
                 let (used, capacity) = (engine.contexts().count(), 32 * C::ContextWords::N);
                 Event::Level { table: Table::Contexts, used, capacity }
             });

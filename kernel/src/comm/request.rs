@@ -156,7 +156,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         parent: Parent<'a>,
     ) -> Result<Request<'a, B, C, H>, Failed<B>> {
         let owner = parent.map_or(Owner::CALLER, |(owner, _)| owner);
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes stay borrowed until the request has ended, and `buffer` is set.
         unsafe {
             let message = self.group.message(to, tag, bytes, mode);
             let started = message
@@ -178,7 +178,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<Request<'a, &'b mut D, C, H>, Failed<&'b mut D>> {
         let (mut into, owner) =
             (MaybeUninit::new(into), parent.map_or(Owner::CALLER, |(owner, _)| owner));
-        // SAFETY: the caller's promise, and `into` was just set.
+        // SAFETY: the bytes stay borrowed until the request has ended, and `into` was just set.
         unsafe {
             let buffer = into.assume_init_mut().buffer_mut();
             let started = self.group.filter(from, tag).and_then(|filter| {
@@ -206,7 +206,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                     counted.map(|(_, count)| count).inspect(|count| count.set(count.get() + 1));
                 Ok(Request { comm: self, handle, unfinished, buffer })
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: the buffer is set.
             Err(error) => Err(Failed { error, buffer: unsafe { buffer.assume_init() } }),
         }
     }

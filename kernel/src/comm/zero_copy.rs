@@ -65,7 +65,7 @@ impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
 
 #[cfg_attr(for_speed, inline(always))]
 fn begin_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Option<Id<C>> {
-    // The chores come once the draft has a guard.
+    // Deferred work comes once the draft has a guard.
     kernel.enter(
         #[inline(always)]
         |engine| {
@@ -158,10 +158,10 @@ impl<C: Config, H: Hal> View<'_, C, H> {
     /// lost. A handler could have let the sender's next boot write there.
     #[inline(always)]
     fn in_envelope<R>(&self, read: impl FnOnce(&H, usize) -> R) -> Option<R> {
-        let ((payload, losses), port) = (self.envelope?, self.receiving.kernel().port());
-        let value = read(port.hal(), payload);
+        let ((payload, losses), per_core) = (self.envelope?, self.receiving.kernel().per_core());
+        let value = read(per_core.hal(), payload);
         compiler_fence(SeqCst);
-        (port.losses.get() == losses).then_some(value)
+        (per_core.losses.get() == losses).then_some(value)
     }
 }
 
@@ -180,9 +180,10 @@ unsafe fn fetch_part<C: Config, H: Hal>(
     impl<C: Config, H: Hal> Aimed<'_, C, H> {
         unsafe fn at(&self, part: Option<(u32, *mut u8, u32)>) {
             let (kernel, op) = (self.0.kernel(), self.0.op());
-            // SAFETY: the caller's promise, and the view is this kernel's.
-            kernel
-                .with(|engine| unsafe { engine.inbound(op.peer()).0.aim(kernel.port(), op, part) });
+            // SAFETY: the part may be written until the view is aimed again, and the view is this kernel's.
+            kernel.with(|engine| unsafe {
+                engine.inbound(op.peer()).0.aim(kernel.per_core(), op, part)
+            });
         }
     }
     impl<C: Config, H: Hal> Drop for Aimed<'_, C, H> {
@@ -192,7 +193,7 @@ unsafe fn fetch_part<C: Config, H: Hal>(
         }
     }
     let aimed = Aimed(receiving);
-    // SAFETY: the caller's promise, and the guard's drop.
+    // SAFETY: the part may be written until this returns, and the guard's drop.
     unsafe { aimed.at(Some(part)) };
     if !receiving.op().is_ready() {
         receiving.run(Miss::Other, &deadline);

@@ -7,7 +7,7 @@ use crate::config::{Config, Peer, is_tagged};
 use crate::error::{Error, Fault};
 use crate::link::Phase;
 use crate::names::Rank;
-use crate::port::Progress;
+use crate::per_core::Progress;
 
 /// How a peer stands. A halted peer still counts as up: only a missed deadline shows a halt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// `this` is an engine of this core's.
     #[inline(always)]
     pub unsafe fn has_hook(this: *const Self) -> bool {
-        // SAFETY: the caller's promise. A handler only ever stores the hook that is there.
+        // SAFETY: it is an engine of this core's. A handler only ever stores the hook that is there.
         is_tagged::<C>() && unsafe { (&raw const (*this).hook).read_volatile() }.is_some()
     }
 
@@ -116,7 +116,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// How many times a peer has been lost.
     #[inline(always)]
     pub fn losses(&self) -> u32 {
-        self.port().losses.get()
+        self.per_core().losses.get()
     }
 
     /// Whether `peer` has been lost since [`losses`](Self::losses) gave `seen`.
@@ -174,7 +174,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
         // The peer's ring is long past for those who wait for its annex.
         if C::ANNEX != 0 {
-            self.port().wake_tasks();
+            self.per_core().wake_tasks();
         }
     }
 

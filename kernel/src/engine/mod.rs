@@ -12,7 +12,7 @@ use crate::config::{Config, Peer, Tagged};
 use crate::error::{End, Error};
 use crate::link::{Link, Links, window};
 use crate::names::Status;
-use crate::port::{Port, Progress};
+use crate::per_core::{PerCore, Progress};
 use crate::recv::{Contexts, Filter, Receive, Receives};
 use crate::send::{Flush, Message, Sends, Started, Waiter};
 use crate::slab::RankSet;
@@ -42,14 +42,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// `this` is valid for writes and all zeros, and [`window::admit`] has given `own` for the port.
-    pub unsafe fn init(this: *mut Self, port: &'static Port<C, H>, own: Peer<C>) {
+    pub unsafe fn init(this: *mut Self, per_core: &'static PerCore<C, H>, own: Peer<C>) {
         // SAFETY: zeros are valid for every field but those written here. Links past the last rank
         // get this rank's own lanes, and are never used.
         let this = unsafe {
             let links = (&raw mut (*this).links).cast::<Link<C, H>>();
             for peer in Peer::<C>::all(usize::MAX) {
-                let known = if peer.index() < port.hal().ranks() { peer } else { own };
-                links.add(peer.index()).write(Link::new(port, known));
+                let known = if peer.index() < per_core.hal().ranks() { peer } else { own };
+                links.add(peer.index()).write(Link::new(per_core, known));
             }
             &mut *this
         };
@@ -85,7 +85,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
             self.sends.abandon(&mut self.links[peer], fault);
             self.receives.abandon(&self.links[peer], fault);
             self.links[peer].forget_notices();
-            self.port().wake_tasks();
+            self.per_core().wake_tasks();
         }
     }
 
@@ -101,7 +101,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     #[cold]
     fn resume(&mut self, peer: Peer<C>) {
         // The outbox has to drop what it holds for the old boot first, on this call's way out.
-        if self.links[peer].is_unreaped() && self.port().has_letters.get() {
+        if self.links[peer].is_unreaped() && self.per_core().has_outbox_messages.get() {
             return;
         }
         self.reap_peer(peer);
@@ -110,13 +110,13 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     #[inline(always)]
-    fn port(&self) -> &'static Port<C, H> {
-        self.links[Peer::<C>::FIRST].port()
+    fn per_core(&self) -> &'static PerCore<C, H> {
+        self.links[Peer::<C>::FIRST].per_core()
     }
 
     #[inline(always)]
     pub fn peers(&self) -> impl Iterator<Item = Peer<C>> + use<C, H> {
-        Peer::<C>::all(self.port().hal().ranks())
+        Peer::<C>::all(self.per_core().hal().ranks())
     }
 
     #[inline(always)]
@@ -171,7 +171,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
                 self.links[peer].poll(false);
                 self.sends.serve(&mut self.links, peer, None);
                 self.links[peer].check_loss()?;
-                self.sends.yield_to_line(message)?;
+                self.sends.yield_to_waiting(message)?;
             }
             self.sends.start(&mut self.links, message, true)
         }
@@ -185,7 +185,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Starts an interrupt handler's send. It has no order with the sends of tasks, so it passes
-    /// those in line and does nothing for them.
+    /// those in the wait queue and does nothing for them.
     ///
     /// # Safety
     ///
@@ -196,12 +196,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
         unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
     }
 
-    /// Gives a send that is in line its own caller's turn.
+    /// Gives a send that is in the wait queue its own caller's turn.
     ///
     /// # Safety
     ///
     /// Its buffer is valid now.
-    pub unsafe fn poll_line(&mut self, waiter: &Waiter<C>) {
+    pub unsafe fn poll_waiting(&mut self, waiter: &Waiter<C>) {
         // SAFETY: its buffer is valid now.
         unsafe { self.sends.serve(&mut self.links, waiter.message().peer, Some(waiter)) };
     }
@@ -249,7 +249,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// The message that a receive with `filter` would take, with its source as a rank in the world.
     pub fn probe(&mut self, filter: &Filter<C>) -> Result<Option<Status>, Error> {
         let mut sources = filter.sources();
-        let hal = self.port().hal();
+        let hal = self.per_core().hal();
         let first = self.receives.first_source(hal, filter);
         self.receives.watch(sources);
         while let Some(peer) = sources.take_from(first) {
@@ -316,11 +316,11 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Whether nothing is under way, every link is quiet, and `source` is silent. No receive is posted.
     #[inline(always)]
-    pub fn is_idle(&self, port: &Port<C, H>, pass: Pass, source: Peer<C>) -> bool {
+    pub fn is_idle(&self, per_core: &PerCore<C, H>, pass: Pass, source: Peer<C>) -> bool {
         // A pair needs no loop.
-        let is_pair = C::Ranks::N == 2 && source.index() != port.hal().rank();
+        let is_pair = C::Ranks::N == 2 && source.index() != per_core.hal().rank();
         self.is_resting()
-            && (is_pair && !port.has_own_notices.get() || self.are_all_quiet())
+            && (is_pair && !per_core.has_own_notices.get() || self.are_all_quiet())
             && (C::Ranks::N != 2 || self.is_quiet(source))
             && self.is_silent(source, pass)
     }
@@ -342,7 +342,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     #[inline(never)]
     fn are_all_quiet(&self) -> bool {
-        let links = self.links.as_slice().get(..self.port().hal().ranks()).unwrap_or_default();
+        let links = self.links.as_slice().get(..self.per_core().hal().ranks()).unwrap_or_default();
         links.iter().all(
             #[inline(always)]
             |link| link.is_up() && link.is_quiet(),
@@ -409,9 +409,9 @@ impl<C: Config, H: Hal> Engine<C, H> {
         if link.is_up() { progress | self.receives.serve(link, has_moved) } else { progress }
     }
 
-    /// See [`Sends::first_in_line`].
-    pub fn first_in_line(&self) -> Option<(Peer<C>, moc_hal::Table)> {
-        self.sends.first_in_line()
+    /// See [`Sends::first_waiting`].
+    pub fn first_waiting(&self) -> Option<(Peer<C>, moc_hal::Table)> {
+        self.sends.first_waiting()
     }
 
     /// Whether any send needs progress.
@@ -433,8 +433,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Fails, once for each peer, if a send that nobody waited for was not received.
     pub fn report_undelivered(&mut self, flush: Flush) -> Result<(), Error> {
-        let port = self.port();
-        self.sends.report(port, flush)
+        let per_core = self.per_core();
+        self.sends.report(per_core, flush)
     }
 
     /// The communicators that exist here.
@@ -453,8 +453,8 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// Tells the HAL of every unfinished send and receive.
     pub fn trace_waits(&self) {
         if self.is_hooked_up() {
-            self.sends.trace_waits(self.port());
-            self.receives.trace_waits(self.port());
+            self.sends.trace_waits(self.per_core());
+            self.receives.trace_waits(self.per_core());
         }
     }
 

@@ -97,7 +97,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[allow(clippy::mut_from_ref, reason = "the busy flag keeps all others out")]
     unsafe fn begin_early(&self) -> &mut Engine<C, H> {
         assert_tagged::<C>();
-        self.port.set_busy(true);
+        self.per_core.set_busy(true);
         // SAFETY: the kernel is not `Sync`, no call is inside, and a handler stays out while it is busy.
         unsafe { &mut *self.engine.get() }
     }
@@ -167,7 +167,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             let Some(Outgoing { to, header_at, header }) =
                 sends.take(links, peer, Label { context, tag }, len)
             else {
-                self.port.set_busy(false);
+                self.per_core.set_busy(false);
                 return go_on.map_or(
                     Outcome::OTHER,
                     #[inline(always)]
@@ -203,13 +203,13 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             // SAFETY: the engine is still entered.
             return unsafe { self.lose(link) };
         }
-        self.port.set_busy(false);
+        self.per_core.set_busy(false);
         Outcome::done(0)
     }
 
     /// Receives the next message of `peer` if that has this context and tag, is copied, and fits the
     /// `room` at `into`. Otherwise it gives what `go_on` does, or without that why it has missed. With
-    /// `go_on` the receive is a new one, and without that its caller has seen that it is first in line.
+    /// `go_on` the receive is a new one, and without that its caller has seen that it is first in order.
     ///
     /// # Safety
     ///
@@ -245,7 +245,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                     Err(Miss::Other) => Outcome::OTHER,
                 }
             };
-            self.port.set_busy(false);
+            self.per_core.set_busy(false);
             go_on.map_or(
                 miss,
                 #[inline(always)]
@@ -280,7 +280,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             // SAFETY: the engine is still entered.
             return unsafe { self.lose(link) };
         }
-        self.port.set_busy(false);
+        self.per_core.set_busy(false);
         Outcome::done(len)
     }
 
@@ -297,7 +297,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         // The cut finds the reason.
         link.fail(Fault::Restarted);
         let outcome = Outcome::of::<C>(End::Lost(link.fault()), link.peer(), 0);
-        self.port.set_busy(false);
+        self.per_core.set_busy(false);
         outcome
     }
 
@@ -341,7 +341,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(crate) unsafe fn send_masked(&self, message: &Message<C>) -> bool {
         // SAFETY: the buffer is valid, and no call is inside the engine.
-        !self.port.is_busy()
+        !self.per_core.is_busy()
             && unsafe { self.send_message(message) || self.send_message_again(message, true) }
     }
 
@@ -435,18 +435,18 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 receives.choose(self.hal(), links, op)
             },
         )?;
-        // SAFETY: it has just been found to be first in line for that.
+        // SAFETY: it has just been found to be first in order for that.
         unsafe { self.take_from(op, peer, tag) }
     }
 
     /// # Safety
     ///
-    /// As for that, and the receive is one run and first in line for the peer's messages with this tag.
+    /// As for that, and the receive is one run and first in order for the peer's messages with this tag.
     #[inline(always)]
     unsafe fn take_from(&self, op: &Receive<C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
         let (context, (into, room), call) =
             (op.filter().context(), op.slice(), core::ptr::null_mut());
-        // SAFETY: it is first in line for that message, and its buffer is one valid run.
+        // SAFETY: it is first in order for that message, and its buffer is one valid run.
         let outcome = unsafe { self.receive_bytes(peer, context, tag, into, room, call, None) };
         let Some(len) = outcome.len() else {
             // A wildcard has yet to look at its other sources. A loss is found again on the general way.
@@ -455,9 +455,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         };
         self.enter_links(
             #[inline(always)]
-            // SAFETY: it is this kernel's, and still unmatched, since no chores have been done.
+            // SAFETY: it is this kernel's, and still unmatched, since no deferred work has run.
             |engine| unsafe {
-                engine.receives().0.have_taken(&self.port, op, peer, tag, len as u32)
+                engine.receives().0.have_taken(&self.per_core, op, peer, tag, len as u32)
             },
         );
         Ok(())

@@ -12,19 +12,19 @@ use moc_hal::{Deadline, Hal, Table, Wait};
 
 pub(crate) use self::early::{Call, Outcome};
 pub(crate) use self::requests::{RequestKey, Requests};
-pub(crate) use self::wait::{Age, Look, Moment};
+pub(crate) use self::wait::{Age, Check, Moment};
 use crate::buffer::zero;
 use crate::config::{self, Config, Peer, Tagged, is_tagged};
 use crate::engine::{Engine, Pass, PeerState};
 use crate::error::{End, Error, StartError};
 use crate::link::window;
 use crate::names::Rank;
-use crate::port::{Port, Progress};
+use crate::per_core::{PerCore, Progress};
 use crate::recv::{Miss, Receive};
 use crate::send::{Flush, Message, Started};
 
 /// One call in so many serves another peer: with no request under way, and with one.
-const CALLS_BETWEEN_ERRANDS: [u8; 2] = [128, 8];
+const CALLS_BETWEEN_PEERS: [u8; 2] = [128, 8];
 
 /// The messages that interrupt handlers have left, whatever their number.
 pub(crate) trait Deferred<C: Config, H: Hal> {
@@ -41,10 +41,10 @@ type Later<C, H> = Tagged<Cell<Option<fn(&Kernel<C, H>)>>, C>;
 /// and interrupt handlers use an [`InterruptSender`](crate::InterruptSender).
 #[repr(C)]
 pub struct Kernel<C: Config, H: Hal + 'static> {
-    port: Port<C, H>,
-    /// How many calls may end at once before one runs an errand, and whom the last one served.
+    per_core: PerCore<C, H>,
+    /// How many calls may end at once before one serves another peer, and whom the last one served.
     calls_left: Cell<u8>,
-    last_errand: Cell<Peer<C>>,
+    last_served: Cell<Peer<C>>,
     futures_in_a_row: Cell<u8>,
     /// A bit for each open scope.
     scopes: Tagged<Cell<u32>, C>,
@@ -93,8 +93,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         unsafe {
             zero(this);
             (&raw mut (*this).outbox).write(Tagged::<_, C>::new(Cell::new(None)));
-            Port::init(&raw mut (*this).port, hal);
-            Engine::init(UnsafeCell::raw_get(&raw const (*this).engine), &(*this).port, own);
+            PerCore::init(&raw mut (*this).per_core, hal);
+            Engine::init(UnsafeCell::raw_get(&raw const (*this).engine), &(*this).per_core, own);
             (*this).enter_links(|engine| engine.peers().for_each(|peer| engine.keep_link(peer)));
             Ok((&*this, own))
         }
@@ -103,7 +103,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// The port.
     #[inline(always)]
     pub fn hal(&self) -> &H {
-        self.port.hal()
+        self.per_core.hal()
     }
 
     /// The deadline that is `wait` from now.
@@ -156,7 +156,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// This rank's incarnation, which changes at each start.
     pub fn incarnation(&self) -> u32 {
-        self.port.incarnation()
+        self.per_core.incarnation()
     }
 
     /// How `peer`, a rank in the world, stands now.
@@ -215,8 +215,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     #[inline(always)]
-    pub(crate) fn port(&self) -> &Port<C, H> {
-        &self.port
+    pub(crate) fn per_core(&self) -> &PerCore<C, H> {
+        &self.per_core
     }
 
     #[inline(always)]
@@ -264,8 +264,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(crate) fn with_links<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
         let result = self.enter_links(work);
-        if self.port.has_chores.get() {
-            self.do_chores();
+        if self.per_core.has_deferred_work.get() {
+            self.run_deferred_work();
         }
         result
     }
@@ -282,7 +282,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         &self,
         work: impl FnOnce(&mut Engine<C, H>) -> R,
     ) -> Option<R> {
-        (!self.port.is_busy()).then(
+        (!self.per_core.is_busy()).then(
             #[inline(always)]
             || self.enter_links(work),
         )
@@ -296,22 +296,22 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     #[inline(always)]
     fn enter_links<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
-        debug_assert!(!self.port.is_busy(), "the kernel was called from inside the kernel");
-        self.port.set_busy(true);
+        debug_assert!(!self.per_core.is_busy(), "the kernel was called from inside the kernel");
+        self.per_core.set_busy(true);
         // SAFETY: the kernel is not `Sync`, neither `work` nor the HAL calls back into it, and an
         // interrupt handler stays out while it is busy.
         let result = work(unsafe { &mut *self.engine.get() });
-        self.port.set_busy(false);
+        self.per_core.set_busy(false);
         result
     }
 
     #[cold]
     #[inline(never)]
-    fn do_chores(&self) {
+    fn run_deferred_work(&self) {
         // Posting may find another failure, and a handler may come while one is reaped.
         let mut is_posted = true;
-        while self.port.has_chores.get() {
-            self.port.has_chores.set(false);
+        while self.per_core.has_deferred_work.get() {
+            self.per_core.has_deferred_work.set(false);
             self.enter_links(Engine::end_lost_traffic);
             if let Some(background) = C::BACKGROUND {
                 (background.release)();
@@ -320,29 +320,29 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 !is_tagged::<C>() || self.outbox.get().is_none_or(|outbox| outbox.post(self));
         }
         if !is_posted {
-            self.port.has_chores.set(true);
+            self.per_core.has_deferred_work.set(true);
         }
         // Within the loop, each ring's interrupt could be late enough to miss in the next round.
-        if C::ANNEX != 0 && self.port.has_missed_ring.get() {
-            self.port.has_missed_ring.set(false);
-            self.port.wake_tasks();
+        if C::ANNEX != 0 && self.per_core.has_missed_ring.get() {
+            self.per_core.has_missed_ring.set(false);
+            self.per_core.wake_tasks();
         }
     }
 
     /// The way out of a send or a receive. Calls that end at once would starve the other peers, so now
-    /// and then one runs an errand.
+    /// and then one serves another peer.
     #[inline(always)]
     pub(crate) fn leave(&self) {
-        if self.is_errand_due() {
-            self.run_errand();
+        if self.is_next_peer_due() {
+            self.serve_next_peer();
         }
     }
 
     #[inline(always)]
-    fn is_errand_due(&self) -> bool {
+    fn is_next_peer_due(&self) -> bool {
         let left = self.calls_left.get();
         self.calls_left.set(left.wrapping_sub(1));
-        left == 0 || self.port.has_chores.get()
+        left == 0 || self.per_core.has_deferred_work.get()
     }
 
     /// Whether a tagged call has been made.
@@ -378,9 +378,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Serves the next peer in turn, so that the cost does not grow with the ranks.
     #[cold]
     #[inline(never)]
-    fn run_errand(&self) {
-        let peer = self.last_errand.get().next(self.hal().ranks());
-        self.last_errand.set(peer);
+    fn serve_next_peer(&self) {
+        let peer = self.last_served.get().next(self.hal().ranks());
+        self.last_served.set(peer);
         self.announce_if_due();
         // The general way below would cost each of them several times as much.
         if cfg!(for_speed) && is_tagged::<C>() && self.is_hooked_up() {
@@ -388,7 +388,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         }
         self.with(|engine| {
             let has_requests = self.requests.used() != 0 || engine.is_sending();
-            self.calls_left.set(CALLS_BETWEEN_ERRANDS[usize::from(has_requests)] - 1);
+            self.calls_left.set(CALLS_BETWEEN_PEERS[usize::from(has_requests)] - 1);
             engine.service(peer, Pass::Plain);
             engine.fetch(C::STEP_BYTES.div_ceil(16));
         });
@@ -399,7 +399,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// As for [`Engine::start_send`].
     #[inline(always)]
     pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, End> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffer is valid until the send is finished, and this is the send's own turn.
         let started = self.enter(|engine| unsafe { engine.start_send(message) });
         self.leave();
         started
@@ -412,7 +412,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// As for them.
     #[inline(always)]
     pub(crate) unsafe fn send(&self, message: &Message<C>) -> Result<Started<C>, End> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffer is valid until the send is finished, and this is the send's own turn.
         unsafe { if self.send_now(message) { Ok(Started::Done) } else { self.start_send(message) } }
     }
 
@@ -423,7 +423,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// As for [`Engine::poll_receive`].
     #[inline(always)]
     pub(crate) unsafe fn go_on(&self, op: &Receive<C>, miss: Miss) -> Progress {
-        // SAFETY: the caller's promise.
+        // SAFETY: the receive is this kernel's and stays where it is, and its buffer is valid now.
         unsafe {
             if miss == Miss::Other {
                 return self.poll_receive(op);
@@ -440,7 +440,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     #[inline(never)]
     unsafe fn poll_receive(&self, op: &Receive<C>) -> Progress {
-        // SAFETY: the caller's promise.
+        // SAFETY: the receive is this kernel's and stays where it is, and its buffer is valid now.
         let progress = self.enter(|engine| unsafe { engine.poll_receive(op) });
         self.leave();
         progress

@@ -59,7 +59,7 @@ impl<C: Config> Requests<C> {
     /// The entry is taken, and stays so while the reference is used.
     #[inline(always)]
     pub unsafe fn get(&self, key: RequestKey<C>) -> &Receive<C> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the entry is taken, so it holds a receive.
         unsafe { (*self.receives[key].get()).assume_init_ref() }
     }
 

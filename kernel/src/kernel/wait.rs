@@ -7,19 +7,19 @@ use moc_hal::{Deadline, Event, Hal, Wait};
 use super::Kernel;
 use crate::config::Config;
 use crate::engine::{Engine, Pass};
-use crate::port::Progress;
+use crate::per_core::Progress;
 use crate::slab::RankSet;
 
-/// What a look at a wait's condition has found.
+/// What a check of a wait's condition has found.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Look {
+pub(crate) enum Check {
     Pending,
     /// Not yet, but there is more to do without sleeping.
     Again,
     Ready,
 }
 
-impl Look {
+impl Check {
     #[inline(always)]
     pub fn new(is_ready: bool, again: bool) -> Self {
         match (is_ready, again) {
@@ -29,7 +29,7 @@ impl Look {
         }
     }
 
-    /// The look at two conditions that must both hold.
+    /// The check of two conditions that must both hold.
     #[inline(always)]
     pub fn and(self, other: Self) -> Self {
         Self::new(self == other && self == Self::Ready, self == Self::Again || other == Self::Again)
@@ -41,7 +41,7 @@ impl Look {
 pub(crate) enum Moment {
     /// Just after a pass over every peer.
     Served,
-    /// Just after a sleep. The look's own way to its message is the cheapest, so it comes first.
+    /// Just after a sleep. The check's own way to its message is the cheapest, so it comes first.
     Woken,
 }
 
@@ -49,30 +49,30 @@ pub(crate) enum Moment {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Age {
     New,
-    /// It has had its first look, as it started.
-    Looked,
+    /// It has had its first check, as it started.
+    Checked,
     Pending,
 }
 
 impl<C: Config, H: Hal> Kernel<C, H> {
-    /// Makes progress, sleeping when there is none to make, until a look is ready or the deadline
-    /// passes. The caller has had a first look. A deadline that has passed still allows one pass.
+    /// Makes progress, sleeping when there is none to make, until a check is ready or the deadline
+    /// passes. The caller has had a first check. A deadline that has passed still allows one pass.
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
     pub(crate) fn wait(
         &self,
         deadline: &Deadline,
         why: Option<&Wait>,
-        look: &mut dyn FnMut(Moment) -> Look,
+        check: &mut dyn FnMut(Moment) -> Check,
     ) -> bool {
-        self.wait_with(deadline, why, |pass| self.pass(pass), look)
+        self.wait_with(deadline, why, |pass| self.pass(pass), check)
     }
 
     /// Whether a blocking receive may [`doze`](Self::doze): no later one can be posted while it waits.
     pub(crate) const DOZES: bool = !H::SWITCHES_TASKS && C::BACKGROUND.is_none();
 
     /// Waits for a blocking receive that has found nothing, if the kernel has nothing else to do,
-    /// and says whether it has slept. That receive is the last in line anyway, and so is not
+    /// and says whether it has slept. That receive is the last in order anyway, and so is not
     /// posted.
     #[inline(always)]
     pub(crate) fn doze(
@@ -94,7 +94,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 |engine| engine.is_hooked_up() && is_idle(engine, pass),
             );
             if !is_idle
-                || self.port.has_chores.get()
+                || self.per_core.has_deferred_work.get()
                 || self.is_announcement_due()
                 || self.has_passed(deadline)
             {
@@ -114,7 +114,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         deadline: &Deadline,
         why: Option<&Wait>,
         pass: impl Fn(Pass) -> Progress,
-        mut look: impl FnMut(Moment) -> Look,
+        mut check: impl FnMut(Moment) -> Check,
     ) -> bool {
         let (hal, mut idle) = (self.hal(), 1);
         loop {
@@ -125,20 +125,20 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             let mut progress = pass(if spins { Pass::Plain } else { Pass::Audit });
             // A call that has what it waits for owes the background no more than an early return does.
             let may_be_ready = cfg!(for_speed) && C::BACKGROUND.is_some() && !progress.is_empty();
-            if may_be_ready && look(Moment::Served) == Look::Ready {
+            if may_be_ready && check(Moment::Served) == Check::Ready {
                 return self.returns(true);
             }
             if C::BACKGROUND.is_some_and(|work| (work.advance)()) {
                 progress = Progress::MORE;
             }
-            let found = look(Moment::Served);
-            if found == Look::Ready || self.has_passed(deadline) {
-                return self.returns(found == Look::Ready);
+            let found = check(Moment::Served);
+            if found == Check::Ready || self.has_passed(deadline) {
+                return self.returns(found == Check::Ready);
             }
             idle = if spins && progress.is_empty() { idle.saturating_add(1) } else { 1 };
-            if !spins && found == Look::Pending && progress != Progress::MORE {
+            if !spins && found == Check::Pending && progress != Progress::MORE {
                 self.sleep(*deadline, why);
-                if look(Moment::Woken) == Look::Ready {
+                if check(Moment::Woken) == Check::Ready {
                     return self.returns(true);
                 }
             }
@@ -175,7 +175,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(crate) fn trace(&self, event: Event) {
         if H::TRACES {
-            self.with_links(|_| self.port.trace(|| event));
+            self.with_links(|_| self.per_core.trace(|| event));
         }
     }
 
@@ -185,7 +185,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             #[inline(always)]
             |engine| engine.find_due(pass),
         );
-        let due = due.or(self.port.has_chores.get().then_some(RankSet::EMPTY));
+        let due = due.or(self.per_core.has_deferred_work.get().then_some(RankSet::EMPTY));
         due.map_or(Progress::empty(), |due| self.serve(due, pass))
     }
 
@@ -205,9 +205,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     fn sleep(&self, deadline: Deadline, why: Option<&Wait>) {
         if H::TRACES {
             self.with_links(|engine| {
-                why.into_iter().for_each(|why| self.port.trace(|| Event::Waiting(*why)));
+                why.into_iter().for_each(|why| self.per_core.trace(|| Event::Waiting(*why)));
                 engine.trace_waits();
-                self.port.trace(|| Event::Sleeping);
+                self.per_core.trace(|| Event::Sleeping);
             });
         }
         self.hal().sleep(C::BACKGROUND.map_or(deadline, |work| (work.alarm)(deadline)));
@@ -221,7 +221,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         why: Option<Wait>,
         is_ready: &mut dyn FnMut() -> bool,
     ) -> bool {
-        is_ready() || self.wait(&deadline, why.as_ref(), &mut |_| Look::new(is_ready(), false))
+        is_ready() || self.wait(&deadline, why.as_ref(), &mut |_| Check::new(is_ready(), false))
     }
 
     /// The same for a call that is not a tagged one.
@@ -234,7 +234,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         self.announce_if_due();
         let pass = |pass| self.with_links(|engine| engine.tend_all(pass));
         is_ready()
-            || self.wait_with(&deadline, why.as_ref(), pass, |_| Look::new(is_ready(), false))
+            || self.wait_with(&deadline, why.as_ref(), pass, |_| Check::new(is_ready(), false))
     }
 
     /// One poll of a future.
@@ -243,13 +243,13 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         &self,
         task: &Context<'_>,
         age: &mut Age,
-        look: impl FnMut(Moment) -> Look,
+        check: impl FnMut(Moment) -> Check,
     ) -> Poll<()> {
         self.poll_as(
             task,
             core::ptr::from_mut(age).addr(),
             core::mem::replace(age, Age::Pending),
-            look,
+            check,
         )
     }
 
@@ -260,34 +260,34 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         task: &Context<'_>,
         future: usize,
         age: Age,
-        mut look: impl FnMut(Moment) -> Look,
+        mut check: impl FnMut(Moment) -> Check,
     ) -> Poll<()> {
         let pass = || self.pass(Pass::Audit);
         if age == Age::Pending {
             self.trace(Event::Polling { future });
         }
         let is_ready =
-            (age != Age::Looked && look(Moment::Woken) == Look::Ready && self.returns(true))
-                || self.listen(task, future, pass, look);
+            (age != Age::Checked && check(Moment::Woken) == Check::Ready && self.returns(true))
+                || self.listen(task, future, pass, check);
         if is_ready { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    /// Has the task woken for whatever comes, and says whether a last look is ready.
+    /// Has the task woken for whatever comes, and says whether a last check is ready.
     #[inline(always)]
     pub(crate) fn listen(
         &self,
         task: &Context<'_>,
         future: usize,
         pass: impl FnOnce() -> Progress,
-        mut look: impl FnMut(Moment) -> Look,
+        mut check: impl FnMut(Moment) -> Check,
     ) -> bool {
         self.trace(Event::Listening { future });
         // From here on every ring wakes the task, so nothing after the pass below is missed.
         self.hal().register_waker(task.waker());
         let progress = pass();
-        match look(Moment::Served) {
-            Look::Ready => return self.returns(true),
-            Look::Pending if progress != Progress::MORE => {}
+        match check(Moment::Served) {
+            Check::Ready => return self.returns(true),
+            Check::Pending if progress != Progress::MORE => {}
             _ => {
                 self.trace(Event::Polling { future });
                 task.waker().wake_by_ref();

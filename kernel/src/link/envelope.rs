@@ -4,7 +4,7 @@ use moc_hal::{Fence, Hal, Reach, Region};
 
 use super::Link;
 use crate::config::{Config, Id};
-use crate::error::{Fault, check};
+use crate::error::{Fault, ensure};
 use crate::wire::envelope::{
     ANSWER, Answer, Header, LEN, Label, OFFSET, PAYLOAD, PLACE, REGION, TAG,
 };
@@ -86,7 +86,7 @@ impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
 
     #[inline(always)]
     fn within(&self, offset: usize, len: u32) -> Result<Source, Fault> {
-        check(len as usize <= Layout::<C>::ENVELOPE - offset, Fault::BadEnvelope)?;
+        ensure(len as usize <= Layout::<C>::ENVELOPE - offset, Fault::BadEnvelope)?;
         Ok(Source { origin: self.address + offset, end: len, reach: Reach::CPU, is_lent: false })
     }
 
@@ -94,7 +94,7 @@ impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
     fn in_window(&self, len: u32) -> Result<Source, Fault> {
         let window = self.link.hal().window(self.link.peer.index());
         let offset = self.word(PLACE) as usize;
-        check(fits(offset, len, window.len), Fault::BadRange)?;
+        ensure(fits(offset, len, window.len), Fault::BadRange)?;
         Ok(Source {
             origin: self.link.header + offset,
             end: len,
@@ -109,7 +109,7 @@ impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
         let region = (index < super::MOST_REGIONS).then(|| hal.region(peer, index as usize));
         let Some(Region { base, len: whole, reach }) = region.flatten() else { return Ok(None) };
         let offset = u64::from(self.word(PLACE)) << 32 | u64::from(self.word(OFFSET));
-        check(usize::try_from(offset).is_ok_and(|it| fits(it, len, whole)), Fault::BadRange)?;
+        ensure(usize::try_from(offset).is_ok_and(|it| fits(it, len, whole)), Fault::BadRange)?;
         let reach = match hal.dma() {
             Some(_) if peer == hal.rank() => Reach::CPU,
             Some(_) => reach,

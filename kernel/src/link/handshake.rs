@@ -1,13 +1,13 @@
 //! How a link comes up, goes down and comes back. It touches nothing of the tagged messages but
 //! their words in a new lane, so a handler may do all of it.
 
-use moc_hal::{Event, Fence, Hal};
+use moc_hal::{Event, Fence, Hal, Mirror};
 
 use super::window::OwnHeader;
 use super::{Link, Marks, Phase};
 use crate::bus::Unreached;
 use crate::config::{Config, is_tagged};
-use crate::error::{Fault, check};
+use crate::error::{Fault, ensure};
 use crate::wire::header;
 use crate::wire::lane::{Layout, Word};
 
@@ -49,7 +49,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             Ok(_) if self.phase != Phase::Absent && self.check_header().is_ok() => {
                 if self.phase == Phase::Greeted {
                     self.enter(if self.loss().is_some() { Phase::Held } else { Phase::Up });
-                    self.port.trace(|| Event::Linked { peer: self.peer.index() });
+                    self.per_core.trace(|| Event::Linked { peer: self.peer.index() });
                     return true;
                 }
                 self.fault
@@ -67,7 +67,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[inline(never)]
     fn enter(&mut self, phase: Phase) {
         let (standings, fault) =
-            (self.port.standings(), (phase == Phase::Down).then_some(self.fault));
+            (self.per_core.standings(), (phase == Phase::Down).then_some(self.fault));
         let was_linked = self.is_linked();
         self.phase = phase;
         // What a boot has left in its annex can still be read after it is declared failed.
@@ -84,7 +84,7 @@ impl<C: Config, H: Hal> Link<C, H> {
             return None;
         }
         let difference =
-            header::read_protest(self.port.incarnation(), theirs, self.load(Layout::PROTEST))?;
+            header::read_protest(self.per_core.incarnation(), theirs, self.load(Layout::PROTEST))?;
         // The echo stays when the link is cut, so that the peer finds the cause too.
         (self.incarnation, self.phase) = (theirs, Phase::Refusing);
         self.marks |= Marks::MOVED;
@@ -111,7 +111,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         {
             return Ok(());
         }
-        let (ours, lane) = (self.port.incarnation(), self.header + lane);
+        let (ours, lane) = (self.per_core.incarnation(), self.header + lane);
         // SAFETY: both words lie in rank 0's window, where it says that only this rank writes.
         unsafe {
             self.bus().put_word(lane + Layout::<C>::HELLO.offset(), ours)?;
@@ -146,7 +146,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
         let (oldest, newest) = (word(header::OLDEST_VERSION)?, word(header::VERSION)?);
         let mut agreement = header::compare_versions::<C>(oldest, newest);
-        agreement = agreement.and(check(self.has_same_spacing()?, Fault::BlockSize));
+        agreement = agreement.and(ensure(self.has_same_spacing()?, Fault::BlockSize));
         // The first difference is named, since another format gives the later words other meanings.
         for (index, &difference) in header::DIFFERENCES.iter().enumerate().rev() {
             let offset = header::SHARED + 4 * index;
@@ -173,7 +173,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         if difference.is_none() {
             // These need no order: a peer that still reads the old lane looks at this rank's
             // header before it believes a fetch or blames anybody.
-            self.put_word(Layout::HELLO, self.port.incarnation())?;
+            self.put_word(Layout::HELLO, self.per_core.incarnation())?;
             if is_tagged::<C>() {
                 [Layout::WANT, Layout::NOTICES, Layout::FIRST]
                     .into_iter()
@@ -221,7 +221,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
         // One that has cut this rank off need not be told, and may yet read what was sent to it.
         let knows = fault == Fault::Restarted
-            || fault == Fault::Disowned && self.echo() == Ok(!self.port.incarnation());
+            || fault == Fault::Disowned && self.echo() == Ok(!self.per_core.incarnation());
         if !knows && (self.is_linked() || self.phase == Phase::Greeted) {
             // The complement is no echo, yet still keeps the peer from using that number again.
             OwnHeader::of(self).set_echo(self.peer, !self.incarnation);
@@ -229,21 +229,23 @@ impl<C: Config, H: Hal> Link<C, H> {
             let _ = self.put_word(Layout::HELLO, 0);
             self.ring();
         }
-        self.hal().end_offers(self.peer.index(), None);
+        if let Some(mirror) = self.hal().mirror() {
+            mirror.end_offers(self.peer.index(), None);
+        }
         if is_tagged::<C>() {
-            self.lost_at = self.port.losses.get().wrapping_add(1);
+            self.lost_at = self.per_core.losses.get().wrapping_add(1);
             self.marks |= Marks::UNREAPED;
-            self.port.losses.set(self.lost_at);
-            self.port.has_chores.set(true);
+            self.per_core.losses.set(self.lost_at);
+            self.per_core.has_deferred_work.set(true);
         }
         // Only now may a handler give to another rank what this one was reading.
         self.set_down(fault);
-        self.port.wake_tasks();
+        self.per_core.wake_tasks();
     }
 
     fn set_down(&mut self, fault: Fault) {
         self.fault = fault;
-        self.port.standings().set_loss(self.peer, Some(fault));
+        self.per_core.standings().set_loss(self.peer, Some(fault));
         self.enter(Phase::Down);
     }
 
@@ -299,7 +301,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[inline(always)]
     pub fn forget_boot(&mut self) {
         if self.phase == Phase::Down
-            && self.port.standings().boot(self.peer) != 0
+            && self.per_core.standings().boot(self.peer) != 0
             && self.check_header().is_err()
         {
             self.enter(Phase::Down);

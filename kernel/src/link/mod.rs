@@ -18,9 +18,9 @@ pub(crate) use self::tx::{Outgoing, Tx, find_region};
 use crate::buffer::Buffer;
 use crate::bus::{Bus, Unreached};
 use crate::config::{Config, Peer, is_tagged};
-use crate::error::{End, Error, Fault, check};
+use crate::error::{End, Error, Fault, ensure};
 use crate::names::Rank;
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::slab::Array;
 use crate::wire::lane::{Layout, Word};
 use crate::wire::{self, header};
@@ -60,7 +60,7 @@ bitflags::bitflags! {
 
 /// Holding one proves that both windows have room for configuration `C`.
 pub(crate) struct Link<C: Config, H: 'static> {
-    port: &'static Port<C, H>,
+    per_core: &'static PerCore<C, H>,
     /// The addresses of the lane that the peer writes, of this rank's, and of the peer's header.
     inbound: usize,
     outbound: usize,
@@ -84,11 +84,11 @@ impl<C: Config, H: Hal> Link<C, H> {
     ///
     /// The port has passed [`window::admit`], and `peer` is one of its ranks.
     #[inline(always)]
-    pub unsafe fn new(port: &'static Port<C, H>, peer: Peer<C>) -> Self {
-        let hal = port.hal();
+    pub unsafe fn new(per_core: &'static PerCore<C, H>, peer: Peer<C>) -> Self {
+        let hal = per_core.hal();
         let header = hal.window(peer.index()).base;
         Self {
-            port,
+            per_core,
             inbound: hal.window(hal.rank()).base
                 + wire::lane_offset::<C>(hal.ranks(), peer.index()),
             outbound: header + wire::lane_offset::<C>(hal.ranks(), hal.rank()),
@@ -105,13 +105,13 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     #[inline(always)]
-    pub fn port(&self) -> &'static Port<C, H> {
-        self.port
+    pub fn per_core(&self) -> &'static PerCore<C, H> {
+        self.per_core
     }
 
     #[inline(always)]
     pub fn hal(&self) -> &'static H {
-        self.port.hal()
+        self.per_core.hal()
     }
 
     #[inline(always)]
@@ -150,7 +150,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// Why tagged calls that name the peer fail, if they do.
     #[inline(always)]
     pub fn loss(&self) -> Option<Fault> {
-        if self.is_up() { None } else { self.port.standings().loss(self.peer) }
+        if self.is_up() { None } else { self.per_core.standings().loss(self.peer) }
     }
 
     /// Fails if there is such a loss.
@@ -205,7 +205,7 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     #[inline(always)]
     fn check_hello(&self) -> Result<(), Fault> {
-        check(self.load(Layout::HELLO) == self.incarnation, Fault::BadGreeting)
+        ensure(self.load(Layout::HELLO) == self.incarnation, Fault::BadGreeting)
     }
 
     /// Whether [`poll`](Self::poll) would find it up. This is only a hint, so it orders nothing.
@@ -237,7 +237,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     #[inline(always)]
     pub fn has_steady_header(&self) -> bool {
         self.header_word(header::INCARNATION) == Ok(self.incarnation)
-            && self.echo() == Ok(self.port.incarnation())
+            && self.echo() == Ok(self.per_core.incarnation())
     }
 
     /// Whether this core's CPU reaches the peer's window.
@@ -272,8 +272,8 @@ impl<C: Config, H: Hal> Link<C, H> {
         let echo = self.echo()?;
         // A restart voids the incarnation first, so it is read after whatever it vouches for.
         self.hal().fence(Fence::Acquire);
-        check(self.header_word(header::INCARNATION)? == self.incarnation, Fault::Restarted)?;
-        check(echo == self.port.incarnation(), Fault::Disowned)
+        ensure(self.header_word(header::INCARNATION)? == self.incarnation, Fault::Restarted)?;
+        ensure(echo == self.per_core.incarnation(), Fault::Disowned)
     }
 
     /// Gives what was checked, or takes the link down.
@@ -306,7 +306,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// Lets tagged calls name the peer again, unless its link is down. Its old traffic has ended.
     pub fn resume(&mut self) {
         if is_tagged::<C>() && self.phase != Phase::Down {
-            self.port.standings().set_loss(self.peer, None);
+            self.per_core.standings().set_loss(self.peer, None);
             self.marks.remove(Marks::UNREAPED);
             self.phase = if self.phase == Phase::Held { Phase::Up } else { self.phase };
         }

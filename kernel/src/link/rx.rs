@@ -140,7 +140,7 @@ impl<C: Config> Rx<C> {
 
     #[inline(always)]
     pub fn trace_arrival<H: Hal>(link: &Link<C, H>) {
-        link.port.trace(|| Event::Arrived { peer: link.peer.index() });
+        link.per_core.trace(|| Event::Arrived { peer: link.peer.index() });
     }
 
     /// Asks for the chunk from `offset` on. The last request for this message has been answered.

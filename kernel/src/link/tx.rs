@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use moc_hal::{Event, Fence, Hal};
+use moc_hal::{Event, Fence, Hal, Mirror};
 
 use super::Link;
 use crate::buffer::Buffer;
@@ -75,7 +75,7 @@ impl<C: Config> Tx<C> {
         self.notices = self.notices.wrapping_add(1);
         link.announce(Layout::NOTICES, self.notices.into());
         if link.peer.index() == link.hal().rank() {
-            link.port.has_own_notices.set(true);
+            link.per_core.has_own_notices.set(true);
         }
     }
 
@@ -94,7 +94,7 @@ impl<C: Config> Tx<C> {
         words: [u32; N],
     ) -> usize {
         let (peer, tag, collective) = (link.peer.index(), label.tag, label.context.is_collective());
-        link.port.trace(|| Event::Sent { peer, tag, len: words[1], collective });
+        link.per_core.trace(|| Event::Sent { peer, tag, len: words[1], collective });
         let address = link.outbound(Layout::envelope(id));
         // SAFETY: every envelope has room for those two, and four words of payload.
         link.put(
@@ -168,7 +168,9 @@ impl<C: Config> Tx<C> {
                 link.write(to, is_staged, Buffer::new(data, len), 0, len);
             }
             if is_staged {
-                hal.offer_staged(link.peer.index(), to - link.own(0), len);
+                if let Some(mirror) = hal.mirror() {
+                    mirror.offer_staged(link.peer.index(), to - link.own(0), len);
+                }
             }
         }
         Self::put_header(link, header_at, header);
@@ -191,8 +193,10 @@ impl<C: Config> Tx<C> {
     /// These bytes lie in the window, and have all been written.
     #[inline(always)]
     pub unsafe fn point<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize, len: usize) {
-        // SAFETY: the bytes are as `offer_staged` needs them.
-        unsafe { link.hal().offer_staged(link.peer.index(), offset, len) };
+        if let Some(mirror) = link.hal().mirror() {
+            // SAFETY: the bytes are as `offer_staged` needs them.
+            unsafe { mirror.offer_staged(link.peer.index(), offset, len) };
+        }
         Self::put_place(link, link.outbound(Layout::envelope(id)), offset);
     }
 
@@ -222,8 +226,10 @@ impl<C: Config> Tx<C> {
         let lent = address.and_then(|address| find_region(hal, address as usize, len));
         let (region, offset) = lent.unwrap_or_default();
         if lent.is_some() && link.is_up() {
-            // SAFETY: the bytes stay as they are until `end_loan`, or the link's cut, ends the offer.
-            unsafe { hal.offer_lent(link.peer.index(), id.index(), offset, len) };
+            if let Some(mirror) = hal.mirror() {
+                // SAFETY: the bytes stay as they are until `end_loan`, or the link's cut, ends the offer.
+                unsafe { mirror.offer_lent(link.peer.index(), id.index(), offset, len) };
+            }
         }
         let (low, high) = (offset as u32, (offset as u64 >> 32) as u32);
         Self::put_body(link, id, label, [label.tag, count, 0, low, high, region]);
@@ -233,7 +239,9 @@ impl<C: Config> Tx<C> {
     /// The buffer of the message `id` may change once this returns.
     #[inline(always)]
     pub fn end_loan<H: Hal>(link: &Link<C, H>, id: Id<C>) {
-        link.hal().end_offers(link.peer.index(), Some(id.index()));
+        if let Some(mirror) = link.hal().mirror() {
+            mirror.end_offers(link.peer.index(), Some(id.index()));
+        }
     }
 
     /// Hands an envelope over, or changes what its header says. `header` has the generation of the
@@ -301,7 +309,7 @@ impl<C: Config> Tx<C> {
             self.wants_ring = false;
             link.store(Layout::WANT, 0);
             // The peer may see that before it has rung. Whoever still waits asks again.
-            link.port.wake_tasks();
+            link.per_core.wake_tasks();
         }
     }
 

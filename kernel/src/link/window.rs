@@ -41,7 +41,7 @@ pub(crate) fn publish<C: Config, H: Hal>(links: &Links<C, H>) {
     let link = &links[Peer::<C>::FIRST];
     let (hal, own) = (link.hal(), OwnHeader::of(link));
     let incarnation = next_incarnation(links, &own);
-    link.port.set_incarnation(incarnation);
+    link.per_core.set_incarnation(incarnation);
     own.set(header::INCARNATION, 0);
     own.set(header::LATEST, incarnation);
     hal.fence(Fence::Release);

@@ -10,7 +10,7 @@ use crate::buffer::Buffer;
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::End;
-use crate::kernel::{Call, Kernel, Look, Outcome};
+use crate::kernel::{Call, Check, Kernel, Outcome};
 use crate::names::Owner;
 use crate::recv::{Filter, Miss, Receive, Target};
 use crate::send::{Message, Mode, Started};
@@ -31,7 +31,7 @@ pub(crate) unsafe fn send<C: Config, H: Hal>(
     #[inline(never)]
     fn run<C: Config, H: Hal>(sending: &Sending<'_, C, H>, deadline: &Deadline) -> End {
         if sending.start() {
-            sending.kernel().wait(deadline, None, &mut |_| Look::new(sending.is_ready(), false));
+            sending.kernel().wait(deadline, None, &mut |_| Check::new(sending.is_ready(), false));
         }
         sending.end()
     }
@@ -111,20 +111,20 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
     mut miss: Outcome,
 ) -> Outcome {
     let losses = if C::RELINKS {
-        MaybeUninit::new(kernel.port().losses.get())
+        MaybeUninit::new(kernel.per_core().losses.get())
     } else {
         MaybeUninit::uninit()
     };
     let named = Named { peer, context, tag, into, room, losses };
 
-    // SAFETY: the room and the call are valid, and with nothing posted this receive is first in line.
+    // SAFETY: the room and the call are valid, and with nothing posted this receive is first in order.
     unsafe {
         while Kernel::<C, H>::DOZES && miss == Outcome::NOTHING {
             let has_slept = kernel.doze(
                 &(*call).deadline,
                 || named.filter().wait(),
                 #[inline(always)]
-                |engine, pass| engine.is_idle(kernel.port(), pass, read_volatile(&named.peer)),
+                |engine, pass| engine.is_idle(kernel.per_core(), pass, read_volatile(&named.peer)),
             );
             if !has_slept {
                 return post(kernel, &named, &mut *call, true);
@@ -176,7 +176,7 @@ unsafe fn post<C: Config, H: Hal>(
 ) -> Outcome {
     // SAFETY: it is set for such a configuration.
     let losses = C::RELINKS.then(|| unsafe { named.losses.assume_init() });
-    if let Some(losses) = losses.filter(|losses| *losses != kernel.port().losses.get())
+    if let Some(losses) = losses.filter(|losses| *losses != kernel.per_core().losses.get())
         && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, losses))
     {
         return Outcome::of::<C>(End::Lost(fault), named.peer, 0);

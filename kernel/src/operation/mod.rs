@@ -21,19 +21,19 @@ pub(crate) use self::request::{Handle, Running};
 pub(crate) use self::send::Sending;
 pub(crate) use self::turn::Turn;
 use crate::config::Config;
-use crate::kernel::{Age, Kernel, Look, Moment};
+use crate::kernel::{Age, Check, Kernel, Moment};
 
 /// Something that a blocking call or a future waits for.
 pub(crate) trait Operation<C: Config, H: Hal + 'static> {
     fn kernel(&self) -> &Kernel<C, H>;
 
     /// Moves it along in its own caller's turn.
-    fn look(&self, moment: Moment) -> Look;
+    fn check(&self, moment: Moment) -> Check;
 
-    /// Waits until it is ready or the deadline passes, after a first look.
+    /// Waits until it is ready or the deadline passes, after a first check.
     #[inline(always)]
     fn block(&self, deadline: Deadline) -> bool {
-        self.kernel().wait(&deadline, None, &mut |moment| self.look(moment))
+        self.kernel().wait(&deadline, None, &mut |moment| self.check(moment))
     }
 
     /// Waits until it is ready, as a future.
@@ -46,7 +46,7 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
                     task,
                     &mut age,
                     #[inline(always)]
-                    |moment| self.look(moment),
+                    |moment| self.check(moment),
                 )
             },
         )

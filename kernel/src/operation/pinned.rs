@@ -31,7 +31,8 @@ struct Claimed<'a, C: Config, H: Hal + 'static>(&'a Kernel<C, H>, &'a Spilled<C>
 impl<C: Config, H: Hal> Drop for Claimed<'_, C, H> {
     fn drop(&mut self) {
         // SAFETY: the message is claimed, and this was its holder.
-        self.0.with(|engine| unsafe { engine.receives().0.spend_claimed(self.0.port(), self.1) });
+        self.0
+            .with(|engine| unsafe { engine.receives().0.spend_claimed(self.0.per_core(), self.1) });
     }
 }
 
@@ -77,7 +78,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         }
     }
 
-    /// Starts a send, which waits in line if a table is full. One that has ended leaves this idle, and
+    /// Starts a send, which waits in the wait queue if a table is full. One that has ended leaves this idle, and
     /// so does a failure.
     ///
     /// # Safety
@@ -96,8 +97,8 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
             && sending.start()
         {
             // A task that sleeps has to make room for it.
-            if H::SWITCHES_TASKS && sending.is_in_line() {
-                kernel.port().wake_tasks();
+            if H::SWITCHES_TASKS && sending.is_waiting() {
+                kernel.per_core().wake_tasks();
             }
             return Ok(());
         }
@@ -157,16 +158,17 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
                 Stage::Receiving(view) => {
                     let kernel = view.kernel();
                     let op = self.hold(kernel, receive(view.op().filter())).op();
-                    kernel
-                        .with(|engine| engine.receives().0.hand_over(kernel.port(), view.op(), op));
+                    kernel.with(|engine| {
+                        engine.receives().0.hand_over(kernel.per_core(), view.op(), op)
+                    });
                     if H::SWITCHES_TASKS {
-                        kernel.port().wake_tasks();
+                        kernel.per_core().wake_tasks();
                     }
                 }
                 &Stage::Claimed(Claimed(kernel, spilled)) => {
                     let op = self.hold(kernel, receive(spilled.filter())).op();
                     kernel.with(|engine| {
-                        engine.receives().0.deliver_spilled(kernel.port(), spilled, op)
+                        engine.receives().0.deliver_spilled(kernel.per_core(), spilled, op)
                     });
                 }
                 _ => return,
@@ -213,7 +215,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         let op = Receive::new(filter, Buffer::EMPTY, Target::Borrowed);
         // SAFETY: the send has ended, this stays where it is, and the receive has no buffer.
         match unsafe { self.enter(Stage::Confirming(Receiving::new(kernel, op))) } {
-            // An early return would first look through the other posted receives.
+            // An early return would first search the other posted receives.
             Stage::Confirming(receiving) => receiving.start(Miss::Other),
             _ => true,
         }

@@ -5,8 +5,8 @@ use moc_hal::{Deadline, Hal};
 use super::Operation;
 use crate::config::Config;
 use crate::error::{End, Error};
-use crate::kernel::{Kernel, Look, Moment};
-use crate::port::Progress;
+use crate::kernel::{Check, Kernel, Moment};
+use crate::per_core::Progress;
 use crate::recv::{Miss, Receive, Target};
 
 /// A receive, wherever it lies. Holding one proves that it is this kernel's, that it stays where
@@ -71,7 +71,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     fn first_turn(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) {
         if (Self { kernel, op }).turn() == Progress::MORE && H::SWITCHES_TASKS {
             // A task that sleeps has to carry it on, and no peer will ring for that.
-            kernel.port().wake_tasks();
+            kernel.per_core().wake_tasks();
         }
     }
 
@@ -88,7 +88,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
             if self.op.is_unmatched() {
                 // SAFETY: see the type's doc.
                 unsafe { engine.give_up(self.op) };
-                self.kernel.port().wake_tasks();
+                self.kernel.per_core().wake_tasks();
             }
         });
     }
@@ -145,7 +145,7 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
     }
 
     #[inline(always)]
-    fn look(&self, moment: Moment) -> Look {
+    fn check(&self, moment: Moment) -> Check {
         // A pass does all but write a future's buffer. Its own turn is only cheaper.
         let progress = if self.op.is_unmatched() && moment == Moment::Woken {
             self.turn()
@@ -157,7 +157,7 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
         } else {
             Progress::empty()
         };
-        Look::new(self.op.is_ready(), progress == Progress::MORE)
+        Check::new(self.op.is_ready(), progress == Progress::MORE)
     }
 }
 
@@ -168,12 +168,12 @@ pub(crate) struct Receiving<'a, C: Config, H: Hal + 'static> {
 }
 
 impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
-    /// The receive starts at its first look, or with [`start`](Self::start).
+    /// The receive starts at its first check, or with [`start`](Self::start).
     ///
     /// # Safety
     ///
     /// It is new, and its buffer is valid as its target says until this is dropped. This does not
-    /// move between its first look and its drop.
+    /// move between its first check and its drop.
     #[inline(always)]
     pub unsafe fn new(kernel: &'a Kernel<C, H>, op: Receive<C>) -> Self {
         Self { kernel, op }
@@ -222,7 +222,7 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
         }
     }
 
-    /// Starts a future's receive, but leaves taking its message to a later look.
+    /// Starts a future's receive, but leaves taking its message to a later check.
     #[cold]
     pub fn reserve(&self) {
         // SAFETY: `new` was promised a new receive that stays here until its drop gives it up.

@@ -8,7 +8,7 @@ use super::send::{cancel_send, finish_send, has_send_ended};
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer};
 use crate::error::Error;
-use crate::kernel::{Kernel, Look, Moment, RequestKey};
+use crate::kernel::{Check, Kernel, Moment, RequestKey};
 use crate::names::{Owner, Rank, Status};
 use crate::recv::Receive;
 use crate::send::{Message, Started};
@@ -37,7 +37,7 @@ impl<C: Config> Handle<C> {
     /// The buffer stays valid, and unchanged, until the request is finished.
     #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffer stays valid and unchanged until the request is finished.
         let started = unsafe { kernel.send(message) };
         started
             .map(|it| Self::started(message.peer, it))
@@ -64,7 +64,7 @@ impl<C: Config> Handle<C> {
         let key = requests.insert(op, owner).ok_or(Error::Full(Table::Receives))?;
         let (table, used, capacity) = (Table::Receives, requests.used(), C::Receives::N);
         kernel.trace(Event::Level { table, used, capacity });
-        // SAFETY: the caller's promise, and the entry was just taken.
+        // SAFETY: the buffer stays valid until the request is finished, and the entry was just taken.
         unsafe {
             Received::new(kernel, requests.get(key))
                 .begin()
@@ -140,7 +140,7 @@ impl<C: Config, H: Hal> Running<'_, C, H> {
     /// Waits for its end, or gives it up at the deadline.
     #[inline(never)]
     pub fn wait(self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
-        if self.look(Moment::Woken) != Look::Ready {
+        if self.check(Moment::Woken) != Check::Ready {
             self.block(deadline);
         }
         self.finish(status)
@@ -172,10 +172,10 @@ impl<C: Config, H: Hal> Operation<C, H> for Running<'_, C, H> {
     }
 
     #[inline(always)]
-    fn look(&self, moment: Moment) -> Look {
+    fn check(&self, moment: Moment) -> Check {
         match self.handle {
-            Handle::Receive(key) => self.receive(key).look(moment),
-            _ => Look::new(self.has_ended(), false),
+            Handle::Receive(key) => self.receive(key).check(moment),
+            _ => Check::new(self.has_ended(), false),
         }
     }
 }

@@ -5,7 +5,7 @@ use moc_hal::Hal;
 use super::Operation;
 use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error};
-use crate::kernel::{Kernel, Look, Moment};
+use crate::kernel::{Check, Kernel, Moment};
 use crate::names::Rank;
 use crate::send::{Message, Mode, Started, Waiter};
 
@@ -50,7 +50,7 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         self.enlist()
     }
 
-    /// Takes a place in line if a table was full, and says whether it is under way.
+    /// Takes a place in the wait queue if a table was full, and says whether it is under way.
     pub fn enlist(&self) -> bool {
         if self.waiter.full_table().is_some() {
             self.kernel.with(|engine| {
@@ -59,7 +59,7 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
                 unsafe { sends.enlist(link, &self.waiter) };
             });
         }
-        self.waiter.is_in_line() || self.id().is_some()
+        self.waiter.is_waiting() || self.id().is_some()
     }
 
     #[inline(always)]
@@ -72,22 +72,22 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         if let Ok(Started::Pending(id)) = self.waiter.outcome() { Some(id) } else { None }
     }
 
-    pub fn is_in_line(&self) -> bool {
-        self.waiter.is_in_line()
+    pub fn is_waiting(&self) -> bool {
+        self.waiter.is_waiting()
     }
 
     pub fn is_ready(&self) -> bool {
         let is_draft = self.waiter.message().mode == Mode::Draft;
-        !self.waiter.is_in_line()
+        !self.waiter.is_waiting()
             && self.id().is_none_or(|id| is_draft || has_send_ended(self.kernel, self.peer(), id))
     }
 
     /// Asks for it to end with no effect, if it still can.
     pub fn cancel(&self) {
-        if self.is_in_line() {
+        if self.is_waiting() {
             let _ = self.release();
             self.waiter.set_outcome(Err(End::Cancelled));
-            self.kernel.port().wake_tasks();
+            self.kernel.per_core().wake_tasks();
         } else if let Some(id) = self.id() {
             cancel_send(self.kernel, self.peer(), id);
         }
@@ -104,8 +104,8 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     fn poll(&self) {
         // SAFETY: what `new` was promised, and this is its caller's turn.
         self.kernel.with(|engine| unsafe {
-            if self.waiter.is_in_line() {
-                engine.poll_line(&self.waiter);
+            if self.waiter.is_waiting() {
+                engine.poll_waiting(&self.waiter);
             }
             let (sends, link) = engine.outbound(self.peer());
             self.id().into_iter().for_each(|id| sends.poll(link, id));
@@ -131,9 +131,9 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         end.error(Rank::of(self.peer()), 0)
     }
 
-    /// Takes it out of the line, and gives what it holds to the caller.
+    /// Takes it out of the wait queue, and gives what it holds to the caller.
     pub fn release(&self) -> Result<Started<C>, End> {
-        if self.waiter.is_in_line() {
+        if self.waiter.is_waiting() {
             self.kernel.with(|engine| {
                 let (sends, link) = engine.outbound(self.peer());
                 sends.delist(link, &self.waiter);
@@ -173,12 +173,12 @@ impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
     }
 
     #[inline(always)]
-    fn look(&self, _: Moment) -> Look {
+    fn check(&self, _: Moment) -> Check {
         // A pass does all for a send whose buffer is always in reach.
         if self.waiter.message().mode == Mode::Polled {
             self.poll();
         }
-        Look::new(self.is_ready(), false)
+        Check::new(self.is_ready(), false)
     }
 }
 

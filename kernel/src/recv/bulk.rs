@@ -8,7 +8,7 @@ use super::op::{Receive, Target};
 use crate::bus::{self, Bus, Fetched, Unreached};
 use crate::config::Config;
 use crate::link::{Link, Source};
-use crate::port::Progress;
+use crate::per_core::Progress;
 
 /// The get on the bulk channel. Zeros say that it is free.
 pub(super) struct Bulk {
@@ -102,7 +102,7 @@ impl Bulk {
             } else if let Some(into) = buffer.contiguous() {
                 let (into, len) =
                     (into.wrapping_add(done), if is_polled { left.min(*budget) } else { left });
-                // SAFETY: the caller's promise.
+                // SAFETY: the source and the buffer hold these bytes, and stay until the get has stopped.
                 match unsafe { bus.fetch(from, into, len, *budget, self.owner == 0) }? {
                     Fetched::Copied(len) => len,
                     Fetched::Later => return Ok(moved),
@@ -114,7 +114,7 @@ impl Bulk {
                 }
             } else if bus.by_cpu() {
                 let (len, mut result) = (left.min(*budget), Ok(()));
-                // SAFETY: the caller's promise.
+                // SAFETY: the source and the buffer hold these bytes.
                 unsafe {
                     buffer.runs(done, len, |before, run, len| {
                         result = result.and_then(|()| bus.get(from + before, run, len));

@@ -8,7 +8,7 @@ use crate::bus::Bus;
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
 use crate::link::{Incoming, Link, Links};
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::slab::RankSet;
 use crate::wire::envelope::Label;
 
@@ -27,7 +27,7 @@ impl<C: Config> Receives<C> {
     }
 
     /// Takes the next message of `peer`, if that has this `label`, is copied, and has at most `room`
-    /// bytes. Otherwise nothing has changed. Its receive must be first in line for it.
+    /// bytes. Otherwise nothing has changed. Its receive must be first in order for it.
     #[inline(always)]
     pub fn take<H: Hal>(
         &mut self,
@@ -88,7 +88,7 @@ impl<C: Config> Receives<C> {
         false
     }
 
-    /// The source and the tag that a receive may [`take`](Self::take), since it is first in line
+    /// The source and the tag that a receive may [`take`](Self::take), since it is first in order
     /// for them.
     #[inline(always)]
     pub fn choose<H: Hal>(
@@ -165,7 +165,7 @@ impl<C: Config> Receives<C> {
     #[inline(always)]
     pub unsafe fn have_taken<H: Hal>(
         &mut self,
-        port: &Port<C, H>,
+        per_core: &PerCore<C, H>,
         op: &Receive<C>,
         peer: Peer<C>,
         tag: u32,
@@ -175,10 +175,10 @@ impl<C: Config> Receives<C> {
         unsafe { self.unpost(op) };
         if op.filter().named().is_none() {
             // The turn has just been looked up.
-            self.turns.pass(peer.next(port.hal().ranks()));
+            self.turns.pass(peer.next(per_core.hal().ranks()));
         }
         op.set_message(peer, tag, len);
         op.set_state(State::Done);
-        op.trace_release(port);
+        op.trace_release(per_core);
     }
 }

@@ -8,7 +8,7 @@ use moc_hal::Hal;
 use super::op::Spilled;
 use crate::chain::Chain;
 use crate::config::{Config, Envelopes, Id, IfSpills, spills};
-use crate::error::{Fault, check};
+use crate::error::{Fault, ensure};
 use crate::link::{Envelope, Link, Rx};
 use crate::slab::{Array, Key, RankSet};
 use crate::wire::envelope::{Header, Label};
@@ -124,7 +124,7 @@ impl<C: Config> Inbound<C> {
     pub fn queue<H: Hal>(&mut self, link: &Link<C, H>, header: Header) -> Result<Id<C>, Fault> {
         let id = self.rx.next_id();
         self.rx.follow(header)?;
-        check(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
+        ensure(!self.marks(id).intersects(Marks::QUEUED), Fault::BadId)?;
         Rx::trace_arrival(link);
         *self.marks(id) = Marks::QUEUED;
         if spills::<C>() {

@@ -31,7 +31,7 @@ use crate::config::{Config, Id, IfSpills, Peer, spills};
 use crate::error::{End, Fault};
 use crate::link::{Envelope, Link, Links, Rx};
 use crate::names::{Rank, Status, Tag};
-use crate::port::{Port, Progress};
+use crate::per_core::{PerCore, Progress};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Context, Header, Label};
 use crate::wire::lane::{Layout, Reply};
@@ -130,8 +130,8 @@ impl<C: Config> Receives<C> {
         unsafe { self.queue(op.filter().context()).push(op) };
     }
 
-    /// Posts a new receive without a look at the envelopes if it takes just what the last posted one
-    /// does, and says whether it did. A look would only pull at the line that the peer is writing.
+    /// Posts a new receive without a check of the envelopes if it takes just what the last posted one
+    /// does, and says whether it did. A check would only pull at the line that the peer is writing.
     ///
     /// # Safety
     ///
@@ -200,9 +200,9 @@ impl<C: Config> Receives<C> {
                 let inbound = &mut self.peers[peer];
                 if !is_up {
                     if let Some(fault) =
-                        link.port().standings().fault(peer).filter(|_| filter.named().is_some())
+                        link.per_core().standings().fault(peer).filter(|_| filter.named().is_some())
                     {
-                        self.fail(link.port(), op, End::Lost(fault));
+                        self.fail(link.per_core(), op, End::Lost(fault));
                     }
                 // One that was posted before has seen all that are in the unexpected queue.
                 } else if is_new
@@ -217,7 +217,7 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    /// Gives a new receive its place in line. A message that is still in its lane stays there.
+    /// Gives a new receive its place in order. A message that is still in its lane stays there.
     ///
     /// # Safety
     ///
@@ -310,7 +310,7 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    /// Matches a receive that is first in line for an unmatched message with that.
+    /// Matches a receive that is first in order for an unmatched message with that.
     #[inline(never)]
     unsafe fn bind<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>, id: Id<C>) {
         let (peer, header) = (link.peer(), Envelope::of(link, id).header());
@@ -330,7 +330,7 @@ impl<C: Config> Receives<C> {
             let tag = op.filter().tag_or(Envelope::of(link, id).tag());
             op.set_message(peer, tag, Envelope::of(link, id).len());
             op.set_id(id);
-            self.transfers.enter(link.port(), op, state);
+            self.transfers.enter(link.per_core(), op, state);
             // It would otherwise wait behind the long ones.
             if op.target() == Target::Borrowed && header.kind() == Header::INLINE {
                 self.transfers.advance(link, &mut self.peers[peer], op, &mut { usize::MAX });
@@ -403,11 +403,11 @@ impl<C: Config> Receives<C> {
     /// Ends a receive of this kernel's that has not ended.
     #[cold]
     #[inline(never)]
-    unsafe fn fail<H: Hal>(&mut self, port: &Port<C, H>, op: &Receive<C>, end: End) {
+    unsafe fn fail<H: Hal>(&mut self, per_core: &PerCore<C, H>, op: &Receive<C>, end: End) {
         // SAFETY: it is this kernel's, and so keeps the module's promise.
         unsafe {
             self.unpost(op);
-            self.transfers.enter(port, op, State::Failed);
+            self.transfers.enter(per_core, op, State::Failed);
         }
         op.set_end(end);
     }
@@ -436,14 +436,14 @@ impl<C: Config> Receives<C> {
             end = if is_futile { End::TooSlow } else { end };
         }
         // SAFETY: it is this kernel's, and has not ended.
-        unsafe { self.fail(link.port(), op, end) };
+        unsafe { self.fail(link.per_core(), op, end) };
         if is_matched {
             self.peers[op.peer()].put_back(op.id());
             // The envelope of a peer that is lost may be its next boot's by now.
             if link.is_up() {
                 self.assign(link, op.id());
             }
-            link.port().wake_tasks();
+            link.per_core().wake_tasks();
         }
     }
 
@@ -501,7 +501,7 @@ impl<C: Config> Receives<C> {
         // SAFETY: the module's promise; only the receive last given leaves the chain.
         unsafe {
             for op in self.all_posted().filter(|op| op.filter().named() == Some(link.peer())) {
-                self.fail(link.port(), op, End::Lost(fault));
+                self.fail(link.per_core(), op, End::Lost(fault));
             }
         }
         self.transfers.abandon(link, fault);
@@ -523,9 +523,9 @@ impl<C: Config> Receives<C> {
     }
 
     /// Tells the HAL what every unfinished receive waits for.
-    pub fn trace_waits<H: Hal>(&self, port: &Port<C, H>) {
+    pub fn trace_waits<H: Hal>(&self, per_core: &PerCore<C, H>) {
         for op in self.iter().filter(|op| !op.is_ready()) {
-            port.trace(|| Event::Waiting(op.filter().wait()));
+            per_core.trace(|| Event::Waiting(op.filter().wait()));
         }
     }
 }

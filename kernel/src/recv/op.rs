@@ -9,7 +9,7 @@ use crate::chain::{Hook, Node};
 use crate::config::{Config, Id, Peer, spills};
 use crate::error::{End, Error};
 use crate::names::{Rank, Status, Tag};
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::slab::RankSet;
 use crate::wire::envelope::{Context, Label};
 
@@ -406,10 +406,10 @@ impl<C: Config> Receive<C> {
     }
 
     /// Tells the HAL that the buffer has gone back to its owner.
-    pub(super) fn trace_release<H: Hal>(&self, port: &Port<C, H>) {
+    pub(super) fn trace_release<H: Hal>(&self, per_core: &PerCore<C, H>) {
         if self.is_slice() {
             let (address, len) = (self.address.get() as usize, self.capacity.get() as usize);
-            port.trace(|| Event::Released { address, len });
+            per_core.trace(|| Event::Released { address, len });
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::chain::{Chain, Hook};
 use crate::config::{Config, Id, Peer, spills};
 use crate::error::{End, Fault};
 use crate::link::{Envelope, Link, Rx};
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::slab::RankSet;
 use crate::wire::envelope::{Context, Header, Label};
 use crate::wire::lane::{KEPT_IDS, Reply};
@@ -269,7 +269,7 @@ impl<C: Config> Receives<C> {
             if !node.op.is_whole() {
                 self.give_up(link, &node.op);
                 node.confirmation.set(None);
-                self.spend(link.port(), node);
+                self.spend(link.per_core(), node);
             }
         }
         node.op.is_whole()
@@ -291,7 +291,7 @@ impl<C: Config> Receives<C> {
             if let Some(node) = self.claim_spilled(link, &op.filter()) {
                 self.unpost(op);
                 self.pass_turn(link, op);
-                self.deliver_spilled(link.port(), node, op);
+                self.deliver_spilled(link.per_core(), node, op);
             }
         }
         !op.is_posted()
@@ -304,7 +304,7 @@ impl<C: Config> Receives<C> {
     /// The receive's buffer is valid now, and the message is not used again.
     pub unsafe fn deliver_spilled<H: Hal>(
         &mut self,
-        port: &Port<C, H>,
+        per_core: &PerCore<C, H>,
         node: &Spilled<C>,
         op: &Receive<C>,
     ) {
@@ -312,30 +312,30 @@ impl<C: Config> Receives<C> {
         // SAFETY: the message is claimed and has all its bytes, and the buffer has room up to its end.
         unsafe {
             if let Some(lost @ End::Lost(_)) = node.op.ended() {
-                self.fail(port, op, lost);
+                self.fail(per_core, op, lost);
             } else {
                 op.buffer().fill(0, node.op.slice().0, op.end() as usize);
                 op.set_state(op.natural_end());
             }
-            self.spend_claimed(port, node);
+            self.spend_claimed(per_core, node);
         }
     }
 
     /// # Safety
     ///
     /// The message has been claimed, and is not used again.
-    pub unsafe fn spend_claimed<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
+    pub unsafe fn spend_claimed<H: Hal>(&mut self, per_core: &PerCore<C, H>, node: &Spilled<C>) {
         // SAFETY: a claimed message is in that chain, and its receive has ended.
         unsafe {
             self.spills.claimed.remove(node);
-            self.spend(port, node);
+            self.spend(per_core, node);
         }
     }
 
     /// # Safety
     ///
     /// The message is in no chain, its receive has ended, and it is not used again.
-    unsafe fn spend<H: Hal>(&mut self, port: &Port<C, H>, node: &Spilled<C>) {
+    unsafe fn spend<H: Hal>(&mut self, per_core: &PerCore<C, H>, node: &Spilled<C>) {
         let spent = &mut self.peers[node.op.peer()].heap.spent;
         // SAFETY: it is in no chain, and stays until it is handed back.
         unsafe {
@@ -346,7 +346,7 @@ impl<C: Config> Receives<C> {
             }
         }
         self.spills.spent.insert(node.op.peer());
-        port.has_chores.set(true);
+        per_core.has_deferred_work.set(true);
     }
 
     /// Drops the spilled messages that are `stale`.
@@ -361,7 +361,7 @@ impl<C: Config> Receives<C> {
             for node in self.peers[link.peer()].heap.spilled.nodes() {
                 if stale(node.label()) && self.unspill(link, node) {
                     node.is_discarded.set(true);
-                    self.spend(link.port(), node);
+                    self.spend(link.per_core(), node);
                 }
             }
         }
@@ -384,7 +384,7 @@ impl<C: Config> Receives<C> {
             self.peers[peer].reset();
             for node in nodes {
                 node.confirmation.set(None);
-                self.spend(link.port(), node);
+                self.spend(link.per_core(), node);
             }
         }
         self.spills.acquit(peer);

@@ -14,7 +14,7 @@ use crate::chain::Chain;
 use crate::config::Config;
 use crate::error::{End, Fault};
 use crate::link::{Chunk, Envelope, Link, Rx, Source};
-use crate::port::{Port, Progress};
+use crate::per_core::{PerCore, Progress};
 use crate::wire::envelope::Header;
 use crate::wire::lane::{Layout, Reply};
 
@@ -57,8 +57,13 @@ impl<C: Config> Transfers<C> {
     /// Stops any transfer to a receive's buffer, and moves it to the chain of `state`, if that has
     /// one. Whoever cuts a transfer short wakes the tasks, since another may wait for its channel.
     #[inline(never)]
-    pub unsafe fn enter<H: Hal>(&mut self, port: &Port<C, H>, op: &Receive<C>, state: State) {
-        self.bulk.stop(port.hal(), op);
+    pub unsafe fn enter<H: Hal>(
+        &mut self,
+        per_core: &PerCore<C, H>,
+        op: &Receive<C>,
+        state: State,
+    ) {
+        self.bulk.stop(per_core.hal(), op);
         // SAFETY: the module's promise, and a receive's state names the chain that it is in.
         unsafe {
             self.chain(op).into_iter().for_each(|chain| chain.remove(op));
@@ -66,7 +71,7 @@ impl<C: Config> Transfers<C> {
             self.chain(op).into_iter().for_each(|chain| chain.push(op));
         }
         if op.has_ended() {
-            op.trace_release(port);
+            op.trace_release(per_core);
         }
     }
 
@@ -96,7 +101,7 @@ impl<C: Config> Transfers<C> {
                     _ => op.natural_end(),
                 };
                 // SAFETY: the module's promise.
-                unsafe { self.enter(link.port(), op, state) };
+                unsafe { self.enter(link.per_core(), op, state) };
                 if is_withdrawn {
                     op.set_end(End::Withdrawn);
                 }
@@ -160,7 +165,7 @@ impl<C: Config> Transfers<C> {
         unsafe {
             for ops in [self.moving.nodes(), self.held.nodes()] {
                 for op in ops.filter(|op| op.peer() == link.peer()) {
-                    self.enter(link.port(), op, State::Failed);
+                    self.enter(link.per_core(), op, State::Failed);
                     op.set_end(End::Lost(fault));
                 }
             }

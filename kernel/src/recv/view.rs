@@ -6,7 +6,7 @@ use super::Receives;
 use super::op::{Receive, State};
 use crate::config::Config;
 use crate::link::{Envelope, Link};
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::wire::envelope::Header;
 use crate::wire::lane::Reply;
 
@@ -31,7 +31,7 @@ impl<C: Config> Receives<C> {
     /// ready or this is called again.
     pub unsafe fn aim<H: Hal>(
         &mut self,
-        port: &Port<C, H>,
+        per_core: &PerCore<C, H>,
         op: &Receive<C>,
         part: Option<(u32, *mut u8, u32)>,
     ) {
@@ -39,11 +39,11 @@ impl<C: Config> Receives<C> {
             return;
         }
         if op.is_moving() {
-            port.wake_tasks();
+            per_core.wake_tasks();
         }
         let state = if part.is_some() { State::Fetching } else { State::Viewing };
         // SAFETY: it is this kernel's and matched, and it has its buffer before anything is fetched.
-        unsafe { self.transfers.enter(port, op, state) };
+        unsafe { self.transfers.enter(per_core, op, state) };
         let (offset, into, len) = part.unwrap_or((0, core::ptr::null_mut(), 0));
         op.aim(offset, into, len);
     }
@@ -55,18 +55,18 @@ impl<C: Config> Receives<C> {
     /// The view is this kernel's, and `op` has its filter and is as [`post`](Self::post) needs.
     pub unsafe fn hand_over<H: Hal>(
         &mut self,
-        port: &Port<C, H>,
+        per_core: &PerCore<C, H>,
         view: &Receive<C>,
         op: &Receive<C>,
     ) {
         // SAFETY: both are this kernel's, and the message has one receive at a time.
         unsafe {
             if let Some(end) = view.ended() {
-                return self.fail(port, op, end);
+                return self.fail(per_core, op, end);
             }
-            self.transfers.enter(port, view, State::Done);
+            self.transfers.enter(per_core, view, State::Done);
             op.set_id(view.id());
-            self.transfers.enter(port, op, State::Fetching);
+            self.transfers.enter(per_core, op, State::Fetching);
         }
     }
 
@@ -78,7 +78,7 @@ impl<C: Config> Receives<C> {
     pub unsafe fn consume_view<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) {
         if op.state() == State::Viewing {
             // SAFETY: it is this kernel's, and matched.
-            unsafe { self.transfers.enter(link.port(), op, State::Done) };
+            unsafe { self.transfers.enter(link.per_core(), op, State::Done) };
             self.peers[op.peer()].consume(link, op.id(), Reply::Delivered);
         }
     }

@@ -45,7 +45,7 @@ impl<C: Config> Sends<C> {
         let record = &outbound.ids[id];
         let is_plain = record.stage == Stage::Draft && record.block().is_none();
         let is_alone =
-            outbound.owned == 1 && outbound.line.is_empty() && outbound.ids.is_backlog(id);
+            outbound.owned == 1 && outbound.queue.is_empty() && outbound.ids.is_backlog(id);
         if !(is_plain
             && is_alone
             && link.is_up()
@@ -104,7 +104,7 @@ impl<C: Config> Sends<C> {
             }
         }
         if outbound.owned != 0 || common.is_wanted {
-            link.port().wake_tasks();
+            link.per_core().wake_tasks();
         }
         self.transmit(link);
         self.peers[link.peer()].clear_if_idle();

@@ -1,31 +1,31 @@
 //! Sending: finding room for a message, and the order of the sends that wait for it.
 //!
-//! A send that finds no message ID or no block waits in its peer's [`Line`]. One that has those
+//! A send that finds no message ID or no block waits in its peer's [`WaitQueue`]. One that has those
 //! waits in the backlog if its link is not up yet.
 
 mod draft;
 mod ids;
-mod line;
 mod message;
 mod outbound;
 mod outcomes;
 mod payload;
+mod queue;
 mod staging;
 
 use moc_hal::{Event, Hal, Table, Wait};
 
 use self::ids::Stage;
-pub(crate) use self::line::Waiter;
 use self::message::is_medium;
 pub(crate) use self::message::{Message, Mode, Started, is_short};
 use self::outbound::{Common, Outbound};
 pub(crate) use self::outcomes::Flush;
+pub(crate) use self::queue::Waiter;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer, spills};
 use crate::error::{End, Error, Fault};
 use crate::link::{Link, Links, Outgoing, Tx};
 use crate::names::Owner;
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::{KEPT_IDS, Layout};
@@ -33,7 +33,7 @@ use crate::wire::lane::{KEPT_IDS, Layout};
 /// Zeros are valid, and hold nothing.
 #[repr(C)]
 pub(crate) struct Sends<C: Config> {
-    /// Among them are the peers with a send that has an owner, is in line or has yet to leave.
+    /// Among them are the peers with a send that has an owner, is in the wait queue or has yet to leave.
     active: RankSet,
     common: Common<C>,
     peers: Array<Outbound<C>, C::Ranks>,
@@ -59,10 +59,10 @@ impl<C: Config> Sends<C> {
     }
 
     /// A peer to which a send waits for a table, and that table.
-    pub fn first_in_line(&self) -> Option<(Peer<C>, Table)> {
+    pub fn first_waiting(&self) -> Option<(Peer<C>, Table)> {
         let mut active = self.active;
         core::iter::from_fn(|| active.take_from(Peer::<C>::FIRST))
-            .find_map(|peer| Some((peer, self.peers[peer].line.iter().next()?.full_table()?)))
+            .find_map(|peer| Some((peer, self.peers[peer].queue.iter().next()?.full_table()?)))
     }
 
     /// The early return of every send: see [`Outbound::take`]. If it gives nothing, the send has had no
@@ -129,12 +129,12 @@ impl<C: Config> Sends<C> {
     }
 
     /// Fails if a send in the message's context waits for a table, and so must go first.
-    pub fn yield_to_line(&self, message: &Message<C>) -> Result<(), End> {
-        let leader = self.peers[message.peer].line.any_in(message.label.context);
+    pub fn yield_to_waiting(&self, message: &Message<C>) -> Result<(), End> {
+        let leader = self.peers[message.peer].queue.any_in(message.label.context);
         leader.map_or(Ok(()), |leader| leader.outcome().map(drop))
     }
 
-    /// Starts a send that is behind nothing in its line, or fails with no effect. Whoever finds a
+    /// Starts a send that is behind nothing in its wait queue, or fails with no effect. Whoever finds a
     /// table full is woken when that may have changed.
     ///
     /// # Safety
@@ -291,17 +291,17 @@ impl<C: Config> Sends<C> {
         let mut has_started = outbound.ids.backlog().is_some() && self.transmit(link);
         let mut has_no_id = false;
         // SAFETY: only the waiter last given leaves, and the engine runs no owner's code.
-        for waiter in unsafe { self.peers[peer].line.walk() } {
-            let (line, message) = (&self.peers[peer].line, waiter.message());
-            // A line that only memory limits is not searched for sends that cannot start.
+        for waiter in unsafe { self.peers[peer].queue.walk() } {
+            let (queue, message) = (&self.peers[peer].queue, waiter.message());
+            // A wait queue that only memory limits is not searched for sends that cannot start.
             if spills::<C>() && has_no_id && !message.label.context.is_collective() {
-                if line.has_collective() {
+                if queue.has_collective() {
                     continue;
                 }
                 break;
             }
-            if !line.leader(message.label.context).is_some_and(|it| core::ptr::eq(it, waiter)) {
-                if line.is_mixed() {
+            if !queue.leader(message.label.context).is_some_and(|it| core::ptr::eq(it, waiter)) {
+                if queue.is_mixed() {
                     continue;
                 }
                 break;
@@ -314,14 +314,14 @@ impl<C: Config> Sends<C> {
                     waiter.set_outcome(full);
                 }
                 outcome => {
-                    // SAFETY: it is in this line.
-                    unsafe { self.peers[peer].line.leave(waiter, outcome) };
+                    // SAFETY: it is in this wait queue.
+                    unsafe { self.peers[peer].queue.leave(waiter, outcome) };
                     has_started = true;
                 }
             }
         }
         if has_started {
-            links[peer].port().wake_tasks();
+            links[peer].per_core().wake_tasks();
         }
         is_reaped | has_started
     }
@@ -338,31 +338,31 @@ impl<C: Config> Sends<C> {
         unsafe { outbound.poll(link, &mut self.common.staging, id) };
     }
 
-    /// Puts a send that has found a table full last in line.
+    /// Puts a send that has found a table full last in the wait queue.
     ///
     /// # Safety
     ///
-    /// The waiter is in no line, and stays where it is until [`delist`](Self::delist) or its start.
+    /// The waiter is in no wait queue, and stays where it is until [`delist`](Self::delist) or its start.
     /// Its buffer is as [`start`](Self::start) needs.
     pub unsafe fn enlist<H: Hal>(&mut self, link: &Link<C, H>, waiter: &Waiter<C>) {
         if let Err(error) = link.check_loss() {
             return waiter.set_outcome(Err(error));
         }
         let outbound = &mut self.peers[link.peer()];
-        // SAFETY: the waiter is in no line, and stays until it has left this one.
-        unsafe { outbound.line.join(waiter) };
+        // SAFETY: the waiter is in no wait queue, and stays until it has left this one.
+        unsafe { outbound.queue.join(waiter) };
         outbound.ids.set_limit(None);
         self.active.insert(link.peer());
     }
 
-    /// Takes a send out of the line, if it is there.
+    /// Takes a send out of the wait queue, if it is there.
     pub fn delist<H: Hal>(&mut self, link: &Link<C, H>, waiter: &Waiter<C>) {
-        if waiter.is_in_line() {
-            let line = &mut self.peers[link.peer()].line;
-            // SAFETY: a waiter is only ever in its own peer's line.
-            unsafe { line.leave(waiter, Err(link.end_silence(End::TimedOut))) };
-            if !line.is_empty() {
-                link.port().wake_tasks();
+        if waiter.is_waiting() {
+            let queue = &mut self.peers[link.peer()].queue;
+            // SAFETY: a waiter is only ever in its own peer's wait queue.
+            unsafe { queue.leave(waiter, Err(link.end_silence(End::TimedOut))) };
+            if !queue.is_empty() {
+                link.per_core().wake_tasks();
             }
         }
     }
@@ -392,12 +392,12 @@ impl<C: Config> Sends<C> {
         move |tag| this.peers[peer].ids.all().any(|id| this.confirmation(peer, id) == Some(tag))
     }
 
-    /// Whether a send waits in line for an ID which another holds only until its owner finishes it.
-    /// For the `unconfirmed` peers, one waits outside the line.
+    /// Whether a send waits in the wait queue for an ID which another holds only until its owner finishes it.
+    /// For the `unconfirmed` peers, one waits outside the wait queue.
     pub fn waits_for_owner(&self, unconfirmed: RankSet) -> bool {
         self.active.iter::<C::Ranks>().any(|peer| {
             let outbound = &self.peers[peer];
-            (!outbound.line.is_empty() || unconfirmed.contains(peer))
+            (!outbound.queue.is_empty() || unconfirmed.contains(peer))
                 && outbound.ids.iter().any(|it| it.owner != Owner::NOBODY && it.has_ended())
         })
     }
@@ -416,7 +416,7 @@ impl<C: Config> Sends<C> {
     pub fn cancel<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
         self.settle(link, id);
         self.peers[link.peer()].cancel(link, &mut self.common, id);
-        link.port().wake_tasks();
+        link.per_core().wake_tasks();
     }
 
     /// Brings a send up to date. It does not stay first in the backlog of a link that is up, where
@@ -433,8 +433,10 @@ impl<C: Config> Sends<C> {
     pub fn abandon<H: Hal>(&mut self, link: &mut Link<C, H>, fault: Fault) {
         let outbound = &mut self.peers[link.peer()];
         let error = End::Lost(fault);
-        // SAFETY: each waiter is in this line, and leaves it after it has been given.
-        unsafe { outbound.line.walk().for_each(|waiter| outbound.line.leave(waiter, Err(error))) };
+        // SAFETY: each waiter is in this wait queue, and leaves it after it has been given.
+        unsafe {
+            outbound.queue.walk().for_each(|waiter| outbound.queue.leave(waiter, Err(error)))
+        };
         outbound.abandon(link, &mut self.common, fault);
     }
 
@@ -461,8 +463,8 @@ impl<C: Config> Sends<C> {
     }
 
     /// Fails, once for each peer, if a send that nobody waited for was not received.
-    pub fn report<H: Hal>(&mut self, port: &Port<C, H>, flush: Flush) -> Result<(), Error> {
-        self.common.outcomes.report(port, flush)
+    pub fn report<H: Hal>(&mut self, per_core: &PerCore<C, H>, flush: Flush) -> Result<(), Error> {
+        self.common.outcomes.report(per_core, flush)
     }
 
     /// The first send to `peer`, from index `start` on, that `owner` has not finished.
@@ -473,10 +475,10 @@ impl<C: Config> Sends<C> {
 
     /// The contexts in which a send may yet leave, or be asked about.
     pub fn contexts(&self) -> impl Iterator<Item = Context> {
-        self.peers.as_slice().iter().flat_map(|Outbound { line, ids, .. }| {
+        self.peers.as_slice().iter().flat_map(|Outbound { queue, ids, .. }| {
             let live =
                 ids.iter().filter(|it| it.owner != Owner::NOBODY || it.stage == Stage::Queued);
-            let waiting = line.iter().map(|waiter| waiter.message().label.context);
+            let waiting = queue.iter().map(|waiter| waiter.message().label.context);
             waiting.chain(live.map(|record| record.header.context()))
         })
     }
@@ -484,24 +486,24 @@ impl<C: Config> Sends<C> {
     /// Tells the HAL how full the tables are. What has been returned does not count, read or not.
     #[inline(always)]
     fn trace_levels<H: Hal>(&self, links: &Links<C, H>, peer: Peer<C>) {
-        let (port, staging) = (links[peer].port(), &self.common.staging);
+        let (per_core, staging) = (links[peer].per_core(), &self.common.staging);
         let returned = |peer: Peer<C>| self.peers[peer].returned(&links[peer], staging);
-        port.trace(|| {
+        per_core.trace(|| {
             let used = self.peers[peer].ids.used() - returned(peer).0;
             Event::Level { table: Table::Ids, used, capacity: C::Ids::N }
         });
         if H::TRACES && staging.arena().used() != 0 {
             let freed: usize =
-                Peer::<C>::all(port.hal().ranks()).map(|peer| returned(peer).1).sum();
+                Peer::<C>::all(per_core.hal().ranks()).map(|peer| returned(peer).1).sum();
             let used = staging.arena().used().saturating_sub(freed).min(C::ARENA);
-            port.trace(|| Event::Level { table: Table::Arena, used, capacity: C::ARENA });
+            per_core.trace(|| Event::Level { table: Table::Arena, used, capacity: C::ARENA });
         }
     }
 
     /// Tells the HAL what every unfinished send waits for, and which sends hold the full tables.
-    pub fn trace_waits<H: Hal>(&self, port: &Port<C, H>) {
+    pub fn trace_waits<H: Hal>(&self, per_core: &PerCore<C, H>) {
         let tables = |peer: &'_ Outbound<C>| {
-            peer.line.iter().fold((false, false), |(ids, arena), waiter| {
+            peer.queue.iter().fold((false, false), |(ids, arena), waiter| {
                 match waiter.full_table() {
                     Some(table) => (ids || table == Table::Ids, arena || table == Table::Arena),
                     _ => (ids, arena),
@@ -517,7 +519,7 @@ impl<C: Config> Sends<C> {
             let holders = full.flat_map(|table| outbound.holders(peer, table));
             let rooms = lacking.map(|table| Wait::Room { table });
             for wait in rooms.chain(outbound.waits(peer)).chain(holders) {
-                port.trace(|| Event::Waiting(wait));
+                per_core.trace(|| Event::Waiting(wait));
             }
         }
     }

@@ -3,14 +3,14 @@
 use moc_hal::{Hal, Table, Wait};
 
 use super::ids::{BATCH, Ids, Marks, Record, Stage};
-use super::line::Line;
 use super::message::{Message, Mode, is_medium};
 use super::outcomes::{Flush, Outcomes};
 use super::payload::{answer, copy, offer, release};
+use super::queue::WaitQueue;
 use super::staging::Staging;
 use crate::arena::BlockKey;
 use crate::config::{Config, Id, IfSpills, spills};
-use crate::error::{End, Fault, check};
+use crate::error::{End, Fault, ensure};
 use crate::link::{Link, Outgoing, Tx};
 use crate::names::Owner;
 use crate::wire::envelope::{Header, Label};
@@ -29,7 +29,7 @@ pub(super) struct Common<C: Config> {
 #[repr(C)]
 pub(super) struct Outbound<C: Config> {
     pub tx: Tx<C>,
-    pub line: Line<C>,
+    pub queue: WaitQueue<C>,
     /// How many sends have an owner.
     pub owned: u16,
     /// How many synchronous messages the peer has spilled.
@@ -41,7 +41,7 @@ impl<C: Config> Outbound<C> {
     /// Whether any send is ahead of a new one.
     #[inline(always)]
     pub fn is_queueing(&self) -> bool {
-        !self.line.is_empty() || self.ids.backlog().is_some()
+        !self.queue.is_empty() || self.ids.backlog().is_some()
     }
 
     /// Whether a collective is seen to have the ID that is kept for those. Only a few are looked at.
@@ -310,16 +310,15 @@ impl<C: Config> Outbound<C> {
     ) -> Result<(), Fault> {
         let id = Id::<C>::checked(index).ok_or(Fault::BadId)?;
         let record = &mut self.ids[id];
-        check(matches!(record.stage, Stage::Left | Stage::Sent), Fault::BadId)?;
+        ensure(matches!(record.stage, Stage::Left | Stage::Sent), Fault::BadId)?;
         let end = match reply {
             Reply::Delivered => End::Done,
             Reply::Discarded => End::Discarded,
-            Reply::Dropped => {
-                check(record.header.is_wanted_back(), Fault::BadOutcome).map(|()| End::Cancelled)?
-            }
+            Reply::Dropped => ensure(record.header.is_wanted_back(), Fault::BadOutcome)
+                .map(|()| End::Cancelled)?,
             Reply::Spilled => {
                 let is_synchronous = record.marks.intersects(Marks::SYNCHRONOUS);
-                check(spills::<C>() && is_synchronous, Fault::BadOutcome)?;
+                ensure(spills::<C>() && is_synchronous, Fault::BadOutcome)?;
                 *self.spilled = self.spilled.wrapping_add(1);
                 record.tag = *self.spilled;
                 // It is too late to cancel it, and its owner must not wait for its receiver any more.
@@ -366,7 +365,7 @@ impl<C: Config> Outbound<C> {
         }
         if common.is_wanted {
             common.is_wanted = false;
-            link.port().wake_tasks();
+            link.per_core().wake_tasks();
         }
     }
 
@@ -489,7 +488,7 @@ impl<C: Config> Outbound<C> {
 
     /// What the unfinished sends to `peer` wait for. Those that have gone on count only for a flush.
     pub fn waits(&self, peer: usize) -> impl Iterator<Item = Wait> {
-        let is_flushing = self.tx.wants_ring() && self.line.is_empty();
+        let is_flushing = self.tx.wants_ring() && self.queue.is_empty();
         let unfinished = self.ids.iter().filter(move |record| match record.stage {
             Stage::Left => is_flushing,
             Stage::Ended(_) => false,

@@ -5,7 +5,7 @@ use moc_hal::Hal;
 use crate::config::{Config, Peer};
 use crate::error::{End, Error, Fault};
 use crate::names::Rank;
-use crate::port::Port;
+use crate::per_core::PerCore;
 use crate::slab::RankSet;
 
 /// The messages that a flush is about.
@@ -47,13 +47,13 @@ impl Outcomes {
     /// Reports one peer that was noted, and leaves the others for the next call.
     pub fn report<C: Config, H: Hal>(
         &mut self,
-        port: &Port<C, H>,
+        per_core: &PerCore<C, H>,
         flush: Flush,
     ) -> Result<(), Error> {
         let mut lost = if flush == Flush::All { self.lost } else { self.lost_bulk };
         if let Some(peer) = lost.take_from(Peer::<C>::FIRST) {
             self.forget_losses(peer);
-            let fault = port.standings().fault(peer).unwrap_or(Fault::Restarted);
+            let fault = per_core.standings().fault(peer).unwrap_or(Fault::Restarted);
             return Err(Error::lost(Rank::of(peer), fault));
         }
         let peer = self.discarded.take_from(Peer::<C>::FIRST);

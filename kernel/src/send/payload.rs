@@ -8,7 +8,7 @@ use super::staging::Staging;
 use crate::arena::BlockKey;
 use crate::buffer::Buffer;
 use crate::config::{Config, Id};
-use crate::error::{Fault, check};
+use crate::error::{Fault, ensure};
 use crate::link::{Link, Tx};
 use crate::wire::envelope::{Answer, Header};
 use crate::wire::lane::Layout;
@@ -102,7 +102,7 @@ pub(super) unsafe fn answer<C: Config, H: Hal>(
     record: &mut Record<C>,
 ) {
     let (offset, buffer) = (Tx::chunk_offset(link, id), record.buffer());
-    if link.accept(check(offset < buffer.len(), Fault::BadRange)).is_none() {
+    if link.accept(ensure(offset < buffer.len(), Fault::BadRange)).is_none() {
         return;
     }
     let place = staging.and_then(|staging| staging.chunk_buffer(link.hal(), link.peer(), id));

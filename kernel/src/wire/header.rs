@@ -4,7 +4,7 @@
 use super::lane::Layout;
 use crate::capacity::Capacity;
 use crate::config::{Config, oldest_version};
-use crate::error::{Fault, check};
+use crate::error::{Fault, ensure};
 
 /// The owner's incarnation, or 0 while it is not running.
 pub const INCARNATION: usize = 0;
@@ -104,5 +104,5 @@ pub fn read_protest(first_rank: u32, protester: u32, word: u32) -> Option<Fault>
 /// Whether this rank shares a version with one that speaks those from `oldest` to `newest`.
 #[inline(always)]
 pub fn compare_versions<C: Config>(oldest: u32, newest: u32) -> Result<(), Fault> {
-    check(oldest <= C::APP_VERSION && newest >= oldest_version::<C>(), Fault::AppVersion)
+    ensure(oldest <= C::APP_VERSION && newest >= oldest_version::<C>(), Fault::AppVersion)
 }

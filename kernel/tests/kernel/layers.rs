@@ -17,7 +17,7 @@ const LAYERS: [&str; 26] = [
     "wire",
     "arena",
     "standing",
-    "port",
+    "per_core",
     "bus",
     "crash",
     "link",

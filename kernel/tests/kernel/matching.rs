@@ -150,7 +150,7 @@ impl<C: Config> Trial<C> {
                 // SAFETY: the buffer is never freed or changed.
                 unsafe { raw.start_send((peer, tag), buffer, mode, place) }.and_then(|()| {
                     // Without a heap, a receive could not reach one that waits in line.
-                    if C::BACKGROUND.is_none() && raw::first_in_line(world.kernel()).is_some() {
+                    if C::BACKGROUND.is_none() && raw::first_waiting(world.kernel()).is_some() {
                         raw.finish(place, &mut { raw::BLANK })?;
                     }
                     Ok(Some(place))

@@ -56,7 +56,7 @@ impl<const FLOW: u8> Collective for Collect<FLOW> {
     async unsafe fn run<D: Drives>(&self, run: &Run<'_, D>, _: *mut u8) -> Outcome {
         let own = self.own.as_ref().map(|(own, _)| own.buffer());
         let blocks = &|rank| self.all.buffer(rank);
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffers are valid until the future has ended.
         unsafe {
             match FLOW {
                 GATHER => run.gather(self.root, own, blocks, self.even).await,
@@ -113,7 +113,7 @@ impl Collective for AllToAll {
     async unsafe fn run<D: Drives>(&self, run: &Run<'_, D>, _: *mut u8) -> Outcome {
         let (ours, theirs) = (|rank| self.outgoing.buffer(rank), |rank| self.incoming.buffer(rank));
         let ours = self.outgoing.get(0).map(|_| &ours as _);
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffers are valid until the future has ended.
         unsafe { run.all_to_all(ours, &theirs, self.even) }.await
     }
 }

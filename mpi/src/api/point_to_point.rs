@@ -70,7 +70,7 @@ fn send_during(
 ///
 /// The message is valid, and so is `room` for its length, for as long as the copy is used.
 pub unsafe fn copy_of(message: &Message, room: *mut u8) -> Message {
-    // SAFETY: the caller's promise.
+    // SAFETY: the message is valid, and `room` holds its length while the copy is used.
     unsafe {
         message.pack(0, room, message.len());
         Message::bytes(room, message.len())

@@ -33,7 +33,7 @@ macro_rules! scheme {
                 $how: Reduction<'_>,
             ) -> Outcome {
                 let $this = self;
-                // SAFETY: the caller's promise.
+                // SAFETY: the buffers are valid until the future has ended.
                 unsafe { $call.await }
             }
         }

@@ -37,7 +37,7 @@ struct Broadcast {
 
 impl Collective for Broadcast {
     async unsafe fn run<D: Drives>(&self, run: &Run<'_, D>, _: *mut u8) -> Outcome {
-        // SAFETY: the caller's promise.
+        // SAFETY: the buffers are valid until the future has ended.
         unsafe { run.broadcast(self.root, self.message.buffer()) }.await
     }
 }

@@ -37,7 +37,7 @@ fn receive(comm: &Comm, from: c_int, tag: c_int) -> Result<Action> {
 #[inline(always)]
 unsafe fn has_left(comm: &Comm, message: &Message, action: Action) -> bool {
     let Action::Send(Some((to, tag)), Mode::Standard) = action else { return false };
-    // SAFETY: the caller's promise.
+    // SAFETY: the message is valid now, and is copied if it leaves.
     unsafe { comm.raw().send_at_once(to, tag, message.buffer()) }
 }
 

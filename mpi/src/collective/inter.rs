@@ -109,7 +109,7 @@ impl Scheme for Across {
             Delivery::Everyone => (self.remote_leader, Some(output)),
             Delivery::Shares(_) => (self.remote_leader, Some(Buffer::new(theirs, self.held))),
         };
-        // SAFETY: the caller's promise, and the results lie in the spare bytes.
+        // SAFETY: the buffers are valid, and the results lie in the spare bytes.
         unsafe {
             group.reduce(0, operands.input(), ours, how).await?;
             if group.rank() == 0 {

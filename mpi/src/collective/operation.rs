@@ -137,7 +137,7 @@ impl Operator {
     /// Each operand has `count` packed and aligned elements, and `spare` is its aligned spare memory.
     #[inline(always)]
     pub unsafe fn combine(&self, spare: *mut u8, left: *const u8, right: *mut u8, count: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: each operand has `count` aligned elements, and `spare` is this operator's.
         unsafe {
             match &self.method {
                 Method::Predefined(arithmetic) => (arithmetic.combine)(left, right, count),
@@ -225,7 +225,7 @@ impl Caller {
         count: usize,
     ) {
         let back = layout.first.wrapping_neg();
-        // SAFETY: the caller's promise, and a batch fits a side.
+        // SAFETY: each operand has `count` elements, and a batch fits a side.
         unsafe {
             let call = |left, right, count: usize| {
                 self.function.call((left, right), count, (self.datatype, layout.extent));

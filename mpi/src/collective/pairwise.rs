@@ -39,7 +39,7 @@ impl Collective for Pairwise {
             while let (send, receive) = (sends.next(), receives.next())
                 && send.or(receive).is_some()
             {
-                // SAFETY: the caller's promise.
+                // SAFETY: the buffers are valid until the future has ended.
                 unsafe { run.exchange(send, receive) }.await?;
             }
         }

@@ -60,7 +60,7 @@ impl<S: Scheme> Collective for Reduce<S> {
     #[inline(always)]
     async unsafe fn run<D: Drives>(&self, run: &Run<'_, D>, spare: *mut u8) -> Outcome {
         let spare = spare.wrapping_add(self.scheme.spare());
-        // SAFETY: the caller's promise, and the kernel passes whole packed elements.
+        // SAFETY: the buffers are valid, and the kernel passes whole packed elements.
         unsafe {
             let combine = &|left, right, count| self.operator.combine(spare, left, right, count);
             self.scheme.run(run, &self.operands, self.operator.reduction(spare, combine)).await

@@ -97,7 +97,7 @@ pub fn size(layout: &Layout, len: usize) -> Result<usize> {
 ///
 /// The message is valid, and `into` has room for its [`size`].
 pub unsafe fn pack(message: &Message, mut into: *mut u8) {
-    // SAFETY: the caller's promise, and no number is longer than 16 bytes.
+    // SAFETY: the message is valid, `into` has room, and no number is longer than 16 bytes.
     each(message.layout(), message.base(), message.len(), &mut |field, place| unsafe {
         let mut bytes = [0; 16];
         ptr::copy(place, bytes.as_mut_ptr(), field.native);
@@ -111,7 +111,7 @@ pub unsafe fn pack(message: &Message, mut into: *mut u8) {
 ///
 /// The message may be written, and `from` holds its [`size`].
 pub unsafe fn unpack(message: &Message, mut from: *const u8) {
-    // SAFETY: the caller's promise, and no number is longer than 16 bytes.
+    // SAFETY: the message may be written, `from` holds it, and no number is longer than 16 bytes.
     each(message.layout(), message.base(), message.len(), &mut |field, place| unsafe {
         let mut bytes = [0; 16];
         ptr::copy(from, bytes[16 - field.external..].as_mut_ptr(), field.external);

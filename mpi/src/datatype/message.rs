@@ -81,7 +81,7 @@ impl Message {
     ///
     /// As for [`within`](Self::within).
     pub unsafe fn bytes(base: *mut u8, len: usize) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes are valid whenever the message is used.
         unsafe { Self::within(base, len, predefined::BYTE) }
     }
 
@@ -171,7 +171,7 @@ impl Message {
     ///
     /// The message holds that range, and `into` has room for it.
     pub unsafe fn pack(&self, offset: usize, mut into: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runs are valid, and `into` has room for them.
         self.list.walk().runs(offset, len, &mut |run, len| unsafe {
             ptr::copy(run, into, len);
             into = into.add(len);
@@ -184,7 +184,7 @@ impl Message {
     ///
     /// The message holds that range and may be written, and `from` holds `len` bytes.
     pub unsafe fn unpack(&self, offset: usize, mut from: *const u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the runs may be written, and `from` holds their bytes.
         self.list.walk().runs(offset, len, &mut |run, len| unsafe {
             ptr::copy(from, run, len);
             from = from.add(len);

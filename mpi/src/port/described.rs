@@ -4,7 +4,7 @@ use core::cell::{Cell, UnsafeCell};
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::MaybeUninit;
 
-use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal as _, Interrupts, Reach, Region, RingHandler};
+use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal as _, Mask, Reach, Region, RingHandler};
 use moc_kernel::{Cause, Rank, StartError};
 
 use super::engine::Engine;
@@ -349,7 +349,7 @@ unsafe impl moc_hal::Hal for Hal {
 }
 
 // SAFETY: interrupt sends and the ring's handler are enabled only if `can_mask`, and `moc.h` says what masking must do.
-unsafe impl Interrupts for Hal {
+unsafe impl Mask for Hal {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         let before = self.mask.map_or(0, |mask| mask(self.context));
         let result = run();

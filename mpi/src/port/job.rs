@@ -26,7 +26,7 @@ pub fn machine() -> Option<(&'static str, usize)> {
 pub unsafe fn leave(has_universe: bool) {
     #[cfg(feature = "rt")]
     if !has_universe || moc_rt::boot_count() == 0 {
-        // SAFETY: the caller's promise, and only a spawned core has more to say.
+        // SAFETY: MPI has stopped, and only a spawned core has more to say.
         unsafe { moc_rt::leave() };
     }
 }

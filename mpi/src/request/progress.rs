@@ -56,7 +56,7 @@ pub fn progress(kernel: &Kernel) -> bool {
 }
 
 fn advance() -> bool {
-    let stalled = running::started_kernel().and_then(|it| Some((it, raw::first_in_line(it)?)));
+    let stalled = running::started_kernel().and_then(|it| Some((it, raw::first_waiting(it)?)));
     // A send that has ended holds its ID until it is looked at.
     let has_made_room = stalled.is_some_and(|(kernel, _)| end_sends(kernel));
     match stalled.filter(|_| !has_made_room) {

@@ -34,7 +34,7 @@ use crate::topology::Topology;
 use crate::universe::{COMMAND_NUMBER, Command, Launch, Refusal, UNIVERSE, Universe, tag_for};
 
 /// How long a spawn waits for cores that are in use. Nothing tells a parent that a child has ended.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// How often a core whose freed receives wait for other worlds asks whether those may still send.
@@ -121,7 +121,7 @@ impl Member {
     fn claim(&self, parents: &Group, count: usize) -> core::result::Result<Group, Refusal> {
         let others = self.spare() & !set_of(parents.members().map(usize::from));
         let kernel = port::world().kernel();
-        let (end, could_fit) = (kernel.after(PATIENCE), count <= others.count_ones() as usize);
+        let (end, could_fit) = (kernel.after(LONGEST_WAIT), count <= others.count_ones() as usize);
         while could_fit && !end.has_passed(kernel.hal()) {
             self.release()?;
             match message::ask(CLAIM, count as u32, &[])? {

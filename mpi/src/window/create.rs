@@ -37,16 +37,16 @@ pub struct Plan {
 /// What each rank tells the others.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Card {
+struct Description {
     segment: Address,
     memory: Location,
     unit: u64,
 }
 
 // SAFETY: it is made of 64-bit integers alone.
-unsafe impl Zeroable for Card {}
+unsafe impl Zeroable for Description {}
 // SAFETY: as above.
-unsafe impl Pod for Card {}
+unsafe impl Pod for Description {}
 
 /// Gives every rank's `own`, in the first places of `room`.
 fn gather<'a, T: Pod>(comm: &Comm, own: T, room: &'a mut [T; RANKS]) -> Result<&'a [T]> {
@@ -92,15 +92,20 @@ fn allocated(comm: &Comm, plan: &Plan) -> Result<usize> {
     Ok(size.try_into().unwrap_or(usize::MAX))
 }
 
-fn members(comm: &Comm, plan: &Plan, own: Segment, cards: &[Card]) -> Result<Boxed<[Member]>> {
-    let (kernel, head) = (comm.inner().kernel(), queue::bytes(cards.len()));
+fn members(
+    comm: &Comm,
+    plan: &Plan,
+    own: Segment,
+    descriptions: &[Description],
+) -> Result<Boxed<[Member]>> {
+    let (kernel, head) = (comm.inner().kernel(), queue::bytes(descriptions.len()));
     let (mut own, mut next_shared) = (Some(own), None);
-    let member = |(rank, card): (usize, &Card)| {
+    let member = |(rank, description): (usize, &Description)| {
         let core = comm.inner().world_rank(Rank::new(rank as u8))?;
         let own = own.take_if(|_| rank == comm.rank());
         let is_own = own.is_some();
-        let segment = own.unwrap_or_else(|| Segment::open(kernel, core, card.segment));
-        let (len, memory) = (card.memory.len as usize, segment.start().offset(head));
+        let segment = own.unwrap_or_else(|| Segment::open(kernel, core, description.segment));
+        let (len, memory) = (description.memory.len as usize, segment.start().offset(head));
         let reach = match plan.flavour {
             Flavour::Shared => {
                 let start = next_shared.unwrap_or(memory.pointer().ok_or(UNSHARED))?;
@@ -109,17 +114,17 @@ fn members(comm: &Comm, plan: &Plan, own: Segment, cards: &[Card]) -> Result<Box
             }
             Flavour::Allocate if !matches!(memory, Reach::Orders) => memory,
             _ if is_own => Reach::Cpu(plan.base),
-            _ => card.memory.reach(kernel, core),
+            _ => description.memory.reach(kernel, core),
         };
         let incarnation = match kernel.peer_state(core)? {
             PeerState::Up { incarnation } => incarnation,
             _ => 0,
         };
         let queues = if is_own { segment.start() } else { segment.queues(kernel) };
-        let (unit, span) = (card.unit as usize, Cell::new(Span { start: 0, len, reach }));
+        let (unit, span) = (description.unit as usize, Cell::new(Span { start: 0, len, reach }));
         Ok(Member { core, incarnation, unit, span, queues, segment })
     };
-    Boxed::collect(cards.len(), cards.iter().enumerate().map(member))
+    Boxed::collect(descriptions.len(), descriptions.iter().enumerate().map(member))
 }
 
 fn assemble(
@@ -185,11 +190,12 @@ fn create_on(parent: &Comm, own: Communicator, mut plan: Plan) -> Result<Shared<
         }
     }
     let memory = Location::of(kernel, plan.base, plan.size);
-    let room = &mut [Card::zeroed(); RANKS];
-    let cards = gather(parent, Card { segment: address, memory, unit: plan.unit as u64 }, room)?;
+    let room = &mut [Description::zeroed(); RANKS];
+    let descriptions =
+        gather(parent, Description { segment: address, memory, unit: plan.unit as u64 }, room)?;
     let losses = raw::losses(kernel);
-    let window =
-        members(&comm, &plan, segment, cards).and_then(|it| assemble(comm, &plan, it, losses));
+    let window = members(&comm, &plan, segment, descriptions)
+        .and_then(|it| assemble(comm, &plan, it, losses));
     let opened = open(parent, &window);
     let window = window?;
     let Err(error) = opened else { return Ok(window) };

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use loom::cell::UnsafeCell;
 use loom::sync::Notify;
 use loom::sync::atomic::{AtomicU32, fence};
-use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Mask, NoDma, Reach, Region};
 use moc_rpmsg::{
     Device, Endpoint, Error, Host, Icmsg, IcmsgConfig, Layout, Memory, ResourceTable, Rings,
     Transport, ZephyrConfig,
@@ -92,7 +92,7 @@ unsafe impl Hal for Port {
 }
 
 // SAFETY: each port stays on one of loom's threads, which nothing interrupts.
-unsafe impl Interrupts for Port {
+unsafe impl Mask for Port {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         run()
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Mask, NoDma, Reach, Region};
 use moc_rpmsg::{
     Device, Endpoint, Error, Host, Layout, LiteConfig, Memory, ResourceTable, Rings, Transport,
     ZephyrConfig,
@@ -219,7 +219,7 @@ unsafe impl Hal for Core {
 }
 
 // SAFETY: it is not `Sync`, and its interrupt waits until the mask is lifted.
-unsafe impl Interrupts for Core {
+unsafe impl Mask for Core {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         let was_masked = self.is_masked.replace(true);
         let result = run();

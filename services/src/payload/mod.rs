@@ -45,15 +45,14 @@ pub trait Payload: Field {
     type Of<'a>: Payload + Deserialize<'a>;
 
     /// Whether it is sent as its bytes.
-    #[doc(hidden)]
     const IS_PLAIN: bool = false;
 
-    #[doc(hidden)]
+    /// Writes a payload that is a whole message, and not part of one.
     fn write_whole(&self, to: &mut Encoder<'_, '_>) {
         self.write(to);
     }
 
-    #[doc(hidden)]
+    /// Reads such a message.
     fn read_whole(bytes: &[u8]) -> Option<Self::Of<'_>> {
         message::decode(bytes)
     }

@@ -102,8 +102,8 @@ pub(super) fn ring_readers<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, is_
         let epoch = entry.annex.epoch();
         entry.in_turn(
             #[inline(always)]
-            |lane| {
-                hal.ring(lane.rank());
+            |binding| {
+                hal.ring(binding.rank());
                 None::<()>
             },
         );
@@ -301,7 +301,7 @@ impl Subscriber {
         Err(Code::EMPTY)
     }
 
-    /// One look of a wait, after a `select` has `promised` a value from that rank. A wait fails only
+    /// One check of a wait, after a `select` has `promised` a value from that rank. A wait fails only
     /// once for the loss of its publisher, and the next one sleeps until that is back.
     #[inline(never)]
     pub fn take_change(
@@ -343,7 +343,7 @@ impl<C: Config, H: Interrupts> Subscribing for Kernel<C, H> {
     }
 
     fn review(&self, seen: &mut Seen) {
-        // SAFETY: it is 0, or the rank of a lane.
+        // SAFETY: it is 0, or the rank of a binding.
         seen.is_live =
             unsafe { self.annex().peer(seen.source.into()) }.live_boot() == Some(seen.boot);
         seen.now = self.hal().now();
@@ -369,9 +369,9 @@ fn read<C: Config, H: Interrupts>(
     room: Option<&mut Room<'_>>,
     from: usize,
 ) -> Outcome {
-    let (hal, lane) = (entry.hal(), entry.provider()?);
-    let ((shape, peer), boot) = (lane.far_end(), lane.boot());
-    let (body, source) = (lane.their_body(peer), peer.rank().index() as u8);
+    let (hal, binding) = (entry.hal(), entry.provider()?);
+    let ((shape, peer), boot) = (binding.far_end(), binding.boot());
+    let (body, source) = (binding.their_body(peer), peer.rank().index() as u8);
     let lost =
         |unread| peer.fault().map_or(Code::from(unread), |fault| Code::lost(peer.rank(), fault));
     let is_shared = hal.is_shared() && shape.has(Flags::SHARED_CLOCK);
@@ -392,7 +392,7 @@ fn read<C: Config, H: Interrupts>(
         (seen.looked, seen.looked_at, seen.is_told) = (now, source + 1, false);
         return Err(Code::EMPTY);
     };
-    let longest = lane.lengths().message();
+    let longest = binding.lengths().message();
     let slot = body.at(slot_at(stamp, longest));
     let len = slot.get(VALUE_FRAME)?;
     let fits = slot.at(VALUE_FRAME).read_frame(len, longest, room)?;

@@ -3,14 +3,15 @@
 //! A record is a word with its length, and then those bytes. Positions count bytes and are multiples of 4.
 
 use moc_hal::{Fence, Interrupts};
-use moc_kernel::{Config, Kernel, Rank, Unread};
+use moc_kernel::annex::Unread;
+use moc_kernel::{Config, Kernel, Rank};
 
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::format::entry::{NOTES, STATE};
-use crate::format::{Flags, LONGEST_MESSAGE, Role, frame, lane};
+use crate::format::{Flags, LONGEST_MESSAGE, Role, binding, frame};
 use crate::node::Node;
 use crate::room::Room;
 use crate::wait::Wait;
@@ -29,11 +30,11 @@ const DROPPED: usize = 8;
 const LEN: usize = STATE;
 const PARTIAL: usize = STATE + 4;
 
-/// In a reader's lane: the position of the next record, which is odd until it has read one. Then the first
+/// In a reader's binding: the position of the next record, which is odd until it has read one. Then the first
 /// count plus the drops that it has told of, and a word that stays the first count.
-const TAIL: usize = lane::ROLE;
-const TOLD: usize = lane::ROLE + 4;
-const FIRST_COUNT: usize = lane::ROLE + 8;
+const TAIL: usize = binding::ROLE;
+const TOLD: usize = binding::ROLE + 4;
+const FIRST_COUNT: usize = binding::ROLE + 8;
 
 trait Logging {
     /// A handler may call it.
@@ -145,10 +146,10 @@ fn catch_up<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Result<Option<R
         entry.bind(Some(|_| Hold::Nothing))?;
     }
     entry.hal().masked(|| {
-        let (Ok(lane), body) = (entry.provider(), entry.body()) else { return Ok(None) };
-        let (peer, oldest) = (lane.peer(), body.get(OLDEST));
-        let tail = lane.their_word(lane.their_lane(peer), TAIL)?.unwrap_or(oldest);
-        peer.confirm(lane.boot())?;
+        let (Ok(binding), body) = (entry.provider(), entry.body()) else { return Ok(None) };
+        let (peer, oldest) = (binding.peer(), body.get(OLDEST));
+        let tail = binding.their_word(binding.their_binding(peer), TAIL)?.unwrap_or(oldest);
+        peer.confirm(binding.boot())?;
         let taken = tail.wrapping_sub(oldest);
         if taken != 0 && taken % 4 == 0 && taken <= body.get(HEAD).wrapping_sub(oldest) {
             body.set(OLDEST, tail);
@@ -198,23 +199,25 @@ impl<C: Config, H: Interrupts> Forwarding for Kernel<C, H> {
         if !entry.is_bound() {
             entry.bind(None)?;
         }
-        let found = entry.in_turn(|lane| match read(entry, lane, room.as_deref_mut(), dropped) {
-            Ok(has_news) => has_news.then_some(Ok(())),
-            Err(why) => Some(entry.pass_over(lane.at, why)),
-        });
+        let found =
+            entry.in_turn(|binding| match read(entry, binding, room.as_deref_mut(), dropped) {
+                Ok(has_news) => has_news.then_some(Ok(())),
+                Err(why) => Some(entry.pass_over(binding.at, why)),
+            });
         found.unwrap_or_else(|| entry.keep_promise(room.is_some()).and(Err(Code::EMPTY)))
     }
 }
 
-/// Says whether the rank of `lane` has a record or a drop to tell of.
+/// Says whether the rank of `binding` has a record or a drop to tell of.
 fn read<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     room: Option<&mut Room<'_>>,
     dropped: &mut u32,
 ) -> Result<bool, Unread> {
-    let ((shape, peer), ours) = (lane.far_end(), lane.own());
-    let (body, size) = (lane.their_body(peer), shape.depth() * frame(lane.lengths().message()));
+    let ((shape, peer), ours) = (binding.far_end(), binding.own());
+    let (body, size) =
+        (binding.their_body(peer), shape.depth() * frame(binding.lengths().message()));
     let oldest = body.get(OLDEST)?;
     let (head, drops) = (body.get(HEAD)?, body.get(DROPPED)?.wrapping_add(ours.get(FIRST_COUNT)));
     // The writer heeds one reader, and goes on without any other.
@@ -226,7 +229,10 @@ fn read<C: Config, H: Interrupts>(
         return Ok(false);
     }
     let Some(room) = room else {
-        return peer.confirm(lane.boot()).map(|()| entry.note_sighting(peer.rank())).map(|()| true);
+        return peer
+            .confirm(binding.boot())
+            .map(|()| entry.note_sighting(peer.rank()))
+            .map(|()| true);
     };
     let within = |position: u32| position as usize & (size - 4) & !3;
     let len = if tail == head { 0 } else { body.glance(NOTES + within(tail))? as usize };
@@ -244,18 +250,18 @@ fn read<C: Config, H: Interrupts>(
     }
     entry.hal().fence(Fence::Acquire);
     let is_whole = (body.get(OLDEST)?.wrapping_sub(tail) as i32) <= 0;
-    peer.confirm(lane.boot())?;
+    peer.confirm(binding.boot())?;
     if !is_whole {
         return Err(Unread::Lost);
     }
     if !fits || tail != head && frame(len) > head.wrapping_sub(tail) as usize {
-        return Err(peer.blame(lane.boot()));
+        return Err(peer.blame(binding.boot()));
     }
     *dropped = drops.wrapping_sub(ours.get(TOLD));
     ours.keep(TOLD, drops);
     ours.publish(TAIL, if tail == head { tail } else { tail.wrapping_add(frame(len) as u32) });
     entry.trace(Some(peer.rank()), len, false);
     entry.end_promise();
-    entry.pass_turn(lane);
+    entry.pass_turn(binding);
     Ok(true)
 }

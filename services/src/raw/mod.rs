@@ -1,4 +1,4 @@
-//! The services' protocols, on bytes. Each function is one look, which never waits.
+//! The services' protocols, on bytes. Each function is one check, which never waits.
 //!
 //! This is the C library's way in, and may change in any release.
 #![allow(missing_docs)]

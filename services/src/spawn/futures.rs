@@ -8,7 +8,7 @@ use moc_kernel::Rank;
 use super::{Loader, SpawnError, Supervisor};
 
 /// In microseconds: how long a core has to stop, and the first and the longest pause between two looks.
-const PATIENCE: u32 = 2_000_000;
+const LONGEST_WAIT: u32 = 2_000_000;
 const FIRST_PAUSE: u32 = 50;
 const LONGEST_PAUSE: u32 = 10_000;
 
@@ -36,7 +36,7 @@ impl<P: Cores> Supervisor<P> {
         self.cores.request_stop(rank.index(), true);
         let (request, mut pause, mut waited) = (Request(self, rank), FIRST_PAUSE, 0);
         while self.cores.is_stopping(rank.index()) {
-            if waited >= PATIENCE {
+            if waited >= LONGEST_WAIT {
                 return Err(CoreError::Unresponsive.into());
             }
             delay.delay_us(pause).await;

@@ -13,9 +13,9 @@ use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::{CallError, Error};
 use crate::format::Role;
-use crate::line::{InLine, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
+use crate::queue::{Queued, Turn};
 use crate::raw::{self, Ticket};
 use crate::room::Room;
 use crate::wait::{Waiter, is_pending, once, polled_as};
@@ -133,7 +133,7 @@ impl<E: Endpoint> Client<E> {
             polls = polls.saturating_add(1);
             if let Some(waiting) = &mut turn {
                 let posted = encoded(request, |bytes| {
-                    waiting.poll(task, InLine(|| call.post(bytes), || self.0.has_room()))
+                    waiting.poll(task, Queued(|| call.post(bytes), || self.0.has_room()))
                 });
                 last = posted.err().unwrap_or(Code::EMPTY);
                 core::task::ready!(polled_as::<_, Code>(posted))?;
@@ -204,7 +204,7 @@ impl<E: Endpoint> Server<E> {
             let mut has_ended = false;
             let call = self.take(|room, ticket| {
                 let found =
-                    turn.poll(task, InLine(|| self.0.take(room, ticket), || self.0.has_call()));
+                    turn.poll(task, Queued(|| self.0.take(room, ticket), || self.0.has_call()));
                 has_ended = !is_pending(found);
                 found
             });

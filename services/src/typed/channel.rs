@@ -11,9 +11,9 @@ use super::declared;
 use crate::code::Code;
 use crate::error::Error;
 use crate::format::Role;
-use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
+use crate::queue::{Apart, Turn};
 use crate::raw::{self, WhenFull};
 use crate::wait::polled;
 

@@ -17,9 +17,9 @@ use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::{Error, Name};
 use crate::format::Role;
-use crate::line::{Apart, InLine, Turn};
 use crate::message::{Plain, named};
 use crate::node::{Node, Ready};
+use crate::queue::{Apart, Queued, Turn};
 use crate::raw;
 use crate::wait::{block, once, polled};
 
@@ -128,9 +128,9 @@ impl<T: Pod> FrameSender<T> {
             polled(self.reserved(len, |bytes| {
                 let mut frame = raw::Frame::NONE;
                 let reserve = || self.raw.reserve(bytes, None).map(|it| frame = it);
-                // In the line, a long frame would hold up those that have room.
+                // In the queue, a long frame would hold up those that have room.
                 match len <= self.slot {
-                    true => turn.poll(task, InLine(reserve, || self.raw.has_room(bytes))),
+                    true => turn.poll(task, Queued(reserve, || self.raw.has_room(bytes))),
                     false => turn.poll(task, Apart(reserve)),
                 }?;
                 Ok(frame)
@@ -173,9 +173,9 @@ impl<T: Pod> FrameMut<T> {
         self.frame.len = self.frame.len.min(len.saturating_mul(size_of::<T>()));
     }
 
-    /// One look of a send, after whose success the frame is forgotten.
+    /// One check of a send, after whose success the frame is forgotten.
     #[inline(always)]
-    fn look(&self) -> Outcome {
+    fn check(&self) -> Outcome {
         // SAFETY: this sender has reserved it, and each caller owns it.
         unsafe { self.sender.send(&self.frame, None) }
     }
@@ -192,8 +192,8 @@ impl<T: Pod> FrameMut<T> {
     pub fn send_async(self) -> impl Future<Output = Result<(), Error>> {
         let (mut turn, mut held) = (Turn::new(self.sender.kernel(), self.sender.at), Some(self));
         poll_fn(move |task| {
-            let look = || held.as_ref().map_or(Ok(()), Self::look);
-            let sent = turn.poll(task, Apart(look));
+            let check = || held.as_ref().map_or(Ok(()), Self::check);
+            let sent = turn.poll(task, Apart(check));
             if sent.is_ok() {
                 let _ = ManuallyDrop::new(held.take());
             }
@@ -203,7 +203,7 @@ impl<T: Pod> FrameMut<T> {
 
     /// Sends it, and fails where [`send`](Self::send) would wait.
     pub fn try_send(self) -> Result<(), Error> {
-        once(self.sender.kernel(), self.sender.at, || self.look())?;
+        once(self.sender.kernel(), self.sender.at, || self.check())?;
         core::mem::forget(self);
         Ok(())
     }
@@ -258,7 +258,7 @@ impl<T: Pod> FrameReceiver<T> {
         poll_fn(move |task| {
             let mut frame = raw::Frame::NONE;
             let take = || self.0.take(None).map(|it| frame = it);
-            match turn.poll(task, InLine(take, || self.0.has_frame())) {
+            match turn.poll(task, Queued(take, || self.0.has_frame())) {
                 Ok(()) => Poll::Ready(Ok(self.held(frame))),
                 Err(code) if code.is_transient() => Poll::Pending,
                 Err(code) => Poll::Ready(Err(self.0.explain(code))),

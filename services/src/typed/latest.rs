@@ -13,9 +13,9 @@ use super::declared;
 use crate::code::{Code, Outcome};
 use crate::error::Error;
 use crate::format::Role;
-use crate::line::{Apart, Turn};
 use crate::message::{Message, encoded, named, taken};
 use crate::node::{Node, Ready};
+use crate::queue::{Apart, Turn};
 use crate::raw::{self, Seen};
 use crate::room::Room;
 use crate::wait::{block, is_pending};
@@ -49,7 +49,7 @@ pub struct Reading<T> {
     pub value: T,
     /// The time since it was published, or more. Unless both cores' clocks are
     /// [shared](moc_hal::Clock::is_shared), it is the time since this subscriber last found nothing
-    /// newer, or [`Duration::MAX`] for a value that was there at its first look.
+    /// newer, or [`Duration::MAX`] for a value that was there at its first check.
     pub age: Duration,
     /// The rank that published it.
     pub source: Rank,
@@ -85,7 +85,7 @@ impl<T: Message> Publisher<T> {
 }
 
 impl<T: Message + Clone> Subscriber<T> {
-    /// Keeps the value that `wait` reads with its look, if any.
+    /// Keeps the value that `wait` reads with its check, if any.
     #[inline(always)]
     fn take(
         &mut self,

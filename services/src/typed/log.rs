@@ -9,8 +9,8 @@ use super::{Masked, declared};
 use crate::code::Outcome;
 use crate::error::Error;
 use crate::format::{LONGEST_MESSAGE, Role};
-use crate::line::{InLine, Turn};
 use crate::node::{Node, Ready};
+use crate::queue::{Queued, Turn};
 use crate::raw;
 use crate::room::Room;
 use crate::wait::{block, once, polled};
@@ -93,7 +93,7 @@ impl LogReader {
             let mut turn = Turn::new(self.0.kernel(), self.0.at);
             let passed = poll_fn(|task| {
                 polled(Self::pass(&mut sink, &mut |room, dropped| {
-                    turn.poll(task, InLine(|| self.0.take(room, dropped), || self.0.has_record()))
+                    turn.poll(task, Queued(|| self.0.take(room, dropped), || self.0.has_record()))
                 }))
             });
             // Only a frame that a `select` has found can fail to come.

@@ -13,9 +13,9 @@ use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::{CallError, Error};
 use crate::format::{LONGEST_MESSAGE, Role};
-use crate::line::{Apart, InLine, Turn};
 use crate::node::{Node, Ready};
 use crate::payload::{Payload, fingerprint, longest};
+use crate::queue::{Apart, Queued, Turn};
 use crate::raw::{self, Exchange};
 use crate::room::Room;
 use crate::wait::{block, once, polled, until};
@@ -162,7 +162,7 @@ impl<E: LongEndpoint> LongClient<E> {
         let mut turn = Turn::new(pieces.kernel(), pieces.at);
         let steps = poll_fn(|task| {
             let is_under_way = exchange.is_under_way();
-            let looks = InLine(|| step(exchange), || pieces.has_room());
+            let looks = Queued(|| step(exchange), || pieces.has_room());
             let ended = turn.poll_until_begun(task, is_under_way, looks);
             (last, polls) = (ended.err().unwrap_or(last), polls.saturating_add(1));
             polled(ended)
@@ -255,7 +255,7 @@ impl<E: LongEndpoint<Reply = R>, R: for<'a> Payload<Of<'a> = R>> LongClient<E> {
 type Taken<'a, E> = (Request<'a, E>, LongResponder<'a, E>);
 
 impl<E> LongServer<'_, E> {
-    fn look(&self) -> Outcome {
+    fn check(&self) -> Outcome {
         let (request, buffer) = &mut *self.request.try_borrow_mut().map_err(|_| Code::BUSY)?;
         self.raw.fill(request, buffer)
     }
@@ -277,20 +277,20 @@ impl<E: LongEndpoint> LongServer<'_, E> {
     /// Waits for a call, whose request borrows the buffer. What has come of one by the deadline is kept for
     /// the next wait. A request that cannot be decoded is [`Error::Malformed`], here and for its caller.
     pub fn next(&mut self, deadline: Deadline) -> Result<Taken<'_, E>, Error> {
-        block(self.raw.pieces.kernel(), &deadline, || self.look())?;
+        block(self.raw.pieces.kernel(), &deadline, || self.check())?;
         self.take()
     }
 
     /// [`next`](Self::next) as a future. If that is dropped, nothing is lost.
     pub async fn next_async(&mut self) -> Result<Taken<'_, E>, Error> {
         let mut turn = Turn::new(self.raw.pieces.kernel(), self.raw.pieces.at);
-        poll_fn(|task| polled(turn.poll(task, Apart(|| self.look())))).await?;
+        poll_fn(|task| polled(turn.poll(task, Apart(|| self.check())))).await?;
         self.take()
     }
 
     /// Takes a piece if there is one, and gives a call if that makes its request whole.
     pub fn try_next(&mut self) -> Result<Option<Taken<'_, E>>, Error> {
-        match once(self.raw.pieces.kernel(), self.raw.pieces.at, || self.look()) {
+        match once(self.raw.pieces.kernel(), self.raw.pieces.at, || self.check()) {
             Ok(()) => self.take().map(Some),
             Err(Code::ABSENT) => Ok(None),
             Err(code) => if_any(Err(code.into())),
@@ -300,7 +300,7 @@ impl<E: LongEndpoint> LongServer<'_, E> {
 
 impl<E> Ready for LongServer<'_, E> {
     fn is_ready(&self) -> bool {
-        self.look().is_ok()
+        self.check().is_ok()
     }
 }
 
@@ -316,24 +316,24 @@ impl<E: LongEndpoint> LongResponder<'_, E> {
         self.reply.caller()
     }
 
-    fn look(&mut self, reply: &Reply<'_, E>, is_all_or_none: bool) -> Outcome {
+    fn check(&mut self, reply: &Reply<'_, E>, is_all_or_none: bool) -> Outcome {
         self.reply.go_on(self.server, &|to| reply.write_whole(to), is_all_or_none)
     }
 
     /// Answers. A reply of several pieces waits until the caller has asked for the last, and gives
     /// [`Error::Gone`] if that has given up or is lost.
     pub fn reply(mut self, reply: &Reply<'_, E>, deadline: Deadline) -> Result<(), Error> {
-        Ok(block(self.server.pieces.kernel(), &deadline, || self.look(reply, false))?)
+        Ok(block(self.server.pieces.kernel(), &deadline, || self.check(reply, false))?)
     }
 
     /// [`reply`](Self::reply) as a future.
     pub async fn reply_async(mut self, reply: &Reply<'_, E>) -> Result<(), Error> {
-        Ok(until(self.server.pieces.kernel(), || self.look(reply, false)).await?)
+        Ok(until(self.server.pieces.kernel(), || self.check(reply, false)).await?)
     }
 
     /// Answers with a reply that fits one piece. A longer one is [`Error::TooLong`], and counts as none.
     pub fn try_reply(mut self, reply: &Reply<'_, E>) -> Result<(), Error> {
-        Ok(self.look(reply, true)?)
+        Ok(self.check(reply, true)?)
     }
 }
 

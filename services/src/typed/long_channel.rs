@@ -12,9 +12,9 @@ use crate::code::{Code, Outcome};
 use crate::directory::Named;
 use crate::error::Error;
 use crate::format::Role;
-use crate::line::{Apart, InLine, Turn};
 use crate::node::{Node, Ready};
 use crate::payload::{Payload, fingerprint};
+use crate::queue::{Apart, Queued, Turn};
 use crate::raw::{self, Inbox};
 use crate::wait::{block, once, polled};
 
@@ -68,8 +68,8 @@ impl<T: Payload> LongSender<T> {
     /// Sends `message`, and waits until its last piece has room. If that fails, the receiver gets none of it.
     pub fn send(&self, message: &T::Of<'_>, deadline: Deadline) -> Result<(), Error> {
         let mut outgoing = self.0.begin();
-        let look = || outgoing.go_on(&|to| message.write_whole(to));
-        Ok(block(self.0.pieces.kernel(), &deadline, look)?)
+        let check = || outgoing.go_on(&|to| message.write_whole(to));
+        Ok(block(self.0.pieces.kernel(), &deadline, check)?)
     }
 
     /// [`send`](Self::send) as a future. If that is dropped, the receiver gets none of it.
@@ -78,8 +78,8 @@ impl<T: Payload> LongSender<T> {
         let (mut turn, mut outgoing) = (Turn::new(pieces.kernel(), pieces.at), self.0.begin());
         let sent = poll_fn(|task| {
             let is_under_way = outgoing.is_under_way();
-            let look = || outgoing.go_on(&|to| message.write_whole(to));
-            polled(turn.poll_until_begun(task, is_under_way, InLine(look, || self.0.has_room())))
+            let check = || outgoing.go_on(&|to| message.write_whole(to));
+            polled(turn.poll_until_begun(task, is_under_way, Queued(check, || self.0.has_room())))
         });
         sent.await
     }
@@ -87,8 +87,8 @@ impl<T: Payload> LongSender<T> {
     /// Sends `message` if all of it has room now. One that never can is [`Error::TooLong`].
     pub fn try_send(&self, message: &T::Of<'_>) -> Result<(), Error> {
         let mut outgoing = self.0.begin();
-        let look = || outgoing.send_at_once(&|to| message.write_whole(to));
-        Ok(once(self.0.pieces.kernel(), self.0.pieces.at, look)?)
+        let check = || outgoing.send_at_once(&|to| message.write_whole(to));
+        Ok(once(self.0.pieces.kernel(), self.0.pieces.at, check)?)
     }
 
     /// Waits until the receiver has taken every piece. It gives [`Error::Gone`], once, if a receiver has
@@ -105,7 +105,7 @@ impl<T: Payload> LongSender<T> {
 }
 
 impl<T> LongReceiver<'_, T> {
-    fn look(&self) -> Outcome {
+    fn check(&self) -> Outcome {
         let (inbox, buffer) = &mut *self.inbox.try_borrow_mut().map_err(|_| Code::BUSY)?;
         self.raw.fill(inbox, buffer)
     }
@@ -122,20 +122,20 @@ impl<T: Payload> LongReceiver<'_, T> {
     /// Waits for a message, which borrows the buffer. What has come of one by the deadline is kept for the
     /// next call.
     pub fn receive(&mut self, deadline: Deadline) -> Result<T::Of<'_>, Error> {
-        block(self.raw.pieces.kernel(), &deadline, || self.look())?;
+        block(self.raw.pieces.kernel(), &deadline, || self.check())?;
         self.take()
     }
 
     /// [`receive`](Self::receive) as a future. If that is dropped, nothing is lost.
     pub async fn receive_async(&mut self) -> Result<T::Of<'_>, Error> {
         let mut turn = Turn::new(self.raw.pieces.kernel(), self.raw.pieces.at);
-        poll_fn(|task| polled(turn.poll(task, Apart(|| self.look())))).await?;
+        poll_fn(|task| polled(turn.poll(task, Apart(|| self.check())))).await?;
         self.take()
     }
 
     /// Takes what has come, and gives a message if that makes one whole.
     pub fn try_receive(&mut self) -> Result<Option<T::Of<'_>>, Error> {
-        match once(self.raw.pieces.kernel(), self.raw.pieces.at, || self.look()) {
+        match once(self.raw.pieces.kernel(), self.raw.pieces.at, || self.check()) {
             Ok(()) => self.take().map(Some),
             Err(Code::ABSENT) => Ok(None),
             Err(code) => if_any(Err(code.into())),
@@ -150,7 +150,7 @@ impl<T: Payload> LongReceiver<'_, T> {
 
 impl<T> Ready for LongReceiver<'_, T> {
     fn is_ready(&self) -> bool {
-        self.look().is_ok()
+        self.check().is_ok()
     }
 }
 

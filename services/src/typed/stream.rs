@@ -11,9 +11,9 @@ use super::{Reserve, declared, if_any};
 use crate::code::{Code, Outcome};
 use crate::error::Error;
 use crate::format::Role;
-use crate::line::{Apart, InLine, Turn};
 use crate::message::{Message, encoded, named, with_room};
 use crate::node::{Node, Ready};
+use crate::queue::{Apart, Queued, Turn};
 use crate::raw::{self, Heard, WhenSlow};
 use crate::room::Room;
 use crate::wait::{block, is_pending, once, polled};
@@ -88,7 +88,7 @@ impl<T: Message> Stream<T> {
         let mut turn = Turn::new(self.0.kernel(), self.0.at);
         poll_fn(move |task| {
             let put = encoded(event, |bytes| {
-                turn.poll(task, InLine(|| self.0.put(bytes), || self.0.has_room()))
+                turn.poll(task, Queued(|| self.0.put(bytes), || self.0.has_room()))
             });
             // A future has no timer, so it keeps the core awake for the grace.
             if put == Err(Code::ABSENT) {
@@ -105,7 +105,7 @@ impl<T: Message> Stream<T> {
 }
 
 impl<T: Message> Listener<T> {
-    /// The event that `wait` takes with its look.
+    /// The event that `wait` takes with its check.
     #[inline(always)]
     fn take(
         &self,
@@ -130,18 +130,18 @@ impl<T: Message> Listener<T> {
 
     /// Waits for the next event. It sleeps through the loss of the publisher.
     pub fn next(&mut self, deadline: Deadline) -> Result<Item<T>, Error> {
-        Ok(self.take(|look| block(self.raw.kernel(), &deadline, look))?)
+        Ok(self.take(|check| block(self.raw.kernel(), &deadline, check))?)
     }
 
     /// [`next`](Self::next) as a future. If that is dropped, no event is lost.
     pub fn next_async(&mut self) -> impl Future<Output = Result<Item<T>, Error>> {
         let mut turn = Turn::new(self.raw.kernel(), self.raw.at);
-        poll_fn(move |task| polled(self.take(|look| turn.poll(task, Apart(look)))))
+        poll_fn(move |task| polled(self.take(|check| turn.poll(task, Apart(check)))))
     }
 
     /// Takes the next event if there is one.
     pub fn try_next(&mut self) -> Result<Option<Item<T>>, Error> {
-        match self.take(|look| once(self.raw.kernel(), self.raw.at, look)) {
+        match self.take(|check| once(self.raw.kernel(), self.raw.at, check)) {
             Err(Code::ABSENT) => Ok(None),
             taken => if_any(taken.map_err(Error::from)),
         }

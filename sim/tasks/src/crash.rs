@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::Once;
 
 use embassy_time_driver::{TICK_HZ, schedule_wake};
-use moc_hal::{Hal, Interrupts};
+use moc_hal::{Hal, Mask};
 use moc_kernel::{Cause, Registers};
 use moc_sim::{Core, Fault, TICKS_PER_SECOND, When};
 

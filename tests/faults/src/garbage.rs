@@ -10,7 +10,8 @@ use std::pin::pin;
 use std::task::{Context, Waker};
 
 use moc_hal::Hal;
-use moc_kernel::{PeerState, Rank, annex_used, config};
+use moc_kernel::annex::annex_used;
+use moc_kernel::{PeerState, Rank, config};
 use moc_services::{
     Client, FrameReceiver, FrameSender, Listener, LogReader, LogWriter, LongClient, LongReceiver,
     LongSender, LongServer, Node, Plain, Publisher, Receiver, Reserve, Sender, Server, Stream,

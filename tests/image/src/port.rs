@@ -3,7 +3,7 @@
 use core::hint::black_box;
 
 use moc_hal::{
-    Channel, Clock, Deadline, Dma, DmaLimits, DmaState, Doorbell, Event, Hal, Interrupts, Region,
+    Channel, Clock, Deadline, Dma, DmaLimits, DmaState, Doorbell, Event, Hal, Mask, Region,
     Transfer,
 };
 
@@ -82,7 +82,7 @@ unsafe impl Dma for Port {
 }
 
 // SAFETY: the image is linked and never run.
-unsafe impl Interrupts for Port {
+unsafe impl Mask for Port {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         run()
     }

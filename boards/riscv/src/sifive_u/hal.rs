@@ -4,7 +4,7 @@ use core::ops::Range;
 use core::task::Waker;
 
 use crate::{Chip, clint, hart, pmp};
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, Reach, Region, RingHandler};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, Reach, Region, RingHandler};
 
 use super::pdma::{self, Pdma};
 
@@ -129,7 +129,7 @@ unsafe impl Hal for SifiveU {
 }
 
 // SAFETY: each hart runs an image of its own, and this masks its interrupts.
-unsafe impl Interrupts for SifiveU {
+unsafe impl Mask for SifiveU {
     #[inline(always)]
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         hart::masked(run)

@@ -3,7 +3,7 @@
 use core::task::Waker;
 
 use crate::{Chip, clint, hart};
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region, RingHandler};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, NoDma, Reach, Region, RingHandler};
 
 /// One rank's view of the machine. A ring for rank `n` goes to hart `n`.
 #[derive(Debug)]
@@ -79,7 +79,7 @@ unsafe impl Hal for Virt {
 }
 
 // SAFETY: each hart runs an image of its own, and this masks its interrupts.
-unsafe impl Interrupts for Virt {
+unsafe impl Mask for Virt {
     #[inline(always)]
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         hart::masked(run)

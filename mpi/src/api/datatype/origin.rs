@@ -87,7 +87,7 @@ fn store(numbers: &[Argument], types: &[Cell<Old>]) -> Option<NonNull<Arguments>
 ///
 /// `head` belongs to a datatype that outlives the slices.
 pub unsafe fn words<'a>(head: NonNull<Arguments>) -> (&'a [isize], &'a [isize]) {
-    // SAFETY: the caller's promise, and `store` wrote that many words after the head.
+    // SAFETY: the datatype outlives the slices, and `store` wrote that many words after the head.
     unsafe {
         let Arguments { types, len, .. } = head.read();
         core::slice::from_raw_parts(head.add(1).cast().as_ptr(), len).split_at(types)
@@ -98,7 +98,7 @@ pub unsafe fn words<'a>(head: NonNull<Arguments>) -> (&'a [isize], &'a [isize]) 
 ///
 /// `store` made `head`, which is not used again.
 unsafe fn release(head: NonNull<Arguments>) {
-    // SAFETY: the caller's promise, and `store` kept each datatype and leaked the block.
+    // SAFETY: `head` is not used again, and `store` kept each datatype and leaked the block.
     unsafe {
         words(head).0.iter().for_each(|old| Held::let_go(*old as usize));
         drop(Block::take_back(head.cast().as_ptr()));

@@ -1,13 +1,14 @@
 //! A call's client.
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{Config, Kernel, PeerAnnex};
+use moc_kernel::annex::PeerAnnex;
+use moc_kernel::{Config, Kernel};
 
 use super::{NEWEST, newest, reply_at, ticket_at};
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::error::{CallError, Error};
 use crate::format::entry::STATE;
 use crate::format::{Flags, Role, UNANSWERED, UNDECODED, frame};
@@ -31,7 +32,7 @@ pub(in crate::raw) struct State {
 
 #[derive(Clone, Copy)]
 struct Posted {
-    lane: At,
+    binding: At,
     /// The server's boot.
     boot: u32,
     ticket: u32,
@@ -158,14 +159,14 @@ impl<C: Config, H: Interrupts> Calling for Kernel<C, H> {
     /// Most looks find no reply. This part calls nothing and returns, so it saves no register.
     fn take_reply(&self, at: At, state: &mut State, room: &mut Room<'_>) -> Outcome {
         let (entry, posted) = (Entry::new(self, at), state.posted.ok_or(Code::EMPTY)?);
-        let lane = Lane::new(entry, posted.lane);
-        let (shape, peer) = lane.far_end();
-        // While that boot is up, the lane is still about it.
+        let binding = Binding::new(entry, posted.binding);
+        let (shape, peer) = binding.far_end();
+        // While that boot is up, the binding is still about it.
         if peer.live_boot() != Some(posted.boot) {
             return Err(lost(peer));
         }
-        let answered = reply_at(shape, lane.lengths(), posted.slot).0;
-        if lane.their_word(lane.their_lane(peer), answered) != Ok(Some(posted.ticket)) {
+        let answered = reply_at(shape, binding.lengths(), posted.slot).0;
+        if binding.their_word(binding.their_binding(peer), answered) != Ok(Some(posted.ticket)) {
             return Err(Code::EMPTY);
         }
         read_reply(entry, state, room)
@@ -173,16 +174,17 @@ impl<C: Config, H: Interrupts> Calling for Kernel<C, H> {
 
     fn withdraw(&self, at: At, state: &mut State) {
         let (entry, Some(posted)) = (Entry::new(self, at), state.posted.take()) else { return };
-        let (lane, Posted { boot, ticket, slot, .. }) = (Lane::new(entry, posted.lane), posted);
-        lane.own().set(ticket_at(slot), ticket | 1);
+        let (binding, Posted { boot, ticket, slot, .. }) =
+            (Binding::new(entry, posted.binding), posted);
+        binding.own().set(ticket_at(slot), ticket | 1);
         // Either the server sees that, or this sees that it has taken the call.
         self.hal().fence(Fence::Full);
-        // A lane that is about a later boot may have fewer slots.
-        let is_untaken = lane.boot() == boot
-            && lane
-                .their_word(lane.their_lane_alone(), ticket_at(slot))
+        // A binding that is about a later boot may have fewer slots.
+        let is_untaken = binding.boot() == boot
+            && binding
+                .their_word(binding.their_binding_alone(), ticket_at(slot))
                 .is_ok_and(|it| it != Some(ticket))
-            && lane.peer().confirm(boot).is_ok();
+            && binding.peer().confirm(boot).is_ok();
         state.may_have_run = !is_untaken;
         release(entry, slot);
     }
@@ -214,9 +216,9 @@ pub(in crate::raw) fn post<C: Config, H: Interrupts>(
     state: Option<&mut State>,
     request: Bytes<'_>,
 ) -> Outcome {
-    let (own, lane, longest) = (entry.own(), entry.provider()?, entry.lengths().message());
-    let (boot, (shape, peer)) = (lane.boot(), lane.far_end());
-    if request.len() > lane.lengths().message() {
+    let (own, binding, longest) = (entry.own(), entry.provider()?, entry.lengths().message());
+    let (boot, (shape, peer)) = (binding.boot(), binding.far_end());
+    if request.len() > binding.lengths().message() {
         return Err(Code::TOO_LONG);
     }
     // A request for a boot that is already gone would be in doubt for nothing.
@@ -230,10 +232,10 @@ pub(in crate::raw) fn post<C: Config, H: Interrupts>(
     let ticket = own.get(ISSUED).wrapping_add(2);
     own.keep(ISSUED, ticket);
     own.keep(IN_USE, in_use | 1 << slot);
-    state.posted = Some(Posted { lane: lane.at, boot, ticket, slot });
+    state.posted = Some(Posted { binding: binding.at, boot, ticket, slot });
     entry.body().at(slot * frame(longest)).write_frame(request);
-    lane.own().publish(ticket_at(slot), ticket);
-    lane.own().publish(NEWEST, newest(ticket, (in_use | 1 << slot) as u8));
+    binding.own().publish(ticket_at(slot), ticket);
+    binding.own().publish(NEWEST, newest(ticket, (in_use | 1 << slot) as u8));
     entry.trace(Some(peer.rank()), request.len(), true);
     entry.hal().ring(peer.rank().index());
     Ok(())
@@ -245,10 +247,10 @@ fn read_reply<C: Config, H: Interrupts>(
     state: &mut State,
     room: &mut Room<'_>,
 ) -> Outcome {
-    let Posted { lane, boot, slot, .. } = state.posted.ok_or(Code::EMPTY)?;
-    let lane = Lane::new(entry, lane);
-    let ((shape, peer), lengths) = (lane.far_end(), lane.lengths());
-    let reply = lane.their_lane(peer).at(reply_at(shape, lengths, slot).1);
+    let Posted { binding, boot, slot, .. } = state.posted.ok_or(Code::EMPTY)?;
+    let binding = Binding::new(entry, binding);
+    let ((shape, peer), lengths) = (binding.far_end(), binding.lengths());
+    let reply = binding.their_binding(peer).at(reply_at(shape, lengths, slot).1);
     let mut read = || {
         let len = reply.get(0)?;
         let fits = reply.read_frame(len, lengths.reply(), room)?;

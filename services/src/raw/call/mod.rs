@@ -8,26 +8,26 @@ pub(super) mod server;
 
 pub use self::client::{Call, Client};
 pub use self::server::{Server, Ticket};
-use crate::format::{Lengths, Shape, frame, lane};
+use crate::format::{Lengths, Shape, binding, frame};
 
-/// In a client's lane the low bits of its last ticket, above a bit for each slot that was in use with
+/// In a client's binding the low bits of its last ticket, above a bit for each slot that was in use with
 /// that. In a server's, the last such word with which it found no other call waiting. While they are
 /// equal, the server need not look at the slots.
-pub(super) const NEWEST: usize = lane::ROLE;
+pub(super) const NEWEST: usize = binding::ROLE;
 
-/// That word. It is even, and so never what a lane starts with.
+/// That word. It is even, and so never what a binding starts with.
 #[inline(always)]
 fn newest(ticket: u32, slots: u8) -> u32 {
     ticket << 8 | u32::from(slots) << 1
 }
 
-/// In a client's lane the ticket of a slot, and in a server's the last that it has taken there.
+/// In a client's binding the ticket of a slot, and in a server's the last that it has taken there.
 #[inline(always)]
 pub(super) fn ticket_at(slot: usize) -> usize {
     NEWEST + 4 + 4 * slot
 }
 
-/// In the lane of a server with this shape and these lengths: the ticket that it last answered in a
+/// In the binding of a server with this shape and these lengths: the ticket that it last answered in a
 /// slot, and the frame of that reply.
 #[inline(always)]
 fn reply_at(shape: Shape, lengths: Lengths, slot: usize) -> (usize, usize) {

@@ -1,12 +1,13 @@
 //! A call's server.
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{Config, Kernel, Rank, Unread};
+use moc_kernel::annex::Unread;
+use moc_kernel::{Config, Kernel, Rank};
 
 use super::{NEWEST, reply_at, ticket_at};
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::error::Error;
 use crate::format::{Flags, Role, UNANSWERED, UNDECODED, frame};
 use crate::node::Node;
@@ -147,29 +148,29 @@ impl<C: Config, H: Interrupts> Serving for Kernel<C, H> {
         }
         match entry.find_news(NEWEST) {
             None => entry.keep_promise(room.is_some()).and(Err(Code::EMPTY)),
-            Some((lane, Ok(newest))) => take_from(entry, room, ticket, lane, newest.theirs),
-            Some((lane, Err(unread))) => entry.pass_over(lane, unread),
+            Some((binding, Ok(newest))) => take_from(entry, room, ticket, binding, newest.theirs),
+            Some((binding, Err(unread))) => entry.pass_over(binding, unread),
         }
     }
 
     fn answer(&self, at: At, ticket: &Ticket, reply: Bytes<'_>, if_empty: u32) -> Outcome {
         let entry = Entry::new(self, at);
         let (shape, lengths, slot) = (entry.shape(), entry.lengths(), ticket.slot());
-        // A ticket has the rank of a lane.
-        let lane = entry.lane(entry.lane_offset(ticket.peer().index()));
+        // A ticket has the rank of a binding.
+        let binding = entry.binding(entry.binding_offset(ticket.peer().index()));
         let (reply, if_empty, result) = match reply.len() > lengths.reply() {
             true => (Bytes::NONE, UNANSWERED, Err(Code::TOO_LONG)),
             false => (reply, if_empty, Ok(())),
         };
         // A program in C can pass the ticket of another server.
         if slot < shape.depth()
-            && lane.boot() == ticket.boot
-            && lane.own().get(ticket_at(slot)) == ticket.number
+            && binding.boot() == ticket.boot
+            && binding.own().get(ticket_at(slot)) == ticket.number
         {
             let (answered, frame) = reply_at(shape, lengths, slot);
-            lane.own().set(frame, reply.len() as u32 | if_empty);
-            lane.own().write(frame + 4, reply);
-            lane.own().publish(answered, ticket.number);
+            binding.own().set(frame, reply.len() as u32 | if_empty);
+            binding.own().write(frame + 4, reply);
+            binding.own().publish(answered, ticket.number);
             entry.trace(Some(ticket.peer()), reply.len(), true);
             self.hal().ring(ticket.peer().index());
         }
@@ -197,12 +198,12 @@ pub(in crate::raw) fn take_from<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
     ticket: &mut Ticket,
-    lane: At,
+    binding: At,
     newest: u32,
 ) -> Outcome {
-    match take_oldest(entry, room, ticket, Lane::new(entry, lane), newest) {
+    match take_oldest(entry, room, ticket, Binding::new(entry, binding), newest) {
         Ok(()) => entry.succeed(newest >> 9),
-        Err(why) => entry.pass_over(lane, why),
+        Err(why) => entry.pass_over(binding, why),
     }
 }
 
@@ -212,11 +213,11 @@ fn take_oldest<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
     ticket: &mut Ticket,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     newest: u32,
 ) -> Result<(), Unread> {
-    let ((shape, peer), ours, boot) = (lane.far_end(), lane.own(), lane.boot());
-    let theirs = lane.their_lane(peer);
+    let ((shape, peer), ours, boot) = (binding.far_end(), binding.own(), binding.boot());
+    let theirs = binding.their_binding(peer);
     let (mut number, mut slot, mut waiting) = (0, 0, 0);
     let depth = entry.shape().depth().min(shape.depth());
     let (mut in_use, mut index) = (newest >> 1 & !(u32::MAX << depth), 0);
@@ -244,8 +245,8 @@ fn take_oldest<C: Config, H: Interrupts>(
     ours.set(ticket_at(slot), number);
     // Either the client sees that, or this sees that it has withdrawn the call.
     entry.hal().fence(Fence::Full);
-    let longest = lane.lengths().message();
-    let request = lane.their_body(peer).at(slot * frame(longest));
+    let longest = binding.lengths().message();
+    let request = binding.their_body(peer).at(slot * frame(longest));
     let len = request.get(0)?;
     let fits = request.read_frame(len, longest, room)?;
     if theirs.get(ticket_at(slot))? != number {
@@ -257,6 +258,6 @@ fn take_oldest<C: Config, H: Interrupts>(
     }
     entry.trace(Some(peer.rank()), len as usize, false);
     entry.end_promise();
-    entry.pass_turn(lane);
+    entry.pass_turn(binding);
     Ok(())
 }

@@ -9,12 +9,12 @@ pub(super) mod sender;
 
 pub use self::receiver::Receiver;
 pub use self::sender::{Sender, WhenFull};
-use crate::format::{Lengths, Shape, frame, lane};
+use crate::format::{Lengths, Shape, binding, frame};
 
-/// In a sender's lane the count of messages sent, and in a receiver's of those taken.
-pub(super) const COUNT: usize = lane::ROLE;
-/// In a sender's lane: 0 once it has waited, and so wants a ring for each message that is taken.
-pub(super) const UNWANTED: usize = lane::ROLE + 4;
+/// In a sender's binding the count of messages sent, and in a receiver's of those taken.
+pub(super) const COUNT: usize = binding::ROLE;
+/// In a sender's binding: 0 once it has waited, and so wants a ring for each message that is taken.
+pub(super) const UNWANTED: usize = binding::ROLE + 4;
 
 /// Where the slot after `slot` is in the body of a sender with this shape and these lengths. They are
 /// used from the last to the first, which spares most messages a multiplication.

@@ -1,16 +1,17 @@
 //! A channel's receiving end.
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{Config, Kernel, Rank, Unread};
+use moc_kernel::annex::Unread;
+use moc_kernel::{Config, Kernel, Rank};
 
 use super::{COUNT, UNWANTED, slot_after};
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::format::entry::STATE;
-use crate::format::{Flags, RECEIVERS, Role, lane};
-use crate::line::Looks;
+use crate::format::{Flags, RECEIVERS, Role, binding};
 use crate::node::Node;
+use crate::queue::Checks;
 use crate::room::Room;
 use crate::wait::{Wait, repeat};
 use crate::words::{At, Own, Theirs};
@@ -21,9 +22,9 @@ const SOURCE: usize = STATE + 4;
 pub(in crate::raw) const RECEIPT: usize = STATE + 8;
 
 trait Receiving: Wait {
-    /// With no deadline it is one look, which a handler may make. With no room it takes nothing.
+    /// With no deadline it is one check, which a handler may make. With no room it takes nothing.
     fn take(&self, at: At, room: Option<&mut Room<'_>>, until: Option<&Deadline>) -> Outcome;
-    /// A future's first look, unless other tasks go first.
+    /// A future's first check, unless other tasks go first.
     fn start(&self, at: At, room: &mut Room<'_>) -> Outcome;
 }
 
@@ -87,8 +88,8 @@ impl Receiver {
     }
 }
 
-/// The looks of a future that receives.
-impl Looks for (&Receiver, &mut Room<'_>) {
+/// The checks of a future that receives.
+impl Checks for (&Receiver, &mut Room<'_>) {
     const COMPETES: bool = true;
 
     #[inline(always)]
@@ -132,8 +133,10 @@ impl<C: Config, H: Interrupts> Receiving for Kernel<C, H> {
                 entry.keep_promise(room.is_some())?;
                 until.map_or(Err(Code::EMPTY), |deadline| wait(entry, room, deadline))
             }
-            Some((lane, Ok(count))) => open(entry, room, until, lane, count.ours, count.theirs),
-            Some((lane, Err(unread))) => pass_over(entry, room, until, lane, unread),
+            Some((binding, Ok(count))) => {
+                open(entry, room, until, binding, count.ours, count.theirs)
+            }
+            Some((binding, Err(unread))) => pass_over(entry, room, until, binding, unread),
         }
     }
 }
@@ -151,11 +154,11 @@ fn bind_and_take<C: Config, H: Interrupts>(
     }
 }
 
-/// Why a lane gives no message.
+/// Why a binding gives no message.
 #[derive(Clone, Copy)]
 enum Trouble {
     Unread(Unread),
-    /// Its sender is cut off, unless the lane is no longer at the count `taken`.
+    /// Its sender is cut off, unless the binding is no longer at the count `taken`.
     Impossible,
 }
 
@@ -180,11 +183,11 @@ fn give_up<C: Config, H: Interrupts>(
     trouble: Trouble,
     taken: u32,
 ) -> Outcome {
-    let lane = Lane::new(entry, at);
-    let boot = lane.boot();
+    let binding = Binding::new(entry, at);
+    let boot = binding.boot();
     let why = match trouble {
         Trouble::Unread(why) => why,
-        Trouble::Impossible if lane.own().get(COUNT) == taken => lane.peer().blame(boot),
+        Trouble::Impossible if binding.own().get(COUNT) == taken => binding.peer().blame(boot),
         Trouble::Impossible => Unread::Lost,
     };
     let passed = entry.pass_over(at, why);
@@ -207,7 +210,7 @@ fn wait<C: Config, H: Interrupts>(
     )
 }
 
-/// Checks the message after the count `taken`, unless a handler has used the lane since that was read.
+/// Checks the message after the count `taken`, unless a handler has used the binding since that was read.
 #[inline(always)]
 pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
@@ -217,12 +220,18 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     taken: u32,
     sent: u32,
 ) -> Outcome {
-    let lane = Lane::new(entry, at);
+    let binding = Binding::new(entry, at);
     let (count, shape, body, slot, lengths) = entry.hal().masked(
         #[inline(always)]
         || {
-            let ((shape, peer), ours) = (lane.far_end(), lane.own());
-            (ours.get(COUNT), shape, lane.their_body(peer), ours.get(lane::SLOT), lane.lengths())
+            let ((shape, peer), ours) = (binding.far_end(), binding.own());
+            (
+                ours.get(COUNT),
+                shape,
+                binding.their_body(peer),
+                ours.get(binding::SLOT),
+                binding.lengths(),
+            )
         },
     );
     let Some(room) = room else { return sight(entry, at) };
@@ -251,10 +260,10 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
 
 #[inline(never)]
 pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
-    let lane = Lane::new(entry, at);
-    match lane.peer().confirm(lane.boot()) {
+    let binding = Binding::new(entry, at);
+    match binding.peer().confirm(binding.boot()) {
         Ok(()) => {
-            entry.note_sighting(lane.peer().rank());
+            entry.note_sighting(binding.peer().rank());
             Ok(())
         }
         Err(unread) => entry.pass_over(at, unread),
@@ -273,28 +282,28 @@ unsafe fn copy_and_commit<C: Config, H: Interrupts>(
     (taken, next): (u32, u32),
     frame: Theirs<'_, C, H>,
 ) -> Outcome {
-    let (hal, own, lane) = (entry.hal(), entry.own(), Lane::new(entry, at));
-    // SAFETY: the caller's promise.
+    let (hal, own, binding) = (entry.hal(), entry.own(), Binding::new(entry, at));
+    // SAFETY: the frame has just been opened with this room.
     let copied = unsafe { frame.copy_frame(room) };
     let committed = hal.masked(
         #[inline(always)]
         || {
-            let (peer, ours) = (frame.peer, lane.own());
+            let (peer, ours) = (frame.peer, binding.own());
             copied?;
             if ours.get(COUNT) != taken {
                 return Err(Unread::Lost);
             }
-            // A sender gives its slots to another receiver only after it has ended this lane.
-            let theirs = lane.their_lane(peer);
-            if theirs.glance(lane::BOOT)? != entry.annex.kernel().incarnation() {
+            // A sender gives its slots to another receiver only after it has ended this binding.
+            let theirs = binding.their_binding(peer);
+            if theirs.glance(binding::BOOT)? != entry.annex.kernel().incarnation() {
                 return Err(Unread::Lost);
             }
-            peer.confirm(lane.boot())?;
+            peer.confirm(binding.boot())?;
             ours.publish(COUNT, taken.wrapping_add(1));
-            ours.keep(lane::SLOT, next);
+            ours.keep(binding::SLOT, next);
             own.keep(SOURCE, peer.rank().index() as u32 + 1);
             entry.end_promise();
-            entry.pass_turn(lane);
+            entry.pass_turn(binding);
             // SAFETY: the declaration has put such a place there.
             unsafe { peer.leave_receipt(own.get(RECEIPT), taken.wrapping_add(1)) };
             Ok(theirs)

@@ -3,25 +3,26 @@
 use core::task::Context;
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{Config, Kernel, PeerAnnex, Unread};
+use moc_kernel::annex::{PeerAnnex, Unread};
+use moc_kernel::{Config, Kernel};
 
 use super::{COUNT, UNWANTED, slot_after};
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::error::Error;
 use crate::format::entry::{CURRENT, STATE};
-use crate::format::{Flags, Role, lane};
-use crate::line::{Looks, Turn};
+use crate::format::{Flags, Role, binding};
 use crate::node::Node;
+use crate::queue::{Checks, Turn};
 use crate::raw::grace;
 use crate::room::Bytes;
 use crate::wait::{Wait, block, is_pending, try_again};
 use crate::words::At;
 
-/// In a lane: the receiver's count at the last look.
-pub(in crate::raw) const TAKEN: usize = lane::ROLE + 8;
+/// In a binding: the receiver's count at the last check.
+pub(in crate::raw) const TAKEN: usize = binding::ROLE + 8;
 
 /// A sender's state: how many slots are being filled, and above that how many are claimed and unsent.
 const CLAIMS: usize = STATE;
@@ -48,7 +49,7 @@ pub enum WhenFull {
     Drop,
 }
 
-/// What a sender's look is for.
+/// What a sender's check is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::raw) enum Wish {
     Send,
@@ -58,9 +59,9 @@ pub(in crate::raw) enum Wish {
 }
 
 trait Sending: Wait {
-    /// With no deadline it is one look, which a handler may make.
+    /// With no deadline it is one check, which a handler may make.
     fn put(&self, at: At, bytes: Bytes<'_>, wish: Wish, until: Option<&Deadline>) -> Outcome;
-    /// A future's first look, unless other tasks go first.
+    /// A future's first check, unless other tasks go first.
     fn start(&self, at: At, bytes: Bytes<'_>) -> Outcome;
 }
 
@@ -199,7 +200,7 @@ impl Sender {
         }
     }
 
-    /// One look of a flush.
+    /// One check of a flush.
     pub fn is_flushed(&self) -> Outcome {
         let mut drained = self.kernel.put(self.at, Bytes::NONE, Wish::Drained, None);
         // Its receiver may have just been lost.
@@ -220,7 +221,7 @@ impl Sender {
     }
 
     pub fn unconfirmed(&self) -> u32 {
-        // A look counts what has been lost. It also announces, which a sender that has had a receiver has done.
+        // A check counts what has been lost. It also announces, which a sender that has had a receiver has done.
         if self.kernel().get(self.at, CURRENT) != 0 {
             self.kernel.refresh(self.at);
             let _ = self.has_room();
@@ -229,8 +230,8 @@ impl Sender {
     }
 }
 
-/// The looks of a future that sends, and may wait.
-impl Looks for (&Sender, Bytes<'_>) {
+/// The checks of a future that sends, and may wait.
+impl Checks for (&Sender, Bytes<'_>) {
     const COMPETES: bool = true;
 
     #[inline(always)]
@@ -286,7 +287,7 @@ fn bind_and_put<C: Config, H: Interrupts>(
 ) -> Outcome {
     entry.own().update(GRACE, 0);
     entry.annex.announce();
-    if entry.bind(Some(hold)).is_err() && !entry.last_provider().is_some_and(Lane::is_live) {
+    if entry.bind(Some(hold)).is_err() && !entry.last_provider().is_some_and(Binding::is_live) {
         return go_on(entry, bytes, wish, until, Code::BUSY);
     }
     put(entry, bytes, wish, until)
@@ -294,37 +295,37 @@ fn bind_and_put<C: Config, H: Interrupts>(
 
 /// Says what holds the sender. If its receiver is lost, this counts what that did not take, once.
 fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Hold {
-    let (own, Some(lane)) = (entry.own(), entry.last_provider()) else { return Hold::Nothing };
+    let (own, Some(binding)) = (entry.own(), entry.last_provider()) else { return Hold::Nothing };
     if own.get(CLAIMS) != 0 {
         return Hold::Interrupted;
     }
-    let sent = lane.own().get(COUNT);
-    if lane.is_live() {
-        let is_drained = sent == lane.own().get(TAKEN)
-            || lane.their_word(lane.their_lane_alone(), COUNT) == Ok(Some(sent));
+    let sent = binding.own().get(COUNT);
+    if binding.is_live() {
+        let is_drained = sent == binding.own().get(TAKEN)
+            || binding.their_word(binding.their_binding_alone(), COUNT) == Ok(Some(sent));
         return if is_drained { Hold::Nothing } else { Hold::Traffic };
     }
-    count_losses(entry, lane, sent);
+    count_losses(entry, binding, sent);
     Hold::Nothing
 }
 
-/// Counts what the lost receiver of `lane` did not take of those up to `sent`, unless that has been done.
+/// Counts what the lost receiver of `binding` did not take of those up to `sent`, unless that has been done.
 #[inline(always)]
 pub(in crate::raw) fn count_losses<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     sent: u32,
 ) {
-    let (own, peer) = (entry.own(), lane.peer());
+    let (own, peer) = (entry.own(), binding.peer());
     // Any other word is most unlikely to be among the few counts that were unread.
-    let counts = peer.receipts().chain([lane.own().get(TAKEN)]);
+    let counts = peer.receipts().chain([binding.own().get(TAKEN)]);
     let unread =
         counts.fold(entry.shape().depth() as u32, |least, it| least.min(sent.wrapping_sub(it)));
     if unread != 0 {
         own.keep(UNCONFIRMED, own.get(UNCONFIRMED).wrapping_add(unread));
         own.keep(LOSS, Code::bits(Err(Code::of(Error::Gone { peer: peer.rank() }))));
     }
-    lane.own().keep(TAKEN, sent);
+    binding.own().keep(TAKEN, sent);
 }
 
 /// It calls nothing but as its last step, and so saves no registers.
@@ -346,8 +347,8 @@ pub(in crate::raw) fn put<C: Config, H: Interrupts>(
     }
 }
 
-/// A lane, its rank, and a slot's place in the body. No binding takes the lane from under a claim.
-type Claim<'a, C, H> = (Lane<'a, C, H>, PeerAnnex<'a, C, H>, u32);
+/// A binding, its rank, and a slot's place in the body. Nothing binds it anew under a claim.
+type Claim<'a, C, H> = (Binding<'a, C, H>, PeerAnnex<'a, C, H>, u32);
 
 /// Takes the next slot if the wish is to send.
 #[inline(always)]
@@ -356,18 +357,19 @@ fn claim<C: Config, H: Interrupts>(
     len: usize,
     wish: Wish,
 ) -> Result<Option<Claim<'_, C, H>>, Code> {
-    let lane = entry.provider()?;
-    if len > lane.lengths().message() {
+    let binding = entry.provider()?;
+    if len > binding.lengths().message() {
         return Err(Code::TOO_LONG);
     }
-    let (ours, peer) = (lane.own(), lane.peer());
-    let (mut taken, read) = (ours.get(TAKEN), lane.their_word(lane.their_lane(peer), COUNT));
-    let lack = match read.and_then(|read| peer.confirm(lane.boot()).map(|()| read)) {
+    let (ours, peer) = (binding.own(), binding.peer());
+    let (mut taken, read) =
+        (ours.get(TAKEN), binding.their_word(binding.their_binding(peer), COUNT));
+    let lack = match read.and_then(|read| peer.confirm(binding.boot()).map(|()| read)) {
         Ok(read) => {
             taken = read.unwrap_or(taken);
             Code::FULL
         }
-        // Room that was free at the last look still is.
+        // Room that was free at the last check still is.
         Err(Unread::Busy) => Code::BUSY,
         Err(Unread::Lost) => return Err(Code::ABSENT),
     };
@@ -380,29 +382,29 @@ fn claim<C: Config, H: Interrupts>(
         ours.update(TAKEN, taken);
         return if wish == Wish::Drained && used != 0 { Err(lack) } else { Ok(None) };
     }
-    let slot = ours.get(lane::SLOT);
+    let slot = ours.get(binding::SLOT);
     ours.keep(TAKEN, taken);
-    ours.keep(lane::SLOT, slot_after(slot, shape, entry.lengths()));
+    ours.keep(binding::SLOT, slot_after(slot, shape, entry.lengths()));
     entry.own().keep(CLAIMS, claims + CLAIM + 1);
-    Ok(Some((lane, peer, slot)))
+    Ok(Some((binding, peer, slot)))
 }
 
 #[inline(always)]
 fn fill_and_send<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     bytes: Bytes<'_>,
-    (lane, peer, slot): Claim<'_, C, H>,
+    (binding, peer, slot): Claim<'_, C, H>,
 ) -> Outcome {
     let (hal, own) = (entry.hal(), entry.own());
     entry.body().at(slot as usize).write_frame(bytes);
     let sent = hal.masked(
         #[inline(always)]
         || {
-            let (mut claims, mut sent) = (own.get(CLAIMS) - 1, lane.own().get(COUNT));
+            let (mut claims, mut sent) = (own.get(CLAIMS) - 1, binding.own().get(COUNT));
             // The last to finish sends all that was claimed meanwhile.
             if claims.is_multiple_of(CLAIM) {
                 (sent, claims) = (sent.wrapping_add(claims / CLAIM), 0);
-                lane.own().publish(COUNT, sent);
+                binding.own().publish(COUNT, sent);
             }
             own.keep(CLAIMS, claims);
             sent
@@ -413,7 +415,7 @@ fn fill_and_send<C: Config, H: Interrupts>(
     entry.succeed(sent)
 }
 
-/// Goes on after a look that has failed with `code`.
+/// Goes on after a check that has failed with `code`.
 #[cold]
 #[inline(never)]
 fn go_on<C: Config, H: Interrupts>(
@@ -426,10 +428,10 @@ fn go_on<C: Config, H: Interrupts>(
     let (kernel, at) = (entry.annex.kernel(), entry.own().place());
     let waits = wish == Wish::Drained || entry.shape().has(Flags::WAITS);
     match (entry.last_provider(), code) {
-        (Some(lane), Code::IMPOSSIBLE) => code = lane.peer().blame(lane.boot()).into(),
-        (Some(lane), Code::FULL) if waits && lane.own().get(UNWANTED) != 0 => {
-            lane.own().set(UNWANTED, 0);
-            // Either the next look sees the room, or the receiver sees the wish for a ring.
+        (Some(binding), Code::IMPOSSIBLE) => code = binding.peer().blame(binding.boot()).into(),
+        (Some(binding), Code::FULL) if waits && binding.own().get(UNWANTED) != 0 => {
+            binding.own().set(UNWANTED, 0);
+            // Either the next check sees the room, or the receiver sees the wish for a ring.
             entry.hal().fence(Fence::Full);
             return put(entry, bytes, wish, until);
         }

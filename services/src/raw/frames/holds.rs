@@ -5,22 +5,23 @@
 use core::ops::Range;
 
 use moc_hal::{Fence, Interrupts};
-use moc_kernel::{Annex, Config, PeerAnnex, Unread};
+use moc_kernel::Config;
+use moc_kernel::annex::{Annex, PeerAnnex, Unread};
 
 use super::MOST_SLOTS;
 use crate::directory::entries;
-use crate::entry::Lane;
+use crate::entry::Binding;
 use crate::format::entry::BODY;
-use crate::format::{Role, lane};
+use crate::format::{Role, binding};
 use crate::words::Theirs;
 
-/// In a receiver's lane: a bit for each slot that it holds, the boot that it last took from, and a bit
+/// In a receiver's binding: a bit for each slot that it holds, the boot that it last took from, and a bit
 /// for each of those slots that is an earlier boot's. Then where all of them lie.
-pub const HELD: usize = lane::LASTING;
-pub const HELD_BOOT: usize = lane::LASTING + 4;
-pub const OLDER: usize = lane::LASTING + 8;
-const HELD_START: usize = lane::LASTING + 12;
-const HELD_UNIT: usize = lane::LASTING + 16;
+pub const HELD: usize = binding::LASTING;
+pub const HELD_BOOT: usize = binding::LASTING + 4;
+pub const OLDER: usize = binding::LASTING + 8;
+const HELD_START: usize = binding::LASTING + 12;
+const HELD_UNIT: usize = binding::LASTING + 16;
 
 /// Slots in a window: the offset of the first, and the bytes of each.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,10 +50,10 @@ impl Pool {
     }
 }
 
-/// Has `lane` hold frames of its present boot, which lie in `pool`, and says whether it can. It cannot
+/// Has `binding` hold frames of its present boot, which lie in `pool`, and says whether it can. It cannot
 /// while it holds an earlier program's, whose slots lie otherwise.
-pub fn follow<C: Config, H: Interrupts>(lane: Lane<'_, C, H>, pool: Pool) -> bool {
-    let (ours, held) = (lane.own(), lane.own().get(HELD));
+pub fn follow<C: Config, H: Interrupts>(binding: Binding<'_, C, H>, pool: Pool) -> bool {
+    let (ours, held) = (binding.own(), binding.own().get(HELD));
     let known = Pool { start: ours.get(HELD_START) as usize, unit: ours.get(HELD_UNIT) as usize };
     if known != pool {
         if held != 0 {
@@ -61,9 +62,9 @@ pub fn follow<C: Config, H: Interrupts>(lane: Lane<'_, C, H>, pool: Pool) -> boo
         ours.set(HELD_START, pool.start as u32);
         ours.set(HELD_UNIT, pool.unit as u32);
     }
-    if ours.get(HELD_BOOT) != lane.boot() {
+    if ours.get(HELD_BOOT) != binding.boot() {
         ours.set(OLDER, held);
-        ours.publish(HELD_BOOT, lane.boot());
+        ours.publish(HELD_BOOT, binding.boot());
     }
     true
 }
@@ -96,11 +97,11 @@ fn stranded_on<C: Config, H: Interrupts>(
     let Some((boot @ 1.., news)) = peer.glimpse()? else { return Ok(0) };
     for found in entries(peer, news) {
         let (end, size, role) = found?;
-        let lane = size.saturating_sub((kernel.hal().rank() + 1) * lane::WITH_LASTING);
-        if role != Role::FrameReceiver as u32 || lane < BODY {
+        let binding = size.saturating_sub((kernel.hal().rank() + 1) * binding::WITH_LASTING);
+        if role != Role::FrameReceiver as u32 || binding < BODY {
             continue;
         }
-        let word = |offset| end.get(lane + offset);
+        let word = |offset| end.get(binding + offset);
         let is_linked = word(HELD_BOOT)? == kernel.incarnation() && !is_lost(end, boot);
         let slots = word(if is_linked { OLDER } else { HELD })?;
         // Those change only while nothing is held, so if they have, these slots are free by now.

@@ -11,22 +11,23 @@ mod sender;
 use core::mem::MaybeUninit;
 
 use moc_hal::Interrupts;
-use moc_kernel::{Annex, Config, Rank};
+use moc_kernel::annex::Annex;
+use moc_kernel::{Config, Rank};
 
 pub use self::receiver::FrameReceiver;
 pub use self::sender::FrameSender;
 use crate::code::{Code, Outcome};
 use crate::directory::entries;
 use crate::format::entry::BODY;
-use crate::format::{Lengths, Role, Shape, lane};
+use crate::format::{Lengths, Role, Shape, binding};
 use crate::raw::channel::slot_after;
 
 const MOST_SLOTS: usize = 32;
 /// A frame's place is one word, which has its bytes above its first slot.
 const SLOT_BITS: u32 = 5;
 
-/// In a receiver's lane: the flips of the slots given back.
-const RETURNED: usize = lane::ROLE + 4;
+/// In a receiver's binding: the flips of the slots given back.
+const RETURNED: usize = binding::ROLE + 4;
 
 /// In the body of either end: how far into this rank's `FRAMES` the last of its own slots reach.
 const POOL_END: usize = 0;
@@ -54,19 +55,19 @@ impl Frame {
     }
 }
 
-/// Where a look that succeeds leaves its frame. With none it takes nothing.
+/// Where a check that succeeds leaves its frame. With none it takes nothing.
 type Out<'a> = Option<&'a mut MaybeUninit<Frame>>;
 
-/// The frame that `look` gives.
+/// The frame that `check` gives.
 ///
 /// # Safety
 ///
 /// If it succeeds it has written one.
 #[inline(always)]
-unsafe fn given(look: impl FnOnce(Out<'_>) -> Outcome) -> Result<Frame, Code> {
+unsafe fn given(check: impl FnOnce(Out<'_>) -> Outcome) -> Result<Frame, Code> {
     let mut frame = MaybeUninit::uninit();
-    look(Some(&mut frame))?;
-    // SAFETY: the caller's promise.
+    check(Some(&mut frame))?;
+    // SAFETY: it has succeeded, and so has written one.
     Ok(unsafe { frame.assume_init() })
 }
 

@@ -4,7 +4,8 @@ use core::array::from_fn;
 use core::mem::MaybeUninit;
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{Config, Kernel, PeerAnnex, Unread};
+use moc_kernel::annex::{PeerAnnex, Unread};
+use moc_kernel::{Config, Kernel};
 
 use super::holds::{HELD, HELD_BOOT, OLDER, Pool, follow, stranded};
 use super::{
@@ -13,26 +14,26 @@ use super::{
 };
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane, News};
+use crate::entry::{Binding, Entry, News};
 use crate::error::{Error, Name};
 use crate::format::entry::{NAME, NOTES};
-use crate::format::{Flags, LONGEST_NAME, Role, Shape, lane};
+use crate::format::{Flags, LONGEST_NAME, Role, Shape, binding};
 use crate::node::Node;
 use crate::raw::channel::receiver::{RECEIPT, assign_receipt, sight};
 use crate::raw::channel::{COUNT, UNWANTED};
 use crate::wait::{Wait, repeat};
 use crate::words::At;
 
-/// In a lane: the start and the length of the copies' room in `FRAMES`.
-const COPIES: usize = lane::LASTING + 20;
-const COPIES_LEN: usize = lane::LASTING + 24;
+/// In a binding: the start and the length of the copies' room in `FRAMES`.
+const COPIES: usize = binding::LASTING + 20;
+const COPIES_LEN: usize = binding::LASTING + 24;
 
-/// In a lane: one more than the address of the sender's slots, once those are known to be sound and in
+/// In a binding: one more than the address of the sender's slots, once those are known to be sound and in
 /// reach, or else 0.
-const SLOTS: usize = lane::ROLE + 8;
+const SLOTS: usize = binding::ROLE + 8;
 
 trait Reading: Wait {
-    /// With no deadline it is one look.
+    /// With no deadline it is one check.
     fn take(&self, at: At, frame: Out<'_>, until: Option<&Deadline>) -> Outcome;
     fn give_back(&self, at: At, slots: u32, source: u32);
 }
@@ -60,7 +61,7 @@ impl FrameReceiver {
     }
 
     /// Takes the next frame, from the ranks in turn. It starts on a line, and nothing writes it until it is
-    /// given back. With no deadline it is one look.
+    /// given back. With no deadline it is one check.
     #[inline(always)]
     pub fn take(&self, until: Option<&Deadline>) -> Result<Frame, Code> {
         // SAFETY: a take that succeeds writes its frame.
@@ -105,26 +106,26 @@ impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
                 entry.keep_promise(frame.is_some())?;
                 until.map_or(Err(Code::EMPTY), |deadline| wait(entry, frame, deadline))
             }
-            Some((lane, Ok(News { ours, theirs }))) => {
-                take_in_place(entry, frame, until, lane, theirs.wrapping_sub(ours))
+            Some((binding, Ok(News { ours, theirs }))) => {
+                take_in_place(entry, frame, until, binding, theirs.wrapping_sub(ours))
             }
-            Some((lane, Err(unread))) => pass_over(entry, frame, until, lane, unread),
+            Some((binding, Err(unread))) => pass_over(entry, frame, until, binding, unread),
         }
     }
 
     fn give_back(&self, at: At, slots: u32, source: u32) {
         let (hal, entry) = (self.hal(), Entry::new(self, at));
-        let lane = entry.lane(entry.lane_offset(source as usize));
-        let (ours, peer) = (lane.own(), lane.peer());
+        let binding = entry.binding(entry.binding_offset(source as usize));
+        let (ours, peer) = (binding.own(), binding.peer());
         let (boot, older) = (ours.get(HELD_BOOT), ours.get(OLDER));
         ours.publish(HELD, ours.get(HELD) ^ slots);
-        if older & slots != 0 || boot != lane.boot() {
-            return let_stranded_go(entry, lane.at, slots);
+        if older & slots != 0 || boot != binding.boot() {
+            return let_stranded_go(entry, binding.at, slots);
         }
         ours.set(RETURNED, ours.get(RETURNED) ^ slots);
         // Either this sees the sender's wish for a ring or its new boot, or that sees the room.
         hal.fence(Fence::Full);
-        let is_unwanted = lane.their_lane(peer).get(UNWANTED).is_ok_and(|it| it != 0);
+        let is_unwanted = binding.their_binding(peer).get(UNWANTED).is_ok_and(|it| it != 0);
         if !is_unwanted || peer.confirm(boot).is_err() || peer.fault().is_some() {
             hal.ring(source as usize);
         }
@@ -134,9 +135,9 @@ impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
 #[cold]
 #[inline(never)]
 fn let_stranded_go<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At, slots: u32) {
-    let (hal, lane) = (entry.hal(), Lane::new(entry, at));
-    lane.own().set(OLDER, lane.own().get(OLDER) & !slots);
-    hal.ring(lane.rank());
+    let (hal, binding) = (entry.hal(), Binding::new(entry, at));
+    binding.own().set(OLDER, binding.own().get(OLDER) & !slots);
+    hal.ring(binding.rank());
     // Another task may be waiting to follow the new boot.
     hal.ring(hal.rank());
 }
@@ -151,7 +152,8 @@ fn bind_and_take<C: Config, H: Interrupts>(
     if let Err(code) = entry.bind(None) {
         return go_on(entry, frame, until, code);
     }
-    (0..entry.hal().ranks()).for_each(|it| entry.lane(entry.lane_offset(it)).own().keep(SLOTS, 0));
+    (0..entry.hal().ranks())
+        .for_each(|it| entry.binding(entry.binding_offset(it)).own().keep(SLOTS, 0));
     entry.annex.kernel().take(entry.own().place(), frame, until)
 }
 
@@ -171,7 +173,7 @@ fn wait<C: Config, H: Interrupts>(
     )
 }
 
-/// Goes on after a look that has failed with `code`.
+/// Goes on after a check that has failed with `code`.
 #[inline(always)]
 fn go_on<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
@@ -205,27 +207,27 @@ fn let_go<C: Config, H: Interrupts>(
     slots: u32,
     why: Unread,
 ) -> Outcome {
-    let lane = Lane::new(entry, at);
-    lane.own().set(HELD, lane.own().get(HELD) ^ slots);
-    entry.hal().ring(lane.rank());
+    let binding = Binding::new(entry, at);
+    binding.own().set(HELD, binding.own().get(HELD) ^ slots);
+    entry.hal().ring(binding.rank());
     pass_over(entry, frame, until, at, why)
 }
 
-/// What [`Lane::far_end`] gives, which is read once for a take.
+/// What [`Binding::far_end`] gives, which is read once for a take.
 type FarEnd<'a, C, H> = (Shape, PeerAnnex<'a, C, H>);
 
-/// The next frame of `lane`, which has so many `unread`, unless it is impossible. It is at `slots`.
+/// The next frame of `binding`, which has so many `unread`, unless it is impossible. It is at `slots`.
 #[inline(always)]
 fn next_frame<C: Config, H: Interrupts>(
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     (shape, peer): FarEnd<'_, C, H>,
     unread: u32,
     slots: usize,
 ) -> Result<Option<Frame>, Unread> {
-    let ours = lane.own();
-    let word = lane.their_body(peer).at(NOTES + ours.get(lane::SLOT) as usize).get(0)?;
+    let ours = binding.own();
+    let word = binding.their_body(peer).at(NOTES + ours.get(binding::SLOT) as usize).get(0)?;
     let (len, first) = ((word >> SLOT_BITS) as usize, word % MOST_SLOTS as u32);
-    let (unit, depth, held) = (lane.lengths().reply() * C::LINE, shape.depth(), ours.get(HELD));
+    let (unit, depth, held) = (binding.lengths().reply() * C::LINE, shape.depth(), ours.get(HELD));
     let run = run_of(len, unit, depth.saturating_sub(first as usize));
     let bytes = slots.wrapping_add((first as usize).wrapping_mul(unit)) as *mut u8;
     let frame =
@@ -244,30 +246,30 @@ fn take_in_place<C: Config, H: Interrupts>(
     at: At,
     unread: u32,
 ) -> Outcome {
-    let (hal, lane) = (entry.hal(), Lane::new(entry, at));
+    let (hal, binding) = (entry.hal(), Binding::new(entry, at));
     let Some(into) = into else { return sight(entry, at) };
-    let (far @ (_, peer), slots) = (lane.far_end(), lane.own().get(SLOTS));
+    let (far @ (_, peer), slots) = (binding.far_end(), binding.own().get(SLOTS));
     if slots == 0 {
         return check_and_take(entry, into, until, at, unread);
     }
-    let Ok(Some(frame)) = next_frame(lane, far, unread, peer.widen(slots - 1)) else {
+    let Ok(Some(frame)) = next_frame(binding, far, unread, peer.widen(slots - 1)) else {
         return check_and_take(entry, into, until, at, unread);
     };
-    hold(entry, lane, frame.slots);
+    hold(entry, binding, frame.slots);
     if peer.rank().index() != hal.rank() {
         // SAFETY: a peer's window is only ever cached clean.
         unsafe { hal.invalidate(frame.bytes.addr(), frame.len) };
     }
     into.write(Frame { bytes: hal.pointer(frame.bytes.addr()).cast_mut(), ..frame });
-    match commit(entry, lane, far, &frame) {
+    match commit(entry, binding, far, &frame) {
         Some(taken) => entry.succeed(taken),
         None => let_go(entry, Some(into), until, at, frame.slots, Unread::Lost),
     }
 }
 
 #[inline(always)]
-fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>, slots: u32) {
-    lane.own().set(HELD, lane.own().get(HELD) | slots);
+fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, C, H>, slots: u32) {
+    binding.own().set(HELD, binding.own().get(HELD) | slots);
     // Either a sender that has lost this link sees the hold, or this sees the loss.
     entry.hal().fence(Fence::Full);
 }
@@ -276,35 +278,36 @@ fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>, 
 #[inline(always)]
 fn commit<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     (shape, peer): FarEnd<'_, C, H>,
     frame: &Frame,
 ) -> Option<u32> {
-    let ours = lane.own();
-    // A sender gives its slots to another receiver only after it has ended this lane.
-    let is_ours = lane.their_lane(peer).get(lane::BOOT) == Ok(entry.annex.kernel().incarnation());
-    if !is_ours || peer.confirm(lane.boot()).is_err() {
+    let ours = binding.own();
+    // A sender gives its slots to another receiver only after it has ended this binding.
+    let is_ours =
+        binding.their_binding(peer).get(binding::BOOT) == Ok(entry.annex.kernel().incarnation());
+    if !is_ours || peer.confirm(binding.boot()).is_err() {
         return None;
     }
     let taken = ours.get(COUNT).wrapping_add(1);
     ours.keep(COUNT, taken);
-    ours.keep(lane::SLOT, place_after(ours.get(lane::SLOT), shape));
+    ours.keep(binding::SLOT, place_after(ours.get(binding::SLOT), shape));
     // SAFETY: the declaration has put such a place there.
     unsafe { peer.leave_receipt(entry.own().get(RECEIPT), taken) };
     entry.trace(Some(peer.rank()), frame.len, false);
     entry.end_promise();
-    entry.pass_turn(lane);
+    entry.pass_turn(binding);
     Some(taken)
 }
 
 /// The address of the sender's slots and their length, unless those are impossible.
 fn pool_of<C: Config, H: Interrupts>(
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
 ) -> Result<Option<(usize, usize)>, Unread> {
-    let (shape, peer) = lane.far_end();
-    let offset = lane.their_body(peer).get(POOL)? as usize;
+    let (shape, peer) = binding.far_end();
+    let offset = binding.their_body(peer).get(POOL)? as usize;
     let room = peer.kernel().hal().window(peer.rank().index()).len & !(C::LINE - 1);
-    let len = (lane.lengths().reply() * C::LINE).saturating_mul(shape.depth());
+    let len = (binding.lengths().reply() * C::LINE).saturating_mul(shape.depth());
     let is_possible = offset.is_multiple_of(C::LINE)
         && (peer.address() - peer.window()..=room).contains(&offset)
         && len <= room - offset
@@ -321,22 +324,23 @@ fn check_and_take<C: Config, H: Interrupts>(
     at: At,
     unread: u32,
 ) -> Outcome {
-    let lane = Lane::new(entry, at);
-    let (far @ (shape, peer), ours) = (lane.far_end(), lane.own());
-    let checked = pool_of(lane).and_then(|pool| {
-        let (slots, room) = pool.ok_or_else(|| peer.blame(lane.boot()))?;
-        peer.confirm(lane.boot())?;
-        let unit = lane.lengths().reply() * C::LINE;
-        if !follow(lane, Pool { start: slots - peer.window(), unit }) {
+    let binding = Binding::new(entry, at);
+    let (far @ (shape, peer), ours) = (binding.far_end(), binding.own());
+    let checked = pool_of(binding).and_then(|pool| {
+        let (slots, room) = pool.ok_or_else(|| peer.blame(binding.boot()))?;
+        peer.confirm(binding.boot())?;
+        let unit = binding.lengths().reply() * C::LINE;
+        if !follow(binding, Pool { start: slots - peer.window(), unit }) {
             return Ok(None);
         }
-        let frame = next_frame(lane, far, unread, slots)?.ok_or_else(|| peer.blame(lane.boot()))?;
+        let frame =
+            next_frame(binding, far, unread, slots)?.ok_or_else(|| peer.blame(binding.boot()))?;
         Ok(Some((slots, room, frame)))
     });
     let (slots, room, frame) = match checked {
         Ok(Some(checked)) => checked,
         Ok(None) => {
-            return entry.keep_promise(true).and_then(|()| stand_by(entry, into, until, lane));
+            return entry.keep_promise(true).and_then(|()| stand_by(entry, into, until, binding));
         }
         Err(why) => return pass_over(entry, Some(into), until, at, why),
     };
@@ -344,44 +348,45 @@ fn check_and_take<C: Config, H: Interrupts>(
         ours.keep(SLOTS, slots as u32 + 1);
         return entry.annex.kernel().take(entry.own().place(), Some(into), until);
     }
-    let copy = match room_for_copies(entry, lane, room) {
+    let copy = match room_for_copies(entry, binding, room) {
         Ok(copies) => (copies + (frame.bytes.addr() - slots)) as *mut u8,
         Err(code) => return go_on(entry, Some(into), until, code),
     };
-    hold(entry, lane, frame.slots);
-    // SAFETY: the lines have been found to lie in the sender's window. The copy lies in this lane's room,
+    hold(entry, binding, frame.slots);
+    // SAFETY: the lines have been found to lie in the sender's window. The copy lies in this binding's room,
     // in slots that no frame holds.
     let fetched =
         unsafe { peer.fetch_lines(frame.bytes.addr(), copy, frame.len.next_multiple_of(C::LINE)) };
     into.write(Frame { bytes: copy, ..frame });
-    match fetched.and_then(|()| commit(entry, lane, far, &frame).ok_or(Unread::Lost)) {
+    match fetched.and_then(|()| commit(entry, binding, far, &frame).ok_or(Unread::Lost)) {
         Ok(taken) => entry.succeed(taken),
         Err(why) => let_go(entry, Some(into), until, at, frame.slots, why),
     }
 }
 
-/// Leaves `lane` until its old frames have been dropped. Any other rank that has news gets its turn.
+/// Leaves `binding` until its old frames have been dropped. Any other rank that has news gets its turn.
 fn stand_by<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     into: &mut MaybeUninit<Frame>,
     until: Option<&Deadline>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
 ) -> Outcome {
-    let has_news =
-        |other: Lane<'_, C, H>| other.at != lane.at && matches!(other.news(COUNT), Some(Ok(_)));
+    let has_news = |other: Binding<'_, C, H>| {
+        other.at != binding.at && matches!(other.news(COUNT), Some(Ok(_)))
+    };
     match entry.in_turn(|other| has_news(other).then_some(())) {
-        Some(()) => pass_over(entry, Some(into), until, lane.at, Unread::Lost),
+        Some(()) => pass_over(entry, Some(into), until, binding.at, Unread::Lost),
         None => go_on(entry, Some(into), until, Code::EMPTY),
     }
 }
 
-/// The address of `len` bytes of this rank's own for `lane`, which it takes from `FRAMES` at the first need.
+/// The address of `len` bytes of this rank's own for `binding`, which it takes from `FRAMES` at the first need.
 fn room_for_copies<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     len: usize,
 ) -> Result<usize, Code> {
-    let ours = lane.own();
+    let ours = binding.own();
     if (ours.get(COPIES_LEN) as usize) < len {
         let start = find_room(entry.annex, len)?;
         let room =

@@ -1,6 +1,6 @@
 //! The end that fills frames.
 
-use moc_hal::{Deadline, Fence, Interrupts};
+use moc_hal::{Deadline, Fence, Interrupts, Mirror};
 use moc_kernel::{Config, Kernel, Rank};
 
 use super::holds::{Pool, stranded};
@@ -11,14 +11,14 @@ use super::{
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
 use crate::directory::{Named, is_declared};
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::error::Error;
 use crate::format::entry::{BODY, CURRENT, EPOCH, NOTES, STATE};
-use crate::format::{Flags, NO_EPOCH, Role, lane};
+use crate::format::{Flags, NO_EPOCH, Role, binding};
 use crate::node::Node;
 use crate::raw::channel::sender::{LOSS, TAKEN, UNCONFIRMED, count_losses};
 use crate::raw::channel::{COUNT, UNWANTED};
-use crate::wait::{Wait, look_until};
+use crate::wait::{Wait, check_until};
 use crate::words::At;
 
 /// A sender's state: a bit for each slot that is being filled or is stranded, and the first one's address. Then
@@ -29,10 +29,10 @@ const READY: usize = STATE + 16;
 /// In its body: whether it has seen that no slot is stranded, and else a bit for each that was.
 const IS_CLEAR: usize = 8;
 const STRANDED: usize = 12;
-/// In a lane: the flips of the slots sent.
-const LENT: usize = lane::ROLE + 12;
+/// In a binding: the flips of the slots sent.
+const LENT: usize = binding::ROLE + 12;
 
-/// With no deadline each call is one look.
+/// With no deadline each call is one check.
 trait Filling: Wait {
     fn reserve(&self, at: At, len: usize, frame: Out<'_>, until: Option<&Deadline>) -> Outcome;
     /// It has the frame's parts, which go in registers. If a wait fails, the frame is discarded.
@@ -82,7 +82,7 @@ impl FrameSender {
     }
 
     /// Takes room for `len` bytes. Nothing else uses it until the frame is sent or discarded. With no
-    /// deadline it is one look.
+    /// deadline it is one check.
     #[inline(always)]
     pub fn reserve(&self, len: usize, until: Option<&Deadline>) -> Result<Frame, Code> {
         // SAFETY: a reserve that succeeds writes its frame.
@@ -94,7 +94,7 @@ impl FrameSender {
         self.kernel.reserve(self.at, len, None, None)
     }
 
-    /// Sends a frame. With no deadline it is one look, which fails with no effect. A wait that fails
+    /// Sends a frame. With no deadline it is one check, which fails with no effect. A wait that fails
     /// discards the frame.
     ///
     /// # Safety
@@ -113,7 +113,7 @@ impl FrameSender {
         discard(self.kernel, self.at, frame.slots);
     }
 
-    /// One look of a flush.
+    /// One check of a flush.
     pub fn is_flushed(&self) -> Outcome {
         self.kernel.refresh(self.at);
         let drained = self.kernel.drain(self.at);
@@ -122,7 +122,7 @@ impl FrameSender {
     }
 
     pub fn unconfirmed(&self) -> u32 {
-        // A look counts what has been lost. It also announces, which a sender that has had a receiver has done.
+        // A check counts what has been lost. It also announces, which a sender that has had a receiver has done.
         if self.kernel().get(self.at, CURRENT) != 0 {
             self.kernel.refresh(self.at);
             let _ = self.has_room(0);
@@ -166,11 +166,16 @@ impl<C: Config, H: Interrupts> Filling for Kernel<C, H> {
             && slots == 1u32.wrapping_shl(first)
             && len <= unit
         {
-            let lane = current(entry);
-            let peer = lane.peer();
-            if peer.confirm(lane.boot()).is_ok() {
+            let binding = current(entry);
+            let peer = binding.peer();
+            if peer.confirm(binding.boot()).is_ok() {
                 let bytes = address_of(entry, first, unit) as *mut u8;
-                return lend(entry, lane, peer.rank(), &Frame { bytes, len, slots, index: first });
+                return lend(
+                    entry,
+                    binding,
+                    peer.rank(),
+                    &Frame { bytes, len, slots, index: first },
+                );
             }
         }
         bind_and_send(entry, len, slots, first, until)
@@ -179,10 +184,10 @@ impl<C: Config, H: Interrupts> Filling for Kernel<C, H> {
     fn drain(&self, at: At) -> Outcome {
         let entry = Entry::new(self, at);
         bind(entry)?;
-        let Ok(lane) = entry.provider() else { return Ok(()) };
-        ask_for_rings(lane);
-        let is_drained = lent(lane)? == 0;
-        lane.peer().confirm(lane.boot())?;
+        let Ok(binding) = entry.provider() else { return Ok(()) };
+        ask_for_rings(binding);
+        let is_drained = lent(binding)? == 0;
+        binding.peer().confirm(binding.boot())?;
         if is_drained { Ok(()) } else { Err(Code::FULL) }
     }
 }
@@ -193,10 +198,10 @@ fn bind<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
     }
     entry.annex.announce();
     entry.bind(Some(|entry| match entry.last_provider() {
-        Some(lane) if lane.is_live() && lent(lane) != Ok(0) => Hold::Traffic,
-        Some(lane) if !lane.is_live() => {
+        Some(binding) if binding.is_live() && lent(binding) != Ok(0) => Hold::Traffic,
+        Some(binding) if !binding.is_live() => {
             entry.body().keep(IS_CLEAR, 0);
-            count_losses(entry, lane, lane.own().get(COUNT));
+            count_losses(entry, binding, binding.own().get(COUNT));
             Hold::Nothing
         }
         _ => Hold::Nothing,
@@ -205,19 +210,19 @@ fn bind<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
 
 /// A bit for each slot that the receiver has. If that has restarted they are noise, but then it holds none.
 #[inline(always)]
-fn lent<C: Config, H: Interrupts>(lane: Lane<'_, C, H>) -> Result<u32, Code> {
-    let returned = lane.their_word(lane.their_lane_alone(), RETURNED)?;
+fn lent<C: Config, H: Interrupts>(binding: Binding<'_, C, H>) -> Result<u32, Code> {
+    let returned = binding.their_word(binding.their_binding_alone(), RETURNED)?;
     // That word stays what all of them start as.
-    Ok(lane.own().get(LENT) ^ returned.unwrap_or_else(|| lane.own().get(TAKEN)))
+    Ok(binding.own().get(LENT) ^ returned.unwrap_or_else(|| binding.own().get(TAKEN)))
 }
 
 /// Has the receiver ring for each frame that it gives back, and says whether that is new.
-fn ask_for_rings<C: Config, H: Interrupts>(lane: Lane<'_, C, H>) -> bool {
-    let is_new = lane.own().get(UNWANTED) != 0;
+fn ask_for_rings<C: Config, H: Interrupts>(binding: Binding<'_, C, H>) -> bool {
+    let is_new = binding.own().get(UNWANTED) != 0;
     if is_new {
-        lane.own().set(UNWANTED, 0);
-        // Either the next look sees the room, or the receiver sees the wish for a ring.
-        lane.peer().kernel().hal().fence(Fence::Full);
+        binding.own().set(UNWANTED, 0);
+        // Either the next check sees the room, or the receiver sees the wish for a ring.
+        binding.peer().kernel().hal().fence(Fence::Full);
     }
     is_new
 }
@@ -227,8 +232,9 @@ fn avoid_stranded<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
     let (own, body) = (entry.own(), entry.body());
     let pool = Pool { start: body.get(POOL) as usize, unit: unit(entry) };
     let covered = stranded(entry.annex, pool, &|end, holder| {
-        let lane = entry.lane(entry.lane_offset(end.peer.rank().index()));
-        end.at(BODY).is_at(lane.own().get(lane::THEIR_BODY)) && end.peer.live_boot() != Some(holder)
+        let binding = entry.binding(entry.binding_offset(end.peer.rank().index()));
+        end.at(BODY).is_at(binding.own().get(binding::THEIR_BODY))
+            && end.peer.live_boot() != Some(holder)
     });
     let filling = own.get(FILLING) & !body.get(STRANDED);
     let covered = covered & !filling & u32::MAX >> (MOST_SLOTS - entry.shape().depth());
@@ -237,10 +243,10 @@ fn avoid_stranded<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
     body.update(IS_CLEAR, (covered == 0).into());
 }
 
-/// The lane of a sender that is ready.
+/// The binding of a sender that is ready.
 #[inline(always)]
-fn current<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Lane<'_, C, H> {
-    entry.lane(entry.own().get(CURRENT) as usize)
+fn current<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Binding<'_, C, H> {
+    entry.binding(entry.own().get(CURRENT) as usize)
 }
 
 /// The bytes of one slot.
@@ -258,12 +264,12 @@ fn address_of<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, slot: u32, unit:
 #[inline(always)]
 fn find_slots<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     len: usize,
 ) -> Result<(u32, u32), Code> {
     let depth = entry.shape().depth();
     let (mut slots, mut first) = (run_of(len, unit(entry), depth).ok_or(Code::TOO_LONG)?, 0);
-    let taken = entry.own().get(FILLING) | lent(lane)?;
+    let taken = entry.own().get(FILLING) | lent(binding)?;
     while slots & taken != 0 {
         if slots >> (depth - 1) != 0 {
             return Err(Code::FULL);
@@ -298,25 +304,25 @@ fn prepare_and_reserve<C: Config, H: Interrupts>(
     mut frame: Out<'_>,
     until: Option<&Deadline>,
 ) -> Outcome {
-    let mut look = || {
+    let mut check = || {
         run_of(len, unit(entry), entry.shape().depth()).ok_or(Code::TOO_LONG)?;
         bind(entry)?;
-        let lane = entry.provider()?;
+        let binding = entry.provider()?;
         if entry.body().get(IS_CLEAR) == 0 {
             avoid_stranded(entry);
         }
         entry.own().update(READY, entry.own().get(EPOCH));
         loop {
-            match find_slots(entry, lane, len) {
+            match find_slots(entry, binding, len) {
                 Ok((slots, first)) => {
                     return hand_out(entry, len, frame.as_deref_mut(), slots, first);
                 }
-                Err(Code::FULL) if ask_for_rings(lane) => {}
+                Err(Code::FULL) if ask_for_rings(binding) => {}
                 Err(code) => return Err(code),
             }
         }
     };
-    look_until(entry.annex.kernel(), until, &mut look)
+    check_until(entry.annex.kernel(), until, &mut check)
 }
 
 /// Any send but that of one slot to a receiver that is there.
@@ -329,22 +335,27 @@ fn bind_and_send<C: Config, H: Interrupts>(
     until: Option<&Deadline>,
 ) -> Outcome {
     let (kernel, own) = (entry.annex.kernel(), entry.own());
-    let mut look = || {
+    let mut check = || {
         let used = run_of(len, unit(entry), entry.shape().depth()).unwrap_or(0).wrapping_shl(first);
         // A program in C sets the length itself.
         if used == 0 || used & !slots != 0 {
             return Err(Code::TOO_LONG);
         }
         bind(entry)?;
-        let lane = entry.provider()?;
-        lane.peer().confirm(lane.boot())?;
+        let binding = entry.provider()?;
+        binding.peer().confirm(binding.boot())?;
         if used != slots {
             discard(kernel, own.place(), slots & !used);
         }
         let bytes = address_of(entry, first, unit(entry)) as *mut u8;
-        lend(entry, lane, lane.peer().rank(), &Frame { bytes, len, slots: used, index: first })
+        lend(
+            entry,
+            binding,
+            binding.peer().rank(),
+            &Frame { bytes, len, slots: used, index: first },
+        )
     };
-    let sent = look_until(kernel, until, &mut look);
+    let sent = check_until(kernel, until, &mut check);
     if sent.is_err() && until.is_some() {
         discard(kernel, own.place(), slots);
     }
@@ -354,17 +365,19 @@ fn bind_and_send<C: Config, H: Interrupts>(
 #[inline(always)]
 fn lend<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     peer: Rank,
     &Frame { bytes, len, slots, index: first }: &Frame,
 ) -> Outcome {
-    let (hal, own, ours) = (entry.hal(), entry.own(), lane.own());
+    let (hal, own, ours) = (entry.hal(), entry.own(), binding.own());
     hal.clean(bytes.addr(), len);
-    // SAFETY: the frame lies in this rank's window, and its holder has done with it.
-    unsafe { hal.offer_annex(bytes.addr(), len) };
-    let (slot, count) = (ours.get(lane::SLOT), ours.get(COUNT).wrapping_add(1));
+    if let Some(mirror) = hal.mirror() {
+        // SAFETY: the frame lies in this rank's window, and its holder has done with it.
+        unsafe { mirror.offer_annex(bytes.addr(), len) };
+    }
+    let (slot, count) = (ours.get(binding::SLOT), ours.get(COUNT).wrapping_add(1));
     entry.body().at(NOTES + slot as usize).set(0, (len as u32) << SLOT_BITS | first);
-    ours.keep(lane::SLOT, place_after(slot, entry.shape()));
+    ours.keep(binding::SLOT, place_after(slot, entry.shape()));
     ours.keep(LENT, ours.get(LENT) ^ slots);
     own.keep(FILLING, own.get(FILLING) ^ slots);
     ours.publish(COUNT, count);

@@ -6,10 +6,10 @@ use moc_kernel::{Config, Kernel, Rank};
 use super::{Added, Assembly, Cutter, Encode, LONGEST, piece};
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::error::Error;
 use crate::format::entry::{BODY, STATE};
-use crate::format::{LONGEST_MESSAGE, Role, lane};
+use crate::format::{LONGEST_MESSAGE, Role, binding};
 use crate::node::Node;
 use crate::raw::call::client::lost;
 use crate::raw::channel::receiver::open;
@@ -21,8 +21,8 @@ use crate::words::At;
 
 /// In a sender's state, where one that drops has its count: not 0 while a message is half sent.
 const IS_SENDING: usize = STATE + 4;
-/// In its lane: its count when it last began a message or gave one up. No message goes on from there.
-const BREAK: usize = lane::ROLE + 12;
+/// In its binding: its count when it last began a message or gave one up. No message goes on from there.
+const BREAK: usize = binding::ROLE + 12;
 /// In a receiver's body: one more than the bytes of its buffer, or 0 while it has none.
 const CAPACITY: usize = 0;
 
@@ -35,8 +35,8 @@ trait Cutting {
     ) -> Outcome;
     /// Fails while a message is half sent, or the receiver has no buffer.
     fn may_begin(&self, at: At) -> Outcome;
-    /// Lets the next message start, and tells the receiver of `lane` if this one stays unfinished.
-    fn end(&self, at: At, lane: At, is_given_up: bool);
+    /// Lets the next message start, and tells the receiver of `binding` if this one stays unfinished.
+    fn end(&self, at: At, binding: At, is_given_up: bool);
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +71,7 @@ impl LongSender {
 pub struct Outgoing<'a> {
     sender: &'a LongSender,
     cutter: Cutter,
-    /// The lane and the boot that have had its first piece, until they have had its last.
+    /// The binding and the boot that have had its first piece, until they have had its last.
     receiver: Option<(At, u32)>,
 }
 
@@ -92,8 +92,8 @@ impl Outgoing<'_> {
     }
 
     fn end(&mut self, is_given_up: bool) {
-        if let Some((lane, _)) = self.receiver.take() {
-            self.sender.kernel.end(self.sender.pieces.at, lane, is_given_up);
+        if let Some((binding, _)) = self.receiver.take() {
+            self.sender.kernel.end(self.sender.pieces.at, binding, is_given_up);
         }
     }
 }
@@ -115,9 +115,9 @@ impl<C: Config, H: Interrupts> Cutting for Kernel<C, H> {
             (Entry::new(self, message.sender.pieces.at), message.cutter.len(encode)?);
         let has_room = message.sender.pieces.has_room();
         if let Some((at, boot)) = message.receiver {
-            let lane = Lane::new(entry, at);
-            if lane.peer().live_boot() != Some(boot) {
-                return Err(lost(lane.peer()));
+            let binding = Binding::new(entry, at);
+            if binding.peer().live_boot() != Some(boot) {
+                return Err(lost(binding.peer()));
             }
             // A lower rank has come to have the name.
             if entry.provider()?.at != at {
@@ -125,10 +125,10 @@ impl<C: Config, H: Interrupts> Cutting for Kernel<C, H> {
                 message.cutter.restart();
             }
         }
-        let (lane, longest) = (entry.provider()?, entry.provider()?.lengths().message());
+        let (binding, longest) = (entry.provider()?, entry.provider()?.lengths().message());
         if message.receiver.is_none() {
-            admit(lane, len)?;
-            let (ours, depth) = (lane.own(), entry.shape().depth());
+            admit(binding, len)?;
+            let (ours, depth) = (binding.own(), entry.shape().depth());
             let used = ours.get(COUNT).wrapping_sub(ours.get(TAKEN)) as usize;
             let fits =
                 |slots: usize| !is_all_or_none || len <= slots * (longest & !3).saturating_sub(4);
@@ -154,7 +154,7 @@ impl<C: Config, H: Interrupts> Cutting for Kernel<C, H> {
                     message.end(false);
                     return Ok(());
                 }
-                message.receiver = Some((lane.at, lane.boot()));
+                message.receiver = Some((binding.at, binding.boot()));
                 entry.own().update(IS_SENDING, 1);
                 put(entry, Bytes::NONE, Wish::Room, None)?;
             }
@@ -168,22 +168,22 @@ impl<C: Config, H: Interrupts> Cutting for Kernel<C, H> {
         if entry.own().get(IS_SENDING) != 0 { Err(Code::FULL) } else { admit(entry.provider()?, 0) }
     }
 
-    fn end(&self, at: At, lane: At, is_given_up: bool) {
+    fn end(&self, at: At, binding: At, is_given_up: bool) {
         let entry = Entry::new(self, at);
-        let lane = Lane::new(entry, lane);
+        let binding = Binding::new(entry, binding);
         entry.own().keep(IS_SENDING, 0);
         if is_given_up {
-            lane.own().set(BREAK, lane.own().get(COUNT));
-            self.hal().ring(lane.rank());
+            binding.own().set(BREAK, binding.own().get(COUNT));
+            self.hal().ring(binding.rank());
         }
         self.wake_tasks();
     }
 }
 
 /// Fails unless the receiver has a buffer for so many bytes.
-fn admit<C: Config, H: Interrupts>(lane: Lane<'_, C, H>, len: usize) -> Outcome {
-    let capacity = lane.their_body(lane.peer()).get(CAPACITY)?;
-    lane.peer().confirm(lane.boot())?;
+fn admit<C: Config, H: Interrupts>(binding: Binding<'_, C, H>, len: usize) -> Outcome {
+    let capacity = binding.their_body(binding.peer()).get(CAPACITY)?;
+    binding.peer().confirm(binding.boot())?;
     match (capacity as usize).checked_sub(1) {
         Some(capacity) if len <= capacity => Ok(()),
         Some(_) => Err(Code::TOO_LONG),
@@ -260,7 +260,7 @@ impl<C: Config, H: Interrupts> Joining for Kernel<C, H> {
                     0 => pieces.take(room),
                     _ => take_from(entry, inbox.source.0, room),
                 })?;
-                let boot = entry.lane(entry.lane_offset(source.index())).boot();
+                let boot = entry.binding(entry.binding_offset(source.index())).boot();
                 (inbox.source, moved) = ((source.index() as u8, boot), moved + piece.len().max(64));
                 match inbox.assembly.add(buffer, piece) {
                     Added::Whole => inbox.is_whole = true,
@@ -286,12 +286,12 @@ fn is_given_up<C: Config, H: Interrupts>(
     if !entry.is_bound() {
         entry.bind(None)?;
     }
-    let lane = entry.lane(entry.lane_offset(rank.into()));
-    let (peer, taken) = (lane.peer(), lane.own().get(COUNT));
-    if lane.boot() != boot || peer.boot() != boot {
+    let binding = entry.binding(entry.binding_offset(rank.into()));
+    let (peer, taken) = (binding.peer(), binding.own().get(COUNT));
+    if binding.boot() != boot || peer.boot() != boot {
         return Ok(true);
     }
-    let word = |offset| lane.their_word(lane.their_lane(peer), offset);
+    let word = |offset| binding.their_word(binding.their_binding(peer), offset);
     // What a sender that is cut off has sent can still be taken.
     let is_last = word(BREAK)?.is_none_or(|it| it == taken);
     Ok(is_last || peer.fault().is_some() && word(COUNT)? == Some(taken))
@@ -303,9 +303,9 @@ fn take_from<C: Config, H: Interrupts>(
     rank: u8,
     room: &mut Room<'_>,
 ) -> Outcome {
-    let lane = entry.lane(entry.lane_offset(rank.into()));
-    match lane.news(COUNT).transpose()? {
-        Some(count) => open(entry, Some(room), None, lane.at, count.ours, count.theirs),
+    let binding = entry.binding(entry.binding_offset(rank.into()));
+    match binding.news(COUNT).transpose()? {
+        Some(count) => open(entry, Some(room), None, binding.at, count.ours, count.theirs),
         None => Err(Code::EMPTY),
     }
 }

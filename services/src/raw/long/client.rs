@@ -136,10 +136,10 @@ impl<C: Config, H: Interrupts> Exchanging for Kernel<C, H> {
                 }
             }
             // Nothing binds the end anew between two pieces, so all go to the same boot.
-            let lane = entry.last_provider().ok_or(Code::ABSENT)?;
+            let binding = entry.last_provider().ok_or(Code::ABSENT)?;
             let piece = match exchange.stage {
                 Stage::Hearing => word(&NEXT),
-                _ => exchange.cutter.cut(encode, room, lane.lengths().message()),
+                _ => exchange.cutter.cut(encode, room, binding.lengths().message()),
             };
             let Err(code) = post(entry, Some(&mut exchange.call.1), piece) else {
                 if exchange.stage == Stage::New {
@@ -152,15 +152,15 @@ impl<C: Config, H: Interrupts> Exchanging for Kernel<C, H> {
                 return Err(code);
             }
             self.annex().refresh();
-            exchange.end(Err(lost(lane.peer())))
+            exchange.end(Err(lost(binding.peer())))
         })
     }
 
     fn hang_up(&self, at: At) {
         let entry = Entry::new(self, at);
-        if let Some(lane) = entry.last_provider() {
-            lane.own().set(ticket_at(0), entry.own().get(ISSUED) | 1);
-            self.hal().ring(lane.rank());
+        if let Some(binding) = entry.last_provider() {
+            binding.own().set(ticket_at(0), entry.own().get(ISSUED) | 1);
+            self.hal().ring(binding.rank());
         }
     }
 }

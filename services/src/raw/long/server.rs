@@ -144,7 +144,7 @@ impl Reply {
         })
     }
 
-    /// Says that there will be no reply. A caller that has had a part hears so at the server's next look.
+    /// Says that there will be no reply. A caller that has had a part hears so at the server's next check.
     pub fn abandon(&mut self, server: &LongServer) {
         if core::mem::take(&mut self.is_asked) {
             server.pieces.abandon(&self.ticket);
@@ -163,19 +163,19 @@ impl<C: Config, H: Interrupts> Following for Kernel<C, H> {
         if !entry.is_bound() {
             entry.bind(None)?;
         }
-        let (lane, gone) =
-            (entry.lane(entry.lane_offset(peer.index())), Code::of(Error::Gone { peer }));
-        if lane.boot() != ticket.boot || !lane.is_live() {
+        let (binding, gone) =
+            (entry.binding(entry.binding_offset(peer.index())), Code::of(Error::Gone { peer }));
+        if binding.boot() != ticket.boot || !binding.is_live() {
             return Err(gone);
         }
-        let word = |offset| lane.their_word(lane.their_lane_alone(), offset)?.ok_or(gone);
+        let word = |offset| binding.their_word(binding.their_binding_alone(), offset)?.ok_or(gone);
         let newest = word(NEWEST)?;
         if word(ticket_at(0))? & 1 != 0 {
             return Err(gone);
         }
-        if newest == lane.own().get(NEWEST) {
+        if newest == binding.own().get(NEWEST) {
             return Err(Code::EMPTY);
         }
-        take_from(entry, Some(room), ticket, lane.at, newest)
+        take_from(entry, Some(room), ticket, binding.at, newest)
     }
 }

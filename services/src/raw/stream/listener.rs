@@ -7,7 +7,7 @@ use super::{BEGUN, FIRST_COUNT, FLOOR, FLOOR_BOOT, HAS_WAITED, LISTENERS, SENT, 
 use crate::bind::Hold;
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::error::Error;
 use crate::format::entry::{CURRENT, NOTES, STATE};
 use crate::format::{Flags, Role};
@@ -19,9 +19,9 @@ use crate::words::At;
 /// The body has the number of each listener's next event.
 const MOST_LISTENERS: usize = NOTES / 4;
 
-/// In the state: the lane and the boot that those numbers are about, and the floor there. Then a bit for
+/// In the state: the binding and the boot that those numbers are about, and the floor there. Then a bit for
 /// each listener that has yet to be told that this is not its first publisher.
-const SOURCE_LANE: usize = STATE + 4;
+const SOURCE_BINDING: usize = STATE + 4;
 const SOURCE_BOOT: usize = STATE + 8;
 const KNOWN_FLOOR: usize = STATE + 12;
 const UNTOLD: usize = STATE + 16;
@@ -81,8 +81,8 @@ impl Listener {
     /// Fails as a take would. If not, it gives the error for that event's loss.
     pub fn has_event(&self) -> Result<Code, Code> {
         self.kernel.take(self.at, self.index, None, &mut Heard::default())?;
-        let lane = self.kernel().get(self.at, CURRENT) as usize;
-        let rank = self.kernel().get(self.at, lane + crate::format::lane::THEIR_SHAPE) as u8;
+        let binding = self.kernel().get(self.at, CURRENT) as usize;
+        let rank = self.kernel().get(self.at, binding + crate::format::binding::THEIR_SHAPE) as u8;
         Ok(Code::of(Error::Gone { peer: moc_kernel::Rank::new(rank) }))
     }
 
@@ -104,15 +104,15 @@ impl<C: Config, H: Interrupts> Listening for Kernel<C, H> {
             entry.bind(Some(|_| Hold::Nothing))?;
         }
         // As a channel's receiver does, it sleeps through the loss of its peer.
-        let lane =
+        let binding =
             entry.provider().map_err(|code| if code.is_loss() { Code::EMPTY } else { code })?;
-        if !is_placed(entry, lane) {
-            place(entry, lane)?;
+        if !is_placed(entry, binding) {
+            place(entry, binding)?;
         }
         // One that is overtaken twice skips half of the ring, to get ahead of the publisher.
-        let depth = lane.far_end().0.depth() as u32;
+        let depth = binding.far_end().0.depth() as u32;
         for kept in [depth, depth, depth.div_ceil(2)] {
-            match read(entry, lane, index, kept, room.as_deref_mut(), heard) {
+            match read(entry, binding, index, kept, room.as_deref_mut(), heard) {
                 Err(Code::AGAIN) => {}
                 found => return found,
             }
@@ -130,21 +130,21 @@ impl<C: Config, H: Interrupts> Listening for Kernel<C, H> {
     }
 }
 
-/// Whether the listeners' numbers are about the boot that `lane`, the current one, is.
+/// Whether the listeners' numbers are about the boot that `binding`, the current one, is.
 #[inline(always)]
-fn is_placed<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>) -> bool {
+fn is_placed<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, C, H>) -> bool {
     let own = entry.own();
-    own.get(SOURCE_BOOT) == lane.boot() && own.get(SOURCE_LANE) == own.get(CURRENT)
+    own.get(SOURCE_BOOT) == binding.boot() && own.get(SOURCE_BINDING) == own.get(CURRENT)
 }
 
 /// Has every listener start at the floor of a new publisher.
 #[cold]
 #[inline(never)]
-fn place<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>) -> Outcome {
-    let (own, peer) = (entry.own(), lane.peer());
-    let theirs = lane.their_lane(peer);
+fn place<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, C, H>) -> Outcome {
+    let (own, peer) = (entry.own(), binding.peer());
+    let theirs = binding.their_binding(peer);
     let (floor_boot, floor) = (theirs.get(FLOOR_BOOT)?, theirs.get(FLOOR)?);
-    peer.confirm(lane.boot())?;
+    peer.confirm(binding.boot())?;
     // It has published nothing since this rank's last boot.
     if floor_boot != 0 && floor_boot != entry.annex.kernel().incarnation() {
         return Err(Code::EMPTY);
@@ -152,8 +152,8 @@ fn place<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>)
     (0..MOST_LISTENERS).for_each(|index| entry.body().keep(4 * index, floor));
     own.keep(UNTOLD, if own.get(SOURCE_BOOT) == 0 { 0 } else { own.get(LISTENERS) });
     own.keep(KNOWN_FLOOR, floor);
-    own.keep(SOURCE_LANE, own.get(CURRENT));
-    own.keep(SOURCE_BOOT, lane.boot());
+    own.keep(SOURCE_BINDING, own.get(CURRENT));
+    own.keep(SOURCE_BOOT, binding.boot());
     Ok(())
 }
 
@@ -162,28 +162,28 @@ fn place<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, lane: Lane<'_, C, H>)
 #[inline(always)]
 fn read<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-    lane: Lane<'_, C, H>,
+    binding: Binding<'_, C, H>,
     index: usize,
     kept: u32,
     room: Option<&mut Room<'_>>,
     heard: &mut Heard,
 ) -> Outcome {
-    let ((shape, peer), wanted) = (lane.far_end(), entry.body().get(4 * index));
+    let ((shape, peer), wanted) = (binding.far_end(), entry.body().get(4 * index));
     let (body, depth, longest) =
-        (lane.their_body(peer), shape.depth() as u32, lane.lengths().message());
+        (binding.their_body(peer), shape.depth() as u32, binding.lengths().message());
     let begun = body.get(BEGUN)?;
     let number = if begun.wrapping_sub(wanted) > kept { begun.wrapping_sub(kept) } else { wanted };
     // While a handler interrupts the publisher, those that are whole may end before those that are kept.
     if body.get(SENT)?.wrapping_sub(number) as i32 <= 0 {
         return Err(if kept == depth { Code::EMPTY } else { Code::AGAIN });
     }
-    let Some(room) = room else { return Ok(peer.confirm(lane.boot())?) };
+    let Some(room) = room else { return Ok(peer.confirm(binding.boot())?) };
     let slot = body.at(slot_at(number, depth, longest));
     let len = slot.glance(0)?;
     let fits = slot.read_frame(len, longest, room)?;
     entry.hal().fence(Fence::Acquire);
     let is_whole = body.get(BEGUN)?.wrapping_sub(number) <= depth;
-    peer.confirm(lane.boot())?;
+    peer.confirm(binding.boot())?;
     if !is_whole {
         return Err(Code::AGAIN);
     }
@@ -204,7 +204,9 @@ fn read<C: Config, H: Interrupts>(
 }
 
 fn show_slowest<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
-    let Some(lane) = entry.last_provider().filter(|&lane| is_placed(entry, lane)) else { return };
+    let Some(binding) = entry.last_provider().filter(|&binding| is_placed(entry, binding)) else {
+        return;
+    };
     let (mut listeners, mut place, mut slowest) = (entry.own().get(LISTENERS), entry.body(), None);
     while listeners != 0 {
         let next = place.get(0);
@@ -214,5 +216,5 @@ fn show_slowest<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
         (listeners, place) = (listeners >> 1, place.at(4));
     }
     let past_floor = slowest.map_or(0, |it| it.wrapping_sub(entry.own().get(KNOWN_FLOOR)));
-    lane.own().publish(SLOWEST, lane.own().get(FIRST_COUNT).wrapping_add(past_floor));
+    binding.own().publish(SLOWEST, binding.own().get(FIRST_COUNT).wrapping_add(past_floor));
 }

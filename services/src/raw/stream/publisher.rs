@@ -1,12 +1,13 @@
 //! The end of a stream that publishes. Handlers and tasks may share it, as they do a channel's sender.
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::{ANNOUNCED, Config, Kernel, PeerAnnex};
+use moc_kernel::annex::{ANNOUNCED, PeerAnnex};
+use moc_kernel::{Config, Kernel};
 
 use super::{BEGUN, FIRST_COUNT, FLOOR, FLOOR_BOOT, HAS_WAITED, LISTENERS, SENT, SLOWEST, slot_at};
 use crate::code::{Code, Outcome};
 use crate::directory::Named;
-use crate::entry::{Entry, Lane};
+use crate::entry::{Binding, Entry};
 use crate::format::entry::{BODY, STATE};
 use crate::format::{Flags, Role};
 use crate::node::Node;
@@ -16,7 +17,7 @@ use crate::room::Bytes;
 use crate::wait::{Wait, once};
 use crate::words::At;
 
-/// In its body: the count up to which it may publish without another look at the listeners, how many slots are being filled, and the
+/// In its body: the count up to which it may publish without another check of the listeners, how many slots are being filled, and the
 /// epoch of the floors.
 const LIMIT: usize = 12;
 const FILLING: usize = 16;
@@ -189,16 +190,16 @@ fn keep_floors<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: impl FnO
 fn set_floors<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: u32) {
     let epoch = entry.annex.epoch();
     for peer in entry.annex.peers() {
-        let lane = entry.lane(entry.lane_offset(peer.rank().index())).own();
+        let binding = entry.binding(entry.binding_offset(peer.rank().index())).own();
         entry.hal().masked(|| {
-            let (known, boot) = (lane.get(FLOOR_BOOT), peer.live_boot().unwrap_or(0));
+            let (known, boot) = (binding.get(FLOOR_BOOT), peer.live_boot().unwrap_or(0));
             if known != boot && known != 0 {
-                lane.set(FLOOR, floor);
+                binding.set(FLOOR, floor);
                 // Its next boot may be waiting for this, and may not be linked yet.
-                lane.publish(FLOOR_BOOT, boot);
+                binding.publish(FLOOR_BOOT, boot);
                 entry.hal().ring(peer.rank().index());
             } else if known != boot {
-                lane.set(FLOOR_BOOT, boot);
+                binding.set(FLOOR_BOOT, boot);
             }
         });
     }
@@ -218,7 +219,8 @@ fn find_room<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
     if begun == depth && grace(entry, || entry.annex.peers().any(is_starting)).is_some() {
         return Err(Code::ABSENT);
     }
-    let unread = entry.in_turn(|lane| lag(lane, begun).map(|it| behind = it.max(behind)).err());
+    let unread =
+        entry.in_turn(|binding| lag(binding, begun).map(|it| behind = it.max(behind)).err());
     // A handler that binds the end anew may have made that skip a rank.
     if unread.is_some() || !entry.is_bound() || epoch != entry.annex.epoch() {
         entry.hal().ring(entry.hal().rank());
@@ -238,7 +240,7 @@ fn find_room<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
         return Err(Code::FULL);
     }
     body.set(HAS_WAITED, 1);
-    // Either the next look sees the room, or the listener sees the wish for a ring.
+    // Either the next check sees the room, or the listener sees the wish for a ring.
     entry.hal().fence(Fence::Full);
     Ok(())
 }
@@ -249,13 +251,13 @@ fn is_starting<C: Config, H: Interrupts>(peer: PeerAnnex<'_, C, H>) -> bool {
         && (peer.boot() == 0 || peer.news() & ANNOUNCED == 0 && peer.room() != Ok(0))
 }
 
-/// How many of the events before `begun` the slowest listener on the rank of `lane` has yet to take.
-fn lag<C: Config, H: Interrupts>(lane: Lane<'_, C, H>, begun: u32) -> Result<u32, Code> {
-    let (ours, peer) = (lane.own(), lane.peer());
-    let listeners = lane.their_body(peer).before(BODY - LISTENERS).get(0)?;
+/// How many of the events before `begun` the slowest listener on the rank of `binding` has yet to take.
+fn lag<C: Config, H: Interrupts>(binding: Binding<'_, C, H>, begun: u32) -> Result<u32, Code> {
+    let (ours, peer) = (binding.own(), binding.peer());
+    let listeners = binding.their_body(peer).before(BODY - LISTENERS).get(0)?;
     let (first, slowest) =
-        (ours.get(FIRST_COUNT), lane.their_word(lane.their_lane(peer), SLOWEST)?);
-    peer.confirm(lane.boot())?;
+        (ours.get(FIRST_COUNT), binding.their_word(binding.their_binding(peer), SLOWEST)?);
+    peer.confirm(binding.boot())?;
     let next = ours.get(FLOOR).wrapping_add(slowest.unwrap_or(first).wrapping_sub(first));
     Ok(if listeners == 0 { 0 } else { begun.wrapping_sub(next) })
 }

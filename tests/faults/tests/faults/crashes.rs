@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use moc_faults::{World, boot, chip, run_tasks, simulate, ticks};
-use moc_hal::{Hal, Interrupts};
+use moc_hal::{Hal, Mask};
 use moc_kernel::Config;
 use moc_services::{Cause, Crash, Error, Node, Registers, Reserve, WhenFull};
 use moc_sim::{Core, Fault, When};

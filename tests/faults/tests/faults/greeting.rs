@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use moc_faults::{Tiny, World, chip, run, ticks};
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Interrupts};
+use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask};
 use moc_kernel::config;
 use moc_services::{Node, Reserve, WhenFull};
 use moc_sim::{Chip, Core, Fault, Random, TICKS_PER_SECOND, When};

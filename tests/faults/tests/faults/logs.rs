@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use moc_faults::{chip, pattern, run, ticks};
-use moc_hal::Interrupts;
+use moc_hal::Mask;
 use moc_services::{Error, LogReader, Node};
 use moc_sim::{Fault, Random, When};
 

@@ -207,7 +207,7 @@ fn a_message_is_not_taken_for_one_that_was_given_up_when_the_count_was_last_the_
     on_chips::<Roomy>(1, |world, node, _| {
         let (sender, annex, mut buffer) = (sender(node), world.kernel().annex(), [0; 200]);
         // The role's words of the lane that ends the sender's entry.
-        let words = annex.address() + moc_kernel::annex_used(annex.news()) - 32;
+        let words = annex.address() + moc_kernel::annex::annex_used(annex.news()) - 32;
         let mut receiver = receiver(node, &mut buffer);
         sender.flush(NEVER).unwrap();
         // SAFETY: both are words of the annex, and the second is as it would be 2³² pieces later.

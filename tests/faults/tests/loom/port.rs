@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering;
 use loom::cell::UnsafeCell;
 use loom::sync::Notify;
 use loom::sync::atomic::{AtomicU32, fence};
-use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Interrupts, NoDma, Reach, Region};
+use moc_hal::{Clock, Deadline, Doorbell, Fence, Hal, Mask, NoDma, Reach, Region};
 use moc_kernel::{Any, Communicator, Config, Count, Kernel, Rank, Tag, window_bytes};
 
 pub struct Least;
@@ -182,7 +182,7 @@ impl Doorbell for Port {
 }
 
 // SAFETY: each port stays on one of loom's threads, which nothing interrupts.
-unsafe impl Interrupts for Port {
+unsafe impl Mask for Port {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         run()
     }

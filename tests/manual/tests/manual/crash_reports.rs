@@ -1,3 +1,4 @@
+use moc_hal::Mask;
 use std::cell::Cell;
 
 use moc_faults::{Task, run_tasks, ticks};

@@ -23,7 +23,7 @@ const GUARDS: [(&str, &str); 7] = [
     (".fence(", ".fence_at("),
     (".clean(", ".clean_at("),
     (".invalidate(", ".invalidate_at("),
-    ("check(", "check_at("),
+    ("ensure(", "ensure_at("),
     (".confirm(", ".confirm_at("),
     (".publish(", ".publish_at("),
     (".set(", ".set_at("),
@@ -108,9 +108,9 @@ pub fn instrument(file: &str, source: &str, mutants: &mut Vec<Mutant>) -> String
         out += rest;
         out += "\n";
     }
-    if out.contains("check_at(") {
-        out += "fn check_at(site: usize, sound: bool, fault: crate::Fault) -> Result<(), crate::Fault> {
-            crate::error::check(sound || moc_hal::way(site) == 0, fault)
+    if out.contains("ensure_at(") {
+        out += "fn ensure_at(site: usize, sound: bool, fault: crate::Fault) -> Result<(), crate::Fault> {
+            crate::error::ensure(sound || moc_hal::way(site) == 0, fault)
         }\n";
     }
     if out.contains("pub struct PeerAnnex") {
@@ -133,7 +133,7 @@ pub fn instrument(file: &str, source: &str, mutants: &mut Vec<Mutant>) -> String
             }
         }\n";
     }
-    out.replace("crate::error::check_at(", "check_at(")
+    out.replace("crate::error::ensure_at(", "ensure_at(")
 }
 
 fn changes(guard: &str, call: &str) -> Vec<String> {
@@ -216,19 +216,20 @@ mod tests {
     fn every_guard_outside_comments_and_tests_gets_a_switch() {
         let source = "fn step() {\n\
             // hal.clean(a, 4)\n\
-            hal.fence(Fence::Full); check(a(b), X)?; self.recheck(1);\n\
+            hal.fence(Fence::Full); ensure(a(b), X)?; self.to_ensure(1);\n\
             }\nmod tests {\nhal.clean(a, 4);\n";
         let mut mutants = Vec::new();
         let switched = instrument("a.rs", source, &mut mutants);
         assert!(
-            switched.contains("fence_at(4, Fence::Full); check_at(8, a(b), X)?; self.recheck(1)")
+            switched
+                .contains("fence_at(4, Fence::Full); ensure_at(8, a(b), X)?; self.to_ensure(1)")
         );
         let found: Vec<_> = mutants.iter().map(|m| (m.number, m.line, m.change.as_str())).collect();
         let expected = [
             (4, 3, "without `fence(Fence::Full)`"),
             (5, 3, "`Full` as `Release`"),
             (6, 3, "`Full` as `Acquire`"),
-            (8, 3, "without `check(a(b), X)`"),
+            (8, 3, "without `ensure(a(b), X)`"),
         ];
         assert_eq!(found, expected);
     }

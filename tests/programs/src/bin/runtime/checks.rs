@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::task::{RawWaker, RawWakerVTable, Waker};
 use core::time::Duration;
 
-use moc_hal::{ClockDelay, Doorbell, Hal, Interrupts};
+use moc_hal::{ClockDelay, Doorbell, Hal, Mask};
 use moc_kernel::{Deadline, Error, Rank};
 use moc_rt::World;
 

@@ -9,7 +9,7 @@ use std::task::{Context, RawWaker, RawWakerVTable, Waker};
 
 use ahash::AHasher;
 use moc_hal::{
-    Clock, Deadline, Doorbell, Hal, Interrupts, NoDma, Reach, Region, RingHandler, void_incarnation,
+    Clock, Deadline, Doorbell, Hal, Mask, NoDma, Reach, Region, RingHandler, void_incarnation,
 };
 use moc_kernel::{Communicator, Kernel, config, window_bytes};
 use moc_services::{Error, Registers, ServicesOnly};
@@ -118,7 +118,7 @@ unsafe impl Hal for Port {
 }
 
 // SAFETY: an interrupt is a step of its own, and so never comes within a call.
-unsafe impl Interrupts for Port {
+unsafe impl Mask for Port {
     fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
         run()
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use moc_hal::Interrupts;
+use moc_hal::Mask;
 use moc_kernel::{Config, Deadline, Rank};
 use moc_services::{Crash, Crashes, Node, Registers, report_fault};
 use moc_sim::{Core, Fault, When};

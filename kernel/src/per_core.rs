@@ -43,7 +43,7 @@ impl Flag {
 
 /// Zeros are valid for all but the HAL.
 #[repr(C)]
-pub(crate) struct Port<C: Config, H> {
+pub(crate) struct PerCore<C: Config, H> {
     hal: H,
     incarnation: Cell<u32>,
     /// How many times a peer has been lost. It is used with the engine.
@@ -51,9 +51,9 @@ pub(crate) struct Port<C: Config, H> {
     /// The engine is in use, so an interrupt handler must leave it alone.
     busy: AtomicBool,
     /// A link has failed or the outbox holds messages, which a call sees to on its way out.
-    pub has_chores: Flag,
+    pub has_deferred_work: Flag,
     /// Among the chores: the outbox holds messages, and a ring found the engine in use.
-    pub has_letters: Flag,
+    pub has_outbox_messages: Flag,
     pub has_missed_ring: Flag,
     /// This rank has said that it has declared what it offers.
     pub is_announced: Flag,
@@ -62,13 +62,13 @@ pub(crate) struct Port<C: Config, H> {
     standings: Standings<C>,
 }
 
-impl<C: Config, H: Hal> Port<C, H> {
+impl<C: Config, H: Hal> PerCore<C, H> {
     /// # Safety
     ///
     /// `this` is valid for writes and all zeros.
     #[inline(always)]
     pub unsafe fn init(this: *mut Self, hal: H) {
-        // SAFETY: the caller's promise.
+        // SAFETY: `this` is valid for writes.
         unsafe { (&raw mut (*this).hal).write(hal) };
     }
 

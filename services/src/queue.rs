@@ -1,18 +1,18 @@
 use core::task::Context;
 
 use crate::code::{Code, Outcome};
-use crate::format::entry::LINE;
-use crate::places::Line;
-use crate::wait::{Look, Place, Wait, Waiter, is_pending};
+use crate::format::entry::QUEUE;
+use crate::places::WaitQueue;
+use crate::wait::{Check, Place, Wait, Waiter, is_pending};
 use crate::words::At;
 
 /// How often a task lets those ahead of it have what is there. Any order of polls within a round of the
 /// executor gives each a turn by then, so one that is still ahead is not being polled.
-const PATIENCE: u8 = 2;
+const MOST_PASSES: u8 = 2;
 
-/// The looks of one kind of future.
-pub trait Looks {
-    /// Whether what one task takes is lost to the others, so that they need a line.
+/// The checks of one kind of future.
+pub trait Checks {
+    /// Whether what one task takes is lost to the others, so that they need a queue.
     const COMPETES: bool;
 
     /// One try.
@@ -31,10 +31,10 @@ pub trait Looks {
     }
 }
 
-/// The looks of a future that needs no line.
+/// The checks of a future that needs no queue.
 pub struct Apart<A>(pub A);
 
-impl<A: FnMut() -> Outcome> Looks for Apart<A> {
+impl<A: FnMut() -> Outcome> Checks for Apart<A> {
     const COMPETES: bool = false;
 
     #[inline(always)]
@@ -44,9 +44,9 @@ impl<A: FnMut() -> Outcome> Looks for Apart<A> {
 }
 
 /// Those of one that does: its try, and whether that would succeed.
-pub struct InLine<A, P>(pub A, pub P);
+pub struct Queued<A, P>(pub A, pub P);
 
-impl<A: FnMut() -> Outcome, P: FnMut() -> Outcome> Looks for InLine<A, P> {
+impl<A: FnMut() -> Outcome, P: FnMut() -> Outcome> Checks for Queued<A, P> {
     const COMPETES: bool = true;
 
     #[inline(always)]
@@ -61,8 +61,8 @@ impl<A: FnMut() -> Outcome, P: FnMut() -> Outcome> Looks for InLine<A, P> {
 
 struct Act<L>(L);
 
-impl<L: Looks> Look for Act<L> {
-    fn look(&mut self) -> Outcome {
+impl<L: Checks> Check for Act<L> {
+    fn check(&mut self) -> Outcome {
         self.0.act()
     }
 }
@@ -71,7 +71,7 @@ impl<L: Looks> Look for Act<L> {
 pub struct Turn<'a> {
     kernel: &'a dyn Wait,
     waiter: Waiter,
-    /// How often it has let those ahead have what is there, since the line's `front` changed.
+    /// How often it has let those ahead have what is there, since the queue's `front` changed.
     passed: u8,
     front: u16,
 }
@@ -84,7 +84,7 @@ impl<'a> Turn<'a> {
 
     /// One poll of a future that repeats its try until that has a lasting result.
     #[inline(always)]
-    pub fn poll<L: Looks>(&mut self, task: &Context<'_>, mut looks: L) -> Outcome {
+    pub fn poll<L: Checks>(&mut self, task: &Context<'_>, mut looks: L) -> Outcome {
         if self.waiter.place == Place::New {
             match looks.start(self.kernel, self.waiter.at) {
                 Err(Code::BEHIND) => return self.poll_behind(task, looks),
@@ -103,9 +103,9 @@ impl<'a> Turn<'a> {
     }
 
     /// The same for one that takes many tries, and holds its end once it `has_begun`. It then waits for
-    /// nobody, though it may have overtaken a task that is still ahead in the line.
+    /// nobody, though it may have overtaken a task that is still ahead in the queue.
     #[inline(always)]
-    pub fn poll_until_begun<L: Looks>(
+    pub fn poll_until_begun<L: Checks>(
         &mut self,
         task: &Context<'_>,
         has_begun: bool,
@@ -127,7 +127,7 @@ impl<'a> Turn<'a> {
 
     #[cold]
     #[inline(never)]
-    fn poll_behind<L: Looks>(&mut self, task: &Context<'_>, looks: L) -> Outcome {
+    fn poll_behind<L: Checks>(&mut self, task: &Context<'_>, looks: L) -> Outcome {
         let is_first = matches!(self.waiter.place, Place::None | Place::First);
         let Some(acts) = (if is_first { Some(true) } else { self.move_up(L::COMPETES) }) else {
             task.waker().wake_by_ref();
@@ -135,8 +135,8 @@ impl<'a> Turn<'a> {
         };
         let (mut looks, mut passes) = (Act(looks), false);
         let found = match acts {
-            true => self.waiter.look_and_poll(self.kernel, task, &mut looks),
-            false => self.waiter.look_and_poll(self.kernel, task, &mut || {
+            true => self.waiter.check_and_poll(self.kernel, task, &mut looks),
+            false => self.waiter.check_and_poll(self.kernel, task, &mut || {
                 looks.0.peek()?;
                 passes = true;
                 Err(Code::EMPTY)
@@ -145,7 +145,7 @@ impl<'a> Turn<'a> {
         if !is_pending(found) {
             self.leave();
         } else if passes {
-            self.kernel.change(self.waiter.at, LINE, !Line::PASSED, Line::PASSED);
+            self.kernel.change(self.waiter.at, QUEUE, !WaitQueue::PASSED, WaitQueue::PASSED);
             // The ring wakes those ahead too, whose own may yet be on its way.
             self.kernel.wake_tasks();
         }
@@ -153,35 +153,35 @@ impl<'a> Turn<'a> {
         found
     }
 
-    /// Joins the line or sees how far that has moved. It says whether the task may try now, or gives
+    /// Joins the queue or sees how far that has moved. It says whether the task may try now, or gives
     /// nothing if it is to let the other tasks run first.
     fn move_up(&mut self, competes: bool) -> Option<bool> {
-        let (line, is_new) = (self.line(), self.waiter.place == Place::New);
-        if core::mem::replace(&mut self.front, line.front()) != line.front() {
+        let (queue, is_new) = (self.queue(), self.waiter.place == Place::New);
+        if core::mem::replace(&mut self.front, queue.front()) != queue.front() {
             self.passed = 0;
         }
         if is_new {
             self.waiter.place = if competes { Place::Outside } else { Place::None };
         }
-        if let Some(longer) = line.joined().filter(|_| self.waiter.place == Place::Outside) {
-            self.kernel.swap(self.waiter.at, LINE, longer.0);
+        if let Some(longer) = queue.joined().filter(|_| self.waiter.place == Place::Outside) {
+            self.kernel.swap(self.waiter.at, QUEUE, longer.0);
             self.waiter.place = Place::Behind;
-            self.waiter.number = line.first().wrapping_add(line.len() as u8);
+            self.waiter.number = queue.first().wrapping_add(queue.len() as u8);
         }
-        // One that has been overtaken is before the start of the line.
+        // One that has been overtaken is before the start of the queue.
         if self.waiter.place == Place::Behind
-            && self.waiter.number.wrapping_sub(line.first()) as i8 <= 0
+            && self.waiter.number.wrapping_sub(queue.first()) as i8 <= 0
         {
             self.waiter.place = Place::First;
         }
         let acts =
-            matches!(self.waiter.place, Place::None | Place::First) || self.passed == PATIENCE;
-        (!is_new || !line.is_time_to_yield()).then_some(acts)
+            matches!(self.waiter.place, Place::None | Place::First) || self.passed == MOST_PASSES;
+        (!is_new || !queue.is_time_to_yield()).then_some(acts)
     }
 
     #[inline(always)]
-    fn line(&self) -> Line {
-        Line(self.kernel.get(self.waiter.at, LINE))
+    fn queue(&self) -> WaitQueue {
+        WaitQueue(self.kernel.get(self.waiter.at, QUEUE))
     }
 
     #[inline(always)]
@@ -191,22 +191,22 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Takes this task out of the line, and if its patience has run out, all those ahead of it.
+    /// Takes this task out of the queue, and if it has let them pass long enough, all those ahead of it.
     #[cold]
     #[inline(never)]
     fn give_up_place(&mut self) {
-        let (line, overtakes) = (self.line(), self.passed == PATIENCE);
+        let (queue, overtakes) = (self.queue(), self.passed == MOST_PASSES);
         let place = match core::mem::replace(&mut self.waiter.place, Place::None) {
-            Place::Outside if overtakes => line.len().saturating_sub(1),
+            Place::Outside if overtakes => queue.len().saturating_sub(1),
             Place::Outside => return,
-            _ => self.waiter.number.wrapping_sub(line.first()).into(),
+            _ => self.waiter.number.wrapping_sub(queue.first()).into(),
         };
-        if place >= line.len() {
+        if place >= queue.len() {
             return;
         }
-        let rest = line.without(place, overtakes);
-        self.kernel.swap(self.waiter.at, LINE, rest.0);
-        if rest.len() != 0 && rest.first() != line.first() {
+        let rest = queue.without(place, overtakes);
+        self.kernel.swap(self.waiter.at, QUEUE, rest.0);
+        if rest.len() != 0 && rest.first() != queue.first() {
             self.kernel.wake_tasks();
         }
     }

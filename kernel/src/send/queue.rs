@@ -17,7 +17,7 @@ pub(crate) struct Waiter<C: Config> {
     message: Message<C>,
     /// What became of the last try to start it.
     outcome: Cell<Result<Started<C>, End>>,
-    is_in_line: Cell<bool>,
+    is_waiting: Cell<bool>,
 }
 
 // SAFETY: the hook is private, and only chains use it.
@@ -41,7 +41,7 @@ impl<C: Config> Waiter<C> {
             mode,
             owner,
         };
-        Self { hook: Hook::new(), message, outcome: Cell::new(outcome), is_in_line: false.into() }
+        Self { hook: Hook::new(), message, outcome: Cell::new(outcome), is_waiting: false.into() }
     }
 
     #[inline(always)]
@@ -60,8 +60,8 @@ impl<C: Config> Waiter<C> {
     }
 
     #[inline(always)]
-    pub fn is_in_line(&self) -> bool {
-        self.is_in_line.get()
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting.get()
     }
 
     /// The table that its last try has found full.
@@ -71,8 +71,8 @@ impl<C: Config> Waiter<C> {
     }
 }
 
-/// Sends keep their order within a context, and only there. Zeros are an empty line.
-pub(super) struct Line<C: Config> {
+/// Sends keep their order within a context, and only there. Zeros are an empty wait queue.
+pub(super) struct WaitQueue<C: Config> {
     waiters: Chain<Waiter<C>>,
     /// It has held more than one context since it was last empty.
     is_mixed: bool,
@@ -80,7 +80,7 @@ pub(super) struct Line<C: Config> {
     collectives: IfSpills<u32, C>,
 }
 
-impl<C: Config> Line<C> {
+impl<C: Config> WaitQueue<C> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.waiters.is_empty()
@@ -103,7 +103,7 @@ impl<C: Config> Line<C> {
     ///
     /// As for [`Chain::nodes`].
     pub unsafe fn walk<'a>(&self) -> Nodes<'a, Waiter<C>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: only the waiter last given leaves meanwhile.
         unsafe { self.waiters.nodes() }
     }
 
@@ -112,7 +112,7 @@ impl<C: Config> Line<C> {
         self.iter().find(|waiter| waiter.message.label.context == context)
     }
 
-    /// One in this context, with no search of a long line in the usual cases.
+    /// One in this context, with no search of a long wait queue in the usual cases.
     #[inline(always)]
     pub fn any_in(&self, context: Context) -> Option<&Waiter<C>> {
         if spills::<C>() {
@@ -129,7 +129,7 @@ impl<C: Config> Line<C> {
 
     /// # Safety
     ///
-    /// The waiter is in no line, and stays valid and where it is until it has left this one.
+    /// The waiter is in no wait queue, and stays valid and where it is until it has left this one.
     pub unsafe fn join(&mut self, waiter: &Waiter<C>) {
         let context = waiter.message.label.context;
         self.is_mixed = self
@@ -139,21 +139,21 @@ impl<C: Config> Line<C> {
         if spills::<C>() && context.is_collective() {
             *self.collectives += 1;
         }
-        waiter.is_in_line.set(true);
-        // SAFETY: the caller's promise.
+        waiter.is_waiting.set(true);
+        // SAFETY: the waiter is in no wait queue, and stays until it has left this one.
         unsafe { self.waiters.push(waiter) };
     }
 
     /// # Safety
     ///
-    /// The waiter is in this line.
+    /// The waiter is in this wait queue.
     pub unsafe fn leave(&mut self, waiter: &Waiter<C>, outcome: Result<Started<C>, End>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the waiter is in this wait queue.
         unsafe { self.waiters.remove(waiter) };
         if spills::<C>() && waiter.message.label.context.is_collective() {
             *self.collectives -= 1;
         }
-        waiter.is_in_line.set(false);
+        waiter.is_waiting.set(false);
         waiter.outcome.set(outcome);
     }
 }
