@@ -147,7 +147,7 @@ pub fn machine() -> Option<moc_board::Machine> {
 #[doc(hidden)]
 #[allow(unsafe_code)]
 pub unsafe fn leave() {
-    // SAFETY: the caller promises the same.
+    // SAFETY: the caller's rank does not use its kernel afterwards.
     unsafe { Current::leave() };
 }
 

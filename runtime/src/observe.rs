@@ -139,12 +139,12 @@ unsafe impl<H: Hal> Hal for Observed<H> {
     }
 
     unsafe fn load(&self, address: usize) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives an aligned word that this port reaches, and the inner port is the same.
         unsafe { self.0.load(address) }
     }
 
     unsafe fn store(&self, address: usize, value: u32) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives an aligned word that this port reaches, and the inner port is the same.
         unsafe { self.0.store(address, value) }
     }
 
@@ -153,12 +153,12 @@ unsafe impl<H: Hal> Hal for Observed<H> {
     }
 
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives `len` valid bytes at both ends, and the inner port reaches the same memory.
         unsafe { self.0.read(from, into, len) }
     }
 
     unsafe fn write(&self, to: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives `len` valid bytes at both ends, and the inner port reaches the same memory.
         unsafe { self.0.write(to, from, len) }
     }
 
@@ -175,7 +175,7 @@ unsafe impl<H: Hal> Hal for Observed<H> {
     }
 
     unsafe fn invalidate(&self, address: usize, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has nothing in that range that it has yet to clean.
         unsafe { self.0.invalidate(address, len) }
     }
 

@@ -96,7 +96,7 @@ type Life = ManuallyDrop<Coroutine<(), (), (), StoreStack>>;
 /// 2. A core that stops loses its stack without running destructors, so nothing outside a core
 ///    points into its stack.
 pub unsafe fn run(chip: &Chip, seed: u64, program: &dyn Fn(Core)) -> Report {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller keeps no core, and no pointer into one, after that core has stopped.
     unsafe { run_switching(chip, seed, program, &mut |_, _, _| ()) }
 }
 
@@ -189,7 +189,7 @@ unsafe fn boot(shared: &Shared, rank: usize, program: &dyn Fn(Core)) -> Life {
             None => program(Core { shared: NonNull::from(shared), rank }),
         }
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller does not resume the coroutine once `shared` or `program` is gone.
     ManuallyDrop::new(unsafe { Coroutine::with_stack_unchecked(stack, body) })
 }
 

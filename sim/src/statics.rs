@@ -43,7 +43,7 @@ pub(crate) struct Statics {
 ///
 /// `range` lies in the statics, which nothing else uses while the result lives.
 unsafe fn bytes<'a>(range: &Range<usize>) -> &'a mut [u8] {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's range lies in the statics, which nothing else uses meanwhile.
     unsafe { slice::from_raw_parts_mut(range.start as *mut u8, range.len()) }
 }
 

@@ -51,7 +51,7 @@ pub type Transfer<S> = fn(&mut S, &[u8], &mut [u8]) -> (usize, usize);
 /// It is an `extern "C"` function that may be called with these arguments.
 unsafe fn call(function: *const (), arguments: [usize; 4]) -> (usize, usize) {
     let (before, after, result): (usize, usize, usize);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller gives an `extern "C"` function that takes these arguments.
     unsafe {
         asm!(
             "csrr s2, minstret",

@@ -20,7 +20,7 @@ pub unsafe fn start<C: Config, H: Hal>(
     storage: *mut MaybeUninit<Kernel<C, H>>,
     hal: H,
 ) -> Communicator<C, H> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller keeps `storage` for this kernel alone.
     Kernel::start(unsafe { &mut *storage }, hal).expect("the windows fit")
 }
 
@@ -116,13 +116,13 @@ impl<C: Config, H: Hal, K: Calls> Ends for Pair<'_, C, H, K> {
 
     #[inline(always)]
     unsafe fn send(world: *mut Self::End, to: u8, data: &[u8]) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller got `world` from `ends`, so it is one of this pair's.
         K::send((unsafe { &*world }, Rank::new(to)), data);
     }
 
     #[inline(always)]
     unsafe fn receive(world: *mut Self::End, from: u8, into: &mut [u8]) -> usize {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller got `world` from `ends`, so it is one of this pair's.
         K::receive((unsafe { &*world }, Rank::new(from)), into)
     }
 }

@@ -192,7 +192,7 @@ impl Meter {
             ASLEEP[rank].load(Relaxed).wrapping_add(overhead)
         };
         let before = slept();
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives an `extern "C"` function that takes these arguments.
         let (instructions, result) = unsafe { crate::call(function, arguments) };
         let awake = instructions.wrapping_sub(slept().wrapping_sub(before));
         let polled = POLLED[rank].swap(0, Relaxed);

@@ -291,7 +291,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
 
     #[inline]
     unsafe fn unmask() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has left every `mask` since the one that this undoes.
         unsafe { cpu::unmask() }
     }
 

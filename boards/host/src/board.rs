@@ -82,7 +82,7 @@ unsafe impl moc_board::Board for Board {
     }
 
     unsafe fn start(needs: Needs) -> Host {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller comes here at most once in each boot.
         unsafe { process::start(needs) }
     }
 

@@ -74,7 +74,7 @@ unsafe extern "C" fn moc_linux_claim(
     window_bytes: usize,
     mailbox: Option<&Described>,
 ) -> c_int {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's `name` is a string unless it is null.
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
     let port = std::ptr::null_mut();
     let mut made = Device { descriptor: -1, error: [0; 512], port, shared: 0, window_bytes: 0 };
@@ -99,7 +99,7 @@ unsafe extern "C" fn moc_linux_claim(
             errno.raw_os_error()
         }
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller's `device` is valid for writes.
     unsafe { device.write(made) };
     status
 }

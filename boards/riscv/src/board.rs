@@ -114,7 +114,7 @@ unsafe impl<C: Chip> Board for Riscv<C> {
 
     #[inline]
     unsafe fn unmask() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has left every `mask` since the one that this undoes.
         unsafe { hart::unmask() }
     }
 

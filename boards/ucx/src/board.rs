@@ -202,7 +202,7 @@ unsafe impl moc_board::Board for Board {
     }
 
     unsafe fn unmask() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has left every `mask` since the one that this undoes.
         unsafe { Host::unmask() }
     }
 
@@ -239,12 +239,12 @@ unsafe impl moc_board::Board for Board {
     }
 
     unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has stopped the rank, and the bytes lie in its program memory.
         unsafe { Host::load_core(rank, address, bytes) }
     }
 
     unsafe fn start_core(rank: usize, entry: Option<u32>) -> Result<(), CoreError> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has stopped the rank, and any `entry` is that of the program just loaded.
         unsafe { Host::start_core(rank, entry) }
     }
 }

@@ -119,7 +119,7 @@ unsafe impl Hal for Ucx {
     unsafe fn store(&self, address: usize, value: u32) {
         // A handler's store must not come between the two, or the views would end up different.
         masked(|_| {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller gives an aligned word of a window.
             unsafe { (address as *mut u32).write_volatile(value) };
             self.show(EVERYONE, address - self.node.memory.base(), &value.to_ne_bytes());
         });

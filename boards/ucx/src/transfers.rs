@@ -115,7 +115,7 @@ unsafe impl Dma for Transfers {
 
     unsafe fn start(&self, channel: Channel, transfer: Transfer) {
         let is_far = transfer.remote >= FAR && transfer.direction == Direction::Get;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps both ends valid, and leaves the near one alone, until the transfer ends.
         let state = unsafe {
             if is_far && channel == Channel::Bulk {
                 self.fetch(transfer);

@@ -85,7 +85,7 @@ impl Startup for BesideLinux {
     unsafe fn power_on(_: usize) {}
 
     unsafe fn claim_dma(_: usize) -> Pl081 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller uses no driver again that an earlier call gave.
         unsafe { An521::claim_dma(CORE) }
     }
 

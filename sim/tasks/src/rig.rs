@@ -178,7 +178,7 @@ impl<'a> Rig<'a> {
                 (1..ranks).for_each(|rank| _ = core.stop(rank));
             }
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps no pointer into a core's stack or future outside that core.
         let report = unsafe { moc_sim::run(&chip, seed, &program) };
         match &report.failure {
             Some(failure) => panic!("seed {seed}: {failure}"),

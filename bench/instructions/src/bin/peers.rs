@@ -89,13 +89,13 @@ impl<Q: Queue> Ends for Measured<Q> {
 
     #[inline(always)]
     unsafe fn send(queue: *mut Q, _: u8, data: &[u8]) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller got `queue` from `ends`, and uses one end at a time.
         unsafe { &mut *queue }.send(data);
     }
 
     #[inline(always)]
     unsafe fn receive(queue: *mut Q, _: u8, into: &mut [u8]) -> usize {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller got `queue` from `ends`, and uses one end at a time.
         unsafe { &mut *queue }.receive(into)
     }
 }

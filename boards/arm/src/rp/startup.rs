@@ -197,7 +197,7 @@ impl<F: BootFacts> Startup for Rp<F> {
     }
 
     unsafe fn start_core1(vectors: u32) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has stopped core 1, and `vectors` is its program's table.
         unsafe { launch_core1(vectors) };
     }
 

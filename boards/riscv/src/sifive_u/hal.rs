@@ -58,7 +58,7 @@ impl SifiveU {
         window_len: usize,
         bounce: *mut [u8],
     ) -> Self {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps this rank's channel and `bounce` for this port alone.
         let dma = (rank != 0).then(|| unsafe { Pdma::claim(rank, bounce) });
         Self { rank, ranks, layout, window_len, dma }
     }

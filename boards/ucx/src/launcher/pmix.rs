@@ -81,7 +81,7 @@ impl Pmix {
     ///
     /// `T` is the function's type.
     unsafe fn function<T>(&self, name: &str) -> Result<Symbol<'_, T>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller says that `T` is the function's type.
         unsafe { self.library.get(name.as_bytes()) }.map_err(|error| error.to_string())
     }
 

@@ -85,7 +85,7 @@ unsafe impl moc_board::Board for Board {
     }
 
     unsafe fn unmask() {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has left every `mask` since the one that this undoes.
         unsafe { Host::unmask() }
     }
 

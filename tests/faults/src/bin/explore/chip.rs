@@ -92,7 +92,7 @@ unsafe impl Hal for Port {
     }
 
     unsafe fn load(&self, address: usize) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives an aligned word of a window.
         let word = unsafe { *(address as *const u32) };
         self.remember(word);
         word
@@ -100,12 +100,12 @@ unsafe impl Hal for Port {
 
     unsafe fn store(&self, address: usize, value: u32) {
         memory().stores.update(|stores| stores.wrapping_add(1));
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives an aligned word of a window.
         unsafe { *(address as *mut u32) = value };
     }
 
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller gives `len` valid bytes at both ends.
         unsafe {
             into.copy_from(from as *const u8, len);
             self.remember(std::slice::from_raw_parts(into, len));

@@ -72,7 +72,7 @@ unsafe fn start(rank: u8) -> Communicator<Fixed, Port> {
         let port = SharedRam::new(memory, rank, 2, Still).lending(lent);
         (port, &raw mut KERNELS[usize::from(rank)])
     };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller starts each rank once, so nothing else has its storage.
     Kernel::start(unsafe { &mut *storage }, port).expect("the windows suit the configuration")
 }
 
@@ -80,7 +80,7 @@ unsafe fn start(rank: u8) -> Communicator<Fixed, Port> {
 ///
 /// Called once.
 unsafe fn converse_and_compare() -> Result<(), Error> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller comes here once, so each rank is started once.
     let (first, second) = unsafe { (start(0), start(1)) };
     [&first, &second, &first].into_iter().for_each(|world| _ = world.kernel().progress());
     let (to, mut room) = (Rank::new(1), [0u8; 40]);
