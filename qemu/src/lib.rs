@@ -1,7 +1,6 @@
 //! What `cargo moc` is made of. MOC's own tests and benchmarks build on it too.
 //!
 //! This library is internal to MOC, and may change in any release.
-#![doc(hidden)]
 #![allow(missing_docs)]
 
 pub mod board;

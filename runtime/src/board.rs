@@ -12,14 +12,16 @@ pub use moc_linux_an521::Board as Current;
 pub use moc_riscv::sifive_u::Board as Current;
 #[cfg(board = "virt-rv32")]
 pub use moc_riscv::virt::Board as Current;
-#[cfg(board = "rp2040")]
-pub use moc_rp2040::Board as Current;
-#[cfg(board = "rp2350")]
-pub use moc_rp2350::Board as Current;
 #[cfg(board = "sim")]
 pub use moc_sim::Board as Current;
 #[cfg(board = "ucx")]
 pub use moc_ucx::Board as Current;
+
+#[cfg(board = "rp2040")]
+pub type Current = moc_arm::Arm<moc_rp2040::Rp2040>;
+
+#[cfg(board = "rp2350")]
+pub type Current = moc_arm::Arm<moc_rp2350::Rp2350>;
 
 /// Sends the tool a record from this rank.
 pub(crate) fn tell(kind: Kind, payload: &[u8]) {

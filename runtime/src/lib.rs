@@ -115,19 +115,16 @@ pub mod __private {
 }
 
 /// The program's name and then its arguments, each ended by a zero byte, as C wants them.
-#[doc(hidden)]
 pub fn command_line() -> &'static [u8] {
     Current::arguments()
 }
 
 /// This core's rank, also before its kernel has started.
-#[doc(hidden)]
 pub fn rank() -> usize {
     Current::rank()
 }
 
 /// Which of the programs of `a : b` this rank runs, counted from 0.
-#[doc(hidden)]
 pub fn program() -> usize {
     Current::program()
 }

@@ -429,10 +429,7 @@ impl Doorbell for Core {
     fn register_waker(&self, waker: &Waker) {
         self.step(|machine| {
             machine.catch_up(self.rank);
-            let wakers = &mut machine.cores[self.rank].wakers;
-            if !wakers.iter().any(|known| known.will_wake(waker)) {
-                wakers.push(waker.clone());
-            }
+            machine.cores[self.rank].wakers.add(waker);
             Ok(())
         });
     }

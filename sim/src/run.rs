@@ -41,8 +41,7 @@ thread_local! {
 }
 
 impl Core {
-    /// Calls `work` with the core whose code is running, if any is. For `moc-sim-tasks`.
-    #[doc(hidden)]
+    /// Calls `work` with the core whose code is running, if any is.
     pub fn with_running<R>(work: impl FnOnce(&Self) -> R) -> Option<R> {
         RUNNING.get().as_ref().map(work)
     }

@@ -19,7 +19,6 @@
 //! `runtime -- reboot` checks its reboot.
 //!
 //! This crate is internal to MOC, and may change in any release.
-#![doc(hidden)]
 #![no_std]
 
 #[cfg(all(target_os = "none", feature = "semihosting"))]
@@ -33,6 +32,8 @@ pub mod report;
 #[cfg(all(target_os = "linux", feature = "signals"))]
 #[allow(unsafe_code)]
 pub mod signals;
+#[cfg(not(target_os = "none"))]
+pub mod tasks;
 pub mod trace;
 #[allow(unsafe_code)]
 pub mod waiting;

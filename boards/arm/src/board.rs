@@ -120,7 +120,6 @@ impl<C: Startup> Arm<C> {
     }
 
     /// Has the next [`before_statics`](Self::before_statics) count as a reboot, not as power-on.
-    #[doc(hidden)]
     pub fn count_as_reboot() {
         // SAFETY: `moc.x` keeps the word for this, and no reference covers it.
         unsafe { (&raw mut _moc_lasting.reason).write_volatile(REBOOTING) }
@@ -135,20 +134,21 @@ impl<C: Startup> Arm<C> {
     fn park() {
         if let (Some((line, wait)), 1) = (C::PARKING, linked::rank()) {
             cpu::mask();
-            cpu::DISABLE.write(u32::MAX);
-            cpu::ENABLE.write(1 << line);
+            cpu::disable(u32::MAX);
+            cpu::enable(1 << line);
             // A handler that has faulted is still active, and would keep the next boot's from running.
-            let active = cpu::ACTIVE.read();
+            let active = cpu::active();
             let is_nested = active != 0 && fault::exception_number() == HARD_FAULT;
             // SAFETY: nothing of this boot runs again.
             unsafe { leave_for(wait, if is_nested { 16 + active.trailing_zeros() } else { 0 }) }
         }
     }
 
+    /// Counts this boot, voids the last one's window, and at power-on sets the chip up.
+    ///
     /// # Safety
     ///
     /// Only the reset code calls it.
-    #[doc(hidden)]
     pub unsafe fn before_statics() {
         // SAFETY: no Rust static is used, and no kernel runs as this rank. Unmasking can run
         // only the request to stop, whose handler uses no static either.
@@ -166,14 +166,14 @@ impl<C: Startup> Arm<C> {
                 C::power_on(linked::ranks());
             }
             if let (Some((line, _)), 1) = (C::PARKING, linked::rank()) {
-                cpu::UNPEND.write(1 << line);
-                cpu::ENABLE.write(1 << line);
+                cpu::unpend(1 << line);
+                cpu::enable(1 << line);
             }
             cpu::unmask();
         }
     }
 
-    #[doc(hidden)]
+    /// Handles every interrupt, and each exception that has no handler of its own.
     pub fn on_exception() {
         let _masked = Masked::new();
         let number = fault::exception_number();
@@ -269,7 +269,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
     fn reboot() -> ! {
         cpu::mask();
         Self::set_timer(None);
-        cpu::DISABLE.write(u32::MAX);
+        cpu::disable(u32::MAX);
         // SAFETY: nothing of this boot runs again: the reset code takes a fresh stack and
         // initialises every static.
         unsafe {

@@ -1,54 +1,79 @@
 //! The calling core's interrupt mask and controller.
 
-use core::arch::asm;
+use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::Register;
+use cortex_m::peripheral::{NVIC, nvic};
+use cortex_m::register::primask;
+use cortex_m::{asm, interrupt};
 
-// SAFETY: each core has its NVIC here, and only lines that have a handler are enabled.
-const NVIC: Register = unsafe { Register::new(0xe000_e000) };
-pub(crate) const ENABLE: Register = NVIC.at(0x100);
-pub(crate) const DISABLE: Register = NVIC.at(0x180);
-pub(crate) const PEND: Register = NVIC.at(0x200);
-pub(crate) const UNPEND: Register = NVIC.at(0x280);
+/// The calling core's controller. Its first 32 lines are the bits of `lines` below.
+#[inline(always)]
+fn nvic() -> &'static nvic::RegisterBlock {
+    // SAFETY: each core has its NVIC at this address.
+    unsafe { &*NVIC::PTR }
+}
+
+/// Enables `lines`, each of which has a handler.
+#[inline(always)]
+pub(crate) fn enable(lines: u32) {
+    // SAFETY: critical sections here rest on PRIMASK, and never on a line being disabled.
+    unsafe { nvic().iser[0].write(lines) }
+}
+
+#[inline(always)]
+pub(crate) fn disable(lines: u32) {
+    // SAFETY: the write changes only these lines, and runs no handler.
+    unsafe { nvic().icer[0].write(lines) }
+}
+
+#[inline(always)]
+pub(crate) fn pend(lines: u32) {
+    // SAFETY: the write changes only these lines, whose handlers expect to run for no reason.
+    unsafe { nvic().ispr[0].write(lines) }
+}
+
+#[inline(always)]
+pub(crate) fn unpend(lines: u32) {
+    // SAFETY: the write changes only these lines, and runs no handler.
+    unsafe { nvic().icpr[0].write(lines) }
+}
+
+/// The lines whose handlers have begun and not ended. ARMv6-M does not say.
 #[cfg(feature = "runtime")]
-pub(crate) const FAULT_STATUS: Register = NVIC.at(0xd28);
-#[cfg(feature = "runtime")]
-pub(crate) const MEMORY_FAULT_ADDRESS: Register = NVIC.at(0xd34);
-#[cfg(feature = "runtime")]
-pub(crate) const BUS_FAULT_ADDRESS: Register = NVIC.at(0xd38);
-#[cfg(feature = "runtime")]
-pub(crate) const ACTIVE: Register = NVIC.at(0x300);
+pub(crate) fn active() -> u32 {
+    #[cfg(target_has_atomic = "32")]
+    return nvic().iabr[0].read();
+    #[cfg(not(target_has_atomic = "32"))]
+    0
+}
 
 /// Orders the accesses before it, to memory or to a device, ahead of those after it.
 #[inline(always)]
 pub fn barrier() {
-    // SAFETY: it only orders.
-    unsafe { asm!("dmb", options(nostack, preserves_flags)) };
+    asm::dmb();
 }
 
 /// Lets earlier writes to devices take effect.
 #[inline(always)]
 pub(crate) fn settle() {
-    // SAFETY: it only waits.
-    unsafe { asm!("dsb", options(nostack, preserves_flags)) };
+    asm::dsb();
 }
 
 /// Sleeps until an enabled interrupt is pending, masked or not.
 #[inline(always)]
 pub(crate) fn wait_for_interrupt() {
-    // SAFETY: it only waits.
-    unsafe { asm!("dsb", "wfi", options(nostack, preserves_flags)) };
+    asm::dsb();
+    asm::wfi();
+    // `wfi` does not tell the compiler that memory changes meanwhile.
+    compiler_fence(SeqCst);
 }
 
 /// Masks interrupts, and says whether they were unmasked.
 #[inline(always)]
 pub(crate) fn mask() -> bool {
-    let primask: u32;
-    // SAFETY: masking is always sound, and the compiler moves no access across the block.
-    unsafe {
-        asm!("mrs {}, primask", "cpsid i", out(reg) primask, options(nostack, preserves_flags))
-    };
-    primask & 1 == 0
+    let were_unmasked = primask::read().is_active();
+    interrupt::disable();
+    were_unmasked
 }
 
 /// # Safety
@@ -56,8 +81,8 @@ pub(crate) fn mask() -> bool {
 /// Nothing relies on interrupts being masked.
 #[inline(always)]
 pub(crate) unsafe fn unmask() {
-    // SAFETY: the caller's promise, and the compiler moves no access across the block.
-    unsafe { asm!("cpsie i", options(nostack, preserves_flags)) };
+    // SAFETY: the caller says that nothing relies on the mask.
+    unsafe { interrupt::enable() };
 }
 
 /// Interrupts are masked until this is dropped, which is before any older one is.

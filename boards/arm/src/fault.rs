@@ -10,8 +10,6 @@ use crate::cpu;
 const STACK_MARK: u32 = 0x57ac_ce4d;
 
 /// Bits of the fault status.
-const MEMORY_ADDRESS_VALID: u32 = 1 << 7;
-const BUS_ADDRESS_VALID: u32 = 1 << 15;
 const STACK_LIMIT: u32 = 1 << 20;
 
 const OVERFLOW: &str = "stack overflow";
@@ -60,18 +58,34 @@ HardFault:
     hard_fault = sym hard_fault,
 );
 
-extern "C" fn hard_fault(stack: usize, at: usize) -> ! {
-    // Of the cores here, those with atomics have a fault status, and a stack limit that shows in it.
-    let status = if cfg!(target_has_atomic = "32") { cpu::FAULT_STATUS.read() } else { 0 };
+/// The fault status, which also shows a stack limit, and the address at fault or 0.
+#[cfg(target_has_atomic = "32")]
+fn take_status() -> (u32, u32) {
+    const MEMORY_ADDRESS_VALID: u32 = 1 << 7;
+    const BUS_ADDRESS_VALID: u32 = 1 << 15;
+    // SAFETY: each core has its system control block at this address.
+    let scb = unsafe { &*cortex_m::peripheral::SCB::PTR };
+    let status = scb.cfsr.read();
     let address = match status {
-        _ if status & BUS_ADDRESS_VALID != 0 => cpu::BUS_FAULT_ADDRESS.read(),
-        _ if status & MEMORY_ADDRESS_VALID != 0 => cpu::MEMORY_FAULT_ADDRESS.read(),
+        _ if status & BUS_ADDRESS_VALID != 0 => scb.bfar.read(),
+        _ if status & MEMORY_ADDRESS_VALID != 0 => scb.mmfar.read(),
         _ => 0,
     };
     if status != 0 {
-        // The bits stay until they are written, and a stop does not reset this core.
-        cpu::FAULT_STATUS.write(status);
+        // SAFETY: the write only clears the bits, which a stop would otherwise leave for the next boot.
+        unsafe { scb.cfsr.write(status) };
     }
+    (status, address)
+}
+
+/// Of the cores here, those without atomics have no fault status.
+#[cfg(not(target_has_atomic = "32"))]
+fn take_status() -> (u32, u32) {
+    (0, 0)
+}
+
+extern "C" fn hard_fault(stack: usize, at: usize) -> ! {
+    let (status, address) = take_status();
     let is_overflow =
         status & STACK_LIMIT != 0 || stack <= &raw const _stack_end as usize || !is_marked();
     let what = if is_overflow { OVERFLOW } else { "hard fault" };
@@ -120,7 +134,7 @@ pub(crate) fn fail(trap: Trap) -> ! {
 
 pub(crate) fn halt() -> ! {
     cpu::mask();
-    cpu::DISABLE.write(u32::MAX);
+    cpu::disable(u32::MAX);
     loop {
         cpu::wait_for_interrupt();
     }

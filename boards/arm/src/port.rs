@@ -39,7 +39,6 @@ impl<C: Chip> Port<C> {
     /// The layout is whole words of RAM, for good, and is the same for both ranks. Nothing but
     /// their kernels uses the windows, and no other kernel is this rank. A rank that restarts
     /// stops its DMA and calls [`moc_hal::void_incarnation`] first.
-    #[doc(hidden)]
     pub unsafe fn new(rank: usize, ranks: usize, layout: Layout) -> Self {
         let ranks = ranks.min(CORES);
         Self { rank, ranks, core: C::core(), layout, dma: None, not_send: PhantomData }

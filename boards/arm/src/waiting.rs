@@ -50,11 +50,11 @@ impl<C: Chip> Core for ThisCore<C> {
         let lines = C::lines(C::core());
         // A line that is still raised stays pending.
         cpu::settle();
-        cpu::UNPEND.write(lines);
+        cpu::unpend(lines);
         if alarm.is_some_and(|tick| tick <= C::now()) {
-            cpu::PEND.write(lines);
+            cpu::pend(lines);
         }
-        if ring || alarm.is_some() { cpu::ENABLE } else { cpu::DISABLE }.write(lines);
+        if ring || alarm.is_some() { cpu::enable(lines) } else { cpu::disable(lines) }
     }
 
     fn wait_for_interrupt() {

@@ -12,6 +12,7 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{io, thread};
 
+use moc_board::tasks::Tasks;
 use moc_hal::Deadline;
 
 use crate::seat::{Seat, Seats};
@@ -84,7 +85,7 @@ impl Seat {
 /// The wakers of one rank, which a thread wakes in place of an interrupt handler.
 #[derive(Debug, Default)]
 pub(crate) struct Wakers {
-    waiting: spin::Mutex<Vec<Waker>>,
+    waiting: spin::Mutex<Tasks>,
     closed: AtomicBool,
 }
 
@@ -93,7 +94,7 @@ impl Wakers {
         while !self.closed.load(SeqCst) {
             system::wait(&seat.rings, seen, None);
             seen = seat.rings.load(SeqCst);
-            let waiting = std::mem::take(&mut *self.waiting.lock());
+            let waiting = self.waiting.lock().take();
             waiting.into_iter().for_each(Waker::wake);
         }
     }
@@ -230,11 +231,7 @@ impl Bell {
         if !served {
             return waker.wake_by_ref();
         }
-        let mut waiting = self.wakers.waiting.lock();
-        if !waiting.iter().any(|known| known.will_wake(waker)) {
-            waiting.push(waker.clone());
-        }
-        drop(waiting);
+        self.wakers.waiting.lock().add(waker);
         self.seat.listen(system::fence_everyone);
     }
 }

@@ -58,7 +58,6 @@ mod timer;
 #[doc(hidden)]
 pub use board::Board;
 pub use hal::Host;
-#[doc(hidden)]
 pub use reader::Reader;
 #[doc(hidden)]
 pub use threaded::share_rank;

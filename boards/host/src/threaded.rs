@@ -7,7 +7,6 @@ static MEANWHILE: spin::Once<fn(&mut dyn FnMut())> = spin::Once::new();
 /// # Safety
 ///
 /// From now on, the kernel is used only by the thread that holds that lock, and the timer is not.
-#[doc(hidden)]
 pub unsafe fn share_rank(meanwhile: fn(&mut dyn FnMut())) {
     MEANWHILE.call_once(|| meanwhile);
 }

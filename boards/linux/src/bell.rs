@@ -6,8 +6,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Waker;
 use std::time::{Duration, Instant};
-use std::{fmt, io, mem, thread};
+use std::{fmt, io, thread};
 
+use moc_board::tasks::Tasks;
 use moc_hal::barrier;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, epoll, eventfd, poll};
 
@@ -56,7 +57,7 @@ fn wait_for(descriptor: &OwnedFd, limit: Option<Duration>) {
 /// The tasks that wait for the next ring.
 #[derive(Default)]
 struct Wakers {
-    waiting: Vec<Waker>,
+    waiting: Tasks,
     swept: Option<Instant>,
 }
 
@@ -67,15 +68,15 @@ impl Wakers {
 
     /// Gives those that have to be woken now.
     fn add(&mut self, waker: &Waker) -> Vec<Waker> {
-        if self.waiting.iter().any(|known| known.will_wake(waker)) {
+        if self.waiting.contains(waker) {
             return Vec::new();
         }
         let is_due = |swept: Instant| swept.elapsed() > Duration::from_secs(1);
         let mut old = Vec::new();
         if self.waiting.len() >= Self::MANY && self.swept.is_none_or(is_due) {
-            (old, self.swept) = (mem::take(&mut self.waiting), Some(Instant::now()));
+            (old, self.swept) = (self.waiting.take(), Some(Instant::now()));
         }
-        self.waiting.push(waker.clone());
+        self.waiting.add(waker);
         old
     }
 }
@@ -129,7 +130,7 @@ impl Bell {
         });
         let is_rung = self.own.take() | from_peer;
         if is_rung {
-            let wakers = mem::take(&mut self.wakers().waiting);
+            let wakers = self.wakers().waiting.take();
             wakers.into_iter().for_each(Waker::wake);
         }
         is_rung

@@ -2,7 +2,6 @@
 //! targets.
 //!
 //! This crate is internal to MOC, and may change in any release.
-#![doc(hidden)]
 #![no_std]
 #![cfg(all(target_os = "none", any(target_arch = "riscv32", target_arch = "riscv64")))]
 

@@ -70,11 +70,6 @@ pub type Channels = moc_arm::rp::Channels<chip::Rp2040>;
 /// One core's port of the kernel.
 pub type Port = moc_arm::Port<Rp2040>;
 
-/// The board, for `moc-rt`.
-#[cfg(feature = "runtime")]
-#[doc(hidden)]
-pub type Board = moc_arm::Arm<Rp2040>;
-
 /// Serves the calling core's doorbell. Firmware with its own vector table calls this from the
 /// handlers of `TIMER_IRQ_2`, which is core 0's, and of `TIMER_IRQ_3`, which is core 1's.
 pub fn on_interrupt() {

@@ -4,8 +4,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Mutex, OnceLock};
 use std::task::Waker;
+use std::thread;
 use std::time::Duration;
-use std::{mem, thread};
+
+use moc_board::tasks::Tasks;
 
 use crate::lock::lock;
 use crate::os;
@@ -15,7 +17,7 @@ pub(crate) struct Bell {
     rings: AtomicU32,
     /// A ring needs a system call only while this is set.
     is_awaited: AtomicBool,
-    wakers: Mutex<Vec<Waker>>,
+    wakers: Mutex<Tasks>,
     /// Whether the wakers' thread could be started. A waker may wait for the mask, which the
     /// progress thread must never do.
     has_thread: OnceLock<bool>,
@@ -51,9 +53,7 @@ impl Bell {
             return waker.wake_by_ref();
         }
         let mut wakers = lock(&self.wakers);
-        if wakers.iter().all(|known| !known.will_wake(waker)) {
-            wakers.push(waker.clone());
-        }
+        wakers.add(waker);
         self.is_awaited.store(true, SeqCst);
     }
 
@@ -61,7 +61,7 @@ impl Bell {
         loop {
             os::wait(&self.rings, seen, None);
             seen = self.rings();
-            let wakers = mem::take(&mut *lock(&self.wakers));
+            let wakers = lock(&self.wakers).take();
             wakers.into_iter().for_each(Waker::wake);
         }
     }

@@ -54,7 +54,6 @@
 //! with status 0. A rank that ends or reboots in a timer's handler may have interrupted `malloc`,
 //! and so be unable to tell its peers. It then goes ahead within 2 s, and they take it as killed.
 //! `MPI_Abort` ends all ranks, and the launcher exits with its code, even if that is 0.
-#![doc(hidden)]
 #![cfg_attr(not(target_os = "linux"), no_std)]
 #![cfg(target_os = "linux")]
 

@@ -4,7 +4,6 @@
 //! the core's reset line.
 //!
 //! This crate is internal to MOC, and may change in any release.
-#![doc(hidden)]
 #![cfg_attr(not(target_os = "linux"), no_std)]
 #![cfg(any(target_os = "linux", moc_board = "linux-an521"))]
 

@@ -2,7 +2,6 @@
 //!
 //! This is part of `cargo-moc`, and a crate of its own so that a debug build can optimise it.
 //! It may change in any release.
-#![doc(hidden)]
 
 mod boot;
 mod chip;

@@ -39,7 +39,6 @@ mod executor;
 #[allow(unsafe_code)]
 mod time;
 
-#[doc(hidden)]
 pub use executor::run;
 pub use time::wake_soon;
 

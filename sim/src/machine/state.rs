@@ -5,6 +5,7 @@ use std::fmt;
 use std::task::Waker;
 
 use moc_board::Trap;
+use moc_board::tasks::Tasks;
 use moc_hal::{RingHandler, Wait};
 
 use super::probing::Probing;
@@ -82,7 +83,7 @@ pub(crate) struct CoreState {
     /// The ranks that this core has rung and that have yet to hear it, and when they will.
     pub(super) ringing: u32,
     pub(super) rings_at: u64,
-    pub wakers: Vec<Waker>,
+    pub wakers: Tasks,
     pub rung_wakers: Vec<Waker>,
     pub on_ring: Option<OnRing>,
     /// That handler, from a ring until it starts to run.
@@ -148,7 +149,7 @@ impl Machine {
             bell: false,
             ringing: 0,
             rings_at: NEVER,
-            wakers: Vec::new(),
+            wakers: Tasks::new(),
             rung_wakers: Vec::new(),
             on_ring: None,
             rung_handler: None,

@@ -150,7 +150,7 @@ impl Machine {
         let core = &mut self.cores[rank];
         core.bell = true;
         core.listeners.clear();
-        core.rung_wakers.append(&mut core.wakers);
+        core.rung_wakers.extend(core.wakers.take());
         self.rouse(rank);
     }
 
@@ -244,6 +244,6 @@ impl CoreState {
 
     /// A waker may point into a stack that is gone, so it is not dropped.
     pub fn forget_wakers(&mut self) {
-        self.wakers.drain(..).chain(self.rung_wakers.drain(..)).for_each(std::mem::forget);
+        self.wakers.take().into_iter().chain(self.rung_wakers.drain(..)).for_each(std::mem::forget);
     }
 }

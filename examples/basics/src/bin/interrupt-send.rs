@@ -9,6 +9,7 @@ use core::time::Duration;
 use critical_section::Mutex;
 use moc_kernel::{Deadline, Error, InterruptSender, Outbox, Rank, Table, Tag};
 use moc_rt::{DefaultConfig, Hal, World};
+use static_cell::ConstStaticCell;
 
 moc_rt::main!(run);
 
@@ -33,11 +34,8 @@ fn on_tick() {
 }
 
 fn run(world: &'static World) -> Result<(), Error> {
-    static mut OUTBOX: Outbox<DefaultConfig, 4> = Outbox::new();
-    let outbox = &raw mut OUTBOX;
-    #[allow(unsafe_code)]
-    // SAFETY: `run` is called once, and nothing else names the outbox.
-    let sender = world.interrupt_sender(unsafe { &mut *outbox })?;
+    static OUTBOX: ConstStaticCell<Outbox<DefaultConfig, 4>> = ConstStaticCell::new(Outbox::new());
+    let sender = world.interrupt_sender(OUTBOX.take())?;
     let (previous, next) = (world.neighbour(-1), world.neighbour(1));
     critical_section::with(|section| SAMPLER.borrow(section).set(Some((sender, next, 0))));
     moc_rt::start_timer(Duration::from_micros(200), on_tick);

@@ -4,26 +4,29 @@
 #![no_std]
 #![no_main]
 
-#[allow(unsafe_code)]
-mod executor;
-
-use embassy_executor::task;
+use embassy_executor::{Spawner, task};
+use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
+use embassy_sync::channel::Channel;
 use moc_kernel::{Rank, Tag, op};
 use moc_rt::World;
 
-moc_rt::main!(run);
+moc_embassy::main!(run, config = moc_rt::DefaultConfig);
 
 const QUESTION: Tag = Tag::new(1);
 const ANSWER: Tag = Tag::new(2);
 const QUESTIONS: u32 = 200;
 
-fn run(world: &'static World) {
-    let polls = executor::run(3, |spawner| {
-        spawner.spawn(answer(world).unwrap());
-        spawner.spawn(ask(world).unwrap());
-        spawner.spawn(agree(world).unwrap());
-    });
-    defmt::info!("all three tasks finished, in {} turns of the executor", polls);
+/// Each task says here that it has finished, since the rank ends when `run` does.
+static FINISHED: Channel<CriticalSectionRawMutex, (), 3> = Channel::new();
+
+async fn run(world: &'static World, spawner: Spawner) {
+    spawner.spawn(answer(world).unwrap());
+    spawner.spawn(ask(world).unwrap());
+    spawner.spawn(agree(world).unwrap());
+    for _ in 0..3 {
+        FINISHED.receive().await;
+    }
+    defmt::info!("all three tasks finished");
 }
 
 #[task]
@@ -33,7 +36,7 @@ async fn answer(world: &'static World) {
         world.receive_async(client, QUESTION, &mut number).await.unwrap();
         world.send_async(client, ANSWER, &[number[0] * number[0]]).await.unwrap();
     }
-    executor::task_finished();
+    FINISHED.send(()).await;
 }
 
 #[task]
@@ -44,7 +47,7 @@ async fn ask(world: &'static World) {
         world.receive_async(server, ANSWER, &mut square).await.unwrap();
         assert_eq!(square, [number * number]);
     }
-    executor::task_finished();
+    FINISHED.send(()).await;
 }
 
 #[task]
@@ -58,5 +61,5 @@ async fn agree(world: &'static World) {
     world.all_reduce_async(&[me + 1], &mut total, op::sum).await.unwrap();
     assert_eq!(total, [size * (size + 1) / 2]);
     world.barrier_async().await.unwrap();
-    executor::task_finished();
+    FINISHED.send(()).await;
 }
