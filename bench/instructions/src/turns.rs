@@ -286,7 +286,8 @@ pub unsafe fn start<C: Config>(
     };
     let len = shared_bytes::<C>(ranks);
     let shared = core::ptr::slice_from_raw_parts_mut(take(len), len);
-    // SAFETY: the caller's promise, and each rank gets memory of its own.
+    // SAFETY: the caller no longer uses what an earlier call gave, and each rank gets memory of its
+    // own.
     let start = |rank| unsafe {
         let port = Port { rank, waker: RefCell::new(None) };
         let hal = SharedRam::new(shared, rank as u8, ranks as u8, port).lending(lendable);

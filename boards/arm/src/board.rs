@@ -338,7 +338,8 @@ unsafe impl<C: Startup> Board for Arm<C> {
     }
 
     unsafe fn load_core(_: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
-        // SAFETY: the caller's promise, and both cores see that memory at the same address.
+        // SAFETY: the caller's bytes lie in the stopped core's program memory, and both cores see
+        // that memory at the same address.
         unsafe {
             (&raw mut (*Self::lasting_of_core1()).vectors).write_volatile(0);
             (address as *mut u8).copy_from(bytes.as_ptr(), bytes.len());
@@ -348,7 +349,7 @@ unsafe impl<C: Startup> Board for Arm<C> {
 
     unsafe fn start_core(_: usize, entry: Option<u32>) -> Result<(), CoreError> {
         let lasting = Self::lasting_of_core1();
-        // SAFETY: the caller's promise, so nothing else uses those words.
+        // SAFETY: the caller has stopped core 1, so nothing else uses those words.
         unsafe {
             let Lasting { boot_count, vectors, .. } = lasting.read_volatile();
             // No core can use a table that is not aligned, and this one may have to read it.

@@ -149,13 +149,15 @@ unsafe impl Hal for Host {
 
     #[inline(always)]
     unsafe fn read(&self, from: usize, into: *mut u8, len: usize) {
-        // SAFETY: the caller's promise. This memory takes accesses of any width.
+        // SAFETY: the caller gives `len` valid bytes at both ends. This memory takes accesses of
+        // any width.
         unsafe { copy(from as *const u8, into, len) }
     }
 
     #[inline(always)]
     unsafe fn write(&self, to: usize, from: *const u8, len: usize) {
-        // SAFETY: the caller's promise. This memory takes accesses of any width.
+        // SAFETY: the caller gives `len` valid bytes at both ends. This memory takes accesses of
+        // any width.
         unsafe { copy(from, to as *mut u8, len) }
     }
 }

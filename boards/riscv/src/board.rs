@@ -75,7 +75,8 @@ unsafe impl<C: Chip> Board for Riscv<C> {
     }
 
     unsafe fn start(needs: Needs) -> C {
-        // SAFETY: the caller's promise; `moc.x` starts each rank's memory with `.moc.window`.
+        // SAFETY: the caller comes here once in each boot; `moc.x` starts each rank's memory with
+        // `.moc.window`.
         unsafe { C::start(linked::rank(), linked::ranks(), needs.window_bytes) }
     }
 
@@ -155,7 +156,8 @@ unsafe impl<C: Chip> Board for Riscv<C> {
 
     unsafe fn load_core(rank: usize, address: u32, bytes: &[u8]) -> Result<(), CoreError> {
         Self::other(rank)?.forget_program();
-        // SAFETY: the caller's promise, and all harts see that memory at the same address.
+        // SAFETY: the caller's bytes lie in the stopped hart's program memory, and all harts see
+        // that memory at the same address.
         unsafe { (address as usize as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
     }

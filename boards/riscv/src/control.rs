@@ -90,7 +90,8 @@ impl Other {
     /// This is rank 0 of such a board, and `rank` is another of the run.
     pub unsafe fn new(rank: usize) -> Self {
         let address = &raw const LASTING as usize + rank * image::own_memory().len();
-        // SAFETY: the caller's promise, and they are all atomics.
+        // SAFETY: the caller names a rank of this run, whose share has these words too, and they
+        // are all atomics.
         Self { hart: rank, lasting: unsafe { &*(address as *const Lasting) } }
     }
 

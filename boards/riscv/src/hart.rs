@@ -26,7 +26,7 @@ pub(crate) fn mask() -> bool {
 /// Nothing relies on interrupts being masked.
 #[inline(always)]
 pub(crate) unsafe fn unmask() {
-    // SAFETY: the caller's promise. The block is a compiler barrier.
+    // SAFETY: the caller says that nothing relies on the mask. The block is a compiler barrier.
     unsafe { asm!("csrsi mstatus, {}", const MSTATUS_MIE, options(nostack)) };
 }
 

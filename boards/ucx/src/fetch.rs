@@ -41,7 +41,8 @@ impl Fetch {
         let Transfer { peer, remote, local, len, .. } = transfer;
         let (ticket, now) = (Ticket { peer, serial }, os::now());
         let into = Span { address: local.expose_provenance(), len };
-        // SAFETY: the caller's promise, and dropping this ends the fetch.
+        // SAFETY: the caller leaves the near end to this until it is dropped, and dropping this
+        // ends the fetch.
         masked(|_| unsafe { node.memory.loans.begin_fetch(ticket, into) });
         let watch = Watch::new(&node.memory.loans, peer, now);
         let fetch = Self { node, ticket, into, spill: None, started_at: now, watch };

@@ -135,7 +135,8 @@ impl Mirror for Ucx {
     unsafe fn offer_staged(&self, peer: usize, offset: usize, len: usize) {
         if peer != self.rank {
             let start = (self.node.memory.base() + offset) as *const u8;
-            // SAFETY: the caller's promise. Nobody writes a block while it is on offer.
+            // SAFETY: the caller's bytes lie in the window, and have all been written. Nobody
+            // writes a block while it is on offer.
             self.show(peer as u8, offset, unsafe { slice::from_raw_parts(start, len) });
         }
     }
@@ -149,7 +150,8 @@ impl Mirror for Ucx {
     }
 
     unsafe fn offer_lent(&self, peer: usize, id: usize, offset: usize, len: usize) {
-        // SAFETY: the caller's promise, and this rank's one region starts at address 0.
+        // SAFETY: the caller leaves the bytes as they are until it ends the offer, and this rank's
+        // one region starts at address 0.
         masked(|_| unsafe {
             self.node.memory.loans.offer(peer, id, Span { address: offset, len })
         });

@@ -68,7 +68,8 @@ impl Transfers {
         let serial = self.serial.get().wrapping_add(1);
         self.serial.set(serial);
         let transfer = Transfer { remote: transfer.remote - FAR, ..transfer };
-        // SAFETY: the caller's promise, and `poll` and `stop` drop the fetch as the transfer ends.
+        // SAFETY: the caller leaves the near end alone until the transfer ends, and `poll` and
+        // `stop` drop the fetch as the transfer ends.
         self.current.set(Some(Box::new(unsafe { Fetch::start(self.node, serial, transfer) })));
     }
 

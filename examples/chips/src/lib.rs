@@ -47,8 +47,9 @@ unsafe extern "C" {
 pub unsafe fn run(core: &'static Core) -> ! {
     let (start, end) = (&raw mut _shared_start, &raw mut _shared_end);
     let shared = core::ptr::slice_from_raw_parts_mut(start, end.addr() - start.addr());
-    // SAFETY: the caller's promise. `layout.x` keeps the RAM for the kernels, no second kernel gets
-    // storage below, and the port never calls one.
+    // SAFETY: the caller's `SHARED` is uncached RAM, and the other core has the other rank.
+    // `layout.x` keeps the RAM for the kernels, no second kernel gets storage below, and the port
+    // never calls one.
     let hal = unsafe { SharedRam::new(shared, core.rank, 2, Port::listen(core)) };
 
     let storage = cortex_m::singleton!(: MaybeUninit<Kernel<Tables, SharedRam<Port>>> = MaybeUninit::uninit());

@@ -31,7 +31,8 @@ unsafe fn boot(hal: &'static moc_rt::Hal, rank: usize) -> &'static World {
     static mut KERNELS: [MaybeUninit<Kernel<Tables, SharedRam<Timed>>>; 2] =
         [const { MaybeUninit::uninit() }; 2];
     static mut WORLDS: [MaybeUninit<World>; 2] = [const { MaybeUninit::uninit() }; 2];
-    // SAFETY: the caller's promise; each rank has storage of its own.
+    // SAFETY: the caller no longer uses this rank's earlier kernel; each rank has storage of its
+    // own.
     unsafe {
         let hal = SharedRam::new(&raw mut SHARED.0, rank as u8, 2, Timed(hal));
         let world = &raw mut WORLDS[rank];

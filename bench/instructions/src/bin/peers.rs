@@ -38,7 +38,7 @@ unsafe extern "C" fn memcpy(start: *mut u8, mut from: *const u8, len: usize) -> 
                 (to.add($count * size_of::<$unit>()), from.add($count * size_of::<$unit>()));
         }};
     }
-    // SAFETY: the caller's promise, and the steps add up to `len`.
+    // SAFETY: the caller gives `len` valid bytes at both ends, and the steps add up to `len`.
     unsafe {
         if (to as usize | from as usize | len) & 3 != 0 {
             (0..len).for_each(|_| copy!(1 of u8));

@@ -187,7 +187,8 @@ impl Startup for An521 {
     }
 
     unsafe fn claim_dma(core: usize) -> Pl081 {
-        // SAFETY: the caller's promise, and the other core has another controller.
+        // SAFETY: the caller uses no earlier driver again, and the other core has another
+        // controller.
         unsafe { Pl081::claim(core) }
     }
 

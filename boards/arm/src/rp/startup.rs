@@ -178,7 +178,8 @@ unsafe fn launch_core1(vectors: u32) {
         FIFO_ST.wait_for(HAS_WORD);
         FIFO_RD.read() == *word
     };
-    // SAFETY: the caller's promise: a vector table starts with the stack and the entry.
+    // SAFETY: the caller gives a program's vector table: a vector table starts with the stack and
+    // the entry.
     let [stack, entry] = unsafe { (vectors as *const [u32; 2]).read_volatile() };
     while ![0, 0, 1, vectors, stack, entry].iter().all(is_echoed) {}
 }
@@ -223,7 +224,7 @@ impl<F: BootFacts> Startup for Rp<F> {
     }
 
     unsafe fn claim_dma(core: usize) -> Channels<F> {
-        // SAFETY: the caller's promise, and the other core has other channels.
+        // SAFETY: the caller uses no earlier driver again, and the other core has other channels.
         unsafe { Channels::claim(6 + 3 * core) }
     }
 

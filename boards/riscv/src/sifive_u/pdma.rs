@@ -65,7 +65,8 @@ pub(crate) fn finish(rank: usize) {
 unsafe fn reset(registers: usize) {
     // A claim can be given up only once `RUN` is clear.
     for control in [CLAIM, 0, CLAIM] {
-        // SAFETY: the caller's promise, and none of these starts a transfer.
+        // SAFETY: the caller owns the channel, whose last transfer has ended, and none of these
+        // starts a transfer.
         unsafe { (registers as *mut u32).write_volatile(control) };
     }
 }

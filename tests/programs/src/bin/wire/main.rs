@@ -67,7 +67,7 @@ unsafe fn start(rank: u8) -> Communicator<Fixed, Port> {
     let memory =
         core::ptr::slice_from_raw_parts_mut((&raw mut WINDOWS).cast(), size_of::<Windows>());
     let lent = core::ptr::slice_from_raw_parts(LENT.as_ptr().cast(), size_of_val(&LENT));
-    // SAFETY: the caller's promise, and only these kernels use the windows.
+    // SAFETY: the caller starts each rank once, and only these kernels use the windows.
     let (port, storage) = unsafe {
         let port = SharedRam::new(memory, rank, 2, Still).lending(lent);
         (port, &raw mut KERNELS[usize::from(rank)])
