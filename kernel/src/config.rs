@@ -174,52 +174,30 @@ macro_rules! config {
     };
 }
 
-/// Every setting of a [`Config`] as a field, so that [`config!`] can use a struct's update syntax.
-#[allow(non_snake_case, missing_docs, reason = "the fields are the items of `Config`")]
-#[derive(Debug, PartialEq)]
-pub struct Settings {
-    pub Ranks: usize,
-    pub InlineWords: usize,
-    pub Ids: usize,
-    pub Receives: usize,
-    pub Blocks: usize,
-    pub ContextWords: usize,
-    pub ScratchBytes: usize,
-    pub LINE: usize,
-    pub PIECE: usize,
-    pub ARENA: usize,
-    pub STAGED: usize,
-    pub STEP_BYTES: usize,
-    pub APP_VERSION: u32,
-    pub OLDEST_APP_VERSION: Option<u32>,
-    pub RELINKS: bool,
-    pub ANNEX: usize,
-    pub FRAMES: usize,
+/// Defines [`Settings`] from the names of the counts and of the constants.
+macro_rules! settings {
+    ($($count:ident),*; $($constant:ident: $type:ty),*) => {
+        /// Every setting of a [`Config`] as a field, so that [`config!`] can use a struct's update syntax.
+        #[allow(non_snake_case, missing_docs, reason = "the fields are the items of `Config`")]
+        #[derive(Debug, PartialEq)]
+        pub struct Settings {
+            $(pub $count: usize,)*
+            $(pub $constant: $type,)*
+        }
+
+        impl Settings {
+            /// Those of `C`.
+            pub const fn of<C: Config>() -> Self {
+                Self { $($count: C::$count::N,)* $($constant: C::$constant,)* }
+            }
+        }
+    };
 }
 
-impl Settings {
-    /// Those of `C`.
-    pub const fn of<C: Config>() -> Self {
-        Self {
-            Ranks: C::Ranks::N,
-            InlineWords: C::InlineWords::N,
-            Ids: C::Ids::N,
-            Receives: C::Receives::N,
-            Blocks: C::Blocks::N,
-            ContextWords: C::ContextWords::N,
-            ScratchBytes: C::ScratchBytes::N,
-            LINE: C::LINE,
-            PIECE: C::PIECE,
-            ARENA: C::ARENA,
-            STAGED: C::STAGED,
-            STEP_BYTES: C::STEP_BYTES,
-            APP_VERSION: C::APP_VERSION,
-            OLDEST_APP_VERSION: C::OLDEST_APP_VERSION,
-            RELINKS: C::RELINKS,
-            ANNEX: C::ANNEX,
-            FRAMES: C::FRAMES,
-        }
-    }
+settings! {
+    Ranks, InlineWords, Ids, Receives, Blocks, ContextWords, ScratchBytes;
+    LINE: usize, PIECE: usize, ARENA: usize, STAGED: usize, STEP_BYTES: usize, APP_VERSION: u32,
+    OLDEST_APP_VERSION: Option<u32>, RELINKS: bool, ANNEX: usize, FRAMES: usize
 }
 
 /// For the smallest chips, without caches: 8 unreceived messages to a peer, and 4 receive requests.

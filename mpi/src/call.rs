@@ -7,7 +7,7 @@ use moc_kernel::{Blame, Deadline};
 use crate::comm::{self, Comm};
 use crate::error::{Error, Result, class_of};
 use crate::failure::{self, Failure};
-use crate::fatal::{Line, fatal};
+use crate::fatal::{Sentence, fatal};
 use crate::table::{Entry, Handle};
 use crate::tasks::Turn;
 
@@ -90,7 +90,7 @@ fn conclude(name: &str, failure: Failure) -> c_int {
     if let Some((_, cause)) = mistake
         && !comm::SURVIVES.get().is_some_and(|survives| survives(None, code))
     {
-        Line::with(|line| line.text(name).text(": ").text(cause).end(code));
+        Sentence::with(|line| line.text(name).text(": ").text(cause).end(code));
     }
     code
 }

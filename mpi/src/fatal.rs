@@ -17,13 +17,13 @@ const LONGEST: usize = 200;
 
 /// A line that starts with this rank, and is cut short if it is too long. The services put theirs
 /// together by hand, since `core::fmt` is as large as a channel.
-pub struct Line {
+pub struct Sentence {
     len: usize,
     /// It is zero from `len` on.
     text: [u8; LONGEST + 1],
 }
 
-impl Line {
+impl Sentence {
     /// Gives `work` a new one.
     #[inline(always)]
     pub fn with<R>(work: impl FnOnce(&mut Self) -> R) -> R {
@@ -97,7 +97,7 @@ impl Line {
     }
 }
 
-impl Write for Line {
+impl Write for Sentence {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.text(text);
         Ok(())
@@ -106,13 +106,13 @@ impl Write for Line {
 
 #[cold]
 pub fn warn(cause: fmt::Arguments<'_>) {
-    Line::with(|line| line.formatted(cause).warn());
+    Sentence::with(|line| line.formatted(cause).warn());
 }
 
-/// Says why this rank cannot go on, and ends as [`Line::end`] does.
+/// Says why this rank cannot go on, and ends as [`Sentence::end`] does.
 #[cold]
 pub fn fatal(code: c_int, cause: fmt::Arguments<'_>) -> ! {
-    Line::with(|line| line.formatted(cause).end(code))
+    Sentence::with(|line| line.formatted(cause).end(code))
 }
 
 /// Ends the run, whether or not crashes are supervised.
@@ -121,7 +121,7 @@ pub fn abort(code: c_int, cause: fmt::Arguments<'_>) -> ! {
     if !port::CAN_REPORT {
         fatal(code, cause)
     }
-    Line::with(|line| {
+    Sentence::with(|line| {
         line.formatted(cause).call_hook(code);
         port::abort(code, line.as_c_str())
     })
@@ -131,5 +131,5 @@ pub fn abort(code: c_int, cause: fmt::Arguments<'_>) -> ! {
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
     let code = crate::error::Class::Other as c_int;
-    Line::with(|line| line.text("the MPI library found a fault of its own").end(code))
+    Sentence::with(|line| line.text("the MPI library found a fault of its own").end(code))
 }

@@ -4,7 +4,7 @@
 #ifdef LOCAL_STORE
 enum { LONG = 400 };
 #else
-enum { LONG = 8000 };
+enum { LONG = 70000 };
 #endif
 
 static int out[LONG], in[LONG];

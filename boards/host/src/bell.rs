@@ -15,7 +15,7 @@ use std::{io, thread};
 use moc_board::tasks::Tasks;
 use moc_hal::Deadline;
 
-use crate::seat::{Seat, Seats};
+use crate::mailbox::{Mailbox, Mailboxes};
 use crate::{system, threaded};
 
 /// The rank wants to hear of the next ring.
@@ -24,19 +24,19 @@ const LISTENING: u32 = 1;
 const FENCED: u32 = 2;
 
 /// Looks with a pause, then with a yield, before a sleep. Polling with no pause is slower.
-const BRIEF_LOOKS: u32 = 128;
-const PAUSED_LOOKS: u32 = 4096;
-const YIELDING_LOOKS: u32 = PAUSED_LOOKS + 64;
+const BRIEF_SPINS: u32 = 128;
+const PAUSED_SPINS: u32 = 4096;
+const YIELDING_SPINS: u32 = PAUSED_SPINS + 64;
 
 /// After this many waits in a row that outlasted their looks, only the brief looks are made,
 /// except in one wait out of so many.
-const PATIENCE: u32 = 8;
+const VAIN_WAITS: u32 = 8;
 const RETRY_EVERY: u32 = 64;
 
 /// Far longer than the stores of a ringer that has not yet seen `FENCED` can stay unseen.
 const STORES_LAND: Duration = Duration::from_millis(1);
 
-impl Seat {
+impl Mailbox {
     #[inline(always)]
     pub(crate) fn may_listen(&self) -> bool {
         atomic::compiler_fence(SeqCst);
@@ -90,27 +90,27 @@ pub(crate) struct Wakers {
 }
 
 impl Wakers {
-    fn serve(&self, seat: &Seat, mut seen: u32) {
+    fn serve(&self, mailbox: &Mailbox, mut seen: u32) {
         while !self.closed.load(SeqCst) {
-            system::wait(&seat.rings, seen, None);
-            seen = seat.rings.load(SeqCst);
+            system::wait(&mailbox.rings, seen, None);
+            seen = mailbox.rings.load(SeqCst);
             let waiting = self.waiting.lock().take();
             waiting.into_iter().for_each(Waker::wake);
         }
     }
 
     /// Ends the thread.
-    pub(crate) fn close(&self, seat: &Seat) {
+    pub(crate) fn close(&self, mailbox: &Mailbox) {
         self.closed.store(true, SeqCst);
-        seat.wake();
+        mailbox.wake();
     }
 }
 
 /// One rank's own end of its doorbell.
 #[derive(Debug)]
 pub(crate) struct Bell {
-    pub(crate) seat: &'static Seat,
-    all: &'static [Seat],
+    pub(crate) mailbox: &'static Mailbox,
+    all: &'static [Mailbox],
     pub(crate) wakers: Arc<Wakers>,
     /// Whether the wakers' thread runs, once it has been started or refused for good.
     served: Cell<Option<bool>>,
@@ -123,19 +123,19 @@ pub(crate) struct Bell {
 }
 
 impl Bell {
-    pub(crate) fn new(seats: &'static Seats, rank: usize, ranks: usize) -> Self {
+    pub(crate) fn new(mailboxes: &'static Mailboxes, rank: usize, ranks: usize) -> Self {
         let crowded = ranks > thread::available_parallelism().map_or(1, usize::from);
         if crowded || system::is_refused("membarrier") || !system::accept_fences() {
-            for seat in seats {
-                seat.flags.fetch_or(FENCED, SeqCst);
+            for mailbox in mailboxes {
+                mailbox.flags.fetch_or(FENCED, SeqCst);
             }
         }
-        let seat = &seats[rank];
+        let mailbox = &mailboxes[rank];
         // An earlier boot may have left it set.
-        seat.flags.fetch_and(!LISTENING, SeqCst);
+        mailbox.flags.fetch_and(!LISTENING, SeqCst);
         Self {
-            seat,
-            all: &seats[..ranks],
+            mailbox,
+            all: &mailboxes[..ranks],
             wakers: Arc::default(),
             served: None.into(),
             armed: None.into(),
@@ -146,14 +146,14 @@ impl Bell {
     }
 
     pub(crate) fn arm(&self) {
-        self.armed.set(Some(self.seat.rings.load(SeqCst)));
-        self.seat.listen(system::fence_everyone);
+        self.armed.set(Some(self.mailbox.rings.load(SeqCst)));
+        self.mailbox.listen(system::fence_everyone);
     }
 
     pub(crate) fn sleep(&self, deadline: Deadline) {
         match self.armed.take() {
             Some(seen) => {
-                let rings = &self.seat.rings;
+                let rings = &self.mailbox.rings;
                 threaded::give_way(|| {
                     system::wait(rings, seen, deadline.ticks_left(system::now()))
                 });
@@ -165,18 +165,18 @@ impl Bell {
 
     #[inline]
     pub(crate) fn spin(&self, round: u32) -> bool {
-        let missed = self.missed.replace(round >= PAUSED_LOOKS);
+        let missed = self.missed.replace(round >= PAUSED_SPINS);
         match round {
             _ if self.crowded => return false,
             1 => self.misses.set(if missed { self.misses.get().wrapping_add(1) } else { 0 }),
-            BRIEF_LOOKS if self.is_in_vain() => {
+            BRIEF_SPINS if self.is_in_vain() => {
                 self.missed.set(true);
                 self.keep_apart();
                 return false;
             }
-            PAUSED_LOOKS => self.keep_apart(),
-            _ if round < PAUSED_LOOKS => std::hint::spin_loop(),
-            _ if round < YIELDING_LOOKS => thread::yield_now(),
+            PAUSED_SPINS => self.keep_apart(),
+            _ if round < PAUSED_SPINS => std::hint::spin_loop(),
+            _ if round < YIELDING_SPINS => thread::yield_now(),
             _ => return false,
         }
         true
@@ -194,12 +194,12 @@ impl Bell {
 
     /// Each report counts once, since its rank may have been moved by now.
     fn is_sharing(&self, cpu: u32) -> bool {
-        self.seat.cpu.store(0, Relaxed);
+        self.mailbox.cpu.store(0, Relaxed);
         let has_waited =
-            |it: &Seat| it.cpu.load(Relaxed) == cpu + 1 && it.cpu.swap(0, Relaxed) != 0;
+            |it: &Mailbox| it.cpu.load(Relaxed) == cpu + 1 && it.cpu.swap(0, Relaxed) != 0;
         let is_sharing = self.all.iter().any(has_waited);
         if !is_sharing {
-            self.seat.cpu.store(cpu + 1, Relaxed);
+            self.mailbox.cpu.store(cpu + 1, Relaxed);
         }
         is_sharing
     }
@@ -207,7 +207,7 @@ impl Bell {
     /// On a busy machine the peer is not running, and looking only keeps it from a CPU.
     fn is_in_vain(&self) -> bool {
         let misses = self.misses.get();
-        misses >= PATIENCE && !misses.is_multiple_of(RETRY_EVERY)
+        misses >= VAIN_WAITS && !misses.is_multiple_of(RETRY_EVERY)
     }
 
     /// Whether the wakers' thread runs. It calls `start` until that works or is refused for good.
@@ -223,16 +223,16 @@ impl Bell {
 
     pub(crate) fn register_waker(&self, waker: &Waker) {
         let served = self.is_served(|| {
-            let (wakers, seat) = (Arc::clone(&self.wakers), self.seat);
-            let seen = seat.rings.load(SeqCst);
-            let serve = move || wakers.serve(seat, seen);
+            let (wakers, mailbox) = (Arc::clone(&self.wakers), self.mailbox);
+            let seen = mailbox.rings.load(SeqCst);
+            let serve = move || wakers.serve(mailbox, seen);
             thread::Builder::new().name("doorbell".into()).spawn(serve).map(drop)
         });
         if !served {
             return waker.wake_by_ref();
         }
         self.wakers.waiting.lock().add(waker);
-        self.seat.listen(system::fence_everyone);
+        self.mailbox.listen(system::fence_everyone);
     }
 }
 
@@ -249,16 +249,16 @@ mod tests {
         for (kind, lasts) in
             [(io::ErrorKind::PermissionDenied, true), (io::ErrorKind::OutOfMemory, false)]
         {
-            let (seat, mut calls) = (Seat::default(), 0);
+            let (mailbox, mut calls) = (Mailbox::default(), 0);
             for _ in 0..3 {
-                seat.listen(|| {
+                mailbox.listen(|| {
                     calls += 1;
                     Err(kind.into())
                 });
             }
             assert_eq!(calls, if lasts { 1 } else { 3 });
-            assert_eq!(seat.rings.load(SeqCst), calls);
-            assert_eq!(seat.flags.load(SeqCst) & FENCED != 0, lasts);
+            assert_eq!(mailbox.rings.load(SeqCst), calls);
+            assert_eq!(mailbox.flags.load(SeqCst) & FENCED != 0, lasts);
         }
     }
 
@@ -276,8 +276,8 @@ mod tests {
 
     #[test]
     fn of_two_ranks_that_wait_on_one_cpu_only_the_second_moves_and_only_once() {
-        let seats = &*Box::leak(Box::default());
-        let [first, second] = [0, 1].map(|rank| Bell::new(seats, rank, 2));
+        let mailboxes = &*Box::leak(Box::default());
+        let [first, second] = [0, 1].map(|rank| Bell::new(mailboxes, rank, 2));
         assert_eq!([first.is_sharing(3), first.is_sharing(3), second.is_sharing(4)], [false; 3]);
         assert_eq!([second.is_sharing(3), second.is_sharing(3)], [true, false]);
     }
@@ -287,9 +287,9 @@ mod tests {
         let bell = bell();
         let wait = |rounds: u32| (1..=rounds).take_while(|&round| bell.spin(round)).count() as u32;
         let looks: Vec<_> = (0..RETRY_EVERY).map(|_| wait(u32::MAX)).collect();
-        let (patient, brief) = looks.split_at(PATIENCE as usize);
-        assert!(patient.iter().all(|&looks| looks > PAUSED_LOOKS));
-        assert!(brief.iter().all(|&looks| looks < BRIEF_LOOKS));
+        let (patient, brief) = looks.split_at(VAIN_WAITS as usize);
+        assert!(patient.iter().all(|&looks| looks > PAUSED_SPINS));
+        assert!(brief.iter().all(|&looks| looks < BRIEF_SPINS));
         assert_eq!([wait(1000), wait(1000)], [1000, 1000]);
     }
 }

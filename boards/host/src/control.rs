@@ -18,12 +18,12 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use crate::hal::Chip;
 use crate::{exec, linux, timer};
 
-/// A seat's order, which is 0 while the rank runs.
+/// A mailbox's order, which is 0 while the rank runs.
 const STOP: u32 = 1;
 const PARKED: u32 = 2;
 const GO: u32 = 3;
 
-/// A seat's program: the one that it runs, none, or else a descriptor of rank 0's.
+/// A mailbox's program: the one that it runs, none, or else a descriptor of rank 0's.
 const SAME: i32 = 0;
 const NONE: i32 = -1;
 
@@ -67,21 +67,22 @@ pub(crate) fn listen(chip: Chip, rank: usize, before_exec: fn()) {
 
 extern "C" fn park(_: libc::c_int) {
     let Some(Parking { chip, rank, before_exec }) = PARKING.get() else { return };
-    let seat = &chip.seats[*rank];
-    if seat.order.compare_exchange(STOP, PARKED, SeqCst, SeqCst).is_err() {
+    let mailbox = &chip.mailboxes[*rank];
+    if mailbox.order.compare_exchange(STOP, PARKED, SeqCst, SeqCst).is_err() {
         return;
     }
     // SAFETY: ignoring the timer's signal also discards one that is on its way.
     unsafe { libc::signal(timer::signal(), libc::SIG_IGN) };
-    while seat.order.compare_exchange(GO, 0, SeqCst, SeqCst).is_err() {
-        let _ = seat.order.compare_exchange(STOP, PARKED, SeqCst, SeqCst);
-        linux::wait(&seat.order, PARKED, Some(100_000_000));
+    while mailbox.order.compare_exchange(GO, 0, SeqCst, SeqCst).is_err() {
+        let _ = mailbox.order.compare_exchange(STOP, PARKED, SeqCst, SeqCst);
+        linux::wait(&mailbox.order, PARKED, Some(100_000_000));
     }
     let mut path = [0u8; 48];
-    let program = match seat.program.swap(SAME, SeqCst) {
+    let program = match mailbox.program.swap(SAME, SeqCst) {
         SAME => exec::SAME,
         file => {
-            let _ = write!(&mut path[..], "/proc/{}/fd/{file}", chip.seats[0].process.load(SeqCst));
+            let _ =
+                write!(&mut path[..], "/proc/{}/fd/{file}", chip.mailboxes[0].process.load(SeqCst));
             CStr::from_bytes_until_nul(&path).unwrap_or_default()
         }
     };
@@ -97,7 +98,7 @@ static UNTOLD: AtomicU32 = AtomicU32::new(0);
 
 /// Asks `rank` to park, or takes that back. It says whether a request was still open.
 pub(crate) fn request_stop(chip: Chip, rank: usize, is_wanted: bool) -> bool {
-    let order = &chip.seats[rank].order;
+    let order = &chip.mailboxes[rank].order;
     if !is_wanted {
         return order.compare_exchange(STOP, BEFORE[rank].load(SeqCst), SeqCst, SeqCst).is_ok();
     }
@@ -112,9 +113,9 @@ pub(crate) fn request_stop(chip: Chip, rank: usize, is_wanted: bool) -> bool {
 
 /// Whether that request is open. The first look that can signals the rank.
 pub(crate) fn is_stopping(chip: Chip, rank: usize) -> bool {
-    let seat = &chip.seats[rank];
+    let mailbox = &chip.mailboxes[rank];
     // It gives its number once it has its handler.
-    let (is_open, process) = (seat.order.load(SeqCst) == STOP, seat.process.load(SeqCst));
+    let (is_open, process) = (mailbox.order.load(SeqCst) == STOP, mailbox.process.load(SeqCst));
     if is_open && process != 0 && UNTOLD.fetch_and(!(1 << rank), SeqCst) >> rank & 1 != 0 {
         // SAFETY: the call touches no memory. The rank runs on the process's first thread.
         unsafe { libc::syscall(libc::SYS_tgkill, process, process, signal()) };
@@ -125,7 +126,7 @@ pub(crate) fn is_stopping(chip: Chip, rank: usize) -> bool {
 pub(crate) fn stop(chip: Chip, rank: usize) -> Result<(), CoreError> {
     let started = Instant::now();
     // One that is parked has nothing to answer.
-    if chip.seats[rank].order.load(SeqCst) != PARKED {
+    if chip.mailboxes[rank].order.load(SeqCst) != PARKED {
         request_stop(chip, rank, true);
     }
     while is_stopping(chip, rank) && started.elapsed().as_secs() < moc_board::STOP_SECONDS {
@@ -140,7 +141,7 @@ pub(crate) fn stop(chip: Chip, rank: usize) -> Result<(), CoreError> {
 }
 
 pub(crate) fn load(chip: Chip, rank: usize, offset: u32, bytes: &[u8]) -> Result<(), CoreError> {
-    chip.seats[rank].program.store(NONE, SeqCst);
+    chip.mailboxes[rank].program.store(NONE, SeqCst);
     let file = &mut LOADED.lock()[rank];
     if offset == 0 {
         *file = memfd_create(c"program", MemfdFlags::CLOEXEC).ok().map(File::from);
@@ -151,15 +152,15 @@ pub(crate) fn load(chip: Chip, rank: usize, offset: u32, bytes: &[u8]) -> Result
 }
 
 pub(crate) fn start(chip: Chip, rank: usize, is_new: bool) -> Result<(), CoreError> {
-    let seat = &chip.seats[rank];
+    let mailbox = &chip.mailboxes[rank];
     if let Some(file) = LOADED.lock()[rank].as_ref().filter(|_| is_new) {
-        seat.program.store(file.as_raw_fd(), SeqCst);
+        mailbox.program.store(file.as_raw_fd(), SeqCst);
     }
-    if seat.program.load(SeqCst) == NONE {
+    if mailbox.program.load(SeqCst) == NONE {
         return Err(CoreError::NoProgram);
     }
-    seat.boots.fetch_add(1, SeqCst);
-    seat.order.store(GO, SeqCst);
-    linux::wake_all(&seat.order);
+    mailbox.boots.fetch_add(1, SeqCst);
+    mailbox.order.store(GO, SeqCst);
+    linux::wake_all(&mailbox.order);
     Ok(())
 }

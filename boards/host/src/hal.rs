@@ -7,17 +7,17 @@ use std::task::Waker;
 use moc_hal::{Clock, Deadline, Doorbell, Hal, MAX_RANKS, Mask, Reach, Region};
 
 use crate::bell::Bell;
+use crate::mailbox::{Mailboxes, PAGE};
 use crate::reader::Reader;
-use crate::seat::{PAGE, Seats};
 use crate::{mask, system, threaded};
 
 /// All that a process can map, unless it asks for addresses beyond the usual.
 const ADDRESS_SPACE: usize = (1u64 << 48).wrapping_sub(PAGE as u64) as usize;
 
-/// The memory that the ranks share: their seats, and then their windows.
+/// The memory that the ranks share: their mailboxes, and then their windows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Chip {
-    pub(crate) seats: &'static Seats,
+    pub(crate) mailboxes: &'static Mailboxes,
     ranks: usize,
     windows: usize,
     stride: usize,
@@ -38,11 +38,11 @@ impl Chip {
         window_len: usize,
         map: impl FnOnce(usize) -> io::Result<usize>,
     ) -> io::Result<Self> {
-        let (head, stride) = (size_of::<Seats>(), window_len.next_multiple_of(PAGE));
+        let (head, stride) = (size_of::<Mailboxes>(), window_len.next_multiple_of(PAGE));
         let base = map(head + ranks * stride)?;
-        // SAFETY: the mapping is aligned and lasts, and seats are atomics, valid for any bits.
-        let seats = unsafe { &*(base as *const Seats) };
-        Ok(Self { seats, ranks, windows: base + head, stride })
+        // SAFETY: the mapping is aligned and lasts, and mailboxes are atomics, valid for any bits.
+        let mailboxes = unsafe { &*(base as *const Mailboxes) };
+        Ok(Self { mailboxes, ranks, windows: base + head, stride })
     }
 
     #[inline(always)]
@@ -67,9 +67,9 @@ impl Host {
     ///
     /// `rank` is one of the chip's, no other live kernel is this rank, and this thread runs it.
     pub(crate) unsafe fn new(chip: Chip, rank: usize) -> Self {
-        chip.seats[rank].process.store(std::process::id().cast_signed(), Ordering::Release);
-        let bell = Bell::new(chip.seats, rank, chip.ranks);
-        Self { chip, rank, bell, reader: Reader::new(chip.seats), thread: mask::this_thread() }
+        chip.mailboxes[rank].process.store(std::process::id().cast_signed(), Ordering::Release);
+        let bell = Bell::new(chip.mailboxes, rank, chip.ranks);
+        Self { chip, rank, bell, reader: Reader::new(chip.mailboxes), thread: mask::this_thread() }
     }
 }
 
@@ -177,12 +177,12 @@ impl Doorbell for Host {
 
     #[inline(always)]
     fn ring(&self, peer: usize) {
-        self.chip.seats[peer % MAX_RANKS].ring();
+        self.chip.mailboxes[peer % MAX_RANKS].ring();
     }
 
     #[inline(always)]
     fn may_sleep(&self, peer: usize) -> bool {
-        self.chip.seats[peer % MAX_RANKS].may_listen()
+        self.chip.mailboxes[peer % MAX_RANKS].may_listen()
     }
 
     fn sleep(&self, deadline: Deadline) {

@@ -36,6 +36,7 @@ mod hal;
 #[cfg_attr(test, allow(dead_code, reason = "unit tests run on `portable`"))]
 #[allow(unsafe_code)]
 mod linux;
+mod mailbox;
 mod mask;
 #[cfg(any(test, not(target_os = "linux")))]
 #[allow(unsafe_code)]
@@ -45,7 +46,6 @@ mod portable;
 mod process;
 #[allow(unsafe_code)]
 mod reader;
-mod seat;
 mod system;
 #[allow(unsafe_code)]
 mod threaded;

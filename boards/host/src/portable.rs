@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use moc_hal::{MAX_RANKS, Transfer};
 
-use crate::seat::{PAGE, Seat};
+use crate::mailbox::{Mailbox, PAGE};
 
 /// The address of `len` fresh zeros that are aligned to a page and never freed.
 pub(crate) fn zeros(len: usize) -> io::Result<usize> {
@@ -31,11 +31,11 @@ pub(crate) fn cpu() -> Option<u32> {
 
 pub(crate) fn leave_cpu(_: u32) {}
 
-/// Locks the queue of those who wait on `word`. Words may share one, but no two seats of a chip do.
+/// Locks the queue of those who wait on `word`. Words may share one, but no two mailboxes of a chip do.
 fn queue(word: &AtomicU32) -> (MutexGuard<'static, ()>, &'static Condvar) {
     static QUEUES: [(Mutex<()>, Condvar); MAX_RANKS] =
         [const { (Mutex::new(()), Condvar::new()) }; MAX_RANKS];
-    let (lock, waiters) = &QUEUES[word.as_ptr().addr() / size_of::<Seat>() % MAX_RANKS];
+    let (lock, waiters) = &QUEUES[word.as_ptr().addr() / size_of::<Mailbox>() % MAX_RANKS];
     (lock.lock().unwrap_or_else(PoisonError::into_inner), waiters)
 }
 
@@ -86,14 +86,14 @@ mod tests {
     #[test]
     fn no_wake_is_lost_between_threads_that_take_turns() {
         const TURNS: u32 = 2000;
-        const PATIENCE: Duration = Duration::from_secs(20);
+        const VAIN_WAITS: Duration = Duration::from_secs(20);
         let turn = AtomicU32::new(0);
         let play = |first| {
             for mine in (first..TURNS).step_by(2) {
                 let start = Instant::now();
                 while turn.load(Ordering::SeqCst) != mine {
-                    wait(&turn, mine - 1, Some(PATIENCE.as_nanos() as u64));
-                    assert!(start.elapsed() < PATIENCE, "turn {mine} woke nobody");
+                    wait(&turn, mine - 1, Some(VAIN_WAITS.as_nanos() as u64));
+                    assert!(start.elapsed() < VAIN_WAITS, "turn {mine} woke nobody");
                 }
                 turn.store(mine + 1, Ordering::SeqCst);
                 wake_all(&turn);

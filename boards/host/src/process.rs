@@ -13,7 +13,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{PTracer, getppid, set_ptracer};
 
 use crate::hal::{Chip, Host};
-use crate::seat::Seat;
+use crate::mailbox::Mailbox;
 use crate::{control, exec, linux, mask, timer};
 
 /// What the tool puts in `MOC_LAUNCH`: the first four of these, with commas.
@@ -72,9 +72,9 @@ impl Launch {
     }
 }
 
-fn seat() -> &'static Seat {
-    static SEAT: spin::Once<&Seat> = spin::Once::new();
-    SEAT.call_once(|| &Launch::get().map(0).seats[Launch::get().rank])
+fn mailbox() -> &'static Mailbox {
+    static MAILBOX: spin::Once<&Mailbox> = spin::Once::new();
+    MAILBOX.call_once(|| &Launch::get().map(0).mailboxes[Launch::get().rank])
 }
 
 pub(crate) fn fail(cause: fmt::Arguments<'_>) -> ! {
@@ -135,7 +135,7 @@ pub(crate) fn share_control(before_exec: fn()) {
     if launch.rank != 0 {
         control::listen(chip, launch.rank, before_exec);
     }
-    seat().process.store(process::id().cast_signed(), Ordering::Release);
+    mailbox().process.store(process::id().cast_signed(), Ordering::Release);
 }
 
 /// Says what the tool would say of a record's errors.
@@ -174,7 +174,7 @@ pub(crate) fn reboot() -> ! {
     mask::mask();
     set_timer(None);
     control::hold_stops(true);
-    seat().boots.fetch_add(1, Ordering::Relaxed);
+    mailbox().boots.fetch_add(1, Ordering::Relaxed);
     if let Some(chip) = CHIP.get() {
         // SAFETY: it is this rank's window, and its kernel ends with this image.
         unsafe { moc_hal::void_incarnation(chip.window(rank())) };
@@ -193,13 +193,13 @@ pub(crate) fn chip() -> Result<Chip, moc_hal::CoreError> {
 }
 
 pub(crate) fn boot_count() -> u32 {
-    seat().boots.load(Ordering::Relaxed)
+    mailbox().boots.load(Ordering::Relaxed)
 }
 
 pub(crate) fn set_timer(timer: Option<(Duration, fn())>) {
     // Mapped now, so that the signal handler does not have to.
-    seat();
-    set_timer_ringing(timer, || seat().ring());
+    mailbox();
+    set_timer_ringing(timer, || mailbox().ring());
 }
 
 pub(crate) fn set_timer_ringing(timer: Option<(Duration, fn())>, ring: fn()) {

@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering;
 
 use moc_hal::{Channel, Dma, DmaLimits, DmaState, MAX_RANKS, Transfer};
 
-use crate::seat::Seats;
+use crate::mailbox::Mailboxes;
 use crate::system;
 
 /// Copies from and to a peer's address space. A transfer has ended by the time that it has started.
 #[derive(Debug)]
 pub struct Reader {
-    seats: &'static Seats,
+    mailboxes: &'static Mailboxes,
     states: [Cell<DmaState>; 2],
     /// The system has no such call.
     forbidden: Cell<bool>,
@@ -21,18 +21,18 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(seats: &'static Seats) -> Self {
+    pub(crate) fn new(mailboxes: &'static Mailboxes) -> Self {
         let states = [DmaState::Done, DmaState::Done].map(Cell::new);
         let forbidden = system::is_refused("process_vm_readv").into();
-        Self { seats, states, forbidden, closed: Default::default() }
+        Self { mailboxes, states, forbidden, closed: Default::default() }
     }
 
     /// Whether `read`, which takes the process of `peer`, copied `len` bytes. It is not called
     /// again after a refusal that will last.
     fn get(&self, peer: usize, len: usize, read: impl FnOnce(i32) -> io::Result<usize>) -> bool {
-        let (seat, closed) = (&self.seats[peer], &self.closed[peer]);
-        let process = seat.process.load(Ordering::Acquire);
-        let boot = Some(seat.boots.load(Ordering::Relaxed));
+        let (mailbox, closed) = (&self.mailboxes[peer], &self.closed[peer]);
+        let process = mailbox.process.load(Ordering::Acquire);
+        let boot = Some(mailbox.boots.load(Ordering::Relaxed));
         if self.forbidden.get() || closed.get() == boot {
             return false;
         }
@@ -113,7 +113,7 @@ mod tests {
     fn a_peer_that_may_not_be_read_is_not_tried_again_until_it_reboots() {
         for reader in [libc::EPERM, libc::EACCES].map(after) {
             assert_eq!([tries(&reader), tries(&reader)], [[false, true]; 2]);
-            reader.seats[1].boots.fetch_add(1, Ordering::Relaxed);
+            reader.mailboxes[1].boots.fetch_add(1, Ordering::Relaxed);
             assert_eq!(tries(&reader), [true, true]);
         }
     }

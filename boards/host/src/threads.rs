@@ -64,7 +64,7 @@ pub fn run_threads_with<C: Config + 'static, R: Send + 'static>(
             let hal = unsafe { Host::new(chip, rank) };
             let wakers = Arc::clone(&hal.bell.wakers);
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| run_rank(hal, program, running)));
-            wakers.close(&chip.seats[rank]);
+            wakers.close(&chip.mailboxes[rank]);
             // The caller has gone if another rank panicked.
             if outcome.is_err() {
                 running.store(0, Ordering::SeqCst);

@@ -62,8 +62,8 @@ mod bell;
 #[allow(unsafe_code)]
 mod board;
 mod burst;
-mod card;
 mod console;
+mod contact;
 mod error;
 #[allow(unsafe_code)]
 mod fetch;

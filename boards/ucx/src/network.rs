@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::card::Card;
+use crate::contact::Contact;
 use crate::error::Result;
 use crate::lock::lock;
 use crate::outbox::Outbox;
@@ -27,8 +27,8 @@ impl Network {
     }
 
     /// Starts to connect to that boot of `rank`.
-    pub(crate) fn call(&mut self, rank: usize, card: &Card) -> Result<()> {
-        self.peers.call(rank, card);
+    pub(crate) fn call(&mut self, rank: usize, contact: &Contact) -> Result<()> {
+        self.peers.call(rank, contact);
         self.follow_route(rank)
     }
 

@@ -7,7 +7,7 @@ pub(crate) enum Kind {
     Put,
     /// My window has these bytes.
     Show,
-    /// The bytes are my card. It starts the first batch.
+    /// The bytes are my contact. It starts the first batch.
     Hello,
     /// My program has ended, and my window stays as it is.
     Halt,
@@ -75,7 +75,7 @@ impl<'a> Record<'a> {
 /// The start of a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Heading {
-    /// The key of the receiver's card.
+    /// The key of the receiver's contact.
     pub(crate) key: u64,
     /// The sender, and its boot.
     pub(crate) rank: u8,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use moc_board::{Machine, Needs};
 use moc_hal::MAX_RANKS;
 
-use crate::card::Card;
+use crate::contact::Contact;
 use crate::error::Result;
 use crate::launcher::Launch;
 use crate::memory::Memory;
@@ -44,10 +44,10 @@ fn patience() -> Result<Duration> {
     }
 }
 
-/// Opens UCX, and makes this rank's card.
-fn prepare(launch: &Launch, needs: Needs) -> Result<(Worker, Card)> {
+/// Opens UCX, and makes this rank's contact.
+fn prepare(launch: &Launch, needs: Needs) -> Result<(Worker, Contact)> {
     let (patience, worker) = (patience()?, Worker::new()?);
-    let own = Card {
+    let own = Contact {
         boot: launch.boot(),
         key: getrandom::u64().map_err(|error| format!("cannot make a random key: {error}"))?,
         window_len: needs.window_bytes.try_into().map_err(|_| "has a window of 4 GiB or more")?,
@@ -58,21 +58,22 @@ fn prepare(launch: &Launch, needs: Needs) -> Result<(Worker, Card)> {
 }
 
 /// Finds the other ranks, and starts to connect to them.
-fn join(launch: &Launch, (worker, own): (Worker, Card)) -> Result<&'static Node> {
+fn join(launch: &Launch, (worker, own): (Worker, Contact)) -> Result<&'static Node> {
     let (others, patience) = (launch.exchange(&own)?, own.patience);
-    if let Some((rank, card)) = others.iter().find(|(_, card)| card.patience != patience) {
-        let (ours, theirs) = (patience.as_secs(), card.patience.as_secs());
+    if let Some((rank, contact)) = others.iter().find(|(_, contact)| contact.patience != patience) {
+        let (ours, theirs) = (patience.as_secs(), contact.patience.as_secs());
         return Err(format!("has {PATIENCE}={ours}, but rank {rank} has {theirs}"));
     }
     // With room for the largest, the kernel can tell whether two configurations go together.
-    let window_len = others.iter().map(|(_, card)| card.window_len).fold(own.window_len, u32::max);
+    let window_len =
+        others.iter().map(|(_, contact)| contact.window_len).fold(own.window_len, u32::max);
     let memory = Box::leak(Box::new(Memory::new(launch.ranks, window_len as usize)));
-    // Under the tool, a card may be that of a rank that has since been killed.
+    // Under the tool, a contact may be that of a rank that has since been killed.
     let is_roll_exact = launch.outside().is_some();
     let mut network = Network::new(worker, Peers::new(memory, launch.rank, own, is_roll_exact));
-    for (rank, card) in &others {
-        if let Err(why) = network.call(*rank, card)
-            && launch.is_running(*rank, card)
+    for (rank, contact) in &others {
+        if let Err(why) = network.call(*rank, contact)
+            && launch.is_running(*rank, contact)
         {
             return Err(format!("cannot reach rank {rank} with {}: {why}", ucp::choice()));
         }

@@ -2,7 +2,7 @@
 
 use std::{env, fs};
 
-use crate::card::VERSION;
+use crate::contact::VERSION;
 use crate::os;
 
 /// The sizes of the segments that UCX sends and receives over TCP.

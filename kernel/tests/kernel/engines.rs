@@ -89,7 +89,7 @@ unsafe impl Dma for Core {
         let (from, to) =
             if direction == Direction::Get { (remote, local) } else { (local, remote) };
         if !self.broken.get() {
-            // SAFETY: the caller's promise.
+            // SAFETY: both ends of a transfer are valid.
             unsafe { from.copy_to(to, len) };
         }
     }

@@ -53,7 +53,7 @@ unsafe impl Hal for Port {
     }
 
     unsafe fn load(&self, address: usize) -> u32 {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is an aligned word of the rig's memory.
         let seen = unsafe { (address as *const u32).read() };
         self.unseen.borrow().get(&address).copied().unwrap_or(seen)
     }

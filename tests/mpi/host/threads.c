@@ -4,7 +4,7 @@
 
 #include "../check.h"
 
-enum { THREADS = 4, ROUNDS = 150, LONG = 40000 };
+enum { THREADS = 4, ROUNDS = 150, LONG = 70000 };
 
 int rank, size, next, previous;
 
@@ -128,12 +128,18 @@ static void *send_the_go_ahead(void *unused)
 
 static MPI_Request idle[LONG];
 
+/* It has room for a buffered message, but not for more requests. */
+static void *small_only(size_t len)
+{
+    return len < 4096 ? malloc(len) : NULL;
+}
+
 /* The last entry is a freed send to rank 1 with tag 3. It gives the number of idle requests. */
 static int fill_the_request_table(void)
 {
     MPI_Request freed;
     int count = 0;
-    lend_the_heap(0);
+    moc_set_allocator(small_only, free);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     while (MPI_Recv_init(NULL, 0, MPI_INT, 1, 0, WORLD, &idle[count]) == MPI_SUCCESS)
         count++;

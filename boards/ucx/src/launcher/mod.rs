@@ -1,4 +1,4 @@
-//! Whoever started the ranks says which this is, and passes their cards round.
+//! Whoever started the ranks says which this is, and passes their contacts round.
 
 mod folder;
 mod outside;
@@ -16,7 +16,7 @@ use moc_host::Board as Host;
 pub(crate) use self::folder::Folder;
 use self::outside::{CARDS, Outside, SITES};
 use self::store::Joined;
-use crate::card::Card;
+use crate::contact::Contact;
 use crate::error::Result;
 use crate::site::Site;
 
@@ -66,7 +66,7 @@ impl Launch {
         (0..self.ranks).map(|rank| outside.read(SITES, rank, Site::parse)).collect()
     }
 
-    /// Publishes an empty card, so that the others end too and need not be killed.
+    /// Publishes an empty contact, so that the others end too and need not be killed.
     pub(crate) fn decline(&self) {
         let _ = self.outside().map(|outside| outside.publish(CARDS, self.rank, &[]));
     }
@@ -75,28 +75,28 @@ impl Launch {
         self.folder().map_or(0, |folder| folder.boot)
     }
 
-    /// Whether `rank` should still answer to this card, so that failing to reach it is an error of
+    /// Whether `rank` should still answer to this contact, so that failing to reach it is an error of
     /// set-up. Under the tool it may have left, and once a rank has restarted it may have been killed.
-    pub(crate) fn is_running(&self, rank: usize, card: &Card) -> bool {
+    pub(crate) fn is_running(&self, rank: usize, contact: &Contact) -> bool {
         let Some(folder) = self.folder() else { return true };
-        (folder.boot, card.boot) == (0, 0) && folder.read(rank).as_ref() == Some(card)
+        (folder.boot, contact.boot) == (0, 0) && folder.read(rank).as_ref() == Some(contact)
     }
 
     /// Publishes `own`, and gives the other ranks that are known to run.
-    pub(crate) fn exchange(&self, own: &Card) -> Result<Vec<(usize, Card)>> {
+    pub(crate) fn exchange(&self, own: &Contact) -> Result<Vec<(usize, Contact)>> {
         let others = (0..self.ranks).filter(|&rank| rank != self.rank);
         match &self.launcher {
             Launcher::Outside(outside) => {
                 outside.publish(CARDS, self.rank, &own.to_bytes())?;
-                others.map(|rank| Ok((rank, outside.read(CARDS, rank, Card::parse)?))).collect()
+                others.map(|rank| Ok((rank, outside.read(CARDS, rank, Contact::parse)?))).collect()
             }
             Launcher::Tool(folder) => {
                 // Of two ranks that start together, at least one sees the other.
                 folder
                     .write(self.rank, &own.to_bytes())
                     .map_err(|error| format!("cannot publish its address: {error}"))?;
-                let cards = others.filter_map(|rank| Some((rank, folder.read(rank)?)));
-                Ok(cards.filter(|(_, card)| !card.address.is_empty()).collect())
+                let contacts = others.filter_map(|rank| Some((rank, folder.read(rank)?)));
+                Ok(contacts.filter(|(_, contact)| !contact.address.is_empty()).collect())
             }
         }
     }

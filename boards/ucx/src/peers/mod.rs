@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 
 use crate::batch::Batch;
-use crate::card::Card;
+use crate::contact::Contact;
 use crate::loans::{MOST_OFFERS, Span, Ticket};
 use crate::lock::lock;
 use crate::memory::Memory;
@@ -55,8 +55,8 @@ struct Peer {
 pub(crate) struct Peers {
     pub(crate) memory: &'static Memory,
     rank: usize,
-    card: Card,
-    /// Whether every card is known to be a running rank's, so that no answer is a failure.
+    contact: Contact,
+    /// Whether every contact is known to be a running rank's, so that no answer is a failure.
     is_roll_exact: bool,
     all: Vec<Peer>,
     /// The notice with which this rank is leaving.
@@ -69,11 +69,11 @@ impl Peers {
     pub(crate) fn new(
         memory: &'static Memory,
         rank: usize,
-        card: Card,
+        contact: Contact,
         is_roll_exact: bool,
     ) -> Self {
         let all = memory.views.iter().map(|_| Peer::default()).collect();
-        Self { memory, rank, card, is_roll_exact, all, leaving: None, has_news: false }
+        Self { memory, rank, contact, is_roll_exact, all, leaving: None, has_news: false }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -87,13 +87,14 @@ impl Peers {
     }
 
     /// Greets that boot of `rank`, and tells it all that the others have been told.
-    pub(crate) fn call(&mut self, rank: usize, card: &Card) {
+    pub(crate) fn call(&mut self, rank: usize, contact: &Contact) {
         self.void_known(rank);
-        self.turn_to(rank, card.boot);
+        self.turn_to(rank, contact.boot);
         let peer = &mut self.all[rank];
-        (peer.state, peer.key, peer.address) = (State::Called, card.key, card.address.clone());
+        (peer.state, peer.key, peer.address) =
+            (State::Called, contact.key, contact.address.clone());
 
-        self.add(rank, Record::notice(Kind::Hello, &self.card.to_bytes()));
+        self.add(rank, Record::notice(Kind::Hello, &self.contact.to_bytes()));
         (0..self.len()).for_each(|other| self.tell_if_void(rank, other));
         const BLOCK: usize = 256;
         for (index, bytes) in lock(&self.memory.views[self.rank]).bytes.chunks(BLOCK).enumerate() {
@@ -168,7 +169,7 @@ impl Peers {
             return None;
         }
         if peer.batch.is_empty() {
-            let (rank, boot) = (self.rank as u8, self.card.boot);
+            let (rank, boot) = (self.rank as u8, self.contact.boot);
             peer.batch.begin(Heading { key: peer.key, rank, boot, number: peer.sent });
             peer.sent += 1;
         }
@@ -224,13 +225,14 @@ impl Peers {
     pub(crate) fn receive(&mut self, batch: &[u8]) {
         let Some(Heading { key, rank, boot, number }) = Heading::parse(batch) else { return };
         let (rank, records) = (usize::from(rank), &batch[Heading::LEN..]);
-        if key != self.card.key || rank == self.rank || rank >= self.len() {
+        if key != self.contact.key || rank == self.rank || rank >= self.len() {
             return;
         }
         if Some(boot) > self.all[rank].boot && number == 0 {
-            let hello = Record::take(&mut { records }).and_then(|hello| Card::parse(hello.bytes));
-            let Some(card) = hello.filter(|card| card.boot == boot) else { return };
-            self.call(rank, &card);
+            let hello =
+                Record::take(&mut { records }).and_then(|hello| Contact::parse(hello.bytes));
+            let Some(contact) = hello.filter(|contact| contact.boot == boot) else { return };
+            self.call(rank, &contact);
         }
         let peer = &mut self.all[rank];
         if Some(boot) < peer.boot || Some(boot) == peer.boot && peer.state == State::Away {

@@ -4,12 +4,17 @@ use super::*;
 
 const RANKS: usize = 3;
 
-fn card(rank: usize, boot: u32) -> Card {
-    Card { boot, key: 100 * u64::from(boot) + rank as u64, address: vec![1], ..Card::default() }
+fn contact(rank: usize, boot: u32) -> Contact {
+    Contact {
+        boot,
+        key: 100 * u64::from(boot) + rank as u64,
+        address: vec![1],
+        ..Contact::default()
+    }
 }
 
 fn start(rank: usize, boot: u32) -> Peers {
-    Peers::new(Box::leak(Box::new(Memory::new(RANKS, 64))), rank, card(rank, boot), false)
+    Peers::new(Box::leak(Box::new(Memory::new(RANKS, 64))), rank, contact(rank, boot), false)
 }
 
 fn batch(from: &mut Peers, to: usize) -> Vec<u8> {
@@ -21,7 +26,7 @@ fn carry(from: &mut Peers, to: &mut Peers) {
 }
 
 fn connect(caller: &mut Peers, called: &mut Peers) {
-    caller.call(called.rank, &called.card);
+    caller.call(called.rank, &called.contact);
     carry(caller, called);
     carry(called, caller);
 }
@@ -39,7 +44,7 @@ fn seen(by: &Peers, rank: usize) -> Option<u8> {
 #[test]
 fn batches_land_in_the_order_of_sending_even_ahead_of_the_hello() {
     let (mut a, mut b) = (start(0, 0), start(1, 0));
-    a.call(1, &b.card);
+    a.call(1, &b.contact);
     let [first, second, third] = [1, 2, 3].map(|byte| {
         show(&mut a, byte);
         batch(&mut a, 1)
@@ -72,11 +77,11 @@ fn nothing_lands_without_the_key_and_the_true_sender_goes_on() {
     connect(&mut a, &mut b);
     let mut stranger = start(0, 1);
     show(&mut stranger, 9);
-    stranger.call(1, &Card { key: !b.card.key, ..b.card.clone() });
+    stranger.call(1, &Contact { key: !b.contact.key, ..b.contact.clone() });
     carry(&mut stranger, &mut b);
     show(&mut a, 5);
     let true_batch = batch(&mut a, 1);
-    let heading = Heading { key: !b.card.key, ..Heading::parse(&true_batch).unwrap() };
+    let heading = Heading { key: !b.contact.key, ..Heading::parse(&true_batch).unwrap() };
     b.receive(&[&heading.to_bytes(), &true_batch[Heading::LEN..]].concat());
     assert_eq!(seen(&b, 0), Some(0));
     b.receive(&true_batch);
@@ -109,7 +114,7 @@ fn a_stopped_boot_is_void_for_a_rank_that_hears_of_it_late() {
     let (mut a, mut stopped, mut late) = (start(0, 0), start(1, 0), start(2, 0));
     show(&mut stopped, 9);
     connect(&mut a, &mut stopped);
-    stopped.call(2, &late.card);
+    stopped.call(2, &late.contact);
     a.post(Record { offset: 1, ..Record::notice(Kind::Void, &0u32.to_le_bytes()) });
     connect(&mut late, &mut a);
     carry(&mut stopped, &mut late);

@@ -8,7 +8,7 @@ use super::node::{Node, node};
 use crate::call::attempt;
 use crate::error::Class;
 use crate::failure::{Failure, Result, ensure, given};
-use crate::fatal::Line;
+use crate::fatal::Sentence;
 use crate::ffi::Ptr;
 
 /// The marks that tell a declared `moc_service` from other bytes.
@@ -142,7 +142,7 @@ pub fn short(longest: usize) -> Result<usize> {
 /// Says what a name lacks. An error code could not, and the error handler may be one that returns.
 #[cold]
 pub fn no_room(name: &[u8], (lacking, is_for_frames): (u32, bool)) -> Failure {
-    Line::with(|line| {
+    Sentence::with(|line| {
         line.text("\"").text(name).text("\" does not fit: the setting MOC_MPI_");
         line.text(if is_for_frames { "FRAMES" } else { "ANNEX" });
         line.text(" lacks ").number(lacking).text(" bytes").warn();

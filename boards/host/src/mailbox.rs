@@ -9,7 +9,7 @@ pub(crate) const PAGE: usize = 4096;
 /// What the others know of one rank. It has a pair of cache lines to itself, and starts as zeros.
 #[derive(Debug, Default)]
 #[repr(C, align(128))]
-pub(crate) struct Seat {
+pub(crate) struct Mailbox {
     pub(crate) flags: AtomicU32,
     pub(crate) rings: AtomicU32,
     pub(crate) process: AtomicI32,
@@ -23,4 +23,4 @@ pub(crate) struct Seat {
     pub(crate) program: AtomicI32,
 }
 
-pub(crate) type Seats = [Seat; MAX_RANKS];
+pub(crate) type Mailboxes = [Mailbox; MAX_RANKS];

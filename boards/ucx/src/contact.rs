@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// One boot of a rank, and how to reach it.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Card {
+pub(crate) struct Contact {
     pub(crate) boot: u32,
     /// A random number that heads all that is sent to it. Another run may get its address later.
     pub(crate) key: u64,
@@ -15,10 +15,10 @@ pub(crate) struct Card {
     pub(crate) address: Vec<u8>,
 }
 
-/// It changes with the format of sites, cards and records.
+/// It changes with the format of sites, contacts and records.
 pub(crate) const VERSION: [u8; 4] = *b"MOC2";
 
-impl Card {
+impl Contact {
     /// The bytes before the address.
     pub(crate) const HEAD: usize = 28;
 
@@ -48,14 +48,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_card_comes_back_whole_and_another_version_is_refused() {
+    fn a_contact_comes_back_whole_and_another_version_is_refused() {
         let patience = Duration::from_millis(1500);
-        let card = Card { boot: 3, key: !7, window_len: 4096, patience, address: vec![1, 2] };
-        let mut bytes = card.to_bytes();
-        assert_eq!(Card::parse(&bytes), Some(card));
-        assert_eq!(Card::parse(&bytes[..Card::HEAD]).map(|card| card.address), Some(vec![]));
-        assert_eq!(Card::parse(&bytes[..Card::HEAD - 1]), None);
+        let contact = Contact { boot: 3, key: !7, window_len: 4096, patience, address: vec![1, 2] };
+        let mut bytes = contact.to_bytes();
+        assert_eq!(Contact::parse(&bytes), Some(contact));
+        assert_eq!(
+            Contact::parse(&bytes[..Contact::HEAD]).map(|contact| contact.address),
+            Some(vec![])
+        );
+        assert_eq!(Contact::parse(&bytes[..Contact::HEAD - 1]), None);
         bytes[3] += 1;
-        assert_eq!(Card::parse(&bytes), None);
+        assert_eq!(Contact::parse(&bytes), None);
     }
 }
