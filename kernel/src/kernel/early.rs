@@ -398,6 +398,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         )
     }
 
+    /// Whether posted receives are taken in runs, by code of their own. An MPI library's are many, and on a
+    /// host that is worth the room.
+    pub(crate) const TAKES_RUNS: bool = cfg!(for_speed) && C::BACKGROUND.is_some();
+
     /// Gives the first posted receives their messages, for as long as those are next in their lanes. It
     /// says whether there were any.
     #[inline(always)]
@@ -408,8 +412,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         unsafe {
             while let Some(op) = self.enter_links(|engine| engine.receives().0.first_posted())
                 && op.target() == Target::Borrowed
-                // A run of them counts as one call, unless code is to be short.
-                && match (cfg!(for_speed), op.is_plain()) {
+                // A run of them counts as one call.
+                && match (Self::TAKES_RUNS, op.is_plain()) {
                     (true, true) => self.take_from(op, op.peer(), op.filter().tag()),
                     (true, false) => self.take_next(op),
                     (false, _) => self.receive_now(op),

@@ -383,7 +383,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         self.last_served.set(peer);
         self.announce_if_due();
         // The general way below would cost each of them several times as much.
-        if cfg!(for_speed) && is_tagged::<C>() && self.is_hooked_up() {
+        if Self::TAKES_RUNS && self.is_hooked_up() {
             self.receive_posted();
         }
         self.with(|engine| {

@@ -193,7 +193,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     fn serve(&self, due: RankSet, pass: Pass) -> Progress {
         // The caller may have what it waits for. If not, the rest is for its next pass.
         if self.receive_posted() {
-            if cfg!(for_speed) {
+            if Self::TAKES_RUNS {
                 self.leave();
             }
             return Progress::MORE;

@@ -58,8 +58,10 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
         );
         if is_behind {
             kernel.leave();
+        } else if Kernel::<C, H>::TAKES_RUNS {
+            Self::first_turn_apart(kernel, op);
         } else {
-            Self::first_turn(kernel, op);
+            self.first_turn();
         }
         match op.ended() {
             Some(lost @ End::Lost(_)) => op.explain(lost),
@@ -67,9 +69,16 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
         }
     }
 
-    #[cfg_attr(for_speed, inline(never))]
-    fn first_turn(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) {
-        if (Self { kernel, op }).turn() == Progress::MORE && H::SWITCHES_TASKS {
+    /// Inlined, it would cost each receive of a run its registers.
+    #[inline(never)]
+    fn first_turn_apart(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) {
+        Self { kernel, op }.first_turn();
+    }
+
+    #[inline(always)]
+    fn first_turn(&self) {
+        let kernel = self.kernel;
+        if self.turn() == Progress::MORE && H::SWITCHES_TASKS {
             // A task that sleeps has to carry it on, and no peer will ring for that.
             kernel.per_core().wake_tasks();
         }

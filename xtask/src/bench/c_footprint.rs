@@ -45,7 +45,7 @@ fn sections(map: &str) -> Result<Vec<(&str, u64)>> {
 
 pub fn measure(root: &Path) -> Result<Figures> {
     setup::ensure(&CMAKE, &[TARGET])?;
-    let build = build_folder(root)?.join("cmake/size");
+    let build = build_folder(root)?.join("cmake/footprint");
     cmake(&root.join("bench/size/c"), &build, &[])?;
     let figure = |(_, part): (&str, &str)| {
         let map = fs::read_to_string(build.join(format!("{part}.map")))?;

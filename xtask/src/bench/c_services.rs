@@ -38,7 +38,7 @@ pub fn measure(root: &Path) -> Result<Figures> {
     let flags = flags.filter(|flag| !flag.starts_with("-I")).collect::<Vec<_>>().join(" ");
     let mut figures = Figures::new();
     for level in LEVELS {
-        let build = build_folder(root)?.join(format!("cmake/bench-{level}"));
+        let build = build_folder(root)?.join(format!("cmake/services-{level}"));
         let options = [
             &format!("-DCMAKE_C_COMPILER={}", compiler.program().display()),
             &format!("-DCMAKE_C_FLAGS={flags}"),
