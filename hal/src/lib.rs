@@ -92,7 +92,7 @@ pub use event::{Counters, Event, Table, Wait};
 pub use mask::Mask;
 pub use memory::{Hal, Interrupts, Reach, Region, void_incarnation};
 pub use mirror::Mirror;
-pub use shared_ram::SharedRam;
+pub use shared_ram::{SharedRam, window_len};
 pub use wakers::Wakers;
 
 /// The most ranks that one chip can have.

@@ -6,6 +6,13 @@ use crate::{
     Clock, Deadline, Doorbell, Hal, Mask, NoDma, Reach, Region, RingHandler, barrier, copy,
 };
 
+/// The length of each window when a block of `bytes` is cut for `ranks`, as [`SharedRam`] cuts it.
+/// A block of the size that the kernel asks for divides into aligned windows.
+#[inline(always)]
+pub fn window_len(bytes: usize, ranks: usize) -> usize {
+    bytes.checked_div(ranks).unwrap_or(0) & !3
+}
+
 /// A [`Hal`] over one block of shared RAM, cut into equal windows, and a doorbell and clock `P`.
 ///
 /// It brings every barrier, also those between the memory and the doorbell, and they reach cores
@@ -31,14 +38,12 @@ impl<P: Doorbell + Clock> SharedRam<P> {
     /// 3. `port` never calls into the kernel, except as [`Doorbell::SWITCHES_TASKS`] says.
     /// 4. No start-up code clears `memory` while another core's kernel runs.
     pub unsafe fn new(memory: *mut [u8], rank: u8, ranks: u8, port: P) -> Self {
-        let share = memory.len().checked_div(ranks.into()).unwrap_or(0);
         Self {
             port,
             rank,
             ranks,
             base: memory.cast::<u8>() as usize,
-            // A block of the size that the kernel asks for divides into aligned windows.
-            window_len: share & !3,
+            window_len: window_len(memory.len(), ranks.into()),
             lendable: (0, 0),
         }
     }

@@ -105,10 +105,24 @@ pub unsafe trait Board {
     }
 
     /// This rank.
+    #[cfg(not(target_os = "none"))]
     fn rank() -> usize;
 
+    /// On bare metal, the tool has linked that into the image.
+    #[cfg(target_os = "none")]
+    fn rank() -> usize {
+        linked::rank()
+    }
+
     /// How many ranks run.
+    #[cfg(not(target_os = "none"))]
     fn ranks() -> usize;
+
+    /// On bare metal, the tool has linked that into the image.
+    #[cfg(target_os = "none")]
+    fn ranks() -> usize {
+        linked::ranks()
+    }
 
     /// Which of the programs of `a : b` this rank runs, counted from 0.
     fn program() -> usize {
@@ -124,7 +138,14 @@ pub unsafe trait Board {
     }
 
     /// The program's name and then its arguments, each in UTF-8 and ended by a zero byte.
+    #[cfg(not(target_os = "none"))]
     fn arguments() -> &'static [u8];
+
+    /// On bare metal, the tool has linked that into the image.
+    #[cfg(target_os = "none")]
+    fn arguments() -> &'static [u8] {
+        linked::arguments()
+    }
 
     /// Makes this rank's HAL. On bare metal, the section `.moc.window` reserves room for one
     /// window at [`MOST_RANKS`](Self::MOST_RANKS).
@@ -192,7 +213,14 @@ pub unsafe trait Board {
     fn wake();
 
     /// The run's loadable images, one after the other, if it is one that may load any.
+    #[cfg(not(target_os = "none"))]
     fn images() -> Option<&'static [u8]>;
+
+    /// On bare metal, the tool has linked that into the image.
+    #[cfg(target_os = "none")]
+    fn images() -> Option<&'static [u8]> {
+        linked::images()
+    }
 
     /// See [`Slot::memory`](moc_hal::Slot::memory), or `None` on a board with no control of its cores.
     /// Only rank 0 calls this and the next five, and for another rank of the run.

@@ -232,18 +232,6 @@ unsafe impl<C: Startup> Board for Arm<C> {
     const NAME: &str = C::NAME;
     const MOST_RANKS: usize = CORES;
 
-    fn rank() -> usize {
-        linked::rank()
-    }
-
-    fn ranks() -> usize {
-        linked::ranks()
-    }
-
-    fn arguments() -> &'static [u8] {
-        linked::arguments()
-    }
-
     unsafe fn start(Needs { window_bytes: window_len, .. }: Needs) -> Port<C> {
         let layout = C::layout(window_len);
         // SAFETY: the board keeps that memory for the windows, and the caller comes here once
@@ -305,10 +293,6 @@ unsafe impl<C: Startup> Board for Arm<C> {
 
     fn wake() {
         waiting::wake::<ThisCore<C>>();
-    }
-
-    fn images() -> Option<&'static [u8]> {
-        linked::images()
     }
 
     fn program_memory(_: usize) -> Option<Range<u32>> {

@@ -45,7 +45,7 @@ impl Port {
         bell: Arc<Bell>,
         mask: fn(&mut dyn FnMut()),
     ) -> Self {
-        let window_len = memory.bytes().len().checked_div(ranks).unwrap_or(0) & !3;
+        let window_len = moc_hal::window_len(memory.bytes().len(), ranks);
         let thread = thread::current().id();
         Self { rank, ranks, memory, window_len, bell, mask, thread, not_send: PhantomData }
     }

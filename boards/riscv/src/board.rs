@@ -62,18 +62,6 @@ unsafe impl<C: Chip> Board for Riscv<C> {
     const NAME: &str = C::NAME;
     const MOST_RANKS: usize = C::MOST_RANKS;
 
-    fn rank() -> usize {
-        linked::rank()
-    }
-
-    fn ranks() -> usize {
-        linked::ranks()
-    }
-
-    fn arguments() -> &'static [u8] {
-        linked::arguments()
-    }
-
     unsafe fn start(needs: Needs) -> C {
         // SAFETY: the caller comes here once in each boot; `moc.x` starts each rank's memory with
         // `.moc.window`.
@@ -129,10 +117,6 @@ unsafe impl<C: Chip> Board for Riscv<C> {
 
     fn wake() {
         waiting::wake::<Hart>();
-    }
-
-    fn images() -> Option<&'static [u8]> {
-        linked::images()
     }
 
     fn program_memory(rank: usize) -> Option<Range<u32>> {

@@ -122,3 +122,33 @@ pub(crate) fn halt() -> ! {
         riscv::asm::wfi();
     }
 }
+
+/// Gives a chip's port the hart's mask and the CLINT's clock.
+macro_rules! mask_and_clock {
+    ($port:ty) => {
+        // SAFETY: each hart runs an image of its own, and this masks its interrupts.
+        unsafe impl moc_hal::Mask for $port {
+            #[inline(always)]
+            fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
+                $crate::hart::masked(run)
+            }
+        }
+
+        impl moc_hal::Clock for $port {
+            #[inline]
+            fn now(&self) -> u64 {
+                $crate::clint::now()
+            }
+
+            #[inline]
+            fn ticks_per_second(&self) -> u32 {
+                Self::TICKS_PER_SECOND
+            }
+
+            fn is_shared(&self) -> bool {
+                true
+            }
+        }
+    };
+}
+pub(crate) use mask_and_clock;

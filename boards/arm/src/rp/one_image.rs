@@ -20,7 +20,7 @@ impl<F: Facts, const BYTES: usize> SharedMemory<F, BYTES> {
 
     /// Gives up the memory for good, for a seat for core 0 and one for core 1.
     pub fn split(&'static mut self) -> [Seat<F>; CORES] {
-        let (base, window_len) = (self.0.as_mut_ptr() as usize, (BYTES / CORES) & !3);
+        let (base, window_len) = (self.0.as_mut_ptr() as usize, moc_hal::window_len(BYTES, CORES));
         let windows = [base, base + window_len];
         let regions = [(F::SRAM.start, F::SRAM.len()); CORES];
         let layout = Layout { windows, window_len, regions };

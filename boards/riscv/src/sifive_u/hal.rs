@@ -3,8 +3,10 @@
 use core::ops::Range;
 use core::task::Waker;
 
+use moc_hal::{Deadline, Doorbell, Hal, Reach, Region, RingHandler};
+
+use crate::hart::mask_and_clock;
 use crate::{Chip, clint, hart, pmp};
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, Reach, Region, RingHandler};
 
 use super::pdma::{self, Pdma};
 
@@ -128,14 +130,6 @@ unsafe impl Hal for SifiveU {
     }
 }
 
-// SAFETY: each hart runs an image of its own, and this masks its interrupts.
-unsafe impl Mask for SifiveU {
-    #[inline(always)]
-    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        hart::masked(run)
-    }
-}
-
 impl Doorbell for SifiveU {
     #[inline(always)]
     fn ring(&self, peer: usize) {
@@ -163,18 +157,4 @@ impl Doorbell for SifiveU {
     }
 }
 
-impl Clock for SifiveU {
-    #[inline]
-    fn now(&self) -> u64 {
-        clint::now()
-    }
-
-    #[inline]
-    fn ticks_per_second(&self) -> u32 {
-        Self::TICKS_PER_SECOND
-    }
-
-    fn is_shared(&self) -> bool {
-        true
-    }
-}
+mask_and_clock!(SifiveU);

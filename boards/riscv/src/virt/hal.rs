@@ -2,8 +2,10 @@
 
 use core::task::Waker;
 
+use moc_hal::{Deadline, Doorbell, Hal, NoDma, Reach, Region, RingHandler};
+
+use crate::hart::mask_and_clock;
 use crate::{Chip, clint, hart};
-use moc_hal::{Clock, Deadline, Doorbell, Hal, Mask, NoDma, Reach, Region, RingHandler};
 
 /// One rank's view of the machine. A ring for rank `n` goes to hart `n`.
 #[derive(Debug)]
@@ -78,14 +80,6 @@ unsafe impl Hal for Virt {
     }
 }
 
-// SAFETY: each hart runs an image of its own, and this masks its interrupts.
-unsafe impl Mask for Virt {
-    #[inline(always)]
-    fn masked<R>(&self, run: impl FnOnce() -> R) -> R {
-        hart::masked(run)
-    }
-}
-
 impl Doorbell for Virt {
     #[inline(always)]
     fn ring(&self, peer: usize) {
@@ -105,18 +99,4 @@ impl Doorbell for Virt {
     }
 }
 
-impl Clock for Virt {
-    #[inline]
-    fn now(&self) -> u64 {
-        clint::now()
-    }
-
-    #[inline]
-    fn ticks_per_second(&self) -> u32 {
-        Self::TICKS_PER_SECOND
-    }
-
-    fn is_shared(&self) -> bool {
-        true
-    }
-}
+mask_and_clock!(Virt);
