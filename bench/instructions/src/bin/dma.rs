@@ -8,8 +8,8 @@ use core::time::Duration;
 use moc_bench::pair::{Pair, start};
 use moc_bench::{Buffers, in_turn, report};
 use moc_kernel::{Any, Error, Kernel, Small, window_bytes};
-use moc_rt::DefaultConfig as Standard;
 use moc_riscv::sifive_u::{Layout, SifiveU};
+use moc_rt::DefaultConfig as Standard;
 
 moc_rt::main!(run, config = Small<5>);
 

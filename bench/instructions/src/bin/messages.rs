@@ -8,8 +8,8 @@ use moc_bench::pair::{Calls, End, NEVER, Pair, Plain, TAG, start};
 use moc_bench::{Buffers, Interleaved, clear_doorbell, in_turn, report, together};
 use moc_hal::Hal;
 use moc_kernel::{Any, Communicator, Config, Error, Kernel, Small, Tag, window_bytes};
-use moc_rt::DefaultConfig as Standard;
 use moc_riscv::virt::Virt;
+use moc_rt::DefaultConfig as Standard;
 
 moc_rt::main!(run, config = Small<32>);
 

@@ -6,10 +6,10 @@
 use core::arch::naked_asm;
 use core::ops::Range;
 
-use crate::{CORES, Chip, Register, Startup};
 use moc_board::remoteproc::{BASE, KICKS, RAM};
 
 use super::Pl081;
+use crate::{CORES, Chip, Register, Startup};
 
 const IS_REMOTEPROC: bool = cfg!(moc_board = "remoteproc");
 

@@ -5,10 +5,10 @@
 
 use core::cell::UnsafeCell;
 
-use crate::{Chip, Register, barrier};
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
 
 use super::An521;
+use crate::{Chip, Register, barrier};
 
 const CONTROLLERS: usize = 0x5011_0000;
 

@@ -1,9 +1,9 @@
 //! What the board `remoteproc` adds to the chip: kicks to Linux and from it.
 
-use crate::{Chip, Register};
 use moc_board::remoteproc::{BASE, KICKED, REGISTERS};
 
 use super::{An521, Board, uart};
+use crate::{Chip, Register};
 
 // SAFETY: QEMU maps the shared file here, and nothing is linked into its registers.
 const KICK: Register = unsafe { Register::new(BASE + REGISTERS + KICKED) };

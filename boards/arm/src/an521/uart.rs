@@ -1,8 +1,7 @@
 //! UART 0 as a doorbell between the first core and something outside the chip.
 
-use crate::{Arm, Chip, Register, Startup};
-
 use super::An521;
+use crate::{Arm, Chip, Register, Startup};
 
 // SAFETY: this is the secure address of UART 0, which touches no memory.
 const UART: Register = unsafe { Register::new(0x5020_0000) };

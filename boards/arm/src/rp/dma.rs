@@ -5,10 +5,10 @@ use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use crate::{CORES, Register, barrier};
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
 
 use super::chip::{CPUID, Facts, Rp, alarm};
+use crate::{CORES, Register, barrier};
 
 // SAFETY: a channel copies only what `start` is promised, or a constant to the doorbell.
 const DMA: Register = unsafe { Register::new(0x5000_0000) };

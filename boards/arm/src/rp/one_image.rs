@@ -3,9 +3,8 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use crate::{CORES, Chip, Layout, Port};
-
 use super::chip::{Facts, Rp};
+use crate::{CORES, Chip, Layout, Port};
 
 /// The memory that both cores' kernels share. `moc_kernel::shared_bytes` gives its size.
 #[repr(C, align(64))]

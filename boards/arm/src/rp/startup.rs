@@ -3,10 +3,9 @@
 use core::arch::asm;
 use core::ops::Range;
 
-use crate::{Chip, Register, Startup};
-
 use super::Channels;
 use super::chip::{CLEAR, Facts, Rp, SET, SIO};
+use crate::{Chip, Register, Startup};
 
 /// What start-up needs to know of one chip. A block of registers is given by its address.
 ///

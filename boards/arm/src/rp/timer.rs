@@ -5,10 +5,9 @@
 //! The RP2350's own doorbells, in the SIO, are left to the application. DMA cannot reach them, so
 //! the end of a transfer could not ring one.
 
-use crate::{Chip, Register};
-
 use super::Channels;
 use super::chip::{CLEAR, CPUID, Facts, Rp, SET, alarm};
+use crate::{Chip, Register};
 
 impl<F: Facts> Rp<F> {
     const ALARM0: Register = Self::TIMER.at(0x10);

@@ -5,10 +5,9 @@ use core::task::Waker;
 
 use moc_hal::{Deadline, Doorbell, Hal, Reach, Region, RingHandler};
 
+use super::pdma::{self, Pdma};
 use crate::hart::mask_and_clock;
 use crate::{Chip, clint, hart, pmp};
-
-use super::pdma::{self, Pdma};
 
 const RAM: Range<usize> = 0x8000_0000..0x1_0000_0000;
 

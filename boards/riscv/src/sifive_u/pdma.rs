@@ -5,8 +5,9 @@
 use core::arch::asm;
 use core::cell::Cell;
 
-use crate::clint;
 use moc_hal::{Channel, Direction, Dma, DmaLimits, DmaState, Transfer};
+
+use crate::clint;
 
 const CHANNELS: usize = 0x300_0000;
 const CHANNEL_STRIDE: usize = 0x1000;
