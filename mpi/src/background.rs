@@ -1,11 +1,8 @@
 //! The way from the kernel's waits up to the library's own pending work.
 
-use moc_hal::Clock;
-use moc_kernel::Deadline;
 use moc_kernel::raw::Background;
 
 use crate::ffi::Hook;
-use crate::running;
 
 /// That of the requests, once there is one, and of spilling, once there is an allocator.
 pub static REQUESTS: Hook<&Background> = Hook::new();
@@ -21,12 +18,6 @@ pub static SERVICE: Hook<Service> = Hook::new();
 pub fn advance() -> bool {
     let advance = |hook: &Hook<&Background>| hook.get().is_some_and(|work| (work.advance)());
     SERVICE.get().is_some_and(|serve| serve()) | advance(&REQUESTS) | advance(&SPILLS)
-}
-
-/// The one that comes first.
-pub fn earlier(one: Deadline, other: Deadline) -> Deadline {
-    let now = running::started_kernel().map_or(0, |kernel| kernel.hal().now());
-    core::cmp::min_by_key(one, other, |it| it.ticks_left(now).unwrap_or(u64::MAX))
 }
 
 pub const HOOKS: Background = Background {

@@ -3,8 +3,8 @@
 use core::cell::Cell;
 use core::ffi::c_int;
 
-use moc_hal::Hal;
-use moc_kernel::Rank;
+use moc_hal::{Clock, Hal};
+use moc_kernel::{Deadline, Rank};
 
 use crate::error::Class;
 use crate::failure::{Failure, Result, ensure};
@@ -46,4 +46,10 @@ pub fn kernel() -> Result<&'static Kernel> {
 pub fn rank(number: c_int) -> Result<Rank> {
     let is_there = (number as usize) < kernel()?.hal().ranks();
     ensure(is_there, &(Class::Rank, "there is no such rank")).map(|()| Rank::new(number as u8))
+}
+
+/// The one that comes first.
+pub fn earlier(one: Deadline, other: Deadline) -> Deadline {
+    let now = started_kernel().map_or(0, |kernel| kernel.hal().now());
+    core::cmp::min_by_key(one, other, |it| it.ticks_left(now).unwrap_or(u64::MAX))
 }

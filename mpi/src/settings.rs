@@ -84,7 +84,7 @@ pub const OPEN: bool = setting!("MOC_MPI_OPEN", 0, 0) != 0;
 /// The large preset's arena, and its longest staged message. On `host` the one copy of a lent message is a
 /// system call. Up to this length, two copies are faster, since both cores work on a stream at once.
 const LARGE_STAGING: (usize, usize) =
-    if IS_HOST { (4 << 20, 256 << 10) } else { (Large::<1>::ARENA, Large::<1>::STAGED) };
+    if IS_HOST { (2 << 20, 128 << 10) } else { (Large::<1>::ARENA, Large::<1>::STAGED) };
 const IDS: usize = inherited!("MOC_MPI_IDS", type Ids);
 pub const SCRATCH: usize = inherited!("MOC_MPI_SCRATCH_BYTES", type ScratchBytes);
 

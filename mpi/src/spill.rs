@@ -104,7 +104,7 @@ fn survey_if_due(kernel: &Kernel) -> bool {
 /// Ends a sleep in time for a survey, which the pass after it then looks for.
 fn alarm(deadline: Deadline) -> Deadline {
     let due = running::started_kernel().and_then(next_survey);
-    due.inspect(|_| STATE.passes.set(0)).map_or(deadline, |due| background::earlier(deadline, due))
+    due.inspect(|_| STATE.passes.set(0)).map_or(deadline, |due| running::earlier(deadline, due))
 }
 
 fn release() {

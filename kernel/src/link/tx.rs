@@ -167,10 +167,8 @@ impl<C: Config> Tx<C> {
             } else {
                 link.write(to, is_staged, Buffer::new(data, len), 0, len);
             }
-            if is_staged {
-                if let Some(mirror) = hal.mirror() {
-                    mirror.offer_staged(link.peer.index(), to - link.own(0), len);
-                }
+            if is_staged && let Some(mirror) = hal.mirror() {
+                mirror.offer_staged(link.peer.index(), to - link.own(0), len);
             }
         }
         Self::put_header(link, header_at, header);
@@ -225,11 +223,12 @@ impl<C: Config> Tx<C> {
         let (hal, len) = (link.hal(), count as usize);
         let lent = address.and_then(|address| find_region(hal, address as usize, len));
         let (region, offset) = lent.unwrap_or_default();
-        if lent.is_some() && link.is_up() {
-            if let Some(mirror) = hal.mirror() {
-                // SAFETY: the bytes stay as they are until `end_loan`, or the link's cut, ends the offer.
-                unsafe { mirror.offer_lent(link.peer.index(), id.index(), offset, len) };
-            }
+        if lent.is_some()
+            && link.is_up()
+            && let Some(mirror) = hal.mirror()
+        {
+            // SAFETY: the bytes stay as they are until `end_loan`, or the link's cut, ends the offer.
+            unsafe { mirror.offer_lent(link.peer.index(), id.index(), offset, len) };
         }
         let (low, high) = (offset as u32, (offset as u64 >> 32) as u32);
         Self::put_body(link, id, label, [label.tag, count, 0, low, high, region]);

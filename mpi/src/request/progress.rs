@@ -143,7 +143,7 @@ fn warn_when_due(kernel: &Kernel, peer: Rank, table: Table) {
 
 /// Ends a sleep in time for the warning.
 fn alarm(deadline: Deadline) -> Deadline {
-    PENDING.warning.get().map_or(deadline, |due| background::earlier(deadline, due))
+    PENDING.warning.get().map_or(deadline, |due| running::earlier(deadline, due))
 }
 
 /// Makes sure of an entry for a request, if there is a way.
