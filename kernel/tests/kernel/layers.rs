@@ -51,7 +51,10 @@ fn a_module_names_only_those_below_it() {
     for (height, module) in LAYERS.iter().enumerate() {
         // A macro's paths are followed in its user's crate.
         for path in code(&sources.join(module)).replace("$crate", "").split("crate::").skip(1) {
-            let named = path.split(|letter: char| !letter.is_alphanumeric()).next().unwrap();
+            let named = path
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+                .next()
+                .unwrap();
             assert!(LAYERS[..=height].contains(&named), "{module} imports {named}");
         }
     }
