@@ -159,8 +159,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         // SAFETY: the bytes stay borrowed until the request has ended, and `buffer` is set.
         unsafe {
             let message = self.group.message(to, tag, bytes, mode);
-            let started = message
-                .and_then(|message| Handle::send(self.kernel, &Message { owner, ..message }));
+            let started = message.and_then(
+                #[inline(always)]
+                |message| Handle::send(self.kernel, &Message { owner, ..message }),
+            );
             self.request(started, buffer, parent)
         }
     }
