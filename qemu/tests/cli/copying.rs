@@ -23,8 +23,15 @@ fn a_copy_builds_its_own_sources() {
     let workspace = fs::read_to_string(root.join("Cargo.toml")).unwrap();
     let inherited = &workspace[workspace.find("[workspace.package]").unwrap()..];
     let workspace = format!("[workspace]\nresolver = \"3\"\nmembers = [\"tool\"]\n{inherited}");
-    let files =
-        [("Cargo.toml", &*workspace), ("tool/Cargo.toml", MANIFEST), ("tool/src/main.rs", PROGRAM)];
+    // Only its samples need the kernel, which would bring in the rest of the workspace.
+    let hal = fs::read_to_string(root.join("hal/Cargo.toml")).unwrap();
+    let hal = hal.replace("moc-kernel =", "# moc-kernel =");
+    let files = [
+        ("Cargo.toml", &*workspace),
+        ("hal/Cargo.toml", &hal),
+        ("tool/Cargo.toml", MANIFEST),
+        ("tool/src/main.rs", PROGRAM),
+    ];
     for (name, text) in files {
         fs::write(desk.path("original").join(name), text).unwrap();
     }
