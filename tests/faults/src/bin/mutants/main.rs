@@ -84,6 +84,15 @@ fn copy_tree(
     let mut names = entries.collect::<Result<Vec<_>>>()?;
     names.retain(|name| name != "target" && name != ".git");
     names.sort();
+    // What has left the workspace since the last run would still be built.
+    for entry in fs::read_dir(copy.join(folder))? {
+        let entry = entry?;
+        if entry.file_name() != "target" && !names.contains(&entry.file_name()) {
+            let remove =
+                if entry.file_type()?.is_dir() { fs::remove_dir_all } else { fs::remove_file };
+            remove(entry.path())?;
+        }
+    }
     for path in names.iter().map(|name| folder.join(name)) {
         if root.join(&path).is_dir() {
             copy_tree(root, copy, &path, found)?;
