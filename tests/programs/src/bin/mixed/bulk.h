@@ -285,7 +285,7 @@ static void check_bulk(void)
     CHECK(moc_crash_last(2, NULL, &found) == MPI_ERR_RANK);
     moc_crash panic = crash_and_reset(PANIC);
     CHECK(!panic.is_fault && strcmp(panic.message, "it was told to") == 0);
-    CHECK(strstr(panic.file, "src/bulk.rs") && panic.line > 0 && panic.column > 0);
+    CHECK(strstr(panic.file, "mixed/bulk.rs") && panic.line > 0 && panic.column > 0);
     check_a_boot(1);
     moc_crash fault = crash_and_reset(FAULT);
     CHECK(fault.is_fault && fault.pc != 0 && fault.status != 0 && fault.address == 0xfffffff0);
