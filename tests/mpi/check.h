@@ -19,6 +19,7 @@ extern int rank, size, next, previous;
 
 static inline void *refuse(size_t len)
 {
+    (void)len;
     return NULL;
 }
 
