@@ -21,10 +21,7 @@ pub fn call_on(
     comm::with(
         comm,
         #[inline(always)]
-        |comm| match comm.and_then(body) {
-            Ok(()) => 0,
-            Err(error) => raise(name, comm.ok(), error),
-        },
+        |comm| run_on(name, comm, body),
     )
 }
 
@@ -35,9 +32,18 @@ pub fn call_alone(
     comm: Handle<Comm>,
     body: impl FnOnce(&'static Entry<Comm>) -> Result,
 ) -> c_int {
-    match comm::find(comm) {
-        Ok(comm) => body(comm).map_or_else(|error| raise(name, Some(comm), error), |()| 0),
-        Err(error) => raise(name, None, error),
+    run_on(name, comm::find(comm), body)
+}
+
+#[inline(always)]
+fn run_on(
+    name: &'static str,
+    comm: Result<&'static Entry<Comm>>,
+    body: impl FnOnce(&'static Entry<Comm>) -> Result,
+) -> c_int {
+    match comm.and_then(body) {
+        Ok(()) => 0,
+        Err(error) => raise(name, comm.ok(), error),
     }
 }
 
