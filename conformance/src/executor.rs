@@ -1,4 +1,5 @@
-//! The least executor: one future, and the port's own sleep.
+//! The least executor: one future, and the port's own sleep, which is under test. Embassy's would
+//! clash with the one that the firmware links.
 
 use core::pin::pin;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -30,9 +31,4 @@ pub fn block_on<T>(hal: &impl Hal, future: impl Future<Output = T>) -> T {
             hal.sleep(Deadline::NEVER);
         }
     }
-}
-
-/// Polls a future once, and leaves it.
-pub fn poll_once<T>(future: core::pin::Pin<&mut impl Future<Output = T>>) -> Poll<T> {
-    future.poll(&mut Context::from_waker(Waker::noop()))
 }

@@ -4,11 +4,12 @@ use core::pin::pin;
 use core::task::Poll;
 
 use embassy_futures::join::{join, join3};
+use embassy_futures::poll_once;
 use moc_hal::Hal;
 use moc_kernel::list::Gather;
 use moc_kernel::{Any, Capacity, Communicator, Config, Error, InPlace, Rank, Tag, op};
 
-use crate::executor::{block_on, poll_once};
+use crate::executor::block_on;
 use crate::{NEVER, Outcome, RECEIVER, SENDER, TAG, bytes, each_way, halves, large, pattern};
 
 const OTHER: Tag = Tag::new(2);

@@ -6,8 +6,8 @@ use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::future::pending;
 use std::pin::Pin;
-use std::task::{Context, Waker};
 
+use embassy_futures::poll_once;
 use moc_kernel::{Rank, Tag};
 use moc_services::{Error, Node, Reserve, WhenFull, endpoint};
 
@@ -20,7 +20,7 @@ type Task<'a> = Pin<Box<dyn Future<Output = Infallible> + 'a>>;
 fn run_rounds(rounds: usize, tasks: &mut [Task<'_>], mut between: impl FnMut()) {
     for _ in 0..rounds {
         for task in &mut *tasks {
-            assert!(task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+            assert!(poll_once(task).is_pending());
         }
         between();
     }

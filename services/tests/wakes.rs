@@ -5,46 +5,24 @@ mod trio;
 use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Wake, Waker};
 
 use moc_kernel::{PeerState, Rank};
 use moc_services::{Message, Node, Reserve, WhenFull, endpoint};
+use moc_sim::Task;
 
 use crate::trio::{AT_RING, Chip, HAS_INTERRUPT, OWN_RINGS, World, link, receiver, sender};
 
-struct Woken(AtomicBool);
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Relaxed);
-    }
+/// Runs `work` as far as it will go.
+fn start<F: Future>(work: F) -> Task<Pin<Box<F>>> {
+    let mut task = Task::new(Box::pin(work));
+    task.run();
+    task
 }
 
-struct Task<'a>(Option<Pin<Box<dyn Future<Output = ()> + 'a>>>, Arc<Woken>);
-
-impl<'a> Task<'a> {
-    /// Runs `work` as far as it will go.
-    fn start(work: impl Future<Output = ()> + 'a) -> Self {
-        let mut task = Self(Some(Box::pin(work)), Arc::new(Woken(true.into())));
-        task.run();
-        task
-    }
-
-    /// Polls it if it has been woken, and says whether it had.
-    fn poll(&mut self) -> bool {
-        let (waker, is_woken) = (Waker::from(self.1.clone()), self.1.0.swap(false, Relaxed));
-        let task = &mut Context::from_waker(&waker);
-        self.0.take_if(|work| is_woken && work.as_mut().poll(task).is_ready());
-        is_woken
-    }
-
-    /// Polls it for as long as it is woken, and says whether it has ended.
-    fn run(&mut self) -> bool {
-        while self.poll() {}
-        self.0.is_none()
-    }
+/// Runs `task` on, and says whether it has ended.
+fn ends(task: &mut Task<impl Future + Unpin>) -> bool {
+    task.run();
+    task.has_ended()
 }
 
 /// A byte with no type, as from C.
@@ -67,9 +45,9 @@ impl Message for Byte {
 endpoint!(Switch: bool => ());
 endpoint!(Loose: Byte => (), name = "Switch");
 
-fn call(world: &World, byte: u8) -> Task<'static> {
+fn call(world: &World, byte: u8) -> Task<impl Future + Unpin + use<>> {
     let client = Node::new(world).client::<Loose>().unwrap();
-    Task::start(async move { _ = client.call_async(&Byte(byte), pending()).await })
+    start(async move { _ = client.call_async(&Byte(byte), pending()).await })
 }
 
 #[test]
@@ -80,13 +58,13 @@ fn a_task_that_lets_the_others_run_is_woken_again() {
         let node = if policy == WhenFull::Wait { Node::new(near) } else { Node::new(far) };
         let log = node.sender::<u16>("log", Reserve(1), policy).unwrap();
         link(&[near, far]);
-        let mut task = Task::start(async {
+        let mut task = start(async {
             for number in 0..40 {
                 log.send_async(&number).await.unwrap();
                 assert_eq!(far_end.try_receive(), Ok(Some(number)));
             }
         });
-        assert!(task.run(), "{policy:?}");
+        assert!(ends(&mut task), "{policy:?}");
     }
 }
 
@@ -94,10 +72,10 @@ fn a_task_that_lets_the_others_run_is_woken_again() {
 fn a_task_overtakes_one_that_is_no_longer_polled_without_another_ring() {
     let [near, far, _] = Chip::new().linked();
     let log = receiver(near, "log");
-    let receive = || Task::start(async { assert_eq!(log.receive_async().await, Ok(1)) });
+    let receive = || start(async { assert_eq!(log.receive_async().await, Ok(1)) });
     let (_stalled, mut second) = (receive(), receive());
     sender(far, "log").try_send(&1).unwrap();
-    assert!(second.run());
+    assert!(ends(&mut second));
 }
 
 #[test]
@@ -107,20 +85,20 @@ fn a_task_that_found_the_line_full_gets_the_place_that_comes_free() {
     let (log, sender, order) =
         (receiver(near, "log"), sender(far, "log"), &RefCell::new(Vec::new()));
     let receive = |number| {
-        Task::start(async move {
+        start(async move {
             log.receive_async().await.unwrap();
             order.borrow_mut().push(number);
         })
     };
     let mut tasks: Vec<_> = (0..=PLACES).map(receive).collect();
     tasks.remove(0);
-    assert!(tasks.iter_mut().all(|task| !task.run()));
+    assert!(tasks.iter_mut().all(|task| !ends(task)));
     tasks.push(receive(PLACES + 1));
     // The newcomer is polled before the task that it must not overtake.
     tasks.swap(PLACES - 1, PLACES);
     for _ in 0..=PLACES {
         sender.try_send(&1).unwrap();
-        while tasks.iter_mut().map(Task::poll).filter(|&was_woken| was_woken).count() != 0 {}
+        while tasks.iter_mut().filter_map(Task::poll).count() != 0 {}
     }
     assert_eq!(order.take(), Vec::from_iter(1..=PLACES + 1));
 }
@@ -132,7 +110,7 @@ fn a_call_behind_two_ranks_that_have_withdrawn_theirs_is_served() {
     worlds[..2].iter().for_each(|world| drop(call(world, 1)));
     let _kept = call(worlds[2], 1);
     link(&worlds);
-    assert!(Task::start(async { assert!(server.next_async().await.0) }).run());
+    assert!(start(async { assert!(server.next_async().await.0) }).has_ended());
 }
 
 #[test]
@@ -141,7 +119,7 @@ fn a_task_serves_the_call_behind_one_that_cannot_be_decoded() {
     let server = Node::new(near).server::<Switch>().unwrap();
     let _calls = [9, 1].map(|byte| call(far, byte));
     link(&[near, far]);
-    assert!(Task::start(async { assert!(server.next_async().await.0) }).run());
+    assert!(start(async { assert!(server.next_async().await.0) }).has_ended());
 }
 
 #[test]
@@ -160,10 +138,10 @@ fn a_handler_that_interrupts_the_kernel_wakes_a_subscriber_that_it_has_not_heard
     let [near, far, _] = Chip::new().linked();
     let publisher = Node::new(near).publisher::<u8>("speed").unwrap().for_handler();
     let (mut speed, value) = (Node::new(far).subscriber::<u8>("speed").unwrap(), Cell::new(0));
-    let mut task = Task::start(async { value.set(speed.changed_async().await.unwrap().value) });
+    let mut task = start(async { value.set(speed.changed_async().await.unwrap().value) });
     AT_RING.set(Some(Box::new(move || publisher.publish(&7).unwrap())));
     near.kernel().declare_failed(Rank::new(2)).unwrap();
-    assert_eq!((task.run(), value.get()), (true, 7));
+    assert_eq!((ends(&mut task), value.get()), (true, 7));
 }
 
 #[test]

@@ -116,6 +116,7 @@ mod shared;
 mod statics;
 #[allow(unsafe_code)]
 mod store;
+mod task;
 
 #[cfg(target_os = "linux")]
 #[doc(hidden)]
@@ -125,5 +126,6 @@ pub use failure::Failure;
 pub use fault::{Fault, When};
 pub use random::Random;
 pub use run::{Report, run};
+pub use task::Task;
 
 pub use crate::core::Core;

@@ -2,11 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::pin::Pin;
 use std::ptr;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
+use std::task::Waker;
 
+pub use embassy_futures::poll_once;
 use moc_hal::{Clock, Doorbell, MAX_RANKS, Mask, SharedRam};
 use moc_kernel::{Communicator, Config, Deadline, Kernel, Rank, Request, StartError, Tag};
 
@@ -185,10 +185,6 @@ pub fn settle<C: Config, const TASKS: bool>(worlds: &[&World<C, TASKS>]) {
 /// Bytes that differ by message and by position.
 pub fn message(seed: usize, len: usize) -> Vec<u8> {
     (0..len).map(|at| (at + at / 251 + seed * 37 + seed / 256) as u8).collect()
-}
-
-pub fn poll_once<F: Future + ?Sized>(future: Pin<&mut F>) -> Poll<F::Output> {
-    future.poll(&mut Context::from_waker(Waker::noop()))
 }
 
 /// Sends with the tag `OTHER` that have used up a rank's message IDs for its peer. The first

@@ -2,47 +2,24 @@
 
 use std::cell::{Cell, RefCell};
 use std::pin::{Pin, pin};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Waker};
 
 use moc_rpmsg::{Error, Fault, IcmsgConfig, LiteConfig};
 
 use crate::icmsg;
 use crate::rig::{Chip, FOUR, Kind, drain, facing, take};
 
-struct Flag(AtomicBool);
-
-impl Wake for Flag {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Relaxed);
-    }
-}
-
-struct Task<'a> {
-    future: Option<Pin<Box<dyn Future<Output = ()> + 'a>>>,
-    is_woken: Arc<Flag>,
-}
+type Task<'a> = moc_sim::Task<Pin<Box<dyn Future<Output = ()> + 'a>>>;
 
 fn task<'a>(future: impl Future<Output = ()> + 'a) -> Task<'a> {
-    Task { future: Some(Box::pin(future)), is_woken: Arc::new(Flag(AtomicBool::new(true))) }
+    Task::new(Box::pin(future))
 }
 
 /// Polls the woken tasks in their order, until all sleep, and gives how many have ended.
 fn run(tasks: &mut [Task<'_>]) -> usize {
-    for round in 0.. {
-        assert!(round < 100, "the tasks never sleep");
-        if !tasks.iter().any(|task| task.is_woken.0.load(Relaxed)) {
-            break;
-        }
-        for task in tasks.iter_mut().filter(|task| task.is_woken.0.swap(false, Relaxed)) {
-            let waker = task.is_woken.clone().into();
-            task.future.take_if(|future| {
-                future.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()
-            });
-        }
-    }
-    tasks.iter().filter(|task| task.future.is_none()).count()
+    let sleep = (0..100).any(|_| tasks.iter_mut().filter_map(Task::poll).count() == 0);
+    assert!(sleep, "the tasks never sleep");
+    tasks.iter().filter(|task| task.has_ended()).count()
 }
 
 thread_local! {

@@ -2,14 +2,12 @@
 
 use std::cell::RefCell;
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Wake, Waker};
+use std::task::Waker;
 
 use embassy_time_driver::{Driver, TICK_HZ, time_driver_impl};
 use embassy_time_queue_utils::queue_generic::ConstGenericQueue;
 use moc_hal::{Clock, Deadline, Doorbell, Hal, MAX_RANKS};
-use moc_sim::{Core, TICKS_PER_SECOND};
+use moc_sim::{Core, TICKS_PER_SECOND, Task};
 
 /// A core has one task, and a few wakers if it makes its own.
 type Timers = ConstGenericQueue<16>;
@@ -39,25 +37,15 @@ impl Driver for Time {
     }
 }
 
-struct Woken(AtomicBool);
-
-impl Wake for Woken {
-    fn wake(self: Arc<Self>) {
-        self.0.store(true, Relaxed);
-    }
-}
-
 /// Runs `future` to its end, and polls it only when it has been woken.
 pub fn block_on(core: Core, future: impl Future<Output = ()>) {
     // An earlier boot's wakers may point into its stack, so they are not dropped.
     TIMERS.with_borrow_mut(|timers| {
         std::mem::forget(std::mem::replace(&mut timers[core.rank()], Timers::new()))
     });
-    let (woken, mut future) = (Arc::new(Woken(AtomicBool::new(true))), pin!(future));
-    let waker = Waker::from(woken.clone());
-    while !woken.0.swap(false, Relaxed)
-        || future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending()
-    {
+    let future = pin!(future);
+    let mut task = Task::new(future);
+    while task.poll().is_none_or(|polled| polled.is_pending()) {
         let now = TIME.now();
         let next = TIMERS.with_borrow_mut(|timers| timers[core.rank()].next_expiration(now));
         let due = (u128::from(next) * u128::from(TICKS_PER_SECOND)).div_ceil(TICK_HZ.into());
@@ -67,7 +55,7 @@ pub fn block_on(core: Core, future: impl Future<Output = ()>) {
             }
             None => Deadline::NEVER,
         };
-        if !woken.0.load(Relaxed) {
+        if !task.is_due() {
             core.sleep(deadline);
         }
     }
