@@ -2,7 +2,6 @@
 #![no_std]
 
 mod clock;
-mod executor;
 mod port;
 
 use core::mem::MaybeUninit;
@@ -11,7 +10,6 @@ use moc_hal::SharedRam;
 use moc_kernel::{Communicator, Kernel, Rank, Standard, Tag};
 use semihosting as _;
 
-pub use crate::executor::block_on;
 use crate::port::Port;
 
 pub const CONTROLLER: Rank = Rank::new(0);
