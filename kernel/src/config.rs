@@ -16,6 +16,169 @@ pub(crate) type Id<C> = Index<Envelopes<C>>;
 /// State that takes no room in a configuration with no tagged messages.
 pub(crate) type Tagged<T, C> = IfTagged<T, <C as Config>::Ids>;
 
+/// The one list of the settings. [`Config`], [`config!`], the C library and the tool are made from it.
+///
+/// The text after a setting is the variable that sets it in the C library. The tool gives an `inherited`
+/// one the value that it has in the Rust program beside. A new constant needs only its entry here, and
+/// a new count also needs a size in each preset.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __settings {
+    ($($request:tt)*) => { $crate::__from_settings! {
+        ($($request)*)
+        counts {
+            /// The most ranks, 1 to 32. The HAL gives the real number.
+            Ranks;
+            /// *Shared.* The words of payload that fit an envelope, 4 to 126.
+            InlineWords, "MOC_MPI_INLINE_WORDS" inherited;
+            /// *Shared.* Messages to each peer that have not been received, 3 to 8,191. One is kept for
+            /// collectives. With 0, which only [`config!`](crate::config!) can set, there are no tagged
+            /// messages, and a call that needs them fails the build.
+            Ids, "MOC_MPI_IDS" inherited;
+            /// One more than the receive requests under way at once, 2 to 32,768. Blocking calls and
+            /// futures take no entry.
+            Receives;
+            /// Messages in the staging arena at once, at most 65,534.
+            Blocks, "MOC_MPI_BLOCKS";
+            /// Communicators at once, in units of 32, at most 128.
+            ContextWords;
+            /// *Shared.* The stack that a collective uses for partial results: at least 32 bytes, and two
+            /// elements.
+            ScratchBytes, "MOC_MPI_SCRATCH_BYTES" inherited;
+        }
+        constants {
+            /// *Shared.* A power of two, from 4, that no core's cache line or DMA alignment exceeds.
+            LINE: usize = 64, "MOC_MPI_LINE" inherited;
+            /// The bytes of a chunk: what moves at a time if a receiver cannot reach the buffer.
+            PIECE: usize = 2048, "MOC_MPI_PIECE";
+            /// The bytes of the staging arena.
+            ARENA: usize = 4096, "MOC_MPI_ARENA";
+            /// A standard send of up to this many bytes is staged, so that it need not wait for its
+            /// receiver. A longer one is fetched from the sender's buffer, with one copy.
+            STAGED: usize = 1024, "MOC_MPI_STAGED";
+            /// The most bytes that one step of progress copies or waits for. A call that ends at once
+            /// spends at most a sixteenth of this on other requests.
+            STEP_BYTES: usize = 64 * 1024, "MOC_MPI_STEP_BYTES";
+            /// The version of the application's own protocol. Two ranks link if their ranges of versions
+            /// overlap, and [`peer_version`](crate::Kernel::peer_version) gives the other's.
+            APP_VERSION: u32 = 0, "MOC_MPI_APP_VERSION" inherited;
+            /// The oldest version that this image still speaks, if that is not `APP_VERSION`.
+            OLDEST_APP_VERSION: Option<u32> = None, "MOC_MPI_OLDEST_APP_VERSION" inherited;
+            /// Whether a peer's restart is acknowledged without being asked. What was under way still
+            /// fails, but a call that starts afterwards goes to the new boot, with no error to show it.
+            RELINKS: bool = false, "MOC_MPI_RELINKS" inherited;
+            /// The bytes of the *annex*, the part of the window in which `moc-services` keeps all that it has.
+            ANNEX: usize = 0, "MOC_MPI_ANNEX" inherited;
+            /// The bytes at the end of the window in which `moc-services` keeps frames. A peer may go on reading
+            /// them after this rank has restarted, so a later image for the same core needs at least as many.
+            FRAMES: usize = 0, "MOC_MPI_FRAMES" inherited;
+        }
+    } };
+}
+
+/// Answers a request to `__settings!`, given its list.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __from_settings {
+    // The items of the trait.
+    (
+        (declarations)
+        counts { $($(#[$count_doc:meta])* $count:ident $(, $count_in_c:literal $($_a:ident)?)?;)* }
+        constants { $(
+            $(#[$doc:meta])* $constant:ident: $type:ty = $default:expr, $in_c:literal $($_b:ident)?;
+        )* }
+    ) => {
+        $(
+            $(#[$count_doc])*
+            $(#[doc = concat!("\n In C, it is `", $count_in_c, "`.")])?
+            type $count: $crate::Capacity;
+        )*
+        $(
+            $(#[$doc])*
+            #[doc = concat!("\n In C, it is `", $in_c, "`.")]
+            const $constant: $type = $default;
+        )*
+    };
+    // The other requests need only some columns: the counts, the constants, and then each setting that
+    // C has, with its variable and its type.
+    (
+        ($($request:tt)*)
+        counts { $($(#[$_a:meta])* $count:ident $(, $count_in_c:literal $($count_mark:ident)?)?;)* }
+        constants { $(
+            $(#[$_b:meta])* $constant:ident: $type:ident $(<$inner:ty>)? = $_c:expr,
+            $in_c:literal $($mark:ident)?;
+        )* }
+    ) => {
+        $crate::__from_settings! {
+            $($request)*
+            [$($count)*]
+            [$($constant: $type $(<$inner>)?,)*]
+            [$($($count $count_in_c usize $($count_mark)?,)?)* $($constant $in_c $type $($mark)?,)*]
+        }
+    };
+
+    (structure [$($count:ident)*] [$($constant:ident: $type:ty,)*] $_in_c:tt) => {
+        /// Every setting of a [`Config`] as a field, so that `config!` can use a struct's update syntax.
+        #[allow(non_snake_case, missing_docs, reason = "the fields are the items of `Config`")]
+        #[derive(Debug, PartialEq)]
+        pub struct Settings {
+            $(pub $count: usize,)*
+            $(pub $constant: $type,)*
+        }
+
+        impl Settings {
+            /// Those of `C`.
+            pub const fn of<C: Config>() -> Self {
+                Self { $($count: C::$count::N,)* $($constant: C::$constant,)* }
+            }
+        }
+    };
+
+    // The items of a `Config` that has the constant `$values`, and spills if `$spills` is 1.
+    (
+        items($values:ident, spills = $spills:literal)
+        [$($count:ident)*] [$($constant:ident: $type:ty,)*] $_in_c:tt
+    ) => {
+        $(type $count = $crate::__from_settings!(@count $count $values $spills);)*
+        $(const $constant: $type = $values.$constant;)*
+    };
+    (@count Ids $values:ident $spills:literal) => {
+        $crate::Count<{ $values.Ids }, { ($values.Ids != 0) as usize }>
+    };
+    (@count Receives $values:ident $spills:literal) => { $crate::Count<{ $values.Receives }, 1, $spills> };
+    (@count $count:ident $values:ident $spills:literal) => { $crate::Count<{ $values.$count }> };
+
+    // The counts of a `Config` that has those of `$base`, which may be generic.
+    (counts_of($base:ty) [$($count:ident)*] $_constants:tt $_in_c:tt) => {
+        $(type $count = <$base as $crate::Config>::$count;)*
+    };
+
+    // `$base`, but for each setting for whose variable the macro `$read` has a number.
+    (
+        overridden($base:expr, $read:ident) $_counts:tt $_constants:tt
+        [$($name:ident $in_c:literal $type:ident $($_mark:ident)?,)*]
+    ) => {{
+        let mut values = $base;
+        $(if let Some(number) = $read!($in_c) {
+            values.$name = $crate::__from_settings!(@value $type number);
+        })*
+        values
+    }};
+    (@value bool $number:ident) => { $number != 0 };
+    (@value Option $number:ident) => { Some($number as _) };
+    (@value $type:ident $number:ident) => { $number as $type };
+
+    // An array of the variable of each inherited setting, with its number in `$values`.
+    (
+        inherited($values:ident) $_counts:tt $_constants:tt
+        [$($name:ident $in_c:literal $type:ident $($mark:ident)?,)*]
+    ) => {
+        [$($(($in_c, $crate::__from_settings!(@$mark $type $values.$name)),)?)*]
+    };
+    (@inherited Option $value:expr) => { match $value { Some(number) => number, None => u32::MAX } };
+    (@inherited $type:ident $value:expr) => { $value as u32 };
+}
+
 /// The sizes of a kernel's tables. Start from [`Small`], [`Standard`], [`Packet`] or [`Large`], and
 /// change what you need with [`config!`](crate::config!).
 ///
@@ -46,51 +209,8 @@ pub(crate) type Tagged<T, C> = IfTagged<T, <C as Config>::Ids>;
 /// assert!(SHARED_BYTES < 24 * 1024);
 /// ```
 pub trait Config: 'static {
-    /// The most ranks, 1 to 32. The HAL gives the real number.
-    type Ranks: Capacity;
-    /// *Shared.* The words of payload that fit an envelope, 4 to 126.
-    type InlineWords: Capacity;
-    /// *Shared.* Messages to each peer that have not been received, 3 to 8,191. One is kept for
-    /// collectives. With 0, which only [`config!`](crate::config!) can set, there are no tagged
-    /// messages, and a call that needs them fails the build.
-    type Ids: Capacity;
-    /// One more than the receive requests under way at once, 2 to 32,768. Blocking calls and
-    /// futures take no entry.
-    type Receives: Capacity;
-    /// Messages in the staging arena at once, at most 65,534.
-    type Blocks: Capacity;
-    /// Communicators at once, in units of 32, at most 128.
-    type ContextWords: Capacity;
-    /// *Shared.* The stack that a collective uses for partial results: at least 32 bytes, and two
-    /// elements.
-    type ScratchBytes: Capacity;
+    __settings!(declarations);
 
-    /// *Shared.* A power of two, from 4, that no core's cache line or DMA alignment exceeds.
-    const LINE: usize = 64;
-    /// The bytes of a chunk: what moves at a time if a receiver cannot reach the buffer.
-    const PIECE: usize = 2048;
-    /// The bytes of the staging arena.
-    const ARENA: usize = 4096;
-    /// A standard send of up to this many bytes is staged, so that it need not wait for its
-    /// receiver. A longer one is fetched from the sender's buffer, with one copy.
-    const STAGED: usize = 1024;
-    /// The most bytes that one step of progress copies or waits for. A call that ends at once
-    /// spends at most a sixteenth of this on other requests.
-    const STEP_BYTES: usize = 64 * 1024;
-
-    /// The version of the application's own protocol. Two ranks link if their ranges of versions
-    /// overlap, and [`peer_version`](crate::Kernel::peer_version) gives the other's.
-    const APP_VERSION: u32 = 0;
-    /// The oldest version that this image still speaks, if that is not `APP_VERSION`.
-    const OLDEST_APP_VERSION: Option<u32> = None;
-    /// Whether a peer's restart is acknowledged without being asked. What was under way still
-    /// fails, but a call that starts afterwards goes to the new boot, with no error to show it.
-    const RELINKS: bool = false;
-    /// The bytes of the *annex*, the part of the window in which `moc-services` keeps all that it has.
-    const ANNEX: usize = 0;
-    /// The bytes at the end of the window in which `moc-services` keeps frames. A peer may go on reading
-    /// them after this rank has restarted, so a later image for the same core needs at least as many.
-    const FRAMES: usize = 0;
     /// The work of a library above the kernel that every wait carries on. A program leaves it alone.
     const BACKGROUND: Option<Background> = None;
 }
@@ -152,52 +272,27 @@ macro_rules! config {
                 $crate::Settings { $($setting: $value,)* ..$crate::Settings::of::<$base>() };
 
             impl $crate::Config for $name {
-                type Ranks = $crate::Count<{ __MOC.Ranks }>;
-                type InlineWords = $crate::Count<{ __MOC.InlineWords }>;
-                type Ids = $crate::Count<{ __MOC.Ids }, { (__MOC.Ids != 0) as usize }>;
-                type Receives = $crate::Count<{ __MOC.Receives }>;
-                type Blocks = $crate::Count<{ __MOC.Blocks }>;
-                type ContextWords = $crate::Count<{ __MOC.ContextWords }>;
-                type ScratchBytes = $crate::Count<{ __MOC.ScratchBytes }>;
-                const LINE: usize = __MOC.LINE;
-                const PIECE: usize = __MOC.PIECE;
-                const ARENA: usize = __MOC.ARENA;
-                const STAGED: usize = __MOC.STAGED;
-                const STEP_BYTES: usize = __MOC.STEP_BYTES;
-                const APP_VERSION: u32 = __MOC.APP_VERSION;
-                const OLDEST_APP_VERSION: ::core::option::Option<u32> = __MOC.OLDEST_APP_VERSION;
-                const RELINKS: bool = __MOC.RELINKS;
-                const ANNEX: usize = __MOC.ANNEX;
-                const FRAMES: usize = __MOC.FRAMES;
+                $crate::__settings!(items(__MOC, spills = 0));
             }
         };
     };
 }
 
-/// Defines [`Settings`] from the names of the counts and of the constants.
-macro_rules! settings {
-    ($($count:ident),*; $($constant:ident: $type:ty),*) => {
-        /// Every setting of a [`Config`] as a field, so that [`config!`] can use a struct's update syntax.
-        #[allow(non_snake_case, missing_docs, reason = "the fields are the items of `Config`")]
-        #[derive(Debug, PartialEq)]
-        pub struct Settings {
-            $(pub $count: usize,)*
-            $(pub $constant: $type,)*
-        }
+__settings!(structure);
 
-        impl Settings {
-            /// Those of `C`.
-            pub const fn of<C: Config>() -> Self {
-                Self { $($count: C::$count::N,)* $($constant: C::$constant,)* }
-            }
-        }
+impl Settings {
+    /// How many variables of the C library take their values from the Rust program beside it.
+    pub const INHERITED: usize = {
+        let any = Self::of::<Small>();
+        __settings!(inherited(any)).len()
     };
-}
 
-settings! {
-    Ranks, InlineWords, Ids, Receives, Blocks, ContextWords, ScratchBytes;
-    LINE: usize, PIECE: usize, ARENA: usize, STAGED: usize, STEP_BYTES: usize, APP_VERSION: u32,
-    OLDEST_APP_VERSION: Option<u32>, RELINKS: bool, ANNEX: usize, FRAMES: usize
+    /// Each of those variables, with its value beside a program of configuration `C`.
+    pub const fn inherited<C: Config>() -> [(&'static str, u32); Self::INHERITED] {
+        // It is spelt out, so that it holds also if the C program is given a later version.
+        let values = Self { OLDEST_APP_VERSION: Some(oldest_version::<C>()), ..Self::of::<C>() };
+        __settings!(inherited(values))
+    }
 }
 
 /// For the smallest chips, without caches: 8 unreceived messages to a peer, and 4 receive requests.
@@ -329,6 +424,35 @@ mod tests {
         assert_eq!(Settings::of::<Same>(), Settings::of::<Small<3>>());
         let expected = Settings { APP_VERSION: 7, Ids: 4096, ..Settings::of::<Large<5>>() };
         assert_eq!(Settings::of::<Roomier>(), expected);
+    }
+
+    #[test]
+    fn c_inherits_the_shared_settings_and_the_versions() {
+        config!(struct Third: Small<2> { APP_VERSION: 3, RELINKS: true, ANNEX: 20 });
+        let inherited = Settings::inherited::<Third>();
+        let value = |name| inherited.iter().find(|it| it.0 == name).map(|it| it.1);
+        assert_eq!(["MOC_MPI_IDS", "MOC_MPI_ANNEX"].map(value), [Some(9), Some(20)]);
+        assert_eq!(
+            ["MOC_MPI_OLDEST_APP_VERSION", "MOC_MPI_RELINKS"].map(value),
+            [Some(3), Some(1)]
+        );
+        assert_eq!(value("MOC_MPI_ARENA"), None);
+    }
+
+    #[test]
+    fn a_variable_changes_its_own_setting_and_no_other() {
+        macro_rules! read {
+            ($variable:literal) => {
+                match $variable {
+                    "MOC_MPI_IDS" | "MOC_MPI_OLDEST_APP_VERSION" | "MOC_MPI_RELINKS" => {
+                        Some(5usize)
+                    }
+                    _ => None,
+                }
+            };
+        }
+        config!(struct Same: Small<2> { Ids: 5, OLDEST_APP_VERSION: Some(5), RELINKS: true });
+        assert_eq!(__settings!(overridden(Settings::of::<Small>(), read)), Settings::of::<Same>());
     }
 
     #[test]

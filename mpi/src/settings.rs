@@ -1,7 +1,7 @@
 //! Table sizes, read from the environment when the library is built.
 
 use moc_kernel::raw::Background;
-use moc_kernel::{Capacity, Config, Count, Large, Standard};
+use moc_kernel::{Config, Large, Settings as Values, Standard};
 
 use crate::background;
 
@@ -14,27 +14,26 @@ const LARGE: bool = match option_env!("MOC_MPI_PRESET") {
     },
 };
 
-macro_rules! setting {
-    ($variable:literal, $small:expr, $large:expr) => {
+/// The number in a variable, if that is set.
+macro_rules! number {
+    ($variable:literal) => {
         match option_env!($variable) {
-            None if LARGE => $large,
-            None => $small,
+            None => None,
             Some(text) => match usize::from_str_radix(text, 10) {
-                Ok(number) => number,
+                Ok(number) => Some(number),
                 Err(_) => panic!(concat!($variable, " must be a whole number")),
             },
         }
     };
 }
 
-/// A setting of the kernel's. The presets are its `Standard` and `Large`, so that a C core and a
-/// Rust core agree by default.
-macro_rules! inherited {
-    ($variable:literal, type $name:ident) => {
-        setting!($variable, <Standard<1> as Config>::$name::N, <Large<1> as Config>::$name::N)
-    };
-    ($variable:literal, $name:ident) => {
-        setting!($variable, Standard::<1>::$name, Large::<1>::$name)
+macro_rules! setting {
+    ($variable:literal, $small:expr, $large:expr) => {
+        match number!($variable) {
+            Some(number) => number,
+            None if LARGE => $large,
+            None => $small,
+        }
     };
 }
 
@@ -81,12 +80,33 @@ pub const DMA: bool = setting!("MOC_MPI_DMA", 0, 0) != 0;
 pub const CACHE: bool = setting!("MOC_MPI_CACHE", 1, 1) != 0;
 #[cfg(not(feature = "rt"))]
 pub const OPEN: bool = setting!("MOC_MPI_OPEN", 0, 0) != 0;
-/// The large preset's arena, and its longest staged message. On `host` the one copy of a lent message is a
-/// system call. Up to this length, two copies are faster, since both cores work on a stream at once.
-const LARGE_STAGING: (usize, usize) =
-    if IS_HOST { (2 << 20, 128 << 10) } else { (Large::<1>::ARENA, Large::<1>::STAGED) };
-const IDS: usize = inherited!("MOC_MPI_IDS", type Ids);
-pub const SCRATCH: usize = inherited!("MOC_MPI_SCRATCH_BYTES", type ScratchBytes);
+
+/// The presets are the kernel's, so that a C core and a Rust core agree by default.
+const PRESET: Values = match (LARGE, IS_HOST) {
+    (false, _) => Values::of::<Standard<1>>(),
+    (true, false) => Values::of::<Large<1>>(),
+    // On `host` the one copy of a lent message is a system call. Up to this length, two copies are
+    // faster, since both cores work on a stream at once.
+    (true, true) => Values { STAGED: 128 << 10, ARENA: 2 << 20, ..Values::of::<Large<1>>() },
+};
+
+const KERNEL: Values = {
+    let chosen = moc_kernel::__settings!(overridden(PRESET, number));
+    Values {
+        Ranks: RANKS,
+        // Requests hold their own receives.
+        Receives: 2,
+        ContextWords: COMMUNICATORS.div_ceil(32),
+        // One that was inherited may be after a version that was set.
+        OLDEST_APP_VERSION: match chosen.OLDEST_APP_VERSION {
+            Some(oldest) if oldest < chosen.APP_VERSION => Some(oldest),
+            _ => None,
+        },
+        ..chosen
+    }
+};
+
+pub const SCRATCH: usize = KERNEL.ScratchBytes;
 
 const _: () = {
     assert!(
@@ -94,6 +114,8 @@ const _: () = {
         "MOC_MPI_SLOTS and MOC_MPI_UNMATCHED are gone: MOC_MPI_IDS sets both. See CHANGELOG.md"
     );
 
+    // To the kernel, 0 means that there are no tagged messages.
+    assert!(KERNEL.Ids != 0, "Ids must be 3 to 8,191");
     assert!(COMMUNICATORS >= 2, "MOC_MPI_COMMUNICATORS must be at least 2");
     assert!(WORKSPACE >= SCRATCH, "MOC_MPI_WORKSPACE must be at least MOC_MPI_SCRATCH_BYTES");
 };
@@ -102,28 +124,6 @@ const _: () = {
 pub struct Settings;
 
 impl Config for Settings {
-    type Ranks = Count<RANKS>;
-    type InlineWords = Count<{ inherited!("MOC_MPI_INLINE_WORDS", type InlineWords) }>;
-    type Ids = Count<IDS>;
-    // Requests hold their own receives, and unmatched messages may be spilled.
-    type Receives = Count<2, 1, 1>;
-    type Blocks = Count<{ inherited!("MOC_MPI_BLOCKS", type Blocks) }>;
-    type ContextWords = Count<{ COMMUNICATORS.div_ceil(32) }>;
-    type ScratchBytes = Count<SCRATCH>;
-    const LINE: usize = inherited!("MOC_MPI_LINE", LINE);
-    const PIECE: usize = inherited!("MOC_MPI_PIECE", PIECE);
-    const ARENA: usize = setting!("MOC_MPI_ARENA", Standard::<1>::ARENA, LARGE_STAGING.0);
-    const STAGED: usize = setting!("MOC_MPI_STAGED", Standard::<1>::STAGED, LARGE_STAGING.1);
-    const STEP_BYTES: usize = inherited!("MOC_MPI_STEP_BYTES", STEP_BYTES);
-    const APP_VERSION: u32 = setting!("MOC_MPI_APP_VERSION", 0, 0) as u32;
-    // One that was inherited may be after a version that was set.
-    const OLDEST_APP_VERSION: Option<u32> =
-        match setting!("MOC_MPI_OLDEST_APP_VERSION", usize::MAX, usize::MAX) {
-            oldest if oldest < Self::APP_VERSION as usize => Some(oldest as u32),
-            _ => None,
-        };
-    const RELINKS: bool = setting!("MOC_MPI_RELINKS", 0, 0) != 0;
-    const ANNEX: usize = setting!("MOC_MPI_ANNEX", 0, 0);
-    const FRAMES: usize = setting!("MOC_MPI_FRAMES", 0, 0);
+    moc_kernel::__settings!(items(KERNEL, spills = 1));
     const BACKGROUND: Option<Background> = Some(background::HOOKS);
 }

@@ -101,7 +101,7 @@ macro_rules! start {
             [u8; $crate::__private::longest_window::<$config>()],
         > = ::core::mem::MaybeUninit::uninit();
         #[used]
-        static __MOC_SETTINGS: [u32; 10] = $crate::__private::settings::<$config>();
+        static __MOC_SETTINGS: $crate::__private::Record = $crate::__private::settings::<$config>();
         static __MOC_STORAGE: $crate::__private::Storage<$config> =
             $crate::__private::Storage::new();
         __MOC_STORAGE.start()
@@ -111,7 +111,7 @@ macro_rules! start {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::crash::{crash, crash_if_supervised, guard};
-    pub use crate::life::{Storage, flush_and_go_on, launch, longest_window, settings};
+    pub use crate::life::{Record, Storage, flush_and_go_on, launch, longest_window, settings};
 }
 
 /// The program's name and then its arguments, each ended by a zero byte, as C wants them.

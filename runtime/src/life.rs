@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 
 use moc_board::report::{self, Kind};
 use moc_board::{Board, Needs};
-use moc_kernel::{Capacity, Cause, Config, Deadline, Error, Kernel};
+use moc_kernel::{Capacity, Cause, Config, Deadline, Error, Kernel, Settings};
 
 use crate::board::{Current, tell};
 use crate::mask::{Mask, masked};
@@ -162,23 +162,17 @@ fn needs<C: Config>(ranks: usize) -> Needs {
 }
 
 /// What the tool reads from a program that is to run beside others: the window that it needs, and
-/// the shared settings.
-pub const fn settings<C: Config>() -> [u32; 10] {
-    [
-        longest_window::<C>() as u32,
-        C::InlineWords::N as u32,
-        C::Ids::N as u32,
-        C::ScratchBytes::N as u32,
-        C::LINE as u32,
-        C::APP_VERSION,
-        match C::OLDEST_APP_VERSION {
-            Some(oldest) => oldest,
-            None => C::APP_VERSION,
-        },
-        C::RELINKS as u32,
-        C::ANNEX as u32,
-        C::FRAMES as u32,
-    ]
+/// the settings that a C program inherits.
+pub type Record = [u32; 1 + Settings::INHERITED];
+
+/// That record, for configuration `C`.
+pub const fn settings<C: Config>() -> Record {
+    let (mut record, mut at) = ([longest_window::<C>() as u32; 1 + Settings::INHERITED], 0);
+    while at < Settings::INHERITED {
+        record[1 + at] = Settings::inherited::<C>()[at].1;
+        at += 1;
+    }
+    record
 }
 
 /// Ends this rank. With status 0 it first waits until its messages have been received, unless it

@@ -11,13 +11,7 @@ use moc_kernel::{Config, Count, Standard};
 pub struct Services<const RANKS: usize>;
 
 impl<const RANKS: usize> Config for Services<RANKS> {
-    type Ranks = <Standard<RANKS> as Config>::Ranks;
-    type InlineWords = <Standard<RANKS> as Config>::InlineWords;
-    type Ids = <Standard<RANKS> as Config>::Ids;
-    type Receives = <Standard<RANKS> as Config>::Receives;
-    type Blocks = <Standard<RANKS> as Config>::Blocks;
-    type ContextWords = <Standard<RANKS> as Config>::ContextWords;
-    type ScratchBytes = <Standard<RANKS> as Config>::ScratchBytes;
+    moc_kernel::__settings!(counts_of(Standard<RANKS>));
     const RELINKS: bool = true;
     const ANNEX: usize = 3200;
 }

@@ -7,19 +7,6 @@ use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::build::Compiled;
 
-/// The C library's names for all but the first word, in the runtime's order.
-const NAMES: [&str; 9] = [
-    "MOC_MPI_INLINE_WORDS",
-    "MOC_MPI_IDS",
-    "MOC_MPI_SCRATCH_BYTES",
-    "MOC_MPI_LINE",
-    "MOC_MPI_APP_VERSION",
-    "MOC_MPI_OLDEST_APP_VERSION",
-    "MOC_MPI_RELINKS",
-    "MOC_MPI_ANNEX",
-    "MOC_MPI_FRAMES",
-];
-
 pub struct Settings {
     /// The bytes of window that it needs among the most ranks that it and the board allow.
     pub window: u32,
@@ -47,6 +34,7 @@ impl Settings {
         let (words, _) = record().with_context(lacking)?.as_chunks();
         let mut words = words.iter().copied().map(u32::from_le_bytes);
         let window = words.next().with_context(lacking)?;
-        Ok(Self { window, for_c: NAMES.into_iter().zip(words).collect() })
+        let names = moc_kernel::Settings::inherited::<moc_kernel::Small>().map(|(name, _)| name);
+        Ok(Self { window, for_c: names.into_iter().zip(words).collect() })
     }
 }
