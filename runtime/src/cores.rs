@@ -3,12 +3,11 @@
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use moc_board::Board;
 use moc_board::report::{self, Kind};
+use moc_board::{Board, given};
 use moc_hal::{CoreError, Program, Slot};
 
 use crate::board::Current;
-use crate::life::agreed_window;
 use crate::mask::masked;
 
 /// A bit for each rank that this boot has stopped. It changes under the mask.
@@ -53,7 +52,7 @@ impl moc_hal::Cores for Cores {
         let is_controlled = Current::rank() == 0 && (1..Current::ranks()).contains(&rank);
         let memory = is_controlled.then(|| Current::program_memory(rank))??;
         Some(match Current::images() {
-            Some(_) => Slot { board: Current::NAME, layout: agreed_window() as u32, memory },
+            Some(_) => Slot { board: Current::NAME, layout: given::window() as u32, memory },
             None => Slot { board: Current::NAME, layout: 0, memory: 0..0 },
         })
     }

@@ -5,7 +5,7 @@ use core::fmt;
 use core::mem::MaybeUninit;
 
 use moc_board::report::{self, Kind};
-use moc_board::{Board, Needs};
+use moc_board::{Board, Needs, given};
 use moc_kernel::{Capacity, Cause, Config, Deadline, Error, Kernel, Settings};
 
 use crate::board::{Current, tell};
@@ -141,14 +141,6 @@ pub fn launch<C: Config>(rank_main: fn() -> !) -> ! {
     Current::launch(rank_main, needs::<C>)
 }
 
-/// The longest window that any of the run's programs needs, or 0 if all ranks run this one.
-pub(crate) fn agreed_window() -> usize {
-    #[cfg(target_os = "none")]
-    return moc_board::linked::window();
-    #[cfg(not(target_os = "none"))]
-    std::env::var("MOC_WINDOW").map_or(0, |text| text.parse().unwrap_or(0))
-}
-
 /// The bytes of window among the most ranks that both the configuration and the board allow.
 pub const fn longest_window<C: Config>() -> usize {
     let most = if C::Ranks::N < MOST_RANKS { C::Ranks::N } else { MOST_RANKS };
@@ -158,7 +150,7 @@ pub const fn longest_window<C: Config>() -> usize {
 fn needs<C: Config>(ranks: usize) -> Needs {
     // The image has no room for more, and the kernel refuses to start with more.
     let ranks = ranks.min(C::Ranks::N);
-    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(agreed_window()), line: C::LINE }
+    Needs { window_bytes: moc_kernel::window_bytes::<C>(ranks).max(given::window()), line: C::LINE }
 }
 
 /// What the tool reads from a program that is to run beside others: the window that it needs, and

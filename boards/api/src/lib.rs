@@ -24,6 +24,8 @@
 #[cfg(all(target_os = "none", feature = "semihosting"))]
 #[allow(unsafe_code)]
 pub mod console;
+#[cfg(not(target_os = "none"))]
+pub mod launched;
 #[cfg(target_os = "none")]
 #[allow(unsafe_code)]
 pub mod linked;
@@ -42,6 +44,13 @@ use core::ops::Range;
 use core::time::Duration;
 
 use moc_hal::{CoreError, Deadline};
+
+/// What the tool has told this rank.
+#[cfg(not(target_os = "none"))]
+pub use crate::launched as given;
+/// What the tool has told this rank.
+#[cfg(target_os = "none")]
+pub use crate::linked as given;
 
 /// How long a rank has to take the interrupt that stops it. An emulated core may be kept waiting.
 pub const STOP_SECONDS: u64 = 2;
@@ -105,31 +114,18 @@ pub unsafe trait Board {
     }
 
     /// This rank.
-    #[cfg(not(target_os = "none"))]
-    fn rank() -> usize;
-
-    /// On bare metal, the tool has linked that into the image.
-    #[cfg(target_os = "none")]
     fn rank() -> usize {
-        linked::rank()
+        given::rank()
     }
 
     /// How many ranks run.
-    #[cfg(not(target_os = "none"))]
-    fn ranks() -> usize;
-
-    /// On bare metal, the tool has linked that into the image.
-    #[cfg(target_os = "none")]
     fn ranks() -> usize {
-        linked::ranks()
+        given::ranks()
     }
 
     /// Which of the programs of `a : b` this rank runs, counted from 0.
     fn program() -> usize {
-        #[cfg(target_os = "none")]
-        return linked::program();
-        #[cfg(not(target_os = "none"))]
-        0
+        given::program()
     }
 
     /// Where this rank runs, once it has started, unless all ranks are on one chip.
@@ -138,13 +134,8 @@ pub unsafe trait Board {
     }
 
     /// The program's name and then its arguments, each in UTF-8 and ended by a zero byte.
-    #[cfg(not(target_os = "none"))]
-    fn arguments() -> &'static [u8];
-
-    /// On bare metal, the tool has linked that into the image.
-    #[cfg(target_os = "none")]
     fn arguments() -> &'static [u8] {
-        linked::arguments()
+        given::arguments()
     }
 
     /// Makes this rank's HAL. On bare metal, the section `.moc.window` reserves room for one
@@ -159,7 +150,14 @@ pub unsafe trait Board {
     fn report(record: &[u8]);
 
     /// Reads the tool's standard input, and gives the count: 0 at its end. Only rank 0 calls it.
+    #[cfg(target_os = "none")]
     fn read_input(into: &mut [u8]) -> usize;
+
+    /// Reads the tool's standard input, and gives the count: 0 at its end. Only rank 0 calls it.
+    #[cfg(not(target_os = "none"))]
+    fn read_input(into: &mut [u8]) -> usize {
+        launched::read_input(into)
+    }
 
     /// Tells whoever would miss this rank that it is done with its kernel. The program goes on, and
     /// may end without a [`halt`](Self::halt).
@@ -213,13 +211,8 @@ pub unsafe trait Board {
     fn wake();
 
     /// The run's loadable images, one after the other, if it is one that may load any.
-    #[cfg(not(target_os = "none"))]
-    fn images() -> Option<&'static [u8]>;
-
-    /// On bare metal, the tool has linked that into the image.
-    #[cfg(target_os = "none")]
     fn images() -> Option<&'static [u8]> {
-        linked::images()
+        given::images()
     }
 
     /// See [`Slot::memory`](moc_hal::Slot::memory), or `None` on a board with no control of its cores.

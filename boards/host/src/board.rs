@@ -5,10 +5,8 @@
 //! listened would cost every ringer a system call. So a peer that restarts waits for this rank's
 //! next call.
 
-use std::ffi::OsString;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
-use std::{env, io};
 
 use moc_board::Needs;
 use moc_hal::{Deadline, MAX_RANKS};
@@ -63,24 +61,6 @@ unsafe impl moc_board::Board for Board {
         rank_main()
     }
 
-    fn rank() -> usize {
-        process::rank()
-    }
-
-    fn ranks() -> usize {
-        process::ranks()
-    }
-
-    fn program() -> usize {
-        env::var("MOC_PROGRAM").map_or(0, |text| text.parse().unwrap_or(0))
-    }
-
-    fn arguments() -> &'static [u8] {
-        static ARGUMENTS: spin::Once<Vec<u8>> = spin::Once::new();
-        let ended = |argument: OsString| argument.into_encoded_bytes().into_iter().chain([0]);
-        ARGUMENTS.call_once(|| env::args_os().flat_map(ended).collect())
-    }
-
     unsafe fn start(needs: Needs) -> Host {
         // SAFETY: the caller comes here at most once in each boot.
         unsafe { process::start(needs) }
@@ -88,10 +68,6 @@ unsafe impl moc_board::Board for Board {
 
     fn report(record: &[u8]) {
         process::report(record);
-    }
-
-    fn read_input(into: &mut [u8]) -> usize {
-        io::Read::read(&mut io::stdin(), into).unwrap_or(0)
     }
 
     fn halt(status: u8) -> ! {
@@ -143,10 +119,6 @@ unsafe impl moc_board::Board for Board {
         if WOKEN.swap(1, Ordering::SeqCst) == 0 {
             system::wake_all(&WOKEN);
         }
-    }
-
-    fn images() -> Option<&'static [u8]> {
-        process::images()
     }
 
     /// A program is the bytes of an executable.

@@ -20,14 +20,6 @@ pub(crate) fn expect_launch() {
     refuse()
 }
 
-pub(crate) fn rank() -> usize {
-    0
-}
-
-pub(crate) fn ranks() -> usize {
-    refuse()
-}
-
 /// # Safety
 ///
 /// It asks nothing, and is `unsafe` to match Linux's.
@@ -44,10 +36,6 @@ pub(crate) fn halt(status: u8) -> ! {
 
 pub(crate) fn reboot() -> ! {
     refuse()
-}
-
-pub(crate) fn images() -> Option<&'static [u8]> {
-    None
 }
 
 pub(crate) fn boot_count() -> u32 {

@@ -1,14 +1,14 @@
 //! A rank as a process that the tool has started, or as one that is alone in its world.
 
 use std::io::Write;
-use std::os::fd::{BorrowedFd, IntoRawFd, RawFd};
+use std::os::fd::{BorrowedFd, IntoRawFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fmt, io, process};
 
 use moc_board::Needs;
+use moc_board::launched::{Launch, rank};
 use moc_board::report::{self, Kind};
-use moc_hal::MAX_RANKS;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{PTracer, getppid, set_ptracer};
 
@@ -16,65 +16,33 @@ use crate::hal::{Chip, Host};
 use crate::mailbox::Mailbox;
 use crate::{control, exec, linux, mask, timer};
 
-/// What the tool puts in `MOC_LAUNCH`: the first four of these, with commas.
-struct Launch {
-    rank: usize,
-    ranks: usize,
-    memory: RawFd,
-    report: RawFd,
-    /// Whether the run may load images. It is read here, since a signal handler must not.
-    has_images: bool,
-}
-
-/// The file of loadable images, in a run that may load any.
-const IMAGES: &str = "MOC_IMAGES";
-
-static LAUNCH: spin::Once<Option<Launch>> = spin::Once::new();
 static CHIP: spin::Once<Chip> = spin::Once::new();
 
-impl Launch {
-    fn parse(text: &str) -> Option<Self> {
-        let numbers: Option<Vec<u16>> = text.split(',').map(|part| part.parse().ok()).collect();
-        let [rank, ranks, memory, report] = numbers?.try_into().ok()?;
-        (rank < ranks && usize::from(ranks) <= MAX_RANKS).then(|| Self {
-            rank: rank.into(),
-            ranks: ranks.into(),
-            memory: memory.into(),
-            report: report.into(),
-            has_images: env::var_os(IMAGES).is_some(),
-        })
-    }
+fn launch() -> &'static Launch {
+    static ALONE: spin::Once<Launch> = spin::Once::new();
+    Launch::find().unwrap_or_else(|| ALONE.call_once(alone))
+}
 
-    /// `None` in a process that the tool did not start, such as a unit test.
-    fn find() -> Option<&'static Self> {
-        LAUNCH.call_once(|| Self::parse(&env::var("MOC_LAUNCH").ok()?)).as_ref()
-    }
+/// A world of one, which is what MPI makes of a program that is started without a launcher.
+fn alone() -> Launch {
+    let memory = memfd_create(c"moc", MemfdFlags::CLOEXEC)
+        .unwrap_or_else(|error| fail(format_args!("cannot make its memory: {error}")))
+        .into_raw_fd();
+    Launch { rank: 0, ranks: 1, memory, report: -1, has_images: false }
+}
 
-    fn get() -> &'static Self {
-        static ALONE: spin::Once<Launch> = spin::Once::new();
-        Self::find().unwrap_or_else(|| ALONE.call_once(Self::alone))
-    }
-
-    /// A world of one, which is what MPI makes of a program that is started without a launcher.
-    fn alone() -> Self {
-        let memory = memfd_create(c"moc", MemfdFlags::CLOEXEC)
-            .unwrap_or_else(|error| fail(format_args!("cannot make its memory: {error}")))
-            .into_raw_fd();
-        Self { rank: 0, ranks: 1, memory, report: -1, has_images: false }
-    }
-
-    fn map(&self, window_len: usize) -> Chip {
-        // SAFETY: the descriptor is this process's from the tool or from `alone`, and is never closed.
-        let file = unsafe { BorrowedFd::borrow_raw(self.memory) };
-        // SAFETY: the mapping is never undone, and the file was made for the ranks alone.
-        unsafe { Chip::map(self.ranks, window_len, |len| linux::map(Some(file), len)) }
-            .unwrap_or_else(|error| fail(format_args!("cannot map its shared memory: {error}")))
-    }
+fn map(window_len: usize) -> Chip {
+    let launch = launch();
+    // SAFETY: the descriptor is this process's from the tool or from `alone`, and is never closed.
+    let file = unsafe { BorrowedFd::borrow_raw(launch.memory) };
+    // SAFETY: the mapping is never undone, and the file was made for the ranks alone.
+    unsafe { Chip::map(launch.ranks, window_len, |len| linux::map(Some(file), len)) }
+        .unwrap_or_else(|error| fail(format_args!("cannot map its shared memory: {error}")))
 }
 
 fn mailbox() -> &'static Mailbox {
     static MAILBOX: spin::Once<&Mailbox> = spin::Once::new();
-    MAILBOX.call_once(|| &Launch::get().map(0).mailboxes[Launch::get().rank])
+    MAILBOX.call_once(|| &map(0).mailboxes[rank()])
 }
 
 pub(crate) fn fail(cause: fmt::Arguments<'_>) -> ! {
@@ -99,41 +67,31 @@ pub(crate) fn expect_launch() {
     }
 }
 
-pub(crate) fn rank() -> usize {
-    Launch::find().map_or(0, |launch| launch.rank)
-}
-
-pub(crate) fn ranks() -> usize {
-    Launch::get().ranks
-}
-
 /// # Safety
 ///
 /// Called at most once for each boot.
 pub(crate) unsafe fn start(needs: Needs) -> Host {
-    let launch = Launch::get();
-    let chip = *CHIP.call_once(|| launch.map(needs.window_bytes));
+    let chip = *CHIP.call_once(|| map(needs.window_bytes));
     if env::var_os("MOC_GDB").is_some() && boot_count() == 0 {
         wait_for_debugger();
     }
-    if launch.rank != 0 {
-        control::listen(chip, launch.rank, || {});
+    if rank() != 0 {
+        control::listen(chip, rank(), || {});
     }
     if Launch::find().is_some() {
         // Under Yama, this lets the tool's other children read this process.
         let _ = set_ptracer(getppid().map_or(PTracer::None, PTracer::ProcessID));
     }
     // SAFETY: there is one process for each rank, and the caller comes here once.
-    unsafe { Host::new(chip, launch.rank) }
+    unsafe { Host::new(chip, rank()) }
 }
 
 /// Lets rank 0 stop, load and start this rank, whose kernel has its window elsewhere.
 pub(crate) fn share_control(before_exec: fn()) {
-    let launch = Launch::get();
     // A stop voids the start of a window, so there is a page for it.
-    let chip = *CHIP.call_once(|| launch.map(1));
-    if launch.rank != 0 {
-        control::listen(chip, launch.rank, before_exec);
+    let chip = *CHIP.call_once(|| map(1));
+    if rank() != 0 {
+        control::listen(chip, rank(), before_exec);
     }
     mailbox().process.store(process::id().cast_signed(), Ordering::Release);
 }
@@ -180,11 +138,6 @@ pub(crate) fn reboot() -> ! {
         unsafe { moc_hal::void_incarnation(chip.window(rank())) };
     }
     fail(format_args!("cannot reboot: {}", exec::exec(exec::SAME)))
-}
-
-pub(crate) fn images() -> Option<&'static [u8]> {
-    static STORE: spin::Once<Option<Vec<u8>>> = spin::Once::new();
-    STORE.call_once(|| std::fs::read(env::var_os(IMAGES)?).ok()).as_deref()
 }
 
 /// The chip, once this rank has started.

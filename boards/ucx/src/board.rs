@@ -206,18 +206,6 @@ unsafe impl moc_board::Board for Board {
         unsafe { Host::unmask() }
     }
 
-    fn arguments() -> &'static [u8] {
-        Host::arguments()
-    }
-
-    fn read_input(into: &mut [u8]) -> usize {
-        Host::read_input(into)
-    }
-
-    fn images() -> Option<&'static [u8]> {
-        Host::images()
-    }
-
     /// No order and no program crosses the network, so only the tool's ranks are controlled.
     fn program_memory(rank: usize) -> Option<Range<u32>> {
         folder().and(Host::program_memory(rank))

@@ -10,8 +10,7 @@ mod store;
 
 use std::env;
 
-use moc_board::Board;
-use moc_host::Board as Host;
+use moc_board::launched;
 
 pub(crate) use self::folder::Folder;
 use self::outside::{CARDS, Outside, SITES};
@@ -36,9 +35,9 @@ pub(crate) struct Launch {
 impl Launch {
     pub(crate) fn find() -> Result<Self> {
         if let Some(path) = env::var_os("MOC_UCX") {
-            let (rank, ranks) = (Host::rank(), Host::ranks());
+            let (rank, ranks) = (launched::rank(), launched::ranks());
             let launcher = Launcher::Tool(Box::new(Folder::open(path.as_ref(), rank)));
-            return Ok(Self { rank, ranks, program: Host::program(), launcher });
+            return Ok(Self { rank, ranks, program: launched::program(), launcher });
         }
         let Joined { rank, ranks, program, store } = if env::var_os("PMI_FD").is_some() {
             pmi::open().map_err(|why| format!("cannot talk to its launcher by PMI: {why}"))

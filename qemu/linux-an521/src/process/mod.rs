@@ -37,18 +37,6 @@ unsafe impl moc_board::Board for Board {
         Host::launch(rank_main, needs)
     }
 
-    fn rank() -> usize {
-        Host::rank()
-    }
-
-    fn ranks() -> usize {
-        Host::ranks()
-    }
-
-    fn arguments() -> &'static [u8] {
-        Host::arguments()
-    }
-
     unsafe fn start(_: Needs) -> Port {
         // SAFETY: the caller comes here once for each boot.
         let connected = unsafe { Machine::connect() };
@@ -62,10 +50,6 @@ unsafe impl moc_board::Board for Board {
 
     fn report(record: &[u8]) {
         Host::report(record);
-    }
-
-    fn read_input(into: &mut [u8]) -> usize {
-        Host::read_input(into)
     }
 
     fn halt(status: u8) -> ! {
@@ -100,10 +84,6 @@ unsafe impl moc_board::Board for Board {
 
     fn wake() {
         Host::wake();
-    }
-
-    fn images() -> Option<&'static [u8]> {
-        Host::images()
     }
 
     fn program_memory(_: usize) -> Option<Range<u32>> {
