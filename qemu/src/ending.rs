@@ -5,6 +5,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::{fmt, io};
 
 use anyhow::Result;
+use signal_hook::consts::SIGPIPE;
 
 use crate::cleanup;
 use crate::voice::say;
@@ -41,7 +42,7 @@ pub fn after(command: impl FnOnce() -> Result<()>) -> ExitCode {
     // A reader that has seen enough, such as `head`, wants no complaint.
     let is_unread = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     if error.downcast_ref().is_some_and(is_unread) {
-        return ExitCode::from(128 + libc::SIGPIPE as u8);
+        return ExitCode::from(128 + SIGPIPE as u8);
     }
     let sentence = format!("{error:#}");
     if !sentence.is_empty() {

@@ -8,6 +8,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::Result;
+use signal_hook::consts::SIGKILL;
 
 use crate::cleanup::Process;
 use crate::os;
@@ -80,7 +81,7 @@ impl Machine {
     /// Says whether the process has been replaced.
     fn restart(&mut self, Ended { rank, status }: &Ended) -> Result<bool> {
         let place = self.restarts.iter().position(|(known, _)| Some(*known) == *rank);
-        let Some(place) = place.filter(|_| status.signal() == Some(libc::SIGKILL)) else {
+        let Some(place) = place.filter(|_| status.signal() == Some(SIGKILL)) else {
             return Ok(false);
         };
         let (rank, mut command) = self.restarts.remove(place);

@@ -4,12 +4,13 @@
 //! this crate. A program's `main` never returns, so each adds itself to a list and calls the next
 //! one's. The last gets the whole list.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{OsString, c_void};
+use std::mem::ManuallyDrop;
 use std::ops::Range;
-use std::os::unix::ffi::OsStringExt;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{env, mem, ptr};
 
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use moc_board::Needs;
 
 use crate::core::Core;
@@ -46,12 +47,12 @@ pub(crate) fn earlier() -> (Vec<Image>, usize) {
 }
 
 /// The first rank and the file of the program that follows `list`.
-fn next(list: &[Image]) -> Option<(usize, CString)> {
+fn next(list: &[Image]) -> Option<(usize, OsString)> {
     let file = |rank| env::var_os(format!("MOC_SIM_FILE_{rank}"));
     let current = list.last()?.first_rank;
     let rank = (current + 1..=u8::MAX.into())
         .find(|&rank| file(rank).is_some() && file(rank) != file(current))?;
-    Some((rank, CString::new(file(rank)?.into_vec()).ok()?))
+    Some((rank, file(rank)?))
 }
 
 /// Goes on in the next program. It returns if there is none, or with a rank and its complaint.
@@ -60,13 +61,13 @@ pub(crate) fn pass_on(list: Vec<Image>) -> Result<Vec<Image>, (usize, String)> {
     // SAFETY: the tool names a program that `moc-rt` has made, in which the symbols are what they
     // are here. Its types are used only once its source is known to be this one.
     unsafe {
-        let program = libc::dlopen(file.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-        if program.is_null() {
-            let cause = CStr::from_ptr(libc::dlerror()).to_string_lossy();
-            return Err((rank, format!("cannot be loaded: {cause}")));
-        }
-        let [source, earlier, main] = [c"MOC_SIM_SOURCE", c"MOC_SIM_EARLIER", c"main"]
-            .map(|name| libc::dlsym(program, name.as_ptr()));
+        let program = Library::open(Some(file), RTLD_NOW | RTLD_LOCAL)
+            .map(ManuallyDrop::new)
+            .map_err(|cause| (rank, format!("cannot be loaded: {cause}")))?;
+        let find = |name: &str| {
+            program.get::<*mut c_void>(name.as_bytes()).map_or(ptr::null_mut(), |it| *it)
+        };
+        let [source, earlier, main] = ["MOC_SIM_SOURCE", "MOC_SIM_EARLIER", "main"].map(find);
         if source.cast::<[u8; 4096]>().as_ref() != Some(&MOC_SIM_SOURCE) {
             let cause = "depends on another copy of MOC than rank 0, and one simulator runs both";
             return Err((rank, cause.to_owned()));

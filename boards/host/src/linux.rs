@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use moc_hal::{Direction, Transfer};
 use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
 use rustix::thread::{
     CpuSet, MembarrierCommand, futex, membarrier, sched_getaffinity, sched_setaffinity,
@@ -79,7 +80,9 @@ pub(crate) unsafe fn copy_with(process: i32, transfer: Transfer) -> io::Result<u
     // SAFETY: both ends are as the caller says, and the system checks that the far one is mapped.
     let copied = unsafe { call(process, &local, 1, &remote, 1, 0) };
     usize::try_from(copied).map_err(|_| match io::Error::last_os_error() {
-        error if error.raw_os_error() == Some(libc::ESRCH) => io::ErrorKind::NotFound.into(),
+        error if Errno::from_io_error(&error) == Some(Errno::SRCH) => {
+            io::ErrorKind::NotFound.into()
+        }
         error => error,
     })
 }

@@ -85,14 +85,15 @@ unsafe impl Dma for Reader {
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use moc_hal::Direction;
+    use rustix::io::Errno;
 
     use super::*;
     use crate::linux;
 
     /// A reader whose call has just failed for peer 1.
-    fn after(errno: i32) -> Reader {
+    fn after(errno: Errno) -> Reader {
         let reader = Reader::new(Box::leak(Box::default()));
-        assert!(!reader.get(1, 8, |_| Err(io::Error::from_raw_os_error(errno))));
+        assert!(!reader.get(1, 8, |_| Err(errno.into())));
         reader
     }
 
@@ -111,7 +112,7 @@ mod tests {
 
     #[test]
     fn a_peer_that_may_not_be_read_is_not_tried_again_until_it_reboots() {
-        for reader in [libc::EPERM, libc::EACCES].map(after) {
+        for reader in [Errno::PERM, Errno::ACCESS].map(after) {
             assert_eq!([tries(&reader), tries(&reader)], [[false, true]; 2]);
             reader.mailboxes[1].boots.fetch_add(1, Ordering::Relaxed);
             assert_eq!(tries(&reader), [true, true]);
@@ -120,12 +121,12 @@ mod tests {
 
     #[test]
     fn a_call_that_the_system_lacks_is_not_tried_again_for_any_peer() {
-        assert_eq!(tries(&after(libc::ENOSYS)), [false, false]);
+        assert_eq!(tries(&after(Errno::NOSYS)), [false, false]);
     }
 
     #[test]
     fn a_passing_failure_or_a_short_copy_is_forgotten() {
-        for reader in [libc::EFAULT, libc::ENOMEM, libc::EINTR].map(after) {
+        for reader in [Errno::FAULT, Errno::NOMEM, Errno::INTR].map(after) {
             assert!(!reader.get(1, 8, |_| Ok(4)));
             assert_eq!(tries(&reader), [true, true]);
         }

@@ -94,7 +94,7 @@ fn create_timer() -> io::Result<usize> {
         let mut event: libc::sigevent = std::mem::zeroed();
         event.sigev_notify = libc::SIGEV_THREAD_ID;
         event.sigev_signo = signal();
-        event.sigev_notify_thread_id = libc::gettid();
+        event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_pid();
         let mut id = std::mem::zeroed();
         match libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut id) {
             0 => Ok(id as usize),

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
 
 use moc_board::report::{self, Kind, Record};
+use rustix::pipe::PIPE_BUF;
 
 use crate::lock::lock;
 use crate::os;
@@ -15,7 +16,7 @@ const STDOUT: RawFd = 1;
 const STDERR: RawFd = 2;
 
 /// It is printed in one piece if a pipe takes that, so that those of several ranks do not mix.
-static CAUSE: Mutex<heapless::Vec<u8, { libc::PIPE_BUF }>> = Mutex::new(heapless::Vec::new());
+static CAUSE: Mutex<heapless::Vec<u8, PIPE_BUF>> = Mutex::new(heapless::Vec::new());
 
 /// The pipe to `moc log`, which has the strings that `defmt` leaves out of a program.
 pub(crate) fn decoder() -> Option<RawFd> {

@@ -4,9 +4,10 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::time::Duration;
-use std::{env, io, mem, ptr, thread};
+use std::{env, fs, io, mem, ptr, thread};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::io::{ioctl_fionread, retry_on_intr};
 use rustix::thread::futex;
 use rustix::time::{ClockId, Timespec, clock_gettime};
 
@@ -59,27 +60,25 @@ impl Event {
     }
 }
 
-/// Writes with no lock or buffer, as a signal handler must.
+/// A standard stream, or the pipe that `moc log` has passed on.
+fn inherited(descriptor: RawFd) -> Option<BorrowedFd<'static>> {
+    // SAFETY: this process was started with it, and MOC never closes it.
+    (descriptor >= 0).then(|| unsafe { BorrowedFd::borrow_raw(descriptor) })
+}
+
+/// Writes to an inherited descriptor with no lock or buffer, as a signal handler must.
 pub(crate) fn write(descriptor: RawFd, mut bytes: &[u8]) {
+    let Some(file) = inherited(descriptor) else { return };
     while !bytes.is_empty() {
-        // SAFETY: the call only reads the bytes.
-        let written = unsafe { libc::write(descriptor, bytes.as_ptr().cast(), bytes.len()) };
-        match usize::try_from(written) {
-            Ok(len) => bytes = &bytes[len..],
-            Err(_) if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
-            Err(_) => return,
-        }
+        let Ok(len) = retry_on_intr(|| rustix::io::write(file, bytes)) else { return };
+        bytes = &bytes[len..];
     }
 }
 
-/// Waits until the reader of a pipe has taken all that is in it, or for a second.
+/// Waits until the reader of an inherited pipe has taken all that is in it, or for a second.
 pub(crate) fn drain(pipe: RawFd) {
-    let (limit, mut unread) = (now() + Duration::from_secs(1), 0 as c_int);
-    // SAFETY: the call writes only the count.
-    while unsafe { libc::ioctl(pipe, libc::FIONREAD, &mut unread) } == 0
-        && unread > 0
-        && now() < limit
-    {
+    let (Some(pipe), limit) = (inherited(pipe), now() + Duration::from_secs(1)) else { return };
+    while ioctl_fionread(pipe).is_ok_and(|unread| unread > 0) && now() < limit {
         thread::sleep(Duration::from_millis(1));
     }
 }
@@ -131,12 +130,13 @@ pub(crate) fn without_signals<R>(start: impl FnOnce() -> R) -> R {
 
 /// The descriptors that are open now, in order.
 pub(crate) fn descriptors() -> Vec<RawFd> {
-    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let entries = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let mut listed: Vec<_> =
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     listed.sort_unstable();
-    // SAFETY: the call touches no memory. It fails for the descriptor of the listing itself.
-    listed.into_iter().filter(|&it| unsafe { libc::fcntl(it, libc::F_GETFD) } >= 0).collect()
+    // The descriptor of the listing itself has gone by now.
+    listed.retain(|it| fs::symlink_metadata(format!("/proc/self/fd/{it}")).is_ok());
+    listed
 }
 
 /// Has an `exec` close every descriptor but the `kept` ones, which are in order. A signal handler may

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
+use signal_hook::consts::{SIGKILL, SIGQUIT, SIGTERM};
+
 use crate::{BOARDS, Desk, Said};
 
 fn commit(board: &str, fault: &str) -> Said {
@@ -117,7 +119,7 @@ fn a_message_that_nobody_receives_fails_the_run_and_does_not_hang_it() {
 #[test]
 fn no_process_outlives_a_tool_that_is_signalled() {
     for board in ["host", "sifive-u"] {
-        for signal in [libc::SIGTERM, libc::SIGQUIT, libc::SIGKILL] {
+        for signal in [SIGTERM, SIGQUIT, SIGKILL] {
             let desk = Desk::new();
             let run = desk.run(board, "runtime -- hang");
             // A background job inherits a deafness to SIGQUIT.
@@ -130,7 +132,7 @@ fn no_process_outlives_a_tool_that_is_signalled() {
             let kill = format!("kill -{signal} {}", tool.id());
             assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
             assert_eq!(tool.wait().unwrap().signal(), Some(signal));
-            if signal != libc::SIGKILL {
+            if signal != SIGKILL {
                 desk.assert_tidy();
             }
             // A tool that is killed outright cannot wait for its children.

@@ -11,6 +11,7 @@ use libc::{
 use moc_kernel::Deadline;
 use moc_linux::World;
 use moc_services::{Node, Plain, Reserve, Services, WhenFull, endpoint};
+use rustix::mm::{MprotectFlags, mprotect};
 
 use crate::rig::{self, BYTES};
 
@@ -119,7 +120,7 @@ fn every_access_to_shared_memory_is_an_aligned_word() {
         action.sa_sigaction = on_fault as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO;
         assert_eq!(libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut()), 0);
-        assert_eq!(libc::mprotect(watched.bytes().cast(), BYTES, libc::PROT_NONE), 0);
+        mprotect(watched.bytes().cast(), BYTES, MprotectFlags::empty()).unwrap();
     }
     rig::pair_over([watched, open], exercise, exercise);
     println!("{} accesses", WORDS.load(SeqCst));

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use beside_linux::rpmsg::{ECHO, Order, Style, TTY};
+use rustix::io::Errno;
 
 use crate::devices::{Firmware, channel, eventually, shell};
 use crate::{table, traffic};
@@ -84,7 +85,7 @@ pub fn recovers(firmware: &mut Firmware) {
     firmware.order(Order::Trace(1));
     firmware.begin(Order::Crash);
     let end = (&firmware.control.0).read(&mut [0; 16]).unwrap_err();
-    assert_eq!(end.raw_os_error(), Some(libc::EPIPE));
+    assert_eq!(Errno::from_io_error(&end), Some(Errno::PIPE));
     eventually(|| shell("dmesg").contains("is now up").then_some(()));
     assert_eq!(reopen(firmware)[..3], [0; 3]);
     assert_eq!(table::debugfs("trace0"), "boot 0\n");

@@ -1,9 +1,9 @@
 //! The name service, and the endpoints that Linux makes.
 
 use std::fs;
-use std::io::Write;
 
 use beside_linux::rpmsg::{MANY, MANY_COUNT, Order, UNNAMED};
+use rustix::io::Errno;
 
 use crate::devices::{Device, Firmware, channel, eventually, names_in};
 use crate::os::{Request, request};
@@ -34,7 +34,7 @@ pub fn many_come_and_go(firmware: &mut Firmware) {
     firmware.finish();
     for (address, device) in &devices {
         eventually(|| (!channel("rpmsg-raw", *address).exists()).then_some(()));
-        assert_eq!((&device.0).write(b"late").unwrap_err().raw_os_error(), Some(libc::EPIPE));
+        assert_eq!(rustix::io::write(&device.0, b"late"), Err(Errno::PIPE));
     }
 }
 

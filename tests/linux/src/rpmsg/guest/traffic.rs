@@ -5,6 +5,7 @@ use std::thread;
 
 use beside_linux::rpmsg::Style::*;
 use beside_linux::rpmsg::{BLOCKING_TTY, BUFFERS, LONGEST, Order, Style, TTY, pattern};
+use rustix::io::Errno;
 
 use crate::devices::{Device, Firmware, channel, eventually, names_in, shell};
 
@@ -28,7 +29,7 @@ pub fn every_length_passes(firmware: &mut Firmware) {
 
 pub fn too_long_is_refused(firmware: &mut Firmware) {
     let refusal = (&firmware.echo.0).write(&[0; LONGEST + 1]).unwrap_err();
-    assert_eq!(refusal.raw_os_error(), Some(libc::EMSGSIZE));
+    assert_eq!(Errno::from_io_error(&refusal), Some(Errno::MSGSIZE));
     assert_eq!(firmware.order(Order::Overfill), [496, 496, 0, 0]);
 }
 
@@ -54,7 +55,7 @@ pub fn stream(address: u32, len: usize) {
             while !rest.is_empty() {
                 // This driver does not wait for a buffer.
                 rest = &rest[eventually(|| match (&tty.0).write(rest) {
-                    Err(error) if error.raw_os_error() == Some(libc::ENOMEM) => None,
+                    Err(error) if Errno::from_io_error(&error) == Some(Errno::NOMEM) => None,
                     written => Some(written.unwrap()),
                 })..];
             }
