@@ -7,6 +7,7 @@ use core::time::Duration;
 use moc_conformance::Handler;
 use moc_kernel::{Error, Outbox};
 use moc_rt::{DefaultConfig, Hal};
+use static_cell::ConstStaticCell;
 
 moc_rt::main!(run);
 
@@ -39,16 +40,14 @@ fn run(world: &'static moc_rt::World) -> Result<(), Error> {
 
 #[allow(unsafe_code)]
 fn interrupts(world: &'static moc_rt::World, workspace: &mut [u32]) -> Result<(), Error> {
-    static mut OUTBOX: Outbox<DefaultConfig, 2> = Outbox::new();
+    static OUTBOX: ConstStaticCell<Outbox<DefaultConfig, 2>> = ConstStaticCell::new(Outbox::new());
     static mut HANDLER: Option<Handler<DefaultConfig, Hal>> = None;
     fn tick() {
         let handler = &raw const HANDLER;
         // SAFETY: it changes only while the timer is stopped.
         unsafe { &*handler }.iter().for_each(Handler::tick);
     }
-    let outbox = &raw mut OUTBOX;
-    // SAFETY: this is called once, and nothing else names the outbox.
-    moc_conformance::run_interrupts(world, workspace, unsafe { &mut *outbox }, &mut |handler| {
+    moc_conformance::run_interrupts(world, workspace, OUTBOX.take(), &mut |handler| {
         moc_rt::stop_timer();
         if handler.is_some() {
             // SAFETY: the timer is stopped.

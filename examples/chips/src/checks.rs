@@ -5,6 +5,7 @@ use embassy_time_driver::{TICK_HZ, now};
 use moc_conformance::Handler;
 use moc_hal::SharedRam;
 use moc_kernel::{Error, Outbox};
+use static_cell::StaticCell;
 
 use crate::console::say;
 use crate::port::{Port, call_at};
@@ -18,8 +19,8 @@ unsafe extern "C" {
 static mut HANDLER: Option<Handler<Tables, SharedRam<Port>>> = None;
 
 pub fn run(world: &'static World) -> Result<(), Error> {
-    let outbox = cortex_m::singleton!(: Outbox<Tables, 2> = Outbox::new());
-    let outbox = outbox.expect("it is called once");
+    static OUTBOX: StaticCell<Outbox<Tables, 2>> = StaticCell::new();
+    let outbox = OUTBOX.init_with(Outbox::new);
     let (start, end) = (&raw mut _workspace_start, &raw mut _workspace_end);
     let words = (end.addr() - start.addr()) / 4;
     // SAFETY: `layout.x` keeps these words clear of the stack, and only one call gets this far.

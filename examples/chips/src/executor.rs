@@ -4,6 +4,7 @@
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use embassy_executor::{Spawner, raw::Executor};
+use static_cell::StaticCell;
 
 static HAS_WORK: AtomicBool = AtomicBool::new(false);
 
@@ -14,8 +15,8 @@ fn pend(_context: *mut ()) {
 }
 
 pub fn run(wait: fn(), spawn: impl FnOnce(Spawner)) -> ! {
-    let executor = cortex_m::singleton!(: Executor = Executor::new(core::ptr::null_mut()));
-    let executor = &*executor.expect("it is called once");
+    static EXECUTOR: StaticCell<Executor> = StaticCell::new();
+    let executor = &*EXECUTOR.init(Executor::new(core::ptr::null_mut()));
     spawn(executor.spawner());
     loop {
         // SAFETY: only this loop polls it, and never from within a poll.

@@ -21,10 +21,9 @@ mod console;
 mod executor;
 mod port;
 
-use core::mem::MaybeUninit;
-
 use moc_hal::SharedRam;
 use moc_kernel::{Communicator, Kernel, Standard};
+use static_cell::StaticCell;
 
 use crate::port::Port;
 pub use crate::port::{Core, on_ring, wait_for_interrupt};
@@ -52,10 +51,10 @@ pub unsafe fn run(core: &'static Core) -> ! {
     // never calls one.
     let hal = unsafe { SharedRam::new(shared, core.rank, 2, Port::listen(core)) };
 
-    let storage = cortex_m::singleton!(: MaybeUninit<Kernel<Tables, SharedRam<Port>>> = MaybeUninit::uninit());
-    let world = Kernel::start(storage.expect("it is called once"), hal);
-    let world = world.unwrap_or_else(|error| panic!("{error}"));
-    let world = &*cortex_m::singleton!(: World = world).expect("it is called once");
+    static KERNEL: StaticCell<Kernel<Tables, SharedRam<Port>>> = StaticCell::new();
+    static WORLD: StaticCell<World> = StaticCell::new();
+    let world = Kernel::start(KERNEL.uninit(), hal).unwrap_or_else(|error| panic!("{error}"));
+    let world = &*WORLD.init(world);
 
     #[cfg(feature = "conformance")]
     checks::run(world).unwrap_or_else(|error| panic!("{error}"));

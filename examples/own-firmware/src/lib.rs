@@ -4,11 +4,10 @@
 mod clock;
 mod port;
 
-use core::mem::MaybeUninit;
-
 use moc_hal::SharedRam;
 use moc_kernel::{Communicator, Kernel, Rank, Standard, Tag};
 use semihosting as _;
+use static_cell::StaticCell;
 
 use crate::port::Port;
 
@@ -49,9 +48,8 @@ pub fn start() -> Communicator<Tables, Chip> {
     // once. The port never calls the kernel.
     let hal = unsafe { SharedRam::new(shared, core() as u8, 2, Port) };
 
-    let storage = cortex_m::singleton!(: MaybeUninit<Kernel<Tables, Chip>> = MaybeUninit::uninit());
-    let world = Kernel::start(storage.expect("it is started once"), hal);
-    let world = world.unwrap_or_else(|error| panic!("{error}"));
+    static KERNEL: StaticCell<Kernel<Tables, Chip>> = StaticCell::new();
+    let world = Kernel::start(KERNEL.uninit(), hal).unwrap_or_else(|error| panic!("{error}"));
     #[cfg(feature = "conformance")]
     check(&world);
     world

@@ -9,12 +9,12 @@ mod port;
 mod services;
 
 use core::convert::Infallible;
-use core::mem::MaybeUninit;
 use core::ptr::slice_from_raw_parts_mut;
 
 use moc_hal::SharedRam;
 use moc_kernel::{Any, Communicator, Deadline, Error, InPlace, Kernel, Rank, Standard, Tag, op};
 use semihosting as _;
+use static_cell::StaticCell;
 
 use crate::port::Port;
 
@@ -44,9 +44,8 @@ fn main() -> ! {
     let both_cores = slice_from_raw_parts_mut(0x3800_0000 as *mut u8, 2 << 20);
     // SAFETY: the memory map keeps `shared` for the kernels, nothing is cached, and neither core restarts.
     let hal = unsafe { SharedRam::new(shared, 1, 2, Port).lending(both_cores) };
-    let storage = cortex_m::singleton!(: MaybeUninit<Own> = MaybeUninit::uninit());
-    let world = Own::start(storage.expect("it is started once"), hal);
-    let world = world.unwrap_or_else(|error| panic!("{error}"));
+    static KERNEL: StaticCell<Own> = StaticCell::new();
+    let world = Own::start(KERNEL.uninit(), hal).unwrap_or_else(|error| panic!("{error}"));
     services::serve(&world).unwrap_or_else(|error| panic!("{error}"));
     let Err(error) = serve(&world);
     panic!("{error}")

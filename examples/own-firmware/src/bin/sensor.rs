@@ -20,7 +20,8 @@ async fn serve() -> Result<Infallible, Error> {
     let world = own_firmware::start();
     let (mut count, mut samples) = ([0u32], [0u16; MOST_SAMPLES]);
     loop {
-        let (request, polls) = count_polls(world.receive_async(CONTROLLER, MEASURE, &mut count)).await;
+        let (request, polls) =
+            count_polls(world.receive_async(CONTROLLER, MEASURE, &mut count)).await;
         request?;
         assert!(polls < 20, "{polls} polls: the core did not sleep until it was rung");
         let samples = &mut samples[..MOST_SAMPLES.min(count[0] as usize)];

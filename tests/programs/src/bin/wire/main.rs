@@ -6,10 +6,9 @@
 
 mod expected;
 
-use core::mem::MaybeUninit;
-
 use moc_hal::{Clock, Deadline, Doorbell, SharedRam};
 use moc_kernel::{Any, Communicator, Config, Count, Error, Kernel, Rank, Tag, window_bytes};
+use static_cell::StaticCell;
 
 struct Fixed;
 
@@ -58,30 +57,20 @@ struct Windows([[u32; WORDS]; 2]);
 
 static LENT: [u32; 8] = [0xbbbb_bbbb; 8];
 static mut WINDOWS: Windows = Windows([[0; WORDS]; 2]);
-static mut KERNELS: [MaybeUninit<Kernel<Fixed, Port>>; 2] = [const { MaybeUninit::uninit() }; 2];
+static KERNELS: [StaticCell<Kernel<Fixed, Port>>; 2] = [const { StaticCell::new() }; 2];
 
-/// # Safety
-///
-/// Called once for each rank.
-unsafe fn start(rank: u8) -> Communicator<Fixed, Port> {
+fn start(rank: u8) -> Communicator<Fixed, Port> {
     let memory =
         core::ptr::slice_from_raw_parts_mut((&raw mut WINDOWS).cast(), size_of::<Windows>());
     let lent = core::ptr::slice_from_raw_parts(LENT.as_ptr().cast(), size_of_val(&LENT));
-    // SAFETY: the caller starts each rank once, and only these kernels use the windows.
-    let (port, storage) = unsafe {
-        let port = SharedRam::new(memory, rank, 2, Still).lending(lent);
-        (port, &raw mut KERNELS[usize::from(rank)])
-    };
-    // SAFETY: the caller starts each rank once, so nothing else has its storage.
-    Kernel::start(unsafe { &mut *storage }, port).expect("the windows suit the configuration")
+    let storage = KERNELS[usize::from(rank)].uninit();
+    // SAFETY: each rank gets its storage only once, and only these kernels use the windows.
+    let port = unsafe { SharedRam::new(memory, rank, 2, Still).lending(lent) };
+    Kernel::start(storage, port).expect("the windows suit the configuration")
 }
 
-/// # Safety
-///
-/// Called once.
-unsafe fn converse_and_compare() -> Result<(), Error> {
-    // SAFETY: the caller comes here once, so each rank is started once.
-    let (first, second) = unsafe { (start(0), start(1)) };
+fn converse_and_compare() -> Result<(), Error> {
+    let (first, second) = (start(0), start(1));
     [&first, &second, &first].into_iter().for_each(|world| _ = world.kernel().progress());
     let (to, mut room) = (Rank::new(1), [0u8; 40]);
     first.try_send(to, Tag::new(0x1122_3344), &[1u8, 2, 3, 4, 5])?;
@@ -120,8 +109,7 @@ fn compare() {
 moc_rt::main!(run);
 
 fn run(_: &moc_rt::World) -> Result<(), Error> {
-    // SAFETY: each rank has its own statics, and runs this once.
-    unsafe { converse_and_compare() }?;
+    converse_and_compare()?;
     defmt::info!("a {}-bit build writes the wire format's bytes", usize::BITS);
     Ok(())
 }
