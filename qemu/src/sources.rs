@@ -203,14 +203,16 @@ pub fn manifest(name: &str, extra: &str, needs: &Dependencies) -> String {
         let folder = FOLDERS.iter().find(|(known, _)| known == name).map_or(*name, |it| it.1);
         let source = match &origin {
             Origin::Checkout(root) => {
-                format!("{{ path = {} }}", toml_string(&root.join(folder).to_string_lossy()))
+                format!("path = {}", toml_string(&root.join(folder).to_string_lossy()))
             }
             Origin::Git { url, commit } => {
-                format!("{{ git = {}, rev = \"{commit}\" }}", toml_string(url))
+                format!("git = {}, rev = \"{commit}\"", toml_string(url))
             }
-            Origin::Registry => format!("\"={VERSION}\""),
+            Origin::Registry => format!("version = \"={VERSION}\""),
         };
-        format!("moc-{name} = {source}\n")
+        // Every program logs with `defmt`. The runtime turns that on only in the kernel and the HAL.
+        let features = if *name == "services" { r#", features = ["defmt"]"# } else { "" };
+        format!("moc-{name} = {{ {source}{features} }}\n")
     };
     let [ours, for_tests] =
         [needs.ours, needs.ours_for_tests].map(|list| list.iter().map(line).collect::<String>());
@@ -268,6 +270,13 @@ fn write_package(name: &str, manifest: &str, source: &str) -> Result<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_product_can_log_what_the_services_give() {
+        let manifest = manifest("product", "", &PRODUCT);
+        let services = manifest.lines().find(|line| line.starts_with("moc-services"));
+        assert!(services.unwrap().ends_with(r#", features = ["defmt"] }"#), "{manifest}");
+    }
 
     #[test]
     fn a_git_installation_is_traced_to_its_repository_and_commit() {
