@@ -1,5 +1,11 @@
 //! What `cargo moc` is made of. MOC's own tests and benchmarks build on it too.
 //!
+//! ```
+//! let pico = cargo_moc::board::find("rp2040")?;
+//! assert_eq!(pico.triple(), Some("thumbv6m-none-eabi"));
+//! # anyhow::Ok(())
+//! ```
+//!
 //! This library is internal to MOC, and may change in any release.
 #![allow(missing_docs)]
 

@@ -1,5 +1,15 @@
 //! What a board gives `moc-rt`, and what a rank tells the tool that runs it.
 //!
+//! ```
+//! use moc_board::report::{self, Kind};
+//!
+//! // Rank 1 prints a line, and the tool reads it from the pipe.
+//! let mut pipe = Vec::new();
+//! report::encode(1, Kind::Stdout, b"hello\n", |bytes| pipe.extend_from_slice(bytes));
+//! let record = report::decode(&mut &pipe[..]).unwrap().unwrap();
+//! assert_eq!((record.rank, record.kind, record.payload), (1, Kind::Stdout, &b"hello\n"[..]));
+//! ```
+//!
 //! Firmware with its own start-up code needs none of this: it implements [`moc_hal::Hal`] alone.
 //!
 //! To add a board that the tool can run:

@@ -5,7 +5,7 @@
 //! FIFO, the SIO's doorbells, the spinlocks and the DMA interrupts.
 //!
 //! ```no_run
-//! # // Only `cargo test --doc --target thumbv8m.main-none-eabi` compiles what is in the module.
+//! # // Only `./moc test samples` compiles what is in the module.
 //! # #![cfg_attr(target_os = "none", no_std, no_main)]
 //! # fn main() {}
 //! # #[cfg(target_os = "none")]

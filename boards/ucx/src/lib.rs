@@ -4,6 +4,16 @@
 //! each rank keeps a copy of what its peers show it of their windows, and every write travels, in
 //! order, in an active message. UCX is loaded when a rank starts, so building needs none.
 //!
+//! ```no_run
+//! # #[cfg(target_os = "linux")] {
+//! use moc_board::Board as _;
+//! use moc_ucx::Board;
+//!
+//! // The launcher says these, whether it is `moc run`, `mpiexec` or `srun`.
+//! println!("this is rank {} of {}", Board::rank(), Board::ranks());
+//! # }
+//! ```
+//!
 //! This crate is internal to MOC, and may change in any release.
 //!
 //! # How writes travel

@@ -1,5 +1,14 @@
 //! Flash images for the Raspberry Pi Pico and Pico 2, and emulators with a debugger to run them on.
 //!
+//! ```no_run
+//! use moc_pico_emulator::{Chip, End, Flash};
+//!
+//! let mut flash = Flash::new(Chip::Rp2040);
+//! flash.load(&std::fs::read("firmware.uf2")?)?;
+//! assert_eq!(moc_pico_emulator::run(&flash, None)?, End::Asleep { led: true });
+//! # anyhow::Ok(())
+//! ```
+//!
 //! This is part of `cargo-moc`, and a crate of its own so that a debug build can optimise it.
 //! It may change in any release.
 

@@ -114,6 +114,8 @@ pub const STEPS: &[Step] = &[
     step("rtos", All, Apart, &[], firmware::under_rtos),
     // A release image has no panic path and no atomic, and `SharedRam` has the right barriers.
     step("image", All, Apart, &[], image::check),
+    // The samples in the documentation of the crates for bare metal build for their targets.
+    step("samples", All, Apart, &[], cargo_tests::samples),
     // The example `own-firmware`, after the conformance checks over its port.
     step("library", Usual, Apart, &[Sensor], firmware::run_own),
     // The RT700's images run. If Renode is not on `PATH`, 1 GB is unpacked into the cache.
