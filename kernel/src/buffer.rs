@@ -1,5 +1,6 @@
 //! A message's bytes in private memory: one run, or a list of runs.
 
+use core::marker::PhantomData;
 use core::ptr;
 
 use bytemuck::{NoUninit, Pod};
@@ -198,6 +199,134 @@ impl Buffer {
     }
 }
 
+/// A [`Buffer`] that has a lifetime. Holding one proves that its bytes, and its list if it has one,
+/// may be read for `'a`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Readable<'a>(Buffer, PhantomData<&'a [u8]>);
+
+impl<'a> Readable<'a> {
+    pub const EMPTY: Self = Self(Buffer::EMPTY, PhantomData);
+
+    #[inline(always)]
+    pub fn of(data: &'a (impl Data + ?Sized)) -> Self {
+        Self(data.buffer(), PhantomData)
+    }
+
+    /// # Safety
+    ///
+    /// The buffer may be read, and nothing writes it, for `'a`.
+    #[inline(always)]
+    pub unsafe fn new(buffer: Buffer) -> Self {
+        Self(buffer, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn buffer(self) -> Buffer {
+        self.0
+    }
+
+    /// Its bytes, unless it is a list.
+    #[inline(always)]
+    pub fn bytes(self) -> Option<Bytes<'a>> {
+        let Buffer { address, len, listed } = self.0;
+        if listed { None } else { Some(Bytes { address, len, borrow: PhantomData }) }
+    }
+}
+
+/// A [`Buffer`] that has a lifetime. Holding one proves that its bytes may be given any values, and
+/// that nothing else uses them, for `'a`.
+#[repr(transparent)]
+pub(crate) struct Writable<'a>(Buffer, PhantomData<&'a mut [u8]>);
+
+impl<'a> Writable<'a> {
+    #[inline(always)]
+    pub fn of(data: &'a mut (impl DataMut + ?Sized)) -> Self {
+        Self(data.buffer_mut(), PhantomData)
+    }
+
+    /// # Safety
+    ///
+    /// The buffer may be written, and nothing else uses it, for `'a`.
+    #[inline(always)]
+    pub unsafe fn new(buffer: Buffer) -> Self {
+        Self(buffer, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn buffer(&self) -> Buffer {
+        self.0
+    }
+
+    /// Its bytes, unless it is a list.
+    #[inline(always)]
+    pub fn room(&mut self) -> Option<Room<'_>> {
+        let Buffer { address, len, listed } = self.0;
+        if listed { None } else { Some(Room { address, len, borrow: PhantomData }) }
+    }
+}
+
+/// A [`Readable`] that is one run, and so travels in two registers. It is no slice, since C may pass
+/// padding, or a null pointer with no bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Bytes<'a> {
+    address: *mut u8,
+    len: usize,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+impl<'a> Bytes<'a> {
+    #[inline(always)]
+    pub fn into_parts(self) -> (*const u8, usize) {
+        (self.address, self.len)
+    }
+
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn readable(self) -> Readable<'a> {
+        Readable(Buffer::new(self.address, self.len), PhantomData)
+    }
+}
+
+/// The same for a [`Writable`].
+pub(crate) struct Room<'a> {
+    address: *mut u8,
+    len: usize,
+    borrow: PhantomData<&'a mut [u8]>,
+}
+
+impl Room<'_> {
+    /// # Safety
+    ///
+    /// The bytes may be written, and nothing else uses them, while this lives.
+    #[inline(always)]
+    pub unsafe fn new(address: *mut u8, len: usize) -> Self {
+        Self { address, len, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn parts(&self) -> (*mut u8, usize) {
+        (self.address, self.len)
+    }
+
+    /// Itself, loaded from where it lies, so that it need not be kept in registers meanwhile.
+    #[inline(always)]
+    pub fn reload(&mut self) -> Room<'_> {
+        Room { address: reload(&self.address), len: reload(&self.len), borrow: PhantomData }
+    }
+}
+
+/// Loads a value that the compiler would otherwise keep in a register.
+#[inline(always)]
+pub(crate) fn reload<T: Copy>(value: &T) -> T {
+    // SAFETY: it is a reference.
+    unsafe { ptr::read_volatile(value) }
+}
+
 /// Zeroes a value, with no `memset` to link.
 ///
 /// # Safety
@@ -219,13 +348,17 @@ pub(crate) unsafe fn zero<T>(value: *mut T) {
 }
 
 pub(crate) mod sealed {
-    /// Gives a buffer that is valid for reads while `self` is borrowed.
-    pub trait Read {
+    /// # Safety
+    ///
+    /// It gives a buffer that is valid for reads while `self` is borrowed.
+    pub unsafe trait Read {
         fn buffer(&self) -> super::Buffer;
     }
 
-    /// Gives a buffer that is valid for writes of any bytes while `self` is borrowed.
-    pub trait Write {
+    /// # Safety
+    ///
+    /// It gives a buffer that is valid for writes of any bytes while `self` is borrowed.
+    pub unsafe trait Write {
         fn buffer_mut(&mut self) -> super::Buffer;
     }
 }
@@ -239,21 +372,24 @@ pub trait DataMut: sealed::Write {}
 impl<D: sealed::Read + ?Sized> Data for D {}
 impl<D: sealed::Write + ?Sized> DataMut for D {}
 
-impl<T: NoUninit> sealed::Read for [T] {
+// SAFETY: the buffer is the slice.
+unsafe impl<T: NoUninit> sealed::Read for [T] {
     #[inline(always)]
     fn buffer(&self) -> Buffer {
         Buffer::new(self.as_ptr().cast(), size_of_val(self))
     }
 }
 
-impl<T: NoUninit, const N: usize> sealed::Read for [T; N] {
+// SAFETY: the buffer is the array.
+unsafe impl<T: NoUninit, const N: usize> sealed::Read for [T; N] {
     #[inline(always)]
     fn buffer(&self) -> Buffer {
         self.as_slice().buffer()
     }
 }
 
-impl<T: Pod> sealed::Write for [T] {
+// SAFETY: the buffer is the slice, and any bytes are a `T`.
+unsafe impl<T: Pod> sealed::Write for [T] {
     #[inline(always)]
     fn buffer_mut(&mut self) -> Buffer {
         let len = size_of_val(self);
@@ -261,7 +397,8 @@ impl<T: Pod> sealed::Write for [T] {
     }
 }
 
-impl<T: Pod, const N: usize> sealed::Write for [T; N] {
+// SAFETY: the buffer is the array, and any bytes are a `T`.
+unsafe impl<T: Pod, const N: usize> sealed::Write for [T; N] {
     #[inline(always)]
     fn buffer_mut(&mut self) -> Buffer {
         self.as_mut_slice().buffer_mut()

@@ -65,7 +65,8 @@ impl<'a, const N: usize> Gather<'a, N> {
     }
 }
 
-impl<const N: usize> Read for Gather<'_, N> {
+// SAFETY: it borrows the slices.
+unsafe impl<const N: usize> Read for Gather<'_, N> {
     fn buffer(&self) -> Buffer {
         Slices::buffer(&self.0)
     }
@@ -86,7 +87,8 @@ impl<'a, const N: usize> Scatter<'a, N> {
     }
 }
 
-impl<const N: usize> Write for Scatter<'_, N> {
+// SAFETY: it borrows the slices mutably, and they are plain data.
+unsafe impl<const N: usize> Write for Scatter<'_, N> {
     fn buffer_mut(&mut self) -> Buffer {
         Slices::buffer(&self.0)
     }
@@ -152,7 +154,8 @@ impl<'a> Tile<'a> {
     }
 }
 
-impl Read for Tile<'_> {
+// SAFETY: it borrows the cells.
+unsafe impl Read for Tile<'_> {
     fn buffer(&self) -> Buffer {
         Buffer::listed(&self.0, self.0.walk().len)
     }
@@ -174,7 +177,8 @@ impl<'a> TileMut<'a> {
     }
 }
 
-impl Write for TileMut<'_> {
+// SAFETY: it borrows the cells mutably, and they are plain data.
+unsafe impl Write for TileMut<'_> {
     fn buffer_mut(&mut self) -> Buffer {
         Buffer::listed(&self.0, self.0.walk().len)
     }

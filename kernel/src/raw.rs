@@ -8,6 +8,7 @@
 use moc_hal::{Deadline, Hal, Table};
 
 pub use crate::buffer::{Buffer, Listed, Walk};
+use crate::buffer::{Readable, Writable};
 pub use crate::collective::{Blocks, Drives, Half, Members, Reduction, Run, Stepped, block_on};
 use crate::comm::Communicator;
 pub use crate::config::Background;
@@ -85,8 +86,10 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         buffer: Buffer,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the module's contract.
-        unsafe { self.0.send_buffer(to, tag, buffer, send::Mode::Standard, deadline) }
+        // SAFETY: the buffer is valid until this returns.
+        unsafe {
+            self.0.send_buffer(to, tag, Readable::new(buffer), send::Mode::Standard, deadline)
+        }
     }
 
     /// [`Communicator::receive`]. It fills in `status` for a truncated message too.
@@ -99,8 +102,8 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         deadline: Deadline,
         status: &mut Status,
     ) -> Result<(), Error> {
-        // SAFETY: the module's contract.
-        let result = unsafe { self.0.receive_buffer(from, tag, buffer, deadline) };
+        // SAFETY: the buffer is writable, and left alone, until this returns.
+        let result = unsafe { self.0.receive_buffer(from, tag, Writable::new(buffer), deadline) };
         self.describe(result, status)
     }
 
@@ -117,11 +120,12 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     /// Sends a copy of a message if that can leave at once, and says whether it did.
     #[inline(always)]
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
+        // SAFETY: the buffer is valid until this returns.
+        let buffer = unsafe { Readable::new(buffer) };
         let Ok(message) = self.0.group().message(to, tag, buffer, send::Mode::Standard) else {
             return false;
         };
-        // SAFETY: the module's contract.
-        unsafe { self.0.kernel().send_now(&message) }
+        self.0.kernel().send_now(&message)
     }
 
     /// Starts a send in `place`, or fails with no effect. If a table is full it waits there.
@@ -135,15 +139,20 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     ) -> Result<(), Error> {
         let mode =
             if mode == Mode::Synchronous { send::Mode::Synchronous } else { send::Mode::Standard };
-        // SAFETY: the module's contract.
-        unsafe { place.send(self.0.kernel(), &self.0.group().message(to, tag, buffer, mode)?) }
+        // SAFETY: the place is idle and stays, and the buffer is valid, until it is finished.
+        unsafe {
+            place.send(
+                self.0.kernel(),
+                &*self.0.group().message(to, tag, Readable::new(buffer), mode)?,
+            )
+        }
     }
 
     /// Takes the message that a probe has just found out of the matching, until another place
     /// [takes it over](Pinned::take_over).
     pub unsafe fn claim(&self, found: Status, place: &Pinned<'static, C, H>) -> Result<(), Error> {
         let filter = self.0.group().filter(Some(found.source), Some(found.tag))?;
-        // SAFETY: the module's contract.
+        // SAFETY: the place is idle, and stays until it has handed the message over.
         unsafe { place.claim(self.0.kernel(), filter) }
     }
 
@@ -156,7 +165,7 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         place: &Pinned<'static, C, H>,
     ) -> Result<(), Error> {
         let op = Receive::new(self.0.group().filter(from, tag)?, buffer, Target::Borrowed);
-        // SAFETY: the module's contract.
+        // SAFETY: the place is idle and stays, and the buffer is writable, until it is finished.
         unsafe { place.receive(self.0.kernel(), op) }
     }
 

@@ -8,13 +8,13 @@ use core::ptr::NonNull;
 
 use moc_hal::Hal;
 
-use crate::buffer::Buffer;
+use crate::buffer::Readable;
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::kernel::Kernel;
 use crate::names::Owner;
 use crate::recv::Spent;
-use crate::send::{Message, Mode};
+use crate::send::{Loan, Mode, Sendable};
 use crate::slab::RankSet;
 use crate::wire::envelope::{Context, Label};
 
@@ -136,15 +136,11 @@ fn take_spent<C: Config, H: Hal>(
 /// Sends any confirmation, and says whether that is over with. It has a byte if the message was discarded.
 fn confirm<C: Config, H: Hal>(engine: &mut Engine<C, H>, spent: &Spent<C>) -> bool {
     let Some(tag) = spent.confirmation else { return true };
-    let message = Message {
-        buffer: Buffer::new(&0, spent.is_discarded.into()),
-        label: Label { context: Context::CONFIRMATIONS, tag },
-        peer: spent.peer,
-        mode: Mode::Immediate,
-        owner: Owner::NOBODY,
-    };
+    let data = Readable::of(&[0u8][..usize::from(spent.is_discarded)]);
+    let label = Label { context: Context::CONFIRMATIONS, tag };
+    let message = Sendable::new(data, label, spent.peer, Mode::Immediate, Owner::NOBODY);
     let (sends, links) = engine.sends();
-    // SAFETY: the byte is a constant, and no send of this context is ever in line.
-    let sent = unsafe { sends.start(links, &message, true) };
-    sent.err().is_none_or(|end| end.full_table().is_none())
+    // No send of this context is ever in the wait queue.
+    let sent = Loan::checked(&message).map(|loan| sends.start_own(links, loan));
+    sent.and_then(Result::err).is_none_or(|end| end.full_table().is_none())
 }

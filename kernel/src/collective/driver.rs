@@ -10,14 +10,14 @@ use moc_hal::{Deadline, Hal};
 
 use super::Run;
 use super::leave::Parting;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Readable};
 use crate::config::Config;
 use crate::error::Error;
 use crate::kernel::{Age, Check, Kernel, Moment};
 use crate::names::{Owner, Rank};
 use crate::operation::{Operation, Receiving, Sending};
 use crate::recv::{Filter, Miss, Receive, State, Target};
-use crate::send::{Message, Mode, Started};
+use crate::send::{Loan, Mode, Sendable, Started};
 
 /// A member and a buffer, if that half of an exchange is wanted.
 pub type Half = Option<(usize, Buffer)>;
@@ -90,8 +90,8 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
         unsafe {
             if let Some((to, buffer)) = send {
                 let message =
-                    Message { buffer, label, peer: peer(to)?, mode: D::MODE, owner: Owner::CALLER };
-                match kernel.send(&message) {
+                    Sendable::new(Readable::new(buffer), label, peer(to)?, D::MODE, Owner::CALLER);
+                match kernel.send(Loan::new(&message)) {
                     Ok(Started::Done) => {}
                     started => {
                         _ = self.sending.insert(Sending::new(kernel, &message, started)).enlist()
@@ -233,14 +233,13 @@ impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
     /// has succeeded or is dropped, so a future's borrowed buffer will not do.
     pub async unsafe fn read(&self, bytes: Range<usize>, into: *mut u8) -> Result<(), Error> {
         let Some(half) = &self.0.receiving else { return Err(Error::Counts) };
-        let (kernel, op) = (half.kernel(), half.op());
+
         let part = Some((bytes.start as u32, into, bytes.len() as u32));
         self.0.run.offer_turn();
-        // SAFETY: the view is this kernel's, and `into` may be written until it is ready or dropped.
-        kernel
-            .with(|engine| unsafe { engine.inbound(op.peer()).0.aim(kernel.per_core(), op, part) });
+        // SAFETY: it is a view, and `into` may be written until it is ready or dropped.
+        unsafe { half.aim(part) };
         self.go_on().await?;
-        if bytes.end == op.len() as usize {
+        if bytes.end == half.op().len() as usize {
             self.consume();
         }
         Ok(())
@@ -261,11 +260,7 @@ impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
 
     fn consume(&self) {
         if let Some(half) = &self.0.receiving {
-            half.kernel().with(|engine| {
-                let (receives, link) = engine.inbound(half.op().peer());
-                // SAFETY: the view is this kernel's, and the link is that of its peer.
-                unsafe { receives.consume_view(link, half.op()) };
-            });
+            half.consume_view();
         }
     }
 }

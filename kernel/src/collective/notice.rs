@@ -2,13 +2,13 @@
 
 use moc_hal::Hal;
 
-use crate::buffer::Buffer;
+use crate::buffer::Readable;
 use crate::config::{Config, Peer};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Owner, Status};
 use crate::operation::Handle;
-use crate::send::{Message, Mode};
+use crate::send::{Loan, Mode, Sendable};
 use crate::wire::envelope::Label;
 
 /// Starts one as a request.
@@ -18,9 +18,8 @@ pub(super) fn start<C: Config, H: Hal>(
     label: Label,
     mode: Mode,
 ) -> Result<Handle<C>, Error> {
-    let message = Message { buffer: Buffer::EMPTY, label, peer, mode, owner: Owner::CALLER };
-    // SAFETY: the buffer is empty.
-    unsafe { Handle::send(kernel, &message) }
+    let message = Sendable::new(Readable::EMPTY, label, peer, mode, Owner::CALLER);
+    Handle::send(kernel, Loan::checked(&message).ok_or(Error::TooLong)?)
 }
 
 /// Sends one in a `mode` that copies it, so that nothing has to wait.

@@ -1,21 +1,20 @@
 //! Point-to-point calls that borrow their buffer only until they return.
 //!
-//! A private `_any` function holds the one copy of a call's code for all types of buffer. Its caller
-//! keeps the buffer valid.
+//! A private `_any` function holds the one copy of a call's code for all types of buffer.
 
 use core::mem::MaybeUninit;
 
 use moc_hal::{Deadline, Event, Hal};
 
 use super::Communicator;
-use crate::buffer::{Buffer, Data, DataMut};
+use crate::buffer::{Data, DataMut, Readable, Writable};
 use crate::config::Config;
 use crate::error::{End, Error};
-use crate::kernel::{Call, Check, Moment, Outcome};
+use crate::kernel::{Call, Check, GoOn, Moment, Outcome};
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending, blocking};
 use crate::recv::{Filter, Receive, State, Target};
-use crate::send::{Message, Mode};
+use crate::send::{Loan, Mode, Sendable};
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Sends `data`, and returns when the buffer may be used again.
@@ -31,63 +30,48 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &(impl Data + ?Sized),
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_buffer(to, tag, data.buffer(), Mode::Standard, deadline) }
+        self.send_buffer(to, tag, Readable::of(data), Mode::Standard, deadline)
     }
 
-    /// # Safety
-    ///
-    /// The buffer is valid.
     #[inline(always)]
-    pub(crate) unsafe fn send_buffer(
+    pub(crate) fn send_buffer(
         &self,
         to: Rank,
         tag: Tag,
-        buffer: Buffer,
+        buffer: Readable<'_>,
         mode: Mode,
         deadline: Deadline,
     ) -> Result<(), Error> {
         let message = self.group.message(to, tag, buffer, mode)?;
-        let (kernel, Message { peer, label, .. }) = (self.kernel, message);
-        // SAFETY: the buffer is valid, and so is the call, whose outcome it is.
-        unsafe {
-            let ((data, _), mut call) = (buffer.into_parts(), Call::new(deadline));
-            if mode != Mode::Standard || !message.may_leave_early() {
-                return if kernel.send_now(&message) {
-                    Ok(())
-                } else {
-                    blocking::send(kernel, &message, &deadline).result(Rank::of(peer), 0)
-                };
-            }
-            let go_on = Some(blocking::send_bytes::<C, H> as _);
-            let outcome = kernel.send_bytes(
-                peer,
-                label.context,
-                label.tag,
-                data,
-                buffer.len(),
-                &raw mut call,
-                go_on,
-            );
-            if outcome.len().is_none() {
-                return Err(self.fail_call(outcome, tag, MaybeUninit::uninit()));
-            }
+        let (kernel, peer, label, mut call) =
+            (self.kernel, message.peer, message.label, Call::new(deadline));
+        let (Mode::Standard, Some(data)) = (mode, buffer.bytes()) else {
+            return if kernel.send_now(&message) {
+                Ok(())
+            } else {
+                blocking::send(kernel, &message, &deadline).result(Rank::of(peer), 0)
+            };
+        };
+        let go_on = GoOn::to(blocking::send_bytes::<C, H>, &mut call);
+        let outcome = kernel.send_bytes(peer, label.context, label.tag, data, go_on);
+        if outcome.len().is_none() {
+            // SAFETY: no send fails for a receive's length.
+            return Err(unsafe { self.fail_call(outcome, tag, MaybeUninit::uninit()) });
         }
         self.kernel.leave();
         Ok(())
     }
 
     #[cfg_attr(for_speed, inline(never))]
-    unsafe fn send_any(
+    fn send_any(
         &self,
         to: Rank,
         tag: Tag,
-        buffer: Buffer,
+        buffer: Readable<'_>,
         mode: Mode,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the buffer is valid until this returns.
-        unsafe { self.send_buffer(to, tag, buffer, mode, deadline) }
+        self.send_buffer(to, tag, buffer, mode, deadline)
     }
 
     /// Sends `data`, and returns once it has been received.
@@ -98,8 +82,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &(impl Data + ?Sized),
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_any(to, tag, data.buffer(), Mode::Synchronous, deadline) }
+        self.send_any(to, tag, Readable::of(data), Mode::Synchronous, deadline)
     }
 
     /// Copies `data` and returns, even if the peer has not started. It waits
@@ -113,20 +96,17 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &(impl Data + ?Sized),
         deadline: Deadline,
     ) -> Result<(), Error> {
-        // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.send_any(to, tag, data.buffer(), Mode::Buffered, deadline) }
+        self.send_any(to, tag, Readable::of(data), Mode::Buffered, deadline)
     }
 
     /// Sends `data` now, in an envelope or through the arena, or fails with no effect.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
-        // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.try_send_any(to, tag, data.buffer()) }
+        self.try_send_any(to, tag, Readable::of(data))
     }
 
-    unsafe fn try_send_any(&self, to: Rank, tag: Tag, buffer: Buffer) -> Result<(), Error> {
+    fn try_send_any(&self, to: Rank, tag: Tag, buffer: Readable<'_>) -> Result<(), Error> {
         let message = self.group.message(to, tag, buffer, Mode::Immediate)?;
-        // SAFETY: the buffer is valid now, and such a send keeps nothing of the buffer.
-        let started = unsafe { self.kernel.send(&message) };
+        let started = self.kernel.send(Loan::checked(&message).ok_or(Error::TooLong)?);
         // A loop of tries must serve whatever they wait for.
         started.map(drop).map_err(|end| {
             self.kernel.progress();
@@ -150,24 +130,21 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.receive_buffer(from.exactly(), tag.exactly(), into.buffer_mut(), deadline) }
+        self.receive_buffer(from.exactly(), tag.exactly(), Writable::of(into), deadline)
     }
 
-    /// # Safety
-    ///
-    /// The buffer is valid for writes.
     #[inline(always)]
-    pub(crate) unsafe fn receive_buffer(
+    pub(crate) fn receive_buffer(
         &self,
         from: Option<Rank>,
         tag: Option<Tag>,
-        buffer: Buffer,
+        mut into: Writable<'_>,
         deadline: Deadline,
     ) -> Result<Status, Error> {
         let filter = self.group.filter(from, tag)?;
-        let (Some(source), Some(tag), Some(into)) = (from, tag, buffer.contiguous()) else {
-            // SAFETY: the buffer is valid for writes, and the receive stays here.
+        let buffer = into.buffer();
+        let (Some(source), Some(tag), Some(room)) = (from, tag, into.room()) else {
+            // SAFETY: the buffer is borrowed, and the receive stays here until it has ended.
             let receiving = unsafe {
                 Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed))
             };
@@ -185,25 +162,16 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             };
         };
         let (kernel, peer, mut call) = (self.kernel, self.group.peer(source)?, Call::new(deadline));
-        let go_on = Some(blocking::receive_bytes::<C, H> as _);
-        // SAFETY: the buffer is valid for writes, and so is the call, whose outcome it is.
-        unsafe {
-            let outcome = kernel.receive_bytes(
-                peer,
-                filter.context(),
-                tag.value(),
-                into,
-                buffer.len(),
-                &raw mut call,
-                go_on,
-            );
-            let Some(len) = outcome.len() else {
-                return Err(self.fail_call(outcome, tag, call.len));
-            };
-            kernel.trace(Event::Released { address: into.addr(), len: buffer.len() });
-            self.kernel.leave();
-            Ok(Status { source, tag, len })
-        }
+        let go_on = GoOn::to(blocking::receive_bytes::<C, H>, &mut call);
+        let (address, most) = room.parts();
+        let outcome = kernel.receive_bytes(peer, filter.context(), tag.value(), room, go_on);
+        let Some(len) = outcome.len() else {
+            // SAFETY: a receive that fails for its length sets that in its call.
+            return Err(unsafe { self.fail_call(outcome, tag, call.len) });
+        };
+        kernel.trace(Event::Released { address: address.addr(), len: most });
+        self.kernel.leave();
+        Ok(Status { source, tag, len })
     }
 
     /// The error of a call whose `outcome` is no length. It notes a message that was too long.
@@ -237,17 +205,16 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
     ) -> Result<Option<Status>, Error> {
         let filter = self.group.filter(from.exactly(), tag.exactly())?;
-        // SAFETY: the buffer is borrowed until this returns.
-        unsafe { self.try_receive_any(filter, into.buffer_mut()) }
+        self.try_receive_any(filter, Writable::of(into))
     }
 
-    unsafe fn try_receive_any(
+    fn try_receive_any(
         &self,
         filter: Filter<C>,
-        buffer: Buffer,
+        buffer: Writable<'_>,
     ) -> Result<Option<Status>, Error> {
-        let op = Receive::new(filter, buffer, Target::Borrowed);
-        // SAFETY: the buffer is valid until this returns, and it stays here.
+        let op = Receive::new(filter, buffer.buffer(), Target::Borrowed);
+        // SAFETY: the buffer is borrowed, and the receive stays here until its drop.
         let receiving = unsafe { Receiving::new(self.kernel, op) };
         if receiving.get().check(Moment::Woken) != Check::Ready {
             // A loop of tries must serve whatever they wait for. A fetch needs nothing of the sender.
@@ -291,23 +258,25 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let message = self.group.message(to, send_tag, data.buffer(), Mode::Standard)?;
+        let message = self.group.message(to, send_tag, Readable::of(data), Mode::Standard)?;
         let filter = self.group.filter(from.exactly(), receive_tag.exactly())?;
-        // SAFETY: the buffers are borrowed until this returns.
-        unsafe { self.send_receive_any(message, filter, into.buffer_mut(), deadline) }
+        self.send_receive_any(message, filter, Writable::of(into), deadline)
     }
 
-    unsafe fn send_receive_any(
+    fn send_receive_any(
         &self,
-        message: Message<C>,
+        message: Sendable<'_, C>,
         filter: Filter<C>,
-        buffer: Buffer,
+        buffer: Writable<'_>,
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        let (kernel, op) = (self.kernel, Receive::new(filter, buffer, Target::Borrowed));
-        // SAFETY: the buffers are valid until this returns, and both stay here.
+        let (kernel, op) = (self.kernel, Receive::new(filter, buffer.buffer(), Target::Borrowed));
+        // SAFETY: the buffers are borrowed, and both stay here until their drops end them.
         let (sending, receiving) = unsafe {
-            (Sending::new(kernel, &message, kernel.send(&message)), Receiving::new(kernel, op))
+            (
+                Sending::new(kernel, &message, kernel.send(Loan::new(&message))),
+                Receiving::new(kernel, op),
+            )
         };
         sending.enlist();
         if receiving.get().check(Moment::Woken).and(sending.check(Moment::Served)) != Check::Ready {

@@ -1,11 +1,11 @@
 //! Who is in a communicator, and how its messages are marked.
 
-use crate::buffer::Buffer;
+use crate::buffer::Readable;
 use crate::config::{Config, Peer};
 use crate::error::Error;
 use crate::names::{Owner, Rank, Status, Tag};
 use crate::recv::Filter;
-use crate::send::{Message, Mode};
+use crate::send::{Mode, Sendable};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::{Context, Label};
 
@@ -113,15 +113,15 @@ impl<C: Config> Group<C> {
     }
 
     #[inline(always)]
-    pub fn message(
+    pub fn message<'a>(
         &self,
         to: Rank,
         tag: Tag,
-        buffer: Buffer,
+        data: Readable<'a>,
         mode: Mode,
-    ) -> Result<Message<C>, Error> {
+    ) -> Result<Sendable<'a, C>, Error> {
         let label = Label { context: self.context, tag: tag.value() };
-        Ok(Message { buffer, label, peer: self.peer(to)?, mode, owner: Owner::CALLER })
+        Ok(Sendable::new(data, label, self.peer(to)?, mode, Owner::CALLER))
     }
 
     /// A wildcard takes only what members send: a context may have had other members before.

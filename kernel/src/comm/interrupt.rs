@@ -7,13 +7,13 @@ use heapless::Vec;
 use moc_hal::{Event, Interrupts, Table};
 
 use super::{Communicator, Group};
-use crate::buffer::{Buffer, Data};
+use crate::buffer::{Buffer, Data, Readable};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::{End, Error};
 use crate::kernel::{Deferred, Kernel};
 use crate::names::{Owner, Rank, Tag};
-use crate::send::{Message, Mode};
+use crate::send::{Loan, Message, Mode, Sendable};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::Label;
 use crate::wire::lane::Layout;
@@ -83,8 +83,8 @@ impl Round {
             self.handshakes -= usize::from(!is_up);
             return true;
         }
-        // SAFETY: the message's bytes are in the outbox.
-        match unsafe { engine.send_masked(&message) } {
+        // SAFETY: the message's bytes are in the outbox, and such a send is copied as it starts.
+        match unsafe { engine.send_masked(Loan::new(Sendable::from_ref(&message))) } {
             Err(End::NoId | End::NoBlock) => self.blocked.insert(message.peer),
             result => {
                 if result.is_err() {
@@ -202,21 +202,22 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     /// only while the message waits, [`Kernel::flush`] reports it.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
         let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
-        let message = group.message(to, tag, data.buffer(), Mode::Interrupt)?;
+        let message = group.message(to, tag, Readable::of(data), Mode::Interrupt)?;
         if message.buffer.len() > Layout::<C>::INLINE {
             return Err(Error::TooLong);
         }
+        let is_sent = self.outbox.masked(
+            self.kernel.hal(),
+            #[inline(always)]
+            |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
+        );
         // SAFETY: the buffer is borrowed until this returns, and fits an envelope.
-        unsafe {
-            let is_sent = self.outbox.masked(
-                self.kernel.hal(),
-                #[inline(always)]
-                |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
-            );
-            if is_sent { Ok(()) } else { self.defer(&message) }
-        }
+        if is_sent { Ok(()) } else { unsafe { self.defer(&message) } }
     }
 
+    /// # Safety
+    ///
+    /// The buffer is valid, and fits an envelope.
     #[cold]
     #[inline(never)]
     unsafe fn defer(&self, message: &Message<C>) -> Result<(), Error> {

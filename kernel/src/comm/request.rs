@@ -6,14 +6,14 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use moc_hal::{Deadline, Hal};
 
 use super::Communicator;
-use crate::buffer::{Buffer, Data, DataMut};
+use crate::buffer::{Buffer, Data, DataMut, Readable};
 use crate::config::Config;
 use crate::error::{Error, Failed};
 use crate::kernel::Age;
 use crate::names::{Owner, Pattern, Rank, Status, Tag};
 use crate::operation::{Handle, Operation, Running, Turn};
 use crate::recv::{Receive, Target};
-use crate::send::{Message, Mode};
+use crate::send::{Loan, Mode};
 
 /// The scope that a request belongs to, if any, and its count of unfinished requests.
 pub(super) type Parent<'a> = Option<(Owner, &'a Cell<usize>)>;
@@ -158,10 +158,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let owner = parent.map_or(Owner::CALLER, |(owner, _)| owner);
         // SAFETY: the bytes stay borrowed until the request has ended, and `buffer` is set.
         unsafe {
-            let message = self.group.message(to, tag, bytes, mode);
+            let message = self.group.message(to, tag, Readable::new(bytes), mode);
             let started = message.and_then(
                 #[inline(always)]
-                |message| Handle::send(self.kernel, &Message { owner, ..message }),
+                |message| Handle::send(self.kernel, Loan::new(&message.owned_by(owner))),
             );
             self.request(started, buffer, parent)
         }

@@ -16,7 +16,8 @@ use crate::kernel::Kernel;
 use crate::names::{Pattern, Rank, Status, Tag};
 use crate::operation::{Operation, Receiving, Sending};
 use crate::recv::{Miss, Receive, Receives, State, Target};
-use crate::send::{Message, Mode, Started};
+use crate::send::{Loan, Message, Sendable, Started};
+use crate::wire::envelope::Label;
 
 /// A message being written in its envelope or staging block. Shared memory takes whole words,
 /// so it is written through methods, not as a slice. Bytes left unwritten keep older contents.
@@ -169,7 +170,7 @@ impl<C: Config, H: Hal> View<'_, C, H> {
 ///
 /// # Safety
 ///
-/// `into` is valid for writes, and the range lies in the message.
+/// The receive is a view, `into` is valid for writes, and the range lies in the message.
 unsafe fn fetch_part<C: Config, H: Hal>(
     receiving: &Receiving<'_, C, H>,
     part: (u32, *mut u8, u32),
@@ -177,24 +178,15 @@ unsafe fn fetch_part<C: Config, H: Hal>(
 ) -> Result<(), Error> {
     /// Stops the fetch, also on unwinding, since its target is about to be released.
     struct Aimed<'a, C: Config, H: Hal + 'static>(&'a Receiving<'a, C, H>);
-    impl<C: Config, H: Hal> Aimed<'_, C, H> {
-        unsafe fn at(&self, part: Option<(u32, *mut u8, u32)>) {
-            let (kernel, op) = (self.0.kernel(), self.0.op());
-            // SAFETY: the part may be written until the view is aimed again, and the view is this kernel's.
-            kernel.with(|engine| unsafe {
-                engine.inbound(op.peer()).0.aim(kernel.per_core(), op, part)
-            });
-        }
-    }
     impl<C: Config, H: Hal> Drop for Aimed<'_, C, H> {
         fn drop(&mut self) {
-            // SAFETY: no bytes are asked for.
-            unsafe { self.at(None) };
+            // SAFETY: it is a view, and no bytes are asked for.
+            unsafe { self.0.aim(None) };
         }
     }
-    let aimed = Aimed(receiving);
+    let _aimed = Aimed(receiving);
     // SAFETY: the part may be written until this returns, and the guard's drop.
-    unsafe { aimed.at(Some(part)) };
+    unsafe { receiving.aim(Some(part)) };
     if !receiving.op().is_ready() {
         receiving.run(Miss::Other, &deadline);
     }
@@ -244,8 +236,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         deadline: Deadline,
         fill: impl FnOnce(&mut Draft<'_, C, H>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let message =
-            self.group.message(to, tag, Buffer::new(core::ptr::null(), len), Mode::Draft)?;
+        let label = Label { context: self.group.context(), tag: tag.value() };
+        let message = Sendable::draft(len, label, self.group.peer(to)?);
         let (kernel, peer) = (self.kernel, message.peer);
         let id = match begin_draft(kernel, &message) {
             Some(id) => id,
@@ -268,10 +260,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     #[inline(never)]
-    fn wait_for_place(&self, message: &Message<C>, deadline: Deadline) -> Result<Id<C>, Error> {
-        // SAFETY: a draft's buffer is never read, and it stays here.
-        let started = unsafe { self.kernel.start_send(message) }.or_else(|refusal| {
-            // SAFETY: as above.
+    fn wait_for_place(
+        &self,
+        message: &Sendable<'_, C>,
+        deadline: Deadline,
+    ) -> Result<Id<C>, Error> {
+        // SAFETY: a draft's buffer is never read.
+        let started = unsafe { self.kernel.start_send(Loan::new(message)) }.or_else(|refusal| {
+            // SAFETY: a draft's buffer is never read, and the send stays here.
             let sending = unsafe { Sending::new(self.kernel, message, Err(refusal)) };
             let place = Unclaimed(&sending);
             if sending.enlist() {
@@ -306,11 +302,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let mut view = self.hold(receiving, deadline)?;
         let result = read(&mut view);
         if view.deadline.is_some() {
-            kernel.with(|engine| {
-                let (receives, link) = engine.inbound(receiving.op().peer());
-                // SAFETY: it was made above for this kernel.
-                unsafe { receives.consume_view(link, receiving.op()) };
-            });
+            receiving.consume_view();
         }
         result
     }

@@ -13,8 +13,8 @@ use crate::error::{End, Error};
 use crate::link::{Link, Links, window};
 use crate::names::Status;
 use crate::per_core::{PerCore, Progress};
-use crate::recv::{Contexts, Filter, Receive, Receives};
-use crate::send::{Flush, Message, Sends, Started, Waiter};
+use crate::recv::{Contexts, Fillable, Filter, Receives, Registered, Unposted};
+use crate::send::{Flush, Loan, Sendable, Sends, Started};
 use crate::slab::RankSet;
 use crate::wire::envelope::Label;
 use crate::wire::lane::Reply;
@@ -154,27 +154,21 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Starts a send behind all that must go before it, or fails with no effect.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Sends::start`], and this is the send's own turn.
     #[inline(never)]
-    pub unsafe fn start_send(&mut self, message: &Message<C>) -> Result<Started<C>, End> {
-        let peer = message.peer;
-        // SAFETY: the buffer is as `start` needs, and no other send is named as the caller's own.
-        unsafe {
-            if let Some(id) = self.sends.lend(&mut self.links, message) {
-                return Ok(Started::Pending(id));
-            }
-            if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
-                self.relink(peer);
-                self.links[peer].poll(false);
-                self.sends.serve(&mut self.links, peer, None);
-                self.links[peer].check_loss()?;
-                self.sends.yield_to_waiting(message)?;
-            }
-            self.sends.start(&mut self.links, message, true)
+    pub fn start_send(&mut self, loan: Loan<'_, C>) -> Result<Started<C>, End> {
+        let (message, peer) = (loan.message(), loan.message().peer);
+        let loan = match self.sends.lend(&mut self.links, loan) {
+            Ok(id) => return Ok(Started::Pending(id)),
+            Err(loan) => loan,
+        };
+        if self.sends.is_queueing(peer) || !self.links[peer].is_up() {
+            self.relink(peer);
+            self.links[peer].poll(false);
+            self.sends.serve(&mut self.links, peer, None);
+            self.links[peer].check_loss()?;
+            self.sends.yield_to_waiting(message)?;
         }
+        self.sends.start_own(&mut self.links, loan)
     }
 
     /// For an interrupt handler: one short step towards a send to `peer` having nothing ahead of it.
@@ -186,24 +180,14 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Starts an interrupt handler's send. It has no order with the sends of tasks, so it passes
     /// those in the wait queue and does nothing for them.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid now.
     #[inline(always)]
-    pub unsafe fn send_masked(&mut self, message: &Message<C>) -> Result<(), End> {
-        // SAFETY: the buffer is valid now, and such a send is copied.
-        unsafe { self.sends.start(&mut self.links, message, true) }.map(drop)
+    pub fn send_masked(&mut self, loan: Loan<'_, C>) -> Result<(), End> {
+        self.sends.start_own(&mut self.links, loan).map(drop)
     }
 
-    /// Gives a send that is in the wait queue its own caller's turn.
-    ///
-    /// # Safety
-    ///
-    /// Its buffer is valid now.
-    pub unsafe fn poll_waiting(&mut self, waiter: &Waiter<C>) {
-        // SAFETY: its buffer is valid now.
-        unsafe { self.sends.serve(&mut self.links, waiter.message().peer, Some(waiter)) };
+    /// Gives a send that is in the wait queue its own caller's turn. The `message` is its waiter's.
+    pub fn poll_waiting(&mut self, message: &Sendable<'_, C>) {
+        self.sends.serve(&mut self.links, message.peer, Some(message));
     }
 
     /// The receives with all links, for an early return.
@@ -213,37 +197,22 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// See [`Receives::reserve`].
-    ///
-    /// # Safety
-    ///
-    /// As for that.
-    pub unsafe fn reserve(&mut self, op: &Receive<C>) {
+    pub fn reserve(&mut self, op: Unposted<'_, C>) {
         self.relink(op.peer());
-        // SAFETY: the receive is as that needs.
-        unsafe { self.receives.reserve(&mut self.links, op) }
+        self.receives.reserve(&mut self.links, op)
     }
 
     /// See [`Receives::poll`].
-    ///
-    /// # Safety
-    ///
-    /// As for that.
     #[inline(always)]
-    pub unsafe fn poll_receive(&mut self, op: &Receive<C>) -> Progress {
+    pub fn poll_receive(&mut self, op: Fillable<'_, C>) -> Progress {
         self.relink(op.peer());
-        // SAFETY: the receive is as that needs.
-        unsafe { self.receives.poll(&mut self.links, op) }
+        self.receives.poll(&mut self.links, op)
     }
 
     /// See [`Receives::give_up`].
-    ///
-    /// # Safety
-    ///
-    /// The receive is this kernel's.
     #[inline(always)]
-    pub unsafe fn give_up(&mut self, op: &Receive<C>) {
-        // SAFETY: the receive is this kernel's, and the link is that of its peer.
-        unsafe { self.receives.give_up(&mut self.links[op.peer()], op) }
+    pub fn give_up(&mut self, op: Registered<'_, C>) {
+        self.receives.give_up(&mut self.links[op.peer()], op)
     }
 
     /// The message that a receive with `filter` would take, with its source as a rank in the world.
@@ -402,8 +371,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
         let mut progress = Progress::from(!was_up);
         if self.sends.active().contains(peer) {
-            // SAFETY: no send is named as the caller's own.
-            progress |= unsafe { self.sends.serve(&mut self.links, peer, None) }.into();
+            progress |= self.sends.serve(&mut self.links, peer, None).into();
         }
         let link = &mut self.links[peer];
         if link.is_up() { progress | self.receives.serve(link, has_moved) } else { progress }

@@ -4,18 +4,20 @@
 //! bookkeeping and calls nothing but as its last step: the copy, or the general way. They can succeed
 //! only after the general way has been taken once, and so need not hook the engine up.
 
+use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use moc_hal::{Deadline, Hal};
 
 use super::{Kernel, assert_tagged};
+use crate::buffer::{Bytes, Room};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::{End, Fault};
 use crate::link::{Incoming, Link, Outgoing, Rx, Tx};
 use crate::names::Rank;
-use crate::recv::{Miss, Receive, Target};
-use crate::send::{Message, is_short};
+use crate::recv::{Fillable, Miss, Target, Unmatched};
+use crate::send::{Sendable, is_short};
 use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::Layout;
 
@@ -84,83 +86,114 @@ impl Outcome {
 }
 
 /// The general way of a blocking call, with the arguments of its early return and the outcome of that.
-pub(crate) type GoOn<C, H> =
-    unsafe fn(&Kernel<C, H>, Peer<C>, Context, u32, *mut u8, usize, *mut Call, Outcome) -> Outcome;
+type Way<C, H, B> = fn(&Kernel<C, H>, Peer<C>, Context, u32, B, &mut Call, Outcome) -> Outcome;
+
+/// Where an early return with a buffer `B` goes on to if it misses. Holding one with a way proves that
+/// its call is borrowed for `'a`.
+///
+/// As an `Option` of both, its way would be a constant to the compiler, which could then inline that.
+pub(crate) struct GoOn<'a, C: Config, H: Hal + 'static, B> {
+    call: *mut Call,
+    way: Option<Way<C, H, B>>,
+    borrow: PhantomData<&'a mut Call>,
+}
+
+impl<'a, C: Config, H: Hal, B> GoOn<'a, C, H, B> {
+    pub const NOWHERE: Self = Self { call: core::ptr::null_mut(), way: None, borrow: PhantomData };
+
+    #[inline(always)]
+    pub fn to(way: Way<C, H, B>, call: &'a mut Call) -> Self {
+        Self { call, way: Some(way), borrow: PhantomData }
+    }
+
+    /// What the way makes of that `miss`, or with none the miss.
+    #[inline(always)]
+    fn after(
+        self,
+        kernel: &Kernel<C, H>,
+        peer: Peer<C>,
+        context: Context,
+        tag: u32,
+        buffer: B,
+        miss: Outcome,
+    ) -> Outcome {
+        let Some(way) = self.way else { return miss };
+        // SAFETY: with a way it has a borrowed call.
+        way(kernel, peer, context, tag, buffer, unsafe { &mut *self.call }, miss)
+    }
+}
 
 impl<C: Config, H: Hal> Kernel<C, H> {
     /// Enters the engine, until the busy flag is cleared.
     ///
     /// # Safety
     ///
-    /// No call is inside the engine, and the reference is not used after that.
+    /// The reference is not used after that.
     #[inline(always)]
     #[allow(clippy::mut_from_ref, reason = "the busy flag keeps all others out")]
     unsafe fn begin_early(&self) -> &mut Engine<C, H> {
         assert_tagged::<C>();
+        debug_assert!(!self.per_core.is_busy(), "the kernel was called from inside the kernel");
         self.per_core.set_busy(true);
-        // SAFETY: the kernel is not `Sync`, no call is inside, and a handler stays out while it is busy.
+        // SAFETY: the kernel is not `Sync`, no call comes back to it from inside, and a handler stays out
+        // while it is busy.
         unsafe { &mut *self.engine.get() }
     }
 
-    /// Sends the `len` bytes at `data` if nothing is ahead of them and there is room to copy them.
+    /// Sends `data` if nothing is ahead of it and there is room to copy it.
     /// Otherwise it gives what `go_on` does, or without that [`Outcome::OTHER`].
-    ///
-    /// # Safety
-    ///
-    /// The bytes are valid now, no call is inside the engine, and `go_on` may be called with these
-    /// arguments.
     #[cfg_attr(for_speed, inline(always))]
-    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-    pub(crate) unsafe fn send_bytes(
+    pub(crate) fn send_bytes<'a>(
         &self,
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: *mut u8,
-        len: usize,
-        call: *mut Call,
-        go_on: Option<GoOn<C, H>>,
+        data: Bytes<'a>,
+        go_on: GoOn<'_, C, H, Bytes<'a>>,
     ) -> Outcome {
-        // SAFETY: the arguments are as both need.
+        // SAFETY: each is told rightly whether the bytes fit an envelope.
         unsafe {
-            if len <= Layout::<C>::INLINE {
-                self.send_as::<false>(peer, context, tag, data, len, call, go_on)
+            if data.len() <= Layout::<C>::INLINE {
+                self.send_as::<false>(peer, context, tag, data, go_on)
             } else {
-                self.send_staged(peer, context, tag, data, len, call, go_on)
+                self.send_staged(peer, context, tag, data, go_on)
             }
         }
     }
 
     /// The allocation would cost every send its registers.
+    ///
+    /// # Safety
+    ///
+    /// The bytes do not fit an envelope.
     #[inline(never)]
-    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-    unsafe fn send_staged(
+    unsafe fn send_staged<'a>(
         &self,
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: *mut u8,
-        len: usize,
-        call: *mut Call,
-        go_on: Option<GoOn<C, H>>,
+        data: Bytes<'a>,
+        go_on: GoOn<'_, C, H, Bytes<'a>>,
     ) -> Outcome {
-        // SAFETY: the arguments are those of `send_bytes`.
-        unsafe { self.send_as::<true>(peer, context, tag, data, len, call, go_on) }
+        // SAFETY: the bytes do not fit an envelope.
+        unsafe { self.send_as::<true>(peer, context, tag, data, go_on) }
     }
 
+    /// # Safety
+    ///
+    /// `IS_STAGED` says whether the bytes are too long for an envelope.
     #[inline(always)]
-    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-    unsafe fn send_as<const IS_STAGED: bool>(
+    unsafe fn send_as<'a, const IS_STAGED: bool>(
         &self,
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: *mut u8,
-        len: usize,
-        call: *mut Call,
-        go_on: Option<GoOn<C, H>>,
+        bytes: Bytes<'a>,
+        go_on: GoOn<'_, C, H, Bytes<'a>>,
     ) -> Outcome {
-        // SAFETY: no call is inside the engine, the bytes are valid, and `go_on` takes these arguments.
+        let (data, len) = bytes.into_parts();
+        // SAFETY: the engine is not used once it is left, and the copy is given what was taken for these
+        // bytes on this link.
         unsafe {
             core::hint::assert_unchecked(IS_STAGED == (len > Layout::<C>::INLINE));
             let (sends, links) = self.begin_early().sends();
@@ -168,11 +201,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 sends.take(links, peer, Label { context, tag }, len)
             else {
                 self.per_core.set_busy(false);
-                return go_on.map_or(
-                    Outcome::OTHER,
-                    #[inline(always)]
-                    |go_on| go_on(self, peer, context, tag, data, len, call, Outcome::OTHER),
-                );
+                return go_on.after(self, peer, context, tag, bytes, Outcome::OTHER);
             };
             let link = &raw mut links[peer];
             if data.addr() & 3 == 0 {
@@ -184,6 +213,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The last step of that: see [`Tx::send`].
+    ///
+    /// # Safety
+    ///
+    /// The engine is entered, and has just given this [`Outgoing`] for the link and the valid bytes.
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
     unsafe fn copy_out<const IS_ALIGNED: bool>(
@@ -208,32 +241,26 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// Receives the next message of `peer` if that has this context and tag, is copied, and fits the
-    /// `room` at `into`. Otherwise it gives what `go_on` does, or without that why it has missed. With
+    /// `room`. Otherwise it gives what `go_on` does, or without that why it has missed. With
     /// `go_on` the receive is a new one, and without that its caller has seen that it is first in order.
-    ///
-    /// # Safety
-    ///
-    /// The room is valid for writes, no call is inside the engine, and `go_on` may be called with
-    /// these arguments.
     #[cfg_attr(for_speed, inline(always))]
-    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-    pub(crate) unsafe fn receive_bytes(
+    pub(crate) fn receive_bytes<'a>(
         &self,
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        into: *mut u8,
-        room: usize,
-        call: *mut Call,
-        go_on: Option<GoOn<C, H>>,
+        room: Room<'a>,
+        go_on: GoOn<'_, C, H, Room<'a>>,
     ) -> Outcome {
-        // SAFETY: no call is inside the engine, the room is valid, and `go_on` takes these arguments.
+        let (into, most) = room.parts();
+        // SAFETY: the engine is not used once it is left, and the copy is given a message of this link that
+        // fits the room.
         unsafe {
             let (receives, link) = self.begin_early().inbound(peer);
-            let miss = if !receives.has_none_posted() && go_on.is_some() {
+            let miss = if !receives.has_none_posted() && go_on.way.is_some() {
                 Outcome::BEHIND
             } else {
-                match receives.take(link, peer, Label { context, tag }, room) {
+                match receives.take(link, peer, Label { context, tag }, most) {
                     Ok(Incoming { from, len, reply_at, reply, is_staged }) => {
                         return if (into.addr() | from) & 3 == 0 {
                             self.copy_in::<true>(link, from, into, len, reply_at, reply, is_staged)
@@ -246,15 +273,15 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 }
             };
             self.per_core.set_busy(false);
-            go_on.map_or(
-                miss,
-                #[inline(always)]
-                |go_on| go_on(self, peer, context, tag, into, room, call, miss),
-            )
+            go_on.after(self, peer, context, tag, room, miss)
         }
     }
 
     /// The last step of that: see [`Rx::receive`].
+    ///
+    /// # Safety
+    ///
+    /// The engine is entered, and has just given this [`Incoming`] for the link and the valid room.
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
     #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
@@ -302,31 +329,17 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The early return of any send. If it says no, the send goes on to [`start_send`](Self::start_send).
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid now, and no call is inside the engine.
     #[inline(always)]
-    unsafe fn send_message(&self, message: &Message<C>) -> bool {
-        let (Message { peer, label, buffer, .. }, call) = (message, core::ptr::null_mut());
-        let (data, len) = (buffer.into_parts().0, buffer.len());
-        // SAFETY: the buffer is one run and valid, and no call is inside the engine.
-        message.may_leave_early()
-            && unsafe { self.send_bytes(*peer, label.context, label.tag, data, len, call, None) }
-                .len()
-                .is_some()
+    fn send_message(&self, message: &Sendable<'_, C>) -> bool {
+        let (peer, label) = (message.peer, message.label);
+        let Some(data) = message.early_bytes() else { return false };
+        self.send_bytes(peer, label.context, label.tag, data, GoOn::NOWHERE).len().is_some()
     }
 
     /// The same, with the way out.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid now.
     #[inline(always)]
-    pub(crate) unsafe fn send_now(&self, message: &Message<C>) -> bool {
-        // SAFETY: the buffer is valid now, and no call comes back to the kernel from inside it.
-        let is_sent =
-            unsafe { self.send_message(message) || self.send_message_again(message, false) };
+    pub(crate) fn send_now(&self, message: &Sendable<'_, C>) -> bool {
+        let is_sent = self.send_message(message) || self.send_message_again(message, false);
         if is_sent {
             self.leave();
         }
@@ -334,65 +347,42 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The same for a caller that has masked interrupts, unless a call is inside the engine.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid now.
     #[inline(always)]
-    pub(crate) unsafe fn send_masked(&self, message: &Message<C>) -> bool {
-        // SAFETY: the buffer is valid, and no call is inside the engine.
+    pub(crate) fn send_masked(&self, message: &Sendable<'_, C>) -> bool {
         !self.per_core.is_busy()
-            && unsafe { self.send_message(message) || self.send_message_again(message, true) }
+            && (self.send_message(message) || self.send_message_again(message, true))
     }
 
     /// A second try at [`send_bytes`](Self::send_bytes), once what the peer has returned is taken back.
-    ///
-    /// # Safety
-    ///
-    /// The bytes are valid now, and no call is inside the engine.
     #[inline(always)]
-    pub(crate) unsafe fn send_again(
+    pub(crate) fn send_again(
         &self,
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: *mut u8,
-        len: usize,
+        data: Bytes<'_>,
         is_masked: bool,
     ) -> Outcome {
+        let len = data.len();
         if !(is_short::<C>(len) && self.enter_links(|engine| engine.refill(peer, len, is_masked))) {
             return Outcome::OTHER;
         }
-        // SAFETY: the bytes are valid now, and no call is inside the engine.
-        unsafe { self.send_bytes(peer, context, tag, data, len, core::ptr::null_mut(), None) }
+        self.send_bytes(peer, context, tag, data, GoOn::NOWHERE)
     }
 
     /// The same for a message.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid now, and no call is inside the engine.
     #[inline(never)]
-    unsafe fn send_message_again(&self, message: &Message<C>, is_masked: bool) -> bool {
-        let Message { peer, label, buffer, .. } = *message;
-        let (data, len) = (buffer.into_parts().0, buffer.len());
-        // SAFETY: the buffer is one run and valid, and no call is inside the engine.
-        message.may_leave_early()
-            && unsafe { self.send_again(peer, label.context, label.tag, data, len, is_masked) }
-                .len()
-                .is_some()
+    fn send_message_again(&self, message: &Sendable<'_, C>, is_masked: bool) -> bool {
+        let (peer, label) = (message.peer, message.label);
+        let Some(data) = message.early_bytes() else { return false };
+        self.send_again(peer, label.context, label.tag, data, is_masked).len().is_some()
     }
 
     /// The early return of any receive. One that misses goes on to [`go_on`](Self::go_on) at once.
-    ///
-    /// # Safety
-    ///
-    /// The receive is unmatched and this kernel's, and its buffer is valid now.
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
-    pub(crate) unsafe fn receive_now(&self, op: &Receive<C>) -> Result<(), Miss> {
-        // SAFETY: the receive is as that needs.
-        unsafe { self.take_next(op) }.map(
+    pub(crate) fn receive_now(&self, op: Unmatched<'_, C>) -> Result<(), Miss> {
+        self.take_next(op).map(
             #[inline(always)]
             |()| self.leave(),
         )
@@ -407,14 +397,15 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[inline(always)]
     pub(super) fn receive_posted(&self) -> bool {
         let mut has_received = false;
-        // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid,
-        // and no receive's owner runs meanwhile.
+        // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid, a
+        // plain one is one run, and no receive's owner runs meanwhile.
         unsafe {
             while let Some(op) = self.enter_links(|engine| engine.receives().0.first_posted())
                 && op.target() == Target::Borrowed
+&& let op = Unmatched::new(Fillable::new(op))
                 // A run of them counts as one call.
                 && match (Self::TAKES_RUNS, op.is_plain()) {
-                    (true, true) => self.take_from(op, op.peer(), op.filter().tag()),
+                    (true, true) => { let (peer, tag) = (op.peer(), op.filter().tag()); self.take_from(op, peer, tag) }
                     (true, false) => self.take_next(op),
                     (false, _) => self.receive_now(op),
                 }.is_ok()
@@ -426,43 +417,39 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// [`receive_now`](Self::receive_now) without the way out.
-    ///
-    /// # Safety
-    ///
-    /// As for that.
     #[inline(always)]
-    unsafe fn take_next(&self, op: &Receive<C>) -> Result<(), Miss> {
+    fn take_next(&self, op: Unmatched<'_, C>) -> Result<(), Miss> {
         let (peer, tag) = self.enter_links(
             #[inline(always)]
             |engine| {
                 let (receives, links) = engine.receives();
-                receives.choose(self.hal(), links, op)
+                receives.choose(self.hal(), links, &op)
             },
         )?;
-        // SAFETY: it has just been found to be first in order for that.
+        // SAFETY: only a receive whose buffer is one run is chosen.
         unsafe { self.take_from(op, peer, tag) }
     }
 
+    /// The same for a receive that is first in order for the peer's messages with this tag.
+    ///
     /// # Safety
     ///
-    /// As for that, and the receive is one run and first in order for the peer's messages with this tag.
+    /// Its buffer is one run.
     #[inline(always)]
-    unsafe fn take_from(&self, op: &Receive<C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
-        let (context, (into, room), call) =
-            (op.filter().context(), op.slice(), core::ptr::null_mut());
-        // SAFETY: it is first in order for that message, and its buffer is one valid run.
-        let outcome = unsafe { self.receive_bytes(peer, context, tag, into, room, call, None) };
+    unsafe fn take_from(&self, op: Unmatched<'_, C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
+        let (context, (into, len)) = (op.filter().context(), op.slice());
+        // SAFETY: the buffer is one run, and fillable.
+        let room = unsafe { Room::new(into, len) };
+        let outcome = self.receive_bytes(peer, context, tag, room, GoOn::NOWHERE);
         let Some(len) = outcome.len() else {
             // A wildcard has yet to look at its other sources. A loss is found again on the general way.
             let is_all = outcome == Outcome::NOTHING && op.filter().named().is_some();
             return Err(if is_all { Miss::Nothing } else { Miss::Other });
         };
+        // It is still unmatched, since no deferred work has run.
         self.enter_links(
             #[inline(always)]
-            // SAFETY: it is this kernel's, and still unmatched, since no deferred work has run.
-            |engine| unsafe {
-                engine.receives().0.have_taken(&self.per_core, op, peer, tag, len as u32)
-            },
+            |engine| engine.receives().0.have_taken(&self.per_core, op, peer, tag, len as u32),
         );
         Ok(())
     }

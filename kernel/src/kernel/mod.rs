@@ -10,7 +10,7 @@ use core::time::Duration;
 
 use moc_hal::{Deadline, Hal, Table, Wait};
 
-pub(crate) use self::early::{Call, Outcome};
+pub(crate) use self::early::{Call, GoOn, Outcome};
 pub(crate) use self::requests::{RequestKey, Requests};
 pub(crate) use self::wait::{Age, Check, Moment};
 use crate::buffer::zero;
@@ -20,8 +20,8 @@ use crate::error::{End, Error, StartError};
 use crate::link::window;
 use crate::names::Rank;
 use crate::per_core::{PerCore, Progress};
-use crate::recv::{Miss, Receive};
-use crate::send::{Flush, Message, Started};
+use crate::recv::{Fillable, Miss, State, Unposted};
+use crate::send::{Flush, Loan, Started};
 
 /// One call in so many serves another peer: with no request under way, and with one.
 const CALLS_BETWEEN_PEERS: [u8; 2] = [128, 8];
@@ -394,54 +394,39 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         });
     }
 
-    /// # Safety
-    ///
-    /// As for [`Engine::start_send`].
     #[inline(always)]
-    pub(crate) unsafe fn start_send(&self, message: &Message<C>) -> Result<Started<C>, End> {
-        // SAFETY: the buffer is valid until the send is finished, and this is the send's own turn.
-        let started = self.enter(|engine| unsafe { engine.start_send(message) });
+    pub(crate) fn start_send(&self, loan: Loan<'_, C>) -> Result<Started<C>, End> {
+        let started = self.enter(|engine| engine.start_send(loan));
         self.leave();
         started
     }
 
     /// [`send_now`](Self::send_now), or else that.
-    ///
-    /// # Safety
-    ///
-    /// As for them.
     #[inline(always)]
-    pub(crate) unsafe fn send(&self, message: &Message<C>) -> Result<Started<C>, End> {
-        // SAFETY: the buffer is valid until the send is finished, and this is the send's own turn.
-        unsafe { if self.send_now(message) { Ok(Started::Done) } else { self.start_send(message) } }
+    pub(crate) fn send(&self, loan: Loan<'_, C>) -> Result<Started<C>, End> {
+        if self.send_now(loan.message()) { Ok(Started::Done) } else { self.start_send(loan) }
     }
 
     /// Moves a receive along in its own caller's turn, after that `miss`.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Engine::poll_receive`].
     #[inline(always)]
-    pub(crate) unsafe fn go_on(&self, op: &Receive<C>, miss: Miss) -> Progress {
-        // SAFETY: the receive is this kernel's and stays where it is, and its buffer is valid now.
-        unsafe {
-            if miss == Miss::Other {
-                return self.poll_receive(op);
-            }
-            if !op.is_posted() {
-                self.with(
-                    #[inline(always)]
-                    |engine| engine.inbound(op.peer()).0.post(op),
-                );
-            }
+    pub(crate) fn go_on(&self, op: Fillable<'_, C>, miss: Miss) -> Progress {
+        if miss == Miss::Other {
+            return self.poll_receive(op);
+        }
+        if matches!(op.state(), State::New) {
+            // SAFETY: its state has just said that it is new.
+            let op = unsafe { Unposted::new(op) };
+            self.with(
+                #[inline(always)]
+                |engine| engine.inbound(op.peer()).0.post(op),
+            );
         }
         Progress::empty()
     }
 
     #[inline(never)]
-    unsafe fn poll_receive(&self, op: &Receive<C>) -> Progress {
-        // SAFETY: the receive is this kernel's and stays where it is, and its buffer is valid now.
-        let progress = self.enter(|engine| unsafe { engine.poll_receive(op) });
+    fn poll_receive(&self, op: Fillable<'_, C>) -> Progress {
+        let progress = self.enter(|engine| engine.poll_receive(op));
         self.leave();
         progress
     }

@@ -5,6 +5,7 @@ use core::task::{Context, Poll};
 use moc_hal::{Deadline, Event, Hal, Wait};
 
 use super::Kernel;
+use crate::buffer::reload;
 use crate::config::Config;
 use crate::engine::{Engine, Pass};
 use crate::per_core::Progress;
@@ -152,8 +153,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         fn by_clock(deadline: Deadline, clock: &impl Hal) -> bool {
             deadline.has_passed(clock)
         }
-        // SAFETY: it is a reference.
-        let deadline = unsafe { core::ptr::read_volatile(deadline) };
+        let deadline = reload(deadline);
         deadline != Deadline::NEVER && by_clock(deadline, self.hal())
     }
 

@@ -1,31 +1,26 @@
 //! The general ways of the blocking send and receive, to which their early returns go on.
 
 use core::mem::MaybeUninit;
-use core::ptr::read_volatile;
 
 use moc_hal::{Deadline, Hal};
 
 use super::{Receiving, Sending};
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Bytes, Room, reload};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::End;
-use crate::kernel::{Call, Check, Kernel, Outcome};
+use crate::kernel::{Call, Check, GoOn, Kernel, Outcome};
 use crate::names::Owner;
 use crate::recv::{Filter, Miss, Receive, Target};
-use crate::send::{Message, Mode, Started};
+use crate::send::{Mode, Sendable, Started};
 use crate::slab::RankSet;
 use crate::wire::envelope::{Context, Label};
 
 /// A send that has missed both tries at its early return, or has none.
-///
-/// # Safety
-///
-/// The buffer is valid.
 #[inline(always)]
-pub(crate) unsafe fn send<C: Config, H: Hal>(
+pub(crate) fn send<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
-    message: &Message<C>,
+    message: &Sendable<'_, C>,
     deadline: &Deadline,
 ) -> End {
     #[inline(never)]
@@ -35,7 +30,7 @@ pub(crate) unsafe fn send<C: Config, H: Hal>(
         }
         sending.end()
     }
-    // SAFETY: the buffer is valid, and the send stays here until it has ended.
+    // SAFETY: the buffer is borrowed, and the send stays here until it has ended.
     let sending = unsafe { Sending::new(kernel, message, Ok(Started::Done)) };
     let end = run(&sending, deadline);
     core::mem::forget(sending);
@@ -43,31 +38,22 @@ pub(crate) unsafe fn send<C: Config, H: Hal>(
 }
 
 /// [`send`] as the general way of [`Kernel::send_bytes`].
-///
-/// # Safety
-///
-/// The bytes and the call are valid.
-#[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-pub(crate) unsafe fn send_bytes<C: Config, H: Hal>(
+pub(crate) fn send_bytes<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     peer: Peer<C>,
     context: Context,
     tag: u32,
-    data: *mut u8,
-    len: usize,
-    call: *mut Call,
+    data: Bytes<'_>,
+    call: &mut Call,
     _: Outcome,
 ) -> Outcome {
-    // SAFETY: the bytes are valid, and no call comes back to the kernel from inside it.
-    if let sent = unsafe { kernel.send_again(peer, context, tag, data, len, false) }
-        && !sent.is_miss()
-    {
+    let sent = kernel.send_again(peer, context, tag, data, false);
+    if !sent.is_miss() {
         return sent;
     }
-    let (buffer, label) = (Buffer::new(data, len), Label { context, tag });
-    let message = Message { buffer, label, peer, mode: Mode::Standard, owner: Owner::CALLER };
-    // SAFETY: the bytes and the call are valid.
-    Outcome::of::<C>(unsafe { send(kernel, &message, &(*call).deadline) }, peer, 0)
+    let message =
+        Sendable::new(data.readable(), Label { context, tag }, peer, Mode::Standard, Owner::CALLER);
+    Outcome::of::<C>(send(kernel, &message, &call.deadline), peer, 0)
 }
 
 /// A new receive, from its early return to its end.
@@ -95,19 +81,13 @@ pub(crate) fn receive<C: Config, H: Hal>(
 }
 
 /// The general way of [`Kernel::receive_bytes`].
-///
-/// # Safety
-///
-/// The room is valid for writes, and so is the call.
-#[allow(clippy::too_many_arguments, reason = "they travel in registers")]
-pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
+pub(crate) fn receive_bytes<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     peer: Peer<C>,
     context: Context,
     tag: u32,
-    into: *mut u8,
-    room: usize,
-    call: *mut Call,
+    room: Room<'_>,
+    call: &mut Call,
     mut miss: Outcome,
 ) -> Outcome {
     let losses = if C::RELINKS {
@@ -115,47 +95,43 @@ pub(crate) unsafe fn receive_bytes<C: Config, H: Hal>(
     } else {
         MaybeUninit::uninit()
     };
-    let named = Named { peer, context, tag, into, room, losses };
+    let mut named = Named { peer, context, tag, room, losses };
 
-    // SAFETY: the room and the call are valid, and with nothing posted this receive is first in order.
-    unsafe {
-        while Kernel::<C, H>::DOZES && miss == Outcome::NOTHING {
-            let has_slept = kernel.doze(
-                &(*call).deadline,
-                || named.filter().wait(),
-                #[inline(always)]
-                |engine, pass| engine.is_idle(kernel.per_core(), pass, read_volatile(&named.peer)),
-            );
-            if !has_slept {
-                return post(kernel, &named, &mut *call, true);
-            }
-            // To load these again costs less than to keep them in registers.
-            let Named { peer, context, tag, into, room, .. } = &named;
-            let (peer, context, tag) =
-                (read_volatile(peer), read_volatile(context), read_volatile(tag));
-            let (into, room) = (read_volatile(into), read_volatile(room));
-            miss = kernel.receive_bytes(peer, context, tag, into, room, call, None);
-            if !miss.is_miss() {
-                kernel.returns(true);
-                return miss;
-            }
+    // With nothing posted, this receive is first in order.
+    while Kernel::<C, H>::DOZES && miss == Outcome::NOTHING {
+        let has_slept = kernel.doze(
+            &call.deadline,
+            || named.filter().wait(),
+            #[inline(always)]
+            |engine, pass| engine.is_idle(kernel.per_core(), pass, reload(&named.peer)),
+        );
+        if !has_slept {
+            return post(kernel, &mut named, call, true);
         }
-        post(kernel, &named, &mut *call, miss != Outcome::OTHER)
+        // To load these again costs less than to keep them in registers.
+        let Named { peer, context, tag, room, .. } = &mut named;
+        let (peer, context, tag) = (reload(peer), reload(context), reload(tag));
+
+        miss = kernel.receive_bytes(peer, context, tag, room.reload(), GoOn::NOWHERE);
+        if !miss.is_miss() {
+            kernel.returns(true);
+            return miss;
+        }
     }
+    post(kernel, &mut named, call, miss != Outcome::OTHER)
 }
 
 /// The arguments of that.
-struct Named<C: Config> {
+struct Named<'a, C: Config> {
     peer: Peer<C>,
     context: Context,
     tag: u32,
-    into: *mut u8,
-    room: usize,
+    room: Room<'a>,
     /// With `RELINKS`, which could hide a restart, the count of lost peers as it began.
     losses: MaybeUninit<u32>,
 }
 
-impl<C: Config> Named<C> {
+impl<C: Config> Named<'_, C> {
     #[inline(always)]
     fn filter(&self) -> Filter<C> {
         Filter::new(self.context, RankSet::EMPTY, Some(self.peer), Some(self.tag))
@@ -163,26 +139,23 @@ impl<C: Config> Named<C> {
 }
 
 /// The rest of that, which starts with another early return if that `may_succeed`.
-///
-/// # Safety
-///
-/// The room is valid for writes.
 #[inline(never)]
-unsafe fn post<C: Config, H: Hal>(
+fn post<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
-    named: &Named<C>,
+    named: &mut Named<'_, C>,
     call: &mut Call,
     may_succeed: bool,
 ) -> Outcome {
-    // SAFETY: it is set for such a configuration.
+    // SAFETY: `receive_bytes` alone makes a `Named`, and sets that for such a configuration.
     let losses = C::RELINKS.then(|| unsafe { named.losses.assume_init() });
     if let Some(losses) = losses.filter(|losses| *losses != kernel.per_core().losses.get())
         && let Some(fault) = kernel.with(|engine| engine.loss_since(named.peer, losses))
     {
         return Outcome::of::<C>(End::Lost(fault), named.peer, 0);
     }
-    let op = Receive::new(named.filter(), Buffer::new(named.into, named.room), Target::Borrowed);
-    // SAFETY: the room is valid for writes, and the receive stays here until it has ended.
+    let (into, len) = named.room.parts();
+    let op = Receive::new(named.filter(), Buffer::new(into, len), Target::Borrowed);
+    // SAFETY: the room is borrowed, and the receive stays here until it has ended.
     let receiving = unsafe { Receiving::new(kernel, op) };
     let end = if may_succeed {
         receive(&receiving, &call.deadline)

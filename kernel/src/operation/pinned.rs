@@ -10,7 +10,7 @@ use crate::config::{Config, Peer, spills};
 use crate::error::{End, Error};
 use crate::kernel::Kernel;
 use crate::names::{Rank, Status};
-use crate::recv::{Filter, Miss, Receive, Spilled, Target};
+use crate::recv::{Fillable, Filter, Miss, Receive, Registered, Spilled, Target};
 use crate::send::{Message, Started};
 use crate::slab::RankSet;
 use crate::wire::envelope::Context;
@@ -152,14 +152,19 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     /// claimed a message, or is idle.
     pub unsafe fn take_over(&self, holder: &Self, buffer: Buffer) {
         let receive = |filter| Receive::new(filter, buffer, Target::Borrowed);
-        // SAFETY: the new receive is as `hold` needs, and the holder has nothing left afterwards.
+        // SAFETY: the new receive is as `hold` needs and of the holder's kernel. Neither is posted, and the
+        // holder has nothing left afterwards.
         unsafe {
             match holder.stage() {
                 Stage::Receiving(view) => {
                     let kernel = view.kernel();
                     let op = self.hold(kernel, receive(view.op().filter())).op();
                     kernel.with(|engine| {
-                        engine.receives().0.hand_over(kernel.per_core(), view.op(), op)
+                        engine.receives().0.hand_over(
+                            kernel.per_core(),
+                            Registered::new(view.op()),
+                            Registered::new(op),
+                        )
                     });
                     if H::SWITCHES_TASKS {
                         kernel.per_core().wake_tasks();
@@ -168,7 +173,11 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
                 &Stage::Claimed(Claimed(kernel, spilled)) => {
                     let op = self.hold(kernel, receive(spilled.filter())).op();
                     kernel.with(|engine| {
-                        engine.receives().0.deliver_spilled(kernel.per_core(), spilled, op)
+                        engine.receives().0.deliver_spilled(
+                            kernel.per_core(),
+                            spilled,
+                            Fillable::new(op),
+                        )
                     });
                 }
                 _ => return,

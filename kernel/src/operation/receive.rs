@@ -7,61 +7,68 @@ use crate::config::Config;
 use crate::error::{End, Error};
 use crate::kernel::{Check, Kernel, Moment};
 use crate::per_core::Progress;
-use crate::recv::{Miss, Receive, Target};
+use crate::recv::{Fillable, Miss, Receive, Target, Unmatched, Unposted};
 
-/// A receive, wherever it lies. Holding one proves that it is this kernel's, that it stays where
-/// it is until it has ended, and that its buffer is valid whenever this is used.
+/// A receive, wherever it lies. Holding one proves that it is this kernel's. The receive's proof does
+/// not leave this file, so it reaches no other kernel.
 pub(crate) struct Received<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
-    op: &'a Receive<C>,
+    op: Fillable<'a, C>,
 }
 
 impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     /// # Safety
     ///
-    /// See the type's doc.
+    /// The receive is as a [`Fillable`] says, and no other kernel has it.
     #[inline(always)]
     pub(super) unsafe fn new(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) -> Self {
-        Self { kernel, op }
+        // SAFETY: it is as that says, and goes only to this kernel.
+        Self { kernel, op: unsafe { Fillable::new(op) } }
     }
 
     #[inline(always)]
     pub(super) fn op(&self) -> &'a Receive<C> {
-        self.op
+        self.op.registered().get()
     }
 
-    /// The turn of its own caller, while it is unmatched.
+    /// The turn of its own caller.
     #[inline(always)]
-    pub fn turn(&self) -> Progress {
-        let Self { kernel, op } = *self;
-        // SAFETY: see the type's doc.
-        unsafe {
-            kernel.receive_now(op).map_or_else(
-                #[inline(always)]
-                |miss| kernel.go_on(op, miss),
-                |_| Progress::empty(),
-            )
-        }
+    fn turn(kernel: &Kernel<C, H>, op: Unmatched<'_, C>) -> Progress {
+        let fillable = op.fillable();
+        kernel.receive_now(op).map_or_else(
+            #[inline(always)]
+            |miss| kernel.go_on(fillable, miss),
+            |_| Progress::empty(),
+        )
     }
 
     /// Starts a new one that nobody waits for yet. If its source is lost, it has ended.
+    ///
+    /// # Safety
+    ///
+    /// It has not been started.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn begin(&self) -> Result<(), Error> {
+    pub unsafe fn begin(&self) -> Result<(), Error> {
         let Self { kernel, op } = *self;
+        // SAFETY: it is new.
+        let new = unsafe { Unposted::new(op) };
         let is_behind = kernel.with(
             #[inline(always)]
             |engine| {
                 let (receives, link) = engine.inbound(op.peer());
-                // SAFETY: see the type's doc.
-                unsafe { receives.post_behind(link, op) }
+                receives.post_behind(link, new)
             },
         );
         if is_behind {
             kernel.leave();
-        } else if Kernel::<C, H>::TAKES_RUNS {
-            Self::first_turn_apart(kernel, op);
         } else {
-            self.first_turn();
+            // SAFETY: it is still new, since it has not been posted.
+            let op = unsafe { Unmatched::new(op) };
+            if Kernel::<C, H>::TAKES_RUNS {
+                Self::first_turn_apart(kernel, op);
+            } else {
+                Self::first_turn(kernel, op);
+            }
         }
         match op.ended() {
             Some(lost @ End::Lost(_)) => op.explain(lost),
@@ -71,14 +78,13 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
 
     /// Inlined, it would cost each receive of a run its registers.
     #[inline(never)]
-    fn first_turn_apart(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) {
-        Self { kernel, op }.first_turn();
+    fn first_turn_apart(kernel: &'a Kernel<C, H>, op: Unmatched<'a, C>) {
+        Self::first_turn(kernel, op);
     }
 
     #[inline(always)]
-    fn first_turn(&self) {
-        let kernel = self.kernel;
-        if self.turn() == Progress::MORE && H::SWITCHES_TASKS {
+    fn first_turn(kernel: &'a Kernel<C, H>, op: Unmatched<'a, C>) {
+        if Self::turn(kernel, op) == Progress::MORE && H::SWITCHES_TASKS {
             // A task that sleeps has to carry it on, and no peer will ring for that.
             kernel.per_core().wake_tasks();
         }
@@ -95,8 +101,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     pub fn cancel(&self) {
         self.kernel.with(|engine| {
             if self.op.is_unmatched() {
-                // SAFETY: see the type's doc.
-                unsafe { engine.give_up(self.op) };
+                engine.give_up(self.op.registered());
                 self.kernel.per_core().wake_tasks();
             }
         });
@@ -109,8 +114,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
         let Self { kernel, op } = *self;
         let is_moving = H::SWITCHES_TASKS && op.is_moving();
         if is_moving {
-            // SAFETY: see the type's doc.
-            kernel.with(|engine| unsafe { engine.inbound(op.peer()).0.favour(op) });
+            kernel.with(|engine| engine.inbound(op.peer()).0.favour(op.registered()));
         }
         is_moving
     }
@@ -129,15 +133,14 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
 
     #[cold]
     #[inline(never)]
-    fn fail(kernel: &Kernel<C, H>, op: &Receive<C>) -> End {
+    fn fail(kernel: &Kernel<C, H>, op: Fillable<'_, C>) -> End {
         op.ended().unwrap_or_else(
             #[inline(always)]
             || {
                 kernel.with(
                     #[inline(always)]
                     |engine| {
-                        // SAFETY: see the type's doc.
-                        unsafe { engine.give_up(op) };
+                        engine.give_up(op.registered());
                         let slow = op.ended().filter(|end| matches!(end, End::TooSlow));
                         slow.unwrap_or_else(|| engine.silence(op.filter().named()))
                     },
@@ -157,12 +160,12 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
     fn check(&self, moment: Moment) -> Check {
         // A pass does all but write a future's buffer. Its own turn is only cheaper.
         let progress = if self.op.is_unmatched() && moment == Moment::Woken {
-            self.turn()
+            // SAFETY: it has just been found to be unmatched.
+            Self::turn(self.kernel, unsafe { Unmatched::new(self.op) })
         } else if self.favour() && moment == Moment::Woken
             || self.op.is_moving() && self.op.target() == Target::Polled
         {
-            // SAFETY: see the type's doc.
-            unsafe { self.kernel.go_on(self.op, Miss::Other) }
+            self.kernel.go_on(self.op, Miss::Other)
         } else {
             Progress::empty()
         };
@@ -170,7 +173,8 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
     }
 }
 
-/// A receive in its caller's memory.
+/// A receive in its caller's memory. Holding one proves that it stays where it is once it has started,
+/// and that its buffer is valid whenever this is used, and as its target says until this is dropped.
 pub(crate) struct Receiving<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
     op: Receive<C>,
@@ -181,8 +185,8 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     ///
     /// # Safety
     ///
-    /// It is new, and its buffer is valid as its target says until this is dropped. This does not
-    /// move between its first check and its drop.
+    /// The receive is new, and it and its buffer are as the type says. If [`reserve`](Self::reserve) is
+    /// called, that comes first.
     #[inline(always)]
     pub unsafe fn new(kernel: &'a Kernel<C, H>, op: Receive<C>) -> Self {
         Self { kernel, op }
@@ -200,7 +204,8 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
 
     #[inline(always)]
     pub fn get(&self) -> Received<'_, C, H> {
-        Received { kernel: self.kernel, op: &self.op }
+        // SAFETY: that is what this type proves, and its drop ends the receive.
+        unsafe { Received::new(self.kernel, &self.op) }
     }
 
     /// The early return of a receive, unless it is matched. One that misses goes on to
@@ -208,8 +213,8 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     #[inline(always)]
     pub fn receive_now(&self) -> Result<(), Miss> {
         if self.op.is_unmatched() {
-            // SAFETY: it is unmatched and this kernel's, and its buffer is valid in its caller's turn.
-            unsafe { self.kernel.receive_now(&self.op) }
+            // SAFETY: it has just been found to be unmatched.
+            self.kernel.receive_now(unsafe { Unmatched::new(self.get().op) })
         } else {
             Err(Miss::Other)
         }
@@ -218,8 +223,7 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     /// Starts a receive that has just had this `miss`, and says whether it is ready.
     #[inline(always)]
     pub fn start(&self, miss: Miss) -> bool {
-        // SAFETY: what `new` was promised.
-        unsafe { self.kernel.go_on(&self.op, miss) };
+        self.kernel.go_on(self.get().op, miss);
         self.op.is_ready()
     }
 
@@ -234,8 +238,32 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     /// Starts a future's receive, but leaves taking its message to a later check.
     #[cold]
     pub fn reserve(&self) {
-        // SAFETY: `new` was promised a new receive that stays here until its drop gives it up.
-        self.kernel.with(|engine| unsafe { engine.reserve(&self.op) });
+        // SAFETY: `new` was promised that nothing starts the receive before this.
+        let op = unsafe { Unposted::new(self.get().op) };
+        self.kernel.with(|engine| engine.reserve(op));
+    }
+
+    /// Has a view fetch a part of its message: see [`Receives::aim`](crate::recv::Receives::aim).
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn aim(&self, part: Option<(u32, *mut u8, u32)>) {
+        let (kernel, op) = (self.kernel, self.get().op.registered());
+        // SAFETY: it is a view, and the part may be written until that is ready or is aimed again.
+        kernel
+            .with(|engine| unsafe { engine.inbound(op.peer()).0.aim(kernel.per_core(), op, part) });
+    }
+
+    /// Consumes the message of a view that has all that it asked for.
+    #[inline(always)]
+    pub fn consume_view(&self) {
+        let op = self.get().op.registered();
+        self.kernel.with(|engine| {
+            let (receives, link) = engine.inbound(op.peer());
+            receives.consume_view(link, op);
+        });
     }
 }
 

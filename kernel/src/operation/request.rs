@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::kernel::{Check, Kernel, Moment, RequestKey};
 use crate::names::{Owner, Rank, Status};
 use crate::recv::Receive;
-use crate::send::{Message, Started};
+use crate::send::{Loan, Started};
 
 /// Names a request from its start until it is finished.
 pub(crate) enum Handle<C: Config> {
@@ -31,14 +31,10 @@ impl<C: Config> Copy for Handle<C> {}
 
 impl<C: Config> Handle<C> {
     /// Starts a send as a request, or fails with no effect.
-    ///
-    /// # Safety
-    ///
-    /// The buffer stays valid, and unchanged, until the request is finished.
     #[cfg_attr(for_speed, inline(always))]
-    pub unsafe fn send<H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Result<Self, Error> {
-        // SAFETY: the buffer stays valid and unchanged until the request is finished.
-        let started = unsafe { kernel.send(message) };
+    pub fn send<H: Hal>(kernel: &Kernel<C, H>, loan: Loan<'_, C>) -> Result<Self, Error> {
+        let message = loan.message();
+        let started = kernel.send(loan);
         started
             .map(|it| Self::started(message.peer, it))
             .map_err(|end| end.error(Rank::of(message.peer), 0))

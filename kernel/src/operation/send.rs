@@ -7,9 +7,10 @@ use crate::config::{Config, Id, Peer};
 use crate::error::{End, Error};
 use crate::kernel::{Check, Kernel, Moment};
 use crate::names::Rank;
-use crate::send::{Message, Mode, Started, Waiter};
+use crate::send::{Loan, Message, Mode, OwnTurn, Sendable, Started, Waiter};
 
-/// A send that could not end as it started.
+/// A send in its caller's memory. Holding one proves that it stays where it is once it has started, and
+/// that its buffer is valid whenever this is used and, unless it is a future's, until this has ended it.
 pub(crate) struct Sending<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
     waiter: Waiter<C>,
@@ -19,8 +20,7 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     /// # Safety
     ///
     /// `started` is what the kernel's `send` has just given for `message`, or `Done` for a send that has
-    /// yet to [`start`](Self::start). The buffer stays as those need. This does not move between its
-    /// start, or [`enlist`](Self::enlist), and its drop.
+    /// yet to [`start`](Self::start). It starts once, and the send and its buffer are as the type says.
     #[inline(always)]
     pub unsafe fn new(
         kernel: &'a Kernel<C, H>,
@@ -35,18 +35,24 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         self.kernel
     }
 
+    #[inline(always)]
+    fn message(&self) -> &Sendable<'_, C> {
+        // SAFETY: the buffer is valid whenever this is used.
+        unsafe { Sendable::from_ref(self.waiter.message()) }
+    }
+
     /// The early return of a send that has yet to start. It says whether the send has ended.
     #[inline(always)]
     pub fn send_now(&self) -> bool {
-        // SAFETY: the buffer is valid in its caller's turn.
-        unsafe { self.kernel.send_now(self.waiter.message()) }
+        self.kernel.send_now(self.message())
     }
 
     /// Starts a send that has missed that, or has none, and says whether it is under way.
     #[inline(always)]
     pub fn start(&self) -> bool {
-        // SAFETY: the buffer is as `new` was promised, and this is its caller's turn.
-        self.waiter.set_outcome(unsafe { self.kernel.start_send(self.waiter.message()) });
+        // SAFETY: this ends the send before its buffer is released.
+        let loan = unsafe { Loan::new(self.message()) };
+        self.waiter.set_outcome(self.kernel.start_send(loan));
         self.enlist()
     }
 
@@ -55,7 +61,7 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         if self.waiter.full_table().is_some() {
             self.kernel.with(|engine| {
                 let (sends, link) = engine.outbound(self.peer());
-                // SAFETY: what `new` was promised, and the drop takes it out.
+                // SAFETY: a send that has started stays where it is, and the drop takes it out.
                 unsafe { sends.enlist(link, &self.waiter) };
             });
         }
@@ -102,13 +108,15 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     /// A future's turn with its send.
     #[inline(never)]
     fn poll(&self) {
-        // SAFETY: what `new` was promised, and this is its caller's turn.
-        self.kernel.with(|engine| unsafe {
+        self.kernel.with(|engine| {
             if self.waiter.is_waiting() {
-                engine.poll_waiting(&self.waiter);
+                engine.poll_waiting(self.message());
             }
             let (sends, link) = engine.outbound(self.peer());
-            self.id().into_iter().for_each(|id| sends.poll(link, id));
+            if let Some(id) = self.id() {
+                // SAFETY: the buffer is valid whenever this is used, and the link is that of its peer.
+                sends.poll(link, unsafe { OwnTurn::new(id) });
+            }
         });
     }
 

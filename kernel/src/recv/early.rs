@@ -2,8 +2,8 @@
 
 use moc_hal::Hal;
 
-use super::Receives;
 use super::op::{Receive, State};
+use super::{Receives, Registered, Unmatched};
 use crate::bus::Bus;
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
@@ -57,16 +57,13 @@ impl<C: Config> Receives<C> {
     }
 
     /// Matches a new receive that names its source with the next message from there, of any kind, if
-    /// it takes that and nothing is ahead of either. If it says no, the receive has to seek.
-    ///
-    /// # Safety
-    ///
-    /// As for [`post`](Self::post), and the link is that of the receive's peer.
+    /// it takes that and nothing is ahead of either. If it says no, the receive has to seek. The link
+    /// is that of the receive's peer.
     #[inline(always)]
-    pub(super) unsafe fn bind_next<H: Hal>(
+    pub(super) fn bind_next<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        op: &Receive<C>,
+        op: Registered<'_, C>,
     ) -> bool {
         let (inbound, filter) = (&mut self.peers[link.peer()], op.filter());
         let is_first = self.posted.is_empty() && !inbound.may_have_unmatched();
@@ -81,8 +78,7 @@ impl<C: Config> Receives<C> {
             let queued = inbound.queue(link, header);
             let Some(id) = link.accept(queued) else { return false };
             self.watch(RankSet::of(link.peer()));
-            // SAFETY: the receive is as `post` needs, and is in no chain since none is posted.
-            unsafe { self.bind(link, op, id) };
+            self.bind(link, op, id);
             return true;
         }
         false
@@ -158,21 +154,16 @@ impl<C: Config> Receives<C> {
     }
 
     /// Ends a receive that has taken a message of `peer`.
-    ///
-    /// # Safety
-    ///
-    /// It is this kernel's, and unmatched.
     #[inline(always)]
-    pub unsafe fn have_taken<H: Hal>(
+    pub fn have_taken<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
-        op: &Receive<C>,
+        op: Unmatched<'_, C>,
         peer: Peer<C>,
         tag: u32,
         len: u32,
     ) {
-        // SAFETY: it is this kernel's.
-        unsafe { self.unpost(op) };
+        self.unpost(op.fillable().registered());
         if op.filter().named().is_none() {
             // The turn has just been looked up.
             self.turns.pass(peer.next(per_core.hal().ranks()));

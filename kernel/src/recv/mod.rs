@@ -3,14 +3,15 @@
 //! Between calls, no unmatched message of an unexpected queue matches a posted receive. Envelopes
 //! are taken in only for a reason: a receive that is posted, a probe, or a notice from the sender.
 //!
-//! A receive that is posted or matched is valid, and so is its buffer as its [`Target`] says. A
-//! function that takes one as its caller's own may use its buffer in any case.
+//! A receive enters a chain only as a [`Registered`], so every receive in one is as that says. Its state
+//! names the chain that it is in.
 
 mod bulk;
 mod contexts;
 mod early;
 mod inbound;
 mod op;
+mod proofs;
 mod spill;
 mod transfer;
 mod turns;
@@ -22,6 +23,7 @@ pub(crate) use self::contexts::Contexts;
 pub(crate) use self::early::Miss;
 use self::inbound::{Inbound, Marks};
 pub(crate) use self::op::{Filter, Receive, Spilled, State, Target};
+pub(crate) use self::proofs::{Fillable, Registered, Unmatched, Unposted};
 pub(crate) use self::spill::Spent;
 use self::spill::Spills;
 use self::transfer::Transfers;
@@ -118,42 +120,35 @@ impl<C: Config> Receives<C> {
     }
 
     /// Puts a new receive last in the posted queue. No unexpected message may match it afterwards.
-    ///
-    /// # Safety
-    ///
-    /// It is this kernel's, and keeps the module's promise until it has ended or is given up.
     #[inline(always)]
-    pub unsafe fn post(&mut self, op: &Receive<C>) {
+    pub fn post(&mut self, op: Unposted<'_, C>) {
         op.set_state(State::Posted);
         self.watch(op.filter().sources());
-        // SAFETY: it is new, and so in no chain, and it stays until it has ended.
-        unsafe { self.queue(op.filter().context()).push(op) };
+        // SAFETY: an `Unposted` is in no chain, and stays where it is until it has ended.
+        unsafe { self.queue(op.filter().context()).push(&op) };
     }
 
     /// Posts a new receive without a check of the envelopes if it takes just what the last posted one
     /// does, and says whether it did. A check would only pull at the line that the peer is writing.
-    ///
-    /// # Safety
-    ///
-    /// As for [`post`](Self::post), and the link is that of the receive's peer.
+    /// The link is that of the receive's peer.
     #[inline(always)]
-    pub unsafe fn post_behind<H: Hal>(&mut self, link: &Link<C, H>, op: &Receive<C>) -> bool {
+    pub fn post_behind<H: Hal>(&mut self, link: &Link<C, H>, op: Unposted<'_, C>) -> bool {
         let is_behind =
             link.is_up() && self.posted.last().is_some_and(|last| last.filter() == op.filter());
         if is_behind {
-            // SAFETY: it is as `post` needs. No unexpected message matches, or the other would have it.
-            unsafe { self.post(op) };
+            // No unexpected message matches, or the other would have it.
+            self.post(op);
         }
         is_behind
     }
 
-    /// Takes a receive of this kernel's out of the posted queue, if it is there.
+    /// Takes a receive out of the posted queue, if it is there.
     #[inline(always)]
-    unsafe fn unpost(&mut self, op: &Receive<C>) {
+    fn unpost(&mut self, op: Registered<'_, C>) {
         if op.is_posted() {
             op.set_state(State::New);
-            // SAFETY: its state has said that it is there.
-            unsafe { self.queue(op.filter().context()).remove(op) };
+            // SAFETY: its state has said that it is in this engine's queue.
+            unsafe { self.queue(op.filter().context()).remove(&op) };
         }
     }
 
@@ -174,96 +169,77 @@ impl<C: Config> Receives<C> {
 
     /// Posts a receive if it is new, and gives it its message if that has come. That consumes
     /// nothing of a future's, so the message can still be put back.
-    ///
-    /// # Safety
-    ///
-    /// As for [`post`](Self::post).
     #[inline(never)]
-    pub unsafe fn seek<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) {
+    pub fn seek<H: Hal>(&mut self, links: &mut Links<C, H>, op: Fillable<'_, C>) {
         let (is_new, filter) = (op.state() == State::New, op.filter());
         let (mut sources, first) =
             (filter.sources(), self.first_source(links[op.peer()].hal(), &filter));
-        // SAFETY: the receive is as `post` needs, and is matched only while it is posted.
-        unsafe {
-            if is_new {
-                self.post(op);
+        if is_new {
+            // SAFETY: its state has just said that it is new.
+            self.post(unsafe { Unposted::new(op) });
+        }
+        while op.is_posted()
+            && let Some(peer) = sources.take_from(first)
+        {
+            let link = &mut links[peer];
+            let is_up = link.poll(false);
+            if is_up && is_new && self.peers[peer].has_spilled() && self.seek_spilled(link, op) {
+                break;
             }
-            while op.is_posted()
-                && let Some(peer) = sources.take_from(first)
+            let inbound = &mut self.peers[peer];
+            if !is_up {
+                if let Some(fault) =
+                    link.per_core().standings().fault(peer).filter(|_| filter.named().is_some())
+                {
+                    self.fail(link.per_core(), op.registered(), End::Lost(fault));
+                }
+            // One that was posted before has seen all that are in the unexpected queue.
+            } else if is_new
+                && inbound.may_have_unmatched()
+                && let Some(id) = inbound.find(link, Some(&filter))
             {
-                let link = &mut links[peer];
-                let is_up = link.poll(false);
-                if is_up && is_new && self.peers[peer].has_spilled() && self.seek_spilled(link, op)
-                {
-                    break;
-                }
-                let inbound = &mut self.peers[peer];
-                if !is_up {
-                    if let Some(fault) =
-                        link.per_core().standings().fault(peer).filter(|_| filter.named().is_some())
-                    {
-                        self.fail(link.per_core(), op, End::Lost(fault));
-                    }
-                // One that was posted before has seen all that are in the unexpected queue.
-                } else if is_new
-                    && inbound.may_have_unmatched()
-                    && let Some(id) = inbound.find(link, Some(&filter))
-                {
-                    self.bind(link, op, id);
-                } else if inbound.rx.has_envelope(link) {
-                    self.drain(link, Until::Matched(op));
-                }
+                self.bind(link, op.registered(), id);
+            } else if inbound.rx.has_envelope(link) {
+                self.drain(link, Until::Matched(&op));
             }
         }
     }
 
     /// Gives a new receive its place in order. A message that is still in its lane stays there.
-    ///
-    /// # Safety
-    ///
-    /// As for [`post`](Self::post).
     #[inline(always)]
-    pub unsafe fn reserve<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) {
+    pub fn reserve<H: Hal>(&mut self, links: &mut Links<C, H>, op: Unposted<'_, C>) {
         let is_clear =
             |peer: Peer<C>| links[peer].is_up() && !self.peers[peer].may_have_unmatched();
-        // SAFETY: it is as `post` needs, and is posted at once only if no unexpected message matches.
-        unsafe {
-            if op.filter().named().is_some_and(is_clear) {
-                self.post(op)
-            } else {
-                self.seek(links, op)
-            }
+        // It is posted at once only if no unexpected message can match.
+        if op.filter().named().is_some_and(is_clear) {
+            self.post(op)
+        } else {
+            self.seek(links, op.fillable())
         }
     }
 
     /// [`seek`](Self::seek)s, and then moves the message as far as it can. It is for the receive's own
     /// caller.
-    ///
-    /// # Safety
-    ///
-    /// As for [`post`](Self::post), and its buffer is valid now.
     #[inline(always)]
-    pub unsafe fn poll<H: Hal>(&mut self, links: &mut Links<C, H>, op: &Receive<C>) -> Progress {
-        // SAFETY: the receive is as `post` needs, its buffer is valid, and one that moves is matched.
-        unsafe {
-            if op.is_unmatched() && !self.bind_next(&mut links[op.peer()], op) {
-                self.seek(links, op);
-            }
-            if !op.is_moving() {
-                return Progress::empty();
-            }
-            let (link, inbound) = (&mut links[op.peer()], &mut self.peers[op.peer()]);
-            // A future that is dropped says nothing, so the next one has to.
-            if op.target() == Target::Polled && inbound.marks(op.id()).intersects(Marks::FUTILE) {
-                op.set_done(op.len());
-                self.give_up(link, op);
-                return Progress::empty();
-            }
-            if H::SWITCHES_TASKS {
-                self.transfers.favour(op);
-            }
-            self.transfers.advance(link, inbound, op, &mut { C::STEP_BYTES })
+    pub fn poll<H: Hal>(&mut self, links: &mut Links<C, H>, op: Fillable<'_, C>) -> Progress {
+        if op.is_unmatched() && !self.bind_next(&mut links[op.peer()], op.registered()) {
+            self.seek(links, op);
         }
+        if !op.is_moving() {
+            return Progress::empty();
+        }
+        let (link, inbound) = (&mut links[op.peer()], &mut self.peers[op.peer()]);
+        // A future that is dropped says nothing, so the next one has to.
+        if op.target() == Target::Polled && inbound.marks(op.id()).intersects(Marks::FUTILE) {
+            op.set_done(op.len());
+            self.give_up(link, op.registered());
+            return Progress::empty();
+        }
+        if H::SWITCHES_TASKS {
+            self.transfers.favour(op.registered());
+        }
+        // SAFETY: it has just been found to be moving.
+        unsafe { self.transfers.advance(link, inbound, op, &mut { C::STEP_BYTES }) }
     }
 
     /// Takes envelopes in and matches them, and says whether there were any.
@@ -295,24 +271,26 @@ impl<C: Config> Receives<C> {
     fn assign<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
         let peer = link.peer();
         let Some(label) = self.peers[peer].label_unless_dropped(link, id) else { return };
-        // SAFETY: the module's promise, and no receive's owner runs inside the engine.
-        unsafe {
-            if let Some(op) =
-                self.queue(label.context).nodes().find(|op| op.filter().matches(peer, label))
-            {
-                self.bind(link, op, id);
-            } else if !self.contexts.contains(label.context) {
-                // Nobody can ever receive it, and it would hold its sender's ID.
-                self.peers[peer].consume(link, id, Reply::Discarded);
-            } else if spills::<C>() {
-                self.spills.note_unmatched(peer, label);
-            }
+        // SAFETY: what is in this engine's queue is registered with it, and no owner runs inside the engine.
+        let first = unsafe {
+            self.queue(label.context)
+                .nodes()
+                .find(|op| op.filter().matches(peer, label))
+                .map(|op| Registered::new(op))
+        };
+        if let Some(op) = first {
+            self.bind(link, op, id);
+        } else if !self.contexts.contains(label.context) {
+            // Nobody can ever receive it, and it would hold its sender's ID.
+            self.peers[peer].consume(link, id, Reply::Discarded);
+        } else if spills::<C>() {
+            self.spills.note_unmatched(peer, label);
         }
     }
 
     /// Matches a receive that is first in order for an unmatched message with that.
     #[inline(never)]
-    unsafe fn bind<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>, id: Id<C>) {
+    fn bind<H: Hal>(&mut self, link: &mut Link<C, H>, op: Registered<'_, C>, id: Id<C>) {
         let (peer, header) = (link.peer(), Envelope::of(link, id).header());
 
         if self.peers[peer].marks(id).intersects(Marks::PROBED) {
@@ -323,18 +301,20 @@ impl<C: Config> Receives<C> {
             self.spills.note_match(peer, op.filter().context());
         }
         let state = if op.target() == Target::View { State::Viewing } else { State::Fetching };
-        // SAFETY: it is this kernel's, and a borrowed buffer is always valid.
-        unsafe {
-            self.unpost(op);
-            self.pass_turn(link, op);
-            let tag = op.filter().tag_or(Envelope::of(link, id).tag());
-            op.set_message(peer, tag, Envelope::of(link, id).len());
-            op.set_id(id);
-            self.transfers.enter(link.per_core(), op, state);
-            // It would otherwise wait behind the long ones.
-            if op.target() == Target::Borrowed && header.kind() == Header::INLINE {
-                self.transfers.advance(link, &mut self.peers[peer], op, &mut { usize::MAX });
-            }
+        self.unpost(op);
+        self.pass_turn(link, &op);
+        let tag = op.filter().tag_or(Envelope::of(link, id).tag());
+        op.set_message(peer, tag, Envelope::of(link, id).len());
+        op.set_id(id);
+        // SAFETY: it has left the posted queue, and the state is that of a match.
+        unsafe { self.transfers.enter(link.per_core(), op, state) };
+        // It would otherwise wait behind the long ones.
+        if op.target() == Target::Borrowed && header.kind() == Header::INLINE {
+            // SAFETY: it has just begun to move, and a borrowed buffer is always valid.
+            unsafe {
+                self.transfers
+                    .advance(link, &mut self.peers[peer], Fillable::new(&op), &mut { usize::MAX })
+            };
         }
     }
 
@@ -343,7 +323,7 @@ impl<C: Config> Receives<C> {
     /// It is used only until its owner runs.
     #[inline(always)]
     pub unsafe fn first_posted<'a>(&self) -> Option<&'a Receive<C>> {
-        // SAFETY: the module's promise, and its owner does not run meanwhile.
+        // SAFETY: a posted receive stays where it is, and its owner does not run meanwhile.
         unsafe { self.posted.nodes() }.next()
     }
 
@@ -376,57 +356,47 @@ impl<C: Config> Receives<C> {
     #[inline(never)]
     pub fn fetch<H: Hal>(&mut self, links: &mut Links<C, H>, mut budget: usize) -> Progress {
         let mut progress = Progress::empty();
-        // SAFETY: the module's promise; no future's receive is in this chain, and only the one last
-        // given leaves it.
+        // SAFETY: this chain holds the moving receives of no future, whose buffers are always valid. Only
+        // the one last given leaves it.
         unsafe {
             for op in self.transfers.moving().nodes() {
                 if budget == 0 {
                     return Progress::MORE;
                 }
                 let (link, inbound) = (&mut links[op.peer()], &mut self.peers[op.peer()]);
-                progress |= self.transfers.advance(link, inbound, op, &mut budget);
+                progress |= self.transfers.advance(link, inbound, Fillable::new(op), &mut budget);
             }
         }
         progress
     }
 
     /// See [`Transfers::favour`].
-    ///
-    /// # Safety
-    ///
-    /// The receive is this kernel's.
-    pub unsafe fn favour(&mut self, op: &Receive<C>) {
-        // SAFETY: it is this kernel's, and so keeps the module's promise.
-        unsafe { self.transfers.favour(op) }
+    pub fn favour(&mut self, op: Registered<'_, C>) {
+        self.transfers.favour(op)
     }
 
-    /// Ends a receive of this kernel's that has not ended.
+    /// Ends a receive that has not ended.
     #[cold]
     #[inline(never)]
-    unsafe fn fail<H: Hal>(&mut self, per_core: &PerCore<C, H>, op: &Receive<C>, end: End) {
-        // SAFETY: it is this kernel's, and so keeps the module's promise.
-        unsafe {
-            self.unpost(op);
-            self.transfers.enter(per_core, op, State::Failed);
-        }
+    fn fail<H: Hal>(&mut self, per_core: &PerCore<C, H>, op: Registered<'_, C>, end: End) {
+        self.unpost(op);
+        // SAFETY: it has left the posted queue, and is given its end next.
+        unsafe { self.transfers.enter(per_core, op, State::Failed) };
         op.set_end(end);
     }
 
     /// Ends a receive, unless it has ended. A message that it has matched goes back to where it stood.
-    /// If that has been given up half way time and again, the receive ends as too slow.
-    ///
-    /// # Safety
-    ///
-    /// The receive is this kernel's, and the link is that of its peer.
+    /// If that has been given up half way time and again, the receive ends as too slow. The link is
+    /// that of its peer.
     #[cold]
     #[inline(never)]
-    pub unsafe fn give_up<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) {
+    pub fn give_up<H: Hal>(&mut self, link: &mut Link<C, H>, op: Registered<'_, C>) {
         if op.has_ended() {
             return;
         }
         let (is_matched, inbound, mut end) =
             (!op.is_unmatched(), &mut self.peers[op.peer()], End::Cancelled);
-        let has_begun = op.done() != 0 || self.transfers.is_under_way(link.hal(), op);
+        let has_begun = op.done() != 0 || self.transfers.is_under_way(link.hal(), &op);
         if op.is_moving() && op.target() != Target::View && has_begun {
             let marks = inbound.marks(op.id());
             let is_futile = marks.intersects(Marks::FUTILE);
@@ -435,8 +405,7 @@ impl<C: Config> Receives<C> {
             *marks = Marks::from_bits_retain(marks.bits().wrapping_add(step.bits()));
             end = if is_futile { End::TooSlow } else { end };
         }
-        // SAFETY: it is this kernel's, and has not ended.
-        unsafe { self.fail(link.per_core(), op, end) };
+        self.fail(link.per_core(), op, end);
         if is_matched {
             self.peers[op.peer()].put_back(op.id());
             // The envelope of a peer that is lost may be its next boot's by now.
@@ -498,10 +467,10 @@ impl<C: Config> Receives<C> {
 
     /// Ends every receive that names a lost peer or has matched its message, and forgets those.
     pub fn abandon<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
-        // SAFETY: the module's promise; only the receive last given leaves the chain.
+        // SAFETY: what is in this engine's queues is registered with it, and only the one last given leaves.
         unsafe {
             for op in self.all_posted().filter(|op| op.filter().named() == Some(link.peer())) {
-                self.fail(link.per_core(), op, End::Lost(fault));
+                self.fail(link.per_core(), Registered::new(op), End::Lost(fault));
             }
         }
         self.transfers.abandon(link, fault);

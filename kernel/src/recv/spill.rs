@@ -9,8 +9,8 @@ use core::ptr::NonNull;
 
 use moc_hal::Hal;
 
-use super::Receives;
 use super::op::{Filter, Receive, Spilled, State, Target};
+use super::{Fillable, Receives, Registered};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::chain::{Chain, Hook};
@@ -221,10 +221,10 @@ impl<C: Config> Receives<C> {
             inbound.heap.spilled_contexts = known | bit_of(label.context);
             inbound.heap.spilled.push(node);
             self.watch(RankSet::of(peer));
-            self.bind(link, &node.op, id);
-            if node.op.is_moving() {
-                self.transfers
-                    .advance(link, &mut self.peers[peer], &node.op, &mut { C::STEP_BYTES });
+            let op = Fillable::new(&node.op);
+            self.bind(link, op.registered(), id);
+            if op.is_moving() {
+                self.transfers.advance(link, &mut self.peers[peer], op, &mut { C::STEP_BYTES });
             }
         }
         self.spills.held_up.insert(peer);
@@ -267,7 +267,7 @@ impl<C: Config> Receives<C> {
         unsafe {
             self.peers[link.peer()].heap.spilled.remove(node);
             if !node.op.is_whole() {
-                self.give_up(link, &node.op);
+                self.give_up(link, Registered::new(&node.op));
                 node.confirmation.set(None);
                 self.spend(link.per_core(), node);
             }
@@ -276,21 +276,17 @@ impl<C: Config> Receives<C> {
     }
 
     /// Gives a receive that has just been posted a spilled message, and says whether it is matched.
-    ///
-    /// # Safety
-    ///
-    /// It is as [`post`](Self::post) needs, and its buffer is valid now.
     #[inline(never)]
-    pub(super) unsafe fn seek_spilled<H: Hal>(
+    pub(super) fn seek_spilled<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        op: &Receive<C>,
+        op: Fillable<'_, C>,
     ) -> bool {
-        // SAFETY: the message is spent here, and the receive is as that needs.
+        // SAFETY: the message is spent here, and the receive leaves the posted queue first.
         unsafe {
             if let Some(node) = self.claim_spilled(link, &op.filter()) {
-                self.unpost(op);
-                self.pass_turn(link, op);
+                self.unpost(op.registered());
+                self.pass_turn(link, &op);
                 self.deliver_spilled(link.per_core(), node, op);
             }
         }
@@ -301,18 +297,18 @@ impl<C: Config> Receives<C> {
     ///
     /// # Safety
     ///
-    /// The receive's buffer is valid now, and the message is not used again.
+    /// The receive is in no chain, and the message is not used again.
     pub unsafe fn deliver_spilled<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
         node: &Spilled<C>,
-        op: &Receive<C>,
+        op: Fillable<'_, C>,
     ) {
         op.set_message(node.op.peer(), node.label().tag, node.op.len());
         // SAFETY: the message is claimed and has all its bytes, and the buffer has room up to its end.
         unsafe {
             if let Some(lost @ End::Lost(_)) = node.op.ended() {
-                self.fail(per_core, op, lost);
+                self.fail(per_core, op.registered(), lost);
             } else {
                 op.buffer().fill(0, node.op.slice().0, op.end() as usize);
                 op.set_state(op.natural_end());

@@ -1,14 +1,13 @@
 //! Moving matched messages to their buffers, from wherever their envelopes say that they lie.
 //!
-//! A receive that is in one of these chains is valid, and so is its buffer as its [`Target`] says.
-//! Each `unsafe` function takes a matched receive of this kernel's that keeps that promise, with
-//! its peer's link and inbound queue.
+//! A receive comes here with its peer's link and inbound queue.
 
 use moc_hal::{Fence, Hal};
 
 use super::bulk::Bulk;
 use super::inbound::{Inbound, Marks};
 use super::op::{Receive, State, Target};
+use super::proofs::{Fillable, Registered};
 use crate::bus::Unreached;
 use crate::chain::Chain;
 use crate::config::Config;
@@ -56,15 +55,21 @@ impl<C: Config> Transfers<C> {
 
     /// Stops any transfer to a receive's buffer, and moves it to the chain of `state`, if that has
     /// one. Whoever cuts a transfer short wakes the tasks, since another may wait for its channel.
+    ///
+    /// # Safety
+    ///
+    /// The receive is not posted, and `state` is neither new nor posted. If it fails, it is given its end
+    /// before the engine is left.
     #[inline(never)]
     pub unsafe fn enter<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
-        op: &Receive<C>,
+        op: Registered<'_, C>,
         state: State,
     ) {
+        let op = op.get();
         self.bulk.stop(per_core.hal(), op);
-        // SAFETY: the module's promise, and a receive's state names the chain that it is in.
+        // SAFETY: a registered receive stays where it is, and its state names the chain that it is in.
         unsafe {
             self.chain(op).into_iter().for_each(|chain| chain.remove(op));
             op.set_state(state);
@@ -75,13 +80,17 @@ impl<C: Config> Transfers<C> {
         }
     }
 
-    /// Moves a message towards a buffer that is valid now, and ends the receive if that was all.
+    /// Moves a message towards its buffer, and ends the receive if that was all.
+    ///
+    /// # Safety
+    ///
+    /// The receive [`is_moving`](Receive::is_moving).
     #[inline(never)]
     pub unsafe fn advance<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         inbound: &mut Inbound<C>,
-        op: &Receive<C>,
+        op: Fillable<'_, C>,
         budget: &mut usize,
     ) -> Progress {
         let (id, end, mut progress) = (op.id(), op.end(), Progress::empty());
@@ -100,8 +109,8 @@ impl<C: Config> Transfers<C> {
                     Target::View => State::Viewing,
                     _ => op.natural_end(),
                 };
-                // SAFETY: the module's promise.
-                unsafe { self.enter(link.per_core(), op, state) };
+                // SAFETY: it is matched, and if it fails is given its end next.
+                unsafe { self.enter(link.per_core(), op.registered(), state) };
                 if is_withdrawn {
                     op.set_end(End::Withdrawn);
                 }
@@ -119,18 +128,18 @@ impl<C: Config> Transfers<C> {
                 }
                 return Progress::MORE;
             }
-            let source = locate(link, inbound, op, header);
+            let source = locate(link, inbound, &op, header);
             let Some(Some(source)) = link.accept(source) else {
                 // Only a bad sender takes a loan back in this way. Others may need the channel.
-                if self.bulk.is_under_way(link.hal(), op) {
-                    self.bulk.stop(link.hal(), op);
+                if self.bulk.is_under_way(link.hal(), &op) {
+                    self.bulk.stop(link.hal(), &op);
                     return Progress::MORE;
                 }
                 break;
             };
             let part_end = source.end.min(end);
-            // SAFETY: the module's promise; the source holds the bytes up to there, and the buffer too.
-            match unsafe { self.bulk.fetch(link, op, source, part_end, budget) } {
+            // SAFETY: the source holds the bytes up to there, and so does the buffer, which is fillable.
+            match unsafe { self.bulk.fetch(link, &op, source, part_end, budget) } {
                 Ok(fetched) if op.done() < part_end => return progress | fetched,
                 Ok(_) => progress = Progress::MOVED,
                 Err(Unreached) if source.is_lent => {
@@ -152,20 +161,20 @@ impl<C: Config> Transfers<C> {
     }
 
     /// Has the next step go to this receive, if progress moves it.
-    pub unsafe fn favour(&mut self, op: &Receive<C>) {
+    pub fn favour(&mut self, op: Registered<'_, C>) {
         if op.is_moving() && op.target() != Target::Polled {
-            // SAFETY: the module's promise, and its state names this chain.
-            unsafe { self.moving.move_to_front(op) };
+            // SAFETY: its state names this chain.
+            unsafe { self.moving.move_to_front(&op) };
         }
     }
 
     /// Ends every receive that has matched a message of a lost peer.
     pub fn abandon<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
-        // SAFETY: the module's promise; only the receive last given leaves a chain.
+        // SAFETY: what is in these chains is registered and matched, and only the one last given leaves.
         unsafe {
             for ops in [self.moving.nodes(), self.held.nodes()] {
                 for op in ops.filter(|op| op.peer() == link.peer()) {
-                    self.enter(link.per_core(), op, State::Failed);
+                    self.enter(link.per_core(), Registered::new(op), State::Failed);
                     op.set_end(End::Lost(fault));
                 }
             }

@@ -2,8 +2,8 @@
 
 use moc_hal::Hal;
 
-use super::Receives;
 use super::op::{Receive, State};
+use super::{Receives, Registered};
 use crate::config::Config;
 use crate::link::{Envelope, Link};
 use crate::per_core::PerCore;
@@ -27,12 +27,12 @@ impl<C: Config> Receives<C> {
     ///
     /// # Safety
     ///
-    /// The view is this kernel's. `into` is valid for writes, and left alone, until the view is
-    /// ready or this is called again.
+    /// The receive is a view. `into` is valid for writes, and left alone, until that is ready or this is
+    /// called again.
     pub unsafe fn aim<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
-        op: &Receive<C>,
+        op: Registered<'_, C>,
         part: Option<(u32, *mut u8, u32)>,
     ) {
         if op.is_unmatched() || op.has_ended() {
@@ -42,7 +42,7 @@ impl<C: Config> Receives<C> {
             per_core.wake_tasks();
         }
         let state = if part.is_some() { State::Fetching } else { State::Viewing };
-        // SAFETY: it is this kernel's and matched, and it has its buffer before anything is fetched.
+        // SAFETY: it is matched, and it has its buffer before anything is fetched.
         unsafe { self.transfers.enter(per_core, op, state) };
         let (offset, into, len) = part.unwrap_or((0, core::ptr::null_mut(), 0));
         op.aim(offset, into, len);
@@ -52,14 +52,14 @@ impl<C: Config> Receives<C> {
     ///
     /// # Safety
     ///
-    /// The view is this kernel's, and `op` has its filter and is as [`post`](Self::post) needs.
+    /// Neither is posted, and `op` has the view's filter.
     pub unsafe fn hand_over<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
-        view: &Receive<C>,
-        op: &Receive<C>,
+        view: Registered<'_, C>,
+        op: Registered<'_, C>,
     ) {
-        // SAFETY: both are this kernel's, and the message has one receive at a time.
+        // SAFETY: neither is posted, and the message has one receive at a time.
         unsafe {
             if let Some(end) = view.ended() {
                 return self.fail(per_core, op, end);
@@ -71,13 +71,10 @@ impl<C: Config> Receives<C> {
     }
 
     /// Consumes a view's message. Every part read was confirmed then, so how it ends does not matter.
-    ///
-    /// # Safety
-    ///
-    /// The view is this kernel's, and the link is that of its peer.
-    pub unsafe fn consume_view<H: Hal>(&mut self, link: &mut Link<C, H>, op: &Receive<C>) {
+    /// The link is that of its peer.
+    pub fn consume_view<H: Hal>(&mut self, link: &mut Link<C, H>, op: Registered<'_, C>) {
         if op.state() == State::Viewing {
-            // SAFETY: it is this kernel's, and matched.
+            // SAFETY: a receive in that state is matched.
             unsafe { self.transfers.enter(link.per_core(), op, State::Done) };
             self.peers[op.peer()].consume(link, op.id(), Reply::Delivered);
         }

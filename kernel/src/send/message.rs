@@ -42,14 +42,6 @@ pub(crate) struct Message<C: Config> {
     pub owner: Owner,
 }
 
-impl<C: Config> Message<C> {
-    /// Whether the early return is for it. A list's walk would cost every send its registers.
-    #[inline(always)]
-    pub fn may_leave_early(&self) -> bool {
-        self.buffer.contiguous().is_some() && !matches!(self.mode, Mode::Synchronous | Mode::Draft)
-    }
-}
-
 impl<C: Config> Clone for Message<C> {
     #[inline(always)]
     fn clone(&self) -> Self {

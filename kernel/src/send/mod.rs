@@ -9,6 +9,7 @@ mod message;
 mod outbound;
 mod outcomes;
 mod payload;
+mod proofs;
 mod queue;
 mod staging;
 
@@ -19,6 +20,7 @@ use self::message::is_medium;
 pub(crate) use self::message::{Message, Mode, Started, is_short};
 use self::outbound::{Common, Outbound};
 pub(crate) use self::outcomes::Flush;
+pub(crate) use self::proofs::{Loan, OwnTurn, Sendable};
 pub(crate) use self::queue::Waiter;
 use crate::capacity::Capacity;
 use crate::config::{Config, Id, Peer, spills};
@@ -81,29 +83,25 @@ impl<C: Config> Sends<C> {
         Some(outgoing)
     }
 
-    /// The early return of a send that is too long to be copied. If it gives nothing, the send has had
-    /// no effect.
-    ///
-    /// # Safety
-    ///
-    /// As for [`start`](Self::start).
+    /// The early return of a send that is too long to be copied. If it gives the loan back, the send has
+    /// had no effect.
     #[inline(always)]
-    pub unsafe fn lend<H: Hal>(
+    pub fn lend<'a, H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
-        message: &Message<C>,
-    ) -> Option<Id<C>> {
+        loan: Loan<'a, C>,
+    ) -> Result<Id<C>, Loan<'a, C>> {
+        let message = loan.message();
         let (peer, len) = (message.peer, message.buffer.len());
         let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
         let is_long = !is_short::<C>(len) && u32::try_from(len).is_ok();
         if !is_long || message.mode.must_copy() || !outbound.is_clear(link) {
-            return None;
+            return Err(loan);
         }
-        // SAFETY: the buffer is valid until the send is finished, unless it is a future's.
-        let id = unsafe { outbound.lend(link, message) };
+        let id = outbound.lend(link, loan);
         self.active.insert(peer);
         self.trace_levels(links, peer);
-        Some(id)
+        Ok(id)
     }
 
     /// Takes back what `peer` has returned, and says whether the early return may now
@@ -139,9 +137,8 @@ impl<C: Config> Sends<C> {
     ///
     /// # Safety
     ///
-    /// The buffer is valid until the send is finished. A future's need be valid only in its own
-    /// turns, of which this is one if `is_polled`.
-    pub unsafe fn start<H: Hal>(
+    /// The message is a [`Loan`]'s, or that of a waiter in the queue. Its buffer is valid now if `is_polled`.
+    unsafe fn start<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
         message: &Message<C>,
@@ -168,7 +165,7 @@ impl<C: Config> Sends<C> {
         room?;
 
         let (staging, is_draft) = (&mut self.common.staging, mode == Mode::Draft);
-        // SAFETY: the buffer of such a send is valid now, unless it is a draft's.
+        // SAFETY: only a future's buffer may be invalid now, and none is copied here. A draft's is not read.
         let block = needs_block
             .then(|| unsafe { payload::stage(link, staging, &message.buffer, is_draft) });
         let id =
@@ -176,8 +173,9 @@ impl<C: Config> Sends<C> {
         outbound.accept(id, message, block.flatten());
         // A handler copies no other send's bytes.
         if is_next || mode != Mode::Interrupt {
-            // SAFETY: this is the send's own turn if `is_polled`.
-            unsafe { self.transmit_with(link, is_polled.then_some(id)) };
+            // SAFETY: the send has just taken this ID of the link's peer, and it is its turn.
+            let turn = if is_polled { Some(unsafe { OwnTurn::new(id) }) } else { None };
+            self.transmit_with(link, turn);
         }
         self.trace_levels(links, peer);
         let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
@@ -191,6 +189,17 @@ impl<C: Config> Sends<C> {
         }
         outbound.disown(id);
         link.check_loss().map(|()| Started::Done)
+    }
+
+    /// [`start`](Self::start) for a send's own caller.
+    #[inline(always)]
+    pub fn start_own<H: Hal>(
+        &mut self,
+        links: &mut Links<C, H>,
+        loan: Loan<'_, C>,
+    ) -> Result<Started<C>, End> {
+        // SAFETY: it is a loan's message, and so its buffer is valid now.
+        unsafe { self.start(links, loan.message(), true) }
     }
 
     /// Takes back what has been returned, until there is an ID for the message and, if it is to be
@@ -244,22 +253,13 @@ impl<C: Config> Sends<C> {
 
     /// Has all of the backlog leave that can, and says whether there was any.
     fn transmit<H: Hal>(&mut self, link: &mut Link<C, H>) -> bool {
-        // SAFETY: no future's buffer is named.
-        unsafe { self.transmit_with(link, None) }
+        self.transmit_with(link, None)
     }
 
-    /// # Safety
-    ///
-    /// The buffer of `polled` is valid now.
     #[inline(never)]
-    unsafe fn transmit_with<H: Hal>(
-        &mut self,
-        link: &mut Link<C, H>,
-        polled: Option<Id<C>>,
-    ) -> bool {
+    fn transmit_with<H: Hal>(&mut self, link: &mut Link<C, H>, polled: Option<OwnTurn<C>>) -> bool {
         let (outbound, mut moved) = (&mut self.peers[link.peer()], false);
-        // SAFETY: the buffer of `polled` is valid now.
-        while unsafe { outbound.transmit(link, &mut self.common.staging, polled, false) } {
+        while outbound.transmit(link, &mut self.common.staging, polled, false) {
             moved = true;
         }
         moved
@@ -267,20 +267,16 @@ impl<C: Config> Sends<C> {
 
     /// For a handler: has the first of the backlog leave if it is staged, and says whether it was.
     pub fn transmit_staged<H: Hal>(&mut self, link: &mut Link<C, H>) -> bool {
-        // SAFETY: no future's buffer is named.
-        unsafe { self.peers[link.peer()].transmit(link, &mut self.common.staging, None, true) }
+        self.peers[link.peer()].transmit(link, &mut self.common.staging, None, true)
     }
 
-    /// Does what can be done for the sends to `peer`, and says whether anything moved.
-    ///
-    /// # Safety
-    ///
-    /// The buffer of `own` is valid now.
-    pub unsafe fn serve<H: Hal>(
+    /// Does what can be done for the sends to `peer`, and says whether anything moved. A future's
+    /// send that waits for a table is copied only if its message is the caller's `own`.
+    pub fn serve<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
         peer: Peer<C>,
-        own: Option<&Waiter<C>>,
+        own: Option<&Sendable<'_, C>>,
     ) -> bool {
         let (link, outbound) = (&mut links[peer], &mut self.peers[peer]);
         if outbound.owned == 0 && !outbound.is_queueing() {
@@ -306,8 +302,8 @@ impl<C: Config> Sends<C> {
                 }
                 break;
             }
-            let is_own = own.is_some_and(|own| core::ptr::eq(own, waiter));
-            // SAFETY: the buffer is as `enlist` was promised, and that of `own` is valid now.
+            let is_own = own.is_some_and(|own| core::ptr::eq(&**own, message));
+            // SAFETY: the waiter is in the queue, and if its message is `own`, that proves its buffer valid.
             match unsafe { self.start(links, message, is_own) } {
                 full @ Err(End::NoId | End::NoBlock) => {
                     has_no_id |= matches!(full, Err(End::NoId)) && !message.mode.must_copy();
@@ -327,15 +323,10 @@ impl<C: Config> Sends<C> {
     }
 
     /// See [`Outbound::poll`].
-    ///
-    /// # Safety
-    ///
-    /// The send's buffer is valid now.
-    pub unsafe fn poll<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
+    pub fn poll<H: Hal>(&mut self, link: &mut Link<C, H>, turn: OwnTurn<C>) {
         let outbound = &mut self.peers[link.peer()];
         outbound.reap(link, &mut self.common, false);
-        // SAFETY: its buffer is valid now.
-        unsafe { outbound.poll(link, &mut self.common.staging, id) };
+        outbound.poll(link, &mut self.common.staging, turn);
     }
 
     /// Puts a send that has found a table full last in the wait queue.
@@ -343,7 +334,7 @@ impl<C: Config> Sends<C> {
     /// # Safety
     ///
     /// The waiter is in no wait queue, and stays where it is until [`delist`](Self::delist) or its start.
-    /// Its buffer is as [`start`](Self::start) needs.
+    /// Its buffer stays valid as a [`Loan`]'s does.
     pub unsafe fn enlist<H: Hal>(&mut self, link: &Link<C, H>, waiter: &Waiter<C>) {
         if let Err(error) = link.check_loss() {
             return waiter.set_outcome(Err(error));

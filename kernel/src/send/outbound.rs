@@ -6,6 +6,7 @@ use super::ids::{BATCH, Ids, Marks, Record, Stage};
 use super::message::{Message, Mode, is_medium};
 use super::outcomes::{Flush, Outcomes};
 use super::payload::{answer, copy, offer, release};
+use super::proofs::{Loan, OwnTurn};
 use super::queue::WaitQueue;
 use super::staging::Staging;
 use crate::arena::BlockKey;
@@ -100,17 +101,13 @@ impl<C: Config> Outbound<C> {
 
     /// The early return of a send that stays in its buffer. The way [`is_clear`](Self::is_clear), and
     /// the message has an owner and is too long to be copied.
-    ///
-    /// # Safety
-    ///
-    /// The buffer is valid until the send is finished, unless it is a future's.
     #[inline(always)]
-    pub unsafe fn lend<H: Hal>(&mut self, link: &mut Link<C, H>, message: &Message<C>) -> Id<C> {
+    pub fn lend<H: Hal>(&mut self, link: &mut Link<C, H>, loan: Loan<'_, C>) -> Id<C> {
         let id = self.ids.claim();
         self.ids.pop_backlog(id);
-        self.record(id, message);
+        self.record(id, loan.message());
         let record = &mut self.ids[id];
-        // SAFETY: the buffer is as that needs.
+        // SAFETY: a loan's buffer stays until the send is finished, which releases it.
         let kind = unsafe { offer(link, id, record) };
         (record.stage, record.header) = (Stage::Sent, record.header | kind | wish(record));
         publish(link, id, record.header);
@@ -144,15 +141,11 @@ impl<C: Config> Outbound<C> {
 
     /// Has the first of the backlog leave, and says whether it could. With `only_staged`, a send that
     /// is still in its buffer stays.
-    ///
-    /// # Safety
-    ///
-    /// The buffer of `polled` is valid now.
-    pub unsafe fn transmit<H: Hal>(
+    pub fn transmit<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         staging: &mut Staging<C>,
-        polled: Option<Id<C>>,
+        polled: Option<OwnTurn<C>>,
         only_staged: bool,
     ) -> bool {
         let Some(id) = self.ids.backlog().filter(|_| link.is_up()) else { return false };
@@ -169,10 +162,11 @@ impl<C: Config> Outbound<C> {
         self.ids.pop_backlog(id);
         let record = &mut self.ids[id];
         let is_polled = record.marks.intersects(Marks::POLLED);
-        // SAFETY: a record's buffer is valid, or for a future that of `polled`. A lent one stays as
-        // it is until `release`.
+        // SAFETY: the buffer of a queued record is a loan's, so it is valid until `release`. A future's is
+        // copied only in its own turn.
         let kind = unsafe {
-            let copy = (!is_polled || polled == Some(id)).then(|| copy(link, staging, id, record));
+            let copy = (!is_polled || polled.is_some_and(|turn| turn.id() == id))
+                .then(|| copy(link, staging, id, record));
             match copy.flatten() {
                 Some(kind) => {
                     Tx::describe(link, id, record.label(), record.len);
@@ -191,21 +185,18 @@ impl<C: Config> Outbound<C> {
 
     /// A future's turn with its send, which has left. One that left in another's turn is copied now
     /// if it can be, and a chunk that has been asked for is written.
-    ///
-    /// # Safety
-    ///
-    /// Its buffer is valid now.
-    pub unsafe fn poll<H: Hal>(
+    pub fn poll<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
         staging: &mut Staging<C>,
-        id: Id<C>,
+        turn: OwnTurn<C>,
     ) {
+        let id = turn.id();
         let record = &mut self.ids[id];
         if record.stage != Stage::Sent || record.header.is_copied() || !link.is_up() {
             return;
         }
-        // SAFETY: its buffer is valid now.
+        // SAFETY: it is the send's own turn, and one that has not been copied has a buffer.
         unsafe {
             if !record.marks.intersects(Marks::ANSWERED)
                 && let Some(kind) = copy(link, staging, id, record)
@@ -330,7 +321,7 @@ impl<C: Config> Outbound<C> {
                 if has_buffer && link.is_up() {
                     record.marks |= Marks::ASKED;
                     if !record.marks.intersects(Marks::POLLED) {
-                        // SAFETY: the buffer of such a record is valid.
+                        // SAFETY: the send has an owner and a buffer, and is no future's, so its loan still holds.
                         unsafe {
                             answer(link, (!is_masked).then_some(&mut common.staging), id, record)
                         };

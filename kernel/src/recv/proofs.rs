@@ -1,0 +1,114 @@
+//! The types that say what the engine may do with a receive. A [`Receive`] alone is only data.
+//!
+//! Each proves all that the one before it does. They are made where a receive's owner enters its kernel,
+//! and where the engine takes a receive from one of its own chains.
+
+use core::ops::Deref;
+
+use super::op::Receive;
+use crate::config::Config;
+
+/// Holding one proves that the engine may put the receive in its chains. It stays where it is, and its
+/// buffer is valid as its [`Target`](super::Target) says, until its owner has seen it end. No other
+/// engine has it.
+pub(crate) struct Registered<'a, C: Config>(&'a Receive<C>);
+
+/// Holding one also proves that the buffer may be written now, even if it is a future's.
+pub(crate) struct Fillable<'a, C: Config>(Registered<'a, C>);
+
+/// Holding one also proves that the receive has no message. What may change that consumes it.
+pub(crate) struct Unmatched<'a, C: Config>(Fillable<'a, C>);
+
+/// Holding one also proves that the receive is in no chain.
+pub(crate) struct Unposted<'a, C: Config>(Fillable<'a, C>);
+
+impl<'a, C: Config> Registered<'a, C> {
+    /// # Safety
+    ///
+    /// The receive is as the type says, and this goes only to the engine that has it.
+    #[inline(always)]
+    pub unsafe fn new(op: &'a Receive<C>) -> Self {
+        Self(op)
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> &'a Receive<C> {
+        self.0
+    }
+}
+
+impl<'a, C: Config> Fillable<'a, C> {
+    /// # Safety
+    ///
+    /// As for [`Registered::new`], and the buffer may be written whenever this is used.
+    #[inline(always)]
+    pub unsafe fn new(op: &'a Receive<C>) -> Self {
+        Self(Registered(op))
+    }
+
+    #[inline(always)]
+    pub fn registered(self) -> Registered<'a, C> {
+        self.0
+    }
+}
+
+impl<'a, C: Config> Unmatched<'a, C> {
+    /// # Safety
+    ///
+    /// The receive is new or posted, and the engine does nothing else before this is consumed.
+    #[inline(always)]
+    pub unsafe fn new(op: Fillable<'a, C>) -> Self {
+        Self(op)
+    }
+
+    #[inline(always)]
+    pub fn fillable(&self) -> Fillable<'a, C> {
+        self.0
+    }
+}
+
+impl<'a, C: Config> Unposted<'a, C> {
+    /// # Safety
+    ///
+    /// The receive is new, and nothing else starts it while this lives.
+    #[inline(always)]
+    pub unsafe fn new(op: Fillable<'a, C>) -> Self {
+        Self(op)
+    }
+
+    #[inline(always)]
+    pub fn fillable(&self) -> Fillable<'a, C> {
+        self.0
+    }
+}
+
+macro_rules! deref {
+    ($($name:ident)*) => {$(
+        impl<C: Config> Deref for $name<'_, C> {
+            type Target = Receive<C>;
+
+            #[inline(always)]
+            fn deref(&self) -> &Receive<C> {
+                &self.0
+            }
+        }
+    )*};
+}
+
+deref!(Registered Fillable Unmatched Unposted);
+
+/// `derive` would ask for a configuration that is `Copy`.
+macro_rules! copy {
+    ($($name:ident)*) => {$(
+        impl<C: Config> Clone for $name<'_, C> {
+            #[inline(always)]
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<C: Config> Copy for $name<'_, C> {}
+    )*};
+}
+
+copy!(Registered Fillable);
