@@ -85,6 +85,9 @@ impl<W: Walk> Listed<W> {
         &self.walk
     }
 
+    /// # Safety
+    ///
+    /// `this` is a live `Self`, whose list is valid and holds the range.
     unsafe fn runs(this: *const u8, offset: usize, len: usize, cut: Cut, visit: &mut dyn Visit) {
         // SAFETY: the caller found this function at the start of `this`, so it is a `Self`.
         unsafe { visit_list(&(*this.cast::<Self>()).walk, offset, len, cut, visit) };

@@ -184,6 +184,10 @@ impl<'a, H: Hal> Bus<'a, H> {
     }
 
     /// [`put`](Self::put), by the engine where its limits allow.
+    ///
+    /// # Safety
+    ///
+    /// As for `put`.
     #[inline]
     unsafe fn put_by_engine(
         &self,
@@ -235,6 +239,9 @@ impl<'a, H: Hal> Bus<'a, H> {
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`put_buffer`](Self::put_buffer), whose buffer is this list.
     #[inline(never)]
     unsafe fn put_list(
         self,
@@ -276,6 +283,10 @@ impl<'a, H: Hal> Bus<'a, H> {
     }
 
     /// [`transfer`](Self::transfer) for any length.
+    ///
+    /// # Safety
+    ///
+    /// As for that, except that `len` may pass the longest transfer.
     #[inline(always)]
     unsafe fn transfer_in_parts(
         &self,
@@ -344,6 +355,10 @@ impl<'a, H: Hal> Bus<'a, H> {
     }
 
     /// Most puts are of one control word, so that needs no loop.
+    ///
+    /// # Safety
+    ///
+    /// As for [`put_word`](Self::put_word).
     #[inline(never)]
     unsafe fn put_word_by_dma(&self, to: usize, word: u32) -> Result<(), Unreached> {
         let (dma, bounce, _) = self.bounce()?;
@@ -358,6 +373,10 @@ impl<'a, H: Hal> Bus<'a, H> {
     }
 
     /// The same for a get.
+    ///
+    /// # Safety
+    ///
+    /// As for [`get_word`](Self::get_word).
     #[inline(never)]
     unsafe fn get_word_by_dma(&self, from: usize) -> Result<u32, Unreached> {
         let ((dma, bounce, _), mut word) = (self.bounce()?, 0u32);
@@ -371,6 +390,9 @@ impl<'a, H: Hal> Bus<'a, H> {
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`get`](Self::get).
     unsafe fn get_bounced(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
         let (dma, bounce, most) = self.bounce()?;
         let (mask, mut done) = (dma.limits().align.max(4) - 1, 0);
@@ -389,6 +411,9 @@ impl<'a, H: Hal> Bus<'a, H> {
         Ok(())
     }
 
+    /// # Safety
+    ///
+    /// As for [`put`](Self::put).
     unsafe fn put_bounced(&self, to: usize, from: *const u8, len: usize) -> Result<(), Unreached> {
         let (dma, bounce, most) = self.bounce()?;
         let (mask, mut done) = (dma.limits().align.max(4) - 1, 0);
@@ -412,6 +437,10 @@ impl<'a, H: Hal> Bus<'a, H> {
     }
 
     /// One transfer on the control channel, waited for.
+    ///
+    /// # Safety
+    ///
+    /// Both ends are valid, and within the engine's reach, alignment and length.
     #[inline]
     unsafe fn transfer(
         &self,
@@ -438,6 +467,9 @@ impl<'a, H: Hal> Bus<'a, H> {
         if state == DmaState::Done { Ok(()) } else { Err(Unreached) }
     }
 
+    /// # Safety
+    ///
+    /// As for [`transfer`](Self::transfer), until the transfer has ended. The channel is idle.
     #[inline(always)]
     unsafe fn start(
         &self,
@@ -472,6 +504,10 @@ pub(crate) unsafe fn end_bulk<H: Hal>(hal: &H, into: *mut u8, len: usize) {
 }
 
 /// A private copy that is cheap for the single words that make up most bounces.
+///
+/// # Safety
+///
+/// Both ends hold `len` bytes, and lie apart.
 #[inline(always)]
 unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: both ends hold `len` bytes, and the test shows that both ends are one aligned word.

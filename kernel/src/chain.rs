@@ -54,7 +54,7 @@ impl<T: Node> Chain<T> {
     /// No other is removed meanwhile, and no node's owner runs while it or this is in use.
     #[inline(always)]
     pub unsafe fn nodes<'a>(&self) -> Nodes<'a, T> {
-        // SAFETY: what `insert` was promised, and the node is not removed meanwhile.
+        // SAFETY: a node is valid while it is in a chain, and this one is not removed meanwhile.
         Nodes(self.first.map(|node| unsafe { node.as_ref() }))
     }
 
@@ -67,8 +67,17 @@ impl<T: Node> Chain<T> {
 
     #[inline(always)]
     pub fn last(&self) -> Option<&T> {
-        // SAFETY: as in `iter`.
+        // SAFETY: a node is valid until it is removed, which the borrow prevents.
         self.last.map(|node| unsafe { node.as_ref() })
+    }
+
+    /// Takes the first node out, if there is one.
+    #[inline(always)]
+    pub fn pop(&mut self) {
+        if let Some(first) = self.first {
+            // SAFETY: it is in this chain, and so valid.
+            unsafe { self.remove(first.as_ref()) };
+        }
     }
 
     /// Puts `node` last.
@@ -86,13 +95,16 @@ impl<T: Node> Chain<T> {
     ///
     /// `node` is in this chain.
     pub unsafe fn move_to_front(&mut self, node: &T) {
-        // SAFETY: the node is in this chain, and what `push` was promised.
+        // SAFETY: the node is in this chain, and so stays where it is; once removed it is in none.
         unsafe {
             self.remove(node);
             self.insert(node, None, self.first);
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push), and the neighbours are next to each other in this chain.
     #[cfg_attr(for_speed, inline(always))]
     unsafe fn insert(&mut self, node: &T, previous: Option<NonNull<T>>, next: Option<NonNull<T>>) {
         // SAFETY: the node is valid and in no chain, and the neighbours are in this chain.
@@ -116,9 +128,12 @@ impl<T: Node> Chain<T> {
         }
     }
 
+    /// # Safety
+    ///
+    /// Both nodes are valid.
     #[inline(always)]
     unsafe fn join(&mut self, left: Option<NonNull<T>>, right: Option<NonNull<T>>) {
-        // SAFETY: the callers pass valid nodes.
+        // SAFETY: both nodes are valid.
         unsafe {
             match left {
                 Some(left) => left.as_ref().hook().next.set(MaybeUninit::new(right)),
@@ -141,7 +156,7 @@ impl<'a, T: Node> Iterator for Nodes<'a, T> {
     #[inline(always)]
     fn next(&mut self) -> Option<&'a T> {
         let node = self.0?;
-        // SAFETY: what `nodes` was promised.
+        // SAFETY: the node was in a chain, so its hook is set. Only it may have left, so the next is valid.
         self.0 = unsafe { node.hook().next.get().assume_init().map(|next| next.as_ref()) };
         Some(node)
     }

@@ -35,12 +35,10 @@ mod capacity;
 mod chain;
 #[allow(unsafe_code)]
 mod collective;
-#[allow(unsafe_code)]
 mod comm;
 mod config;
 #[allow(unsafe_code)]
 mod crash;
-#[allow(unsafe_code)]
 mod engine;
 mod error;
 #[allow(unsafe_code)]
@@ -53,7 +51,6 @@ mod names;
 pub mod op;
 #[allow(unsafe_code)]
 mod operation;
-#[allow(unsafe_code)]
 mod per_core;
 #[allow(unsafe_code)]
 pub mod raw;
@@ -67,7 +64,6 @@ mod send;
 mod slab;
 #[allow(unsafe_code)]
 mod spill;
-#[allow(unsafe_code)]
 mod standing;
 mod wire;
 

@@ -66,6 +66,7 @@ impl<C: Config, H: Hal> PerCore<C, H> {
     /// # Safety
     ///
     /// `this` is valid for writes and all zeros.
+    #[allow(unsafe_code)]
     #[inline(always)]
     pub unsafe fn init(this: *mut Self, hal: H) {
         // SAFETY: `this` is valid for writes.

@@ -208,6 +208,37 @@ impl<N: Len> RankKey<N> {
     }
 }
 
+/// How many ranks there are in a group. Holding one proves that they are at most `N`.
+#[repr(transparent)]
+pub(crate) struct RankCount<N>(u8, PhantomData<fn() -> N>);
+
+impl<N: Len> RankCount<N> {
+    pub const NONE: Self = Self(0, PhantomData);
+
+    /// `ranks`, or `N` if that is less.
+    #[inline(always)]
+    pub fn at_most(ranks: usize) -> Self {
+        Self(ranks.min(N::LEN) as u8, PhantomData)
+    }
+
+    /// That of the ranks up to `last`.
+    #[inline(always)]
+    pub fn through(last: RankKey<N>) -> Self {
+        Self(last.0 + 1, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> u8 {
+        self.0
+    }
+
+    /// `rank`, if it is one of them. That needs no second check against `N`.
+    #[inline(always)]
+    pub fn key(&self, rank: usize) -> Option<RankKey<N>> {
+        if rank < self.0.into() { Some(RankKey(rank as u8, PhantomData)) } else { None }
+    }
+}
+
 /// A set of ranks in the world.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
@@ -293,13 +324,13 @@ impl<T: Copy, N: Capacity> Array<T, N> {
 impl<T, N: Len> Array<T, N> {
     #[inline(always)]
     pub fn as_slice(&self) -> &[T] {
-        // SAFETY: what `Len` promises.
+        // SAFETY: `Len` lays the storage out as so many entries.
         unsafe { core::slice::from_raw_parts((&raw const self.0).cast(), N::LEN) }
     }
 
     #[inline(always)]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
-        // SAFETY: what `Len` promises.
+        // SAFETY: `Len` lays the storage out as so many entries.
         unsafe { core::slice::from_raw_parts_mut((&raw mut self.0).cast(), N::LEN) }
     }
 }

@@ -94,7 +94,7 @@ impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
             receives.room_to_spill(link)
         })?;
         let memory = NonNull::slice_from_raw_parts(self.1.allocate(len)?, len);
-        // SAFETY: the memory is as `Heap` promises, and is released only if it was not taken.
+        // SAFETY: a `Heap` gives aligned memory and leaves it alone. It is released only if it was not taken.
         unsafe {
             let is_taken = self.0.with(|engine| {
                 let (receives, link) = engine.inbound(peer);
@@ -128,8 +128,7 @@ fn take_spent<C: Config, H: Hal>(
     peer: Peer<C>,
 ) -> Option<NonNull<[u8]>> {
     let spent = engine.receives().0.next_spent(peer).filter(|spent| confirm(engine, spent))?;
-    // SAFETY: it has just been given.
-    unsafe { engine.receives().0.forget_spent(&spent) };
+    engine.receives().0.forget_spent(peer);
     Some(spent.memory)
 }
 

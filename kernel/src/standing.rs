@@ -32,6 +32,7 @@ struct Standing {
     loss: AtomicU8,
 }
 
+#[allow(unsafe_code)]
 #[inline(always)]
 fn fault_in(byte: &AtomicU8) -> Option<Fault> {
     let byte = byte.load(Relaxed);

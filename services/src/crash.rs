@@ -142,7 +142,7 @@ impl<C: Config, H: Interrupts> Ready for Crashes<C, H> {
 /// `hal` is this core's port, which may be made anew for the call. Interrupts are masked, and no call of
 /// the kernel or of its services runs afterwards until the core has been reset.
 pub unsafe fn report_panic(hal: &impl Hal, info: &PanicInfo<'_>) {
-    // SAFETY: this function asks the same.
+    // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
     unsafe { Cause::panic(info.message(), info.location()).report(hal) };
 }
 
@@ -152,7 +152,7 @@ pub unsafe fn report_panic(hal: &impl Hal, info: &PanicInfo<'_>) {
 ///
 /// As for [`report_panic`].
 pub unsafe fn report_fault(hal: &impl Hal, what: &str, registers: Registers) {
-    // SAFETY: this function asks the same.
+    // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
     unsafe { Cause::fault(what, registers).report(hal) };
 }
 
@@ -163,7 +163,7 @@ impl<C: Config, H: Interrupts> Masked<Node<C, H>> {
     ///
     /// As for that, on the node's own core.
     pub unsafe fn report_panic(&self, info: &PanicInfo<'_>) {
-        // SAFETY: it is this core's port, and the caller vouches for the rest.
+        // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
         unsafe { report_panic(self.0.kernel.hal(), info) }
     }
 
@@ -173,7 +173,7 @@ impl<C: Config, H: Interrupts> Masked<Node<C, H>> {
     ///
     /// As for [`report_panic`], on the node's own core.
     pub unsafe fn report_fault(&self, what: &str, registers: Registers) {
-        // SAFETY: it is this core's port, and the caller vouches for the rest.
+        // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
         unsafe { report_fault(self.0.kernel.hal(), what, registers) }
     }
 }

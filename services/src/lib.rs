@@ -50,7 +50,6 @@ mod payload;
 mod places;
 mod preset;
 mod queue;
-#[allow(unsafe_code)]
 #[doc(hidden)]
 pub mod raw;
 #[allow(unsafe_code)]

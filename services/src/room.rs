@@ -258,3 +258,10 @@ impl Room<'_> {
         }
     }
 }
+
+/// Copies as much of `from` as fits `into`, with no `memcpy` to link.
+#[inline(always)]
+pub(crate) fn copy_slice(from: &[u8], into: &mut [u8]) {
+    // SAFETY: both slices have so many bytes, and one is borrowed mutably.
+    unsafe { moc_hal::copy_private(from.as_ptr(), into.as_mut_ptr(), from.len().min(into.len())) };
+}

@@ -22,6 +22,33 @@ use crate::send::{Loan, Mode, Sendable, Started};
 /// A member and a buffer, if that half of an exchange is wanted.
 pub type Half = Option<(usize, Buffer)>;
 
+/// The half of an exchange that is sent. Holding one proves that its buffer may be read now and whenever
+/// the exchange is polled, and with [`Stepped`] until the exchange has ended or is dropped.
+pub(crate) struct ToSend(Half);
+
+/// The half that is received. Holding one proves that its buffer may be written for as long.
+pub(crate) struct ToFill(Half);
+
+impl ToSend {
+    /// # Safety
+    ///
+    /// The buffer is as the type says, for the exchange that this is given to.
+    #[inline(always)]
+    pub(super) unsafe fn new(half: Half) -> Self {
+        Self(half)
+    }
+}
+
+impl ToFill {
+    /// # Safety
+    ///
+    /// The buffer is as the type says, for the exchange that this is given to.
+    #[inline(always)]
+    pub(super) unsafe fn new(half: Half) -> Self {
+        Self(half)
+    }
+}
+
 /// A way to run a schedule: a [`Deadline`], or [`Stepped`].
 pub trait Drives: Driver {}
 
@@ -42,17 +69,12 @@ pub(crate) trait Driver: Copy {
     );
 
     /// See [`Run::exchange`].
-    ///
-    /// # Safety
-    ///
-    /// The buffers are valid now, and whenever the future is polled.
-    unsafe fn exchange<C: Config, H: Hal>(
+    fn exchange<C: Config, H: Hal>(
         run: &Run<'_, C, H, Self>,
-        send: Half,
-        receive: Half,
+        send: ToSend,
+        receive: ToFill,
     ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the buffers are valid whenever the future is polled.
-        unsafe { exchange_later(run, send, receive) }
+        exchange_later(run, send, receive)
     }
 }
 
@@ -280,22 +302,21 @@ impl Driver for Deadline {
     }
 
     #[inline(always)]
-    unsafe fn exchange<C: Config, H: Hal>(
+    fn exchange<C: Config, H: Hal>(
         run: &Run<'_, C, H, Self>,
-        send: Half,
-        receive: Half,
+        send: ToSend,
+        receive: ToFill,
     ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the buffers are valid now, and the exchange ends before this returns.
-        let result = unsafe { exchange_now(run, send, receive) };
+        let result = exchange_now(run, send, receive);
         poll_fn(move |_| Poll::Ready(result))
     }
 }
 
 #[inline(never)]
-unsafe fn exchange_now<C: Config, H: Hal>(
+fn exchange_now<C: Config, H: Hal>(
     run: &Run<'_, C, H, Deadline>,
-    send: Half,
-    receive: Half,
+    send: ToSend,
+    receive: ToFill,
 ) -> Result<(), Error> {
     #[cold]
     #[inline(never)]
@@ -308,8 +329,8 @@ unsafe fn exchange_now<C: Config, H: Hal>(
         link(run)?;
     }
     let mut exchange = Exchange::new(run);
-    // SAFETY: the buffers are valid, and it stays here.
-    unsafe { exchange.start(send, receive, Deadline::TARGET) }?;
+    // SAFETY: the halves prove their buffers valid, and the exchange stays here until its drop.
+    unsafe { exchange.start(send.0, receive.0, Deadline::TARGET) }?;
     if exchange.check(Moment::Woken) != Check::Ready {
         run.round.comm.kernel().wait(&run.driver, None, &mut |moment| exchange.check(moment));
     }
@@ -362,17 +383,17 @@ impl Driver for Stepped {
     }
 }
 
-async unsafe fn exchange_later<C: Config, H: Hal, D: Driver>(
+async fn exchange_later<C: Config, H: Hal, D: Driver>(
     run: &Run<'_, C, H, D>,
-    send: Half,
-    receive: Half,
+    send: ToSend,
+    receive: ToFill,
 ) -> Result<(), Error> {
     if !run.round.comm.history().is_linked() {
         run.link().await?;
     }
     let mut exchange = Exchange::new(run);
-    // SAFETY: the buffers are valid whenever this is polled, and this future is pinned.
-    unsafe { exchange.start(send, receive, D::TARGET) }?;
+    // SAFETY: the halves prove their buffers valid, and this future is pinned.
+    unsafe { exchange.start(send.0, receive.0, D::TARGET) }?;
     run.driver.wait(run.round.comm.kernel(), &mut |moment| exchange.check(moment)).await;
     exchange.result()
 }

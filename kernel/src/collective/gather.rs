@@ -39,7 +39,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let len = own.unwrap_or_else(|| blocks(root)).len();
         let mut scratch = Scratch::<C>::new();
         let held = scratch.bytes().cast::<u8>();
-        // SAFETY: the module's promise, and the spans lie in the scratch space.
+        // SAFETY: the buffers are live, and the spans lie in the scratch space.
         unsafe {
             let small = even && self.fits_scratch(len, 1);
             self.mark(Mark::long_if(!small));
@@ -95,7 +95,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         }
         let mut scratch = Scratch::<C>::new();
         let held = scratch.bytes().cast::<u8>();
-        // SAFETY: the module's promise, and the spans lie in the scratch space.
+        // SAFETY: the buffers are live, and the spans lie in the scratch space.
         unsafe {
             match (tree.parent(), own) {
                 (Some(parent), Some(own)) if small => {
@@ -139,7 +139,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         if has_partners && size > 2 {
             self.watch((rank + 1) & (size - 1));
         }
-        // SAFETY: the module's promise.
+        // SAFETY: the buffers are live, and each arc is made of their blocks.
         unsafe {
             own.map_or(Ok(()), |own| self.copy(own, blocks(rank)))?;
             let mut held = 1;
@@ -172,7 +172,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let (rank, size) = (self.rank(), self.size());
         let mut scratch = Scratch::<C>::new();
         let scratch = scratch.bytes();
-        // SAFETY: the module's promise, and the parts lie in their blocks and the scratch space.
+        // SAFETY: the buffers are live, and the parts lie in their blocks and the scratch space.
         unsafe {
             if even && self.fits_scratch(incoming(rank).len(), 2) {
                 return self.relay(outgoing.unwrap_or(incoming), incoming, scratch.cast()).await;
@@ -215,7 +215,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     ) -> Result<(), Error> {
         let (rank, size, len) = (self.rank(), self.size(), incoming(self.rank()).len());
         let block = |place: usize| span(scratch, len, place..place + 1);
-        // SAFETY: the module's promise. At most half of the blocks move in a round, so they and
+        // SAFETY: the buffers are live. At most half of the blocks move in a round, so they and
         // their replacements fit the second `size` places.
         unsafe {
             for way in 0..size {

@@ -1,19 +1,26 @@
 //! Collectives. Each is written once, as an `async` schedule of exchanges, and a [`Driver`] makes
 //! it block or yield. Progress knows nothing of them, so those that are not called are not linked.
 //!
-//! The schedules are `unsafe` for one reason: their buffers must be valid, those that they fill for
-//! writes, whenever they are polled. Each `unsafe` block in them passes that promise on.
+//! The schedules are `unsafe`, since they cut raw buffers into parts without checking each part. Their
+//! caller promises that the buffers are *live*: valid whenever the schedule is polled, or with [`Stepped`]
+//! until it ends, writable if it fills them, and as long as the collective's counts say.
 #![allow(clippy::missing_safety_doc, reason = "the module states the one contract")]
 #![allow(private_bounds, reason = "`Drives` stands for `Driver`")]
 
+#[deny(unsafe_code)]
 mod blocking;
+#[deny(unsafe_code)]
 mod derive;
 mod driver;
+#[deny(unsafe_code)]
 mod futures;
 mod gather;
+#[deny(unsafe_code)]
 mod leave;
+#[deny(unsafe_code)]
 mod notice;
 mod parts;
+#[deny(unsafe_code)]
 mod recover;
 mod reduce;
 mod spread;
@@ -24,7 +31,7 @@ use core::mem::ManuallyDrop;
 
 use moc_hal::{Deadline, Hal};
 
-use self::driver::{Driver, Yielding};
+use self::driver::{Driver, ToFill, ToSend, Yielding};
 pub use self::driver::{Drives, Half, Stepped, block_on};
 use self::leave::Round;
 pub use self::parts::Blocks;
@@ -204,8 +211,8 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         send: Half,
         receive: Half,
     ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the module's promise.
-        unsafe { D::exchange(self, send, receive) }
+        // SAFETY: both buffers are live.
+        unsafe { D::exchange(self, ToSend::new(send), ToFill::new(receive)) }
     }
 
     /// Waits until every member is up.
@@ -229,7 +236,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
 
     #[inline(always)]
     unsafe fn send(&self, to: usize, buffer: Buffer) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the module's promise.
+        // SAFETY: the buffer is live.
         unsafe { self.exchange(Some((to, buffer)), None) }
     }
 
@@ -239,14 +246,14 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         from: usize,
         buffer: Buffer,
     ) -> impl Future<Output = Result<(), Error>> {
-        // SAFETY: the module's promise.
+        // SAFETY: the buffer is live.
         unsafe { self.exchange(None, Some((from, buffer))) }
     }
 
     /// Copies this rank's own block to a place apart from it.
     #[inline(always)]
     unsafe fn copy(&self, from: Buffer, to: Buffer) -> Result<(), Error> {
-        // SAFETY: the module's promise.
+        // SAFETY: both buffers are live, and they lie apart.
         unsafe { copy(self.round.comm.kernel(), from, to, D::BLOCKS && H::SWITCHES_TASKS) }
     }
 
@@ -282,6 +289,9 @@ impl<C: Config, H: Hal> Run<'_, C, H, Deadline> {
     }
 }
 
+/// # Safety
+///
+/// Both buffers are live, and they lie apart.
 unsafe fn copy<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     from: Buffer,
@@ -297,10 +307,10 @@ unsafe fn copy<C: Config, H: Hal>(
             kernel.offer_turn();
         }
         let fill = |done, run: *mut u8, len| {
-            // SAFETY: the module's promise, and the lengths agree.
+            // SAFETY: both buffers are live and lie apart, and their lengths agree.
             unsafe { to.fill(bytes.start + done, run, len) }
         };
-        // SAFETY: as above.
+        // SAFETY: the buffer is live, and a step lies in it.
         unsafe { from.runs(bytes.start, bytes.len(), fill) };
     }
     Ok(())

@@ -7,7 +7,7 @@ use crate::config::{Config, Peer};
 use crate::error::Error;
 use crate::kernel::Kernel;
 use crate::names::{Owner, Status};
-use crate::operation::Handle;
+use crate::operation::Running;
 use crate::send::{Loan, Mode, Sendable};
 use crate::wire::envelope::Label;
 
@@ -17,9 +17,9 @@ pub(super) fn start<C: Config, H: Hal>(
     peer: Peer<C>,
     label: Label,
     mode: Mode,
-) -> Result<Handle<C>, Error> {
+) -> Result<Running<'_, C, H>, Error> {
     let message = Sendable::new(Readable::EMPTY, label, peer, mode, Owner::CALLER);
-    Handle::send(kernel, Loan::checked(&message).ok_or(Error::TooLong)?)
+    Running::send(kernel, Loan::checked(&message).ok_or(Error::TooLong)?)
 }
 
 /// Sends one in a `mode` that copies it, so that nothing has to wait.
@@ -29,7 +29,5 @@ pub(super) fn send<C: Config, H: Hal>(
     label: Label,
     mode: Mode,
 ) -> Result<(), Error> {
-    let handle = start(kernel, peer, label, mode)?;
-    // SAFETY: it is new, and is forgotten here.
-    unsafe { handle.on(kernel) }.finish(&mut { Status::EMPTY })
+    start(kernel, peer, label, mode)?.finish(&mut { Status::EMPTY })
 }

@@ -8,7 +8,7 @@ use crate::config::{Config, Peer};
 use crate::engine::Pass;
 use crate::error::Error;
 use crate::names::Status;
-use crate::operation::Handle;
+use crate::operation::Running;
 use crate::send::Mode;
 use crate::slab::RankSet;
 use crate::wire::envelope::Label;
@@ -20,7 +20,7 @@ use crate::wire::lane::Reply;
 struct Recovery<'a, C: Config, H: Hal + 'static> {
     comm: &'a Communicator<C, H>,
     agreement: Agreement,
-    sending: Option<Handle<C>>,
+    sending: Option<Running<'a, C, H>>,
     /// The kernel's count of lost peers as this call began.
     losses: u32,
 }
@@ -83,16 +83,10 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
 
     /// Finishes the send under way if it has ended, and says whether there is none now.
     fn has_sent(&mut self) -> Result<bool, Error> {
-        if let Some(handle) = self.sending {
-            // SAFETY: it is forgotten once it is finished.
-            let request = unsafe { handle.on(self.comm.kernel()) };
-            if !request.has_ended() {
-                return Ok(false);
-            }
-            self.sending = None;
+        if let Some(request) = self.sending.take_if(|request| request.has_ended()) {
             request.finish(&mut { Status::EMPTY })?;
         }
-        Ok(true)
+        Ok(self.sending.is_none())
     }
 
     /// Tells the members the epoch, one at a time, and says whether all of them have it.
@@ -100,7 +94,7 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
         while self.has_sent()? {
             let Some(peer) = self.missing(self.agreement.told).next() else { return Ok(true) };
             match notice::start(self.comm.kernel(), peer, self.proposal(), Mode::Standard) {
-                Ok(handle) => self.sending = Some(handle),
+                Ok(request) => self.sending = Some(request),
                 Err(Error::Full(_)) => break,
                 Err(error) => return Err(error),
             }
@@ -124,9 +118,8 @@ impl<C: Config, H: Hal> Recovery<'_, C, H> {
 
 impl<C: Config, H: Hal> Drop for Recovery<'_, C, H> {
     fn drop(&mut self) {
-        if let Some(handle) = self.sending {
-            // SAFETY: it is not finished.
-            let _ = unsafe { handle.on(self.comm.kernel()) }.finish(&mut { Status::EMPTY });
+        if let Some(request) = self.sending.take() {
+            let _ = request.finish(&mut { Status::EMPTY });
         }
     }
 }

@@ -167,7 +167,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         let is_whole = input.len() > halves.step && sibling < self.size();
         self.mark(Mark::long_if(input.len() > halves.step));
         let mut inflow = Inflow::new(self);
-        // SAFETY: the module's promise, and each step fits the buffers and a half. The inflow stays
+        // SAFETY: the buffers are live, and each step fits the buffers and a half. The inflow stays
         // in this pinned future, which the scratch space outlives.
         unsafe {
             if is_whole {
@@ -226,7 +226,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     ) -> Result<(), Error> {
         let (rank, len, mut halves) = (self.rank(), output.len(), Halves::new(reduction)?);
         let position = Position::new(rank, self.size());
-        // SAFETY: the module's promise, and a short vector fits a half.
+        // SAFETY: the buffers are live, and a short vector fits a half.
         unsafe {
             if len > halves.step {
                 input.map_or(Ok(()), |input| self.copy(input, output))?;
@@ -278,7 +278,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                 }
             })
         };
-        // SAFETY: the module's promise, and every share lies in the vector.
+        // SAFETY: the buffers are live, and every share lies in the vector.
         unsafe {
             if is_paired && rank % 2 == 0 {
                 self.trade(rank + 1, vector, [Some(whole), None], &mut halves).await?;
@@ -323,7 +323,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
             let send = giving.as_ref().map(|part| (partner, part.buffer()));
             let receive =
                 keeping.as_ref().map(|bytes| (partner, Buffer::new(halves.theirs, bytes.len())));
-            // SAFETY: the module's promise, and each step fits the vector and a half.
+            // SAFETY: the buffers are live, and each step fits the vector and a half.
             unsafe {
                 self.exchange(send, receive).await?;
                 if let Some(bytes) = keeping {
@@ -347,7 +347,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     ) -> Result<(), Error> {
         let start = |rank: usize| (0..rank).map(len).sum::<usize>();
         let Halves { ours, theirs, step, .. } = Halves::new(reduction)?;
-        // SAFETY: the module's promise. A short vector takes one half, and its reduction the other.
+        // SAFETY: the buffers are live. A short vector takes one half, and its reduction the other.
         unsafe {
             let is_short = input.len() <= step && step / 2 >= reduction.element;
             self.mark(Mark::long_if(!is_short));
@@ -382,7 +382,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     ) -> Result<(), Error> {
         let (rank, mut halves) = (self.rank(), Halves::new(reduction)?);
         self.mark(Mark::long_if(input.len() > halves.step));
-        // SAFETY: the module's promise, and each step fits the buffers and a half.
+        // SAFETY: the buffers are live, and each step fits the buffers and a half.
         unsafe {
             for Range { start, end } in halves.steps(input.len()) {
                 let len = end - start;

@@ -85,7 +85,7 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
                 if large { start(place)..start(tree.end(place)) } else { 0..buffer.len() },
             )
         };
-        // SAFETY: the module's promise, and every part lies in the buffer.
+        // SAFETY: the buffers are live, and every part lies in the buffer.
         unsafe {
             if let Some(parent) = tree.parent() {
                 self.receive(parent, subtree(tree.place).buffer()).await?;

@@ -6,14 +6,14 @@ use crate::error::Error;
 use crate::names::{Owner, Rank, Status, Tag};
 use crate::recv::Filter;
 use crate::send::{Mode, Sendable};
-use crate::slab::{Array, RankSet};
+use crate::slab::{Array, RankCount, RankSet};
 use crate::wire::envelope::{Context, Label};
 
 #[repr(C)]
 pub(crate) struct Group<C: Config> {
     set: RankSet,
     context: Context,
-    size: u8,
+    size: RankCount<C::Ranks>,
     rank: u8,
     /// Each member's rank in the world, and the other way round.
     members: Array<Peer<C>, C::Ranks>,
@@ -47,23 +47,23 @@ impl<C: Config> Group<C> {
             (group.members[peer], group.ranks[peer]) = (peer, peer.index() as u8);
             group.set.insert(peer);
         }
-        (group.size, group.rank) = (Peer::<C>::all(ranks).count() as u8, own.index() as u8);
+        (group.size, group.rank) = (RankCount::at_most(ranks), own.index() as u8);
         group
     }
 
     #[inline(always)]
     fn empty(context: Context) -> Self {
         let (members, ranks) = (Array::filled(Peer::<C>::FIRST), Array::filled(0));
-        Self { set: RankSet::EMPTY, context, size: 0, rank: 0, members, ranks }
+        Self { set: RankSet::EMPTY, context, size: RankCount::NONE, rank: 0, members, ranks }
     }
 
     #[inline(always)]
     fn add(&mut self, peer: Peer<C>, own: Peer<C>) {
-        if let Some(place) = Peer::<C>::checked(self.size.into()) {
-            (self.members[place], self.ranks[peer]) = (peer, self.size);
-            self.rank = if peer == own { self.size } else { self.rank };
+        if let Some(place) = Peer::<C>::checked(self.size().into()) {
+            (self.members[place], self.ranks[peer]) = (peer, self.size());
+            self.rank = if peer == own { self.size() } else { self.rank };
             self.set.insert(peer);
-            self.size += 1;
+            self.size = RankCount::through(place);
         }
     }
 
@@ -81,7 +81,7 @@ impl<C: Config> Group<C> {
 
     #[inline(always)]
     pub fn size(&self) -> u8 {
-        self.size
+        self.size.get()
     }
 
     #[inline(always)]
@@ -99,17 +99,16 @@ impl<C: Config> Group<C> {
     }
 
     pub fn members(&self) -> impl Iterator<Item = Peer<C>> + Clone {
-        self.members.as_slice().iter().copied().take(self.size.into())
+        self.members.as_slice().iter().copied().take(self.size().into())
     }
 
     /// The rank in the world of the member `rank`.
     #[inline(always)]
     pub fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
-        if rank.index() >= self.size.into() {
+        let Some(place) = self.size.key(rank.index()) else {
             return Err(Error::NoSuchRank { rank });
-        }
-        // SAFETY: a group never has more members than the configuration has ranks.
-        Ok(self.members[unsafe { Peer::<C>::checked(rank.index()).unwrap_unchecked() }])
+        };
+        Ok(self.members[place])
     }
 
     #[inline(always)]

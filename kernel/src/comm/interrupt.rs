@@ -27,6 +27,17 @@ struct Deferral<C: Config> {
     place: usize,
 }
 
+/// Holding one proves that its message may be read, and fits an envelope.
+struct Small<'a, C: Config>(&'a Sendable<'a, C>);
+
+impl<'a, C: Config> Small<'a, C> {
+    #[inline(always)]
+    fn checked(message: &'a Sendable<'a, C>) -> Option<Self> {
+        let fits = message.mode != Mode::Draft && message.buffer.len() <= Layout::<C>::INLINE;
+        if fits { Some(Self(message)) } else { None }
+    }
+}
+
 struct Deferrals<C: Config, const N: usize> {
     /// Oldest first.
     order: Vec<Deferral<C>, N>,
@@ -35,15 +46,13 @@ struct Deferrals<C: Config, const N: usize> {
 }
 
 impl<C: Config, const N: usize> Deferrals<C, N> {
-    /// # Safety
-    ///
-    /// The message's buffer is valid, and fits an envelope.
-    unsafe fn push(&mut self, &Message { buffer, label, peer, .. }: &Message<C>) -> Option<()> {
+    fn push(&mut self, message: Small<'_, C>) -> Option<()> {
+        let Message { buffer, label, peer, .. } = **message.0;
         let mut places = self.is_taken.iter_mut().zip(&mut self.payloads).enumerate();
         let (place, (is_taken, payload)) = places.find(|(_, (is_taken, _))| !**is_taken)?;
         self.order.push(Deferral { peer, label, len: buffer.len(), place }).ok()?;
         *is_taken = true;
-        // SAFETY: the buffer is valid, and fits the payload.
+        // SAFETY: a small message may be read, and fits the payload.
         unsafe { buffer.drain(0, payload.as_mut_ptr().cast(), buffer.len()) };
         Some(())
     }
@@ -156,7 +165,7 @@ pub struct InterruptSender<C: Config, H: Interrupts + 'static, const N: usize> {
 // SAFETY: it touches the kernel and the outbox only under `Interrupts::masked`, which any holder
 // may call and which keeps all other users out, and the engine only when no call is inside it.
 unsafe impl<C: Config, H: Interrupts, const N: usize> Send for InterruptSender<C, H, N> {}
-// SAFETY: as for `Send`.
+// SAFETY: every use of a shared one is under that mask too.
 unsafe impl<C: Config, H: Interrupts, const N: usize> Sync for InterruptSender<C, H, N> {}
 
 impl<C: Config, H: Interrupts, const N: usize> Clone for InterruptSender<C, H, N> {
@@ -203,25 +212,19 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
         let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
         let message = group.message(to, tag, Readable::of(data), Mode::Interrupt)?;
-        if message.buffer.len() > Layout::<C>::INLINE {
-            return Err(Error::TooLong);
-        }
+        let Some(small) = Small::checked(&message) else { return Err(Error::TooLong) };
         let is_sent = self.outbox.masked(
             self.kernel.hal(),
             #[inline(always)]
             |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
         );
-        // SAFETY: the buffer is borrowed until this returns, and fits an envelope.
-        if is_sent { Ok(()) } else { unsafe { self.defer(&message) } }
+        if is_sent { Ok(()) } else { self.defer(small) }
     }
 
-    /// # Safety
-    ///
-    /// The buffer is valid, and fits an envelope.
     #[cold]
     #[inline(never)]
-    unsafe fn defer(&self, message: &Message<C>) -> Result<(), Error> {
-        let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.peer);
+    fn defer(&self, message: Small<'_, C>) -> Result<(), Error> {
+        let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.0.peer);
         let health = || {
             per_core
                 .standings()
@@ -233,8 +236,7 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
         self.outbox.masked(kernel.hal(), |deferrals| {
             // Under the same mask, so that nothing for an old boot outlasts its loss.
             health()?;
-            // SAFETY: the buffer is valid, and fits an envelope.
-            unsafe { deferrals.push(message) }.ok_or(Error::Full(Table::Outbox))?;
+            deferrals.push(message).ok_or(Error::Full(Table::Outbox))?;
             per_core.has_outbox_messages.set(true);
             per_core.has_deferred_work.set(true);
             if !per_core.is_busy() {

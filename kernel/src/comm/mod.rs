@@ -3,14 +3,20 @@
 //! The calls here decide how long a buffer is borrowed and translate ranks. They all go through
 //! the kernel's one send and one receive.
 
+#[allow(unsafe_code)]
 mod blocking;
+#[allow(unsafe_code)]
 mod future;
 mod group;
 mod history;
+#[allow(unsafe_code)]
 mod interrupt;
+#[allow(unsafe_code)]
 mod request;
+#[allow(unsafe_code)]
 mod scope;
 mod stream;
+#[allow(unsafe_code)]
 mod zero_copy;
 
 use core::cell::Cell;

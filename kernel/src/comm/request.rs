@@ -1,12 +1,13 @@
 //! A send or receive that goes on while its owner does something else.
 
 use core::cell::Cell;
+use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 
 use moc_hal::{Deadline, Hal};
 
 use super::Communicator;
-use crate::buffer::{Buffer, Data, DataMut, Readable};
+use crate::buffer::{Data, DataMut, Readable};
 use crate::config::Config;
 use crate::error::{Error, Failed};
 use crate::kernel::Age;
@@ -15,8 +16,58 @@ use crate::operation::{Handle, Operation, Running, Turn};
 use crate::recv::{Receive, Target};
 use crate::send::{Loan, Mode};
 
-/// The scope that a request belongs to, if any, and its count of unfinished requests.
-pub(super) type Parent<'a> = Option<(Owner, &'a Cell<usize>)>;
+/// The scope that a request belongs to, if any. Holding one proves that a request started with it ends
+/// within `'env`, even if that request is forgotten.
+#[derive(Clone, Copy)]
+pub(super) struct Parent<'a, 'env> {
+    /// Its owner in the kernel's tables, and its count of unfinished requests.
+    scope: Option<(Owner, &'a Cell<usize>)>,
+    /// Invariant, so that a shorter borrow cannot pass for `'env`.
+    env: PhantomData<Cell<&'env ()>>,
+}
+
+impl Parent<'_, 'static> {
+    /// Only a request can hand a `'static` buffer back, so forgetting it just leaks both.
+    const NONE: Self = Self { scope: None, env: PhantomData };
+}
+
+impl<'a> Parent<'a, '_> {
+    /// # Safety
+    ///
+    /// Every request of `owner` is finished within `'env`, in the kernel that this is used with.
+    #[inline(always)]
+    pub unsafe fn new(owner: Owner, unfinished: &'a Cell<usize>) -> Self {
+        Self { scope: Some((owner, unfinished)), env: PhantomData }
+    }
+
+    #[inline(always)]
+    fn owner(self) -> Owner {
+        self.scope.map_or(Owner::CALLER, |(owner, _)| owner)
+    }
+}
+
+/// A reference whose bytes the kernel may be using. Each move of a plain `B` would claim that nothing
+/// else does. Holding one proves that it is set.
+struct Shared<B>(MaybeUninit<B>);
+
+impl<B> Shared<B> {
+    #[inline(always)]
+    fn new(reference: B) -> Self {
+        Self(MaybeUninit::new(reference))
+    }
+
+    #[inline(always)]
+    fn get(&mut self) -> &mut B {
+        // SAFETY: `new` has set it.
+        unsafe { self.0.assume_init_mut() }
+    }
+
+    #[inline(always)]
+    fn into_inner(self) -> B {
+        // SAFETY: `new` has set it.
+        unsafe { self.0.assume_init() }
+    }
+}
 
 /// A send or receive under way, which holds the buffer `B` until it is waited for.
 ///
@@ -27,8 +78,7 @@ pub struct Request<'a, B, C: Config, H: Hal + 'static> {
     handle: Handle<C>,
     /// Its scope's count of unfinished requests.
     unfinished: Option<&'a Cell<usize>>,
-    /// Not a plain `B`, whose every move would claim that nothing else uses the bytes.
-    buffer: MaybeUninit<B>,
+    buffer: Shared<B>,
 }
 
 /// Something to wait for: a [`Request`], a reference to one, or an `Option` whose `None` is skipped.
@@ -85,8 +135,8 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
         // If this unwinds, the request is dropped and so given up.
         let result = self.running().wait(deadline, &mut status);
         let this = ManuallyDrop::new(self);
-        // SAFETY: the buffer is set when a request is made, and taken only here.
-        let buffer = unsafe { this.buffer.assume_init_read() };
+        // SAFETY: a `Shared` is set, and the request that this is moved out of is not used again.
+        let buffer = unsafe { this.buffer.0.assume_init_read() };
         if let Some(unfinished) = this.unfinished {
             unfinished.set(unfinished.get() - 1);
         }
@@ -143,73 +193,60 @@ impl<B, C: Config, H: Hal> Drop for Request<'_, B, C, H> {
 }
 
 impl<C: Config, H: Hal> Communicator<C, H> {
-    /// Starts a send of `bytes`, which `buffer` holds.
-    ///
-    /// # Safety
-    ///
-    /// `buffer` is set, and the bytes stay borrowed until the request has ended, even if it is forgotten.
+    /// Starts a send of `data`.
     #[inline(always)]
-    pub(super) unsafe fn request_send<'a, B>(
+    pub(super) fn request_send<'a, 'env, D: Data + ?Sized>(
         &'a self,
         (to, tag, mode): (Rank, Tag, Mode),
-        (bytes, buffer): (Buffer, MaybeUninit<B>),
-        parent: Parent<'a>,
-    ) -> Result<Request<'a, B, C, H>, Failed<B>> {
-        let owner = parent.map_or(Owner::CALLER, |(owner, _)| owner);
-        // SAFETY: the bytes stay borrowed until the request has ended, and `buffer` is set.
-        unsafe {
-            let message = self.group.message(to, tag, Readable::new(bytes), mode);
-            let started = message.and_then(
-                #[inline(always)]
-                |message| Handle::send(self.kernel, Loan::new(&message.owned_by(owner))),
-            );
-            self.request(started, buffer, parent)
-        }
+        data: &'env D,
+        parent: Parent<'a, 'env>,
+    ) -> Result<Request<'a, &'env D, C, H>, Failed<&'env D>> {
+        let started = self.group.message(to, tag, Readable::of(data), mode).and_then(
+            #[inline(always)]
+            |message| {
+                let message = message.owned_by(parent.owner());
+                // SAFETY: the bytes are borrowed for `'env`, within which the parent ends the request.
+                Handle::send(self.kernel, unsafe { Loan::new(&message) })
+            },
+        );
+        self.request(started, Shared::new(data), parent)
     }
 
-    /// # Safety
-    ///
-    /// The bytes stay borrowed until the request has ended, even if it is forgotten.
     #[inline(always)]
-    pub(super) unsafe fn request_receive<'a, 'b, D: DataMut + ?Sized>(
+    pub(super) fn request_receive<'a, 'env, D: DataMut + ?Sized>(
         &'a self,
         from: Option<Rank>,
         tag: Option<Tag>,
-        into: &'b mut D,
-        parent: Parent<'a>,
-    ) -> Result<Request<'a, &'b mut D, C, H>, Failed<&'b mut D>> {
-        let (mut into, owner) =
-            (MaybeUninit::new(into), parent.map_or(Owner::CALLER, |(owner, _)| owner));
-        // SAFETY: the bytes stay borrowed until the request has ended, and `into` was just set.
-        unsafe {
-            let buffer = into.assume_init_mut().buffer_mut();
-            let started = self.group.filter(from, tag).and_then(|filter| {
-                Handle::receive(self.kernel, Receive::new(filter, buffer, Target::Borrowed), owner)
-            });
-            self.request(started, into, parent)
-        }
+        into: &'env mut D,
+        parent: Parent<'a, 'env>,
+    ) -> Result<Request<'a, &'env mut D, C, H>, Failed<&'env mut D>> {
+        let mut into = Shared::new(into);
+        let buffer = into.get().buffer_mut();
+        let started = self.group.filter(from, tag).and_then(|filter| {
+            let op = Receive::new(filter, buffer, Target::Borrowed);
+            // SAFETY: the bytes are borrowed for `'env`, within which the parent ends the request, and only that request hands them back.
+            unsafe { Handle::receive(self.kernel, op, parent.owner()) }
+        });
+        self.request(started, into, parent)
     }
 
-    /// # Safety
-    ///
-    /// The buffer is set.
+    /// The request that has just `started` in this kernel, or its failure.
     #[inline(always)]
-    unsafe fn request<'a, B>(
+    fn request<'a, B>(
         &'a self,
         started: Result<Handle<C>, Error>,
-        buffer: MaybeUninit<B>,
-        parent: Parent<'a>,
+        buffer: Shared<B>,
+        parent: Parent<'a, '_>,
     ) -> Result<Request<'a, B, C, H>, Failed<B>> {
         match started {
             Ok(handle) => {
                 // A send that has already ended leaves its scope nothing to do.
-                let counted = parent.filter(|_| !matches!(handle, Handle::Sent));
+                let counted = parent.scope.filter(|_| !matches!(handle, Handle::Sent));
                 let unfinished =
                     counted.map(|(_, count)| count).inspect(|count| count.set(count.get() + 1));
                 Ok(Request { comm: self, handle, unfinished, buffer })
             }
-            // SAFETY: the buffer is set.
-            Err(error) => Err(Failed { error, buffer: unsafe { buffer.assume_init() } }),
+            Err(error) => Err(Failed { error, buffer: buffer.into_inner() }),
         }
     }
 
@@ -221,11 +258,14 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: Tag,
         data: &'static mut D,
     ) -> Result<Request<'_, &'static mut D, C, H>, Failed<&'static mut D>> {
-        let data = MaybeUninit::new(data);
-        // SAFETY: it was just set.
-        let buffer = unsafe { data.assume_init_ref() }.buffer();
-        // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
-        unsafe { self.request_send((to, tag, Mode::Standard), (buffer, data), None) }
+        let mut data = Shared::new(data);
+        let started =
+            self.group.message(to, tag, Readable::of(&**data.get()), Mode::Standard).and_then(
+                #[inline(always)]
+                // SAFETY: the bytes are `'static`, and only the request can hand them back.
+                |message| Handle::send(self.kernel, unsafe { Loan::new(&message) }),
+            );
+        self.request(started, data, Parent::NONE)
     }
 
     /// Starts a receive into a `'static` buffer, which needs no [`scope`](Self::scope). If the
@@ -236,8 +276,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: impl Pattern<Tag>,
         into: &'static mut D,
     ) -> Result<Request<'_, &'static mut D, C, H>, Failed<&'static mut D>> {
-        // SAFETY: only the request can hand the buffer back, so forgetting it just leaks both.
-        unsafe { self.request_receive(from.exactly(), tag.exactly(), into, None) }
+        self.request_receive(from.exactly(), tag.exactly(), into, Parent::NONE)
     }
 
     /// Waits until one of `requests` has ended, and gives its index, or `None` if there are none.

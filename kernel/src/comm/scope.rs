@@ -2,7 +2,6 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::MaybeUninit;
 
 use moc_hal::{Deadline, Hal};
 
@@ -111,14 +110,7 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         tag: Tag,
         data: &'env D,
     ) -> Result<Request<'_, &'env D, C, H>, Failed<&'env D>> {
-        // SAFETY: `'env` outlives the scope, whose drop ends the request.
-        unsafe {
-            self.comm.request_send(
-                (to, tag, Mode::Standard),
-                (data.buffer(), MaybeUninit::new(data)),
-                self.parent(),
-            )
-        }
+        self.comm.request_send((to, tag, Mode::Standard), data, self.parent())
     }
 
     /// Starts a [`send_synchronous`](Communicator::send_synchronous).
@@ -128,14 +120,7 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         tag: Tag,
         data: &'env D,
     ) -> Result<Request<'_, &'env D, C, H>, Failed<&'env D>> {
-        // SAFETY: `'env` outlives the scope, whose drop ends the request.
-        unsafe {
-            self.comm.request_send(
-                (to, tag, Mode::Synchronous),
-                (data.buffer(), MaybeUninit::new(data)),
-                self.parent(),
-            )
-        }
+        self.comm.request_send((to, tag, Mode::Synchronous), data, self.parent())
     }
 
     /// Starts a [`receive`](Communicator::receive). It fails with no effect if a table is full.
@@ -149,13 +134,13 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         tag: impl Pattern<Tag>,
         into: &'env mut D,
     ) -> Result<Request<'_, &'env mut D, C, H>, Failed<&'env mut D>> {
-        // SAFETY: `'env` outlives the scope, whose drop ends the request.
-        unsafe { self.comm.request_receive(from.exactly(), tag.exactly(), into, self.parent()) }
+        self.comm.request_receive(from.exactly(), tag.exactly(), into, self.parent())
     }
 
     #[inline(always)]
-    fn parent(&self) -> Parent<'_> {
-        Some((Owner::scope(self.number), &self.unfinished))
+    fn parent(&self) -> Parent<'_, 'env> {
+        // SAFETY: the scope lies in a frame that `'env` outlives, and its drop finishes its requests.
+        unsafe { Parent::new(Owner::scope(self.number), &self.unfinished) }
     }
 
     /// Finishes each request that is left by `end`, and gives the first error.

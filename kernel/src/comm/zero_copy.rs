@@ -23,6 +23,7 @@ use crate::wire::envelope::Label;
 /// so it is written through methods, not as a slice. Bytes left unwritten keep older contents.
 pub struct Draft<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
+    /// The `len` bytes here, and the rest of their last word, are this draft's, and the CPU reaches them.
     address: usize,
     len: usize,
     peer: Peer<C>,

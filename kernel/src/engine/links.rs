@@ -59,6 +59,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// `this` is an engine of this core's.
+    #[allow(unsafe_code)]
     #[inline(always)]
     pub unsafe fn has_hook(this: *const Self) -> bool {
         // SAFETY: it is an engine of this core's. A handler only ever stores the hook that is there.

@@ -42,6 +42,7 @@ impl<C: Config, H: Hal> Engine<C, H> {
     /// # Safety
     ///
     /// `this` is valid for writes and all zeros, and [`window::admit`] has given `own` for the port.
+    #[allow(unsafe_code)]
     pub unsafe fn init(this: *mut Self, per_core: &'static PerCore<C, H>, own: Peer<C>) {
         // SAFETY: zeros are valid for every field but those written here. Links past the last rank
         // get this rank's own lanes, and are never used.

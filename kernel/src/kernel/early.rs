@@ -14,7 +14,7 @@ use crate::buffer::{Bytes, Room};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::{End, Fault};
-use crate::link::{Incoming, Link, Outgoing, Rx, Tx};
+use crate::link::{Incoming, LaneEnvelope, LaneWord, Link, Outgoing, Rx, Tx};
 use crate::names::Rank;
 use crate::recv::{Fillable, Miss, Target, Unmatched};
 use crate::send::{Sendable, is_short};
@@ -225,7 +225,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         to: usize,
         data: *const u8,
         len: usize,
-        header_at: usize,
+        header_at: LaneEnvelope,
         header: u32,
     ) -> Outcome {
         // SAFETY: the engine is entered, and has just given these for that link and the valid bytes.
@@ -291,7 +291,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         from: usize,
         into: *mut u8,
         len: usize,
-        reply_at: usize,
+        reply_at: LaneWord,
         reply: u32,
         is_staged: bool,
     ) -> Outcome {

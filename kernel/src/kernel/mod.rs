@@ -2,6 +2,7 @@
 
 mod early;
 mod requests;
+#[deny(unsafe_code)]
 mod wait;
 
 use core::cell::{Cell, UnsafeCell};

@@ -4,7 +4,7 @@
 use moc_hal::{Event, Fence, Hal, Mirror};
 
 use super::window::OwnHeader;
-use super::{Link, Marks, Phase};
+use super::{LaneWord, Link, Marks, Phase};
 use crate::bus::Unreached;
 use crate::config::{Config, is_tagged};
 use crate::error::{Fault, ensure};
@@ -193,8 +193,7 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     #[inline(always)]
     fn put_word(&self, word: Word<C>, value: u32) -> Result<(), Unreached> {
-        // SAFETY: a `Word` lies in the lane, which only this rank writes.
-        unsafe { self.bus().put_word(self.outbound(word), value) }
+        LaneWord::of(self, word).put(&self.bus(), value)
     }
 
     fn set_echo(&self, echo: u32) {

@@ -6,6 +6,7 @@
 
 mod envelope;
 mod handshake;
+mod lane;
 mod rx;
 mod tx;
 pub(crate) mod window;
@@ -13,6 +14,7 @@ pub(crate) mod window;
 use moc_hal::{Fence, Hal, Reach};
 
 pub(crate) use self::envelope::{Chunk, Envelope, Source};
+pub(crate) use self::lane::{LaneEnvelope, LaneWord};
 pub(crate) use self::rx::{Incoming, Rx};
 pub(crate) use self::tx::{Outgoing, Tx, find_region};
 use crate::buffer::Buffer;
@@ -379,8 +381,7 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// Stores a word for the peer, unless that is lost: the lane may be its next boot's by now.
     #[inline(always)]
     fn store(&mut self, word: Word<C>, value: u32) {
-        // SAFETY: a `Word` lies in the lane, which only this rank writes.
-        if self.is_up() && unsafe { self.bus().put_word(self.outbound(word), value) }.is_err() {
+        if self.is_up() && LaneWord::of(self, word).put(&self.bus(), value).is_err() {
             self.fail(Fault::Dma);
         }
     }
@@ -431,7 +432,7 @@ impl<C: Config, H: Hal> Link<C, H> {
         at: usize,
         len: usize,
     ) {
-        // SAFETY: the target and the buffer are as `write` needs.
+        // SAFETY: it asks for what this does: a valid range, and a target in the lane or the window.
         unsafe { self.write(to, is_own, *buffer, at, len) }
     }
 }

@@ -3,7 +3,7 @@
 use moc_hal::{Event, Fence, Hal};
 
 use super::tx::PREFETCH;
-use super::{Envelope, Link, Source};
+use super::{Envelope, LaneWord, Link, Source};
 use crate::config::{Config, Id};
 use crate::error::Fault;
 use crate::wire::envelope::Header;
@@ -14,7 +14,7 @@ pub(crate) struct Incoming {
     pub from: usize,
     pub len: usize,
     pub is_staged: bool,
-    pub reply_at: usize,
+    pub reply_at: LaneWord,
     pub reply: u32,
 }
 
@@ -159,21 +159,20 @@ impl<C: Config> Rx<C> {
 
     /// Takes the next place in the queue of replies, and gives its address and the reply's word.
     #[inline(always)]
-    fn draw_up<H: Hal>(&mut self, link: &Link<C, H>, id: usize, reply: Reply) -> (usize, u32) {
+    fn draw_up<H: Hal>(&mut self, link: &Link<C, H>, id: usize, reply: Reply) -> (LaneWord, u32) {
         let cursor = self.replies;
         self.replies.advance::<C>();
-        (link.outbound(cursor.word()), cursor.encode(id, reply))
+        (LaneWord::of(link, cursor.word()), cursor.encode(id, reply))
     }
 
     /// Sends that over a link that is up. It rings if the sender `is_waiting` for it, or wants a ring.
     #[inline(always)]
-    fn send<H: Hal>(link: &mut Link<C, H>, (address, word): (usize, u32), is_waiting: bool) {
+    fn send<H: Hal>(link: &mut Link<C, H>, (address, word): (LaneWord, u32), is_waiting: bool) {
         let hal = link.hal();
         hal.fence(Fence::Release);
-        // SAFETY: `draw_up` has taken the address of a word of this rank's lane.
         link.put(
             #[inline(always)]
-            |_, bus| unsafe { bus.put_word(address, word) },
+            |_, bus| address.put(&bus, word),
         );
         let rings = is_waiting
             || hal.may_sleep(link.peer.index()) && {

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use moc_hal::{Event, Fence, Hal, Mirror};
 
-use super::Link;
+use super::{LaneEnvelope, Link};
 use crate::buffer::Buffer;
 use crate::config::{Config, Id, spills};
 use crate::wire::envelope::{self, Answer, Header, Label, Ticket};
@@ -17,7 +17,7 @@ pub(super) const PREFETCH: usize = 4;
 /// A message that has its envelope and has yet to be copied, and the word that will publish it.
 pub(crate) struct Outgoing {
     pub to: usize,
-    pub header_at: usize,
+    pub header_at: LaneEnvelope,
     pub header: u32,
 }
 
@@ -79,29 +79,33 @@ impl<C: Config> Tx<C> {
         }
     }
 
-    /// Writes an envelope's tag and length, and gives its address.
+    /// Writes an envelope's tag and length, and gives it.
     #[inline(always)]
-    pub fn describe<H: Hal>(link: &mut Link<C, H>, id: Id<C>, label: Label, len: u32) -> usize {
+    pub fn describe<H: Hal>(
+        link: &mut Link<C, H>,
+        id: Id<C>,
+        label: Label,
+        len: u32,
+    ) -> LaneEnvelope {
         Self::put_body(link, id, label, [label.tag, len])
     }
 
-    /// Writes an envelope's `words` from its tag and its length on, and gives its address.
+    /// Writes an envelope's `words` from its tag and its length on, and gives it.
     #[inline(always)]
     fn put_body<H: Hal, const N: usize>(
         link: &mut Link<C, H>,
         id: Id<C>,
         label: Label,
         words: [u32; N],
-    ) -> usize {
+    ) -> LaneEnvelope {
         let (peer, tag, collective) = (link.peer.index(), label.tag, label.context.is_collective());
         link.per_core.trace(|| Event::Sent { peer, tag, len: words[1], collective });
-        let address = link.outbound(Layout::envelope(id));
-        // SAFETY: every envelope has room for those two, and four words of payload.
+        let envelope = LaneEnvelope::of(link, id);
         link.put(
             #[inline(always)]
-            |_, bus| unsafe { bus.put_words(address + envelope::TAG, words) },
+            |_, bus| envelope.put_body(&bus, words),
         );
-        address
+        envelope
     }
 
     /// The same for a message that goes in its envelope, or in a block whose `place` is an offset in this
@@ -117,7 +121,7 @@ impl<C: Config> Tx<C> {
         let (header_at, header) =
             (Self::describe(link, id, label, len), (header ^ Header::GENERATION).bits());
         let Some((offset, to)) = place else {
-            return Outgoing { to: header_at + envelope::PAYLOAD, header_at, header };
+            return Outgoing { to: header_at.address() + envelope::PAYLOAD, header_at, header };
         };
         Self::put_place(link, header_at, offset);
         Outgoing { to, header_at, header }
@@ -192,18 +196,17 @@ impl<C: Config> Tx<C> {
     #[inline(always)]
     pub unsafe fn point<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize, len: usize) {
         if let Some(mirror) = link.hal().mirror() {
-            // SAFETY: the bytes are as `offer_staged` needs them.
+            // SAFETY: the bytes lie in the window, and have all been written.
             unsafe { mirror.offer_staged(link.peer.index(), offset, len) };
         }
-        Self::put_place(link, link.outbound(Layout::envelope(id)), offset);
+        Self::put_place(link, LaneEnvelope::of(link, id), offset);
     }
 
     #[inline(always)]
-    fn put_place<H: Hal>(link: &mut Link<C, H>, header_at: usize, offset: usize) {
-        // SAFETY: the callers name an envelope of this rank's lane, in which the word lies.
+    fn put_place<H: Hal>(link: &mut Link<C, H>, header_at: LaneEnvelope, offset: usize) {
         link.put(
             #[inline(always)]
-            |_, bus| unsafe { bus.put_word(header_at + envelope::PLACE, offset as u32) },
+            |_, bus| header_at.word::<{ envelope::PLACE }>().put(&bus, offset as u32),
         );
     }
 
@@ -247,19 +250,18 @@ impl<C: Config> Tx<C> {
     /// envelope's last use.
     #[inline(always)]
     pub fn publish<H: Hal>(link: &mut Link<C, H>, id: Id<C>, header: Header) {
-        Self::put_header(link, link.outbound(Layout::envelope(id)), header ^ Header::GENERATION);
+        Self::put_header(link, LaneEnvelope::of(link, id), header ^ Header::GENERATION);
     }
 
     #[inline(always)]
-    fn put_header<H: Hal>(link: &mut Link<C, H>, address: usize, word: Header) {
+    fn put_header<H: Hal>(link: &mut Link<C, H>, envelope: LaneEnvelope, word: Header) {
         link.hal().fence(Fence::Release);
-        // SAFETY: the header word starts the envelope.
         link.put(
             #[inline(always)]
-            |_, bus| unsafe { bus.put_word(address, word.bits()) },
+            |_, bus| envelope.word::<0>().put(&bus, word.bits()),
         );
         link.ring();
-        link.hal().expect_store(address + (PREFETCH - 1) * Layout::<C>::ENVELOPE);
+        link.hal().expect_store(envelope.address() + (PREFETCH - 1) * Layout::<C>::ENVELOPE);
     }
 
     /// False only if there is no unread reply. This is only a hint, so it orders nothing.

@@ -70,7 +70,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     /// It is idle and stays where it is, and the receive's buffer is valid until it is finished.
     #[inline(always)]
     unsafe fn hold(&self, kernel: &'a Kernel<C, H>, op: Receive<C>) -> &Receiving<'a, C, H> {
-        // SAFETY: the receive stays here, and is as `Receiving` needs.
+        // SAFETY: this is idle, the receive stays here, and its buffer is valid until it is finished.
         match unsafe { self.enter(Stage::Receiving(Receiving::new(kernel, op))) } {
             Stage::Receiving(receiving) => receiving,
             // SAFETY: that stage has just been entered.
@@ -89,7 +89,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         kernel: &'a Kernel<C, H>,
         message: &Message<C>,
     ) -> Result<(), Error> {
-        // SAFETY: the send stays here, and is as `Sending` needs.
+        // SAFETY: this is idle, the send stays here, and its buffer is valid until it is finished.
         let stage =
             unsafe { self.enter(Stage::Sending(Sending::new(kernel, message, Ok(Started::Done)))) };
         if let Stage::Sending(sending) = stage
@@ -116,7 +116,8 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         kernel: &'a Kernel<C, H>,
         op: Receive<C>,
     ) -> Result<(), Error> {
-        // SAFETY: all is as `hold` needs, and a receive that fails to begin has ended.
+        // SAFETY: this is idle and stays, and the buffer is valid until it is finished. The receive is new,
+        // and one that fails to begin has ended.
         unsafe { self.hold(kernel, op).get().begin().inspect_err(|_| _ = self.enter(Stage::Idle)) }
     }
 
@@ -152,8 +153,8 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     /// claimed a message, or is idle.
     pub unsafe fn take_over(&self, holder: &Self, buffer: Buffer) {
         let receive = |filter| Receive::new(filter, buffer, Target::Borrowed);
-        // SAFETY: the new receive is as `hold` needs and of the holder's kernel. Neither is posted, and the
-        // holder has nothing left afterwards.
+        // SAFETY: this is idle and stays, and the buffer is valid until it is finished. Both receives are of
+        // the holder's kernel, neither is posted, and the holder has nothing left afterwards.
         unsafe {
             match holder.stage() {
                 Stage::Receiving(view) => {

@@ -238,7 +238,7 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     /// Starts a future's receive, but leaves taking its message to a later check.
     #[cold]
     pub fn reserve(&self) {
-        // SAFETY: `new` was promised that nothing starts the receive before this.
+        // SAFETY: the receive is new, since `new` asks that nothing starts it before this.
         let op = unsafe { Unposted::new(self.get().op) };
         self.kernel.with(|engine| engine.reserve(op));
     }

@@ -60,7 +60,8 @@ impl<C: Config> Handle<C> {
         let key = requests.insert(op, owner).ok_or(Error::Full(Table::Receives))?;
         let (table, used, capacity) = (Table::Receives, requests.used(), C::Receives::N);
         kernel.trace(Event::Level { table, used, capacity });
-        // SAFETY: the buffer stays valid until the request is finished, and the entry was just taken.
+        // SAFETY: the buffer stays valid until the request is finished. The entry was just taken, so its
+        // receive is new, and one that fails to begin has ended.
         unsafe {
             Received::new(kernel, requests.get(key))
                 .begin()
@@ -101,13 +102,19 @@ impl<C: Config> Handle<C> {
     }
 }
 
-/// A request that is not finished.
+/// Holding one proves that its request is this kernel's and is not finished. Finishing consumes it.
 pub(crate) struct Running<'a, C: Config, H: Hal + 'static> {
     kernel: &'a Kernel<C, H>,
     handle: Handle<C>,
 }
 
-impl<C: Config, H: Hal> Running<'_, C, H> {
+impl<'a, C: Config, H: Hal> Running<'a, C, H> {
+    /// See [`Handle::send`].
+    #[inline(always)]
+    pub fn send(kernel: &'a Kernel<C, H>, loan: Loan<'_, C>) -> Result<Self, Error> {
+        Ok(Self { kernel, handle: Handle::send(kernel, loan)? })
+    }
+
     #[inline(always)]
     fn receive(&self, key: RequestKey<C>) -> Received<'_, C, H> {
         // SAFETY: the request is not finished, so it has its entry.

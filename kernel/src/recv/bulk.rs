@@ -82,7 +82,7 @@ impl Bulk {
             let copied = if let Some(dma) = self.engine_of(hal, op) {
                 // SAFETY: the transfer is this receive's.
                 match unsafe { dma.poll(Channel::Bulk) } {
-                    // SAFETY: as above, and `stop` takes it up before the receive ends.
+                    // SAFETY: the transfer is this receive's, and `stop` takes it up before the receive ends.
                     DmaState::Busy if unsafe { dma.set_aside(self.owner, is_polled) } => {
                         self.owner = 0;
                         return Ok(moved);

@@ -7,13 +7,16 @@
 //! names the chain that it is in.
 
 mod bulk;
+#[deny(unsafe_code)]
 mod contexts;
+#[deny(unsafe_code)]
 mod early;
 mod inbound;
 mod op;
 mod proofs;
 mod spill;
 mod transfer;
+#[deny(unsafe_code)]
 mod turns;
 mod view;
 
@@ -112,7 +115,7 @@ impl<C: Config> Receives<C> {
     /// As for [`Chain::nodes`].
     #[inline(always)]
     unsafe fn all_posted<'a>(&self) -> impl Iterator<Item = &'a Receive<C>> + use<'a, C> {
-        // SAFETY: both chains are as that needs.
+        // SAFETY: only the receive last given leaves either chain, and no owner runs meanwhile.
         let (mut posted, mut confirmations) = unsafe {
             (self.posted.nodes(), spills::<C>().then(|| self.spills.confirmations.nodes()))
         };
@@ -183,7 +186,10 @@ impl<C: Config> Receives<C> {
         {
             let link = &mut links[peer];
             let is_up = link.poll(false);
-            if is_up && is_new && self.peers[peer].has_spilled() && self.seek_spilled(link, op) {
+            if is_up && is_new && self.peers[peer].has_spilled()
+// SAFETY: it is still posted, since polling a link matches nothing.
+&& self.seek_spilled(link, unsafe { Unmatched::new(op) })
+            {
                 break;
             }
             let inbound = &mut self.peers[peer];

@@ -10,7 +10,7 @@ use core::ptr::NonNull;
 use moc_hal::Hal;
 
 use super::op::{Filter, Receive, Spilled, State, Target};
-use super::{Fillable, Receives, Registered};
+use super::{Fillable, Receives, Registered, Unmatched};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::chain::{Chain, Hook};
@@ -260,10 +260,14 @@ impl<C: Config> Receives<C> {
         unsafe { self.unspill(link, node).then(|| self.spills.claimed.push(node)) }.map(|()| node)
     }
 
-    /// Takes a message out of its peer's chain, where it has to be, and says whether it is whole. If
+    /// Takes a message out of its peer's chain, and says whether it is whole. If
     /// not, it is spent.
+    ///
+    /// # Safety
+    ///
+    /// It is in the chain of the link's peer.
     unsafe fn unspill<H: Hal>(&mut self, link: &mut Link<C, H>, node: &Spilled<C>) -> bool {
-        // SAFETY: it is in that chain, and its receive is this kernel's.
+        // SAFETY: it is in that chain, and `spill` has registered its receive.
         unsafe {
             self.peers[link.peer()].heap.spilled.remove(node);
             if !node.op.is_whole() {
@@ -280,9 +284,11 @@ impl<C: Config> Receives<C> {
     pub(super) fn seek_spilled<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        op: Fillable<'_, C>,
+        op: Unmatched<'_, C>,
     ) -> bool {
-        // SAFETY: the message is spent here, and the receive leaves the posted queue first.
+        let op = op.fillable();
+        // SAFETY: the message is spent here. A claim that succeeds matches no receive, so this one is in no
+        // chain once it has left the posted queue.
         unsafe {
             if let Some(node) = self.claim_spilled(link, &op.filter()) {
                 self.unpost(op.registered());
@@ -398,16 +404,11 @@ impl<C: Config> Receives<C> {
     }
 
     /// Lets go of that message's memory.
-    ///
-    /// # Safety
-    ///
-    /// [`next_spent`](Self::next_spent) has given it since the engine was entered.
-    pub unsafe fn forget_spent(&mut self, spent: &Spent<C>) {
-        let chain = &mut self.peers[spent.peer].heap.spent;
-        // SAFETY: the memory starts with a node of that chain.
-        unsafe { chain.remove(spent.memory.cast().as_ref()) };
+    pub fn forget_spent(&mut self, peer: Peer<C>) {
+        let chain = &mut self.peers[peer].heap.spent;
+        chain.pop();
         if chain.is_empty() {
-            self.spills.spent.remove(spent.peer);
+            self.spills.spent.remove(peer);
         }
     }
 }

@@ -3,14 +3,18 @@
 //! A send that finds no message ID or no block waits in its peer's [`WaitQueue`]. One that has those
 //! waits in the backlog if its link is not up yet.
 
+#[deny(unsafe_code)]
 mod draft;
 mod ids;
+#[deny(unsafe_code)]
 mod message;
 mod outbound;
+#[deny(unsafe_code)]
 mod outcomes;
 mod payload;
 mod proofs;
 mod queue;
+#[deny(unsafe_code)]
 mod staging;
 
 use moc_hal::{Event, Hal, Table, Wait};

@@ -25,7 +25,7 @@ pub(super) unsafe fn offer<C: Config, H: Hal>(
     record: &Record<C>,
 ) -> Header {
     let address = record.buffer().contiguous().filter(|_| !record.marks.intersects(Marks::POLLED));
-    // SAFETY: only a buffer that stays is lent.
+    // SAFETY: a future's buffer is not lent, and any other stays as it is until `release`.
     unsafe { Tx::offer(link, id, (record.label(), record.len), address) }
 }
 

@@ -342,6 +342,7 @@ impl<C: Config, H: Interrupts> Subscribing for Kernel<C, H> {
         }
     }
 
+    #[allow(unsafe_code)]
     fn review(&self, seen: &mut Seen) {
         // SAFETY: it is 0, or the rank of a binding.
         seen.is_live =

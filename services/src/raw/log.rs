@@ -236,18 +236,7 @@ fn read<C: Config, H: Interrupts>(
     };
     let within = |position: u32| position as usize & (size - 4) & !3;
     let len = if tail == head { 0 } else { body.glance(NOTES + within(tail))? as usize };
-    let fits = len < size && room.expect(len, peer.rank());
-    if fits {
-        let start = within(tail.wrapping_add(4));
-        let first = len.min(size - start);
-        // SAFETY: both parts lie in the ring, and the room expects so many bytes. A first part that is not
-        // all of them ends with the ring, and so on a word.
-        unsafe {
-            let (into, _) = room.words();
-            body.at(NOTES + start).copy(into, first)?;
-            body.at(NOTES).copy(into.add(first / 4), len - first)?;
-        }
-    }
+    let fits = body.at(NOTES).read_ring(size, tail.wrapping_add(4), len, room)?;
     entry.hal().fence(Fence::Acquire);
     let is_whole = (body.get(OLDEST)?.wrapping_sub(tail) as i32) <= 0;
     peer.confirm(binding.boot())?;

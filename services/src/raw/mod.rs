@@ -5,6 +5,7 @@
 
 mod call;
 mod channel;
+#[allow(unsafe_code)]
 mod frames;
 mod grace;
 mod latest;

@@ -222,7 +222,7 @@ impl<T: Pod> Deref for FrameMut<T> {
 impl<T: Pod> DerefMut for FrameMut<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `deref`, and this is their only holder.
+        // SAFETY: the bytes start on a line, are valid whatever they hold, and have no other holder.
         unsafe {
             slice::from_raw_parts_mut(self.frame.bytes.cast(), self.frame.len / size_of::<T>())
         }

@@ -21,7 +21,7 @@ pub struct Masked<S>(pub(crate) S);
 // `Interrupts::masked`, which any holder may call and which keeps all other users out. Outside it they fill a slot
 // that they have claimed, or store single words that are valid in any order. No message is kept in the handles.
 unsafe impl<S> Send for Masked<S> {}
-// SAFETY: as for `Send`.
+// SAFETY: shared or not, it changes words only in those ways.
 unsafe impl<S> Sync for Masked<S> {}
 
 impl<T: Message> Sender<T> {

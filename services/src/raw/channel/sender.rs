@@ -201,6 +201,7 @@ impl Sender {
     }
 
     /// One check of a flush.
+    #[allow(unsafe_code)]
     pub fn is_flushed(&self) -> Outcome {
         let mut drained = self.kernel.put(self.at, Bytes::NONE, Wish::Drained, None);
         // Its receiver may have just been lost.

@@ -14,7 +14,7 @@ use crate::code::Code;
 use crate::encoder::{Encoder, Place};
 use crate::error::Error;
 use crate::format::LONGEST_MESSAGE;
-use crate::room::{Bytes, Room};
+use crate::room::{Bytes, Room, copy_slice};
 
 /// The kinds. Calls also have the answer to a piece that is not the last, and the refusal of one.
 const NEXT: u32 = 0;
@@ -121,8 +121,7 @@ impl Assembly {
         let into = buffer.get_mut(self.len..).and_then(|rest| rest.get_mut(..bytes.len()));
         let is_sound = bytes.len() == left || (1..left).contains(&bytes.len());
         let Some(into) = into.filter(|_| is_sound) else { return Added::Stray };
-        // SAFETY: the two slices are as long as each other, and one is borrowed mutably.
-        unsafe { moc_hal::copy_private(bytes.as_ptr(), into.as_mut_ptr(), bytes.len()) };
+        copy_slice(bytes, into);
         (self.len, self.left) = (self.len + bytes.len(), left - bytes.len());
         if self.left == 0 { Added::Whole } else { Added::Part }
     }
