@@ -233,7 +233,7 @@ impl<'a> Readable<'a> {
     #[inline(always)]
     pub fn bytes(self) -> Option<Bytes<'a>> {
         let Buffer { address, len, listed } = self.0;
-        if listed { None } else { Some(Bytes { address, len, borrow: PhantomData }) }
+        (!listed).then_some(Bytes { address, len, borrow: PhantomData })
     }
 }
 
@@ -263,9 +263,9 @@ impl<'a> Writable<'a> {
 
     /// Its bytes, unless it is a list.
     #[inline(always)]
-    pub fn room(&mut self) -> Option<Room<'_>> {
-        let Buffer { address, len, listed } = self.0;
-        if listed { None } else { Some(Room { address, len, borrow: PhantomData }) }
+    pub fn into_room(self) -> Option<Room<'a>> {
+        let address = self.0.contiguous()?;
+        Some(Room { address, len: self.0.len, borrow: PhantomData })
     }
 }
 

@@ -259,9 +259,11 @@ impl Room<'_> {
     }
 }
 
-/// Copies as much of `from` as fits `into`, with no `memcpy` to link.
+/// Copies `from` to `into` if they are as long as each other, with no `memcpy` to link.
 #[inline(always)]
 pub(crate) fn copy_slice(from: &[u8], into: &mut [u8]) {
-    // SAFETY: both slices have so many bytes, and one is borrowed mutably.
-    unsafe { moc_hal::copy_private(from.as_ptr(), into.as_mut_ptr(), from.len().min(into.len())) };
+    if from.len() == into.len() {
+        // SAFETY: both slices have so many bytes, and one is borrowed mutably.
+        unsafe { moc_hal::copy_private(from.as_ptr(), into.as_mut_ptr(), from.len()) };
+    }
 }

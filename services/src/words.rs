@@ -197,28 +197,33 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
         unsafe { self.peer.unordered_word(self.address + offset) }
     }
 
-    /// Has `room` expect the `len` bytes of the frame that starts here, if they fit both that and the
-    /// `longest` that the frame can hold. Otherwise it gives the room back.
+    /// Has `room` expect the `len` bytes of the frame that starts here, and says whether they fit both
+    /// that and the `longest` that the frame can hold.
     #[inline(always)]
-    pub fn open_frame<'r, 'b>(
-        self,
-        len: u32,
-        longest: usize,
-        room: &'r mut Room<'b>,
-    ) -> Result<Opened<'a, 'r, 'b, C, H>, &'r mut Room<'b>> {
-        if len as usize <= longest && room.expect(len as usize, self.peer.rank()) {
-            Ok(Opened { frame: self, room })
-        } else {
-            Err(room)
+    pub fn open_frame(self, len: u32, longest: usize, room: &mut Room<'_>) -> bool {
+        len as usize <= longest && room.expect(len as usize, self.peer.rank())
+    }
+
+    /// Copies the bytes of that frame.
+    ///
+    /// # Safety
+    ///
+    /// It has just been opened with this room.
+    #[inline(always)]
+    pub unsafe fn copy_frame(self, room: &mut Room<'_>) -> Result<(), Unread> {
+        // SAFETY: the room expects so many bytes, which lie in the slot of a checked entry.
+        unsafe {
+            let (into, len) = room.words();
+            self.peer.read(self.address + 4, into, len)
         }
     }
 
-    /// Copies `len` bytes from `position` of the ring that starts here, and says whether they fit both that
+    /// Copies `len` bytes from `position` of the `ring` at that offset, and says whether they fit both that
     /// and `room`. The ring has `size` bytes, which are a power of two.
     #[inline(always)]
     pub fn read_ring(
         self,
-        size: usize,
+        (ring, size): (usize, usize),
         position: u32,
         len: usize,
         room: &mut Room<'_>,
@@ -231,53 +236,18 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
             // not all of them ends with the ring, and so on a word.
             unsafe {
                 let (into, _) = room.words();
-                self.peer.read(self.address + start, into, first)?;
-                self.peer.read(self.address, into.add(first / 4), len - first)?;
+                self.peer.read(self.address + (ring + start), into, first)?;
+                self.peer.read(self.address + ring, into.add(first / 4), len - first)?;
             }
         }
         Ok(fits)
     }
 
-    /// [`open_frame`](Self::open_frame) and [`copy`](Opened::copy). It says whether the frame fits.
+    /// [`open_frame`](Self::open_frame) and [`copy_frame`](Self::copy_frame).
     #[inline(always)]
     pub fn read_frame(self, len: u32, longest: usize, room: &mut Room<'_>) -> Result<bool, Unread> {
-        let Ok(mut opened) = self.open_frame(len, longest, room) else { return Ok(false) };
-        opened.copy().map(|()| true)
-    }
-}
-
-/// A frame that can be copied. Holding one proves that its room expects it, and that it fits its slot.
-pub struct Opened<'a, 'r, 'b, C: Config, H: Interrupts + 'static> {
-    frame: Theirs<'a, C, H>,
-    room: &'r mut Room<'b>,
-}
-
-impl<'a, 'r, 'b, C: Config, H: Interrupts> Opened<'a, 'r, 'b, C, H> {
-    #[inline(always)]
-    pub fn peer(&self) -> PeerAnnex<'a, C, H> {
-        self.frame.peer
-    }
-
-    #[inline(always)]
-    fn target(&mut self) -> (*mut u32, usize) {
-        // SAFETY: the room expects this frame, and has been borrowed since.
-        unsafe { self.room.words() }
-    }
-
-    #[inline(always)]
-    pub fn len(&mut self) -> usize {
-        self.target().1
-    }
-
-    #[inline(always)]
-    pub fn copy(&mut self) -> Result<(), Unread> {
-        let (into, len) = self.target();
-        // SAFETY: the room takes so many bytes, which lie in the slot of a checked entry.
-        unsafe { self.frame.peer.read(self.frame.address + 4, into, len) }
-    }
-
-    #[inline(always)]
-    pub fn into_room(self) -> &'r mut Room<'b> {
-        self.room
+        // SAFETY: it is copied only if it has been opened.
+        Ok(self.open_frame(len, longest, room)
+            && unsafe { self.copy_frame(room) }.map(|()| true)?)
     }
 }

@@ -138,12 +138,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         &self,
         from: Option<Rank>,
         tag: Option<Tag>,
-        mut into: Writable<'_>,
+        into: Writable<'_>,
         deadline: Deadline,
     ) -> Result<Status, Error> {
         let filter = self.group.filter(from, tag)?;
         let buffer = into.buffer();
-        let (Some(source), Some(tag), Some(room)) = (from, tag, into.room()) else {
+        let (Some(source), Some(tag), Some(room)) = (from, tag, into.into_room()) else {
             // SAFETY: the buffer is borrowed, and the receive stays here until it has ended.
             let receiving = unsafe {
                 Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed))
@@ -163,13 +163,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         };
         let (kernel, peer, mut call) = (self.kernel, self.group.peer(source)?, Call::new(deadline));
         let go_on = GoOn::to(blocking::receive_bytes::<C, H>, &mut call);
-        let (address, most) = room.parts();
+        let (address, _) = room.parts();
         let outcome = kernel.receive_bytes(peer, filter.context(), tag.value(), room, go_on);
         let Some(len) = outcome.len() else {
             // SAFETY: a receive that fails for its length sets that in its call.
             return Err(unsafe { self.fail_call(outcome, tag, call.len) });
         };
-        kernel.trace(Event::Released { address: address.addr(), len: most });
+        kernel.trace(Event::Released { address: address.addr(), len: buffer.len() });
         self.kernel.leave();
         Ok(Status { source, tag, len })
     }

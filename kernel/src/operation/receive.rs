@@ -158,18 +158,19 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
 
     #[inline(always)]
     fn check(&self, moment: Moment) -> Check {
+        let op = self.op;
         // A pass does all but write a future's buffer. Its own turn is only cheaper.
-        let progress = if self.op.is_unmatched() && moment == Moment::Woken {
+        let progress = if op.is_unmatched() && moment == Moment::Woken {
             // SAFETY: it has just been found to be unmatched.
-            Self::turn(self.kernel, unsafe { Unmatched::new(self.op) })
+            Self::turn(self.kernel, unsafe { Unmatched::new(op) })
         } else if self.favour() && moment == Moment::Woken
-            || self.op.is_moving() && self.op.target() == Target::Polled
+            || op.is_moving() && op.target() == Target::Polled
         {
-            self.kernel.go_on(self.op, Miss::Other)
+            self.kernel.go_on(op, Miss::Other)
         } else {
             Progress::empty()
         };
-        Check::new(self.op.is_ready(), progress == Progress::MORE)
+        Check::new(op.is_ready(), progress == Progress::MORE)
     }
 }
 

@@ -43,7 +43,9 @@ impl<'a, C: Config> Sendable<'a, C> {
     /// Its bytes, if the early return is for it. A list's walk would cost every send its registers.
     #[inline(always)]
     pub fn early_bytes(&self) -> Option<Bytes<'a>> {
-        if matches!(self.mode, Mode::Synchronous | Mode::Draft) {
+        if self.buffer.contiguous().is_none()
+            || matches!(self.mode, Mode::Synchronous | Mode::Draft)
+        {
             return None;
         }
         // SAFETY: it is no draft.

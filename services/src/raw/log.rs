@@ -236,7 +236,7 @@ fn read<C: Config, H: Interrupts>(
     };
     let within = |position: u32| position as usize & (size - 4) & !3;
     let len = if tail == head { 0 } else { body.glance(NOTES + within(tail))? as usize };
-    let fits = body.at(NOTES).read_ring(size, tail.wrapping_add(4), len, room)?;
+    let fits = body.read_ring((NOTES, size), tail.wrapping_add(4), len, room)?;
     entry.hal().fence(Fence::Acquire);
     let is_whole = (body.get(OLDEST)?.wrapping_sub(tail) as i32) <= 0;
     peer.confirm(binding.boot())?;

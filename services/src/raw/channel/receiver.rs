@@ -14,7 +14,7 @@ use crate::node::Node;
 use crate::queue::Checks;
 use crate::room::Room;
 use crate::wait::{Wait, repeat};
-use crate::words::{At, Opened, Own};
+use crate::words::{At, Own, Theirs};
 
 /// A receiver's state: one more than the rank of the last message, and where in a sender's window it
 /// repeats its count. That tells the sender what was taken even if this rank then restarts.
@@ -211,6 +211,7 @@ fn wait<C: Config, H: Interrupts>(
 }
 
 /// Checks the message after the count `taken`, unless a handler has used the binding since that was read.
+#[allow(unsafe_code)]
 #[inline(always)]
 pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
@@ -234,17 +235,24 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
             )
         },
     );
-    let Some(mut room) = room else { return sight(entry, at) };
+    let Some(room) = room else { return sight(entry, at) };
     let frame = body.at(slot as usize);
     if count == taken && sent.wrapping_sub(taken) as usize <= shape.depth() {
         match frame.glance(0) {
-            Ok(len) => match frame.open_frame(len, lengths.message(), room) {
-                Ok(frame) => {
-                    let next = slot_after(slot, shape, lengths);
-                    return copy_and_commit(entry, until, at, (taken, next), frame);
-                }
-                Err(unused) => room = unused,
-            },
+            Ok(len) if frame.open_frame(len, lengths.message(), room) => {
+                // SAFETY: that frame has just been opened.
+                return unsafe {
+                    copy_and_commit(
+                        entry,
+                        room,
+                        until,
+                        at,
+                        (taken, slot_after(slot, shape, lengths)),
+                        frame,
+                    )
+                };
+            }
+            Ok(_) => {}
             Err(unread) => return pass_over(entry, Some(room), until, at, unread),
         }
     }
@@ -263,22 +271,26 @@ pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at
     }
 }
 
+/// # Safety
+///
+/// The frame has just been opened with this room.
 #[allow(unsafe_code)]
 #[inline(always)]
-fn copy_and_commit<C: Config, H: Interrupts>(
+unsafe fn copy_and_commit<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
-
+    room: &mut Room<'_>,
     until: Option<&Deadline>,
     at: At,
     (taken, next): (u32, u32),
-    mut frame: Opened<'_, '_, '_, C, H>,
+    frame: Theirs<'_, C, H>,
 ) -> Outcome {
     let (hal, own, binding) = (entry.hal(), entry.own(), Binding::new(entry, at));
-    let copied = frame.copy();
+    // SAFETY: the frame has just been opened with this room.
+    let copied = unsafe { frame.copy_frame(room) };
     let committed = hal.masked(
         #[inline(always)]
         || {
-            let (peer, ours) = (frame.peer(), binding.own());
+            let (peer, ours) = (frame.peer, binding.own());
             copied?;
             if ours.get(COUNT) != taken {
                 return Err(Unread::Lost);
@@ -301,9 +313,10 @@ fn copy_and_commit<C: Config, H: Interrupts>(
     );
     let theirs = match committed {
         Ok(theirs) => theirs,
-        Err(why) => return pass_over(entry, Some(frame.into_room()), until, at, why),
+        Err(why) => return pass_over(entry, Some(room), until, at, why),
     };
-    entry.trace(Some(theirs.peer.rank()), frame.len(), false);
+    // SAFETY: the room still expects the message that has been copied.
+    entry.trace(Some(theirs.peer.rank()), unsafe { room.words() }.1, false);
     // Either this sees the sender's wish for a ring, or the sender sees the room.
     hal.fence(Fence::Full);
     if !theirs.glance(UNWANTED).is_ok_and(|it| it != 0) {
