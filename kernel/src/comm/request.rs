@@ -224,7 +224,8 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let buffer = into.get().buffer_mut();
         let started = self.group.filter(from, tag).and_then(|filter| {
             let op = Receive::new(filter, buffer, Target::Borrowed);
-            // SAFETY: the bytes are borrowed for `'env`, within which the parent ends the request, and only that request hands them back.
+            // SAFETY: the bytes are borrowed for `'env`, within which the parent ends the request.
+            // Only that request hands them back.
             unsafe { Handle::receive(self.kernel, op, parent.owner()) }
         });
         self.request(started, into, parent)

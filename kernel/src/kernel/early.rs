@@ -16,7 +16,7 @@ use crate::engine::Engine;
 use crate::error::{End, Fault};
 use crate::link::{Incoming, LaneEnvelope, LaneWord, Link, Outgoing, Rx, Tx};
 use crate::names::Rank;
-use crate::recv::{Fillable, Miss, Target, Unmatched};
+use crate::recv::{Fillable, Miss, Target};
 use crate::send::{Sendable, is_short};
 use crate::wire::envelope::{Context, Label};
 use crate::wire::lane::Layout;
@@ -379,10 +379,15 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The early return of any receive. One that misses goes on to [`go_on`](Self::go_on) at once.
+    ///
+    /// # Safety
+    ///
+    /// The receive is unmatched.
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
-    pub(crate) fn receive_now(&self, op: Unmatched<'_, C>) -> Result<(), Miss> {
-        self.take_next(op).map(
+    pub(crate) unsafe fn receive_now(&self, op: Fillable<'_, C>) -> Result<(), Miss> {
+        // SAFETY: the receive is unmatched.
+        unsafe { self.take_next(op) }.map(
             #[inline(always)]
             |()| self.leave(),
         )
@@ -402,10 +407,10 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         unsafe {
             while let Some(op) = self.enter_links(|engine| engine.receives().0.first_posted())
                 && op.target() == Target::Borrowed
-&& let op = Unmatched::new(Fillable::new(op))
+                && let op = Fillable::new(op)
                 // A run of them counts as one call.
                 && match (Self::TAKES_RUNS, op.is_plain()) {
-                    (true, true) => { let (peer, tag) = (op.peer(), op.filter().tag()); self.take_from(op, peer, tag) }
+                    (true, true) => self.take_from(op, op.peer(), op.filter().tag()),
                     (true, false) => self.take_next(op),
                     (false, _) => self.receive_now(op),
                 }.is_ok()
@@ -417,8 +422,12 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// [`receive_now`](Self::receive_now) without the way out.
+    ///
+    /// # Safety
+    ///
+    /// The receive is unmatched.
     #[inline(always)]
-    fn take_next(&self, op: Unmatched<'_, C>) -> Result<(), Miss> {
+    unsafe fn take_next(&self, op: Fillable<'_, C>) -> Result<(), Miss> {
         let (peer, tag) = self.enter_links(
             #[inline(always)]
             |engine| {
@@ -426,7 +435,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 receives.choose(self.hal(), links, &op)
             },
         )?;
-        // SAFETY: only a receive whose buffer is one run is chosen.
+        // SAFETY: it is unmatched, and only a receive whose buffer is one run is chosen.
         unsafe { self.take_from(op, peer, tag) }
     }
 
@@ -434,9 +443,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     ///
     /// # Safety
     ///
-    /// Its buffer is one run.
+    /// The receive is unmatched, and its buffer is one run.
     #[inline(always)]
-    unsafe fn take_from(&self, op: Unmatched<'_, C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
+    unsafe fn take_from(&self, op: Fillable<'_, C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
         let (context, (into, len)) = (op.filter().context(), op.slice());
         // SAFETY: the buffer is one run, and fillable.
         let room = unsafe { Room::new(into, len) };
@@ -446,10 +455,19 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             let is_all = outcome == Outcome::NOTHING && op.filter().named().is_some();
             return Err(if is_all { Miss::Nothing } else { Miss::Other });
         };
-        // It is still unmatched, since no deferred work has run.
+
         self.enter_links(
             #[inline(always)]
-            |engine| engine.receives().0.have_taken(&self.per_core, op, peer, tag, len as u32),
+            // SAFETY: it is still unmatched, since no deferred work has run.
+            |engine| unsafe {
+                engine.receives().0.have_taken(
+                    &self.per_core,
+                    op.registered(),
+                    peer,
+                    tag,
+                    len as u32,
+                )
+            },
         );
         Ok(())
     }

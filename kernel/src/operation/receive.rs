@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::error::{End, Error};
 use crate::kernel::{Check, Kernel, Moment};
 use crate::per_core::Progress;
-use crate::recv::{Fillable, Miss, Receive, Target, Unmatched, Unposted};
+use crate::recv::{Fillable, Miss, Receive, Target, Unposted};
 
 /// A receive, wherever it lies. Holding one proves that it is this kernel's. The receive's proof does
 /// not leave this file, so it reaches no other kernel.
@@ -22,7 +22,7 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     /// The receive is as a [`Fillable`] says, and no other kernel has it.
     #[inline(always)]
     pub(super) unsafe fn new(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) -> Self {
-        // SAFETY: it is as that says, and goes only to this kernel.
+        // SAFETY: the receive is pinned, its buffer is valid when used, and it goes only to this kernel.
         Self { kernel, op: unsafe { Fillable::new(op) } }
     }
 
@@ -32,12 +32,17 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     }
 
     /// The turn of its own caller.
+    ///
+    /// # Safety
+    ///
+    /// It is unmatched.
     #[inline(always)]
-    fn turn(kernel: &Kernel<C, H>, op: Unmatched<'_, C>) -> Progress {
-        let fillable = op.fillable();
-        kernel.receive_now(op).map_or_else(
+    unsafe fn turn(&self) -> Progress {
+        let Self { kernel, op } = *self;
+        // SAFETY: it is unmatched.
+        unsafe { kernel.receive_now(op) }.map_or_else(
             #[inline(always)]
-            |miss| kernel.go_on(fillable, miss),
+            |miss| kernel.go_on(op, miss),
             |_| Progress::empty(),
         )
     }
@@ -63,11 +68,12 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
             kernel.leave();
         } else {
             // SAFETY: it is still new, since it has not been posted.
-            let op = unsafe { Unmatched::new(op) };
-            if Kernel::<C, H>::TAKES_RUNS {
-                Self::first_turn_apart(kernel, op);
-            } else {
-                Self::first_turn(kernel, op);
+            unsafe {
+                if Kernel::<C, H>::TAKES_RUNS {
+                    Self::first_turn_apart(kernel, op);
+                } else {
+                    self.first_turn();
+                }
             }
         }
         match op.ended() {
@@ -77,14 +83,24 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     }
 
     /// Inlined, it would cost each receive of a run its registers.
+    ///
+    /// # Safety
+    ///
+    /// It is unmatched.
     #[inline(never)]
-    fn first_turn_apart(kernel: &'a Kernel<C, H>, op: Unmatched<'a, C>) {
-        Self::first_turn(kernel, op);
+    unsafe fn first_turn_apart(kernel: &'a Kernel<C, H>, op: Fillable<'a, C>) {
+        // SAFETY: it is unmatched.
+        unsafe { Self { kernel, op }.first_turn() };
     }
 
+    /// # Safety
+    ///
+    /// It is unmatched.
     #[inline(always)]
-    fn first_turn(kernel: &'a Kernel<C, H>, op: Unmatched<'a, C>) {
-        if Self::turn(kernel, op) == Progress::MORE && H::SWITCHES_TASKS {
+    unsafe fn first_turn(&self) {
+        let kernel = self.kernel;
+        // SAFETY: it is unmatched.
+        if unsafe { self.turn() } == Progress::MORE && H::SWITCHES_TASKS {
             // A task that sleeps has to carry it on, and no peer will ring for that.
             kernel.per_core().wake_tasks();
         }
@@ -162,7 +178,7 @@ impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
         // A pass does all but write a future's buffer. Its own turn is only cheaper.
         let progress = if op.is_unmatched() && moment == Moment::Woken {
             // SAFETY: it has just been found to be unmatched.
-            Self::turn(self.kernel, unsafe { Unmatched::new(op) })
+            unsafe { self.turn() }
         } else if self.favour() && moment == Moment::Woken
             || op.is_moving() && op.target() == Target::Polled
         {
@@ -215,7 +231,7 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     pub fn receive_now(&self) -> Result<(), Miss> {
         if self.op.is_unmatched() {
             // SAFETY: it has just been found to be unmatched.
-            self.kernel.receive_now(unsafe { Unmatched::new(self.get().op) })
+            unsafe { self.kernel.receive_now(self.get().op) }
         } else {
             Err(Miss::Other)
         }

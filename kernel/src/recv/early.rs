@@ -3,7 +3,7 @@
 use moc_hal::Hal;
 
 use super::op::{Receive, State};
-use super::{Receives, Registered, Unmatched};
+use super::{Receives, Registered};
 use crate::bus::Bus;
 use crate::capacity::Capacity;
 use crate::config::{Config, Peer};
@@ -154,16 +154,20 @@ impl<C: Config> Receives<C> {
     }
 
     /// Ends a receive that has taken a message of `peer`.
+    ///
+    /// # Safety
+    ///
+    /// It is unmatched.
     #[inline(always)]
-    pub fn have_taken<H: Hal>(
+    pub unsafe fn have_taken<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
-        op: Unmatched<'_, C>,
+        op: Registered<'_, C>,
         peer: Peer<C>,
         tag: u32,
         len: u32,
     ) {
-        self.unpost(op.fillable().registered());
+        self.unpost(op);
         if op.filter().named().is_none() {
             // The turn has just been looked up.
             self.turns.pass(peer.next(per_core.hal().ranks()));

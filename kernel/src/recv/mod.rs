@@ -9,7 +9,6 @@
 mod bulk;
 #[deny(unsafe_code)]
 mod contexts;
-#[deny(unsafe_code)]
 mod early;
 mod inbound;
 mod op;
@@ -26,7 +25,7 @@ pub(crate) use self::contexts::Contexts;
 pub(crate) use self::early::Miss;
 use self::inbound::{Inbound, Marks};
 pub(crate) use self::op::{Filter, Receive, Spilled, State, Target};
-pub(crate) use self::proofs::{Fillable, Registered, Unmatched, Unposted};
+pub(crate) use self::proofs::{Fillable, Registered, Unposted};
 pub(crate) use self::spill::Spent;
 use self::spill::Spills;
 use self::transfer::Transfers;
@@ -186,10 +185,9 @@ impl<C: Config> Receives<C> {
         {
             let link = &mut links[peer];
             let is_up = link.poll(false);
-            if is_up && is_new && self.peers[peer].has_spilled()
-// SAFETY: it is still posted, since polling a link matches nothing.
-&& self.seek_spilled(link, unsafe { Unmatched::new(op) })
-            {
+            let may_have_spilled = is_up && is_new && self.peers[peer].has_spilled();
+            // SAFETY: it is still posted, since polling a link matches nothing.
+            if may_have_spilled && unsafe { self.seek_spilled(link, op) } {
                 break;
             }
             let inbound = &mut self.peers[peer];
@@ -220,7 +218,7 @@ impl<C: Config> Receives<C> {
         if op.filter().named().is_some_and(is_clear) {
             self.post(op)
         } else {
-            self.seek(links, op.fillable())
+            self.seek(links, op.into_fillable())
         }
     }
 
@@ -277,7 +275,7 @@ impl<C: Config> Receives<C> {
     fn assign<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
         let peer = link.peer();
         let Some(label) = self.peers[peer].label_unless_dropped(link, id) else { return };
-        // SAFETY: what is in this engine's queue is registered with it, and no owner runs inside the engine.
+        // SAFETY: what is in this engine's queue is registered with it, and no owner runs meanwhile.
         let first = unsafe {
             self.queue(label.context)
                 .nodes()
@@ -473,7 +471,7 @@ impl<C: Config> Receives<C> {
 
     /// Ends every receive that names a lost peer or has matched its message, and forgets those.
     pub fn abandon<H: Hal>(&mut self, link: &Link<C, H>, fault: Fault) {
-        // SAFETY: what is in this engine's queues is registered with it, and only the one last given leaves.
+        // SAFETY: what is in these queues is registered, and only the one last given leaves.
         unsafe {
             for op in self.all_posted().filter(|op| op.filter().named() == Some(link.peer())) {
                 self.fail(link.per_core(), Registered::new(op), End::Lost(fault));

@@ -1,7 +1,8 @@
 //! The types that say what the engine may do with a receive. A [`Receive`] alone is only data.
 //!
 //! Each proves all that the one before it does. They are made where a receive's owner enters its kernel,
-//! and where the engine takes a receive from one of its own chains.
+//! and where the engine takes a receive from one of its own chains. None says that a receive is unmatched
+//! or moving, since any pass may change that.
 
 use core::ops::Deref;
 
@@ -16,10 +17,7 @@ pub(crate) struct Registered<'a, C: Config>(&'a Receive<C>);
 /// Holding one also proves that the buffer may be written now, even if it is a future's.
 pub(crate) struct Fillable<'a, C: Config>(Registered<'a, C>);
 
-/// Holding one also proves that the receive has no message. What may change that consumes it.
-pub(crate) struct Unmatched<'a, C: Config>(Fillable<'a, C>);
-
-/// Holding one also proves that the receive is in no chain.
+/// Holding one also proves that the receive is in no chain. Whatever may post it consumes this.
 pub(crate) struct Unposted<'a, C: Config>(Fillable<'a, C>);
 
 impl<'a, C: Config> Registered<'a, C> {
@@ -52,21 +50,6 @@ impl<'a, C: Config> Fillable<'a, C> {
     }
 }
 
-impl<'a, C: Config> Unmatched<'a, C> {
-    /// # Safety
-    ///
-    /// The receive is new or posted, and the engine does nothing else before this is consumed.
-    #[inline(always)]
-    pub unsafe fn new(op: Fillable<'a, C>) -> Self {
-        Self(op)
-    }
-
-    #[inline(always)]
-    pub fn fillable(&self) -> Fillable<'a, C> {
-        self.0
-    }
-}
-
 impl<'a, C: Config> Unposted<'a, C> {
     /// # Safety
     ///
@@ -77,7 +60,7 @@ impl<'a, C: Config> Unposted<'a, C> {
     }
 
     #[inline(always)]
-    pub fn fillable(&self) -> Fillable<'a, C> {
+    pub fn into_fillable(self) -> Fillable<'a, C> {
         self.0
     }
 }
@@ -95,7 +78,7 @@ macro_rules! deref {
     )*};
 }
 
-deref!(Registered Fillable Unmatched Unposted);
+deref!(Registered Fillable Unposted);
 
 /// `derive` would ask for a configuration that is `Copy`.
 macro_rules! copy {

@@ -10,7 +10,7 @@ use core::ptr::NonNull;
 use moc_hal::Hal;
 
 use super::op::{Filter, Receive, Spilled, State, Target};
-use super::{Fillable, Receives, Registered, Unmatched};
+use super::{Fillable, Receives, Registered};
 use crate::buffer::Buffer;
 use crate::capacity::Capacity;
 use crate::chain::{Chain, Hook};
@@ -280,13 +280,16 @@ impl<C: Config> Receives<C> {
     }
 
     /// Gives a receive that has just been posted a spilled message, and says whether it is matched.
+    ///
+    /// # Safety
+    ///
+    /// It is posted.
     #[inline(never)]
-    pub(super) fn seek_spilled<H: Hal>(
+    pub(super) unsafe fn seek_spilled<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
-        op: Unmatched<'_, C>,
+        op: Fillable<'_, C>,
     ) -> bool {
-        let op = op.fillable();
         // SAFETY: the message is spent here. A claim that succeeds matches no receive, so this one is in no
         // chain once it has left the posted queue.
         unsafe {

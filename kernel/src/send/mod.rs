@@ -261,7 +261,11 @@ impl<C: Config> Sends<C> {
     }
 
     #[inline(never)]
-    fn transmit_with<H: Hal>(&mut self, link: &mut Link<C, H>, polled: Option<OwnTurn<C>>) -> bool {
+    fn transmit_with<H: Hal>(
+        &mut self,
+        link: &mut Link<C, H>,
+        polled: Option<OwnTurn<'_, C>>,
+    ) -> bool {
         let (outbound, mut moved) = (&mut self.peers[link.peer()], false);
         while outbound.transmit(link, &mut self.common.staging, polled, false) {
             moved = true;
@@ -327,7 +331,7 @@ impl<C: Config> Sends<C> {
     }
 
     /// See [`Outbound::poll`].
-    pub fn poll<H: Hal>(&mut self, link: &mut Link<C, H>, turn: OwnTurn<C>) {
+    pub fn poll<H: Hal>(&mut self, link: &mut Link<C, H>, turn: OwnTurn<'_, C>) {
         let outbound = &mut self.peers[link.peer()];
         outbound.reap(link, &mut self.common, false);
         outbound.poll(link, &mut self.common.staging, turn);

@@ -145,7 +145,7 @@ impl<C: Config> Outbound<C> {
         &mut self,
         link: &mut Link<C, H>,
         staging: &mut Staging<C>,
-        polled: Option<OwnTurn<C>>,
+        polled: Option<OwnTurn<'_, C>>,
         only_staged: bool,
     ) -> bool {
         let Some(id) = self.ids.backlog().filter(|_| link.is_up()) else { return false };
@@ -189,7 +189,7 @@ impl<C: Config> Outbound<C> {
         &mut self,
         link: &mut Link<C, H>,
         staging: &mut Staging<C>,
-        turn: OwnTurn<C>,
+        turn: OwnTurn<'_, C>,
     ) {
         let id = turn.id();
         let record = &mut self.ids[id];
@@ -321,7 +321,7 @@ impl<C: Config> Outbound<C> {
                 if has_buffer && link.is_up() {
                     record.marks |= Marks::ASKED;
                     if !record.marks.intersects(Marks::POLLED) {
-                        // SAFETY: the send has an owner and a buffer, and is no future's, so its loan still holds.
+                        // SAFETY: it has an owner and a buffer, and is no future's, so its loan holds.
                         unsafe {
                             answer(link, (!is_masked).then_some(&mut common.staging), id, record)
                         };

@@ -93,17 +93,17 @@ impl<'a, C: Config> Loan<'a, C> {
     }
 }
 
-/// The ID of a send whose caller is at work. Holding one proves that its buffer may be read now, even if
-/// it is a future's.
-pub(crate) struct OwnTurn<C: Config>(Id<C>);
+/// The ID of a send whose caller is at work. Holding one proves that its buffer may be read for `'a`, even
+/// if it is a future's.
+pub(crate) struct OwnTurn<'a, C: Config>(Id<C>, PhantomData<Readable<'a>>);
 
-impl<C: Config> OwnTurn<C> {
+impl<C: Config> OwnTurn<'_, C> {
     /// # Safety
     ///
     /// The send's buffer is valid while this lives, and this goes only to the sends to that send's peer.
     #[inline(always)]
     pub unsafe fn new(id: Id<C>) -> Self {
-        Self(id)
+        Self(id, PhantomData)
     }
 
     #[inline(always)]
@@ -112,11 +112,11 @@ impl<C: Config> OwnTurn<C> {
     }
 }
 
-impl<C: Config> Clone for OwnTurn<C> {
+impl<C: Config> Clone for OwnTurn<'_, C> {
     #[inline(always)]
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<C: Config> Copy for OwnTurn<C> {}
+impl<C: Config> Copy for OwnTurn<'_, C> {}
