@@ -185,9 +185,11 @@ impl<C: Config> Receives<C> {
         {
             let link = &mut links[peer];
             let is_up = link.poll(false);
-            let may_have_spilled = is_up && is_new && self.peers[peer].has_spilled();
+
             // SAFETY: it is still posted, since polling a link matches nothing.
-            if may_have_spilled && unsafe { self.seek_spilled(link, op) } {
+            if unsafe {
+                is_up && is_new && self.peers[peer].has_spilled() && self.seek_spilled(link, op)
+            } {
                 break;
             }
             let inbound = &mut self.peers[peer];
