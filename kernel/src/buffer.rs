@@ -231,9 +231,9 @@ impl<'a> Readable<'a> {
 
     /// Its bytes, unless it is a list.
     #[inline(always)]
-    pub fn bytes(self) -> Option<Bytes<'a>> {
+    pub fn bytes(self) -> Option<ReadableBytes<'a>> {
         let Buffer { address, len, listed } = self.0;
-        (!listed).then_some(Bytes { address, len, borrow: PhantomData })
+        (!listed).then_some(ReadableBytes { address, len, borrow: PhantomData })
     }
 }
 
@@ -263,22 +263,22 @@ impl<'a> Writable<'a> {
 
     /// Its bytes, unless it is a list.
     #[inline(always)]
-    pub fn into_room(self) -> Option<Room<'a>> {
+    pub fn into_bytes(self) -> Option<WritableBytes<'a>> {
         let address = self.0.contiguous()?;
-        Some(Room { address, len: self.0.len, borrow: PhantomData })
+        Some(WritableBytes { address, len: self.0.len, borrow: PhantomData })
     }
 }
 
 /// A [`Readable`] that is one run, and so travels in two registers. It is no slice, since C may pass
 /// padding, or a null pointer with no bytes.
 #[derive(Clone, Copy)]
-pub(crate) struct Bytes<'a> {
+pub(crate) struct ReadableBytes<'a> {
     address: *mut u8,
     len: usize,
     borrow: PhantomData<&'a [u8]>,
 }
 
-impl<'a> Bytes<'a> {
+impl<'a> ReadableBytes<'a> {
     #[inline(always)]
     pub fn into_parts(self) -> (*const u8, usize) {
         (self.address, self.len)
@@ -296,13 +296,13 @@ impl<'a> Bytes<'a> {
 }
 
 /// The same for a [`Writable`].
-pub(crate) struct Room<'a> {
+pub(crate) struct WritableBytes<'a> {
     address: *mut u8,
     len: usize,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
-impl Room<'_> {
+impl WritableBytes<'_> {
     /// # Safety
     ///
     /// The bytes may be written, and nothing else uses them, while this lives.
@@ -318,8 +318,12 @@ impl Room<'_> {
 
     /// Itself, loaded from where it lies, so that it need not be kept in registers meanwhile.
     #[inline(always)]
-    pub fn reload(&mut self) -> Room<'_> {
-        Room { address: reload(&self.address), len: reload(&self.len), borrow: PhantomData }
+    pub fn reload(&mut self) -> WritableBytes<'_> {
+        WritableBytes {
+            address: reload(&self.address),
+            len: reload(&self.len),
+            borrow: PhantomData,
+        }
     }
 }
 

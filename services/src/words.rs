@@ -219,7 +219,7 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
     }
 
     /// Copies `len` bytes from `position` of the `ring` at that offset, and says whether they fit both that
-    /// and `room`. The ring has `size` bytes, which are a power of two.
+    /// and `room`. The ring lies in the entry and has `size` bytes, which are one or more words.
     #[inline(always)]
     pub fn read_ring(
         self,

@@ -143,7 +143,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ) -> Result<Status, Error> {
         let filter = self.group.filter(from, tag)?;
         let buffer = into.buffer();
-        let (Some(source), Some(tag), Some(room)) = (from, tag, into.into_room()) else {
+        let (Some(source), Some(tag), Some(room)) = (from, tag, into.into_bytes()) else {
             // SAFETY: the buffer is borrowed, and the receive stays here until it has ended.
             let receiving = unsafe {
                 Receiving::new(self.kernel, Receive::new(filter, buffer, Target::Borrowed))

@@ -28,9 +28,9 @@ struct Deferral<C: Config> {
 }
 
 /// Holding one proves that its message may be read, and fits an envelope.
-struct Small<'a, C: Config>(&'a Sendable<'a, C>);
+struct InlineMessage<'a, C: Config>(&'a Sendable<'a, C>);
 
-impl<'a, C: Config> Small<'a, C> {
+impl<'a, C: Config> InlineMessage<'a, C> {
     #[inline(always)]
     fn checked(message: &'a Sendable<'a, C>) -> Option<Self> {
         let fits = message.mode != Mode::Draft && message.buffer.len() <= Layout::<C>::INLINE;
@@ -46,13 +46,13 @@ struct Deferrals<C: Config, const N: usize> {
 }
 
 impl<C: Config, const N: usize> Deferrals<C, N> {
-    fn push(&mut self, message: Small<'_, C>) -> Option<()> {
+    fn push(&mut self, message: InlineMessage<'_, C>) -> Option<()> {
         let Message { buffer, label, peer, .. } = **message.0;
         let mut places = self.is_taken.iter_mut().zip(&mut self.payloads).enumerate();
         let (place, (is_taken, payload)) = places.find(|(_, (is_taken, _))| !**is_taken)?;
         self.order.push(Deferral { peer, label, len: buffer.len(), place }).ok()?;
         *is_taken = true;
-        // SAFETY: a small message may be read, and fits the payload.
+        // SAFETY: an inline message may be read, and fits the payload.
         unsafe { buffer.drain(0, payload.as_mut_ptr().cast(), buffer.len()) };
         Some(())
     }
@@ -212,18 +212,18 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
         let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
         let message = group.message(to, tag, Readable::of(data), Mode::Interrupt)?;
-        let Some(small) = Small::checked(&message) else { return Err(Error::TooLong) };
+        let Some(inline) = InlineMessage::checked(&message) else { return Err(Error::TooLong) };
         let is_sent = self.outbox.masked(
             self.kernel.hal(),
             #[inline(always)]
             |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
         );
-        if is_sent { Ok(()) } else { self.defer(small) }
+        if is_sent { Ok(()) } else { self.defer(inline) }
     }
 
     #[cold]
     #[inline(never)]
-    fn defer(&self, message: Small<'_, C>) -> Result<(), Error> {
+    fn defer(&self, message: InlineMessage<'_, C>) -> Result<(), Error> {
         let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.0.peer);
         let health = || {
             per_core

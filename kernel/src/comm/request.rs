@@ -48,9 +48,9 @@ impl<'a> Parent<'a, '_> {
 
 /// A reference whose bytes the kernel may be using. Each move of a plain `B` would claim that nothing
 /// else does. Holding one proves that it is set.
-struct Shared<B>(MaybeUninit<B>);
+struct InUse<B>(MaybeUninit<B>);
 
-impl<B> Shared<B> {
+impl<B> InUse<B> {
     #[inline(always)]
     fn new(reference: B) -> Self {
         Self(MaybeUninit::new(reference))
@@ -78,7 +78,7 @@ pub struct Request<'a, B, C: Config, H: Hal + 'static> {
     handle: Handle<C>,
     /// Its scope's count of unfinished requests.
     unfinished: Option<&'a Cell<usize>>,
-    buffer: Shared<B>,
+    buffer: InUse<B>,
 }
 
 /// Something to wait for: a [`Request`], a reference to one, or an `Option` whose `None` is skipped.
@@ -135,7 +135,7 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
         // If this unwinds, the request is dropped and so given up.
         let result = self.running().wait(deadline, &mut status);
         let this = ManuallyDrop::new(self);
-        // SAFETY: a `Shared` is set, and the request that this is moved out of is not used again.
+        // SAFETY: an `InUse` is set, and the request that this is moved out of is not used again.
         let buffer = unsafe { this.buffer.0.assume_init_read() };
         if let Some(unfinished) = this.unfinished {
             unfinished.set(unfinished.get() - 1);
@@ -209,7 +209,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
                 Handle::send(self.kernel, unsafe { Loan::new(&message) })
             },
         );
-        self.request(started, Shared::new(data), parent)
+        self.request(started, InUse::new(data), parent)
     }
 
     #[inline(always)]
@@ -220,7 +220,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &'env mut D,
         parent: Parent<'a, 'env>,
     ) -> Result<Request<'a, &'env mut D, C, H>, Failed<&'env mut D>> {
-        let mut into = Shared::new(into);
+        let mut into = InUse::new(into);
         let buffer = into.get().buffer_mut();
         let started = self.group.filter(from, tag).and_then(|filter| {
             let op = Receive::new(filter, buffer, Target::Borrowed);
@@ -236,7 +236,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     fn request<'a, B>(
         &'a self,
         started: Result<Handle<C>, Error>,
-        buffer: Shared<B>,
+        buffer: InUse<B>,
         parent: Parent<'a, '_>,
     ) -> Result<Request<'a, B, C, H>, Failed<B>> {
         match started {
@@ -259,7 +259,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         tag: Tag,
         data: &'static mut D,
     ) -> Result<Request<'_, &'static mut D, C, H>, Failed<&'static mut D>> {
-        let mut data = Shared::new(data);
+        let mut data = InUse::new(data);
         let started =
             self.group.message(to, tag, Readable::of(&**data.get()), Mode::Standard).and_then(
                 #[inline(always)]

@@ -10,7 +10,7 @@ use core::mem::MaybeUninit;
 use moc_hal::{Deadline, Hal};
 
 use super::{Kernel, assert_tagged};
-use crate::buffer::{Bytes, Room};
+use crate::buffer::{ReadableBytes, WritableBytes};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::{End, Fault};
@@ -148,8 +148,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: Bytes<'a>,
-        go_on: GoOn<'_, C, H, Bytes<'a>>,
+        data: ReadableBytes<'a>,
+        go_on: GoOn<'_, C, H, ReadableBytes<'a>>,
     ) -> Outcome {
         // SAFETY: each is told rightly whether the bytes fit an envelope.
         unsafe {
@@ -172,8 +172,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: Bytes<'a>,
-        go_on: GoOn<'_, C, H, Bytes<'a>>,
+        data: ReadableBytes<'a>,
+        go_on: GoOn<'_, C, H, ReadableBytes<'a>>,
     ) -> Outcome {
         // SAFETY: the bytes do not fit an envelope.
         unsafe { self.send_as::<true>(peer, context, tag, data, go_on) }
@@ -188,8 +188,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        bytes: Bytes<'a>,
-        go_on: GoOn<'_, C, H, Bytes<'a>>,
+        bytes: ReadableBytes<'a>,
+        go_on: GoOn<'_, C, H, ReadableBytes<'a>>,
     ) -> Outcome {
         let (data, len) = bytes.into_parts();
         // SAFETY: the engine is not used once it is left, and the copy is given what was taken for these
@@ -249,8 +249,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        room: Room<'a>,
-        go_on: GoOn<'_, C, H, Room<'a>>,
+        room: WritableBytes<'a>,
+        go_on: GoOn<'_, C, H, WritableBytes<'a>>,
     ) -> Outcome {
         let (into, most) = room.parts();
         // SAFETY: the engine is not used once it is left, and the copy is given a message of this link that
@@ -360,7 +360,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         peer: Peer<C>,
         context: Context,
         tag: u32,
-        data: Bytes<'_>,
+        data: ReadableBytes<'_>,
         is_masked: bool,
     ) -> Outcome {
         let len = data.len();
@@ -448,7 +448,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     unsafe fn take_from(&self, op: Fillable<'_, C>, peer: Peer<C>, tag: u32) -> Result<(), Miss> {
         let (context, (into, len)) = (op.filter().context(), op.slice());
         // SAFETY: the buffer is one run, and fillable.
-        let room = unsafe { Room::new(into, len) };
+        let room = unsafe { WritableBytes::new(into, len) };
         let outcome = self.receive_bytes(peer, context, tag, room, GoOn::NOWHERE);
         let Some(len) = outcome.len() else {
             // A wildcard has yet to look at its other sources. A loss is found again on the general way.

@@ -5,7 +5,7 @@ use core::mem::MaybeUninit;
 use moc_hal::{Deadline, Hal};
 
 use super::{Receiving, Sending};
-use crate::buffer::{Buffer, Bytes, Room, reload};
+use crate::buffer::{Buffer, ReadableBytes, WritableBytes, reload};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::End;
@@ -43,7 +43,7 @@ pub(crate) fn send_bytes<C: Config, H: Hal>(
     peer: Peer<C>,
     context: Context,
     tag: u32,
-    data: Bytes<'_>,
+    data: ReadableBytes<'_>,
     call: &mut Call,
     _: Outcome,
 ) -> Outcome {
@@ -86,7 +86,7 @@ pub(crate) fn receive_bytes<C: Config, H: Hal>(
     peer: Peer<C>,
     context: Context,
     tag: u32,
-    room: Room<'_>,
+    room: WritableBytes<'_>,
     call: &mut Call,
     mut miss: Outcome,
 ) -> Outcome {
@@ -126,7 +126,7 @@ struct Named<'a, C: Config> {
     peer: Peer<C>,
     context: Context,
     tag: u32,
-    room: Room<'a>,
+    room: WritableBytes<'a>,
     /// With `RELINKS`, which could hide a restart, the count of lost peers as it began.
     losses: MaybeUninit<u32>,
 }

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 use core::ops::Deref;
 
 use super::message::{Message, Mode};
-use crate::buffer::{Buffer, Bytes, Readable};
+use crate::buffer::{Buffer, Readable, ReadableBytes};
 use crate::config::{Config, Id, Peer};
 use crate::names::Owner;
 use crate::wire::envelope::Label;
@@ -42,7 +42,7 @@ impl<'a, C: Config> Sendable<'a, C> {
 
     /// Its bytes, if the early return is for it. A list's walk would cost every send its registers.
     #[inline(always)]
-    pub fn early_bytes(&self) -> Option<Bytes<'a>> {
+    pub fn early_bytes(&self) -> Option<ReadableBytes<'a>> {
         if self.buffer.contiguous().is_none()
             || matches!(self.mode, Mode::Synchronous | Mode::Draft)
         {
