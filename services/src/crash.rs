@@ -63,7 +63,8 @@ impl<C: Config, H: Interrupts> Node<C, H> {
                 |boot: &u32| peer.glimpse().is_ok_and(|it| it.map(|it| it.0) != Some(*boot));
             *told = read(peer, 0).map(|(boot, _)| boot).filter(is_old).unwrap_or(0);
         }
-        annex.tell(0, SUPERVISES);
+        // SAFETY: that flag is no part of the count of bytes.
+        unsafe { annex.tell(0, SUPERVISES) };
         Crashes { node: self, told }
     }
 

@@ -79,7 +79,8 @@ pub fn declare<C: Config, H: Interrupts>(
         name: Name::new(name).0,
         bytes: size as u32,
     });
-    annex.grow(size as u32);
+    // SAFETY: an entry of that size has just been written after the last, and fits the annex.
+    unsafe { annex.grow(size as u32) };
     // The other end may be one of this rank's own.
     annex.refresh();
     Ok(entry.place())

@@ -110,9 +110,18 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
 
     /// Adds `more` to this rank's news, sets `flags` there, and rings every rank. A peer that hears it
     /// sees all that this rank has stored so far.
+    ///
+    /// # Safety
+    ///
+    /// If `moc-services` is used on this kernel afterwards, the news still counts exactly the bytes of its
+    /// entries. It reads and writes them without a check.
+    ///
+    /// ```compile_fail,E0133
+    /// moc_host::run_threads(1, |world| world.kernel().annex().tell(0, 4));
+    /// ```
     #[cold]
     #[inline(never)]
-    pub fn tell(self, more: u32, flags: u32) {
+    pub unsafe fn tell(self, more: u32, flags: u32) {
         let (hal, word) = (self.0.hal(), self.window() + header::NEWS);
         hal.fence(Fence::Release);
         hal.masked(|| {
@@ -129,9 +138,18 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     }
 
     /// Tells of so many more bytes. The rank's next tagged send, receive or wait announces them.
+    ///
+    /// # Safety
+    ///
+    /// As for [`tell`](Self::tell).
+    ///
+    /// ```compile_fail,E0133
+    /// moc_host::run_threads(1, |world| world.kernel().annex().grow(4));
+    /// ```
     #[inline(always)]
-    pub fn grow(self, bytes: u32) {
-        self.tell(bytes, 0);
+    pub unsafe fn grow(self, bytes: u32) {
+        // SAFETY: the caller answers for the new count.
+        unsafe { self.tell(bytes, 0) };
         if is_tagged::<C>() {
             self.0.announce_later(|kernel| kernel.annex().announce());
         }
@@ -141,7 +159,8 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     #[inline(always)]
     pub fn announce(self) {
         if !self.0.per_core().is_announced.get() {
-            self.tell(0, ANNOUNCED);
+            // SAFETY: that flag is no part of the count.
+            unsafe { self.tell(0, ANNOUNCED) };
         }
     }
 

@@ -379,8 +379,11 @@ fn an_annex_of_garbage_at_worst_cuts_its_owner_off() {
                 core(world).clean(word, 4);
                 // Peers read the entries anew only at news.
                 let flags = if random.below(8) == 0 { random.below(64) as u32 } else { 0 };
-                world.kernel().annex().tell(0, flags);
-                world.kernel().annex().tell(1 << 31, 0);
+                // SAFETY: this rank's services are no longer used.
+                unsafe {
+                    world.kernel().annex().tell(0, flags);
+                    world.kernel().annex().tell(1 << 31, 0);
+                }
                 world.kernel().progress();
                 core(world).pause(100);
             }
