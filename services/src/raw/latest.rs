@@ -173,8 +173,8 @@ fn store<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, bytes: Bytes<'_>) -> 
     Ok(())
 }
 
-/// What a subscriber knows of the value that it has read. The default is none.
-#[derive(Clone, Copy, Default)]
+/// What a subscriber knows of the value that it has read.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Seen {
     /// By this rank's clock, a time that is not after its publishing, if `is_dated`.
@@ -197,6 +197,30 @@ pub struct Seen {
 }
 
 impl Seen {
+    /// That of no value.
+    ///
+    /// # Safety
+    ///
+    /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
+    /// the rank that it keeps.
+    #[allow(unsafe_code)]
+    #[inline]
+    pub unsafe fn new() -> Self {
+        Self {
+            time: 0,
+            looked: 0,
+            now: 0,
+            boot: 0,
+            stamp: 0,
+            missed: 0,
+            source: 0,
+            looked_at: 0,
+            is_dated: false,
+            is_live: false,
+            is_told: false,
+        }
+    }
+
     pub fn is_some(&self) -> bool {
         self.boot != 0
     }
@@ -344,7 +368,7 @@ impl<C: Config, H: Interrupts> Subscribing for Kernel<C, H> {
 
     #[allow(unsafe_code)]
     fn review(&self, seen: &mut Seen) {
-        // SAFETY: it is 0, or the rank of a binding.
+        // SAFETY: it is 0, or the rank of a binding of this kernel's, as `Seen::new` asks.
         seen.is_live =
             unsafe { self.annex().peer(seen.source.into()) }.live_boot() == Some(seen.boot);
         seen.now = self.hal().now();

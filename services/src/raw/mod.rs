@@ -30,3 +30,57 @@ pub use crate::encoder::Encoder;
 pub use crate::format::LONGEST_MESSAGE;
 pub use crate::room::{Bytes, Room};
 pub use crate::wait::{Wait, block};
+
+/// Safe code cannot take a rank to a kernel that does not have it.
+///
+/// ```compile_fail,E0599
+/// moc_services::raw::Ticket::default();
+/// ```
+///
+/// ```compile_fail,E0133
+/// moc_services::raw::Ticket::new();
+/// ```
+///
+/// ```compile_fail,E0599
+/// moc_services::raw::Seen::default();
+/// ```
+///
+/// ```compile_fail,E0133
+/// moc_services::raw::Seen::new();
+/// ```
+///
+/// ```compile_fail,E0599
+/// moc_services::raw::Inbox::default();
+/// ```
+///
+/// ```compile_fail,E0133
+/// moc_services::raw::Inbox::new();
+/// ```
+///
+/// ```compile_fail,E0599
+/// moc_services::raw::Request::default();
+/// ```
+///
+/// ```compile_fail,E0133
+/// moc_services::raw::Request::new();
+/// ```
+///
+/// Nor can it give a long end the entry of another role or kernel.
+///
+/// ```compile_fail,E0616
+/// fn change(one: &mut moc_services::raw::LongSender, other: moc_services::raw::LongSender) { one.pieces = other.pieces }
+/// ```
+///
+/// ```compile_fail,E0616
+/// fn change(one: &mut moc_services::raw::LongReceiver, other: moc_services::raw::LongReceiver) { one.pieces = other.pieces }
+/// ```
+///
+/// ```compile_fail,E0616
+/// fn change(one: &mut moc_services::raw::LongClient, other: moc_services::raw::LongClient) { one.pieces = other.pieces }
+/// ```
+///
+/// ```compile_fail,E0616
+/// fn change(one: &mut moc_services::raw::LongServer, other: moc_services::raw::LongServer) { one.pieces = other.pieces }
+/// ```
+#[cfg(doctest)]
+struct Refusals;

@@ -168,7 +168,9 @@ impl<E: Endpoint> Server<E> {
         &self,
         wait: impl FnOnce(&mut Room<'_>, &mut Ticket) -> Outcome,
     ) -> Result<Taken<E>, Code> {
-        let (mut ticket, mut is_taken) = (Ticket::default(), false);
+        // SAFETY: it goes only to this server, which its responder keeps.
+        #[allow(unsafe_code)]
+        let (mut ticket, mut is_taken) = (unsafe { Ticket::new() }, false);
         let request = taken(
             #[inline(always)]
             |room| wait(room, &mut ticket).inspect(|()| is_taken = true),

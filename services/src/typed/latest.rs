@@ -72,7 +72,10 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     pub fn subscriber<T: Message + Clone>(self, name: &str) -> Result<Subscriber<T>, Error> {
         const { Self::assert_fits(Role::Subscriber, 1, T::LONGEST, 0) };
         let raw = declared(raw::Subscriber::declare(self, named::<T>(name)), name)?;
-        Ok(Subscriber { raw, seen: Seen::default(), value: None, promised: Cell::new(None) })
+        // SAFETY: it stays with this end.
+        #[allow(unsafe_code)]
+        let seen = unsafe { Seen::new() };
+        Ok(Subscriber { raw, seen, value: None, promised: Cell::new(None) })
     }
 }
 

@@ -132,11 +132,10 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         const { Self::assert_fits(Role::LongServer, 1, 0, piece_of::<E, E::Reply>()) };
         let raw =
             declared(raw::LongServer::declare(self, const { named::<E, E::Reply>() }), E::NAME)?;
-        Ok(LongServer {
-            raw,
-            request: RefCell::new((Default::default(), buffer)),
-            calls: PhantomData,
-        })
+        // SAFETY: it stays with this end, and a responder keeps the end beside its reply.
+        #[allow(unsafe_code)]
+        let request = RefCell::new((unsafe { raw::Request::new() }, buffer));
+        Ok(LongServer { raw, request, calls: PhantomData })
     }
 }
 

@@ -59,7 +59,9 @@ impl<C: Config, H: Interrupts> Node<C, H> {
         let fingerprint = const { fingerprint::<T>() };
         let named = Named { name: name.as_bytes(), fingerprint, longest: buffer.len() };
         let raw = declared(raw::LongReceiver::declare(self, named), name)?;
-        let inbox = RefCell::new((Inbox::default(), buffer));
+        // SAFETY: it stays with this end.
+        #[allow(unsafe_code)]
+        let inbox = RefCell::new((unsafe { Inbox::new() }, buffer));
         Ok(LongReceiver { raw, inbox, source: None, messages: PhantomData })
     }
 }

@@ -112,7 +112,8 @@ extern "C" fn moc_call_next(
 ) -> c_int {
     attempt("moc_call_next", || {
         let (Server { raw, longest }, place) = (service.end()?, given(ticket.cell())?);
-        let (to, mut ticket) = (Destination(buffer, room, len), Ticket::default());
+        // SAFETY: the library has one kernel.
+        let (to, mut ticket) = (Destination(buffer, room, len), unsafe { Ticket::new() });
         to.fill(*longest, |room| raw.next(room, &mut ticket, &deadline(until)))?;
         place.set(Taken { mark: OPEN, ticket: MaybeUninit::new(ticket) });
         Ok(())

@@ -51,16 +51,22 @@ impl LongServer {
     fn answer(&self, answer: impl FnOnce(Reply) -> Outcome) -> Result {
         ensure(self.stage.get() == Stage::Open, &(Class::Arg, "the server has no open call"))?;
         self.stage.set(Stage::Answering);
-        let answered = answer(self.request.take().take());
+        let answered = answer(self.request.replace(no_request()).take());
         self.stage.set(Stage::Listening);
         // Another task may have slept through the ring of the next call.
-        self.raw.pieces.kernel().wake_tasks();
+        self.raw.pieces().kernel().wake_tasks();
         Ok(answered?)
     }
 
     pub fn leave(&self) {
-        self.raw.leave(&mut self.request.take());
+        self.raw.leave(&mut self.request.replace(no_request()));
     }
+}
+
+#[inline]
+fn no_request() -> Request {
+    // SAFETY: the library has one kernel.
+    unsafe { Request::new() }
 }
 
 #[unsafe(no_mangle)]
@@ -87,7 +93,12 @@ extern "C" fn moc_long_server(
     declare("moc_long_server", service, (name, fingerprint, piece), |node, named| {
         let buffer = Buffer::new(buffer, room)?;
         let raw = raw::LongServer::declare(node, named)?;
-        Ok(LongServer { raw, buffer, request: Cell::default(), stage: Stage::Listening.into() })
+        Ok(LongServer {
+            raw,
+            buffer,
+            request: Cell::new(no_request()),
+            stage: Stage::Listening.into(),
+        })
     })
 }
 
@@ -109,7 +120,7 @@ extern "C" fn moc_long_call(
         ensure(are_apart, &(Class::Buffer, "the request and the reply overlap"))?;
         let (reply, mut exchange) = (Buffer::new(reply, room)?, client.begin());
         let look = || reply.lend(|reply| exchange.go_on(&|to| to.bytes(request), reply));
-        let ended = block(client.pieces.kernel(), &deadline(until), look);
+        let ended = block(client.pieces().kernel(), &deadline(until), look);
         let has_run = ended.map_or_else(|code| exchange.fail(code.into()).may_have_run, |()| true);
         may_have_run.offer(has_run.into());
         ended?;
@@ -127,7 +138,7 @@ extern "C" fn moc_long_next(
 ) -> c_int {
     attempt("moc_long_next", || {
         let this = service.end::<LongServer>()?;
-        block(this.raw.pieces.kernel(), &deadline(until), || this.look())?;
+        block(this.raw.pieces().kernel(), &deadline(until), || this.look())?;
         this.stage.set(Stage::Open);
         let mut request = this.request.get();
         len.offer(this.buffer.lend(|buffer| request.assembly.message(buffer).len()));
@@ -147,7 +158,7 @@ extern "C" fn moc_long_reply(
         let (this, message) = (service.end::<LongServer>()?, bytes(buffer, len)?);
         this.answer(|mut reply| {
             let look = || reply.go_on(&this.raw, &|to| to.bytes(message), false);
-            let sent = block(this.raw.pieces.kernel(), &deadline(until), look);
+            let sent = block(this.raw.pieces().kernel(), &deadline(until), look);
             reply.abandon(&this.raw);
             sent
         })

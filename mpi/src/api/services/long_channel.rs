@@ -62,7 +62,8 @@ extern "C" fn moc_long_receiver(
     declare("moc_long_receiver", service, (name, fingerprint, room), |node, named| {
         let buffer = Buffer::new(buffer, room)?;
         let raw = raw::LongReceiver::declare(node, named)?;
-        Ok(LongReceiver { raw, buffer, inbox: Cell::default() })
+        // SAFETY: the library has one kernel.
+        Ok(LongReceiver { raw, buffer, inbox: Cell::new(unsafe { Inbox::new() }) })
     })
 }
 
@@ -77,7 +78,7 @@ extern "C" fn moc_long_send(
         let (sender, message) = (service.end::<LongSender>()?, bytes(buffer, len)?);
         let mut outgoing = sender.begin();
         let look = || outgoing.go_on(&|to| to.bytes(message));
-        Ok(block(sender.pieces.kernel(), &deadline(until), look)?)
+        Ok(block(sender.pieces().kernel(), &deadline(until), look)?)
     })
 }
 
@@ -90,7 +91,7 @@ extern "C" fn moc_long_receive(
 ) -> c_int {
     attempt(unpooled!("moc_long_receive"), || {
         let this = service.end::<LongReceiver>()?;
-        block(this.raw.pieces.kernel(), &deadline(until), || this.look())?;
+        block(this.raw.pieces().kernel(), &deadline(until), || this.look())?;
         let mut inbox = this.inbox.get();
         source.offer(number(inbox.take()));
         len.offer(this.buffer.lend(|buffer| inbox.assembly.message(buffer).len()));
@@ -101,5 +102,7 @@ extern "C" fn moc_long_receive(
 
 #[unsafe(no_mangle)]
 extern "C" fn moc_long_flush(service: Ptr<Service>, until: u64) -> c_int {
-    attempt("moc_long_flush", || Ok(service.end::<LongSender>()?.pieces.flush(deadline(until))?))
+    attempt("moc_long_flush", || {
+        Ok(service.end::<LongSender>()?.pieces().flush(deadline(until))?)
+    })
 }

@@ -66,7 +66,9 @@ extern "C" fn moc_value_subscriber_typed(
     declare("moc_value_subscriber", service, (name, fingerprint, longest), |node, named| {
         let longest = short(longest)?;
         let raw = raw::Subscriber::declare(node, named)?;
-        Ok(Subscriber { raw, longest, seen: Cell::default(), promised: Cell::new(None) })
+        // SAFETY: the library has one kernel.
+        let seen = Cell::new(unsafe { Seen::new() });
+        Ok(Subscriber { raw, longest, seen, promised: Cell::new(None) })
     })
 }
 

@@ -15,8 +15,8 @@ use crate::room::{Bytes, Room};
 use crate::wait::{Wait, block};
 use crate::words::At;
 
-/// Names a call that a server has taken. The default names none.
-#[derive(Clone, Copy, Default)]
+/// Names a call that a server has taken.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Ticket {
     /// The client's boot.
@@ -28,6 +28,18 @@ pub struct Ticket {
 }
 
 impl Ticket {
+    /// One that names no call.
+    ///
+    /// # Safety
+    ///
+    /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
+    /// the rank that it keeps.
+    #[allow(unsafe_code)]
+    #[inline]
+    pub unsafe fn new() -> Self {
+        Self { boot: 0, number: 0, place: 0 }
+    }
+
     #[inline(always)]
     pub fn peer(&self) -> Rank {
         Rank::new(self.place as u8)
@@ -92,7 +104,10 @@ impl Server {
 
     /// Fails as a take would.
     pub fn has_call(&self) -> Outcome {
-        self.kernel.take(self.at, None, &mut Ticket::default())
+        // SAFETY: it goes only to this server.
+        #[allow(unsafe_code)]
+        let mut ticket = unsafe { Ticket::new() };
+        self.kernel.take(self.at, None, &mut ticket)
     }
 
     /// Takes the next call, from the ranks in turn, into room for the longest request.

@@ -42,10 +42,15 @@ trait Cutting {
 #[derive(Clone, Copy)]
 pub struct LongSender {
     kernel: &'static dyn Cutting,
-    pub pieces: Sender,
+    pub(crate) pieces: Sender,
 }
 
 impl LongSender {
+    #[inline(always)]
+    pub fn pieces(&self) -> &Sender {
+        &self.pieces
+    }
+
     /// `named` has the bytes of a piece.
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
@@ -199,11 +204,11 @@ trait Joining {
 #[derive(Clone, Copy)]
 pub struct LongReceiver {
     kernel: &'static dyn Joining,
-    pub pieces: Receiver,
+    pub(crate) pieces: Receiver,
 }
 
 /// What a receiver's buffer holds.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Inbox {
     pub assembly: Assembly,
     /// The rank and the boot that the message is from.
@@ -212,6 +217,18 @@ pub struct Inbox {
 }
 
 impl Inbox {
+    /// An empty one.
+    ///
+    /// # Safety
+    ///
+    /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
+    /// the rank that it keeps.
+    #[allow(unsafe_code)]
+    #[inline]
+    pub unsafe fn new() -> Self {
+        Self { assembly: Assembly::default(), source: (0, 0), is_whole: false }
+    }
+
     /// Hands out the message that is whole, and gives its source.
     pub fn take(&mut self) -> Rank {
         self.is_whole = false;
@@ -220,6 +237,11 @@ impl Inbox {
 }
 
 impl LongReceiver {
+    #[inline(always)]
+    pub fn pieces(&self) -> &Receiver {
+        &self.pieces
+    }
+
     /// `named` has the bytes of the buffer. Until it [leaves](Self::leave), there is no other of that name.
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,

@@ -25,10 +25,15 @@ trait Exchanging {
 #[derive(Clone, Copy)]
 pub struct LongClient {
     kernel: &'static dyn Exchanging,
-    pub pieces: Client,
+    pub(crate) pieces: Client,
 }
 
 impl LongClient {
+    #[inline(always)]
+    pub fn pieces(&self) -> &Client {
+        &self.pieces
+    }
+
     /// `named` has the bytes of a request's piece.
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,

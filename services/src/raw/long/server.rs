@@ -27,11 +27,11 @@ trait Following {
 #[derive(Clone, Copy)]
 pub struct LongServer {
     kernel: &'static dyn Following,
-    pub pieces: Server,
+    pub(crate) pieces: Server,
 }
 
 /// What a server's buffer holds.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Request {
     pub assembly: Assembly,
     /// That of its last piece.
@@ -40,6 +40,19 @@ pub struct Request {
 }
 
 impl Request {
+    /// An empty one.
+    ///
+    /// # Safety
+    ///
+    /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
+    /// the rank that it keeps.
+    #[allow(unsafe_code)]
+    #[inline]
+    pub unsafe fn new() -> Self {
+        // SAFETY: the ticket goes only where this does.
+        Self { assembly: Assembly::default(), ticket: unsafe { Ticket::new() }, is_whole: false }
+    }
+
     /// Hands out the request that is whole, which then has to be answered or abandoned.
     pub fn take(&mut self) -> Reply {
         self.is_whole = false;
@@ -48,6 +61,11 @@ impl Request {
 }
 
 impl LongServer {
+    #[inline(always)]
+    pub fn pieces(&self) -> &Server {
+        &self.pieces
+    }
+
     /// `named` has the bytes of a reply's piece. Until it [leaves](Self::leave), there is no other of that name.
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
