@@ -98,12 +98,48 @@ pub trait Config: 'static {
 /// Calls that a wait makes, and that may use the kernel.
 #[derive(Clone, Copy)]
 pub struct Background {
+    advance: fn() -> bool,
+    alarm: fn(Deadline) -> Deadline,
+    release: fn(),
+}
+
+impl Background {
+    /// Each function becomes the method of its name.
+    ///
+    /// # Safety
+    ///
+    /// `release` never unwinds, and calls the kernel only through
+    /// [`Spiller::release`](crate::raw::Spiller::release). It may run while a request has no guard yet.
+    ///
+    /// ```compile_fail,E0133
+    /// moc_kernel::raw::Background::new(|| false, |deadline| deadline, || panic!());
+    /// ```
+    #[allow(unsafe_code)]
+    pub const unsafe fn new(
+        advance: fn() -> bool,
+        alarm: fn(Deadline) -> Deadline,
+        release: fn(),
+    ) -> Self {
+        Self { advance, alarm, release }
+    }
+
     /// It comes after each pass, and says whether another is needed before a sleep.
-    pub advance: fn() -> bool,
+    #[inline(always)]
+    pub fn advance(&self) -> bool {
+        (self.advance)()
+    }
+
     /// It may bring the end of the coming sleep forward.
-    pub alarm: fn(Deadline) -> Deadline,
+    #[inline(always)]
+    pub fn alarm(&self, deadline: Deadline) -> Deadline {
+        (self.alarm)(deadline)
+    }
+
     /// It comes on the way out of a call that has used up a spilled message.
-    pub release: fn(),
+    #[inline(always)]
+    pub fn release(&self) {
+        (self.release)();
+    }
 }
 
 /// Defines a [`Config`] that is another one with some settings changed.

@@ -16,17 +16,18 @@ pub static SERVICE: Hook<Service> = Hook::new();
 /// One round of all of it, which says whether there was any.
 #[inline(always)]
 pub fn advance() -> bool {
-    let advance = |hook: &Hook<&Background>| hook.get().is_some_and(|work| (work.advance)());
+    let advance = |hook: &Hook<&Background>| hook.get().is_some_and(|work| work.advance());
     SERVICE.get().is_some_and(|serve| serve()) | advance(&REQUESTS) | advance(&SPILLS)
 }
 
-pub const HOOKS: Background = Background {
-    advance,
-    alarm: |deadline| {
+pub const HOOKS: Background = {
+    let alarm = |deadline| {
         let alarm = |deadline, hook: &Hook<&Background>| {
-            hook.get().map_or(deadline, |work| (work.alarm)(deadline))
+            hook.get().map_or(deadline, |work| work.alarm(deadline))
         };
         alarm(alarm(deadline, &REQUESTS), &SPILLS)
-    },
-    release: || _ = SPILLS.get().inspect(|work| (work.release)()),
+    };
+    let release = || _ = SPILLS.get().inspect(|work| work.release());
+    // SAFETY: its release is only that of another background.
+    unsafe { Background::new(advance, alarm, release) }
 };

@@ -70,7 +70,9 @@ fn spiller(kernel: &Kernel) -> raw::Spiller<'_, Settings, Hal, Half> {
 /// Has every wait see to it from now on. A program with no allocator links none of it.
 #[inline(always)]
 pub fn enable() {
-    background::SPILLS.set(Some(&Background { advance, alarm, release }));
+    // SAFETY: its release is the spiller's, and an allocator in C does not unwind.
+    const WORK: Background = unsafe { Background::new(advance, alarm, release) };
+    background::SPILLS.set(Some(&WORK));
 }
 
 fn advance() -> bool {

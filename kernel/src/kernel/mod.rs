@@ -315,7 +315,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             self.per_core.has_deferred_work.set(false);
             self.enter_links(Engine::end_lost_traffic);
             if let Some(background) = C::BACKGROUND {
-                (background.release)();
+                background.release();
             }
             is_posted =
                 !is_tagged::<C>() || self.outbox.get().is_none_or(|outbox| outbox.post(self));

@@ -129,7 +129,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             if may_be_ready && check(Moment::Served) == Check::Ready {
                 return self.returns(true);
             }
-            if C::BACKGROUND.is_some_and(|work| (work.advance)()) {
+            if C::BACKGROUND.is_some_and(|work| work.advance()) {
                 progress = Progress::MORE;
             }
             let found = check(Moment::Served);
@@ -210,7 +210,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 self.per_core.trace(|| Event::Sleeping);
             });
         }
-        self.hal().sleep(C::BACKGROUND.map_or(deadline, |work| (work.alarm)(deadline)));
+        self.hal().sleep(C::BACKGROUND.map_or(deadline, |work| work.alarm(deadline)));
         self.trace(Event::Woke);
     }
 

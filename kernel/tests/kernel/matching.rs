@@ -391,7 +391,8 @@ impl<const SPILLS: usize> Config for Cramped<SPILLS> {
     const STAGED: usize = 24;
     const STEP_BYTES: usize = 20;
     const BACKGROUND: Option<Background> = match SPILLS != 0 {
-        true => Some(Background { advance: || false, alarm: |deadline| deadline, release: || {} }),
+        // SAFETY: its release does nothing.
+        true => Some(unsafe { Background::new(|| false, |deadline| deadline, || {}) }),
         false => None,
     };
 }

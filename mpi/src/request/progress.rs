@@ -47,7 +47,9 @@ static PENDING: Global<Pending> = Global(Pending {
 /// Has every wait of the kernel's carry this work on. A program with no requests links none of it.
 #[inline(always)]
 fn run_in_background() {
-    background::REQUESTS.set(Some(&Background { advance, alarm, release: || {} }));
+    // SAFETY: its release does nothing.
+    const WORK: Background = unsafe { Background::new(advance, alarm, || {}) };
+    background::REQUESTS.set(Some(&WORK));
 }
 
 /// One round of all pending work, for a call that does not wait. It says whether there was any.
