@@ -35,7 +35,8 @@ impl<P: Doorbell + Clock> SharedRam<P> {
     ///
     /// 1. `memory` is uncached or coherent RAM that only these ranks' kernels use, for good.
     /// 2. No other live kernel is this rank.
-    /// 3. `port` never calls into the kernel, except as [`Doorbell::SWITCHES_TASKS`] says.
+    /// 3. `port` never calls into the kernel, except as [`Doorbell::SWITCHES_TASKS`] says. Only its
+    ///    `sleep` and `spin` may unwind, unless the kernel is never used again.
     /// 4. No start-up code clears `memory` while another core's kernel runs.
     pub unsafe fn new(memory: *mut [u8], rank: u8, ranks: u8, port: P) -> Self {
         Self {

@@ -182,6 +182,9 @@ pub fn boot_count() -> u32 {
 
 /// Calls `handler` from a timer interrupt once every `period`, in place of any earlier handler.
 /// Ticks that come while it is still running are dropped.
+///
+/// On a PC it runs on the thread that it interrupts. It must not use that thread's `thread_local!`
+/// values, nor reach the kernel through one, and the compiler cannot check that.
 pub fn start_timer(period: Duration, handler: fn()) {
     Current::set_timer(Some((period, handler)));
 }
