@@ -63,7 +63,8 @@ impl<C: Config, H: Interrupts> Node<C, H> {
                 |boot: &u32| peer.glimpse().is_ok_and(|it| it.map(|it| it.0) != Some(*boot));
             *told = read(peer, 0).map(|(boot, _)| boot).filter(is_old).unwrap_or(0);
         }
-        annex.tell(0, SUPERVISES);
+        // SAFETY: that flag is no part of the count of bytes.
+        unsafe { annex.tell(0, SUPERVISES) };
         Crashes { node: self, told }
     }
 
@@ -142,7 +143,7 @@ impl<C: Config, H: Interrupts> Ready for Crashes<C, H> {
 /// `hal` is this core's port, which may be made anew for the call. Interrupts are masked, and no call of
 /// the kernel or of its services runs afterwards until the core has been reset.
 pub unsafe fn report_panic(hal: &impl Hal, info: &PanicInfo<'_>) {
-    // SAFETY: this function asks the same.
+    // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
     unsafe { Cause::panic(info.message(), info.location()).report(hal) };
 }
 
@@ -152,7 +153,7 @@ pub unsafe fn report_panic(hal: &impl Hal, info: &PanicInfo<'_>) {
 ///
 /// As for [`report_panic`].
 pub unsafe fn report_fault(hal: &impl Hal, what: &str, registers: Registers) {
-    // SAFETY: this function asks the same.
+    // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
     unsafe { Cause::fault(what, registers).report(hal) };
 }
 
@@ -163,7 +164,7 @@ impl<C: Config, H: Interrupts> Masked<Node<C, H>> {
     ///
     /// As for that, on the node's own core.
     pub unsafe fn report_panic(&self, info: &PanicInfo<'_>) {
-        // SAFETY: it is this core's port, and the caller vouches for the rest.
+        // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
         unsafe { report_panic(self.0.kernel.hal(), info) }
     }
 
@@ -173,7 +174,7 @@ impl<C: Config, H: Interrupts> Masked<Node<C, H>> {
     ///
     /// As for [`report_panic`], on the node's own core.
     pub unsafe fn report_fault(&self, what: &str, registers: Registers) {
-        // SAFETY: it is this core's port, and the caller vouches for the rest.
+        // SAFETY: it is this core's port, interrupts are masked, and the kernel is not called again.
         unsafe { report_fault(self.0.kernel.hal(), what, registers) }
     }
 }

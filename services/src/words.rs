@@ -218,15 +218,29 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
         }
     }
 
-    /// Copies the words that hold the first `len` bytes here.
-    ///
-    /// # Safety
-    ///
-    /// They lie in the entry, and `into` is valid for writes of them.
+    /// Copies `len` bytes from `position` of the `ring` at that offset, and says whether they fit both that
+    /// and `room`. The ring lies in the entry and has `size` bytes, which are one or more words.
     #[inline(always)]
-    pub unsafe fn copy(self, into: *mut u32, len: usize) -> Result<(), Unread> {
-        // SAFETY: an entry lies in the annex's room.
-        unsafe { self.peer.read(self.address, into, len) }
+    pub fn read_ring(
+        self,
+        (ring, size): (usize, usize),
+        position: u32,
+        len: usize,
+        room: &mut Room<'_>,
+    ) -> Result<bool, Unread> {
+        let fits = len < size && room.expect(len, self.peer.rank());
+        if fits {
+            let start = position as usize & (size - 4) & !3;
+            let first = len.min(size - start);
+            // SAFETY: both parts lie in the ring, and the room expects so many bytes. A first part that is
+            // not all of them ends with the ring, and so on a word.
+            unsafe {
+                let (into, _) = room.words();
+                self.peer.read(self.address + (ring + start), into, first)?;
+                self.peer.read(self.address + ring, into.add(first / 4), len - first)?;
+            }
+        }
+        Ok(fits)
     }
 
     /// [`open_frame`](Self::open_frame) and [`copy_frame`](Self::copy_frame).

@@ -7,13 +7,13 @@ use heapless::Vec;
 use moc_hal::{Event, Interrupts, Table};
 
 use super::{Communicator, Group};
-use crate::buffer::{Buffer, Data};
+use crate::buffer::{Buffer, Data, Readable};
 use crate::config::{Config, Peer};
 use crate::engine::Engine;
 use crate::error::{End, Error};
 use crate::kernel::{Deferred, Kernel};
 use crate::names::{Owner, Rank, Tag};
-use crate::send::{Message, Mode};
+use crate::send::{Loan, Message, Mode, Sendable};
 use crate::slab::{Array, RankSet};
 use crate::wire::envelope::Label;
 use crate::wire::lane::Layout;
@@ -27,6 +27,17 @@ struct Deferral<C: Config> {
     place: usize,
 }
 
+/// Holding one proves that its message may be read, and fits an envelope.
+struct InlineMessage<'a, C: Config>(&'a Sendable<'a, C>);
+
+impl<'a, C: Config> InlineMessage<'a, C> {
+    #[inline(always)]
+    fn checked(message: &'a Sendable<'a, C>) -> Option<Self> {
+        let fits = message.mode != Mode::Draft && message.buffer.len() <= Layout::<C>::INLINE;
+        if fits { Some(Self(message)) } else { None }
+    }
+}
+
 struct Deferrals<C: Config, const N: usize> {
     /// Oldest first.
     order: Vec<Deferral<C>, N>,
@@ -35,15 +46,13 @@ struct Deferrals<C: Config, const N: usize> {
 }
 
 impl<C: Config, const N: usize> Deferrals<C, N> {
-    /// # Safety
-    ///
-    /// The message's buffer is valid, and fits an envelope.
-    unsafe fn push(&mut self, &Message { buffer, label, peer, .. }: &Message<C>) -> Option<()> {
+    fn push(&mut self, message: InlineMessage<'_, C>) -> Option<()> {
+        let Message { buffer, label, peer, .. } = **message.0;
         let mut places = self.is_taken.iter_mut().zip(&mut self.payloads).enumerate();
         let (place, (is_taken, payload)) = places.find(|(_, (is_taken, _))| !**is_taken)?;
         self.order.push(Deferral { peer, label, len: buffer.len(), place }).ok()?;
         *is_taken = true;
-        // SAFETY: the buffer is valid, and fits the payload.
+        // SAFETY: an inline message may be read, and fits the payload.
         unsafe { buffer.drain(0, payload.as_mut_ptr().cast(), buffer.len()) };
         Some(())
     }
@@ -83,8 +92,8 @@ impl Round {
             self.handshakes -= usize::from(!is_up);
             return true;
         }
-        // SAFETY: the message's bytes are in the outbox.
-        match unsafe { engine.send_masked(&message) } {
+        // SAFETY: the message's bytes are in the outbox, and such a send is copied as it starts.
+        match unsafe { engine.send_masked(Loan::new(Sendable::from_ref(&message))) } {
             Err(End::NoId | End::NoBlock) => self.blocked.insert(message.peer),
             result => {
                 if result.is_err() {
@@ -156,7 +165,7 @@ pub struct InterruptSender<C: Config, H: Interrupts + 'static, const N: usize> {
 // SAFETY: it touches the kernel and the outbox only under `Interrupts::masked`, which any holder
 // may call and which keeps all other users out, and the engine only when no call is inside it.
 unsafe impl<C: Config, H: Interrupts, const N: usize> Send for InterruptSender<C, H, N> {}
-// SAFETY: as for `Send`.
+// SAFETY: every use of a shared one is under that mask too.
 unsafe impl<C: Config, H: Interrupts, const N: usize> Sync for InterruptSender<C, H, N> {}
 
 impl<C: Config, H: Interrupts, const N: usize> Clone for InterruptSender<C, H, N> {
@@ -202,25 +211,20 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
     /// only while the message waits, [`Kernel::flush`] reports it.
     pub fn try_send(&self, to: Rank, tag: Tag, data: &(impl Data + ?Sized)) -> Result<(), Error> {
         let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
-        let message = group.message(to, tag, data.buffer(), Mode::Interrupt)?;
-        if message.buffer.len() > Layout::<C>::INLINE {
-            return Err(Error::TooLong);
-        }
-        // SAFETY: the buffer is borrowed until this returns, and fits an envelope.
-        unsafe {
-            let is_sent = self.outbox.masked(
-                self.kernel.hal(),
-                #[inline(always)]
-                |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
-            );
-            if is_sent { Ok(()) } else { self.defer(&message) }
-        }
+        let message = group.message(to, tag, Readable::of(data), Mode::Interrupt)?;
+        let Some(inline) = InlineMessage::checked(&message) else { return Err(Error::TooLong) };
+        let is_sent = self.outbox.masked(
+            self.kernel.hal(),
+            #[inline(always)]
+            |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
+        );
+        if is_sent { Ok(()) } else { self.defer(inline) }
     }
 
     #[cold]
     #[inline(never)]
-    unsafe fn defer(&self, message: &Message<C>) -> Result<(), Error> {
-        let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.peer);
+    fn defer(&self, message: InlineMessage<'_, C>) -> Result<(), Error> {
+        let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.0.peer);
         let health = || {
             per_core
                 .standings()
@@ -232,8 +236,7 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
         self.outbox.masked(kernel.hal(), |deferrals| {
             // Under the same mask, so that nothing for an old boot outlasts its loss.
             health()?;
-            // SAFETY: the buffer is valid, and fits an envelope.
-            unsafe { deferrals.push(message) }.ok_or(Error::Full(Table::Outbox))?;
+            deferrals.push(message).ok_or(Error::Full(Table::Outbox))?;
             per_core.has_outbox_messages.set(true);
             per_core.has_deferred_work.set(true);
             if !per_core.is_busy() {

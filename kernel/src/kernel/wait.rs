@@ -5,6 +5,7 @@ use core::task::{Context, Poll};
 use moc_hal::{Deadline, Event, Hal, Wait};
 
 use super::Kernel;
+use crate::buffer::reload;
 use crate::config::Config;
 use crate::engine::{Engine, Pass};
 use crate::per_core::Progress;
@@ -128,7 +129,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
             if may_be_ready && check(Moment::Served) == Check::Ready {
                 return self.returns(true);
             }
-            if C::BACKGROUND.is_some_and(|work| (work.advance)()) {
+            if C::BACKGROUND.is_some_and(|work| work.advance()) {
                 progress = Progress::MORE;
             }
             let found = check(Moment::Served);
@@ -152,8 +153,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         fn by_clock(deadline: Deadline, clock: &impl Hal) -> bool {
             deadline.has_passed(clock)
         }
-        // SAFETY: it is a reference.
-        let deadline = unsafe { core::ptr::read_volatile(deadline) };
+        let deadline = reload(deadline);
         deadline != Deadline::NEVER && by_clock(deadline, self.hal())
     }
 
@@ -210,7 +210,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 self.per_core.trace(|| Event::Sleeping);
             });
         }
-        self.hal().sleep(C::BACKGROUND.map_or(deadline, |work| (work.alarm)(deadline)));
+        self.hal().sleep(C::BACKGROUND.map_or(deadline, |work| work.alarm(deadline)));
         self.trace(Event::Woke);
     }
 

@@ -211,6 +211,7 @@ fn wait<C: Config, H: Interrupts>(
 }
 
 /// Checks the message after the count `taken`, unless a handler has used the binding since that was read.
+#[allow(unsafe_code)]
 #[inline(always)]
 pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
@@ -273,6 +274,7 @@ pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at
 /// # Safety
 ///
 /// The frame has just been opened with this room.
+#[allow(unsafe_code)]
 #[inline(always)]
 unsafe fn copy_and_commit<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
