@@ -39,7 +39,6 @@ impl<C: Config> Arena<C> {
     const CACHED: usize = 64 << 10;
 
     /// Has the blocks lie from the offset `start` on, unless that has been done.
-    #[inline(always)]
     pub fn place(&mut self, start: usize) {
         if self.blocks[Self::OUTSIDE].end == 0 {
             let outside = &mut self.blocks[Self::OUTSIDE];
@@ -50,13 +49,11 @@ impl<C: Config> Arena<C> {
         }
     }
 
-    #[inline(always)]
     fn padded(len: usize) -> usize {
         (len + C::LINE - 1) & !(C::LINE - 1)
     }
 
     /// Whether a block of `len` bytes, which is at most the arena's length, fits after the rover.
-    #[inline(always)]
     pub fn fits(&self, len: usize) -> bool {
         let Block { end, higher, .. } = self.blocks[self.rover];
         self.vacant != Self::OUTSIDE && (self.blocks[higher].start - end) as usize >= len
@@ -104,7 +101,6 @@ impl<C: Config> Arena<C> {
         Some(key)
     }
 
-    #[inline(always)]
     pub fn free(&mut self, key: BlockKey<C>) {
         let Block { lower, higher, .. } = self.blocks[key];
         (self.blocks[lower].higher, self.blocks[higher].lower) = (higher, lower);
@@ -114,13 +110,11 @@ impl<C: Config> Arena<C> {
         self.blocks[key].higher = core::mem::replace(&mut self.vacant, key);
     }
 
-    #[inline(always)]
     pub fn offset(&self, key: BlockKey<C>) -> usize {
         self.blocks[key].start as usize
     }
 
     /// The bytes that a block takes.
-    #[inline(always)]
     pub fn size(&self, key: BlockKey<C>) -> usize {
         (self.blocks[key].end - self.blocks[key].start) as usize
     }

@@ -24,7 +24,6 @@ pub(crate) trait Visit {
 }
 
 impl<F: FnMut(usize, *mut u8, usize)> Visit for F {
-    #[inline(always)]
     fn visit(&mut self, before: usize, run: *mut u8, len: usize) {
         self(before, run, len);
     }
@@ -108,19 +107,16 @@ impl Buffer {
     pub const EMPTY: Self = Self::new(ptr::null(), 0);
 
     /// One run. The address may be null if `len` is 0.
-    #[inline(always)]
     pub const fn new(address: *const u8, len: usize) -> Self {
         Self { address: address.cast_mut(), len, listed: false }
     }
 
     /// The first `len` bytes of a list.
-    #[inline(always)]
     pub const fn listed<W: Walk>(list: &Listed<W>, len: usize) -> Self {
         Self { address: ptr::from_ref(list).cast_mut().cast(), len, listed: true }
     }
 
     /// Its length in bytes.
-    #[inline(always)]
     pub const fn len(&self) -> usize {
         self.len
     }
@@ -131,18 +127,15 @@ impl Buffer {
     }
 
     /// The address of its bytes, unless it is a list.
-    #[inline(always)]
     pub(crate) fn contiguous(self) -> Option<*mut u8> {
         (!self.listed).then_some(self.address)
     }
 
     /// Its address and whether that is a list's, for a table that packs them beside the length.
-    #[inline(always)]
     pub(crate) fn into_parts(self) -> (*mut u8, bool) {
         (self.address, self.listed)
     }
 
-    #[inline(always)]
     pub(crate) fn from_parts(address: *mut u8, listed: bool, len: usize) -> Self {
         Self { address, len, listed }
     }
@@ -152,7 +145,6 @@ impl Buffer {
     /// # Safety
     ///
     /// The buffer is valid, and the range lies in it.
-    #[inline(always)]
     pub(crate) unsafe fn runs(
         self,
         offset: usize,
@@ -171,7 +163,6 @@ impl Buffer {
     /// # Safety
     ///
     /// As for that, and it is a list.
-    #[inline(always)]
     pub(crate) unsafe fn walk(self, offset: usize, len: usize, cut: Cut, visit: &mut dyn Visit) {
         // SAFETY: the address is that of a live `Listed`, which starts with its own function.
         unsafe { (*self.address.cast::<Runs>())(self.address, offset, len, cut, visit) };
@@ -211,7 +202,6 @@ pub(crate) struct Readable<'a>(Buffer, PhantomData<&'a [u8]>);
 impl<'a> Readable<'a> {
     pub const EMPTY: Self = Self(Buffer::EMPTY, PhantomData);
 
-    #[inline(always)]
     pub fn of(data: &'a (impl Data + ?Sized)) -> Self {
         Self(data.buffer(), PhantomData)
     }
@@ -219,18 +209,15 @@ impl<'a> Readable<'a> {
     /// # Safety
     ///
     /// The buffer may be read, and nothing writes it, for `'a`.
-    #[inline(always)]
     pub unsafe fn new(buffer: Buffer) -> Self {
         Self(buffer, PhantomData)
     }
 
-    #[inline(always)]
     pub fn buffer(self) -> Buffer {
         self.0
     }
 
     /// Its bytes, unless it is a list.
-    #[inline(always)]
     pub fn bytes(self) -> Option<ReadableBytes<'a>> {
         let Buffer { address, len, listed } = self.0;
         (!listed).then_some(ReadableBytes { address, len, borrow: PhantomData })
@@ -243,7 +230,6 @@ impl<'a> Readable<'a> {
 pub(crate) struct Writable<'a>(Buffer, PhantomData<&'a mut [u8]>);
 
 impl<'a> Writable<'a> {
-    #[inline(always)]
     pub fn of(data: &'a mut (impl DataMut + ?Sized)) -> Self {
         Self(data.buffer_mut(), PhantomData)
     }
@@ -251,18 +237,15 @@ impl<'a> Writable<'a> {
     /// # Safety
     ///
     /// The buffer may be written, and nothing else uses it, for `'a`.
-    #[inline(always)]
     pub unsafe fn new(buffer: Buffer) -> Self {
         Self(buffer, PhantomData)
     }
 
-    #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         self.0
     }
 
     /// Its bytes, unless it is a list.
-    #[inline(always)]
     pub fn into_bytes(self) -> Option<WritableBytes<'a>> {
         let address = self.0.contiguous()?;
         Some(WritableBytes { address, len: self.0.len, borrow: PhantomData })
@@ -279,17 +262,14 @@ pub(crate) struct ReadableBytes<'a> {
 }
 
 impl<'a> ReadableBytes<'a> {
-    #[inline(always)]
     pub fn into_parts(self) -> (*const u8, usize) {
         (self.address, self.len)
     }
 
-    #[inline(always)]
     pub fn len(self) -> usize {
         self.len
     }
 
-    #[inline(always)]
     pub fn readable(self) -> Readable<'a> {
         Readable(Buffer::new(self.address, self.len), PhantomData)
     }
@@ -306,18 +286,15 @@ impl WritableBytes<'_> {
     /// # Safety
     ///
     /// The bytes may be written, and nothing else uses them, while this lives.
-    #[inline(always)]
     pub unsafe fn new(address: *mut u8, len: usize) -> Self {
         Self { address, len, borrow: PhantomData }
     }
 
-    #[inline(always)]
     pub fn parts(&self) -> (*mut u8, usize) {
         (self.address, self.len)
     }
 
     /// Itself, loaded from where it lies, so that it need not be kept in registers meanwhile.
-    #[inline(always)]
     pub fn reload(&mut self) -> WritableBytes<'_> {
         WritableBytes {
             address: reload(&self.address),
@@ -328,7 +305,6 @@ impl WritableBytes<'_> {
 }
 
 /// Loads a value that the compiler would otherwise keep in a register.
-#[inline(always)]
 pub(crate) fn reload<T: Copy>(value: &T) -> T {
     // SAFETY: it is a reference.
     unsafe { ptr::read_volatile(value) }
@@ -339,9 +315,7 @@ pub(crate) fn reload<T: Copy>(value: &T) -> T {
 /// # Safety
 ///
 /// `value` is valid for writes.
-#[inline(always)]
 pub(crate) unsafe fn zero<T>(value: *mut T) {
-    #[inline(never)]
     unsafe fn zero_words(mut word: *mut usize, end: *mut usize) {
         while word != end {
             // SAFETY: the word lies before `end`, in memory that may be written.
@@ -379,9 +353,22 @@ pub trait DataMut: sealed::Write {}
 impl<D: sealed::Read + ?Sized> Data for D {}
 impl<D: sealed::Write + ?Sized> DataMut for D {}
 
+// SAFETY: the type proves it.
+unsafe impl sealed::Read for Readable<'_> {
+    fn buffer(&self) -> Buffer {
+        self.0
+    }
+}
+
+// SAFETY: the type proves it.
+unsafe impl sealed::Write for Writable<'_> {
+    fn buffer_mut(&mut self) -> Buffer {
+        self.0
+    }
+}
+
 // SAFETY: the buffer is the slice.
 unsafe impl<T: NoUninit> sealed::Read for [T] {
-    #[inline(always)]
     fn buffer(&self) -> Buffer {
         Buffer::new(self.as_ptr().cast(), size_of_val(self))
     }
@@ -389,7 +376,6 @@ unsafe impl<T: NoUninit> sealed::Read for [T] {
 
 // SAFETY: the buffer is the array.
 unsafe impl<T: NoUninit, const N: usize> sealed::Read for [T; N] {
-    #[inline(always)]
     fn buffer(&self) -> Buffer {
         self.as_slice().buffer()
     }
@@ -397,7 +383,6 @@ unsafe impl<T: NoUninit, const N: usize> sealed::Read for [T; N] {
 
 // SAFETY: the buffer is the slice, and any bytes are a `T`.
 unsafe impl<T: Pod> sealed::Write for [T] {
-    #[inline(always)]
     fn buffer_mut(&mut self) -> Buffer {
         let len = size_of_val(self);
         Buffer::new(self.as_mut_ptr().cast(), len)
@@ -406,7 +391,6 @@ unsafe impl<T: Pod> sealed::Write for [T] {
 
 // SAFETY: the buffer is the array, and any bytes are a `T`.
 unsafe impl<T: Pod, const N: usize> sealed::Write for [T; N] {
-    #[inline(always)]
     fn buffer_mut(&mut self) -> Buffer {
         self.as_mut_slice().buffer_mut()
     }

@@ -17,7 +17,6 @@ pub(crate) enum Fetched {
     Later,
 }
 
-#[inline(always)]
 fn trace<H: Hal>(hal: &H, event: impl FnOnce() -> Event) {
     if H::TRACES {
         hal.trace(event());
@@ -33,25 +32,21 @@ pub(crate) struct Bus<'a, H> {
 
 impl<'a, H: Hal> Bus<'a, H> {
     /// The way to memory of `peer` that has this reach.
-    #[inline(always)]
     pub fn new(hal: &'a H, peer: usize, reach: Reach) -> Self {
         // Without an engine only the CPU can reach it, and the compiler can drop the rest.
         Self { hal, peer, reach: if hal.dma().is_some() { reach } else { Reach::CPU } }
     }
 
     /// The way to the window of `peer`.
-    #[inline(always)]
     pub fn to_window(hal: &'a H, peer: usize) -> Self {
         Self::new(hal, peer, hal.window(peer).reach)
     }
 
-    #[inline(always)]
     pub fn by_cpu(&self) -> bool {
         self.reach.contains(Reach::CPU)
     }
 
     /// The engine, if it is the only way or the faster one for `len` bytes.
-    #[inline(always)]
     fn engine(&self, len: usize, direction: Direction) -> Option<&'a H::Dma> {
         let dma = self.hal.dma().filter(|_| self.reach.contains(Reach::DMA))?;
         let limits = dma.limits();
@@ -64,7 +59,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// `from` is an aligned word of the peer's window.
-    #[inline(always)]
     pub unsafe fn get_word(&self, from: usize) -> Result<u32, Unreached> {
         // SAFETY: it is an aligned word of the peer's window; no line of a window is left dirty.
         unsafe {
@@ -81,7 +75,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// `to` is an aligned word of a cache line that only this core writes.
-    #[inline(always)]
     pub unsafe fn put_word(&self, to: usize, word: u32) -> Result<(), Unreached> {
         // SAFETY: the word lies in a cache line that only this core writes.
         unsafe {
@@ -99,7 +92,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for that.
-    #[inline(always)]
     pub unsafe fn put_words<const N: usize>(
         &self,
         to: usize,
@@ -129,7 +121,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// The source lies in the memory that this bus reaches, and `into` is valid for writes.
-    #[inline(always)]
     pub unsafe fn get(&self, from: usize, into: *mut u8, len: usize) -> Result<(), Unreached> {
         // SAFETY: the source is in reach, and `into` is valid for writes. This core's own buffers are spared the invalidation, and
         // it never dirties a peer's.
@@ -188,7 +179,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for `put`.
-    #[inline]
     unsafe fn put_by_engine(
         &self,
         to: usize,
@@ -242,7 +232,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for [`put_buffer`](Self::put_buffer), whose buffer is this list.
-    #[inline(never)]
     unsafe fn put_list(
         self,
         to: usize,
@@ -287,7 +276,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for that, except that `len` may pass the longest transfer.
-    #[inline(always)]
     unsafe fn transfer_in_parts(
         &self,
         dma: &H::Dma,
@@ -313,7 +301,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     ///
     /// As for [`get`](Self::get). After [`Fetched::Started`], the caller leaves those bytes alone
     /// until [`end_bulk`].
-    #[inline(always)]
     pub unsafe fn fetch(
         &self,
         from: usize,
@@ -346,7 +333,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     }
 
     /// The engine, its bounce buffer, and the most to move through that at once.
-    #[inline(always)]
     fn bounce(&self) -> Result<(&'a H::Dma, *mut u8, usize), Unreached> {
         let dma = self.hal.dma().ok_or(Unreached)?;
         let (bounce, limits) = (dma.bounce(), dma.limits());
@@ -377,7 +363,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for [`get_word`](Self::get_word).
-    #[inline(never)]
     unsafe fn get_word_by_dma(&self, from: usize) -> Result<u32, Unreached> {
         let ((dma, bounce, _), mut word) = (self.bounce()?, 0u32);
         // SAFETY: `from` is a word of the peer's, and the bounce buffer starts with a whole word.
@@ -441,7 +426,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// Both ends are valid, and within the engine's reach, alignment and length.
-    #[inline]
     unsafe fn transfer(
         &self,
         dma: &H::Dma,
@@ -470,7 +454,6 @@ impl<'a, H: Hal> Bus<'a, H> {
     /// # Safety
     ///
     /// As for [`transfer`](Self::transfer), until the transfer has ended. The channel is idle.
-    #[inline(always)]
     unsafe fn start(
         &self,
         dma: &H::Dma,
@@ -508,7 +491,6 @@ pub(crate) unsafe fn end_bulk<H: Hal>(hal: &H, into: *mut u8, len: usize) {
 /// # Safety
 ///
 /// Both ends hold `len` bytes, and lie apart.
-#[inline(always)]
 unsafe fn copy_small(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: both ends hold `len` bytes, and the test shows that both ends are one aligned word.
     unsafe {

@@ -16,7 +16,6 @@ pub(crate) struct Hook<T> {
 }
 
 impl<T> Hook<T> {
-    #[inline(always)]
     pub const fn new() -> Self {
         Self {
             previous: Cell::new(MaybeUninit::uninit()),
@@ -42,7 +41,6 @@ pub(crate) struct Chain<T> {
 }
 
 impl<T: Node> Chain<T> {
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.first.is_none()
     }
@@ -52,27 +50,23 @@ impl<T: Node> Chain<T> {
     /// # Safety
     ///
     /// No other is removed meanwhile, and no node's owner runs while it or this is in use.
-    #[inline(always)]
     pub unsafe fn nodes<'a>(&self) -> Nodes<'a, T> {
         // SAFETY: a node is valid while it is in a chain, and this one is not removed meanwhile.
         Nodes(self.first.map(|node| unsafe { node.as_ref() }))
     }
 
     /// The nodes in order, while the chain stays as it is.
-    #[inline(always)]
     pub fn iter(&self) -> Nodes<'_, T> {
         // SAFETY: a node is valid until it is removed, which the borrow prevents.
         unsafe { self.nodes() }
     }
 
-    #[inline(always)]
     pub fn last(&self) -> Option<&T> {
         // SAFETY: a node is valid until it is removed, which the borrow prevents.
         self.last.map(|node| unsafe { node.as_ref() })
     }
 
     /// Takes the first node out, if there is one.
-    #[inline(always)]
     pub fn pop(&mut self) {
         if let Some(first) = self.first {
             // SAFETY: it is in this chain, and so valid.
@@ -85,7 +79,6 @@ impl<T: Node> Chain<T> {
     /// # Safety
     ///
     /// It is in no chain, and stays valid and where it is until it is removed from this one.
-    #[inline(always)]
     pub unsafe fn push(&mut self, node: &T) {
         // SAFETY: the node is in no chain and stays where it is, and the last is in this one.
         unsafe { self.insert(node, self.last, None) }
@@ -105,7 +98,6 @@ impl<T: Node> Chain<T> {
     /// # Safety
     ///
     /// As for [`push`](Self::push), and the neighbours are next to each other in this chain.
-    #[cfg_attr(for_speed, inline(always))]
     unsafe fn insert(&mut self, node: &T, previous: Option<NonNull<T>>, next: Option<NonNull<T>>) {
         // SAFETY: the node is valid and in no chain, and the neighbours are in this chain.
         unsafe {
@@ -117,7 +109,6 @@ impl<T: Node> Chain<T> {
     /// # Safety
     ///
     /// `node` is in this chain.
-    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&mut self, node: &T) {
         // SAFETY: so are its neighbours, which were set as it joined.
         unsafe {
@@ -131,7 +122,6 @@ impl<T: Node> Chain<T> {
     /// # Safety
     ///
     /// Both nodes are valid.
-    #[inline(always)]
     unsafe fn join(&mut self, left: Option<NonNull<T>>, right: Option<NonNull<T>>) {
         // SAFETY: both nodes are valid.
         unsafe {
@@ -153,7 +143,6 @@ pub(crate) struct Nodes<'a, T>(Option<&'a T>);
 impl<'a, T: Node> Iterator for Nodes<'a, T> {
     type Item = &'a T;
 
-    #[inline(always)]
     fn next(&mut self) -> Option<&'a T> {
         let node = self.0?;
         // SAFETY: the node was in a chain, so its hook is set. Only it may have left, so the next is valid.

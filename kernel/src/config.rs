@@ -244,19 +244,16 @@ impl Background {
     }
 
     /// It comes after each pass, and says whether another is needed before a sleep.
-    #[inline(always)]
     pub fn advance(&self) -> bool {
         (self.advance)()
     }
 
     /// It may bring the end of the coming sleep forward.
-    #[inline(always)]
     pub fn alarm(&self, deadline: Deadline) -> Deadline {
         (self.alarm)(deadline)
     }
 
     /// It comes on the way out of a call that has used up a spilled message.
-    #[inline(always)]
     pub fn release(&self) {
         (self.release)();
     }

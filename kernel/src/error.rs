@@ -240,7 +240,6 @@ pub(crate) enum End {
 
 impl End {
     /// The table in which a send has found no room, if that is why.
-    #[inline(always)]
     pub fn full_table(self) -> Option<Table> {
         match self {
             Self::NoId => Some(Table::Ids),
@@ -250,14 +249,11 @@ impl End {
     }
 
     /// The result of a call that was about `peer`, and a message of `len` bytes.
-    #[inline(always)]
     pub fn result(self, peer: Rank, len: u32) -> Result<(), Error> {
         if matches!(self, Self::Done) { Ok(()) } else { Err(self.error(peer, len)) }
     }
 
     /// The same for one that has failed.
-    #[cold]
-    #[inline(never)]
     pub fn error(self, peer: Rank, len: u32) -> Error {
         match self {
             Self::Done | Self::Cancelled => Error::Cancelled,
@@ -277,7 +273,6 @@ impl End {
 }
 
 /// The one gate for a peer's words: `fault` unless `sound`.
-#[inline(always)]
 pub(crate) fn ensure(sound: bool, fault: Fault) -> Result<(), Fault> {
     if sound { Ok(()) } else { Err(fault) }
 }

@@ -15,7 +15,6 @@ impl Rank {
         Self(number)
     }
 
-    #[inline(always)]
     pub(crate) fn of<N: Len>(peer: RankKey<N>) -> Self {
         Self(peer.index() as u8)
     }
@@ -67,28 +66,24 @@ mod sealed {
 }
 
 impl<T> sealed::Exactly<T> for Any {
-    #[inline(always)]
     fn exactly(self) -> Option<T> {
         None
     }
 }
 
 impl<T: Copy> sealed::Exactly<T> for Option<T> {
-    #[inline(always)]
     fn exactly(self) -> Self {
         self
     }
 }
 
 impl sealed::Exactly<Rank> for Rank {
-    #[inline(always)]
     fn exactly(self) -> Option<Self> {
         Some(self)
     }
 }
 
 impl sealed::Exactly<Tag> for Tag {
-    #[inline(always)]
     fn exactly(self) -> Option<Self> {
         Some(self)
     }

@@ -20,7 +20,6 @@ bitflags::bitflags! {
 }
 
 impl From<bool> for Progress {
-    #[inline(always)]
     fn from(moved: bool) -> Self {
         Self::from_bits_retain(moved.into())
     }
@@ -30,12 +29,10 @@ impl From<bool> for Progress {
 pub(crate) struct Flag(AtomicBool);
 
 impl Flag {
-    #[inline(always)]
     pub fn get(&self) -> bool {
         self.0.load(Relaxed)
     }
 
-    #[inline(always)]
     pub fn set(&self, value: bool) {
         self.0.store(value, Relaxed);
     }
@@ -67,18 +64,15 @@ impl<C: Config, H: Hal> PerCore<C, H> {
     ///
     /// `this` is valid for writes and all zeros.
     #[allow(unsafe_code)]
-    #[inline(always)]
     pub unsafe fn init(this: *mut Self, hal: H) {
         // SAFETY: `this` is valid for writes.
         unsafe { (&raw mut (*this).hal).write(hal) };
     }
 
-    #[inline(always)]
     pub fn hal(&self) -> &H {
         &self.hal
     }
 
-    #[inline(always)]
     pub fn incarnation(&self) -> u32 {
         self.incarnation.get()
     }
@@ -98,7 +92,6 @@ impl<C: Config, H: Hal> PerCore<C, H> {
         self.hal.ring(self.hal.rank());
     }
 
-    #[inline(always)]
     pub fn is_busy(&self) -> bool {
         self.busy.load(Relaxed)
     }
@@ -110,7 +103,6 @@ impl<C: Config, H: Hal> PerCore<C, H> {
         compiler_fence(SeqCst);
     }
 
-    #[inline(always)]
     pub fn standings(&self) -> &Standings<C> {
         &self.standings
     }

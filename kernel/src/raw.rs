@@ -45,7 +45,6 @@ pub fn wait<C: Config, H: Hal>(
 }
 
 /// A rank in the world to which a send or a confirmation waits for a table, and that table.
-#[inline]
 pub fn first_waiting<C: Config, H: Hal>(kernel: &Kernel<C, H>) -> Option<(Rank, Table)> {
     let first = kernel.with(|engine| {
         let unconfirmed = engine.receives().0.spent().iter::<C::Ranks>().next();
@@ -78,7 +77,6 @@ pub struct Raw<'a, C: Config, H: Hal + 'static>(pub &'a Communicator<C, H>);
 #[allow(clippy::missing_safety_doc, reason = "the module states the one contract")]
 impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     /// [`Communicator::send`].
-    #[inline(always)]
     pub unsafe fn send(
         &self,
         to: Rank,
@@ -87,13 +85,11 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         deadline: Deadline,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is valid until this returns.
-        unsafe {
-            self.0.send_buffer(to, tag, Readable::new(buffer), send::Mode::Standard, deadline)
-        }
+        self.0.send(to, tag, &unsafe { Readable::new(buffer) }, deadline)
     }
 
     /// [`Communicator::receive`]. It fills in `status` for a truncated message too.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn receive(
         &self,
         from: Option<Rank>,
@@ -103,11 +99,10 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
         status: &mut Status,
     ) -> Result<(), Error> {
         // SAFETY: the buffer is writable, and left alone, until this returns.
-        let result = unsafe { self.0.receive_buffer(from, tag, Writable::new(buffer), deadline) };
+        let result = self.0.receive(from, tag, &mut unsafe { Writable::new(buffer) }, deadline);
         self.describe(result, status)
     }
 
-    #[inline(always)]
     fn describe(&self, result: Result<Status, Error>, status: &mut Status) -> Result<(), Error> {
         *status = match result {
             Ok(found) => found,
@@ -118,18 +113,17 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     }
 
     /// Sends a copy of a message if that can leave at once, and says whether it did.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn send_at_once(&self, to: Rank, tag: Tag, buffer: Buffer) -> bool {
         // SAFETY: the buffer is valid until this returns.
         let buffer = unsafe { Readable::new(buffer) };
         let Ok(message) = self.0.group().message(to, tag, buffer, send::Mode::Standard) else {
             return false;
         };
-        self.0.kernel().send_now(&message)
+        self.0.kernel().send_now(&message, false)
     }
 
     /// Starts a send in `place`, or fails with no effect. If a table is full it waits there.
-    #[inline]
     pub unsafe fn start_send(
         &self,
         (to, tag): (Rank, Tag),
@@ -157,7 +151,7 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     }
 
     /// Starts a receive in `place`, or fails with no effect.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn start_receive(
         &self,
         (from, tag): (Option<Rank>, Option<Tag>),
@@ -170,14 +164,12 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     }
 
     /// Finishes a receive of this communicator's if it has its whole message, and gives its status.
-    #[inline(always)]
     pub fn take_received(&self, place: &Pinned<'static, C, H>) -> Option<Status> {
         Some(self.0.group().localise(place.take_received()?))
     }
 
     /// Finishes a request of this communicator's, giving it up if it has not ended. A receive that has
     /// consumed a message fills in `status`, even if it was truncated.
-    #[inline(always)]
     pub fn finish(&self, place: &Pinned<'static, C, H>, status: &mut Status) -> Result<(), Error> {
         let result = place.finish(status);
         *status = self.0.group().localise(*status);
@@ -192,7 +184,6 @@ impl<'a, C: Config, H: Hal> Raw<'a, C, H> {
     }
 
     /// Starts the next collective.
-    #[inline(always)]
     pub fn begin<D: Drives>(&self, driver: D) -> Result<Run<'a, C, H, D>, Error> {
         self.0.begin(driver)
     }

@@ -39,7 +39,6 @@ unsafe impl<N: Capacity> Len for OneMore<N> {
 pub(crate) struct IfTagged<T, N: Capacity>(N::IfTagged<T>);
 
 impl<T, N: Capacity> IfTagged<T, N> {
-    #[inline(always)]
     pub fn new(value: T) -> Self {
         let mut this = MaybeUninit::<Self>::uninit();
         // SAFETY: it is an array that is either empty, or is given its one `T`.
@@ -55,7 +54,6 @@ impl<T, N: Capacity> IfTagged<T, N> {
 impl<T, N: Capacity> Deref for IfTagged<T, N> {
     type Target = T;
 
-    #[inline(always)]
     fn deref(&self) -> &T {
         assert!(N::TAGGED != 0);
         // SAFETY: it is an array that holds a `T`.
@@ -64,7 +62,6 @@ impl<T, N: Capacity> Deref for IfTagged<T, N> {
 }
 
 impl<T, N: Capacity> DerefMut for IfTagged<T, N> {
-    #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         assert!(N::TAGGED != 0);
         // SAFETY: it is an array that holds a `T`.
@@ -76,7 +73,6 @@ impl<T, N: Capacity> DerefMut for IfTagged<T, N> {
 macro_rules! index_traits {
     ($name:ident) => {
         impl<N> Clone for $name<N> {
-            #[inline(always)]
             fn clone(&self) -> Self {
                 *self
             }
@@ -85,7 +81,6 @@ macro_rules! index_traits {
         impl<N> Copy for $name<N> {}
 
         impl<N> PartialEq for $name<N> {
-            #[inline(always)]
             fn eq(&self, other: &Self) -> bool {
                 self.0 == other.0
             }
@@ -94,7 +89,6 @@ macro_rules! index_traits {
         impl<T, N: Len> ops::Index<$name<N>> for Array<T, N> {
             type Output = T;
 
-            #[inline(always)]
             fn index(&self, at: $name<N>) -> &T {
                 // SAFETY: the index was checked against `N` when it was made.
                 unsafe { &*(&raw const self.0).cast::<T>().add(at.index()) }
@@ -102,7 +96,6 @@ macro_rules! index_traits {
         }
 
         impl<T, N: Len> ops::IndexMut<$name<N>> for Array<T, N> {
-            #[inline(always)]
             fn index_mut(&mut self, at: $name<N>) -> &mut T {
                 // SAFETY: the index was checked against `N` when it was made.
                 unsafe { &mut *(&raw mut self.0).cast::<T>().add(at.index()) }
@@ -118,13 +111,11 @@ pub(crate) struct Key<N>(NonZeroU16, PhantomData<fn() -> N>);
 index_traits!(Key);
 
 impl<N: Len> Key<N> {
-    #[inline(always)]
     pub fn checked(index: usize) -> Option<Self> {
         let fits = index < N::LEN && index < usize::from(u16::MAX);
         fits.then(|| Self(NonZeroU16::MIN.saturating_add(index as u16), PhantomData))
     }
 
-    #[inline(always)]
     pub fn index(self) -> usize {
         usize::from(self.0.get()) - 1
     }
@@ -141,25 +132,21 @@ impl<N: Len> Index<N> {
         Self(0, PhantomData)
     };
 
-    #[inline(always)]
     pub fn checked(index: usize) -> Option<Self> {
         (index < N::LEN).then_some(Self(index as u16, Self::FIRST.1))
     }
 
     /// The first `count`.
-    #[inline(always)]
     pub fn all(count: usize) -> impl Iterator<Item = Self> {
         (0..count.min(N::LEN)).map(|index| Self(index as u16, Self::FIRST.1))
     }
 
-    #[inline(always)]
     pub fn index(self) -> usize {
         self.0.into()
     }
 }
 
 impl<N> From<Index<N>> for Key<N> {
-    #[inline(always)]
     fn from(index: Index<N>) -> Self {
         // SAFETY: an index is below the greatest `u16`.
         Self(unsafe { NonZeroU16::new_unchecked(index.0 + 1) }, PhantomData)
@@ -167,7 +154,6 @@ impl<N> From<Index<N>> for Key<N> {
 }
 
 impl<N> From<Key<N>> for Index<N> {
-    #[inline(always)]
     fn from(key: Key<N>) -> Self {
         Self(key.0.get() - 1, PhantomData)
     }
@@ -185,24 +171,20 @@ impl<N: Len> RankKey<N> {
         Self(0, PhantomData)
     };
 
-    #[inline(always)]
     pub fn checked(rank: usize) -> Option<Self> {
         (rank < N::LEN).then_some(Self(rank as u8, PhantomData))
     }
 
     /// The first `ranks` ranks.
-    #[inline(always)]
     pub fn all(ranks: usize) -> impl Iterator<Item = Self> + Clone {
         (0..ranks.min(N::LEN)).map(|rank| Self(rank as u8, PhantomData))
     }
 
-    #[inline(always)]
     pub fn index(self) -> usize {
         self.0.into()
     }
 
     /// The rank after this one round a ring of `ranks`.
-    #[inline(always)]
     pub fn next(self, ranks: usize) -> Self {
         Self::checked(self.index() + 1).filter(|next| next.index() < ranks).unwrap_or(Self::FIRST)
     }
@@ -216,24 +198,20 @@ impl<N: Len> RankCount<N> {
     pub const NONE: Self = Self(0, PhantomData);
 
     /// `ranks`, or `N` if that is less.
-    #[inline(always)]
     pub fn at_most(ranks: usize) -> Self {
         Self(ranks.min(N::LEN) as u8, PhantomData)
     }
 
     /// That of the ranks up to `last`.
-    #[inline(always)]
     pub fn through(last: RankKey<N>) -> Self {
         Self(last.0 + 1, PhantomData)
     }
 
-    #[inline(always)]
     pub fn get(&self) -> u8 {
         self.0
     }
 
     /// `rank`, if it is one of them. That needs no second check against `N`.
-    #[inline(always)]
     pub fn key(&self, rank: usize) -> Option<RankKey<N>> {
         if rank < self.0.into() { Some(RankKey(rank as u8, PhantomData)) } else { None }
     }
@@ -247,47 +225,38 @@ pub(crate) struct RankSet(pub u32);
 impl RankSet {
     pub const EMPTY: Self = Self(0);
 
-    #[inline(always)]
     pub fn of<N>(rank: RankKey<N>) -> Self {
         Self(1u32.wrapping_shl(rank.0.into()))
     }
 
-    #[inline(always)]
     pub fn contains<N>(self, rank: RankKey<N>) -> bool {
         self.0.wrapping_shr(rank.0.into()) & 1 != 0
     }
 
-    #[cfg_attr(for_speed, inline(always))]
     pub fn insert<N>(&mut self, rank: RankKey<N>) {
         self.0 |= Self::of(rank).0;
     }
 
-    #[cfg_attr(for_speed, inline(always))]
     pub fn remove<N>(&mut self, rank: RankKey<N>) {
         self.0 &= !Self::of(rank).0;
     }
 
     /// Its ranks, in order. That costs a step for each rank up to the last.
-    #[inline(always)]
     pub fn iter<N: Len>(self) -> impl Iterator<Item = RankKey<N>> {
         let (mut left, mut rank) = (self.0 & u32::MAX >> (32 - N::LEN), 0u8);
-        core::iter::from_fn(
-            #[inline(always)]
-            move || {
-                while left != 0 {
-                    let (is_member, key) = (left & 1 != 0, RankKey(rank, PhantomData));
-                    (left, rank) = (left >> 1, rank + 1);
-                    if is_member {
-                        return Some(key);
-                    }
+        core::iter::from_fn(move || {
+            while left != 0 {
+                let (is_member, key) = (left & 1 != 0, RankKey(rank, PhantomData));
+                (left, rank) = (left >> 1, rank + 1);
+                if is_member {
+                    return Some(key);
                 }
-                None
-            },
-        )
+            }
+            None
+        })
     }
 
     /// Takes out the first rank from `start` on, round the ring.
-    #[cfg_attr(for_speed, inline(always))]
     pub fn take_from<N: Len>(&mut self, start: RankKey<N>) -> Option<RankKey<N>> {
         self.0 &= u32::MAX >> (32 - N::LEN);
         if self.0 == 0 {
@@ -305,7 +274,6 @@ impl RankSet {
 impl BitOr for RankSet {
     type Output = Self;
 
-    #[inline(always)]
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -322,13 +290,11 @@ impl<T: Copy, N: Capacity> Array<T, N> {
 }
 
 impl<T, N: Len> Array<T, N> {
-    #[inline(always)]
     pub fn as_slice(&self) -> &[T] {
         // SAFETY: `Len` lays the storage out as so many entries.
         unsafe { core::slice::from_raw_parts((&raw const self.0).cast(), N::LEN) }
     }
 
-    #[inline(always)]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         // SAFETY: `Len` lays the storage out as so many entries.
         unsafe { core::slice::from_raw_parts_mut((&raw mut self.0).cast(), N::LEN) }

@@ -41,7 +41,6 @@ impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
     /// # Safety
     ///
     /// The kernel has had no other heap, and its configuration has a [`Background`](crate::raw::Background) and spills.
-    #[inline(always)]
     pub unsafe fn new(kernel: &'a Kernel<C, H>, heap: M) -> Self {
         Self(kernel, heap)
     }
@@ -63,7 +62,6 @@ impl<'a, C: Config, H: Hal, M: Heap> Spiller<'a, C, H, M> {
     }
 
     /// Whether there is a stuck peer, or a confirmation that has yet to leave.
-    #[inline(always)]
     pub fn has_work(&self) -> bool {
         self.0.enter(|engine| {
             let receives = engine.receives().0;

@@ -33,7 +33,6 @@ struct Standing {
 }
 
 #[allow(unsafe_code)]
-#[inline(always)]
 fn fault_in(byte: &AtomicU8) -> Option<Fault> {
     let byte = byte.load(Relaxed);
     // SAFETY: only a `Fault` or 0 is ever stored there, and no `Fault` is 0.
@@ -42,13 +41,11 @@ fn fault_in(byte: &AtomicU8) -> Option<Fault> {
 
 impl<C: Config> Standings<C> {
     /// Changes with any link and with any news. It is even.
-    #[inline(always)]
     pub fn epoch(&self) -> u32 {
         self.epoch.load(Relaxed)
     }
 
     /// Whoever sees the new epoch sees what was stored before.
-    #[inline(never)]
     fn count(&self, counter: &AtomicU32) {
         compiler_fence(SeqCst);
         counter.store(counter.load(Relaxed).wrapping_add(2), Relaxed);
@@ -63,34 +60,28 @@ impl<C: Config> Standings<C> {
         }
     }
 
-    #[inline(always)]
     pub fn boot(&self, peer: Peer<C>) -> u32 {
         self.peers[peer].boot.load(Relaxed)
     }
 
-    #[inline(always)]
     pub fn news(&self, peer: Peer<C>) -> u32 {
         self.peers[peer].news.load(Relaxed)
     }
 
-    #[inline(always)]
     pub fn is_greeted(&self, peer: Peer<C>) -> bool {
         self.peers[peer].is_greeted.load(Relaxed) != 0
     }
 
     /// Why `peer` is down, if it is.
-    #[inline(always)]
     pub fn fault(&self, peer: Peer<C>) -> Option<Fault> {
         fault_in(&self.peers[peer].fault)
     }
 
     /// Why tagged calls that name `peer` fail, if they do. Its link may be up again already.
-    #[inline(always)]
     pub fn loss(&self, peer: Peer<C>) -> Option<Fault> {
         if !is_tagged::<C>() { None } else { fault_in(&self.peers[peer].loss) }
     }
 
-    #[inline(always)]
     pub fn set_loss(&self, peer: Peer<C>, loss: Option<Fault>) {
         if is_tagged::<C>() {
             self.peers[peer].loss.store(loss.map_or(0, |fault| fault as u8), Relaxed);

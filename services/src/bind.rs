@@ -38,7 +38,6 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
     ///
     /// A handler may bind the same end meanwhile, so each change is masked and checks the epoch.
     #[cold]
-    #[inline(never)]
     pub fn bind(self, holds: Option<Holds<C, H>>) -> Outcome {
         let (own, hal) = (self.own(), self.hal());
         loop {
@@ -99,7 +98,6 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
 
     /// Has the binding at `binding` be about the other end as the present boot of `rank` has it, or says why
     /// there is none. `next` is the binding of the lowest higher rank that has one.
-    #[inline(never)]
     fn bind_binding(self, rank: usize, binding: At, next: u32, epoch: u32) -> Outcome {
         let (ours, mut found, mut at) = (Own::new(self.hal(), binding), Found::default(), 0);
         // SAFETY: it is one of the ranks.
@@ -138,7 +136,6 @@ impl<C: Config, H: Interrupts> Entry<'_, C, H> {
     }
 
     /// Finds the other end on `peer`, unless the binding `ours` is about that already.
-    #[inline(always)]
     fn look_up(
         self,
         peer: PeerAnnex<'_, C, H>,

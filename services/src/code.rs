@@ -45,14 +45,12 @@ impl Code {
 
     /// A lack of so many bytes in the annex, or else among the frames. Until it is
     /// [explained](Self::explain) it passes for a bad reserve or a bad name.
-    #[inline(always)]
     pub(crate) fn no_room(lacking: u32, is_for_frames: bool) -> Self {
         let stand_in = Self::of(if is_for_frames { Error::BadName } else { Error::BadReserve });
         Self(stand_in.0 | lacking << 8)
     }
 
     /// The bytes that are lacking, and whether among the frames, if that is what it says.
-    #[inline(always)]
     pub fn lack(self) -> Option<(u32, bool)> {
         let (lacking, is_for_frames) = (self.0.get() >> 8, self.is_like(Error::BadName));
         (lacking != 0 && (is_for_frames || self.is_like(Error::BadReserve)))
@@ -99,7 +97,6 @@ impl Code {
     }
 
     /// Why a link that has this fault is not up.
-    #[inline(always)]
     pub(crate) fn lost(peer: Rank, fault: Fault) -> Self {
         match fault {
             Fault::Restarted => Self::of(Error::Restarted { peer }),
@@ -107,7 +104,6 @@ impl Code {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn bits(outcome: Outcome) -> u32 {
         outcome.err().map_or(0, |code| code.0.get())
     }
@@ -115,55 +111,46 @@ impl Code {
     /// # Safety
     ///
     /// They came from [`bits`](Self::bits).
-    #[inline(always)]
     pub(crate) unsafe fn from_bits(bits: u32) -> Outcome {
         NonZeroU32::new(bits).map_or(Ok(()), |bits| Err(Self(bits)))
     }
 
-    #[inline(always)]
     const fn number(self) -> u8 {
         self.0.get() as u8
     }
 
     /// Whether it is of the same kind as `other`, whichever rank it names.
-    #[inline(always)]
     pub(crate) fn is_like(self, other: Error) -> bool {
         self.number() == Self::of(other).number()
     }
 
     /// Whether it says that a peer has restarted or is cut off.
-    #[inline(always)]
     pub(crate) fn is_loss(self) -> bool {
         matches!(self.into(), Error::Failed { .. } | Error::Restarted { .. })
     }
 
     /// Of two reasons why a rank does not have a name, whether this says at least as much.
-    #[inline(always)]
     pub(crate) fn explains_as_well_as(self, other: Self) -> bool {
         self.number() <= other.number()
     }
 
     /// Whether a call that may wait does so.
-    #[inline(always)]
     pub fn is_transient(self) -> bool {
         self.number() & TRANSIENT != 0
     }
 
     /// Whether a wait or fresher links might end it.
-    #[inline(always)]
     pub(crate) fn may_pass(self) -> bool {
         self.number() & MAY_PASS != 0
     }
 
     /// What a wait that ended with this says.
-    #[inline(always)]
     pub(crate) fn at_deadline(self) -> Self {
         if self.is_transient() && self != Self::ABSENT { Self::of(Error::TimedOut) } else { self }
     }
 }
 
 impl From<Code> for Error {
-    #[inline(always)]
     fn from(code: Code) -> Self {
         let mut error = MaybeUninit::<Self>::uninit();
         // SAFETY: `repr(u8)` lays a variant out as its number and then its fields, as `of` has, and
@@ -179,7 +166,6 @@ impl From<Code> for Error {
 
 /// A peer that is lost counts as absent until the kernel has seen why.
 impl From<Unread> for Code {
-    #[inline(always)]
     fn from(unread: Unread) -> Self {
         if unread == Unread::Busy { Self::BUSY } else { Self::ABSENT }
     }

@@ -36,7 +36,6 @@ pub struct Found {
 }
 
 /// Writes a name into a header that has none.
-#[inline(always)]
 fn put_name(header: &mut Header, name: &[u8]) -> Outcome {
     let room = cast_slice_mut(&mut header[NAME / 4..]).get_mut(..name.len());
     room.filter(|room| !room.is_empty()).ok_or(Code::of(Error::BadName))?.copy_from_slice(name);
@@ -44,7 +43,6 @@ fn put_name(header: &mut Header, name: &[u8]) -> Outcome {
 }
 
 /// Adds an entry, or gives the same one if it is there. No message is longer than the longest.
-#[inline(never)]
 pub fn declare<C: Config, H: Interrupts>(
     annex: Annex<'_, C, H>,
     name: &[u8],
@@ -100,7 +98,6 @@ pub fn is_declared<C: Config, H: Interrupts>(
 }
 
 /// The bytes of the annex that no entry has taken.
-#[inline(always)]
 pub fn free_bytes<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> usize {
     C::ANNEX.saturating_sub(annex_used(annex.news()))
 }
@@ -126,7 +123,6 @@ pub fn entries<'a, C: Config, H: Interrupts>(
 }
 
 /// Whether an entry can have that size, with so many bytes `left`.
-#[inline(always)]
 fn is_possible(size: usize, left: usize) -> bool {
     size >= HEADER && size <= left && size.is_multiple_of(4)
 }
@@ -137,7 +133,6 @@ fn is_possible(size: usize, left: usize) -> bool {
 /// # Safety
 ///
 /// `end` is where entries start, or else is later and within the peer's room.
-#[inline(never)]
 pub unsafe fn search<C: Config, H: Interrupts>(
     peer: PeerAnnex<'_, C, H>,
     end: usize,

@@ -70,7 +70,6 @@ impl Encoder<'_, '_> {
     }
 
     /// Writes a number, a `bool` or a `char`.
-    #[inline]
     pub fn scalar<T: Serialize>(&mut self, value: &T) {
         // Neither the value nor the flavor can fail.
         let _ = value.serialize(&mut postcard::Serializer { output: ByteByByte(self) });
@@ -109,12 +108,10 @@ struct ByteByByte<'a, 'b, 'room>(&'a mut Encoder<'b, 'room>);
 impl Flavor for ByteByByte<'_, '_, '_> {
     type Output = ();
 
-    #[inline(always)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
         self.try_extend(&[byte])
     }
 
-    #[inline(never)]
     fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
         let Encoder { into, place, offset, is_full, .. } = self.0;
         let done = place.offset.saturating_sub(*offset);

@@ -42,51 +42,42 @@ impl<C: Config, H: Interrupts> Clone for Entry<'_, C, H> {
 impl<C: Config, H: Interrupts> Copy for Entry<'_, C, H> {}
 
 impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
-    #[inline(always)]
     pub fn new(kernel: &'a Kernel<C, H>, at: At) -> Self {
         Self { annex: kernel.annex(), at }
     }
 
-    #[inline(always)]
     pub fn hal(self) -> &'a H {
         self.annex.kernel().hal()
     }
 
-    #[inline(always)]
     pub fn own(self) -> Own<'a, H> {
         Own::new(self.hal(), self.at)
     }
 
-    #[inline(always)]
     pub fn shape(self) -> Shape {
         Shape(self.own().get(SHAPE))
     }
 
-    #[inline(always)]
     pub fn lengths(self) -> Lengths {
         Lengths(self.own().get(LENGTHS))
     }
 
-    #[inline(always)]
     pub fn body(self) -> Own<'a, H> {
         self.own().at(BODY)
     }
 
     /// The error that is kept in a word of the entry.
-    #[inline(always)]
     pub fn outcome(self, offset: usize) -> Outcome {
         // SAFETY: this crate calls it only for words that start as 0, and in which it keeps outcomes.
         unsafe { Code::from_bits(self.own().get(offset)) }
     }
 
     /// Whether no link has changed, and no news has come, since it looked for the other ends.
-    #[inline(always)]
     pub fn is_bound(self) -> bool {
         self.own().get(EPOCH) == self.annex.epoch()
     }
 
     /// Tells a port that traces of a message that has gone to `peer`, or has been taken from it.
-    #[inline(always)]
     pub fn trace(self, peer: Option<Rank>, len: usize, is_sent: bool) {
         self.annex.trace(|| Event::Carried {
             end: self.at.after(self.annex.address()) as u32,
@@ -97,7 +88,6 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     }
 
     /// Counts a future that starts, and fails if other tasks go first.
-    #[inline(always)]
     pub fn may_start(self) -> Outcome {
         let queue = WaitQueue(self.own().get(QUEUE).wrapping_add(WaitQueue::STARTED));
         self.own().keep(QUEUE, queue.0);
@@ -106,18 +96,15 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
 
     /// Ends a call that has succeeded. Calls that all end at once would never greet a new boot on a port
     /// with no doorbell interrupt, so for one `count` in many this refreshes the links.
-    #[inline(always)]
     pub fn succeed(self, count: u32) -> Outcome {
         self.succeed_if(count.is_multiple_of(CALLS_BETWEEN_REFRESHES))
     }
 
     /// The same for a count that may jump.
-    #[inline(always)]
     pub fn succeed_after(self, before: u32, count: u32) -> Outcome {
         self.succeed_if(before ^ count >= CALLS_BETWEEN_REFRESHES)
     }
 
-    #[inline(always)]
     fn succeed_if(self, is_due: bool) -> Outcome {
         #[inline(never)]
         fn refresh<C: Config, H: Interrupts>(annex: Annex<'_, C, H>) -> Outcome {
@@ -129,26 +116,22 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     }
 
     /// Where in the entry the binding for `rank` is.
-    #[inline(always)]
     pub fn binding_offset(self, rank: usize) -> usize {
         self.own().get(SIZE) as usize - (rank + 1) * self.own().get(BINDING) as usize
     }
 
     /// Its binding for a rank that it has found.
-    #[inline(always)]
     pub fn binding(self, offset: usize) -> Binding<'a, C, H> {
         Binding { annex: self.annex, at: self.own().at(offset).place() }
     }
 
     /// The one end that this one sends to or reads.
-    #[inline(always)]
     pub fn provider(self) -> Result<Binding<'a, C, H>, Code> {
         self.outcome(LACK)?;
         Ok(self.binding(self.own().get(CURRENT) as usize))
     }
 
     /// The last provider that it had.
-    #[inline(always)]
     pub fn last_provider(self) -> Option<Binding<'a, C, H>> {
         let offset = self.own().get(CURRENT) as usize;
         (offset != 0).then(|| self.binding(offset))
@@ -172,16 +155,11 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     /// The first binding, in turn, whose word at `offset` differs from the other end's, or cannot be read.
     #[inline(always)]
     pub fn find_news(self, offset: usize) -> Option<(At, Result<News, Unread>)> {
-        self.in_turn(
-            #[inline(always)]
-            |binding| binding.news(offset).map(|news| (binding.at, news)),
-        )
+        self.in_turn(|binding| binding.news(offset).map(|news| (binding.at, news)))
     }
 
     /// Ends a check of a rank from which nothing was taken after all. That rank's trouble is not this
     /// end's, so the others come first at the next check.
-    #[cold]
-    #[inline(never)]
     pub fn pass_over(self, binding: At, why: Unread) -> Outcome {
         if why == Unread::Busy {
             return Err(Code::BUSY);
@@ -192,30 +170,25 @@ impl<'a, C: Config, H: Interrupts> Entry<'a, C, H> {
     }
 
     /// Gives the turn to the rank after that of `binding`. If handlers use the end, interrupts are masked.
-    #[inline(always)]
     pub fn pass_turn(self, binding: Binding<'a, C, H>) {
         self.own().keep(CURRENT, binding.own().get(binding::NEXT));
     }
 
     /// Notes that a check has found something from `peer`, and has left it there.
-    #[inline(always)]
     pub fn note_sighting(self, peer: Rank) {
         self.own().keep(SIGHTED, Code::bits(Err(Code::of(Error::Gone { peer }))));
     }
 
-    #[inline(always)]
     pub fn is_promised(self) -> bool {
         self.own().get(PROMISE) != 0
     }
 
-    #[inline(always)]
     pub fn end_promise(self) {
         self.own().keep(PROMISE, 0);
     }
 
     /// For a check that has found nothing: fails if it is a take that was promised something, and so
     /// must not wait.
-    #[inline(always)]
     pub fn keep_promise(self, is_taking: bool) -> Outcome {
         self.outcome(PROMISE).or_else(|gone| {
             if !is_taking {
@@ -244,23 +217,19 @@ impl<C: Config, H: Interrupts> Clone for Binding<'_, C, H> {
 impl<C: Config, H: Interrupts> Copy for Binding<'_, C, H> {}
 
 impl<'a, C: Config, H: Interrupts> Binding<'a, C, H> {
-    #[inline(always)]
     pub fn new(entry: Entry<'a, C, H>, at: At) -> Self {
         Self { annex: entry.annex, at }
     }
 
-    #[inline(always)]
     pub fn own(self) -> Own<'a, H> {
         Own::new(self.annex.kernel().hal(), self.at)
     }
 
-    #[inline(always)]
     pub fn boot(self) -> u32 {
         self.own().get(binding::BOOT)
     }
 
     /// The other end's shape, and the way to its rank.
-    #[inline(always)]
     pub fn far_end(self) -> (Shape, PeerAnnex<'a, C, H>) {
         let shape = Shape(self.own().get(binding::THEIR_SHAPE));
         // SAFETY: `bind` has stored a rank's number and window there. A binding never changes rank.
@@ -269,43 +238,36 @@ impl<'a, C: Config, H: Interrupts> Binding<'a, C, H> {
         })
     }
 
-    #[inline(always)]
     pub fn rank(self) -> usize {
         Shape(self.own().get(binding::THEIR_SHAPE)).rank().into()
     }
 
-    #[inline(always)]
     pub fn peer(self) -> PeerAnnex<'a, C, H> {
         self.far_end().1
     }
 
     /// Whether the link is up with the boot that the binding is about.
-    #[inline(always)]
     pub fn is_live(self) -> bool {
         // SAFETY: `bind` has stored a rank's number there.
         unsafe { self.annex.peer(self.rank()) }.live_boot() == Some(self.boot())
     }
 
-    #[inline(always)]
     pub fn lengths(self) -> Lengths {
         Lengths(self.own().get(binding::THEIR_LENGTHS))
     }
 
     /// The other end's binding for this rank. `peer` is this binding's.
-    #[inline(always)]
     pub fn their_binding(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
         // SAFETY: it was bound to a checked entry of that rank's.
         unsafe { Theirs::new(peer, peer.widen(self.own().get(binding::THEIR_BINDING))) }
     }
 
-    #[inline(always)]
     pub fn their_body(self, peer: PeerAnnex<'a, C, H>) -> Theirs<'a, C, H> {
         // SAFETY: it was bound to a checked entry of that rank's.
         unsafe { Theirs::new(peer, peer.widen(self.own().get(binding::THEIR_BODY))) }
     }
 
     /// A word of the other end's `binding`, unless that is about another boot of this rank.
-    #[inline(always)]
     pub fn their_word(
         self,
         binding: Theirs<'a, C, H>,
@@ -316,7 +278,6 @@ impl<'a, C: Config, H: Interrupts> Binding<'a, C, H> {
     }
 
     /// Its word at `offset` and the other end's, if those differ or that cannot be read.
-    #[inline(always)]
     pub fn news(self, offset: usize) -> Option<Result<News, Unread>> {
         // It is read first, so that it is stale if a handler uses the binding before the other is.
         let ours = self.own().get(offset);
@@ -327,7 +288,6 @@ impl<'a, C: Config, H: Interrupts> Binding<'a, C, H> {
     }
 
     /// The other end's binding, for a check that reads nothing else of that rank.
-    #[inline(always)]
     pub fn their_binding_alone(self) -> Theirs<'a, C, H> {
         let hal = self.annex.kernel().hal();
         // With plain memory and addresses of one word, it does not matter whose that is.

@@ -8,10 +8,10 @@ use crate::format::{LONGEST_NAME, MOST_RESERVED};
 
 /// The name of a service.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(align(4))] // So that it is moved in words.
 pub struct Name(pub(crate) [u8; LONGEST_NAME]);
 
 impl Name {
-    #[cold]
     pub(crate) fn new(text: &[u8]) -> Self {
         Self(core::array::from_fn(|at| *text.get(at).unwrap_or(&0)))
     }

@@ -81,7 +81,6 @@ pub mod binding {
 
 /// What the role's words of two ends start as, from the sum of their boots and the offset of the entry
 /// that has the slots. It is odd, so it is no ticket, and far from any count of another channel or boot.
-#[inline(always)]
 pub fn first_count(boots: u32, offset: usize) -> u32 {
     const SPREAD: u32 = 0x9e37_79b9;
     boots.wrapping_mul(SPREAD).wrapping_add(offset as u32).wrapping_mul(SPREAD) << 1 | 1
@@ -142,7 +141,6 @@ bitflags::bitflags! {
     }
 }
 
-#[inline(always)]
 const fn in_16_bits(number: usize) -> u32 {
     if number < 0xffff { number as u32 } else { 0xffff }
 }
@@ -155,41 +153,34 @@ impl Shape {
     pub const ROLE_BITS: u32 = 15;
 
     /// A depth that does not fit becomes one that is refused.
-    #[inline(always)]
     pub const fn new(role: Role, flags: Flags, depth: usize) -> Self {
         Self((role as u32 | flags.bits() as u32) << 8 | in_16_bits(depth) << 16)
     }
 
     /// The same with another byte for the rank.
-    #[inline(always)]
     pub fn with_rank(self, byte: u8) -> Self {
         Self(self.0 & !0xff | u32::from(byte))
     }
 
     /// In a header one more than the only rank that it is for, or 0. In a binding, the binding's rank.
-    #[inline(always)]
     pub fn rank(self) -> u8 {
         self.0 as u8
     }
 
-    #[inline(always)]
     pub const fn role(self) -> u32 {
         self.0 >> 8 & Self::ROLE_BITS
     }
 
-    #[inline(always)]
     pub fn has(self, flag: Flags) -> bool {
         self.0 >> 8 & u32::from(flag.bits()) != 0
     }
 
     /// Whether it may be tied to a rank, given as one more than that. 0 stands for any.
-    #[inline(always)]
     pub fn admits(self, rank_plus_one: u8) -> bool {
         let only = self.rank();
         only == 0 || rank_plus_one == 0 || only == rank_plus_one
     }
 
-    #[inline(always)]
     pub const fn depth(self) -> usize {
         (self.0 >> 16) as usize
     }
@@ -201,30 +192,25 @@ pub struct Lengths(pub u32);
 
 impl Lengths {
     /// A length that does not fit becomes one that is refused.
-    #[inline(always)]
     pub const fn new(message: usize, reply: usize) -> Self {
         Self(in_16_bits(message) << 16 | in_16_bits(reply))
     }
 
     /// The same with a message that is no longer than that of `other`.
-    #[inline(always)]
     pub fn within(self, other: Self) -> Self {
         Self((self.message().min(other.message()) << 16 | self.reply()) as u32)
     }
 
-    #[inline(always)]
     pub const fn message(self) -> usize {
         (self.0 >> 16) as usize
     }
 
-    #[inline(always)]
     pub const fn reply(self) -> usize {
         self.0 as u16 as usize
     }
 }
 
 /// The room for a length and then so many bytes.
-#[inline(always)]
 pub const fn frame(longest: usize) -> usize {
     (longest + 7) & !3
 }

@@ -40,26 +40,27 @@ macro_rules! logger {
     };
 }
 
-/// What [`logger!`](crate::logger!) defines. It needs the crate `critical-section`.
-pub struct Logger(Mutex<RefCell<State>>);
+/// What [`logger!`](crate::logger!) defines. It needs the crate `critical-section`, and passes a frame on in
+/// parts of `PART` bytes.
+pub struct Logger<const PART: usize = 32>(Mutex<RefCell<State<PART>>>);
 
-struct State {
+struct State<const PART: usize> {
     encoder: defmt::Encoder,
-    output: Output,
+    output: Output<PART>,
     /// How the outermost frame's critical section ends, and how many frames are open. One that a value
     /// logs while it is being logged is left out.
     restore: RestoreState,
     depth: u8,
 }
 
-struct Output {
+struct Output<const PART: usize> {
     writer: Option<LogWriter>,
     /// The frames that came before there was a writer, which are counted as dropped.
     lost: u32,
-    part: Vec<u8, 32>,
+    part: Vec<u8, PART>,
 }
 
-impl Output {
+impl<const PART: usize> Output<PART> {
     fn push(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             if self.part.is_full() {
@@ -78,8 +79,8 @@ impl Output {
     }
 }
 
-// Each that enters or leaves a critical section is inline, so a program with no such logger needs none.
-impl Logger {
+// Being generic, this is compiled only for a program that has a logger. No other needs a critical section.
+impl<const PART: usize> Logger<PART> {
     #[doc(hidden)]
     #[allow(clippy::new_without_default, reason = "it is only ever a static")]
     pub const fn new() -> Self {
@@ -89,7 +90,6 @@ impl Logger {
     }
 
     /// Sends each frame to `writer` from now on. Those before are counted as dropped.
-    #[inline]
     pub fn start(&self, writer: LogWriter) {
         critical_section::with(|section| {
             self.with(section, |state| {
@@ -100,12 +100,11 @@ impl Logger {
     }
 
     /// It does nothing if the port logs while this is writing.
-    fn with(&self, section: CriticalSection<'_>, work: impl FnOnce(&mut State)) {
+    fn with(&self, section: CriticalSection<'_>, work: impl FnOnce(&mut State<PART>)) {
         self.0.borrow(section).try_borrow_mut().map(|mut state| work(&mut state)).ok();
     }
 
     #[doc(hidden)]
-    #[inline]
     pub fn acquire(&self) {
         // SAFETY: the section is left below, or by the `release` that goes with this call.
         let (restore, section) = unsafe { (critical_section::acquire(), CriticalSection::new()) };
@@ -127,7 +126,6 @@ impl Logger {
     ///
     /// The logger has been acquired.
     #[doc(hidden)]
-    #[inline]
     pub unsafe fn write(&self, bytes: &[u8]) {
         // SAFETY: the outermost frame holds a critical section.
         self.with(unsafe { CriticalSection::new() }, |state| {
@@ -141,7 +139,6 @@ impl Logger {
     ///
     /// The logger has been acquired.
     #[doc(hidden)]
-    #[inline]
     pub unsafe fn release(&self) {
         let mut restore = None;
         // SAFETY: the outermost frame holds a critical section.

@@ -63,7 +63,6 @@ pub trait Message: Sized {
     fn decode(bytes: &[u8]) -> Option<Self>;
 
     /// Its encoding, if it holds that as it is.
-    #[inline(always)]
     fn as_encoded(&self) -> Option<&[u8]> {
         None
     }
@@ -86,7 +85,6 @@ impl<T: Serialize + DeserializeOwned + Schema + MaxSize> Message for T {
 }
 
 /// The value whose encoding is all of `bytes`.
-#[inline(always)]
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     postcard::take_from_bytes(bytes)
         .ok()
@@ -103,7 +101,6 @@ struct Writer<'a> {
 impl Flavor for Writer<'_> {
     type Output = usize;
 
-    #[inline(always)]
     fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
         *self.bytes.get_mut(self.len).ok_or(postcard::Error::SerializeBufferFull)? = byte;
         self.len += 1;
@@ -130,7 +127,6 @@ impl Flavor for Writer<'_> {
         Ok(())
     }
 
-    #[inline(always)]
     fn finalize(self) -> postcard::Result<usize> {
         Ok(self.len)
     }
@@ -156,7 +152,6 @@ impl<T: Pod + Schema> Message for Plain<T> {
         Some(Self::LONGEST)
     }
 
-    #[inline(always)]
     fn decode(bytes: &[u8]) -> Option<Self> {
         if bytes.len() != Self::LONGEST {
             return None;
@@ -173,46 +168,35 @@ impl<T: Pod + Schema> Message for Plain<T> {
         Some(Self(pod_read_unaligned(short.unwrap_or(bytes))))
     }
 
-    #[inline(always)]
     fn as_encoded(&self) -> Option<&[u8]> {
         Some(bytes_of(&self.0))
     }
 }
 
-#[inline(always)]
 pub(crate) fn named<T: Message>(name: &str) -> Named<'_> {
     Named { name: name.as_bytes(), fingerprint: T::FINGERPRINT, longest: T::LONGEST }
 }
 
 /// Lends room for a `T`.
-#[inline(always)]
 pub(crate) fn with_room<T: Message, R>(work: impl FnOnce(&mut Room<'_>) -> R) -> R {
     Room::lend(T::LONGEST, work)
 }
 
 /// Lends the encoding of `message`.
-#[inline(always)]
 pub(crate) fn encoded<T: Message>(message: &T, work: impl FnOnce(Bytes<'_>) -> Outcome) -> Outcome {
-    with_room::<T, _>(
-        #[inline(always)]
-        |room| {
-            let bytes = match message.as_encoded().and_then(Bytes::in_place) {
-                Some(bytes) => bytes,
-                None => room.encode(|bytes| message.encode(bytes)).ok_or(Code::TOO_LONG)?,
-            };
-            work(bytes)
-        },
-    )
+    with_room::<T, _>(|room| {
+        let bytes = match message.as_encoded().and_then(Bytes::in_place) {
+            Some(bytes) => bytes,
+            None => room.encode(|bytes| message.encode(bytes)).ok_or(Code::TOO_LONG)?,
+        };
+        work(bytes)
+    })
 }
 
 /// The message that `take` leaves in its room.
-#[inline(always)]
 pub(crate) fn taken<T: Message>(take: impl FnOnce(&mut Room<'_>) -> Outcome) -> Result<T, Code> {
-    with_room::<T, _>(
-        #[inline(always)]
-        |room| {
-            let (bytes, peer) = room.fill(take)?;
-            T::decode(bytes).ok_or(Code::of(Error::Malformed { peer }))
-        },
-    )
+    with_room::<T, _>(|room| {
+        let (bytes, peer) = room.fill(take)?;
+        T::decode(bytes).ok_or(Code::of(Error::Malformed { peer }))
+    })
 }

@@ -80,7 +80,6 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     }
 
     /// The shape of an end that this node declares.
-    #[inline(always)]
     pub(crate) fn shape(self, role: Role, flags: Flags, depth: usize) -> Result<Shape, Code> {
         let only = match self.peer {
             None => 0,

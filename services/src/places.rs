@@ -19,12 +19,10 @@ impl WaitQueue {
     pub const FIRST: u32 = Self::PASSED << 3;
     pub const STARTED: u32 = Self::FIRST << 8;
 
-    #[inline(always)]
     pub fn places(self) -> u32 {
         self.0 % Self::PASSED
     }
 
-    #[inline(always)]
     pub fn len(self) -> u32 {
         self.places() / LENGTH
     }
@@ -53,26 +51,22 @@ impl WaitQueue {
         Self((self.0 - self.places() + len * LENGTH + marks).wrapping_add(gone * Self::FIRST))
     }
 
-    #[inline(always)]
     pub fn first(self) -> u8 {
         (self.0 / Self::FIRST) as u8
     }
 
     /// It changes when the first in the queue does, or has been polled after it was passed.
-    #[inline(always)]
     pub fn front(self) -> u16 {
         (self.0 % Self::STARTED / (Self::PASSED << 1)) as u16
     }
 
     /// The queue after a poll of its first task, if that had been passed.
-    #[inline(always)]
     pub fn polled(self) -> Option<Self> {
         let polls = self.0.wrapping_add(Self::PASSED) & Self::POLLS;
         (self.0 & Self::PASSED != 0).then_some(Self(self.0 & !(Self::POLLS | Self::PASSED) | polls))
     }
 
     /// Whether the future that was last started is the one in 32 that lets other tasks run first.
-    #[inline(always)]
     pub fn is_time_to_yield(self) -> bool {
         self.0 < Self::STARTED
     }

@@ -24,7 +24,6 @@ pub trait Checks {
     }
 
     /// The first try, unless other tasks go first.
-    #[inline(always)]
     fn start(&mut self, kernel: &dyn Wait, at: At) -> Outcome {
         kernel.may_start(at)?;
         self.act()
@@ -37,7 +36,6 @@ pub struct Apart<A>(pub A);
 impl<A: FnMut() -> Outcome> Checks for Apart<A> {
     const COMPETES: bool = false;
 
-    #[inline(always)]
     fn act(&mut self) -> Outcome {
         self.0()
     }
@@ -49,7 +47,6 @@ pub struct Queued<A, P>(pub A, pub P);
 impl<A: FnMut() -> Outcome, P: FnMut() -> Outcome> Checks for Queued<A, P> {
     const COMPETES: bool = true;
 
-    #[inline(always)]
     fn act(&mut self) -> Outcome {
         self.0()
     }
@@ -77,7 +74,6 @@ pub struct Turn<'a> {
 }
 
 impl<'a> Turn<'a> {
-    #[inline(always)]
     pub fn new(kernel: &'a dyn Wait, at: At) -> Self {
         Self { kernel, waiter: Waiter::new(at, Place::New), passed: 0, front: 0 }
     }
@@ -104,7 +100,6 @@ impl<'a> Turn<'a> {
 
     /// The same for one that takes many tries, and holds its end once it `has_begun`. It then waits for
     /// nobody, though it may have overtaken a task that is still ahead in the queue.
-    #[inline(always)]
     pub fn poll_until_begun<L: Checks>(
         &mut self,
         task: &Context<'_>,
@@ -119,14 +114,12 @@ impl<'a> Turn<'a> {
     }
 
     /// For a future that never waits: whether it is to let the other tasks run first.
-    #[inline(always)]
     pub fn yields(&mut self) -> bool {
         core::mem::replace(&mut self.waiter.place, Place::None) == Place::New
             && self.kernel.may_start(self.waiter.at).is_err()
     }
 
     #[cold]
-    #[inline(never)]
     fn poll_behind<L: Checks>(&mut self, task: &Context<'_>, looks: L) -> Outcome {
         let is_first = matches!(self.waiter.place, Place::None | Place::First);
         let Some(acts) = (if is_first { Some(true) } else { self.move_up(L::COMPETES) }) else {
@@ -179,12 +172,10 @@ impl<'a> Turn<'a> {
         (!is_new || !queue.is_time_to_yield()).then_some(acts)
     }
 
-    #[inline(always)]
     fn queue(&self) -> WaitQueue {
         WaitQueue(self.kernel.get(self.waiter.at, QUEUE))
     }
 
-    #[inline(always)]
     fn leave(&mut self) {
         if matches!(self.waiter.place, Place::First | Place::Behind | Place::Outside) {
             self.give_up_place();
@@ -193,7 +184,6 @@ impl<'a> Turn<'a> {
 
     /// Takes this task out of the queue, and if it has let them pass long enough, all those ahead of it.
     #[cold]
-    #[inline(never)]
     fn give_up_place(&mut self) {
         let (queue, overtakes) = (self.queue(), self.passed == MOST_PASSES);
         let place = match core::mem::replace(&mut self.waiter.place, Place::None) {
@@ -213,7 +203,6 @@ impl<'a> Turn<'a> {
 }
 
 impl Drop for Turn<'_> {
-    #[inline(always)]
     fn drop(&mut self) {
         // A task that gives up has overtaken nobody.
         self.passed = 0;

@@ -22,7 +22,6 @@ impl<'a> Bytes<'a> {
         Self { words: core::ptr::dangling(), len: 0, borrow: PhantomData };
 
     /// These bytes where they are, if they are whole aligned words.
-    #[inline(always)]
     pub(crate) fn in_place(bytes: &'a [u8]) -> Option<Self> {
         let (words, len) = (bytes.as_ptr().cast::<u32>(), bytes.len());
         (words.is_aligned() && len.is_multiple_of(4)).then_some(Self {
@@ -33,25 +32,21 @@ impl<'a> Bytes<'a> {
     }
 
     /// Lends any bytes, from the stack if need be, unless they are longer than any message.
-    #[inline(always)]
     pub fn lend(bytes: &[u8], work: impl FnOnce(Bytes<'_>) -> Outcome) -> Outcome {
         Room::lend(LONGEST_MESSAGE, |room| {
             work(Bytes::in_place(bytes).or_else(|| room.copy(bytes)).ok_or(Code::TOO_LONG)?)
         })
     }
 
-    #[inline(always)]
     pub(crate) fn len(self) -> usize {
         self.len
     }
 
-    #[inline(always)]
     pub(crate) fn words(self) -> *const u32 {
         self.words
     }
 
     /// Its first `len` bytes, rounded down to words if there are more, and the rest.
-    #[inline(always)]
     pub(crate) fn split(self, len: usize) -> (Self, Self) {
         let len = self.len.min(len & !3);
         let words = self.words.wrapping_add(len / 4);
@@ -73,7 +68,6 @@ impl Appender<'_> {
         Self { start: core::ptr::dangling_mut(), room: 0, len: 0, borrow: PhantomData };
 
     /// Adds as many of `bytes` as fit, and says how many that was.
-    #[inline]
     pub fn push(&mut self, bytes: &[u8]) -> usize {
         let (before, len) = (self.len, bytes.len().min(self.room - self.len));
         let (head, rest) = bytes[..len].split_at(len.min(before.wrapping_neg() % 4));
@@ -90,7 +84,6 @@ impl Appender<'_> {
     }
 
     /// Adds `byte`, and says whether it fits.
-    #[inline(always)]
     pub fn push_byte(&mut self, byte: u8) -> bool {
         let fits = self.len < self.room;
         if fits {
@@ -141,20 +134,17 @@ impl Room<'_> {
         work(&mut Room::new(words.as_mut_ptr().cast(), longest.min(size_of_val(words))))
     }
 
-    #[inline(always)]
     fn new(words: *mut u32, longest: usize) -> Self {
-        let (len, source) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let (len, source) = const { (MaybeUninit::uninit(), MaybeUninit::uninit()) };
         Self { words, longest, len, source, borrow: PhantomData }
     }
 
     /// Has it take no message of more than `longest` bytes.
-    #[inline(always)]
     pub fn shorten(&mut self, longest: usize) {
         self.longest = self.longest.min(longest);
     }
 
     /// A copy of `bytes`, if they fit.
-    #[inline(never)]
     fn copy(&mut self, bytes: &[u8]) -> Option<Bytes<'_>> {
         self.shorten(bytes.len());
         self.encode(|into| {
@@ -164,7 +154,6 @@ impl Room<'_> {
     }
 
     /// The message that `encode` writes at the start of these bytes, and whose length it gives.
-    #[inline(always)]
     pub(crate) fn encode(
         &mut self,
         encode: impl FnOnce(&mut [u8]) -> Option<usize>,
@@ -174,7 +163,6 @@ impl Room<'_> {
     }
 
     /// These bytes, zeroed.
-    #[inline(always)]
     pub(crate) fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: they are this room's words, and are initialised before they are borrowed.
         unsafe {
@@ -205,7 +193,6 @@ impl Room<'_> {
     }
 
     /// Notes that a message of `len` bytes is about to be copied here, and says whether it fits.
-    #[inline(always)]
     pub(crate) fn expect(&mut self, len: usize, source: Rank) -> bool {
         let fits = len <= self.longest;
         if fits {
@@ -219,14 +206,12 @@ impl Room<'_> {
     /// # Safety
     ///
     /// It expects one.
-    #[inline(always)]
     pub(crate) unsafe fn words(&mut self) -> (*mut u32, usize) {
         // SAFETY: to expect a message sets the length.
         (self.words, unsafe { self.len.assume_init() })
     }
 
     /// The message that `take` leaves here, and its source. The compiler then knows where that is.
-    #[inline(always)]
     pub(crate) fn fill(
         &mut self,
         take: impl FnOnce(&mut Room<'_>) -> Outcome,
@@ -247,7 +232,6 @@ impl Room<'_> {
     /// # Safety
     ///
     /// The last take into this room has succeeded.
-    #[inline(always)]
     pub unsafe fn message(&self) -> (&[u8], Rank) {
         // SAFETY: that take has written so many bytes.
         unsafe {
@@ -260,7 +244,6 @@ impl Room<'_> {
 }
 
 /// Copies `from` to `into` if they are as long as each other, with no `memcpy` to link.
-#[inline(always)]
 pub(crate) fn copy_slice(from: &[u8], into: &mut [u8]) {
     if from.len() == into.len() {
         // SAFETY: both slices have so many bytes, and one is borrowed mutably.

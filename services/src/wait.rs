@@ -49,20 +49,17 @@ pub struct Waiter {
 }
 
 impl Waiter {
-    #[inline(always)]
     pub fn new(at: At, place: Place) -> Self {
         Self { at, place, number: 0, is_listening: false }
     }
 
     /// One that waits in no queue.
-    #[inline(always)]
     pub fn apart() -> Self {
         Self::new(At::NOWHERE, Place::None)
     }
 
     /// One poll of a future that repeats a check until it has a lasting result, and has had one check.
     /// It [`is_pending`] if the result does not last.
-    #[inline(always)]
     pub fn poll(
         &mut self,
         kernel: &dyn Wait,
@@ -90,7 +87,6 @@ impl Waiter {
     }
 
     /// It names the future to a port that traces.
-    #[inline(always)]
     fn address(&self) -> usize {
         core::ptr::from_ref(self).addr()
     }
@@ -116,18 +112,15 @@ pub trait Wait {
 }
 
 impl dyn Wait + '_ {
-    #[inline(always)]
     pub(crate) fn get(&self, at: At, offset: usize) -> u32 {
         self.add(at, offset, 0)
     }
 
     /// It gives what the word was, as does [`swap`](Self::swap).
-    #[inline(always)]
     pub(crate) fn add(&self, at: At, offset: usize, more: u32) -> u32 {
         self.change(at, offset, u32::MAX, more)
     }
 
-    #[inline(always)]
     pub(crate) fn swap(&self, at: At, offset: usize, word: u32) -> u32 {
         self.change(at, offset, 0, word)
     }
@@ -140,12 +133,10 @@ impl dyn Wait + '_ {
 }
 
 /// Whether a check's result ends a wait. Without fresh links, even a lasting error may be stale.
-#[inline(always)]
 fn lasts(found: Outcome, is_fresh: bool) -> bool {
     Code::bits(found) & u32::from(if is_fresh { TRANSIENT } else { MAY_PASS }) == 0
 }
 
-#[inline(always)]
 pub fn is_pending(found: Outcome) -> bool {
     !lasts(found, true)
 }
@@ -158,37 +149,24 @@ pub fn repeat<C: Config, H: Interrupts>(
     mut check: impl FnMut() -> Outcome,
 ) -> Outcome {
     let mut found = Ok(());
-    let is_ready = kernel.annex().wait(
-        deadline,
-        #[inline(always)]
-        |is_fresh| {
-            found = check();
-            lasts(found, is_fresh)
-        },
-    );
+    let is_ready = kernel.annex().wait(deadline, |is_fresh| {
+        found = check();
+        lasts(found, is_fresh)
+    });
     if is_ready || found == Err(Code::ABSENT) { found } else { Err(Code::of(Error::TimedOut)) }
 }
 
 impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
     fn wait(&self, deadline: &Deadline, check: &mut dyn Check) -> Outcome {
-        repeat(
-            self,
-            deadline,
-            #[inline(always)]
-            || check.check(),
-        )
+        repeat(self, deadline, || check.check())
     }
 
     fn check_again(&self, waiter: &mut Waiter, check: &mut dyn Check) -> Outcome {
         let mut found = Ok(());
-        let is_ready = self.annex().check_again(
-            waiter.address(),
-            #[inline(always)]
-            || {
-                found = check.check();
-                lasts(found, false)
-            },
-        );
+        let is_ready = self.annex().check_again(waiter.address(), || {
+            found = check.check();
+            lasts(found, false)
+        });
         if is_ready && waiter.place == Place::First {
             let entry = Own::new(self.hal(), waiter.at);
             let queue = WaitQueue(entry.get(QUEUE));
@@ -212,15 +190,10 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
             entry.keep(QUEUE, queue.0);
         }
         waiter.is_listening = true;
-        self.annex().listen(
-            task,
-            waiter.address(),
-            #[inline(always)]
-            || {
-                found = check.check();
-                lasts(found, true)
-            },
-        );
+        self.annex().listen(task, waiter.address(), || {
+            found = check.check();
+            lasts(found, true)
+        });
         found
     }
 
@@ -231,17 +204,14 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
 
     fn change(&self, at: At, offset: usize, kept: u32, more: u32) -> u32 {
         let entry = Own::new(self.hal(), at);
-        self.hal().masked(
-            #[inline(always)]
-            || {
-                let old = entry.get(offset);
-                let new = (old & kept).wrapping_add(more);
-                if new != old {
-                    entry.keep(offset, new);
-                }
-                old
-            },
-        )
+        self.hal().masked(|| {
+            let old = entry.get(offset);
+            let new = (old & kept).wrapping_add(more);
+            if new != old {
+                entry.keep(offset, new);
+            }
+            old
+        })
     }
 
     fn may_start(&self, at: At) -> Outcome {
@@ -254,7 +224,6 @@ impl<C: Config, H: Interrupts> Wait for Kernel<C, H> {
 }
 
 /// Runs a check that does not wait. No wait has kept the links fresh, so a failure may be stale.
-#[inline(always)]
 pub fn once(kernel: &dyn Wait, at: At, mut check: impl FnMut() -> Outcome) -> Outcome {
     match check() {
         Ok(()) => Ok(()),
@@ -263,7 +232,6 @@ pub fn once(kernel: &dyn Wait, at: At, mut check: impl FnMut() -> Outcome) -> Ou
 }
 
 /// The rest of that, after a check that has failed with `code`.
-#[inline(never)]
 pub fn try_again(kernel: &dyn Wait, at: At, code: Code, check: &mut dyn Check) -> Outcome {
     let mut found = if code.may_pass() && kernel.refresh(at) { check.check() } else { Err(code) };
     // Each such result passes over one rank.
@@ -277,7 +245,6 @@ pub fn try_again(kernel: &dyn Wait, at: At, code: Code, check: &mut dyn Check) -
 }
 
 /// Repeats a check until it has a lasting result.
-#[inline(always)]
 pub fn block(
     kernel: &dyn Wait,
     deadline: &Deadline,
@@ -290,7 +257,6 @@ pub fn block(
 }
 
 /// The same with a deadline, and one check without.
-#[inline(always)]
 pub fn check_until(kernel: &dyn Wait, until: Option<&Deadline>, check: &mut dyn Check) -> Outcome {
     match (check.check(), until) {
         (Err(code), Some(deadline)) if code.may_pass() => kernel.wait(deadline, check),
@@ -311,13 +277,11 @@ pub fn until(
 }
 
 /// What one poll has come to.
-#[inline(always)]
 pub fn polled<T>(found: Result<T, Code>) -> Poll<Result<T, Error>> {
     polled_as(found)
 }
 
 /// The same with either kind of error. A future that keeps one across an `await` keeps the small one.
-#[inline(always)]
 pub fn polled_as<T, E: From<Code>>(found: Result<T, Code>) -> Poll<Result<T, E>> {
     match found {
         Ok(found) => Poll::Ready(Ok(found)),

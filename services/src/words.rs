@@ -33,7 +33,6 @@ impl At {
     pub const NOWHERE: Self = Self(0);
 
     /// How far it is after `start`.
-    #[inline(always)]
     pub fn after(self, start: usize) -> usize {
         self.0 - start
     }
@@ -41,41 +40,34 @@ impl At {
 
 impl<'a, H: Interrupts> Own<'a, H> {
     /// The start of the annex, unless it is too short for the words that come before the entries.
-    #[inline(always)]
     pub fn annex<C: Config>(annex: Annex<'a, C, H>) -> Option<Self> {
         (C::ANNEX >= ENTRIES).then(|| Self { hal: annex.kernel().hal(), address: annex.address() })
     }
 
-    #[inline(always)]
     pub fn new(hal: &'a H, at: At) -> Self {
         Self { hal, address: at.0 }
     }
 
-    #[inline(always)]
     pub fn place(self) -> At {
         At(self.address)
     }
 
-    #[inline(always)]
     pub fn at(self, offset: usize) -> Self {
         Self { address: self.address + offset, ..self }
     }
 
-    #[inline(always)]
     pub fn get(self, offset: usize) -> u32 {
         // SAFETY: it is a word of the annex. Only this core writes it, so no cache is stale.
         unsafe { self.hal.load(self.address + offset) }
     }
 
     /// Stores a word that no peer reads, and which may therefore stay in the cache.
-    #[inline(always)]
     pub fn keep(self, offset: usize, word: u32) {
         // SAFETY: it is a word of the annex.
         unsafe { self.hal.store(self.address + offset, word) };
     }
 
     /// The same, unless it is so already. A check that finds nothing new writes nothing.
-    #[inline(always)]
     pub fn update(self, offset: usize, word: u32) {
         if self.get(offset) != word {
             self.keep(offset, word);
@@ -83,14 +75,12 @@ impl<'a, H: Interrupts> Own<'a, H> {
     }
 
     /// Stores a word for peers. It lands by the next release fence.
-    #[inline(always)]
     pub fn set(self, offset: usize, word: u32) {
         self.keep(offset, word);
         self.hal.clean(self.address + offset, 4);
     }
 
     /// [Sets](Self::set) each word from here up to `end`, and at least one.
-    #[inline(always)]
     pub fn fill(mut self, end: At, word: u32) {
         loop {
             self.set(0, word);
@@ -102,21 +92,19 @@ impl<'a, H: Interrupts> Own<'a, H> {
     }
 
     /// Has what was kept in its first `len` bytes land by the next release fence.
-    #[inline(always)]
     pub fn clean(self, len: usize) {
         self.hal.clean(self.address, len);
     }
 
     /// Stores a word that vouches for the accesses before it.
-    #[inline(always)]
     pub fn publish(self, offset: usize, word: u32) {
         self.hal.fence(Fence::Release);
         self.set(offset, word);
     }
 
     #[inline(always)]
-    pub fn write(self, offset: usize, bytes: Bytes<'_>) {
-        let (to, len) = (self.address + offset, bytes.len());
+    pub fn write(self, bytes: Bytes<'_>) {
+        let (to, len) = (self.address, bytes.len());
         // SAFETY: the words go to a slot of the annex, and each caller has checked that they fit it.
         unsafe { self.hal.write_words(to, bytes.words(), len) };
         self.hal.clean(to, len);
@@ -126,11 +114,10 @@ impl<'a, H: Interrupts> Own<'a, H> {
         }
     }
 
-    /// Writes the length of `bytes`, and then them.
-    #[inline(always)]
-    pub fn write_frame(self, bytes: Bytes<'_>) {
-        self.set(0, bytes.len() as u32);
-        self.write(4, bytes);
+    /// Writes the length of a frame, and gives the place of its bytes.
+    pub fn begin_frame(self, len: usize) -> Self {
+        self.set(0, len as u32);
+        self.at(4)
     }
 }
 
@@ -155,72 +142,58 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
     /// # Safety
     ///
     /// Whatever is read from the aligned `address` on lies in the peer's annex.
-    #[inline(always)]
     pub unsafe fn new(peer: PeerAnnex<'a, C, H>, address: usize) -> Self {
         Self { peer, address }
     }
 
     /// The words before the entries, if the peer has them.
-    #[inline(always)]
     pub fn start(peer: PeerAnnex<'a, C, H>) -> Option<Self> {
         (peer.room().ok()? >= ENTRIES).then(|| Self { peer, address: peer.address() })
     }
 
-    #[inline(always)]
     pub fn at(self, offset: usize) -> Self {
         Self { address: self.address + offset, ..self }
     }
 
     /// Whether its address has these low bits.
-    #[inline(always)]
     pub fn is_at(self, low_bits: u32) -> bool {
         self.address as u32 == low_bits
     }
 
     /// The place so many bytes earlier in the same entry.
-    #[inline(always)]
     pub fn before(self, bytes: usize) -> Self {
         Self { address: self.address - bytes, ..self }
     }
 
     /// Reads a word ahead of all later accesses.
-    #[inline(always)]
     pub fn get(self, offset: usize) -> Result<u32, Unread> {
         // SAFETY: it is a word of a checked entry.
         unsafe { self.peer.word(self.address + offset) }
     }
 
     /// Reads a word with no order.
-    #[inline(always)]
     pub fn glance(self, offset: usize) -> Result<u32, Unread> {
         // SAFETY: it is a word of a checked entry.
         unsafe { self.peer.unordered_word(self.address + offset) }
     }
 
-    /// Has `room` expect the `len` bytes of the frame that starts here, and says whether they fit both
-    /// that and the `longest` that the frame can hold.
+    /// Copies the `len` bytes of the frame that starts here, and says so, if they fit both `room` and the
+    /// `longest` that the frame can hold.
     #[inline(always)]
-    pub fn open_frame(self, len: u32, longest: usize, room: &mut Room<'_>) -> bool {
-        len as usize <= longest && room.expect(len as usize, self.peer.rank())
-    }
-
-    /// Copies the bytes of that frame.
-    ///
-    /// # Safety
-    ///
-    /// It has just been opened with this room.
-    #[inline(always)]
-    pub unsafe fn copy_frame(self, room: &mut Room<'_>) -> Result<(), Unread> {
-        // SAFETY: the room expects so many bytes, which lie in the slot of a checked entry.
-        unsafe {
-            let (into, len) = room.words();
-            self.peer.read(self.address + 4, into, len)
+    pub fn read_frame(self, len: u32, longest: usize, room: &mut Room<'_>) -> Result<bool, Unread> {
+        let fits = len as usize <= longest && room.expect(len as usize, self.peer.rank());
+        if fits {
+            // SAFETY: the room expects so many bytes, which lie in the slot of a checked entry.
+            unsafe {
+                let (into, len) = room.words();
+                self.peer.read(self.address + 4, into, len)?;
+            }
         }
+        Ok(fits)
     }
 
     /// Copies `len` bytes from `position` of the `ring` at that offset, and says whether they fit both that
     /// and `room`. The ring lies in the entry and has `size` bytes, which are one or more words.
-    #[inline(always)]
     pub fn read_ring(
         self,
         (ring, size): (usize, usize),
@@ -241,13 +214,5 @@ impl<'a, C: Config, H: Interrupts> Theirs<'a, C, H> {
             }
         }
         Ok(fits)
-    }
-
-    /// [`open_frame`](Self::open_frame) and [`copy_frame`](Self::copy_frame).
-    #[inline(always)]
-    pub fn read_frame(self, len: u32, longest: usize, room: &mut Room<'_>) -> Result<bool, Unread> {
-        // SAFETY: it is copied only if it has been opened.
-        Ok(self.open_frame(len, longest, room)
-            && unsafe { self.copy_frame(room) }.map(|()| true)?)
     }
 }

@@ -50,7 +50,6 @@ impl<C: Config, H: Interrupts> RingHandler for Greeter<C, H> {
 
 impl<C: Config, H: Interrupts> Kernel<C, H> {
     /// This rank's annex.
-    #[inline(always)]
     pub fn annex(&self) -> Annex<'_, C, H> {
         Annex(self)
     }
@@ -66,43 +65,36 @@ impl<C: Config, H: Interrupts> Copy for Annex<'_, C, H> {}
 
 impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     /// The kernel whose annex it is.
-    #[inline(always)]
     pub fn kernel(self) -> &'a Kernel<C, H> {
         self.0
     }
 
     /// Where this rank's is.
-    #[inline(always)]
     pub fn address(self) -> usize {
         self.own().address()
     }
 
-    #[inline(always)]
     fn window(self) -> usize {
         self.own().window()
     }
 
     /// Where the [`FRAMES`](Config::FRAMES) of this rank start. They end with the window's last line.
-    #[inline(always)]
     pub fn frames(self) -> usize {
         let window = self.0.hal().window(self.0.hal().rank());
         window.base + (window.len & !(C::LINE - 1)) - C::FRAMES.next_multiple_of(C::LINE)
     }
 
     /// Tells a port that traces.
-    #[inline(always)]
     pub fn trace(self, event: impl FnOnce() -> Event) {
         self.0.per_core().trace(event);
     }
 
     /// Changes whenever a link has, or news has been heard. It is even.
-    #[inline(always)]
     pub fn epoch(self) -> u32 {
         self.0.per_core().standings().epoch()
     }
 
     /// What this rank last [told](Self::tell) its peers, or 0.
-    #[inline(always)]
     pub fn news(self) -> u32 {
         // SAFETY: it is a word of this rank's header. Only this core writes it, so no cache is stale.
         unsafe { self.0.hal().load(self.window() + header::NEWS) }
@@ -119,8 +111,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     /// ```compile_fail,E0133
     /// moc_host::run_threads(1, |world| world.kernel().annex().tell(0, 4));
     /// ```
-    #[cold]
-    #[inline(never)]
     pub unsafe fn tell(self, more: u32, flags: u32) {
         let (hal, word) = (self.0.hal(), self.window() + header::NEWS);
         hal.fence(Fence::Release);
@@ -146,7 +136,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     /// ```compile_fail,E0133
     /// moc_host::run_threads(1, |world| world.kernel().annex().grow(4));
     /// ```
-    #[inline(always)]
     pub unsafe fn grow(self, bytes: u32) {
         // SAFETY: the caller answers for the new count.
         unsafe { self.tell(bytes, 0) };
@@ -156,7 +145,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     }
 
     /// Says that this rank has declared what it offers.
-    #[inline(always)]
     pub fn announce(self) {
         if !self.0.per_core().is_announced.get() {
             // SAFETY: that flag is no part of the count.
@@ -165,14 +153,12 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     }
 
     /// Every rank, this one included.
-    #[inline(always)]
     pub fn peers(self) -> impl DoubleEndedIterator<Item = PeerAnnex<'a, C, H>> {
         // SAFETY: each is one of the ranks.
         (0..self.0.hal().ranks()).map(move |index| unsafe { self.peer(index) })
     }
 
     /// This rank, as its peers see it.
-    #[inline(always)]
     pub fn own(self) -> PeerAnnex<'a, C, H> {
         // SAFETY: the port was admitted, so its rank is one of its ranks.
         unsafe { self.peer(self.0.hal().rank()) }
@@ -183,7 +169,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     /// # Safety
     ///
     /// It is one of the ranks.
-    #[inline(always)]
     pub unsafe fn peer(self, index: usize) -> PeerAnnex<'a, C, H> {
         // SAFETY: there are no more ranks than the configuration has room for.
         PeerAnnex::new(self.0, unsafe { Peer::<C>::checked(index).unwrap_unchecked() })
@@ -191,7 +176,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
 
     /// Sees to each link that is not as it was, and hears each peer's news. It says whether all
     /// could be read.
-    #[inline(never)]
     pub fn refresh(self) -> bool {
         let (hal, mut restless) = (self.0.hal(), 0);
         // A pair needs no loop. This rank's link to itself stays up, and it hears its news as it tells it.
@@ -208,14 +192,12 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
     }
 
     #[cold]
-    #[inline(never)]
     fn attend(self, ranks: u32) -> bool {
         let peers = self.peers().filter(|peer| ranks >> peer.rank().index() & 1 != 0);
         peers.fold(true, |is_fresh, peer| peer.attend() & is_fresh)
     }
 
     /// Has the doorbell's interrupt answer each peer that starts, from now on.
-    #[inline(always)]
     pub fn answer_at_each_ring(self)
     where
         'a: 'static,
@@ -230,7 +212,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
         if self.0.is_hooked_up() { self.give_turn(pass) } else { Progress::empty() }
     }
 
-    #[inline(never)]
     fn give_turn(self, pass: Pass) -> Progress {
         let epoch = self.epoch();
         let progress = self.0.with_links(|engine| engine.give_turn(pass));
@@ -251,15 +232,12 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
         self.0.wait_with(
             deadline,
             None,
-            #[inline(always)]
             |pass| self.pass(pass),
-            #[inline(always)]
             |moment| Check::new(is_ready(moment == Moment::Served), false),
         )
     }
 
     /// The start of a poll of the `future` at that address, which has [`listen`](Self::listen)ed.
-    #[inline(always)]
     pub fn check_again(self, future: usize, is_ready: impl FnOnce() -> bool) -> bool {
         self.0.trace(Event::Polling { future });
         is_ready() && self.0.returns(true)
@@ -267,7 +245,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
 
     /// The rest of a poll whose first check has failed. It announces, has any ring wake the task,
     /// refreshes the links, and says whether a last check `is_ready`.
-    #[inline(always)]
     pub fn listen(
         self,
         task: &Context<'_>,
@@ -278,7 +255,6 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
         self.0.listen(
             task,
             future,
-            #[inline(always)]
             || {
                 if self.pass(Pass::Audit) == Progress::MORE {
                     self.0.trace(Event::Polling { future });
@@ -286,13 +262,11 @@ impl<'a, C: Config, H: Interrupts> Annex<'a, C, H> {
                 }
                 Progress::empty()
             },
-            #[inline(always)]
             |_| Check::new(is_ready(), false),
         )
     }
 
     /// Where in any peer's window this rank has its receipt of that number. Numbers share the words.
-    #[inline(always)]
     pub fn receipt_place(self, number: usize) -> u32 {
         let hal = self.0.hal();
         (wire::lane_offset::<C>(hal.ranks(), hal.rank()) + Layout::<C>::receipt(number).offset())

@@ -37,66 +37,55 @@ impl<C: Config, H: Interrupts> Clone for PeerAnnex<'_, C, H> {
 impl<C: Config, H: Interrupts> Copy for PeerAnnex<'_, C, H> {}
 
 impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
-    #[inline(always)]
     pub(super) fn new(kernel: &'a Kernel<C, H>, peer: Peer<C>) -> Self {
         Self { kernel, peer, window: kernel.hal().window(peer.index()).base }
     }
 
-    #[inline(always)]
     pub(super) fn standings(self) -> &'a Standings<C> {
         self.kernel.per_core().standings()
     }
 
     /// The kernel that reads it.
-    #[inline(always)]
     pub fn kernel(self) -> &'a Kernel<C, H> {
         self.kernel
     }
 
     /// The peer.
-    #[inline(always)]
     pub fn rank(self) -> Rank {
         Rank::of(self.peer)
     }
 
     /// The boot with which the link is up, or was when this rank declared it failed, or else 0.
-    #[inline(always)]
     pub fn boot(self) -> u32 {
         self.standings().boot(self.peer)
     }
 
     /// The boot with which the link is up.
-    #[inline(always)]
     pub fn live_boot(self) -> Option<u32> {
         Some(self.boot()).filter(|&boot| boot != 0 && self.standings().fault(self.peer).is_none())
     }
 
     /// Why the link is down, if it is. A restart that needs no acknowledging is no fault.
-    #[inline(always)]
     pub fn fault(self) -> Option<Fault> {
         self.standings().fault(self.peer).filter(|&fault| !C::RELINKS || fault != Fault::Restarted)
     }
 
     /// Whether a boot has shown, and has yet to answer this rank's greeting.
-    #[inline(always)]
     pub fn is_greeted(self) -> bool {
         self.standings().is_greeted(self.peer)
     }
 
     /// The news that was last heard from its [`boot`](Self::boot).
-    #[inline(always)]
     pub fn news(self) -> u32 {
         self.standings().news(self.peer)
     }
 
     /// Where its annex is.
-    #[inline(always)]
     pub fn address(self) -> usize {
         self.window + wire::annex_offset::<C>(self.kernel.hal().ranks())
     }
 
     /// Where its window is.
-    #[inline(always)]
     pub fn window(self) -> usize {
         self.window
     }
@@ -106,13 +95,11 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     /// # Safety
     ///
     /// They are those of [`window`](Self::window).
-    #[inline(always)]
     pub unsafe fn with_window(self, low_bits: u32) -> Self {
         Self { window: self.widen(low_bits), ..self }
     }
 
     /// The address in its window that has these low bits. A word is thus enough to keep one.
-    #[inline(always)]
     pub fn widen(self, low_bits: u32) -> usize {
         self.window.wrapping_add(low_bits.wrapping_sub(self.window as u32) as usize)
     }
@@ -122,7 +109,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     /// # Safety
     ///
     /// `place` is a [`receipt_place`](super::Annex::receipt_place).
-    #[inline(always)]
     pub unsafe fn leave_receipt(self, place: u32, word: u32) {
         // SAFETY: the word lies in this rank's lane, and the engine's control channel is free in turn.
         let put = || unsafe { self.bus().put_word(self.window + place as usize, word) };
@@ -135,13 +121,11 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 
     /// The receipts that any of its boots has left, or noise.
-    #[inline(always)]
     pub fn receipts(self) -> impl Iterator<Item = u32> {
         (0..Layout::<C>::RECEIPTS).map(move |number| self.lane_word(Layout::receipt(number)))
     }
 
     /// A word of its lane in this rank's window.
-    #[inline(always)]
     fn lane_word(self, word: Word<C>) -> u32 {
         let hal = self.kernel.hal();
         let lane =
@@ -154,7 +138,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 
     /// The bytes of its annex that lie in its window. A peer may have none.
-    #[inline(always)]
     pub fn room(self) -> Result<usize, Unread> {
         let window = self.kernel.hal().window(self.peer.index()).len;
         // Every window was admitted, and so reaches past the lanes.
@@ -178,7 +161,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 
     /// Whether this core's CPU reaches its window.
-    #[inline(always)]
     pub fn is_in_reach(self) -> bool {
         self.bus().by_cpu()
     }
@@ -206,7 +188,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     /// # Safety
     ///
     /// It is an aligned word of the peer's header, or of its annex's [`room`](Self::room).
-    #[inline(always)]
     pub unsafe fn word(self, from: usize) -> Result<u32, Unread> {
         // SAFETY: it is an aligned word of the peer's header or annex.
         let word = unsafe { self.unordered_word(from) }?;
@@ -219,7 +200,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     /// # Safety
     ///
     /// As for that.
-    #[inline(always)]
     pub unsafe fn unordered_word(self, from: usize) -> Result<u32, Unread> {
         let (hal, mut word) = (self.kernel.hal(), 0u32);
         // SAFETY: the word lies in a window, which is only ever cached clean.
@@ -260,7 +240,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 
     /// Fails unless all that was read so far was written by `boot`, and before it cut this rank off.
-    #[inline(always)]
     pub fn confirm(self, boot: u32) -> Result<(), Unread> {
         // SAFETY: every window holds a header, with an echo for each rank.
         let echo = unsafe { self.word(self.window + self.echo()) }?;
@@ -270,13 +249,11 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 
     /// Where its header echoes this rank.
-    #[inline(always)]
     fn echo(self) -> usize {
         header::ECHOES + 4 * self.kernel.hal().rank()
     }
 
     /// Cuts `boot` off for what its annex holds, unless a restart explains that.
-    #[inline(always)]
     pub fn blame(self, boot: u32) -> Unread {
         blame(self.kernel, self.peer, boot)
     }
@@ -293,7 +270,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
 
     /// The same question for the doorbell's interrupt. Rings may come faster than DMA transfers end, so
     /// this makes none, and sees only a greeting from a peer that needs one.
-    #[inline(always)]
     pub(super) fn may_have_changed(self) -> bool {
         let (boot, hello) = (self.boot(), self.lane_word(Layout::HELLO));
         let is_new = |engine: &mut Engine<C, H>| engine.link(self.peer).incarnation() != hello;
@@ -301,7 +277,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
             || hello != 0 && hello != boot && self.in_turn(is_new) != Ok(false)
     }
 
-    #[inline(always)]
     pub(super) fn attend(self) -> bool {
         let is_kept = self.in_turn(|engine| engine.keep_link(self.peer)).is_ok();
         let heard = self.kernel.hal().masked(|| {
@@ -316,18 +291,15 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 
     /// Runs `work` on the links, for a caller that may have interrupted them.
-    #[inline(always)]
     fn in_turn<R>(self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> Result<R, Unread> {
         self.kernel.hal().masked(|| self.kernel.try_enter_links(work)).ok_or(Unread::Busy)
     }
 
-    #[inline(always)]
     fn bus(self) -> Bus<'a, H> {
         Bus::to_window(self.kernel.hal(), self.peer.index())
     }
 
     /// Only this file calls it, with the header's own offsets.
-    #[inline(always)]
     fn header_word(self, offset: usize) -> Result<u32, Unread> {
         // SAFETY: every window holds a header, with an echo for each rank.
         unsafe { self.unordered_word(self.window + offset) }
@@ -336,7 +308,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     /// # Safety
     ///
     /// The bytes lie in the peer's window, and `into` is valid for writes.
-    #[inline(never)]
     unsafe fn read_by_dma(self, from: usize, into: *mut u8, len: usize) -> Result<(), Unread> {
         let fetched = self.in_turn(|engine| {
             // SAFETY: both ends are valid, and the engine's control channel is free.
@@ -347,8 +318,6 @@ impl<'a, C: Config, H: Interrupts> PeerAnnex<'a, C, H> {
     }
 }
 
-#[cold]
-#[inline(never)]
 fn blame<C: Config, H: Interrupts>(kernel: &Kernel<C, H>, peer: Peer<C>, boot: u32) -> Unread {
     let cut = PeerAnnex::new(kernel, peer).in_turn(|engine| {
         let link = engine.link_mut(peer);

@@ -63,7 +63,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         result
     }
 
-    #[inline(always)]
     async fn split_by(
         &self,
         colour: Option<u32>,

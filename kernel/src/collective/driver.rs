@@ -33,7 +33,6 @@ impl ToSend {
     /// # Safety
     ///
     /// The buffer is as the type says, for the exchange that this is given to.
-    #[inline(always)]
     pub(super) unsafe fn new(half: Half) -> Self {
         Self(half)
     }
@@ -43,7 +42,6 @@ impl ToFill {
     /// # Safety
     ///
     /// The buffer is as the type says, for the exchange that this is given to.
-    #[inline(always)]
     pub(super) unsafe fn new(half: Half) -> Self {
         Self(half)
     }
@@ -91,7 +89,6 @@ struct Exchange<'a, C: Config, H: Hal + 'static, D> {
 }
 
 impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
-    #[inline(always)]
     fn new(run: &'a Run<'a, C, H, D>) -> Self {
         Self { run, sending: None, receiving: None, expected: 0, parting: Cell::new(None) }
     }
@@ -131,7 +128,6 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     }
 
     /// Moves both halves along. It is ready once they have ended, one has failed, or the rest cannot end.
-    #[inline(always)]
     fn check(&self, moment: Moment) -> Check {
         let sent = self.sending.as_ref().map_or(Check::Ready, |half| half.check(moment));
         let received =
@@ -145,7 +141,6 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
 
     /// Whether it has a [`failure`](Self::failure). The usual wait is for a receive alone, and the pass
     /// has taken in all from its source.
-    #[inline(never)]
     fn has_failed(&self) -> bool {
         let history = self.run.round.comm.history();
         let is_usual = match (&self.sending, &self.receiving, self.run.witness.get()) {
@@ -159,7 +154,6 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     }
 
     /// Why an exchange of which a half is unfinished cannot succeed, if it cannot.
-    #[inline(never)]
     fn failure(&self) -> Option<Error> {
         let (sending, receive) =
             (self.sending.as_ref(), self.receiving.as_ref().map(Receiving::op));
@@ -188,7 +182,6 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
     }
 
     /// How it has ended. Dropping it then gives up what has not.
-    #[inline(always)]
     fn result(&self) -> Result<(), Error> {
         let receive = self.receiving.as_ref().map(Receiving::op);
         let result = if self.sending.as_ref().is_none_or(Sending::is_ready)
@@ -209,7 +202,6 @@ impl<'a, C: Config, H: Hal, D: Driver> Exchange<'a, C, H, D> {
 }
 
 /// What the failure of one of its messages means for a collective.
-#[inline(always)]
 fn for_collective(error: Error) -> Error {
     match error {
         Error::Truncated => Error::Counts,
@@ -223,7 +215,6 @@ fn for_collective(error: Error) -> Error {
 pub(super) struct Inflow<'a, C: Config, H: Hal + 'static, D>(Exchange<'a, C, H, D>);
 
 impl<'a, C: Config, H: Hal, D: Driver> Inflow<'a, C, H, D> {
-    #[inline(always)]
     pub fn new(run: &'a Run<'a, C, H, D>) -> Self {
         Self(Exchange::new(run))
     }
@@ -292,7 +283,6 @@ impl Driver for Deadline {
     const MODE: Mode = Mode::Standard;
     const TARGET: Target = Target::Borrowed;
 
-    #[inline]
     async fn wait<C: Config, H: Hal>(
         self,
         kernel: &Kernel<C, H>,
@@ -301,7 +291,6 @@ impl Driver for Deadline {
         kernel.wait_until(self, None, &mut || check(Moment::Served) == Check::Ready);
     }
 
-    #[inline(always)]
     fn exchange<C: Config, H: Hal>(
         run: &Run<'_, C, H, Self>,
         send: ToSend,
@@ -312,14 +301,11 @@ impl Driver for Deadline {
     }
 }
 
-#[inline(never)]
 fn exchange_now<C: Config, H: Hal>(
     run: &Run<'_, C, H, Deadline>,
     send: ToSend,
     receive: ToFill,
 ) -> Result<(), Error> {
-    #[cold]
-    #[inline(never)]
     fn link<C: Config, H: Hal>(run: &Run<'_, C, H, Deadline>) -> Result<(), Error> {
         block_on(run.link())
     }

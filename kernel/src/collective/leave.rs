@@ -35,13 +35,11 @@ pub(super) struct Round<'a, C: Config, H: Hal + 'static> {
 }
 
 impl<C: Config, H: Hal> Round<'_, C, H> {
-    #[inline(always)]
     pub fn label(&self) -> Label {
         Label { context: self.comm.group().context().collective(), tag: self.tag.get() }
     }
 
     /// Whether `peer` has an unmatched message in the collectives' context, with a `wanted` tag.
-    #[inline(never)]
     fn has(&self, peer: Peer<C>, wanted: fn(&Self, u32) -> bool) -> bool {
         let wanted = |it: Label| it.context == self.label().context && wanted(self, it.tag);
         self.comm.kernel().with(|engine| engine.has_unmatched(peer, wanted))
@@ -68,7 +66,6 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
     }
 
     /// Whether a member has parted from this rank.
-    #[inline(never)]
     pub fn parting(&self, peer: Peer<C>) -> Option<Parting> {
         if !self
             .has(peer, |it, tag| it.is_astray(tag) || it.is_recovery(tag) || it.is_leftover(tag))
@@ -83,7 +80,6 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
     }
 
     /// Drops the leftovers that have come. No later collective may have to wait, and a sender's `flush` would.
-    #[inline(never)]
     pub fn drop_leftovers(&self) {
         let is_leftover =
             &mut |_, it: Label| it.context == self.label().context && self.is_leftover(it.tag);
@@ -92,8 +88,6 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
 
     /// Gives the real cause of a failure, and tells the others if counts differ. That has to come before
     /// this rank withdraws a message, which would otherwise call for recovery.
-    #[cold]
-    #[inline(never)]
     pub fn leave(&self, error: Error) -> Error {
         let (history, group) = (self.comm.history(), self.comm.group());
         let has_left = |peer| self.has(peer, Self::is_farewell);
@@ -116,8 +110,6 @@ impl<C: Config, H: Hal> Round<'_, C, H> {
     }
 
     /// Ends a collective that has failed, and gives the real cause.
-    #[cold]
-    #[inline(never)]
     pub fn fail(&self, error: Error) -> Error {
         let error = self.leave(error);
         if error != Error::Counts || !has_mark(self.tag.get()) {

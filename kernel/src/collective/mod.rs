@@ -68,7 +68,6 @@ enum Mark {
 }
 
 impl Mark {
-    #[inline(always)]
     fn long_if(is_long: bool) -> Self {
         if is_long { Self::Long } else { Self::Short }
     }
@@ -90,7 +89,6 @@ pub struct Run<'a, C: Config, H: Hal + 'static, D> {
 }
 
 impl<'a, C: Config, H: Hal, D> Run<'a, C, H, D> {
-    #[inline(always)]
     fn new(comm: &'a Communicator<C, H>, group: &'a Group<C>, tag: u32, driver: D) -> Self {
         Self { round: Round { comm, tag: Cell::new(tag) }, group, witness: Cell::new(None), driver }
     }
@@ -98,7 +96,6 @@ impl<'a, C: Config, H: Hal, D> Run<'a, C, H, D> {
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Whether collectives may go on: none was given up, and no member has been lost.
-    #[inline]
     fn is_intact(&self) -> bool {
         let (history, seen) = (self.history(), self.history().losses_seen());
         self.kernel().with(|engine| {
@@ -111,7 +108,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// Starts this communicator's next collective.
-    #[inline]
     pub(crate) fn begin<D: Driver>(&self, driver: D) -> Result<Run<'_, C, H, D>, Error> {
         self.run(self.group(), self.history().next_tag(), driver)
     }
@@ -145,7 +141,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         self.kernel().with(|engine| engine.purge(Reply::Delivered, is_leftover));
     }
 
-    #[inline]
     fn run<'a, D>(
         &'a self,
         group: &'a Group<C>,
@@ -170,42 +165,40 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// A part of this collective in which only `members` take part.
-    pub fn among<'a>(&'a self, members: &'a Members<C>) -> ManuallyDrop<Run<'a, C, H, D>> {
+    ///
+    /// # Safety
+    ///
+    /// A run on this kernel has [`pick`](Self::pick)ed them, so it has a link to each.
+    pub unsafe fn among<'a>(&'a self, members: &'a Members<C>) -> ManuallyDrop<Run<'a, C, H, D>> {
         ManuallyDrop::new(Run::new(self.round.comm, &members.0, self.round.tag.get(), self.driver))
     }
 
     /// This core's rank among the members.
-    #[inline(always)]
     pub fn rank(&self) -> usize {
         self.group.rank().index()
     }
 
     /// How many members there are.
-    #[inline(always)]
     pub fn size(&self) -> usize {
         self.group.size().into()
     }
 
     /// `rank`, which is below twice the size, taken round the ring.
-    #[inline(always)]
     fn wrap(&self, rank: usize) -> usize {
         if rank < self.size() { rank } else { rank - self.size() }
     }
 
     /// Marks the messages from now on.
-    #[inline(always)]
     fn mark(&self, mark: Mark) {
         self.round.tag.update(|tag| if has_mark(tag) { tag & !MARK | mark as u32 } else { tag });
     }
 
     /// Makes `rank` the witness. Only a schedule that is the whole collective may, and it keeps one mark.
-    #[inline(always)]
     fn watch(&self, rank: usize) {
         self.witness.set(Some(Rank::new(rank as u8)));
     }
 
     /// Sends one buffer to a member and fills another, exactly, from a member.
-    #[inline(always)]
     pub unsafe fn exchange(
         &self,
         send: Half,
@@ -234,13 +227,11 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         result
     }
 
-    #[inline(always)]
     unsafe fn send(&self, to: usize, buffer: Buffer) -> impl Future<Output = Result<(), Error>> {
         // SAFETY: the buffer is live.
         unsafe { self.exchange(Some((to, buffer)), None) }
     }
 
-    #[inline(always)]
     unsafe fn receive(
         &self,
         from: usize,
@@ -251,14 +242,12 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// Copies this rank's own block to a place apart from it.
-    #[inline(always)]
     unsafe fn copy(&self, from: Buffer, to: Buffer) -> Result<(), Error> {
         // SAFETY: both buffers are live, and they lie apart.
         unsafe { copy(self.round.comm.kernel(), from, to, D::BLOCKS && H::SWITCHES_TASKS) }
     }
 
     /// Lets other tasks use the kernel, between two steps of work that waits for nothing.
-    #[inline(always)]
     fn offer_turn(&self) {
         if D::BLOCKS {
             self.round.comm.kernel().offer_turn();
@@ -266,7 +255,6 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// Ends the collective with the result of its schedule.
-    #[inline(always)]
     pub fn end<T>(self, result: Result<T, Error>) -> Result<T, Error> {
         let run = ManuallyDrop::new(self);
         run.round.comm.history().count_running(-1);

@@ -31,12 +31,10 @@ unsafe impl Walk for Skipped {
 }
 
 impl Part {
-    #[inline(always)]
     pub fn new(whole: Buffer, bytes: Range<usize>) -> Self {
         Self { list: Listed::new(Skipped { whole, offset: bytes.start }), len: bytes.len() }
     }
 
-    #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         let Skipped { whole, offset } = *self.list.walk();
         match whole.contiguous() {
@@ -141,12 +139,10 @@ pub(super) fn closed_steps(len: usize, step: usize) -> impl Iterator<Item = Rang
 pub(crate) struct Scratch<C: Config>(MaybeUninit<<C::ScratchBytes as Storage>::Array<u8>>);
 
 impl<C: Config> Scratch<C> {
-    #[inline(always)]
     pub fn new() -> Self {
         Self(MaybeUninit::uninit())
     }
 
-    #[inline(always)]
     pub fn bytes(&mut self) -> *mut [u8] {
         let len = size_of_val(&self.0);
         core::ptr::slice_from_raw_parts_mut(self.0.as_mut_ptr().cast(), len)

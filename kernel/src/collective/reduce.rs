@@ -28,14 +28,12 @@ pub struct Reduction<'a> {
 
 impl Reduction<'_> {
     /// Where `vector` starts, if its elements can be combined where they lie.
-    #[inline]
     fn operand(&self, vector: Buffer) -> Option<*mut u8> {
         let align = 1 << self.element.trailing_zeros().min(4);
         vector.contiguous().filter(|start| start.addr() & (align - 1) == 0)
     }
 
     /// Combines `len` bytes at `left` into those at `right`.
-    #[inline]
     fn apply(&self, left: *const u8, right: *mut u8, len: usize) {
         if let Some(count @ 1..) = len.checked_div(self.element) {
             (self.combine)(left, right, count);
@@ -53,7 +51,6 @@ struct Halves<'a> {
 }
 
 impl<'a> Halves<'a> {
-    #[inline]
     fn new(reduction: Reduction<'a>) -> Result<Self, Error> {
         let elements = (reduction.scratch.len() / 2).checked_div(reduction.element);
         let step = elements.map_or(1, |elements| elements * reduction.element);
@@ -66,13 +63,11 @@ impl<'a> Halves<'a> {
     }
 
     /// The steps of a vector of `len` bytes. One that fits a half has its own mark, and needs no closing step.
-    #[inline]
     fn steps(&self, len: usize) -> impl Iterator<Item = Range<usize>> + use<> {
         closed_steps(len, self.step + usize::from(len == self.step))
     }
 
     /// Combines their `len` bytes into ours.
-    #[inline]
     fn merge(&mut self, theirs_first: bool, len: usize) {
         if !theirs_first {
             core::mem::swap(&mut self.ours, &mut self.theirs);
@@ -130,7 +125,6 @@ struct Position {
 }
 
 impl Position {
-    #[inline]
     fn new(rank: usize, size: usize) -> Self {
         let levels = (size | 1).ilog2() as usize;
         let pairs = size - (1 << levels);
@@ -139,7 +133,6 @@ impl Position {
     }
 
     /// The rank that this one meets at `level`.
-    #[inline]
     fn partner(self, level: usize) -> usize {
         let other = self.player ^ (1 << level);
         if other < self.pairs { 2 * other + 1 } else { other + self.pairs }
@@ -217,7 +210,6 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// Recursive doubling. Every rank ends with the same bits.
-    #[inline]
     pub async unsafe fn all_reduce(
         &self,
         input: Option<Buffer>,
@@ -302,7 +294,6 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     }
 
     /// Sends the bytes `give` of `vector` to `partner`, and combines its into the bytes `keep`.
-    #[inline]
     async unsafe fn trade(
         &self,
         partner: usize,

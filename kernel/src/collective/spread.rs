@@ -47,7 +47,6 @@ impl Tree {
 
 impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
     /// Dissemination: after round k, each rank has heard from 2<sup>k</sup> others.
-    #[inline]
     pub fn barrier(&self) -> impl Future<Output = Result<(), Error>> {
         self.greet(|distance| distance * 2)
     }
@@ -57,7 +56,6 @@ impl<C: Config, H: Hal, D: Driver> Run<'_, C, H, D> {
         self.greet(|distance| distance + 1).await.map(|()| self.round.drop_leftovers())
     }
 
-    #[inline]
     async fn greet(&self, next: impl Fn(usize) -> usize) -> Result<(), Error> {
         let mut distance = 1;
         while distance < self.size() {

@@ -130,7 +130,6 @@ fn reduction<'a, T, C: Config>(
     Reduction { element: size_of::<T>(), combine, scratch: scratch.bytes() }
 }
 
-#[inline]
 pub(super) async fn all_reduce<T: Pod, C: Config, H: Hal, D: Driver>(
     run: &Run<'_, C, H, D>,
     input: Option<&[T]>,
@@ -145,7 +144,6 @@ pub(super) async fn all_reduce<T: Pod, C: Config, H: Hal, D: Driver>(
 
 impl<C: Config, H: Hal> Communicator<C, H> {
     /// Runs one collective.
-    #[inline(always)]
     pub(super) async fn collective<D: Driver>(
         &self,
         driver: D,
@@ -157,7 +155,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// Runs one collective that combines with `op`.
-    #[inline(always)]
     async fn combining<T: Pod, D: Driver>(
         &self,
         op: impl Fn(T, T) -> T,
@@ -169,7 +166,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         self.collective(driver, async |run| schedule(run, reduction).await).await
     }
 
-    #[inline(always)]
     pub(super) async fn broadcast_by(
         &self,
         root: Rank,
@@ -181,7 +177,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         self.collective(driver, async |run| unsafe { run.broadcast(root, buffer) }.await).await
     }
 
-    #[inline(always)]
     pub(super) async fn reduce_by<T: Pod>(
         &self,
         root: Rank,
@@ -201,7 +196,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         .await
     }
 
-    #[inline(always)]
     pub(super) async fn all_reduce_by<T: Pod>(
         &self,
         input: impl Input<T>,
@@ -214,7 +208,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             .await
     }
 
-    #[inline(always)]
     pub(super) async fn reduce_scatter_by<T: Pod>(
         &self,
         input: impl Input<T>,
@@ -235,7 +228,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         .await
     }
 
-    #[inline(always)]
     pub(super) async fn prefix<T: Pod>(
         &self,
         input: Option<&[T]>,
@@ -254,7 +246,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         .await
     }
 
-    #[inline(always)]
     pub(super) async fn gather_cut<T: Pod>(
         &self,
         root: Rank,
@@ -275,7 +266,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             .await
     }
 
-    #[inline(always)]
     pub(super) async fn scatter_cut<T: Pod>(
         &self,
         root: Rank,
@@ -296,7 +286,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         .await
     }
 
-    #[inline(always)]
     pub(super) async fn all_gather_cut<T: Pod>(
         &self,
         input: Option<&[T]>,
@@ -312,7 +301,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         self.collective(driver, async |run| unsafe { run.all_gather(own, &blocks) }.await).await
     }
 
-    #[inline(always)]
     pub(super) async fn all_to_all_cut<T: Pod>(
         &self,
         input: Option<&[T]>,

@@ -30,28 +30,13 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &(impl Data + ?Sized),
         deadline: Deadline,
     ) -> Result<(), Error> {
-        self.send_buffer(to, tag, Readable::of(data), Mode::Standard, deadline)
-    }
-
-    #[inline(always)]
-    pub(crate) fn send_buffer(
-        &self,
-        to: Rank,
-        tag: Tag,
-        buffer: Readable<'_>,
-        mode: Mode,
-        deadline: Deadline,
-    ) -> Result<(), Error> {
-        let message = self.group.message(to, tag, buffer, mode)?;
+        let buffer = Readable::of(data);
+        let Some(data) = buffer.bytes() else {
+            return self.send_any(to, tag, buffer, Mode::Standard, deadline);
+        };
+        let message = self.group.message(to, tag, buffer, Mode::Standard)?;
         let (kernel, peer, label, mut call) =
             (self.kernel, message.peer, message.label, Call::new(deadline));
-        let (Mode::Standard, Some(data)) = (mode, buffer.bytes()) else {
-            return if kernel.send_now(&message) {
-                Ok(())
-            } else {
-                blocking::send(kernel, &message, &deadline).result(Rank::of(peer), 0)
-            };
-        };
         let go_on = GoOn::to(blocking::send_bytes::<C, H>, &mut call);
         let outcome = kernel.send_bytes(peer, label.context, label.tag, data, go_on);
         if outcome.len().is_none() {
@@ -62,7 +47,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         Ok(())
     }
 
-    #[cfg_attr(for_speed, inline(never))]
     fn send_any(
         &self,
         to: Rank,
@@ -71,7 +55,11 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         mode: Mode,
         deadline: Deadline,
     ) -> Result<(), Error> {
-        self.send_buffer(to, tag, buffer, mode, deadline)
+        let message = self.group.message(to, tag, buffer, mode)?;
+        if self.kernel.send_now(&message, false) {
+            return Ok(());
+        }
+        blocking::send(self.kernel, &message, &deadline).result(Rank::of(message.peer), 0)
     }
 
     /// Sends `data`, and returns once it has been received.
@@ -130,17 +118,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         into: &mut (impl DataMut + ?Sized),
         deadline: Deadline,
     ) -> Result<Status, Error> {
-        self.receive_buffer(from.exactly(), tag.exactly(), Writable::of(into), deadline)
-    }
-
-    #[inline(always)]
-    pub(crate) fn receive_buffer(
-        &self,
-        from: Option<Rank>,
-        tag: Option<Tag>,
-        into: Writable<'_>,
-        deadline: Deadline,
-    ) -> Result<Status, Error> {
+        let (from, tag, into) = (from.exactly(), tag.exactly(), Writable::of(into));
         let filter = self.group.filter(from, tag)?;
         let buffer = into.buffer();
         let (Some(source), Some(tag), Some(room)) = (from, tag, into.into_bytes()) else {
@@ -179,8 +157,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// # Safety
     ///
     /// The length is set if the call has failed for that.
-    #[cold]
-    #[inline(never)]
     unsafe fn fail_call(&self, outcome: Outcome, tag: Tag, len: MaybeUninit<u32>) -> Error {
         let (end, source) = outcome.failure().unwrap_or((End::Cancelled, Rank::new(0)));
         let len = if matches!(end, End::Truncated | End::TooSlow) {

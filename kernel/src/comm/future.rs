@@ -24,7 +24,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ///
     /// The buffer is read only during polls, so a large message goes in chunks. For one copy or
     /// DMA, use [`send_owned`](Self::send_owned).
-    #[inline(always)]
     pub fn send_async(
         &self,
         to: Rank,
@@ -61,7 +60,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// assert!(received.is_ok() && sent.is_ok() && word == [42]);
     /// # }));
     /// ```
-    #[inline(always)]
     pub fn receive_async(
         &self,
         from: impl Pattern<Rank>,
@@ -87,7 +85,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// The member that a future names, and what its first poll does.
-    #[inline(always)]
     fn first_step(&self, rank: Option<Rank>) -> (Option<Peer<C>>, Step) {
         match rank.map(|rank| self.group.peer(rank)).transpose() {
             Ok(peer) => (peer, Step::Start),
@@ -113,7 +110,6 @@ enum Step {
 
 impl Step {
     /// Lets other tasks run, and then takes this step.
-    #[inline(always)]
     fn take_later<T>(self, step: &Cell<Self>, task: &Context<'_>) -> Poll<T> {
         step.set(self);
         task.waker().wake_by_ref();
@@ -121,8 +117,6 @@ impl Step {
     }
 
     /// The last steps of a future that names `rank`.
-    #[cold]
-    #[inline(never)]
     fn end<C: Config, H: Hal>(
         step: &Cell<Self>,
         rank: Rank,
@@ -150,7 +144,6 @@ struct SendFuture<'a, C: Config, H: Hal + 'static> {
 
 impl<C: Config, H: Hal> SendFuture<'_, C, H> {
     /// All of a poll but the early return.
-    #[inline(never)]
     fn go_on(&self, task: &Context<'_>) -> Poll<Result<(), Error>> {
         let (Self { sending, step, rank }, kernel) = (self, self.sending.kernel());
         if !matches!(step.get(), Step::Start | Step::Wait) {
@@ -173,7 +166,6 @@ impl<C: Config, H: Hal> SendFuture<'_, C, H> {
 impl<C: Config, H: Hal> Future for SendFuture<'_, C, H> {
     type Output = Result<(), Error>;
 
-    #[inline(always)]
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
         if !(matches!(self.step.get(), Step::Start) && self.sending.send_now()) {
             return self.go_on(task);
@@ -196,7 +188,6 @@ struct ReceiveFuture<'a, C: Config, H: Hal + 'static> {
 
 impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
     /// The early return of a poll. If it has missed, and not been left out, it says how.
-    #[inline(always)]
     fn receive_now(&self) -> Result<(), Option<Miss>> {
         let (Self { receiving, step, .. }, kernel) = (self, self.receiving.kernel());
         if matches!(step.get(), Step::Wait) {
@@ -212,7 +203,6 @@ impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
     }
 
     /// The rest of the poll. It is ready once the receive has ended, or has only its last step left.
-    #[inline(never)]
     fn go_on(&self, task: &Context<'_>, miss: Option<Miss>) -> Poll<()> {
         let (Self { receiving, step, .. }, kernel) = (self, self.receiving.kernel());
         let age = match (miss, step.get()) {
@@ -235,17 +225,9 @@ impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
             }
             _ => return Poll::Ready(()),
         };
-        kernel.poll_as(
-            task,
-            step.as_ptr().addr(),
-            age,
-            #[inline(always)]
-            |moment| receiving.get().check(moment),
-        )
+        kernel.poll_as(task, step.as_ptr().addr(), age, |moment| receiving.get().check(moment))
     }
 
-    #[cold]
-    #[inline(never)]
     fn fail(&self, task: &Context<'_>) -> Poll<Result<Status, Error>> {
         let Self { comm, receiving, step, rank } = self;
         if step.get() != Step::Wait {
@@ -261,7 +243,6 @@ impl<C: Config, H: Hal> ReceiveFuture<'_, C, H> {
 impl<C: Config, H: Hal> Future for ReceiveFuture<'_, C, H> {
     type Output = Result<Status, Error>;
 
-    #[inline(always)]
     fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
         let op = self.receiving.op();
         if let Err(miss) = self.receive_now() {

@@ -22,7 +22,6 @@ pub(crate) struct Group<C: Config> {
 
 impl<C: Config> Group<C> {
     /// The group of `members` in that order. It fails unless they name `own` once and no rank twice.
-    #[inline]
     pub fn new(
         context: Context,
         own: Peer<C>,
@@ -40,7 +39,6 @@ impl<C: Config> Group<C> {
     }
 
     /// The group of all `ranks`.
-    #[inline]
     pub fn world(own: Peer<C>, ranks: usize) -> Self {
         let mut group = Self::empty(Context::user(0));
         for peer in Peer::<C>::all(ranks) {
@@ -51,13 +49,11 @@ impl<C: Config> Group<C> {
         group
     }
 
-    #[inline(always)]
     fn empty(context: Context) -> Self {
         let (members, ranks) = (Array::filled(Peer::<C>::FIRST), Array::filled(0));
         Self { set: RankSet::EMPTY, context, size: RankCount::NONE, rank: 0, members, ranks }
     }
 
-    #[inline(always)]
     fn add(&mut self, peer: Peer<C>, own: Peer<C>) {
         if let Some(place) = Peer::<C>::checked(self.size().into()) {
             (self.members[place], self.ranks[peer]) = (peer, self.size());
@@ -74,17 +70,14 @@ impl<C: Config> Group<C> {
         copy
     }
 
-    #[inline(always)]
     pub fn context(&self) -> Context {
         self.context
     }
 
-    #[inline(always)]
     pub fn size(&self) -> u8 {
         self.size.get()
     }
 
-    #[inline(always)]
     pub fn rank(&self) -> Rank {
         Rank::new(self.rank)
     }
@@ -103,7 +96,6 @@ impl<C: Config> Group<C> {
     }
 
     /// The rank in the world of the member `rank`.
-    #[inline(always)]
     pub fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
         let Some(place) = self.size.key(rank.index()) else {
             return Err(Error::NoSuchRank { rank });
@@ -111,7 +103,6 @@ impl<C: Config> Group<C> {
         Ok(self.members[place])
     }
 
-    #[inline(always)]
     pub fn message<'a>(
         &self,
         to: Rank,
@@ -124,20 +115,17 @@ impl<C: Config> Group<C> {
     }
 
     /// A wildcard takes only what members send: a context may have had other members before.
-    #[inline(always)]
     pub fn filter(&self, from: Option<Rank>, tag: Option<Tag>) -> Result<Filter<C>, Error> {
         let peer = from.map(|from| self.peer(from)).transpose()?;
         Ok(Filter::new(self.context, self.set, peer, tag.map(Tag::value)))
     }
 
     /// Turns the source of `status` from a rank in the world into one of this group.
-    #[inline(always)]
     pub fn localise(&self, status: Status) -> Status {
         let peer = Peer::<C>::checked(status.source.index()).unwrap_or(Peer::<C>::FIRST);
         Status { source: self.rank_of(peer), ..status }
     }
 
-    #[inline(always)]
     pub fn rank_of(&self, peer: Peer<C>) -> Rank {
         Rank::new(self.ranks[peer])
     }

@@ -63,7 +63,6 @@ impl History {
         }
     }
 
-    #[inline(always)]
     pub fn losses_seen(&self) -> u32 {
         self.losses_seen.get()
     }
@@ -76,12 +75,10 @@ impl History {
         }
     }
 
-    #[inline(always)]
     pub fn is_sound(&self) -> bool {
         self.health.get() == Health::Sound
     }
 
-    #[inline(always)]
     pub fn count_running(&self, change: i16) {
         self.running.set(self.running.get().wrapping_add_signed(change));
     }
@@ -96,7 +93,6 @@ impl History {
         }
     }
 
-    #[inline(always)]
     pub fn is_linked(&self) -> bool {
         self.is_linked.get()
     }
@@ -106,7 +102,6 @@ impl History {
     }
 
     /// The tag of the next collective. Its top four bits are clear.
-    #[inline(always)]
     pub fn next_tag(&self) -> u32 {
         let sequence = self.sequence.replace((self.sequence.get() + 1) % (1 << SEQUENCE_BITS));
         (self.epoch.get() << SEQUENCE_BITS | sequence) & (u32::MAX >> 4)

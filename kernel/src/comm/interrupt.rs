@@ -31,7 +31,6 @@ struct Deferral<C: Config> {
 struct InlineMessage<'a, C: Config>(&'a Sendable<'a, C>);
 
 impl<'a, C: Config> InlineMessage<'a, C> {
-    #[inline(always)]
     fn checked(message: &'a Sendable<'a, C>) -> Option<Self> {
         let fits = message.mode != Mode::Draft && message.buffer.len() <= Layout::<C>::INLINE;
         if fits { Some(Self(message)) } else { None }
@@ -121,13 +120,9 @@ impl<C: Config, const N: usize> Outbox<C, N> {
         Self { deferrals: UnsafeCell::new(deferrals), group: None }
     }
 
-    #[inline(always)]
     fn masked<H: Interrupts, R>(&self, hal: &H, work: impl FnOnce(&mut Deferrals<C, N>) -> R) -> R {
         // SAFETY: interrupts are masked, and this file's closures do not nest.
-        hal.masked(
-            #[inline(always)]
-            || work(unsafe { &mut *self.deferrals.get() }),
-        )
+        hal.masked(|| work(unsafe { &mut *self.deferrals.get() }))
     }
 }
 
@@ -138,7 +133,6 @@ impl<C: Config, const N: usize> Default for Outbox<C, N> {
 }
 
 impl<C: Config, H: Interrupts, const N: usize> Deferred<C, H> for Outbox<C, N> {
-    #[inline(never)]
     fn post(&self, kernel: &Kernel<C, H>) -> bool {
         let hal = kernel.hal();
         let mut round = Round { blocked: RankSet::EMPTY, handshakes: 2 * N };
@@ -213,16 +207,13 @@ impl<C: Config, H: Interrupts, const N: usize> InterruptSender<C, H, N> {
         let group = self.outbox.group.as_ref().ok_or(Error::NoSuchRank { rank: to })?;
         let message = group.message(to, tag, Readable::of(data), Mode::Interrupt)?;
         let Some(inline) = InlineMessage::checked(&message) else { return Err(Error::TooLong) };
-        let is_sent = self.outbox.masked(
-            self.kernel.hal(),
-            #[inline(always)]
-            |deferrals| deferrals.order.is_empty() && self.kernel.send_masked(&message),
-        );
+        let is_sent = self.outbox.masked(self.kernel.hal(), |deferrals| {
+            deferrals.order.is_empty() && self.kernel.send_masked(&message)
+        });
         if is_sent { Ok(()) } else { self.defer(inline) }
     }
 
     #[cold]
-    #[inline(never)]
     fn defer(&self, message: InlineMessage<'_, C>) -> Result<(), Error> {
         let (kernel, per_core, peer) = (self.kernel, self.kernel.per_core(), message.0.peer);
         let health = || {

@@ -85,7 +85,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 }
 
 impl<C: Config, H: Hal> Communicator<C, H> {
-    #[inline(always)]
     fn new(kernel: &'static Kernel<C, H>, group: Group<C>, losses_seen: u32) -> Self {
         let (history, truncated) =
             (IfTagged::new(History::new(losses_seen)), IfTagged::new(Status::EMPTY.into()));
@@ -123,24 +122,20 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         });
     }
 
-    #[inline(always)]
     pub(crate) fn group(&self) -> &Group<C> {
         &self.group
     }
 
-    #[inline(always)]
     pub(crate) fn history(&self) -> &History {
         &self.history
     }
 
     /// This core's rank.
-    #[inline]
     pub fn rank(&self) -> Rank {
         self.group.rank()
     }
 
     /// How many ranks there are.
-    #[inline]
     pub fn size(&self) -> usize {
         self.group.size().into()
     }
@@ -162,7 +157,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// This rank's kernel: for deadlines, progress and the state of peers.
-    #[inline]
     pub fn kernel(&self) -> &'static Kernel<C, H> {
         self.kernel
     }
@@ -184,7 +178,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// Ends a receive, giving it up if it has not ended.
-    #[inline(always)]
     fn finish_receive(&self, receiving: &Receiving<'_, C, H>) -> Result<Status, Error> {
         let op = receiving.op();
         if op.is_whole() {
@@ -193,15 +186,12 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         Err(self.fail_receive(receiving))
     }
 
-    #[cold]
-    #[inline(never)]
     fn fail_receive(&self, receiving: &Receiving<'_, C, H>) -> Error {
         let result = self.report(receiving.get().finish(), receiving.op().status());
         result.err().unwrap_or(Error::TimedOut)
     }
 
     /// What a caller is told of a receive, given its status with the source as a rank in the world.
-    #[inline(always)]
     pub(crate) fn report(
         &self,
         result: Result<(), Error>,

@@ -35,12 +35,10 @@ impl<'a> Parent<'a, '_> {
     /// # Safety
     ///
     /// Every request of `owner` is finished within `'env`, in the kernel that this is used with.
-    #[inline(always)]
     pub unsafe fn new(owner: Owner, unfinished: &'a Cell<usize>) -> Self {
         Self { scope: Some((owner, unfinished)), env: PhantomData }
     }
 
-    #[inline(always)]
     fn owner(self) -> Owner {
         self.scope.map_or(Owner::CALLER, |(owner, _)| owner)
     }
@@ -51,18 +49,15 @@ impl<'a> Parent<'a, '_> {
 struct InUse<B>(MaybeUninit<B>);
 
 impl<B> InUse<B> {
-    #[inline(always)]
     fn new(reference: B) -> Self {
         Self(MaybeUninit::new(reference))
     }
 
-    #[inline(always)]
     fn get(&mut self) -> &mut B {
         // SAFETY: `new` has set it.
         unsafe { self.0.assume_init_mut() }
     }
 
-    #[inline(always)]
     fn into_inner(self) -> B {
         // SAFETY: `new` has set it.
         unsafe { self.0.assume_init() }
@@ -129,7 +124,6 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
 
     /// Waits for the request's end, and hands the buffer back. At the deadline it is given up, as a
     /// blocking call is. Only a receive's status says anything.
-    #[inline(always)]
     pub fn wait(self, deadline: Deadline) -> Result<(B, Status), Failed<B>> {
         let mut status = Status::EMPTY;
         // If this unwinds, the request is dropped and so given up.
@@ -177,7 +171,6 @@ impl<B, C: Config, H: Hal> Request<'_, B, C, H> {
         self.running().ready(Age::New).await;
     }
 
-    #[inline(always)]
     fn running(&self) -> Running<'_, C, H> {
         // SAFETY: only `wait`, the drop and the scope's end finish it, and none while it is borrowed.
         unsafe { self.handle.on(self.comm.kernel) }
@@ -201,18 +194,17 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &'env D,
         parent: Parent<'a, 'env>,
     ) -> Result<Request<'a, &'env D, C, H>, Failed<&'env D>> {
-        let started = self.group.message(to, tag, Readable::of(data), mode).and_then(
-            #[inline(always)]
-            |message| {
+        let started = match self.group.message(to, tag, Readable::of(data), mode) {
+            Ok(message) => {
                 let message = message.owned_by(parent.owner());
                 // SAFETY: the bytes are borrowed for `'env`, within which the parent ends the request.
                 Handle::send(self.kernel, unsafe { Loan::new(&message) })
-            },
-        );
+            }
+            Err(error) => Err(error),
+        };
         self.request(started, InUse::new(data), parent)
     }
 
-    #[inline(always)]
     pub(super) fn request_receive<'a, 'env, D: DataMut + ?Sized>(
         &'a self,
         from: Option<Rank>,
@@ -232,7 +224,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// The request that has just `started` in this kernel, or its failure.
-    #[inline(always)]
     fn request<'a, B>(
         &'a self,
         started: Result<Handle<C>, Error>,
@@ -262,7 +253,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         let mut data = InUse::new(data);
         let started =
             self.group.message(to, tag, Readable::of(&**data.get()), Mode::Standard).and_then(
-                #[inline(always)]
                 // SAFETY: the bytes are `'static`, and only the request can hand them back.
                 |message| Handle::send(self.kernel, unsafe { Loan::new(&message) }),
             );

@@ -85,7 +85,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     /// });
     /// # }
     /// ```
-    #[inline]
     pub fn scope<'env, R>(
         &'env self,
         deadline: Deadline,
@@ -127,7 +126,6 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
     ///
     /// If it asks for the same source and tag as the last receive that was posted, it only joins
     /// the queue, and makes no progress.
-    #[inline]
     pub fn receive<D: DataMut + ?Sized>(
         &self,
         from: impl Pattern<Rank>,
@@ -137,14 +135,12 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
         self.comm.request_receive(from.exactly(), tag.exactly(), into, self.parent())
     }
 
-    #[inline(always)]
     fn parent(&self) -> Parent<'_, 'env> {
         // SAFETY: the scope lies in a frame that `'env` outlives, and its drop finishes its requests.
         unsafe { Parent::new(Owner::scope(self.number), &self.unfinished) }
     }
 
     /// Finishes each request that is left by `end`, and gives the first error.
-    #[inline(never)]
     fn end_rest(&self, end: &End<'_, C, H>) -> Result<(), Error> {
         let (kernel, mut result, mut last) = (self.comm.kernel, Ok(()), None);
         while self.unfinished.get() != 0 {
@@ -165,7 +161,6 @@ impl<'env, C: Config, H: Hal> Scope<'env, C, H> {
 type End<'a, C, H> = dyn Fn(Running<'_, C, H>, &mut Status) -> Result<(), Error> + 'a;
 
 impl<C: Config, H: Hal> Drop for Scope<'_, C, H> {
-    #[inline]
     fn drop(&mut self) {
         if self.unfinished.get() != 0 {
             let _ = self.end_rest(&|request, status| request.finish(status).or(Ok(())));

@@ -32,7 +32,6 @@ pub struct Draft<'a, C: Config, H: Hal + 'static> {
 
 impl<C: Config, H: Hal> Draft<'_, C, H> {
     /// Sets word `index` of the message.
-    #[inline(always)]
     pub fn set_word(&mut self, index: usize, word: u32) -> Result<(), Error> {
         if index >= self.len.div_ceil(4) {
             return Err(Error::TooLong);
@@ -59,36 +58,26 @@ impl<C: Config, H: Hal> Draft<'_, C, H> {
 }
 
 impl<C: Config, H: Hal> Drop for Draft<'_, C, H> {
-    #[inline(always)]
     fn drop(&mut self) {
         let _ = end_draft(self.kernel, self.peer, self.id, None);
     }
 }
 
-#[cfg_attr(for_speed, inline(always))]
 fn begin_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, message: &Message<C>) -> Option<Id<C>> {
     // Deferred work comes once the draft has a guard.
-    kernel.enter(
-        #[inline(always)]
-        |engine| {
-            let (sends, links) = engine.sends();
-            sends.begin_draft(links, message)
-        },
-    )
+    kernel.enter(|engine| {
+        let (sends, links) = engine.sends();
+        sends.begin_draft(links, message)
+    })
 }
 
-#[cfg_attr(for_speed, inline(always))]
 fn send_draft<C: Config, H: Hal>(kernel: &Kernel<C, H>, peer: Peer<C>, id: Id<C>) -> bool {
-    kernel.enter(
-        #[inline(always)]
-        |engine| {
-            let (sends, link) = engine.outbound(peer);
-            sends.send_draft(link, id)
-        },
-    )
+    kernel.enter(|engine| {
+        let (sends, link) = engine.outbound(peer);
+        sends.send_draft(link, id)
+    })
 }
 
-#[inline(never)]
 fn end_draft<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     peer: Peer<C>,
@@ -117,13 +106,11 @@ pub struct View<'a, C: Config, H: Hal + 'static> {
 
 impl<C: Config, H: Hal> View<'_, C, H> {
     /// The message's source, tag and length.
-    #[inline(always)]
     pub fn status(&self) -> Status {
         self.status
     }
 
     /// Whole word `index` of the message.
-    #[inline(always)]
     pub fn word(&mut self, index: usize) -> Result<u32, Error> {
         if index >= self.status.len / 4 {
             return Err(Error::TooLong);
@@ -138,7 +125,6 @@ impl<C: Config, H: Hal> View<'_, C, H> {
     }
 
     /// Fills `into` from byte `offset` of the message on. Only those bytes move.
-    #[inline(always)]
     pub fn read<T: Pod>(&mut self, offset: usize, into: &mut [T]) -> Result<(), Error> {
         let (len, into) = (size_of_val(into), into.as_mut_ptr().cast::<u8>());
         if !fits(offset, len, self.status.len) {
@@ -158,7 +144,6 @@ impl<C: Config, H: Hal> View<'_, C, H> {
 
     /// What `read` makes of the message's address, if that is in its envelope and no peer has been
     /// lost. A handler could have let the sender's next boot write there.
-    #[inline(always)]
     fn in_envelope<R>(&self, read: impl FnOnce(&H, usize) -> R) -> Option<R> {
         let ((payload, losses), per_core) = (self.envelope?, self.receiving.kernel().per_core());
         let value = read(per_core.hal(), payload);
@@ -228,7 +213,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     ///
     /// A message that does not fit an envelope has at most [`ARENA`](Config::ARENA) bytes. If
     /// `fill` panics, nothing is sent.
-    #[inline(always)]
     pub fn send_in_place(
         &self,
         to: Rank,
@@ -245,13 +229,10 @@ impl<C: Config, H: Hal> Communicator<C, H> {
             None => self.wait_for_place(&message, deadline)?,
         };
         let mut draft = Draft { kernel, address: 0, len, peer, id };
-        draft.address = kernel.with(
-            #[inline(always)]
-            |engine| {
-                let (sends, link) = engine.outbound(peer);
-                sends.draft_address(link, id)
-            },
-        );
+        draft.address = kernel.with(|engine| {
+            let (sends, link) = engine.outbound(peer);
+            sends.draft_address(link, id)
+        });
         fill(&mut draft)?;
         core::mem::forget(draft);
         let is_sent = send_draft(kernel, peer, id);
@@ -260,7 +241,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         result
     }
 
-    #[inline(never)]
     fn wait_for_place(
         &self,
         message: &Sendable<'_, C>,
@@ -309,7 +289,6 @@ impl<C: Config, H: Hal> Communicator<C, H> {
     }
 
     /// Waits until a view has a message.
-    #[inline(never)]
     fn hold<'a>(
         &self,
         receiving: &'a Receiving<'a, C, H>,

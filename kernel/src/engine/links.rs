@@ -49,7 +49,6 @@ pub(super) struct Hook<C: Config, H: Hal + 'static> {
 
 impl<C: Config, H: Hal> Engine<C, H> {
     /// Whether a tagged call has been made.
-    #[inline(always)]
     pub fn is_hooked_up(&self) -> bool {
         is_tagged::<C>() && self.hook.is_some()
     }
@@ -60,7 +59,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     ///
     /// `this` is an engine of this core's.
     #[allow(unsafe_code)]
-    #[inline(always)]
     pub unsafe fn has_hook(this: *const Self) -> bool {
         // SAFETY: it is an engine of this core's. A handler only ever stores the hook that is there.
         is_tagged::<C>() && unsafe { (&raw const (*this).hook).read_volatile() }.is_some()
@@ -78,7 +76,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Takes the link to `peer` as far as it will go. What a loss does to tagged calls is left to the
     /// code that makes them, so a handler may call this.
-    #[inline(never)]
     pub fn keep_link(&mut self, peer: Peer<C>) {
         // The steps find a restart, greet the new boot and hear its echo. One that starts anew rings.
         for _ in 0..3 {
@@ -99,7 +96,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Advances the tagged messages, if there have been any.
-    #[inline(always)]
     pub fn give_turn(&mut self, pass: Pass) -> Progress {
         self.hook
             .filter(|_| is_tagged::<C>())
@@ -107,7 +103,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Ends the tagged traffic with the peers that have been lost, if there has been any.
-    #[inline(always)]
     pub fn end_lost_traffic(&mut self) {
         if let Some(hook) = self.hook.filter(|_| is_tagged::<C>()) {
             (hook.reap)(self);
@@ -115,7 +110,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// How many times a peer has been lost.
-    #[inline(always)]
     pub fn losses(&self) -> u32 {
         self.per_core().losses.get()
     }
@@ -127,7 +121,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Why `peer` is down, or that it has restarted if it has been down since then.
-    #[inline(always)]
     pub fn loss_since(&self, peer: Peer<C>, seen: u32) -> Option<Fault> {
         self.links[peer].loss().or(self.is_lost_since(peer, seen).then_some(Fault::Restarted))
     }
@@ -179,7 +172,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
     }
 
-    #[inline(always)]
     pub(super) fn reopen_if_restarted(&mut self, peer: Peer<C>) {
         if C::RELINKS && self.links[peer].has_restarted() {
             self.open_link(peer);

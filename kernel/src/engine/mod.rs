@@ -59,7 +59,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Has the links serve the tagged messages from now on. A program that never comes here links
     /// none of their code.
-    #[inline(always)]
     pub fn hook_up(&mut self) {
         self.hook = Some(
             const {
@@ -92,14 +91,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Acknowledges a restart unasked. Nobody has been told, so a flush still reports what was lost.
     /// A peer is thus lost only briefly, and a wait that must know of it counts [`losses`](Self::losses).
-    #[inline(always)]
     fn relink(&mut self, peer: Peer<C>) {
         if C::RELINKS && self.links[peer].loss().is_some() {
             self.resume(peer);
         }
     }
 
-    #[cold]
     fn resume(&mut self, peer: Peer<C>) {
         // The outbox has to drop what it holds for the old boot first, on this call's way out.
         if self.links[peer].is_unreaped() && self.per_core().has_outbox_messages.get() {
@@ -110,52 +107,43 @@ impl<C: Config, H: Hal> Engine<C, H> {
         self.links[peer].resume();
     }
 
-    #[inline(always)]
     fn per_core(&self) -> &'static PerCore<C, H> {
         self.links[Peer::<C>::FIRST].per_core()
     }
 
-    #[inline(always)]
     pub fn peers(&self) -> impl Iterator<Item = Peer<C>> + use<C, H> {
         Peer::<C>::all(self.per_core().hal().ranks())
     }
 
-    #[inline(always)]
     pub fn link(&self, peer: Peer<C>) -> &Link<C, H> {
         &self.links[peer]
     }
 
-    #[inline(always)]
     pub fn link_mut(&mut self, peer: Peer<C>) -> &mut Link<C, H> {
         &mut self.links[peer]
     }
 
     /// The sends, with the link to `peer`, for work that concerns no other table.
-    #[inline(always)]
     pub fn outbound(&mut self, peer: Peer<C>) -> (&mut Sends<C>, &mut Link<C, H>) {
         (&mut self.sends, &mut self.links[peer])
     }
 
     /// The same for the receives.
-    #[inline(always)]
     pub fn inbound(&mut self, peer: Peer<C>) -> (&mut Receives<C>, &mut Link<C, H>) {
         (&mut self.receives, &mut self.links[peer])
     }
 
     /// The sends with all links, for an early return.
-    #[inline(always)]
     pub fn sends(&mut self) -> (&mut Sends<C>, &mut Links<C, H>) {
         (&mut self.sends, &mut self.links)
     }
 
     /// See [`Sends::refill`].
-    #[inline(always)]
     pub fn refill(&mut self, peer: Peer<C>, len: usize, is_masked: bool) -> bool {
         self.sends.refill(&mut self.links[peer], len, is_masked)
     }
 
     /// Starts a send behind all that must go before it, or fails with no effect.
-    #[inline(never)]
     pub fn start_send(&mut self, loan: Loan<'_, C>) -> Result<Started<C>, End> {
         let (message, peer) = (loan.message(), loan.message().peer);
         let loan = match self.sends.lend(&mut self.links, loan) {
@@ -181,7 +169,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Starts an interrupt handler's send. It has no order with the sends of tasks, so it passes
     /// those in the wait queue and does nothing for them.
-    #[inline(always)]
     pub fn send_masked(&mut self, loan: Loan<'_, C>) -> Result<(), End> {
         self.sends.start_own(&mut self.links, loan).map(drop)
     }
@@ -192,7 +179,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// The receives with all links, for an early return.
-    #[inline(always)]
     pub fn receives(&mut self) -> (&mut Receives<C>, &mut Links<C, H>) {
         (&mut self.receives, &mut self.links)
     }
@@ -204,14 +190,12 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// See [`Receives::poll`].
-    #[inline(always)]
     pub fn poll_receive(&mut self, op: Fillable<'_, C>) -> Progress {
         self.relink(op.peer());
         self.receives.poll(&mut self.links, op)
     }
 
     /// See [`Receives::give_up`].
-    #[inline(always)]
     pub fn give_up(&mut self, op: Registered<'_, C>) {
         self.receives.give_up(&mut self.links[op.peer()], op)
     }
@@ -271,7 +255,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Whether the link to `peer` is up, and that has no notice. It reads only two words.
-    #[inline(always)]
     fn is_quiet(&self, peer: Peer<C>) -> bool {
         self.links[peer].is_up() && self.links[peer].is_quiet()
     }
@@ -285,7 +268,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Whether nothing is under way, every link is quiet, and `source` is silent. No receive is posted.
-    #[inline(always)]
     pub fn is_idle(&self, per_core: &PerCore<C, H>, pass: Pass, source: Peer<C>) -> bool {
         // A pair needs no loop.
         let is_pair = C::Ranks::N == 2 && source.index() != per_core.hal().rank();
@@ -297,7 +279,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
 
     /// Whether a pass would have nothing to do for a wildcard with these `sources`. That outlasts
     /// their restarts, so their headers do not matter.
-    #[inline(always)]
     pub fn is_idle_for_any(&mut self, sources: RankSet) -> bool {
         self.receives.has_none_posted() && self.is_resting() && {
             self.receives.watch(sources);
@@ -305,23 +286,17 @@ impl<C: Config, H: Hal> Engine<C, H> {
         }
     }
 
-    #[inline(always)]
     fn is_resting(&self) -> bool {
         (self.sends.active() == RankSet::EMPTY) & self.receives.is_idle()
     }
 
-    #[inline(never)]
     fn are_all_quiet(&self) -> bool {
         let links = self.links.as_slice().get(..self.per_core().hal().ranks()).unwrap_or_default();
-        links.iter().all(
-            #[inline(always)]
-            |link| link.is_up() && link.is_quiet(),
-        )
+        links.iter().all(|link| link.is_up() && link.is_quiet())
     }
 
     /// The peers with which there may be something to do, unless a pass has nothing at all to do, as
     /// most before a sleep.
-    #[inline(never)]
     pub fn find_due(&mut self, pass: Pass) -> Option<RankSet> {
         let (sending, mut due) = (self.sends.active(), RankSet::EMPTY);
         let watched = self.receives.take_watched() | sending;
@@ -428,7 +403,6 @@ impl<C: Config, H: Hal> Engine<C, H> {
     }
 
     /// Why a wait for `peer`, or for any, has got nothing.
-    #[inline(always)]
     pub fn silence(&self, peer: Option<Peer<C>>) -> End {
         peer.map_or(End::TimedOut, |peer| self.links[peer].end_silence(End::TimedOut))
     }

@@ -29,7 +29,6 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    #[inline(always)]
     pub fn new(deadline: Deadline) -> Self {
         Self { deadline, len: MaybeUninit::uninit() }
     }
@@ -49,13 +48,11 @@ impl Outcome {
     const FAILURES: isize = -4;
 
     /// `len` is that of a slice.
-    #[inline(always)]
     pub fn done(len: usize) -> Self {
         Self(len as isize)
     }
 
     /// That of a call with `peer` which has had this `end`, with a message of `len` bytes.
-    #[inline(always)]
     pub fn of<C: Config>(end: End, peer: Peer<C>, len: usize) -> Self {
         // SAFETY: every end is one byte, which is set.
         let failure = isize::from(unsafe { core::mem::transmute::<End, u8>(end) }) << 8
@@ -63,13 +60,11 @@ impl Outcome {
         if matches!(end, End::Done) { Self::done(len) } else { Self(Self::FAILURES - failure) }
     }
 
-    #[inline(always)]
     pub fn is_miss(self) -> bool {
         matches!(self.0, -3..=-1)
     }
 
     /// How the call has failed, and with which peer, if it has.
-    #[inline(always)]
     pub fn failure(self) -> Option<(End, Rank)> {
         let failure = usize::try_from(Self::FAILURES.checked_sub(self.0)?).ok()?;
         // SAFETY: only `of` gives a value so low, with an end in that place.
@@ -79,7 +74,6 @@ impl Outcome {
         ))
     }
 
-    #[inline(always)]
     pub fn len(self) -> Option<usize> {
         usize::try_from(self.0).ok()
     }
@@ -101,13 +95,11 @@ pub(crate) struct GoOn<'a, C: Config, H: Hal + 'static, B> {
 impl<'a, C: Config, H: Hal, B> GoOn<'a, C, H, B> {
     pub const NOWHERE: Self = Self { call: core::ptr::null_mut(), way: None, borrow: PhantomData };
 
-    #[inline(always)]
     pub fn to(way: Way<C, H, B>, call: &'a mut Call) -> Self {
         Self { call, way: Some(way), borrow: PhantomData }
     }
 
     /// What the way makes of that `miss`, or with none the miss.
-    #[inline(always)]
     fn after(
         self,
         kernel: &Kernel<C, H>,
@@ -129,7 +121,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// # Safety
     ///
     /// The reference is not used after that.
-    #[inline(always)]
     #[allow(clippy::mut_from_ref, reason = "the busy flag keeps all others out")]
     unsafe fn begin_early(&self) -> &mut Engine<C, H> {
         assert_tagged::<C>();
@@ -282,9 +273,9 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// # Safety
     ///
     /// The engine is entered, and has just given this [`Incoming`] for the link and the valid room.
+    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
     #[cfg_attr(for_speed, inline(always))]
     #[cfg_attr(not(for_speed), inline(never))]
-    #[allow(clippy::too_many_arguments, reason = "they travel in registers")]
     unsafe fn copy_in<const IS_ALIGNED: bool>(
         &self,
         link: *mut Link<C, H>,
@@ -316,7 +307,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// # Safety
     ///
     /// The engine is entered, and it is one of its links.
-    #[cold]
     #[inline(never)]
     unsafe fn lose(&self, link: *mut Link<C, H>) -> Outcome {
         // SAFETY: the engine is entered.
@@ -329,28 +319,26 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The early return of any send. If it says no, the send goes on to [`start_send`](Self::start_send).
+    /// A caller that `is_masked` has seen that no call is inside the engine, and leaves deferred work alone.
     #[inline(always)]
-    fn send_message(&self, message: &Sendable<'_, C>) -> bool {
+    pub(crate) fn send_now(&self, message: &Sendable<'_, C>, is_masked: bool) -> bool {
         let (peer, label) = (message.peer, message.label);
-        let Some(data) = message.early_bytes() else { return false };
-        self.send_bytes(peer, label.context, label.tag, data, GoOn::NOWHERE).len().is_some()
-    }
-
-    /// The same, with the way out.
-    #[inline(always)]
-    pub(crate) fn send_now(&self, message: &Sendable<'_, C>) -> bool {
-        let is_sent = self.send_message(message) || self.send_message_again(message, false);
-        if is_sent {
+        let is_sent = match message.early_bytes() {
+            Some(data) => {
+                self.send_bytes(peer, label.context, label.tag, data, GoOn::NOWHERE).len().is_some()
+                    || self.send_message_again(message, is_masked)
+            }
+            None => false,
+        };
+        if is_sent && !is_masked {
             self.leave();
         }
         is_sent
     }
 
     /// The same for a caller that has masked interrupts, unless a call is inside the engine.
-    #[inline(always)]
     pub(crate) fn send_masked(&self, message: &Sendable<'_, C>) -> bool {
-        !self.per_core.is_busy()
-            && (self.send_message(message) || self.send_message_again(message, true))
+        !self.per_core.is_busy() && self.send_now(message, true)
     }
 
     /// A second try at [`send_bytes`](Self::send_bytes), once what the peer has returned is taken back.
@@ -371,7 +359,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The same for a message.
-    #[inline(never)]
     fn send_message_again(&self, message: &Sendable<'_, C>, is_masked: bool) -> bool {
         let (peer, label) = (message.peer, message.label);
         let Some(data) = message.early_bytes() else { return false };
@@ -387,10 +374,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     #[cfg_attr(not(for_speed), inline(never))]
     pub(crate) unsafe fn receive_now(&self, op: Fillable<'_, C>) -> Result<(), Miss> {
         // SAFETY: the receive is unmatched.
-        unsafe { self.take_next(op) }.map(
-            #[inline(always)]
-            |()| self.leave(),
-        )
+        unsafe { self.take_next(op) }.map(|()| self.leave())
     }
 
     /// Whether posted receives are taken in runs, by code of their own. An MPI library's are many, and on a
@@ -399,7 +383,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// Gives the first posted receives their messages, for as long as those are next in their lanes. It
     /// says whether there were any.
-    #[inline(always)]
     pub(super) fn receive_posted(&self) -> bool {
         let mut has_received = false;
         // SAFETY: a posted receive is this kernel's and unmatched, a borrowed buffer is always valid, a
@@ -457,7 +440,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         };
 
         self.enter_links(
-            #[inline(always)]
             // SAFETY: it is still unmatched, since no deferred work has run.
             |engine| unsafe {
                 engine.receives().0.have_taken(

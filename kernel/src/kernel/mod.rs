@@ -57,7 +57,6 @@ pub struct Kernel<C: Config, H: Hal + 'static> {
 }
 
 /// Fails the build if `C` has no tagged messages.
-#[inline(always)]
 fn assert_tagged<C: Config>() {
     const {
         assert!(
@@ -68,12 +67,10 @@ fn assert_tagged<C: Config>() {
 }
 
 /// Makes `work` part of a tagged call.
-#[inline(always)]
 fn tagged<C: Config, H: Hal + 'static, R>(
     work: impl FnOnce(&mut Engine<C, H>) -> R,
 ) -> impl FnOnce(&mut Engine<C, H>) -> R {
     assert_tagged::<C>();
-    #[inline(always)]
     |engine| {
         engine.hook_up();
         work(engine)
@@ -82,7 +79,6 @@ fn tagged<C: Config, H: Hal + 'static, R>(
 
 impl<C: Config, H: Hal> Kernel<C, H> {
     /// See [`start`](Self::start). Gives this rank too.
-    #[inline(always)]
     pub(crate) fn boot(
         storage: &'static mut MaybeUninit<Self>,
         hal: H,
@@ -102,7 +98,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The port.
-    #[inline(always)]
     pub fn hal(&self) -> &H {
         self.per_core.hal()
     }
@@ -209,24 +204,20 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         Ok(())
     }
 
-    #[inline]
     pub(crate) fn peer(&self, rank: Rank) -> Result<Peer<C>, Error> {
         let peer = Peer::<C>::checked(rank.index()).filter(|_| rank.index() < self.hal().ranks());
         peer.ok_or(Error::NoSuchRank { rank })
     }
 
-    #[inline(always)]
     pub(crate) fn per_core(&self) -> &PerCore<C, H> {
         &self.per_core
     }
 
-    #[inline(always)]
     pub(crate) fn requests(&self) -> &Requests<C> {
         &self.requests
     }
 
     /// How many futures have started since one let other tasks run.
-    #[inline(always)]
     pub(crate) fn futures_in_a_row(&self) -> &Cell<u8> {
         &self.futures_in_a_row
     }
@@ -258,39 +249,38 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Neither `work` nor anything that it calls may come back to the kernel.
     #[inline(always)]
     pub(crate) fn with<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
-        self.with_links(tagged(work))
-    }
-
-    /// The same for work that is no tagged call.
-    #[inline(always)]
-    pub(crate) fn with_links<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
-        let result = self.enter_links(work);
-        if self.per_core.has_deferred_work.get() {
-            self.run_deferred_work();
-        }
+        let result = self.enter_links(tagged(work));
+        self.catch_up();
         result
     }
 
+    /// The same for work that is no tagged call.
+    pub(crate) fn with_links<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
+        let result = self.enter_links(work);
+        self.catch_up();
+        result
+    }
+
+    fn catch_up(&self) {
+        if self.per_core.has_deferred_work.get() {
+            self.run_deferred_work();
+        }
+    }
+
     /// Runs `work` on the engine, unless that is in use. For a caller with interrupts masked.
-    #[inline(always)]
     pub(crate) fn try_enter<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> Option<R> {
         self.try_enter_links(tagged(work))
     }
 
     /// The same for work that is no tagged call.
-    #[inline(always)]
     pub(crate) fn try_enter_links<R>(
         &self,
         work: impl FnOnce(&mut Engine<C, H>) -> R,
     ) -> Option<R> {
-        (!self.per_core.is_busy()).then(
-            #[inline(always)]
-            || self.enter_links(work),
-        )
+        (!self.per_core.is_busy()).then(|| self.enter_links(work))
     }
 
     /// [`with`](Self::with) for a caller that goes on to that, or to [`leave`](Self::leave).
-    #[inline(always)]
     pub(crate) fn enter<R>(&self, work: impl FnOnce(&mut Engine<C, H>) -> R) -> R {
         self.enter_links(tagged(work))
     }
@@ -307,7 +297,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     #[cold]
-    #[inline(never)]
     fn run_deferred_work(&self) {
         // Posting may find another failure, and a handler may come while one is reaped.
         let mut is_posted = true;
@@ -332,14 +321,12 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// The way out of a send or a receive. Calls that end at once would starve the other peers, so now
     /// and then one serves another peer.
-    #[inline(always)]
     pub(crate) fn leave(&self) {
         if self.is_next_peer_due() {
             self.serve_next_peer();
         }
     }
 
-    #[inline(always)]
     fn is_next_peer_due(&self) -> bool {
         let left = self.calls_left.get();
         self.calls_left.set(left.wrapping_sub(1));
@@ -347,25 +334,21 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// Whether a tagged call has been made.
-    #[inline(always)]
     pub(crate) fn is_hooked_up(&self) -> bool {
         // SAFETY: it is this kernel's.
         unsafe { Engine::has_hook(self.engine.get()) }
     }
 
     /// Has the next tagged send, receive or wait call `announce`.
-    #[inline(always)]
     pub(crate) fn announce_later(&self, announce: fn(&Self)) {
         self.announce.set(Some(announce));
         self.calls_left.set(0);
     }
 
-    #[inline(always)]
     fn is_announcement_due(&self) -> bool {
         is_tagged::<C>() && C::ANNEX != 0 && self.announce.get().is_some()
     }
 
-    #[inline(always)]
     fn announce_if_due(&self) {
         if is_tagged::<C>()
             && C::ANNEX != 0
@@ -378,7 +361,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// Serves the next peer in turn, so that the cost does not grow with the ranks.
     #[cold]
-    #[inline(never)]
     fn serve_next_peer(&self) {
         let peer = self.last_served.get().next(self.hal().ranks());
         self.last_served.set(peer);
@@ -395,7 +377,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         });
     }
 
-    #[inline(always)]
     pub(crate) fn start_send(&self, loan: Loan<'_, C>) -> Result<Started<C>, End> {
         let started = self.enter(|engine| engine.start_send(loan));
         self.leave();
@@ -403,9 +384,8 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// [`send_now`](Self::send_now), or else that.
-    #[inline(always)]
     pub(crate) fn send(&self, loan: Loan<'_, C>) -> Result<Started<C>, End> {
-        if self.send_now(loan.message()) { Ok(Started::Done) } else { self.start_send(loan) }
+        if self.send_now(loan.message(), false) { Ok(Started::Done) } else { self.start_send(loan) }
     }
 
     /// Moves a receive along in its own caller's turn, after that `miss`.
@@ -417,15 +397,11 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         if matches!(op.state(), State::New) {
             // SAFETY: its state has just said that it is new.
             let op = unsafe { Unposted::new(op) };
-            self.with(
-                #[inline(always)]
-                |engine| engine.inbound(op.peer()).0.post(op),
-            );
+            self.with(|engine| engine.inbound(op.peer()).0.post(op));
         }
         Progress::empty()
     }
 
-    #[inline(never)]
     fn poll_receive(&self, op: Fillable<'_, C>) -> Progress {
         let progress = self.enter(|engine| engine.poll_receive(op));
         self.leave();

@@ -24,18 +24,15 @@ pub(crate) struct Requests<C: Config> {
 }
 
 impl<C: Config> Requests<C> {
-    #[inline(always)]
     fn next_vacant(&self, key: RequestKey<C>) -> *mut Option<RequestKey<C>> {
         self.receives[key].get().cast()
     }
 
-    #[inline(always)]
     pub fn used(&self) -> usize {
         self.used.get().into()
     }
 
     /// Gives a receive that has yet to start an entry, if there is one.
-    #[inline(always)]
     pub fn insert(&self, receive: Receive<C>, owner: Owner) -> Option<RequestKey<C>> {
         if self.used() >= C::Receives::N - 1 {
             return None;
@@ -57,7 +54,6 @@ impl<C: Config> Requests<C> {
     /// # Safety
     ///
     /// The entry is taken, and stays so while the reference is used.
-    #[inline(always)]
     pub unsafe fn get(&self, key: RequestKey<C>) -> &Receive<C> {
         // SAFETY: the entry is taken, so it holds a receive.
         unsafe { (*self.receives[key].get()).assume_init_ref() }
@@ -66,7 +62,6 @@ impl<C: Config> Requests<C> {
     /// # Safety
     ///
     /// The entry is taken, and its receive has ended.
-    #[cfg_attr(for_speed, inline(always))]
     pub unsafe fn remove(&self, key: RequestKey<C>) {
         self.owners[key].set(Owner::NOBODY);
         self.used.update(|used| used.wrapping_sub(1));

@@ -21,7 +21,6 @@ pub(crate) enum Check {
 }
 
 impl Check {
-    #[inline(always)]
     pub fn new(is_ready: bool, again: bool) -> Self {
         match (is_ready, again) {
             (true, _) => Self::Ready,
@@ -31,7 +30,6 @@ impl Check {
     }
 
     /// The check of two conditions that must both hold.
-    #[inline(always)]
     pub fn and(self, other: Self) -> Self {
         Self::new(self == other && self == Self::Ready, self == Self::Again || other == Self::Again)
     }
@@ -58,8 +56,6 @@ pub(crate) enum Age {
 impl<C: Config, H: Hal> Kernel<C, H> {
     /// Makes progress, sleeping when there is none to make, until a check is ready or the deadline
     /// passes. The caller has had a first check. A deadline that has passed still allows one pass.
-    #[cfg_attr(for_speed, inline(always))]
-    #[cfg_attr(not(for_speed), inline(never))]
     pub(crate) fn wait(
         &self,
         deadline: &Deadline,
@@ -75,7 +71,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     /// Waits for a blocking receive that has found nothing, if the kernel has nothing else to do,
     /// and says whether it has slept. That receive is the last in order anyway, and so is not
     /// posted.
-    #[inline(always)]
     pub(crate) fn doze(
         &self,
         deadline: &Deadline,
@@ -90,10 +85,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
                 hal.arm();
             }
             let pass = if spins { Pass::Plain } else { Pass::Audit };
-            let is_idle = self.enter_links(
-                #[inline(always)]
-                |engine| engine.is_hooked_up() && is_idle(engine, pass),
-            );
+            let is_idle = self.enter_links(|engine| engine.is_hooked_up() && is_idle(engine, pass));
             if !is_idle
                 || self.per_core.has_deferred_work.get()
                 || self.is_announcement_due()
@@ -146,33 +138,25 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         }
     }
 
-    /// Neither the deadline nor the clock's address may take registers for the whole of a wait.
-    #[inline(always)]
+    /// The deadline is loaded each time, so that it takes no registers for the whole of a wait.
     fn has_passed(&self, deadline: &Deadline) -> bool {
-        #[inline(never)]
-        fn by_clock(deadline: Deadline, clock: &impl Hal) -> bool {
-            deadline.has_passed(clock)
-        }
         let deadline = reload(deadline);
-        deadline != Deadline::NEVER && by_clock(deadline, self.hal())
+        deadline != Deadline::NEVER && deadline.has_passed(self.hal())
     }
 
     /// Lets other tasks use the kernel, between two steps of a call that is not waiting.
-    #[inline(always)]
     pub(crate) fn offer_turn(&self) {
         if H::SWITCHES_TASKS {
             self.hal().spin(0);
         }
     }
 
-    #[inline(always)]
     pub(crate) fn returns(&self, is_ready: bool) -> bool {
         self.trace(Event::Returned { is_ready });
         is_ready
     }
 
     /// The HAL hears of events with the kernel busy, so that no handler's come between.
-    #[inline(always)]
     pub(crate) fn trace(&self, event: Event) {
         if H::TRACES {
             self.with_links(|_| self.per_core.trace(|| event));
@@ -181,15 +165,11 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     pub(crate) fn pass(&self, pass: Pass) -> Progress {
         self.announce_if_due();
-        let due = self.enter(
-            #[inline(always)]
-            |engine| engine.find_due(pass),
-        );
+        let due = self.enter(|engine| engine.find_due(pass));
         let due = due.or(self.per_core.has_deferred_work.get().then_some(RankSet::EMPTY));
         due.map_or(Progress::empty(), |due| self.serve(due, pass))
     }
 
-    #[inline(never)]
     fn serve(&self, due: RankSet, pass: Pass) -> Progress {
         // The caller may have what it waits for. If not, the rest is for its next pass.
         if self.receive_posted() {
@@ -201,7 +181,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
         self.with_links(|engine| engine.serve(due, pass))
     }
 
-    #[inline(always)]
     fn sleep(&self, deadline: Deadline, why: Option<&Wait>) {
         if H::TRACES {
             self.with_links(|engine| {
@@ -238,7 +217,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// One poll of a future.
-    #[inline(always)]
     pub(crate) fn poll(
         &self,
         task: &Context<'_>,
@@ -254,7 +232,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// The same for a future that keeps its own age. The HAL knows it by the address `future`.
-    #[inline(always)]
     pub(crate) fn poll_as(
         &self,
         task: &Context<'_>,
@@ -273,7 +250,6 @@ impl<C: Config, H: Hal> Kernel<C, H> {
     }
 
     /// Has the task woken for whatever comes, and says whether a last check is ready.
-    #[inline(always)]
     pub(crate) fn listen(
         &self,
         task: &Context<'_>,

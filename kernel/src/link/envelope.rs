@@ -39,12 +39,10 @@ pub(crate) struct Envelope<'a, C: Config, H: 'static> {
 }
 
 impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
-    #[inline(always)]
     pub fn of(link: &'a Link<C, H>, id: Id<C>) -> Self {
         Self { link, address: link.inbound(Layout::envelope(id)) }
     }
 
-    #[inline(always)]
     fn word(&self, offset: usize) -> u32 {
         // SAFETY: the callers name words up to `REGION`, in a lane, which is never left dirty.
         unsafe {
@@ -54,22 +52,18 @@ impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
     }
 
     /// Its sender may change the wish and the kind.
-    #[inline(always)]
     pub fn header(&self) -> Header {
         Header::from_bits_retain(self.word(0))
     }
 
-    #[inline(always)]
     pub fn tag(&self) -> u32 {
         self.word(TAG)
     }
 
-    #[inline(always)]
     pub fn label(&self, header: Header) -> Label {
         Label { context: header.context(), tag: self.tag() }
     }
 
-    #[inline(always)]
     pub fn len(&self) -> u32 {
         self.word(LEN)
     }
@@ -84,7 +78,6 @@ impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
         }
     }
 
-    #[inline(always)]
     fn within(&self, offset: usize, len: u32) -> Result<Source, Fault> {
         ensure(len as usize <= Layout::<C>::ENVELOPE - offset, Fault::BadEnvelope)?;
         Ok(Source { origin: self.address + offset, end: len, reach: Reach::CPU, is_lent: false })
@@ -137,7 +130,6 @@ impl<'a, C: Config, H: Hal> Envelope<'a, C, H> {
     }
 }
 
-#[inline(always)]
 fn fits(offset: usize, len: u32, whole: usize) -> bool {
     offset <= whole && len as usize <= whole - offset
 }

@@ -26,7 +26,6 @@ impl Newcomer {
 
 impl<C: Config, H: Hal> Link<C, H> {
     /// Checks a link that is up, or takes a step of the handshake. It says whether anything changed.
-    #[inline(always)]
     pub fn keep(&mut self) -> bool {
         if !self.is_linked() {
             return self.handshake();
@@ -64,7 +63,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Shows a new phase to the services.
-    #[inline(never)]
     fn enter(&mut self, phase: Phase) {
         let (standings, fault) =
             (self.per_core.standings(), (phase == Phase::Down).then_some(self.fault));
@@ -164,7 +162,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Starts this rank's lane in the peer's window afresh, and tells the peer so.
-    #[inline(always)]
     fn greet(&mut self, Newcomer { incarnation, difference }: Newcomer) -> Result<(), Unreached> {
         (self.incarnation, self.fault) = (incarnation, difference.unwrap_or(self.fault));
         self.enter(if difference.is_some() { Phase::Refusing } else { Phase::Greeted });
@@ -191,7 +188,6 @@ impl<C: Config, H: Hal> Link<C, H> {
         Ok(())
     }
 
-    #[inline(always)]
     fn put_word(&self, word: Word<C>, value: u32) -> Result<(), Unreached> {
         LaneWord::of(self, word).put(&self.bus(), value)
     }
@@ -204,8 +200,6 @@ impl<C: Config, H: Hal> Link<C, H> {
 
     /// Takes the link down. A peer that may still be running is told, since the buffers lent to it
     /// are about to be released.
-    #[cold]
-    #[inline(never)]
     pub fn cut(&mut self, mut fault: Fault) {
         if self.phase == Phase::Down {
             return;
@@ -269,7 +263,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Whether it is down, and the boot that was greeted has been reset or replaced.
-    #[inline(always)]
     pub fn has_restarted(&mut self) -> bool {
         self.comeback();
         // Where a peer's window has moved, no header is its own.
@@ -287,7 +280,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Cuts the peer off for what its annex holds. If it is cut off already, that is no longer read.
-    #[inline(always)]
     pub fn refuse_annex(&mut self) {
         match self.phase {
             Phase::Up | Phase::Held => self.cut(Fault::BadAnnex),
@@ -297,7 +289,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Stops the services reading a boot that was declared failed, once that has gone.
-    #[inline(always)]
     pub fn forget_boot(&mut self) {
         if self.phase == Phase::Down
             && self.per_core.standings().boot(self.peer) != 0

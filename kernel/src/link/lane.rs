@@ -13,13 +13,11 @@ use crate::wire::lane::{Layout, Word};
 pub(crate) struct LaneWord(usize);
 
 impl LaneWord {
-    #[inline(always)]
     pub(super) fn of<C: Config, H: Hal>(link: &Link<C, H>, word: Word<C>) -> Self {
         Self(link.outbound(word))
     }
 
     /// Stores `word` here, over the bus of the link that it is of.
-    #[inline(always)]
     pub(super) fn put<H: Hal>(self, bus: &Bus<'_, H>, word: u32) -> Result<(), Unreached> {
         // SAFETY: it was made from a `Word`, which lies in the lane, and only this rank writes that.
         unsafe { bus.put_word(self.0, word) }
@@ -31,25 +29,21 @@ impl LaneWord {
 pub(crate) struct LaneEnvelope(usize);
 
 impl LaneEnvelope {
-    #[inline(always)]
     pub(super) fn of<C: Config, H: Hal>(link: &Link<C, H>, id: Id<C>) -> Self {
         Self(link.outbound(Layout::envelope(id)))
     }
 
-    #[inline(always)]
     pub(super) fn address(self) -> usize {
         self.0
     }
 
     /// The word `AT` bytes into it.
-    #[inline(always)]
     pub(super) fn word<const AT: usize>(self) -> LaneWord {
         const { assert!(AT.is_multiple_of(4) && AT <= envelope::REGION) };
         LaneWord(self.0 + AT)
     }
 
     /// Stores `words` from its tag on.
-    #[inline(always)]
     pub(super) fn put_body<H: Hal, const N: usize>(
         self,
         bus: &Bus<'_, H>,

@@ -85,7 +85,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// # Safety
     ///
     /// The port has passed [`window::admit`], and `peer` is one of its ranks.
-    #[inline(always)]
     pub unsafe fn new(per_core: &'static PerCore<C, H>, peer: Peer<C>) -> Self {
         let hal = per_core.hal();
         let header = hal.window(peer.index()).base;
@@ -106,22 +105,18 @@ impl<C: Config, H: Hal> Link<C, H> {
         }
     }
 
-    #[inline(always)]
     pub fn per_core(&self) -> &'static PerCore<C, H> {
         self.per_core
     }
 
-    #[inline(always)]
     pub fn hal(&self) -> &'static H {
         self.per_core.hal()
     }
 
-    #[inline(always)]
     pub fn peer(&self) -> Peer<C> {
         self.peer
     }
 
-    #[inline(always)]
     pub fn phase(&self) -> Phase {
         self.phase
     }
@@ -138,25 +133,21 @@ impl<C: Config, H: Hal> Link<C, H> {
         self.incarnation
     }
 
-    #[inline(always)]
     pub fn is_up(&self) -> bool {
         matches!(self.phase, Phase::Up)
     }
 
     /// Whether the services can use it.
-    #[inline(always)]
     pub fn is_linked(&self) -> bool {
         matches!(self.phase, Phase::Held | Phase::Up)
     }
 
     /// Why tagged calls that name the peer fail, if they do.
-    #[inline(always)]
     pub fn loss(&self) -> Option<Fault> {
         if self.is_up() { None } else { self.per_core.standings().loss(self.peer) }
     }
 
     /// Fails if there is such a loss.
-    #[inline(always)]
     pub fn check_loss(&self) -> Result<(), End> {
         self.loss().map_or(Ok(()), |fault| Err(End::Lost(fault)))
     }
@@ -167,13 +158,11 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Whether the stores just made on a link that was up have landed. Only DMA can fail.
-    #[inline(always)]
     pub fn has_landed(&self) -> bool {
         self.hal().dma().is_none() || self.loss().is_none()
     }
 
     /// Why the peer has said nothing, if there is a reason.
-    #[inline(always)]
     fn cause(&self) -> Option<Fault> {
         match self.phase {
             // Settings that differ are the likelier cause than a stale header.
@@ -183,14 +172,11 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// How a send or a receive ends for that reason, or else `otherwise`.
-    #[cold]
-    #[inline(never)]
     pub fn end_silence(&self, otherwise: End) -> End {
         self.cause().map_or(otherwise, End::Lost)
     }
 
     /// The same for any other call.
-    #[cold]
     pub fn silence(&self, otherwise: Error) -> Error {
         self.cause().map_or(otherwise, |fault| self.blame(fault))
     }
@@ -200,30 +186,25 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Whether it is up, and the peer's lane still belongs to the incarnation that was greeted.
-    #[inline(always)]
     pub fn is_current(&mut self) -> bool {
         self.is_up() && self.accept(self.check_hello()).is_some()
     }
 
-    #[inline(always)]
     fn check_hello(&self) -> Result<(), Fault> {
         ensure(self.load(Layout::HELLO) == self.incarnation, Fault::BadGreeting)
     }
 
     /// Whether [`poll`](Self::poll) would find it up. This is only a hint, so it orders nothing.
-    #[inline(always)]
     pub fn is_steady(&self) -> bool {
         self.is_up() && self.check_hello().is_ok()
     }
 
     /// Whether a link that is up has no notice, and is steady. This too is only a hint.
-    #[inline(always)]
     pub fn is_quiet(&self) -> bool {
         self.check_hello().is_ok() && self.load(Layout::NOTICES) == self.notices
     }
 
     /// Whether the peer has asked, since this last said so, that all its envelopes be looked at.
-    #[inline(always)]
     pub fn take_notice(&mut self) -> bool {
         let notices = self.load(Layout::NOTICES);
         self.hal().fence(Fence::Acquire);
@@ -236,21 +217,18 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// The same hint for what an audit would find in the peer's header.
-    #[inline(always)]
     pub fn has_steady_header(&self) -> bool {
         self.header_word(header::INCARNATION) == Ok(self.incarnation)
             && self.echo() == Ok(self.per_core.incarnation())
     }
 
     /// Whether this core's CPU reaches the peer's window.
-    #[inline(always)]
     pub fn is_by_cpu(&self) -> bool {
         self.bus().by_cpu()
     }
 
     /// Takes the handshake as far as it will go, and says whether the link is up. An audit reads
     /// the peer's header too, which alone shows a peer that is being reloaded.
-    #[cfg_attr(for_speed, inline(always))]
     pub fn poll(&mut self, audit: bool) -> bool {
         if !self.is_up() {
             // One step greets and one hears the echo. A peer that starts anew meanwhile rings.
@@ -262,14 +240,11 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Whether the peer's header says that the link is up. It explains what else looks wrong.
-    #[cfg_attr(for_speed, inline(always))]
-    #[cfg_attr(not(for_speed), inline(never))]
     fn check_header(&self) -> Result<(), Fault> {
         self.read_header()
     }
 
     /// The same, in line.
-    #[inline(always)]
     fn read_header(&self) -> Result<(), Fault> {
         let echo = self.echo()?;
         // A restart voids the incarnation first, so it is read after whatever it vouches for.
@@ -279,15 +254,12 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Gives what was checked, or takes the link down.
-    #[inline(always)]
     pub fn accept<T>(&mut self, checked: Result<T, Fault>) -> Option<T> {
         checked.map_err(|fault| self.fail(fault)).ok()
     }
 
     /// Takes the link down for what the tagged messages have found. If they have lost the peer
     /// already, what they found is not about its present boot.
-    #[cold]
-    #[inline(never)]
     pub fn fail(&mut self, fault: Fault) {
         if self.loss().is_none() {
             self.cut(fault);
@@ -326,41 +298,34 @@ impl<C: Config, H: Hal> Link<C, H> {
         found.ok_or_else(|| self.silence(Error::PeerAbsent { peer: Rank::of(self.peer) }))
     }
 
-    #[inline(always)]
     fn bus(&self) -> Bus<'static, H> {
         Bus::to_window(self.hal(), self.peer.index())
     }
 
-    #[inline(always)]
     fn ring(&self) {
         self.hal().ring(self.peer.index());
     }
 
     /// The incarnation of this rank that the peer has greeted.
-    #[inline(always)]
     fn echo(&self) -> Result<u32, Fault> {
         self.header_word(header::ECHOES + 4 * self.hal().rank())
     }
 
     /// Loads a word of the peer's header. Only this file calls it, with the header's own offsets.
-    #[inline(always)]
     fn header_word(&self, offset: usize) -> Result<u32, Fault> {
         // SAFETY: every window holds a header, with an echo for each rank.
         unsafe { self.bus().get_word(self.header + offset) }.map_err(|Unreached| Fault::Dma)
     }
 
-    #[inline(always)]
     fn inbound(&self, word: Word<C>) -> usize {
         self.inbound + word.offset()
     }
 
-    #[inline(always)]
     fn outbound(&self, word: Word<C>) -> usize {
         self.outbound + word.offset()
     }
 
     /// Loads a word that the peer writes.
-    #[inline(always)]
     fn load(&self, word: Word<C>) -> u32 {
         let address = self.inbound(word);
         // SAFETY: a `Word` lies in the lane, which is in this rank's window and never left dirty.
@@ -371,7 +336,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Makes a put, unless one has failed: no half-written body may be published.
-    #[inline(always)]
     fn put(&mut self, put: impl FnOnce(&Self, Bus<'static, H>) -> Result<(), Unreached>) {
         if (self.hal().dma().is_none() || self.is_up()) && put(self, self.bus()).is_err() {
             self.fail(Fault::Dma);
@@ -379,7 +343,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Stores a word for the peer, unless that is lost: the lane may be its next boot's by now.
-    #[inline(always)]
     fn store(&mut self, word: Word<C>, value: u32) {
         if self.is_up() && LaneWord::of(self, word).put(&self.bus(), value).is_err() {
             self.fail(Fault::Dma);
@@ -387,7 +350,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// Stores a word that vouches for the accesses before it, and rings.
-    #[cfg_attr(for_speed, inline(always))]
     fn announce(&mut self, word: Word<C>, value: u32) {
         self.hal().fence(Fence::Release);
         self.store(word, value);
@@ -395,7 +357,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     }
 
     /// The address of this `offset` in the rank's own window.
-    #[inline(always)]
     pub fn own(&self, offset: usize) -> usize {
         self.hal().window(self.hal().rank()).base + offset
     }
@@ -423,7 +384,6 @@ impl<C: Config, H: Hal> Link<C, H> {
     /// # Safety
     ///
     /// As for that.
-    #[inline(never)]
     pub unsafe fn copy_out(
         &mut self,
         to: usize,

@@ -25,21 +25,18 @@ pub(crate) struct Rx<C: Config> {
 }
 
 impl<C: Config> Rx<C> {
-    #[inline(always)]
     fn watched<H: Hal>(&self, link: &Link<C, H>) -> Option<Header> {
         let word = link.load(self.watched.field::<0>());
         self.watched.ticket().is_used(word).then_some(Header::from_bits_retain(word))
     }
 
     /// Whether [`peek`](Self::peek) would find something. This is only a hint, so it orders nothing.
-    #[inline(always)]
     pub fn has_envelope<H: Hal>(&self, link: &Link<C, H>) -> bool {
         self.watched(link).is_some()
     }
 
     /// The header of the next envelope, if that has come. Until the link [`is_open`](Self::is_open),
     /// it is the word that names the first.
-    #[inline(always)]
     pub fn peek<H: Hal>(&self, link: &Link<C, H>) -> Option<Header> {
         let header = self.watched(link)?;
         link.hal().fence(Fence::Acquire);
@@ -50,12 +47,10 @@ impl<C: Config> Rx<C> {
     }
 
     /// That envelope.
-    #[inline(always)]
     pub fn next<'a, H: Hal>(&self, link: &'a Link<C, H>) -> Envelope<'a, C, H> {
         Envelope { link, address: link.inbound(self.watched.field::<0>()) }
     }
 
-    #[inline(always)]
     pub fn next_id(&self) -> Id<C> {
         self.watched.id()
     }
@@ -77,7 +72,6 @@ impl<C: Config> Rx<C> {
     }
 
     /// Goes on to the envelope that `header` names. It fails with no effect if there is no such one.
-    #[inline(always)]
     pub fn follow(&mut self, header: Header) -> Result<(), Fault> {
         self.watched = Watched::envelope(header.next()).ok_or(Fault::BadId)?;
         Ok(())
@@ -138,7 +132,6 @@ impl<C: Config> Rx<C> {
         is_whole
     }
 
-    #[inline(always)]
     pub fn trace_arrival<H: Hal>(link: &Link<C, H>) {
         link.per_core.trace(|| Event::Arrived { peer: link.peer.index() });
     }
@@ -150,7 +143,6 @@ impl<C: Config> Rx<C> {
     }
 
     /// Fails unless all that was just read from the peer's memory was still meant for this rank.
-    #[inline(always)]
     pub fn confirm<H: Hal>(link: &Link<C, H>) -> Result<(), Fault> {
         link.hal().fence(Fence::Acquire);
         // A peer whose DMA has failed can change no word of its lane, only its own header.
@@ -158,7 +150,6 @@ impl<C: Config> Rx<C> {
     }
 
     /// Takes the next place in the queue of replies, and gives its address and the reply's word.
-    #[inline(always)]
     fn draw_up<H: Hal>(&mut self, link: &Link<C, H>, id: usize, reply: Reply) -> (LaneWord, u32) {
         let cursor = self.replies;
         self.replies.advance::<C>();
@@ -166,14 +157,11 @@ impl<C: Config> Rx<C> {
     }
 
     /// Sends that over a link that is up. It rings if the sender `is_waiting` for it, or wants a ring.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn send<H: Hal>(link: &mut Link<C, H>, (address, word): (LaneWord, u32), is_waiting: bool) {
         let hal = link.hal();
         hal.fence(Fence::Release);
-        link.put(
-            #[inline(always)]
-            |_, bus| address.put(&bus, word),
-        );
+        link.put(|_, bus| address.put(&bus, word));
         let rings = is_waiting
             || hal.may_sleep(link.peer.index()) && {
                 // Either this sees the peer's want, or the peer's next read sees the reply.
@@ -186,7 +174,6 @@ impl<C: Config> Rx<C> {
     }
 
     /// Both of those, unless the peer is lost: the lane may be its next boot's by now.
-    #[inline(never)]
     pub fn reply<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,

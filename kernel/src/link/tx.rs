@@ -41,7 +41,6 @@ impl<C: Config> Tx<C> {
         config: PhantomData,
     };
 
-    #[inline(always)]
     pub fn is_open(&self) -> bool {
         self.first != 0
     }
@@ -80,7 +79,6 @@ impl<C: Config> Tx<C> {
     }
 
     /// Writes an envelope's tag and length, and gives it.
-    #[inline(always)]
     pub fn describe<H: Hal>(
         link: &mut Link<C, H>,
         id: Id<C>,
@@ -91,7 +89,6 @@ impl<C: Config> Tx<C> {
     }
 
     /// Writes an envelope's `words` from its tag and its length on, and gives it.
-    #[inline(always)]
     fn put_body<H: Hal, const N: usize>(
         link: &mut Link<C, H>,
         id: Id<C>,
@@ -101,10 +98,7 @@ impl<C: Config> Tx<C> {
         let (peer, tag, collective) = (link.peer.index(), label.tag, label.context.is_collective());
         link.per_core.trace(|| Event::Sent { peer, tag, len: words[1], collective });
         let envelope = LaneEnvelope::of(link, id);
-        link.put(
-            #[inline(always)]
-            |_, bus| envelope.put_body(&bus, words),
-        );
+        link.put(|_, bus| envelope.put_body(&bus, words));
         envelope
     }
 
@@ -183,7 +177,6 @@ impl<C: Config> Tx<C> {
         link.outbound(Layout::field::<{ envelope::PLACE }>(id))
     }
 
-    #[inline(always)]
     pub fn payload<H: Hal>(link: &Link<C, H>, id: Id<C>) -> usize {
         link.outbound(Layout::field::<{ envelope::PAYLOAD }>(id))
     }
@@ -193,7 +186,6 @@ impl<C: Config> Tx<C> {
     /// # Safety
     ///
     /// These bytes lie in the window, and have all been written.
-    #[inline(always)]
     pub unsafe fn point<H: Hal>(link: &mut Link<C, H>, id: Id<C>, offset: usize, len: usize) {
         if let Some(mirror) = link.hal().mirror() {
             // SAFETY: the bytes lie in the window, and have all been written.
@@ -202,12 +194,8 @@ impl<C: Config> Tx<C> {
         Self::put_place(link, LaneEnvelope::of(link, id), offset);
     }
 
-    #[inline(always)]
     fn put_place<H: Hal>(link: &mut Link<C, H>, header_at: LaneEnvelope, offset: usize) {
-        link.put(
-            #[inline(always)]
-            |_, bus| header_at.word::<{ envelope::PLACE }>().put(&bus, offset as u32),
-        );
+        link.put(|_, bus| header_at.word::<{ envelope::PLACE }>().put(&bus, offset as u32));
     }
 
     /// Prepares the envelope of a message that stays in its buffer, and gives its kind. It is lent
@@ -216,7 +204,6 @@ impl<C: Config> Tx<C> {
     /// # Safety
     ///
     /// The `count` bytes at `address` stay as they are until [`end_loan`](Self::end_loan).
-    #[inline(always)]
     pub unsafe fn offer<H: Hal>(
         link: &mut Link<C, H>,
         id: Id<C>,
@@ -239,7 +226,6 @@ impl<C: Config> Tx<C> {
     }
 
     /// The buffer of the message `id` may change once this returns.
-    #[inline(always)]
     pub fn end_loan<H: Hal>(link: &Link<C, H>, id: Id<C>) {
         if let Some(mirror) = link.hal().mirror() {
             mirror.end_offers(link.peer.index(), Some(id.index()));
@@ -248,30 +234,24 @@ impl<C: Config> Tx<C> {
 
     /// Hands an envelope over, or changes what its header says. `header` has the generation of the
     /// envelope's last use.
-    #[inline(always)]
     pub fn publish<H: Hal>(link: &mut Link<C, H>, id: Id<C>, header: Header) {
         Self::put_header(link, LaneEnvelope::of(link, id), header ^ Header::GENERATION);
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn put_header<H: Hal>(link: &mut Link<C, H>, envelope: LaneEnvelope, word: Header) {
         link.hal().fence(Fence::Release);
-        link.put(
-            #[inline(always)]
-            |_, bus| envelope.word::<0>().put(&bus, word.bits()),
-        );
+        link.put(|_, bus| envelope.word::<0>().put(&bus, word.bits()));
         link.ring();
         link.hal().expect_store(envelope.address() + (PREFETCH - 1) * Layout::<C>::ENVELOPE);
     }
 
     /// False only if there is no unread reply. This is only a hint, so it orders nothing.
-    #[inline(always)]
     pub fn may_have_reply<H: Hal>(&self, link: &Link<C, H>) -> bool {
         self.replies.decode(link.load(self.replies.word())).is_some()
     }
 
     /// Where the unread replies start, if the peer has begun to make any.
-    #[inline(always)]
     pub fn replies<H: Hal>(&self, link: &Link<C, H>) -> Option<Cursor> {
         let is_opened = self.is_open() && link.load(Layout::OPENED) == self.first;
         link.hal().fence(Fence::Acquire);
@@ -280,31 +260,26 @@ impl<C: Config> Tx<C> {
 
     /// The reply at `cursor` and the unchecked ID that it is about, if it has come. This orders
     /// nothing, so [`have_read`](Self::have_read) comes before what it frees is used.
-    #[inline(always)]
     pub fn reply<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<(usize, Reply)> {
         cursor.decode(link.load(cursor.word()))
     }
 
     /// The same if that reply is a sound one that says its message was delivered.
-    #[inline(always)]
     pub fn delivery<H: Hal>(link: &Link<C, H>, cursor: Cursor) -> Option<Id<C>> {
         Id::<C>::checked(cursor.decode_delivery(link.load(cursor.word())))
     }
 
-    #[inline(always)]
     pub fn cursor(&self) -> Cursor {
         self.replies
     }
 
     /// Notes that replies have been read, up to `cursor`.
-    #[inline(always)]
     pub fn have_read<H: Hal>(&mut self, link: &Link<C, H>, cursor: Cursor) {
         self.replies = cursor;
         link.hal().fence(Fence::Acquire);
     }
 
     /// Takes back a wish for a ring, once the reply that it was for has been read.
-    #[inline(always)]
     pub fn end_want<H: Hal>(&mut self, link: &mut Link<C, H>) {
         if self.wants_ring {
             self.wants_ring = false;
@@ -340,7 +315,6 @@ impl<C: Config> Tx<C> {
 }
 
 /// The region of this rank's that holds these bytes, and their offset there. It makes them visible.
-#[inline(always)]
 pub(crate) fn find_region<H: Hal>(hal: &H, address: usize, len: usize) -> Option<(u32, usize)> {
     for index in 0..super::MOST_REGIONS {
         let region = hal.region(hal.rank(), index as usize)?;

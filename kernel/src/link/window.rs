@@ -88,25 +88,21 @@ pub(super) struct OwnHeader<H: 'static> {
 }
 
 impl<H: Hal> OwnHeader<H> {
-    #[inline(always)]
     pub fn of<C: Config>(link: &Link<C, H>) -> Self {
         let hal = link.hal();
         Self { hal, address: hal.window(hal.rank()).base }
     }
 
     /// Only the link calls this and [`set`](Self::set), with the header's own offsets.
-    #[inline(always)]
     pub fn get(&self, offset: usize) -> u32 {
         // SAFETY: it is a word of the header. Only this core writes it, so no cache is stale.
         unsafe { self.hal.load(self.address + offset) }
     }
 
-    #[inline(always)]
     pub fn set_echo<N: Capacity>(&self, peer: crate::slab::RankKey<N>, echo: u32) {
         self.set(header::ECHOES + 4 * peer.index(), echo);
     }
 
-    #[inline(always)]
     fn set(&self, offset: usize, value: u32) {
         // SAFETY: it is a word of the header, which has an echo for each rank.
         unsafe { self.hal.store(self.address + offset, value) };

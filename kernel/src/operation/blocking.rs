@@ -17,13 +17,11 @@ use crate::slab::RankSet;
 use crate::wire::envelope::{Context, Label};
 
 /// A send that has missed both tries at its early return, or has none.
-#[inline(always)]
 pub(crate) fn send<C: Config, H: Hal>(
     kernel: &Kernel<C, H>,
     message: &Sendable<'_, C>,
     deadline: &Deadline,
 ) -> End {
-    #[inline(never)]
     fn run<C: Config, H: Hal>(sending: &Sending<'_, C, H>, deadline: &Deadline) -> End {
         if sending.start() {
             sending.kernel().wait(deadline, None, &mut |_| Check::new(sending.is_ready(), false));
@@ -57,7 +55,6 @@ pub(crate) fn send_bytes<C: Config, H: Hal>(
 }
 
 /// A new receive, from its early return to its end.
-#[inline(never)]
 pub(crate) fn receive<C: Config, H: Hal>(
     receiving: &Receiving<'_, C, H>,
     deadline: &Deadline,
@@ -102,7 +99,6 @@ pub(crate) fn receive_bytes<C: Config, H: Hal>(
         let has_slept = kernel.doze(
             &call.deadline,
             || named.filter().wait(),
-            #[inline(always)]
             |engine, pass| engine.is_idle(kernel.per_core(), pass, reload(&named.peer)),
         );
         if !has_slept {
@@ -132,7 +128,6 @@ struct Named<'a, C: Config> {
 }
 
 impl<C: Config> Named<'_, C> {
-    #[inline(always)]
     fn filter(&self) -> Filter<C> {
         Filter::new(self.context, RankSet::EMPTY, Some(self.peer), Some(self.tag))
     }

@@ -31,24 +31,12 @@ pub(crate) trait Operation<C: Config, H: Hal + 'static> {
     fn check(&self, moment: Moment) -> Check;
 
     /// Waits until it is ready or the deadline passes, after a first check.
-    #[inline(always)]
     fn block(&self, deadline: Deadline) -> bool {
         self.kernel().wait(&deadline, None, &mut |moment| self.check(moment))
     }
 
     /// Waits until it is ready, as a future.
-    #[inline(always)]
     fn ready(&self, mut age: Age) -> impl Future<Output = ()> {
-        poll_fn(
-            #[inline(always)]
-            move |task| {
-                self.kernel().poll(
-                    task,
-                    &mut age,
-                    #[inline(always)]
-                    |moment| self.check(moment),
-                )
-            },
-        )
+        poll_fn(move |task| self.kernel().poll(task, &mut age, |moment| self.check(moment)))
     }
 }

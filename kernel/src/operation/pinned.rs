@@ -42,14 +42,12 @@ impl<C: Config, H: Hal> Drop for Claimed<'_, C, H> {
 pub struct Pinned<'a, C: Config, H: Hal + 'static>(UnsafeCell<Stage<'a, C, H>>);
 
 impl<C: Config, H: Hal> Default for Pinned<'_, C, H> {
-    #[inline(always)]
     fn default() -> Self {
         Self(UnsafeCell::new(Stage::Idle))
     }
 }
 
 impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
-    #[inline(always)]
     fn stage(&self) -> &Stage<'a, C, H> {
         // SAFETY: only `enter` changes it, whose callers keep no reference from here.
         unsafe { &*self.0.get() }
@@ -58,7 +56,6 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     /// # Safety
     ///
     /// The kernel has let go of the last stage, and no reference to that is used again.
-    #[inline(always)]
     unsafe fn enter(&self, stage: Stage<'a, C, H>) -> &Stage<'a, C, H> {
         // SAFETY: nothing refers to the last stage, which holds nothing to drop.
         unsafe { self.0.get().write(stage) };
@@ -68,7 +65,6 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     /// # Safety
     ///
     /// It is idle and stays where it is, and the receive's buffer is valid until it is finished.
-    #[inline(always)]
     unsafe fn hold(&self, kernel: &'a Kernel<C, H>, op: Receive<C>) -> &Receiving<'a, C, H> {
         // SAFETY: this is idle, the receive stays here, and its buffer is valid until it is finished.
         match unsafe { self.enter(Stage::Receiving(Receiving::new(kernel, op))) } {
@@ -110,7 +106,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     /// # Safety
     ///
     /// It is idle and stays where it is, and the receive's buffer is valid until it is finished.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) unsafe fn receive(
         &self,
         kernel: &'a Kernel<C, H>,
@@ -187,8 +183,7 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         }
     }
 
-    /// Whether [`finish`](Self::finish) would give the request's natural end. It makes no progress.
-    #[inline(always)]
+    /// Whether finishing it would give the request's natural end. It makes no progress.
     pub fn has_ended(&self) -> bool {
         match self.stage() {
             Stage::Receiving(receiving) | Stage::Confirming(receiving) => {
@@ -200,12 +195,10 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     }
 
     /// Whether it is a send that has an ID or waits for one.
-    #[inline(always)]
     pub fn needs_id(&self) -> bool {
         matches!(self.stage(), Stage::Sending(_))
     }
 
-    #[inline(never)]
     fn has_send_ended(&self) -> bool {
         let Stage::Sending(sending) = self.stage() else { return true };
         if !sending.is_ready() {
@@ -219,7 +212,6 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
         self.await_confirmation(kernel, peer, tag)
     }
 
-    #[cold]
     fn await_confirmation(&self, kernel: &'a Kernel<C, H>, peer: Peer<C>, tag: u32) -> bool {
         let filter = Filter::new(Context::CONFIRMATIONS, RankSet::EMPTY, Some(peer), Some(tag));
         let op = Receive::new(filter, Buffer::EMPTY, Target::Borrowed);
@@ -242,7 +234,6 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
     }
 
     /// [`finish`](Self::finish) for a receive that has its whole message.
-    #[inline(always)]
     pub(crate) fn take_received(&self) -> Option<Status> {
         let Stage::Receiving(receiving) = self.stage() else { return None };
         let status = receiving.op().is_whole().then(|| receiving.op().received())?;
@@ -253,7 +244,6 @@ impl<'a, C: Config, H: Hal> Pinned<'a, C, H> {
 
     /// Ends the request, giving it up if need be, and leaves this idle. A receive that has consumed a
     /// message fills in `status`, with the source as a rank in the world.
-    #[inline(always)]
     pub(crate) fn finish(&self, status: &mut Status) -> Result<(), Error> {
         let result = match self.stage() {
             Stage::Receiving(receiving) => {

@@ -20,13 +20,11 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     /// # Safety
     ///
     /// The receive is as a [`Fillable`] says, and no other kernel has it.
-    #[inline(always)]
     pub(super) unsafe fn new(kernel: &'a Kernel<C, H>, op: &'a Receive<C>) -> Self {
         // SAFETY: the receive is pinned, its buffer is valid when used, and it goes only to this kernel.
         Self { kernel, op: unsafe { Fillable::new(op) } }
     }
 
-    #[inline(always)]
     pub(super) fn op(&self) -> &'a Receive<C> {
         self.op.registered().get()
     }
@@ -40,11 +38,8 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     unsafe fn turn(&self) -> Progress {
         let Self { kernel, op } = *self;
         // SAFETY: it is unmatched.
-        unsafe { kernel.receive_now(op) }.map_or_else(
-            #[inline(always)]
-            |miss| kernel.go_on(op, miss),
-            |_| Progress::empty(),
-        )
+        unsafe { kernel.receive_now(op) }
+            .map_or_else(|miss| kernel.go_on(op, miss), |_| Progress::empty())
     }
 
     /// Starts a new one that nobody waits for yet. If its source is lost, it has ended.
@@ -57,40 +52,20 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
         let Self { kernel, op } = *self;
         // SAFETY: it is new.
         let new = unsafe { Unposted::new(op) };
-        let is_behind = kernel.with(
-            #[inline(always)]
-            |engine| {
-                let (receives, link) = engine.inbound(op.peer());
-                receives.post_behind(link, new)
-            },
-        );
+        let is_behind = kernel.with(|engine| {
+            let (receives, link) = engine.inbound(op.peer());
+            receives.post_behind(link, new)
+        });
         if is_behind {
             kernel.leave();
         } else {
             // SAFETY: it is still new, since it has not been posted.
-            unsafe {
-                if Kernel::<C, H>::TAKES_RUNS {
-                    Self::first_turn_apart(kernel, op);
-                } else {
-                    self.first_turn();
-                }
-            }
+            unsafe { self.first_turn() };
         }
         match op.ended() {
             Some(lost @ End::Lost(_)) => op.explain(lost),
             _ => Ok(()),
         }
-    }
-
-    /// Inlined, it would cost each receive of a run its registers.
-    ///
-    /// # Safety
-    ///
-    /// It is unmatched.
-    #[inline(never)]
-    unsafe fn first_turn_apart(kernel: &'a Kernel<C, H>, op: Fillable<'a, C>) {
-        // SAFETY: it is unmatched.
-        unsafe { Self { kernel, op }.first_turn() };
     }
 
     /// # Safety
@@ -107,7 +82,6 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     }
 
     /// Whether [`end`](Self::end) would give its natural end. It makes no progress.
-    #[inline(always)]
     pub fn has_ended(&self) -> bool {
         self.favour();
         self.op.has_ended()
@@ -125,7 +99,6 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
 
     /// Has its message move before those of other tasks, and says whether it is on its way. The task
     /// that runs is the most urgent one.
-    #[inline(always)]
     pub(super) fn favour(&self) -> bool {
         let Self { kernel, op } = *self;
         let is_moving = H::SWITCHES_TASKS && op.is_moving();
@@ -136,38 +109,27 @@ impl<'a, C: Config, H: Hal> Received<'a, C, H> {
     }
 
     /// Ends it, giving it up if it has not ended.
-    #[inline(always)]
     pub fn end(&self) -> End {
         if self.op.is_whole() { End::Done } else { Self::fail(self.kernel, self.op) }
     }
 
     /// The same, for a call that returns how.
-    #[inline(always)]
     pub fn finish(&self) -> Result<(), Error> {
         self.op.explain(self.end())
     }
 
-    #[cold]
-    #[inline(never)]
     fn fail(kernel: &Kernel<C, H>, op: Fillable<'_, C>) -> End {
-        op.ended().unwrap_or_else(
-            #[inline(always)]
-            || {
-                kernel.with(
-                    #[inline(always)]
-                    |engine| {
-                        engine.give_up(op.registered());
-                        let slow = op.ended().filter(|end| matches!(end, End::TooSlow));
-                        slow.unwrap_or_else(|| engine.silence(op.filter().named()))
-                    },
-                )
-            },
-        )
+        op.ended().unwrap_or_else(|| {
+            kernel.with(|engine| {
+                engine.give_up(op.registered());
+                let slow = op.ended().filter(|end| matches!(end, End::TooSlow));
+                slow.unwrap_or_else(|| engine.silence(op.filter().named()))
+            })
+        })
     }
 }
 
 impl<C: Config, H: Hal> Operation<C, H> for Received<'_, C, H> {
-    #[inline(always)]
     fn kernel(&self) -> &Kernel<C, H> {
         self.kernel
     }
@@ -204,22 +166,18 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     ///
     /// The receive is new, and it and its buffer are as the type says. If [`reserve`](Self::reserve) is
     /// called, that comes first.
-    #[inline(always)]
     pub unsafe fn new(kernel: &'a Kernel<C, H>, op: Receive<C>) -> Self {
         Self { kernel, op }
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'a Kernel<C, H> {
         self.kernel
     }
 
-    #[inline(always)]
     pub fn op(&self) -> &Receive<C> {
         &self.op
     }
 
-    #[inline(always)]
     pub fn get(&self) -> Received<'_, C, H> {
         // SAFETY: that is what this type proves, and its drop ends the receive.
         unsafe { Received::new(self.kernel, &self.op) }
@@ -238,14 +196,12 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     }
 
     /// Starts a receive that has just had this `miss`, and says whether it is ready.
-    #[inline(always)]
     pub fn start(&self, miss: Miss) -> bool {
         self.kernel.go_on(self.get().op, miss);
         self.op.is_ready()
     }
 
     /// The same, and then waits until it is ready or the deadline passes.
-    #[inline(never)]
     pub fn run(&self, miss: Miss, deadline: &Deadline) {
         if !self.start(miss) {
             self.get().block(*deadline);
@@ -253,7 +209,6 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     }
 
     /// Starts a future's receive, but leaves taking its message to a later check.
-    #[cold]
     pub fn reserve(&self) {
         // SAFETY: the receive is new, since `new` asks that nothing starts it before this.
         let op = unsafe { Unposted::new(self.get().op) };
@@ -265,7 +220,6 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     /// # Safety
     ///
     /// As for that.
-    #[inline(always)]
     pub unsafe fn aim(&self, part: Option<(u32, *mut u8, u32)>) {
         let (kernel, op) = (self.kernel, self.get().op.registered());
         // SAFETY: it is a view, and the part may be written until that is ready or is aimed again.
@@ -274,7 +228,6 @@ impl<'a, C: Config, H: Hal> Receiving<'a, C, H> {
     }
 
     /// Consumes the message of a view that has all that it asked for.
-    #[inline(always)]
     pub fn consume_view(&self) {
         let op = self.get().op.registered();
         self.kernel.with(|engine| {

@@ -34,13 +34,15 @@ impl<C: Config> Handle<C> {
     #[cfg_attr(for_speed, inline(always))]
     pub fn send<H: Hal>(kernel: &Kernel<C, H>, loan: Loan<'_, C>) -> Result<Self, Error> {
         let message = loan.message();
-        let started = kernel.send(loan);
-        started
+        if kernel.send_now(message, false) {
+            return Ok(Self::Sent);
+        }
+        kernel
+            .start_send(loan)
             .map(|it| Self::started(message.peer, it))
             .map_err(|end| end.error(Rank::of(message.peer), 0))
     }
 
-    #[inline(always)]
     pub fn started(peer: Peer<C>, started: Started<C>) -> Self {
         if let Started::Pending(id) = started { Self::Send(peer, id) } else { Self::Sent }
     }
@@ -96,7 +98,6 @@ impl<C: Config> Handle<C> {
     /// # Safety
     ///
     /// The request is this kernel's, and is not finished while the result is used, except by that.
-    #[inline(always)]
     pub unsafe fn on<H: Hal>(self, kernel: &Kernel<C, H>) -> Running<'_, C, H> {
         Running { kernel, handle: self }
     }
@@ -110,19 +111,16 @@ pub(crate) struct Running<'a, C: Config, H: Hal + 'static> {
 
 impl<'a, C: Config, H: Hal> Running<'a, C, H> {
     /// See [`Handle::send`].
-    #[inline(always)]
     pub fn send(kernel: &'a Kernel<C, H>, loan: Loan<'_, C>) -> Result<Self, Error> {
         Ok(Self { kernel, handle: Handle::send(kernel, loan)? })
     }
 
-    #[inline(always)]
     fn receive(&self, key: RequestKey<C>) -> Received<'_, C, H> {
         // SAFETY: the request is not finished, so it has its entry.
         unsafe { Received::new(self.kernel, self.kernel.requests().get(key)) }
     }
 
     /// Whether [`finish`](Self::finish) would give its natural end. It makes no progress.
-    #[cfg_attr(for_speed, inline(always))]
     pub fn has_ended(&self) -> bool {
         match self.handle {
             Handle::Sent => true,
@@ -141,7 +139,6 @@ impl<'a, C: Config, H: Hal> Running<'a, C, H> {
     }
 
     /// Waits for its end, or gives it up at the deadline.
-    #[inline(never)]
     pub fn wait(self, deadline: Deadline, status: &mut Status) -> Result<(), Error> {
         if self.check(Moment::Woken) != Check::Ready {
             self.block(deadline);
@@ -169,7 +166,6 @@ impl<'a, C: Config, H: Hal> Running<'a, C, H> {
 }
 
 impl<C: Config, H: Hal> Operation<C, H> for Running<'_, C, H> {
-    #[inline(always)]
     fn kernel(&self) -> &Kernel<C, H> {
         self.kernel
     }

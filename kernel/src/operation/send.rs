@@ -21,7 +21,6 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     ///
     /// `started` is what the kernel's `send` has just given for `message`, or `Done` for a send that has
     /// yet to [`start`](Self::start). It starts once, and the send and its buffer are as the type says.
-    #[inline(always)]
     pub unsafe fn new(
         kernel: &'a Kernel<C, H>,
         message: &Message<C>,
@@ -30,25 +29,21 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         Self { kernel, waiter: Waiter::new(message, started) }
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'a Kernel<C, H> {
         self.kernel
     }
 
-    #[inline(always)]
     fn message(&self) -> &Sendable<'_, C> {
         // SAFETY: the buffer is valid whenever this is used.
         unsafe { Sendable::from_ref(self.waiter.message()) }
     }
 
     /// The early return of a send that has yet to start. It says whether the send has ended.
-    #[inline(always)]
     pub fn send_now(&self) -> bool {
-        self.kernel.send_now(self.message())
+        self.kernel.send_now(self.message(), false)
     }
 
     /// Starts a send that has missed that, or has none, and says whether it is under way.
-    #[inline(always)]
     pub fn start(&self) -> bool {
         // SAFETY: this ends the send before its buffer is released.
         let loan = unsafe { Loan::new(self.message()) };
@@ -68,12 +63,10 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
         self.waiter.is_waiting() || self.id().is_some()
     }
 
-    #[inline(always)]
     pub fn peer(&self) -> Peer<C> {
         self.waiter.message().peer
     }
 
-    #[inline(always)]
     fn id(&self) -> Option<Id<C>> {
         if let Ok(Started::Pending(id)) = self.waiter.outcome() { Some(id) } else { None }
     }
@@ -106,7 +99,6 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     }
 
     /// A future's turn with its send.
-    #[inline(never)]
     fn poll(&self) {
         self.kernel.with(|engine| {
             if self.waiter.is_waiting() {
@@ -134,7 +126,6 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     }
 
     /// What its caller is told of a bad `end`.
-    #[inline(always)]
     pub fn error(&self, end: End) -> Error {
         end.error(Rank::of(self.peer()), 0)
     }
@@ -153,12 +144,10 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     }
 
     /// Ends it, giving it up if it is not ready.
-    #[inline(always)]
     pub fn end(&self) -> End {
         if matches!(self.waiter.outcome(), Ok(Started::Done)) { End::Done } else { self.let_go() }
     }
 
-    #[inline(never)]
     fn let_go(&self) -> End {
         match self.release() {
             Ok(Started::Pending(id)) => finish_send(self.kernel, self.peer(), id),
@@ -168,19 +157,16 @@ impl<'a, C: Config, H: Hal> Sending<'a, C, H> {
     }
 
     /// The same, for a call that returns how.
-    #[inline(always)]
     pub fn finish(&self) -> Result<(), Error> {
         self.end().result(Rank::of(self.peer()), 0)
     }
 }
 
 impl<C: Config, H: Hal> Operation<C, H> for Sending<'_, C, H> {
-    #[inline(always)]
     fn kernel(&self) -> &Kernel<C, H> {
         self.kernel
     }
 
-    #[inline(always)]
     fn check(&self, _: Moment) -> Check {
         // A pass does all for a send whose buffer is always in reach.
         if self.waiter.message().mode == Mode::Polled {

@@ -32,7 +32,6 @@ enum Stage {
 }
 
 impl<'a> Turn<'a> {
-    #[inline(always)]
     pub fn new<C: Config, H: Hal>(kernel: &'a Kernel<C, H>) -> Self {
         let count = kernel.futures_in_a_row();
         let before = count.replace(count.get().wrapping_add(1) % ROUND);
@@ -40,12 +39,10 @@ impl<'a> Turn<'a> {
     }
 
     /// Notes that a future which has yielded has been polled again.
-    #[inline(always)]
     pub fn have_yielded<C: Config, H: Hal>(kernel: &Kernel<C, H>) {
         kernel.futures_in_a_row().set(0);
     }
 
-    #[inline(always)]
     pub fn is_due(&self) -> bool {
         self.stage == Stage::Due
     }
@@ -54,7 +51,6 @@ impl<'a> Turn<'a> {
 impl Future for Turn<'_> {
     type Output = ();
 
-    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<()> {
         match self.stage {
             Stage::NotDue => {}

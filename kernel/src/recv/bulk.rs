@@ -18,13 +18,11 @@ pub(super) struct Bulk {
 }
 
 impl Bulk {
-    #[inline(always)]
     fn engine_of<'a, C: Config, H: Hal>(&self, hal: &'a H, op: &Receive<C>) -> Option<&'a H::Dma> {
         hal.dma().filter(|_| self.owner == core::ptr::from_ref(op) as usize)
     }
 
     /// Gives the channel to this receive if the engine has set its get aside.
-    #[inline(always)]
     fn take_up<C: Config, H: Hal>(&mut self, hal: &H, op: &Receive<C>) {
         let owner = core::ptr::from_ref(op) as usize;
         // SAFETY: it is this receive's name, and such an engine's channel is idle between fetches.

@@ -17,7 +17,6 @@ impl<C: Config> Clone for Contexts<C> {
 }
 
 impl<C: Config> Contexts<C> {
-    #[inline(always)]
     pub fn contains(&self, context: Context) -> bool {
         let number = usize::from(context.communicator());
         number == 0

@@ -21,7 +21,6 @@ pub(crate) enum Miss {
 }
 
 impl<C: Config> Receives<C> {
-    #[inline(always)]
     pub fn has_none_posted(&self) -> bool {
         self.posted.is_empty()
     }
@@ -59,7 +58,6 @@ impl<C: Config> Receives<C> {
     /// Matches a new receive that names its source with the next message from there, of any kind, if
     /// it takes that and nothing is ahead of either. If it says no, the receive has to seek. The link
     /// is that of the receive's peer.
-    #[inline(always)]
     pub(super) fn bind_next<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -111,7 +109,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// The source whose turn it is with a wildcard, of those that have sent anything.
-    #[cfg_attr(not(for_speed), inline(never))]
     fn next_with_mail<H: Hal>(
         &mut self,
         hal: &H,
@@ -132,7 +129,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Fails if a receive that was posted before `op` would take its message with this `tag`.
-    #[cfg_attr(not(for_speed), inline(never))]
     fn pass_earlier<H: Hal>(
         &self,
         link: &Link<C, H>,
@@ -158,7 +154,6 @@ impl<C: Config> Receives<C> {
     /// # Safety
     ///
     /// It is unmatched.
-    #[inline(always)]
     pub unsafe fn have_taken<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,

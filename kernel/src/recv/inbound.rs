@@ -72,12 +72,10 @@ impl<C: Config> Inbound<C> {
         unsafe { crate::buffer::zero(self) };
     }
 
-    #[inline(always)]
     pub fn may_have_unmatched(&self) -> bool {
         self.unmatched.is_some() | self.has_spilled()
     }
 
-    #[inline(always)]
     pub fn has_spilled(&self) -> bool {
         spills::<C>() && !self.heap.spilled.is_empty()
     }
@@ -89,12 +87,10 @@ impl<C: Config> Inbound<C> {
     }
 
     /// False only if a receive would find nothing.
-    #[inline(always)]
     pub fn has_mail<H: Hal>(&self, link: &Link<C, H>) -> bool {
         self.may_have_unmatched() || self.rx.has_envelope(link)
     }
 
-    #[inline(always)]
     pub fn marks(&mut self, id: Id<C>) -> &mut Marks {
         &mut self.marks[id]
     }
@@ -120,7 +116,6 @@ impl<C: Config> Inbound<C> {
     }
 
     /// The same on a link that is open, for the envelope that has come with this `header`.
-    #[cfg_attr(for_speed, inline(always))]
     pub fn queue<H: Hal>(&mut self, link: &Link<C, H>, header: Header) -> Result<Id<C>, Fault> {
         let id = self.rx.next_id();
         self.rx.follow(header)?;
@@ -138,7 +133,6 @@ impl<C: Config> Inbound<C> {
         Ok(id)
     }
 
-    #[inline(always)]
     fn after(&self, id: Id<C>) -> Option<Id<C>> {
         (id != self.last).then_some(self.next[id])
     }
@@ -152,7 +146,6 @@ impl<C: Config> Inbound<C> {
         next
     }
 
-    #[inline(always)]
     pub fn mark_matched(&mut self, id: Id<C>) {
         *self.marks(id) = *self.marks(id) & !Marks::PROBED | Marks::MATCHED;
         if self.unmatched == Some(id.into()) {
@@ -161,7 +154,6 @@ impl<C: Config> Inbound<C> {
     }
 
     /// Makes a matched message unmatched again, where it stood.
-    #[inline(always)]
     pub fn put_back(&mut self, id: Id<C>) {
         self.marks(id).remove(Marks::MATCHED);
         self.unmatched = self.first;
@@ -169,7 +161,6 @@ impl<C: Config> Inbound<C> {
 
     /// Takes a message out of the queue, and returns its envelope. That costs a step for each
     /// message before it.
-    #[inline(never)]
     pub fn consume<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>, reply: Reply) {
         let Some(mut before) = self.first.map(Id::<C>::from) else { return };
         let after = self.after(id).map(Into::into);
@@ -209,7 +200,6 @@ impl<C: Config> Inbound<C> {
 
     /// The first unmatched message that `is_wanted`, from `start` on. Those before it that their
     /// sender wants back are dropped on the way.
-    #[inline(always)]
     pub fn find_from<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -226,7 +216,6 @@ impl<C: Config> Inbound<C> {
     }
 
     /// The same from the first, for a receive with `filter`. Without one it only drops.
-    #[inline(never)]
     pub fn find<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,

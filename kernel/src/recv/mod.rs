@@ -59,7 +59,6 @@ pub(crate) struct Receives<C: Config> {
 
 impl<C: Config> Receives<C> {
     /// The peers whose envelopes the next pass looks for.
-    #[inline(always)]
     pub fn take_watched(&mut self) -> RankSet {
         let watched = self.watched;
         if watched != RankSet::EMPTY
@@ -73,13 +72,11 @@ impl<C: Config> Receives<C> {
     }
 
     /// Whether no receive has a message under way, and no peer may send strays.
-    #[inline(always)]
     pub fn is_idle(&self) -> bool {
         self.transfers.is_empty() & (self.strays == RankSet::EMPTY)
     }
 
     /// Has the next pass look at these peers too.
-    #[inline(always)]
     pub fn watch(&mut self, peers: RankSet) {
         self.watched = self.watched | peers;
     }
@@ -89,13 +86,11 @@ impl<C: Config> Receives<C> {
         self.strays = self.strays | peers;
     }
 
-    #[inline(always)]
     pub fn rx(&self, peer: Peer<C>) -> &Rx<C> {
         &self.peers[peer].rx
     }
 
     /// The posted queue for a context.
-    #[inline(always)]
     fn queue(&mut self, context: Context) -> &mut Chain<Receive<C>> {
         if spills::<C>() && context == Context::CONFIRMATIONS {
             &mut self.spills.confirmations
@@ -104,7 +99,6 @@ impl<C: Config> Receives<C> {
         }
     }
 
-    #[inline(always)]
     fn awaits_confirmation(&self) -> bool {
         spills::<C>() && !self.spills.confirmations.is_empty()
     }
@@ -112,7 +106,6 @@ impl<C: Config> Receives<C> {
     /// # Safety
     ///
     /// As for [`Chain::nodes`].
-    #[inline(always)]
     unsafe fn all_posted<'a>(&self) -> impl Iterator<Item = &'a Receive<C>> + use<'a, C> {
         // SAFETY: only the receive last given leaves either chain, and no owner runs meanwhile.
         let (mut posted, mut confirmations) = unsafe {
@@ -122,7 +115,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Puts a new receive last in the posted queue. No unexpected message may match it afterwards.
-    #[inline(always)]
     pub fn post(&mut self, op: Unposted<'_, C>) {
         op.set_state(State::Posted);
         self.watch(op.filter().sources());
@@ -133,7 +125,6 @@ impl<C: Config> Receives<C> {
     /// Posts a new receive without a check of the envelopes if it takes just what the last posted one
     /// does, and says whether it did. A check would only pull at the line that the peer is writing.
     /// The link is that of the receive's peer.
-    #[inline(always)]
     pub fn post_behind<H: Hal>(&mut self, link: &Link<C, H>, op: Unposted<'_, C>) -> bool {
         let is_behind =
             link.is_up() && self.posted.last().is_some_and(|last| last.filter() == op.filter());
@@ -145,7 +136,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Takes a receive out of the posted queue, if it is there.
-    #[inline(always)]
     fn unpost(&mut self, op: Registered<'_, C>) {
         if op.is_posted() {
             op.set_state(State::New);
@@ -155,13 +145,11 @@ impl<C: Config> Receives<C> {
     }
 
     /// The peer that a receive or a probe with `filter` tries first.
-    #[inline(always)]
     pub fn first_source<H: Hal>(&mut self, hal: &H, filter: &Filter<C>) -> Peer<C> {
         filter.named().unwrap_or_else(|| self.turns.of(filter, hal.ranks()).peer)
     }
 
     /// Notes that a receive, which still has its own filter, has a message of the link's peer.
-    #[inline(always)]
     fn pass_turn<H: Hal>(&mut self, link: &Link<C, H>, op: &Receive<C>) {
         if op.filter().named().is_none() {
             op.with_filter(|filter| self.turns.of(filter, link.hal().ranks()));
@@ -171,7 +159,6 @@ impl<C: Config> Receives<C> {
 
     /// Posts a receive if it is new, and gives it its message if that has come. That consumes
     /// nothing of a future's, so the message can still be put back.
-    #[inline(never)]
     pub fn seek<H: Hal>(&mut self, links: &mut Links<C, H>, op: Fillable<'_, C>) {
         let (is_new, filter) = (op.state() == State::New, op.filter());
         let (mut sources, first) =
@@ -212,7 +199,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Gives a new receive its place in order. A message that is still in its lane stays there.
-    #[inline(always)]
     pub fn reserve<H: Hal>(&mut self, links: &mut Links<C, H>, op: Unposted<'_, C>) {
         let is_clear =
             |peer: Peer<C>| links[peer].is_up() && !self.peers[peer].may_have_unmatched();
@@ -226,7 +212,6 @@ impl<C: Config> Receives<C> {
 
     /// [`seek`](Self::seek)s, and then moves the message as far as it can. It is for the receive's own
     /// caller.
-    #[inline(always)]
     pub fn poll<H: Hal>(&mut self, links: &mut Links<C, H>, op: Fillable<'_, C>) -> Progress {
         if op.is_unmatched() && !self.bind_next(&mut links[op.peer()], op.registered()) {
             self.seek(links, op);
@@ -295,7 +280,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Matches a receive that is first in order for an unmatched message with that.
-    #[inline(never)]
     fn bind<H: Hal>(&mut self, link: &mut Link<C, H>, op: Registered<'_, C>, id: Id<C>) {
         let (peer, header) = (link.peer(), Envelope::of(link, id).header());
 
@@ -327,7 +311,6 @@ impl<C: Config> Receives<C> {
     /// # Safety
     ///
     /// It is used only until its owner runs.
-    #[inline(always)]
     pub unsafe fn first_posted<'a>(&self) -> Option<&'a Receive<C>> {
         // SAFETY: a posted receive stays where it is, and its owner does not run meanwhile.
         unsafe { self.posted.nodes() }.next()
@@ -335,7 +318,6 @@ impl<C: Config> Receives<C> {
 
     /// Does what can be done with what has come from a peer that is up. If the pass `has_moved`, its
     /// caller may have what it waits for, and strays are left for the next.
-    #[inline(always)]
     pub fn serve<H: Hal>(&mut self, link: &mut Link<C, H>, has_moved: bool) -> Progress {
         let peer = link.peer();
         let has_notice = link.take_notice();
@@ -353,13 +335,11 @@ impl<C: Config> Receives<C> {
         self.drain(link, Until::Empty);
     }
 
-    #[inline(always)]
     pub fn is_fetching(&self) -> bool {
         !self.transfers.moving().is_empty()
     }
 
     /// Advances the receives that have a message and belong to no future, within one budget.
-    #[inline(never)]
     pub fn fetch<H: Hal>(&mut self, links: &mut Links<C, H>, mut budget: usize) -> Progress {
         let mut progress = Progress::empty();
         // SAFETY: this chain holds the moving receives of no future, whose buffers are always valid. Only
@@ -382,8 +362,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Ends a receive that has not ended.
-    #[cold]
-    #[inline(never)]
     fn fail<H: Hal>(&mut self, per_core: &PerCore<C, H>, op: Registered<'_, C>, end: End) {
         self.unpost(op);
         // SAFETY: it has left the posted queue, and is given its end next.
@@ -394,8 +372,6 @@ impl<C: Config> Receives<C> {
     /// Ends a receive, unless it has ended. A message that it has matched goes back to where it stood.
     /// If that has been given up half way time and again, the receive ends as too slow. The link is
     /// that of its peer.
-    #[cold]
-    #[inline(never)]
     pub fn give_up<H: Hal>(&mut self, link: &mut Link<C, H>, op: Registered<'_, C>) {
         if op.has_ended() {
             return;
@@ -453,7 +429,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// See [`Inbound::may_have_unmatched`].
-    #[inline(always)]
     pub fn may_have_unmatched(&self, peer: Peer<C>) -> bool {
         self.peers[peer].may_have_unmatched()
     }

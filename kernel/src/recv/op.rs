@@ -33,7 +33,6 @@ pub(crate) struct Filter<C: Config> {
 }
 
 impl<C: Config> Clone for Filter<C> {
-    #[inline(always)]
     fn clone(&self) -> Self {
         *self
     }
@@ -42,7 +41,6 @@ impl<C: Config> Clone for Filter<C> {
 impl<C: Config> Copy for Filter<C> {}
 
 impl<C: Config> PartialEq for Filter<C> {
-    #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         let key = |it: &Self| (it.tag, it.context, it.peer, it.wildcards.bits(), it.members);
         key(self) == key(other)
@@ -51,7 +49,6 @@ impl<C: Config> PartialEq for Filter<C> {
 
 impl<C: Config> Filter<C> {
     /// Without a `peer` it takes any of `members`, and without a `tag` any tag.
-    #[inline(always)]
     pub fn new(
         context: Context,
         members: RankSet,
@@ -66,13 +63,11 @@ impl<C: Config> Filter<C> {
     }
 
     /// The one matching rule.
-    #[inline(always)]
     pub fn matches(&self, peer: Peer<C>, label: Label) -> bool {
         self.takes(label) && self.named().map_or(self.members.contains(peer), |named| named == peer)
     }
 
     /// That rule for a message from one of its sources.
-    #[inline(always)]
     pub fn takes(&self, label: Label) -> bool {
         self.context == label.context
             && (self.tag == label.tag || self.wildcards.intersects(Wildcards::TAG))
@@ -84,28 +79,23 @@ impl<C: Config> Filter<C> {
     }
 
     /// The tag that it names, if it names one.
-    #[inline(always)]
     pub fn tag(&self) -> u32 {
         self.tag
     }
 
     /// The tag of a message that it has matched, and whose envelope now says `read`.
-    #[inline(always)]
     pub fn tag_or(&self, read: u32) -> u32 {
         if self.wildcards.intersects(Wildcards::TAG) { read } else { self.tag }
     }
 
-    #[inline(always)]
     pub fn named(&self) -> Option<Peer<C>> {
         (!self.wildcards.intersects(Wildcards::SOURCE)).then_some(self.peer)
     }
 
-    #[inline(always)]
     pub fn sources(&self) -> RankSet {
         self.named().map_or(self.members, RankSet::of)
     }
 
-    #[inline(always)]
     pub fn context(&self) -> Context {
         self.context
     }
@@ -179,14 +169,12 @@ pub(crate) struct Receive<C: Config> {
 
 // SAFETY: the hook is private, and only chains use it.
 unsafe impl<C: Config> Node for Receive<C> {
-    #[inline(always)]
     fn hook(&self) -> &Hook<Self> {
         &self.hook
     }
 }
 
 impl<C: Config> Receive<C> {
-    #[inline(always)]
     pub fn new(filter: Filter<C>, buffer: Buffer, target: Target) -> Self {
         let (address, is_listed) = buffer.into_parts();
         Self {
@@ -203,73 +191,61 @@ impl<C: Config> Receive<C> {
         }
     }
 
-    #[inline(always)]
     pub fn state(&self) -> State {
         self.state.get()
     }
 
-    #[inline(always)]
     pub fn is_posted(&self) -> bool {
         matches!(self.state(), State::Posted)
     }
 
-    #[inline(always)]
     pub fn filter(&self) -> Filter<C> {
         self.filter.get()
     }
 
     /// The same without a copy, for a callee that leaves the receive alone.
-    #[inline(always)]
     pub(super) fn with_filter<R>(&self, read: impl FnOnce(&Filter<C>) -> R) -> R {
         // SAFETY: no caller's closure reaches the receive.
         read(unsafe { &*self.filter.as_ptr() })
     }
 
-    #[inline(always)]
     pub fn is_unmatched(&self) -> bool {
         matches!(self.state(), State::New | State::Posted)
     }
 
     /// Whether there is nothing more to wait for.
-    #[inline(always)]
     pub fn is_ready(&self) -> bool {
         matches!(self.state(), State::Viewing | State::Done | State::Truncated | State::Failed)
     }
 
     /// Whether the engine has let go of it.
-    #[inline(always)]
     pub fn has_ended(&self) -> bool {
         matches!(self.state(), State::Done | State::Truncated | State::Failed)
     }
 
     /// The source of its message, once it has one.
-    #[inline(always)]
     pub fn peer(&self) -> Peer<C> {
         self.filter().peer
     }
 
     /// The message that it has matched, with its source as a rank in the world.
-    #[inline(always)]
     pub fn received(&self) -> Status {
         let Filter { peer, tag, .. } = self.filter();
         Status { source: Rank::of(peer), tag: Tag::new(tag), len: self.len() as usize }
     }
 
     /// The same, with no length unless it has consumed that message.
-    #[inline(always)]
     pub fn status(&self) -> Status {
         let has_message = matches!(self.state(), State::Done | State::Truncated);
         Status { len: if has_message { self.len() as usize } else { 0 }, ..self.received() }
     }
 
     /// Whether it has the whole of its message.
-    #[inline(always)]
     pub fn is_whole(&self) -> bool {
         matches!(self.state(), State::Done)
     }
 
     /// How it has ended, if it has.
-    #[inline(always)]
     pub fn ended(&self) -> Option<End> {
         match self.state() {
             State::Done => Some(End::Done),
@@ -281,7 +257,6 @@ impl<C: Config> Receive<C> {
     }
 
     /// What its caller is told of such an `end`.
-    #[inline(always)]
     pub fn explain(&self, end: End) -> Result<(), Error> {
         end.result(Rank::of(self.peer()), self.len())
     }
@@ -291,7 +266,6 @@ impl<C: Config> Receive<C> {
         self.ended().map(|end| self.explain(end))
     }
 
-    #[inline(always)]
     pub fn target(&self) -> Target {
         match self.form.get() % INDIRECT {
             0 => Target::Borrowed,
@@ -301,88 +275,73 @@ impl<C: Config> Receive<C> {
     }
 
     /// Whether it has a message, and not yet all that it wants of that.
-    #[inline(always)]
     pub fn is_moving(&self) -> bool {
         matches!(self.state(), State::Fetching | State::Chunking)
     }
 
     /// The length of the message that it has matched.
-    #[inline(always)]
     pub fn len(&self) -> u32 {
         self.filter().members.0
     }
 
     /// Whether it names its source and its tag, and its buffer is one run.
-    #[inline(always)]
     pub fn is_plain(&self) -> bool {
         self.filter().wildcards.is_empty() && self.is_slice()
     }
 
-    #[inline(always)]
     pub(super) fn is_slice(&self) -> bool {
         self.form.get() & INDIRECT == 0
     }
 
     /// The address and the length of a buffer that is one run.
-    #[inline(always)]
     pub fn slice(&self) -> (*mut u8, usize) {
         (self.address.get(), self.capacity.get() as usize)
     }
 
-    #[inline(always)]
     pub(super) fn set_state(&self, state: State) {
         self.state.set(state);
     }
 
-    #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         let is_listed = !self.is_slice() && self.target() != Target::View;
         Buffer::from_parts(self.address.get(), is_listed, self.capacity.get() as usize)
     }
 
     /// Where it stops in its message.
-    #[inline(always)]
     pub(super) fn end(&self) -> u32 {
         self.len().min(self.capacity.get())
     }
 
-    #[inline(always)]
     pub(super) fn done(&self) -> u32 {
         // SAFETY: all its bytes were set as the receive was made, and an end takes only one.
         unsafe { self.count.get().done }
     }
 
-    #[inline(always)]
     pub fn set_done(&self, done: u32) {
         debug_assert!(!self.has_ended());
         self.count.set(Count { done });
     }
 
-    #[inline(always)]
     pub(super) fn id(&self) -> Id<C> {
         self.id.get()
     }
 
     /// Names its message.
-    #[inline(always)]
     pub(super) fn set_message(&self, peer: Peer<C>, tag: u32, len: u32) {
         let (members, wildcards) = (RankSet(len), Wildcards::empty());
         self.filter.update(|filter| Filter { members, peer, tag, wildcards, ..filter });
     }
 
-    #[inline(always)]
     pub(super) fn set_id(&self, id: Id<C>) {
         self.id.set(id);
     }
 
     /// The state in which it ends once it has all that it can take.
-    #[inline(always)]
     pub(super) fn natural_end(&self) -> State {
         if self.len() <= self.capacity.get() { State::Done } else { State::Truncated }
     }
 
     /// Says why it is in the state [`Failed`](State::Failed). That comes before the engine is left.
-    #[inline(always)]
     pub(super) fn set_end(&self, end: End) {
         // SAFETY: nothing else refers to the cell's value.
         unsafe { (*self.count.as_ptr()).end = end };
@@ -396,7 +355,6 @@ impl<C: Config> Receive<C> {
     }
 
     /// Whether its message is synchronous, and only being spilled.
-    #[inline(always)]
     pub(super) fn is_unconfirmed(&self) -> bool {
         spills::<C>() && self.form.get() & UNCONFIRMED != 0
     }

@@ -24,12 +24,10 @@ impl<'a, C: Config> Registered<'a, C> {
     /// # Safety
     ///
     /// The receive is as the type says, and this goes only to the engine that has it.
-    #[inline(always)]
     pub unsafe fn new(op: &'a Receive<C>) -> Self {
         Self(op)
     }
 
-    #[inline(always)]
     pub fn get(self) -> &'a Receive<C> {
         self.0
     }
@@ -39,12 +37,10 @@ impl<'a, C: Config> Fillable<'a, C> {
     /// # Safety
     ///
     /// As for [`Registered::new`], and the buffer may be written whenever this is used.
-    #[inline(always)]
     pub unsafe fn new(op: &'a Receive<C>) -> Self {
         Self(Registered(op))
     }
 
-    #[inline(always)]
     pub fn registered(self) -> Registered<'a, C> {
         self.0
     }
@@ -54,12 +50,10 @@ impl<'a, C: Config> Unposted<'a, C> {
     /// # Safety
     ///
     /// The receive is new, and nothing else starts it while this lives.
-    #[inline(always)]
     pub unsafe fn new(op: Fillable<'a, C>) -> Self {
         Self(op)
     }
 
-    #[inline(always)]
     pub fn into_fillable(self) -> Fillable<'a, C> {
         self.0
     }
@@ -70,7 +64,6 @@ macro_rules! deref {
         impl<C: Config> Deref for $name<'_, C> {
             type Target = Receive<C>;
 
-            #[inline(always)]
             fn deref(&self) -> &Receive<C> {
                 &self.0
             }
@@ -84,7 +77,6 @@ deref!(Registered Fillable Unposted);
 macro_rules! copy {
     ($($name:ident)*) => {$(
         impl<C: Config> Clone for $name<'_, C> {
-            #[inline(always)]
             fn clone(&self) -> Self {
                 *self
             }

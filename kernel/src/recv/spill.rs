@@ -40,20 +40,17 @@ pub(super) struct Spills<C: Config> {
 impl<C: Config> Spills<C> {
     /// A peer whose messages are being received is only ahead, and may wait. A collective's have an ID of
     /// their own, and so show nothing.
-    #[inline(always)]
     pub fn note_match(&mut self, peer: Peer<C>, context: Context) {
         if !context.is_collective() {
             self.acquit(peer);
         }
     }
 
-    #[inline(always)]
     fn acquit(&mut self, peer: Peer<C>) {
         self.held_up.remove(peer);
         self.stuck.remove(peer);
     }
 
-    #[inline(always)]
     pub fn note_unmatched(&mut self, peer: Peer<C>, label: Label) {
         if label.context == Context::CONFIRMATIONS {
             self.early.insert(peer);
@@ -148,7 +145,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// The peers whose messages are spilled as soon as they hold them up.
-    #[inline(always)]
     pub fn stuck(&self) -> RankSet {
         self.spills.stuck
     }
@@ -233,7 +229,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// The first spilled message that a receive with `filter` would take.
-    #[inline(always)]
     pub(super) fn find_spilled(&self, peer: Peer<C>, filter: &Filter<C>) -> Option<&Spilled<C>> {
         let inbound = Some(&self.peers[peer]).filter(|it| {
             it.has_spilled() && it.heap.spilled_contexts & bit_of(filter.context()) != 0
@@ -284,7 +279,6 @@ impl<C: Config> Receives<C> {
     /// # Safety
     ///
     /// It is posted.
-    #[inline(never)]
     pub(super) unsafe fn seek_spilled<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -355,7 +349,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// Drops the spilled messages that are `stale`.
-    #[inline(never)]
     pub(super) fn purge_spilled<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -396,7 +389,6 @@ impl<C: Config> Receives<C> {
     }
 
     /// The peers with memory to hand back. Outside a release, they have confirmations that wait for IDs.
-    #[inline(always)]
     pub fn spent(&self) -> RankSet {
         if spills::<C>() { self.spills.spent } else { RankSet::EMPTY }
     }

@@ -26,12 +26,10 @@ pub(super) struct Transfers<C: Config> {
 }
 
 impl<C: Config> Transfers<C> {
-    #[inline(always)]
     pub fn moving(&self) -> &Chain<Receive<C>> {
         &self.moving
     }
 
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.moving.is_empty() & self.held.is_empty()
     }
@@ -42,7 +40,6 @@ impl<C: Config> Transfers<C> {
     }
 
     /// The chain that a receive is in, by its state.
-    #[inline(always)]
     fn chain(&mut self, op: &Receive<C>) -> Option<&mut Chain<Receive<C>>> {
         match op.state() {
             State::Fetching | State::Chunking if op.target() != Target::Polled => {
@@ -60,7 +57,6 @@ impl<C: Config> Transfers<C> {
     ///
     /// The receive is not posted, and `state` is neither new nor posted. If it fails, it is given its end
     /// before the engine is left.
-    #[inline(never)]
     pub unsafe fn enter<H: Hal>(
         &mut self,
         per_core: &PerCore<C, H>,
@@ -85,7 +81,6 @@ impl<C: Config> Transfers<C> {
     /// # Safety
     ///
     /// The receive [`is_moving`](Receive::is_moving).
-    #[inline(never)]
     pub unsafe fn advance<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -183,7 +178,6 @@ impl<C: Config> Transfers<C> {
 }
 
 /// Where the next byte of a receive's message lies. If it is not there yet, it is asked for.
-#[inline(always)]
 fn locate<C: Config, H: Hal>(
     link: &mut Link<C, H>,
     inbound: &mut Inbound<C>,

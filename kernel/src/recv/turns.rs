@@ -29,7 +29,6 @@ pub(super) struct Turns<C: Config> {
 impl<C: Config> Turns<C> {
     /// The turn for `filter` among `ranks`. With more kinds in use than places, one that has lost
     /// its place starts at a peer picked by chance, so none can starve even then.
-    #[inline(never)]
     pub fn of(&mut self, filter: &Filter<C>, ranks: usize) -> &mut Turn<C> {
         let (tag, form) = filter.kind();
         let mut place = 0;
@@ -63,7 +62,6 @@ impl<C: Config> Turns<C> {
     }
 
     /// Passes the turn that was last given on to `peer`.
-    #[inline(always)]
     pub fn pass(&mut self, peer: Peer<C>) {
         let turn = &mut self.turns[usize::from(self.last) % KINDS];
         (turn.peer, turn.probed) = (peer, None);

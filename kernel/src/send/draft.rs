@@ -17,7 +17,6 @@ use crate::wire::lane::{KEPT_IDS, Layout};
 
 impl<C: Config> Sends<C> {
     /// The early return of a draft that fits an envelope. If it gives nothing, it has had no effect.
-    #[inline(always)]
     pub fn begin_draft<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
@@ -39,7 +38,6 @@ impl<C: Config> Sends<C> {
 
     /// The early return of [`end_draft`](Self::end_draft), for one in its envelope with no other send
     /// waiting. If it says no, it has had no effect.
-    #[inline(always)]
     pub fn send_draft<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
         let outbound = &mut self.peers[link.peer()];
         let record = &outbound.ids[id];
@@ -66,7 +64,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Where the draft `id` is written.
-    #[inline(always)]
     pub fn draft_address<H: Hal>(&self, link: &Link<C, H>, id: Id<C>) -> usize {
         match self.peers[link.peer()].ids[id].block() {
             Some(block) => self.common.staging.place(block).1,

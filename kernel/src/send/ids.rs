@@ -81,20 +81,17 @@ pub(super) struct Record<C: Config> {
 }
 
 impl<C: Config> Record<C> {
-    #[inline(always)]
     pub fn block(&self) -> Option<BlockKey<C>> {
         // SAFETY: only `set_block` sets the mark, and `set_buffer` clears it.
         if self.marks.intersects(Marks::STAGED) { Some(unsafe { self.bytes.block }) } else { None }
     }
 
-    #[inline(always)]
     pub fn set_block(&mut self, block: BlockKey<C>) {
         self.bytes.block = block;
         self.marks |= Marks::STAGED;
     }
 
     /// The buffer of a send that has no block.
-    #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         // SAFETY: the record starts as zeros, so any bytes that a block has left are an address.
         let address = unsafe { self.bytes.address };
@@ -102,26 +99,22 @@ impl<C: Config> Record<C> {
     }
 
     /// The length fits 32 bits.
-    #[inline(always)]
     pub fn set_buffer(&mut self, buffer: Buffer) {
         let (address, is_listed) = buffer.into_parts();
         (self.bytes.address, self.len) = (address, buffer.len() as u32);
         self.marks = if is_listed { Marks::LISTED } else { Marks::empty() };
     }
 
-    #[inline(always)]
     pub fn label(&self) -> Label {
         Label { context: self.header.context(), tag: self.tag }
     }
 
-    #[inline(always)]
     pub fn next(&self) -> Id<C> {
         // SAFETY: the header is private, and only `with_next` has set that field.
         unsafe { Id::<C>::checked(self.header.next().index()).unwrap_unchecked() }
     }
 
     /// Whether its owner has nothing more to wait for.
-    #[inline(always)]
     pub fn has_ended(&self) -> bool {
         match self.stage {
             Stage::Sent => self.is_on_its_own(),
@@ -130,7 +123,6 @@ impl<C: Config> Record<C> {
     }
 
     /// Whether it has left, and needs neither its buffer nor its receiver.
-    #[inline(always)]
     pub fn is_on_its_own(&self) -> bool {
         self.header.is_copied() && self.header.wish().is_empty()
     }
@@ -156,44 +148,37 @@ pub(super) struct Ids<C: Config> {
 impl<C: Config> core::ops::Index<Id<C>> for Ids<C> {
     type Output = Record<C>;
 
-    #[inline(always)]
     fn index(&self, id: Id<C>) -> &Record<C> {
         &self.records[id]
     }
 }
 
 impl<C: Config> core::ops::IndexMut<Id<C>> for Ids<C> {
-    #[inline(always)]
     fn index_mut(&mut self, id: Id<C>) -> &mut Record<C> {
         &mut self.records[id]
     }
 }
 
 impl<C: Config> Ids<C> {
-    #[inline(always)]
     pub fn used(&self) -> usize {
         self.used.into()
     }
 
     /// How many more can be taken. Unless that is a few, [`grow`](Self::grow) may add to it.
-    #[inline(always)]
     pub fn spare(&self) -> usize {
         self.highest.index() - self.used()
     }
 
-    #[inline(always)]
     pub fn is_below_limit(&self) -> bool {
         self.used < self.limit
     }
 
     /// Lets the early return take all but `kept` of the spare IDs, or with `None` none.
-    #[inline(always)]
     pub fn set_limit(&mut self, kept: Option<usize>) {
         self.limit = kept.map_or(0, |kept| self.highest.index().saturating_sub(kept) as u16);
     }
 
     /// All that have been brought into use.
-    #[inline(always)]
     pub fn all(&self) -> impl Iterator<Item = Id<C>> + use<C> {
         Id::<C>::all(self.highest.index() + 1)
     }
@@ -205,7 +190,6 @@ impl<C: Config> Ids<C> {
 
     /// Brings more IDs into use if few are, and for a caller that `is_masked` only a few. Their
     /// envelopes are cleared if the link `is_open`.
-    #[inline(always)]
     pub fn grow<H: Hal>(&mut self, link: &mut Link<C, H>, is_open: bool, is_masked: bool) {
         if self.highest.index() != C::Ids::N {
             self.add(link, is_open, if is_masked { 3 } else { BATCH + 1 });
@@ -226,7 +210,6 @@ impl<C: Config> Ids<C> {
         }
     }
 
-    #[inline(always)]
     fn append(&mut self, id: Id<C>) {
         // The last one names none.
         let ticket = Ticket::new::<C>(id, self[id].header);
@@ -235,25 +218,21 @@ impl<C: Config> Ids<C> {
     }
 
     /// The first send that has yet to leave.
-    #[inline(always)]
     pub fn backlog(&self) -> Option<Id<C>> {
         (self.backlog != self.head).then_some(self.backlog)
     }
 
     /// The one that is claimed next.
-    #[inline(always)]
     pub fn head(&self) -> Id<C> {
         self.head
     }
 
     /// Whether `id` is all of the backlog.
-    #[inline(always)]
     pub fn is_backlog(&self, id: Id<C>) -> bool {
         self.backlog == id && self[id].next() == self.head
     }
 
     /// Takes a spare ID as the last of the backlog.
-    #[inline(always)]
     pub fn claim(&mut self) -> Id<C> {
         let id = self.head;
         (self.head, self.used) = (self[id].next(), self.used + 1);
@@ -261,7 +240,6 @@ impl<C: Config> Ids<C> {
     }
 
     /// Notes that `id`, the first of the backlog, has left.
-    #[inline(always)]
     pub fn pop_backlog(&mut self, id: Id<C>) {
         self.backlog = self[id].next();
     }
@@ -299,7 +277,6 @@ impl<C: Config> Ids<C> {
         was_last
     }
 
-    #[inline(always)]
     fn clear(&mut self, id: Id<C>, last: Header) {
         let record = &mut self.records[id];
         (record.stage, record.marks, record.header) =
@@ -308,7 +285,6 @@ impl<C: Config> Ids<C> {
 
     /// Frees the IDs that are `delivered` at these `places` of the queue of replies, and their blocks,
     /// for as long as nobody waits for them. It gives the place at which it has stopped.
-    #[inline(always)]
     pub fn take_back(
         &mut self,
         places: Range<Cursor>,
@@ -344,7 +320,6 @@ impl<C: Config> Ids<C> {
     }
 
     /// Frees an ID that has neither an owner nor a block, and is not in the backlog.
-    #[inline(always)]
     pub fn free(&mut self, id: Id<C>) {
         self.clear(id, self[id].header);
         self.append(id);

@@ -27,7 +27,6 @@ pub(crate) enum Mode {
 }
 
 impl Mode {
-    #[inline(always)]
     pub fn must_copy(self) -> bool {
         matches!(self, Self::Buffered | Self::Immediate | Self::Interrupt | Self::Draft)
     }
@@ -43,7 +42,6 @@ pub(crate) struct Message<C: Config> {
 }
 
 impl<C: Config> Clone for Message<C> {
-    #[inline(always)]
     fn clone(&self) -> Self {
         *self
     }
@@ -68,13 +66,11 @@ impl<C: Config> Clone for Started<C> {
 impl<C: Config> Copy for Started<C> {}
 
 /// Whether a standard send of this length is copied while there is room.
-#[inline(always)]
 pub(crate) fn is_short<C: Config>(len: usize) -> bool {
     len <= Layout::<C>::INLINE || is_medium::<C>(len)
 }
 
 /// Whether a standard send is worth a second copy, so that it need not wait for its receiver.
-#[inline(always)]
 pub(super) fn is_medium<C: Config>(len: usize) -> bool {
     len <= const { if C::STAGED < C::ARENA { C::STAGED } else { C::ARENA } }
 }

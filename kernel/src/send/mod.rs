@@ -46,20 +46,17 @@ pub(crate) struct Sends<C: Config> {
 }
 
 impl<C: Config> Sends<C> {
-    #[inline(always)]
     pub fn active(&self) -> RankSet {
         self.active
     }
 
     /// Whether a pass may have something to do for the sends to an active peer whose link is up.
-    #[inline(always)]
     pub fn is_due<H: Hal>(&self, link: &Link<C, H>) -> bool {
         let outbound = &self.peers[link.peer()];
         outbound.owned == 0 || outbound.is_queueing() || outbound.tx.may_have_reply(link)
     }
 
     /// Tells the cache that a message to the link's peer may follow.
-    #[inline(always)]
     pub fn expect<H: Hal>(&self, link: &Link<C, H>) {
         link.hal().expect_store(Tx::payload(link, self.peers[link.peer()].ids.head()));
     }
@@ -89,7 +86,6 @@ impl<C: Config> Sends<C> {
 
     /// The early return of a send that is too long to be copied. If it gives the loan back, the send has
     /// had no effect.
-    #[inline(always)]
     pub fn lend<'a, H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
@@ -125,7 +121,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Whether any send to `peer` is ahead of a new one.
-    #[inline(always)]
     pub fn is_queueing(&self, peer: Peer<C>) -> bool {
         self.peers[peer].is_queueing()
     }
@@ -196,7 +191,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// [`start`](Self::start) for a send's own caller.
-    #[inline(always)]
     pub fn start_own<H: Hal>(
         &mut self,
         links: &mut Links<C, H>,
@@ -260,7 +254,6 @@ impl<C: Config> Sends<C> {
         self.transmit_with(link, None)
     }
 
-    #[inline(never)]
     fn transmit_with<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -367,7 +360,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Whether [`finish`](Self::finish) would give the send's natural end.
-    #[inline(always)]
     pub fn has_ended<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) -> bool {
         let outbound = &mut self.peers[link.peer()];
         outbound.reap(link, &mut self.common, false);
@@ -420,7 +412,6 @@ impl<C: Config> Sends<C> {
 
     /// Brings a send up to date. It does not stay first in the backlog of a link that is up, where
     /// the peer would be watching its envelope.
-    #[inline(always)]
     fn settle<H: Hal>(&mut self, link: &mut Link<C, H>, id: Id<C>) {
         // Whatever lets the backlog leave has woken its tasks.
         if !self.has_ended(link, id) && self.peers[link.peer()].tx.is_open() {
@@ -483,7 +474,6 @@ impl<C: Config> Sends<C> {
     }
 
     /// Tells the HAL how full the tables are. What has been returned does not count, read or not.
-    #[inline(always)]
     fn trace_levels<H: Hal>(&self, links: &Links<C, H>, peer: Peer<C>) {
         let (per_core, staging) = (links[peer].per_core(), &self.common.staging);
         let returned = |peer: Peer<C>| self.peers[peer].returned(&links[peer], staging);

@@ -40,7 +40,6 @@ pub(super) struct Outbound<C: Config> {
 
 impl<C: Config> Outbound<C> {
     /// Whether any send is ahead of a new one.
-    #[inline(always)]
     pub fn is_queueing(&self) -> bool {
         !self.queue.is_empty() || self.ids.backlog().is_some()
     }
@@ -86,13 +85,11 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Whether a send can take an ID and leave, with nothing to look at first.
-    #[inline(always)]
     pub fn is_clear<H: Hal>(&self, link: &Link<C, H>) -> bool {
         self.ids.is_below_limit() && link.is_steady()
     }
 
     /// Lets the early returns take IDs again, unless a send is ahead.
-    #[inline(always)]
     pub fn clear_if_idle(&mut self) {
         if !self.is_queueing() && self.tx.is_open() {
             self.ids.set_limit(Some(KEPT_IDS));
@@ -101,7 +98,6 @@ impl<C: Config> Outbound<C> {
 
     /// The early return of a send that stays in its buffer. The way [`is_clear`](Self::is_clear), and
     /// the message has an owner and is too long to be copied.
-    #[inline(always)]
     pub fn lend<H: Hal>(&mut self, link: &mut Link<C, H>, loan: Loan<'_, C>) -> Id<C> {
         let id = self.ids.claim();
         self.ids.pop_backlog(id);
@@ -115,7 +111,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Takes in a send that has yet to leave. With a `block`, it has been staged.
-    #[inline(always)]
     pub fn accept(&mut self, id: Id<C>, message: &Message<C>, block: Option<BlockKey<C>>) {
         self.record(id, message);
         let record = &mut self.ids[id];
@@ -125,7 +120,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Fills in the record of a send whose length fits 32 bits.
-    #[cfg_attr(for_speed, inline(always))]
     fn record(&mut self, id: Id<C>, message: &Message<C>) {
         let record = &mut self.ids[id];
         record.set_buffer(message.buffer);
@@ -210,7 +204,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// [`reap`](Self::reap) for a caller that expects mostly deliveries that nobody waits for.
-    #[inline(always)]
     pub fn reap_run<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -235,7 +228,6 @@ impl<C: Config> Outbound<C> {
         self.tx.may_have_reply(link) && self.read_replies(link, common, is_masked)
     }
 
-    #[inline(never)]
     fn read_replies<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -270,7 +262,6 @@ impl<C: Config> Outbound<C> {
 
     /// Reads a run of at `most` so many deliveries that nobody waits for, and counts them. That is
     /// what [`hear`](Self::hear) would do, in a loop that fits the registers.
-    #[inline(never)]
     fn take_back<H: Hal>(
         &mut self,
         link: &Link<C, H>,
@@ -280,9 +271,7 @@ impl<C: Config> Outbound<C> {
         let start = self.tx.cursor();
         let cursor = self.ids.take_back(
             start..start.ahead::<C>(most),
-            #[inline(always)]
             |cursor| Tx::delivery(link, cursor),
-            #[inline(always)]
             |block| staging.free(link.peer(), block),
         );
         self.tx.have_read(link, cursor);
@@ -290,7 +279,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Any reply.
-    #[inline(always)]
     fn hear<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -336,7 +324,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Ends a send that is not in the backlog. It keeps its ID until its owner has heard of that.
-    #[inline(never)]
     pub fn end<H: Hal>(&mut self, link: &Link<C, H>, common: &mut Common<C>, id: Id<C>, end: End) {
         let record = &mut self.ids[id];
         let is_inline = record.stage == Stage::Left && record.block().is_none();
@@ -361,7 +348,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Whether [`finish`](Self::finish) would give the send's natural end.
-    #[inline(always)]
     pub fn has_ended(&self, id: Id<C>) -> bool {
         self.ids[id].has_ended()
     }
@@ -377,7 +363,6 @@ impl<C: Config> Outbound<C> {
     }
 
     /// Lets go of a send, and withdraws it if it has not ended. Any send that can leave has left.
-    #[inline(always)]
     pub fn finish<H: Hal>(
         &mut self,
         link: &mut Link<C, H>,
@@ -493,13 +478,11 @@ impl<C: Config> Outbound<C> {
 }
 
 /// The wish with which a message leaves.
-#[inline(always)]
 fn wish<C: Config>(record: &Record<C>) -> Header {
     const { assert!(Marks::SYNCHRONOUS.bits() as u32 == Header::AWAITED.bits()) };
     Header::from_bits_retain((record.marks & Marks::SYNCHRONOUS).bits().into())
 }
 
-#[inline(never)]
 fn publish<C: Config, H: Hal>(link: &mut Link<C, H>, id: Id<C>, header: Header) {
     // The lane of a peer that is lost may be its next boot's by now.
     if link.is_up() {

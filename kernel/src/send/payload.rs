@@ -18,7 +18,6 @@ use crate::wire::lane::Layout;
 /// # Safety
 ///
 /// The buffer stays as it is until [`release`], unless it is a future's.
-#[inline(never)]
 pub(super) unsafe fn offer<C: Config, H: Hal>(
     link: &mut Link<C, H>,
     id: Id<C>,
@@ -34,7 +33,6 @@ pub(super) unsafe fn offer<C: Config, H: Hal>(
 /// # Safety
 ///
 /// The buffer is valid now, unless it is a draft's.
-#[inline(never)]
 pub(super) unsafe fn stage<C: Config, H: Hal>(
     link: &mut Link<C, H>,
     staging: &mut Staging<C>,
@@ -121,7 +119,6 @@ pub(super) unsafe fn answer<C: Config, H: Hal>(
 
 /// Ends the use of a send's buffer. Nothing may be written to its chunk buffer before the receiver
 /// has returned its envelope, or been told that it is withdrawn or cut off.
-#[inline(always)]
 pub(super) fn release<C: Config, H: Hal>(
     link: &Link<C, H>,
     staging: &mut Staging<C>,

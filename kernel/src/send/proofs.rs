@@ -15,18 +15,15 @@ use crate::wire::envelope::Label;
 pub(crate) struct Sendable<'a, C: Config>(Message<C>, PhantomData<Readable<'a>>);
 
 impl<'a, C: Config> Sendable<'a, C> {
-    #[inline(always)]
     pub fn new(data: Readable<'a>, label: Label, peer: Peer<C>, mode: Mode, owner: Owner) -> Self {
         Self(Message { buffer: data.buffer(), label, peer, mode, owner }, PhantomData)
     }
 
-    #[inline(always)]
     pub fn draft(len: usize, label: Label, peer: Peer<C>) -> Self {
         let buffer = Buffer::new(core::ptr::null(), len);
         Self(Message { buffer, label, peer, mode: Mode::Draft, owner: Owner::CALLER }, PhantomData)
     }
 
-    #[inline(always)]
     pub fn owned_by(self, owner: Owner) -> Self {
         Self(Message { owner, ..self.0 }, PhantomData)
     }
@@ -34,14 +31,12 @@ impl<'a, C: Config> Sendable<'a, C> {
     /// # Safety
     ///
     /// Unless the message is a draft, its buffer may be read for `'a`.
-    #[inline(always)]
     pub unsafe fn from_ref(message: &'a Message<C>) -> &'a Self {
         // SAFETY: the wrapper is transparent.
         unsafe { &*core::ptr::from_ref(message).cast() }
     }
 
     /// Its bytes, if the early return is for it. A list's walk would cost every send its registers.
-    #[inline(always)]
     pub fn early_bytes(&self) -> Option<ReadableBytes<'a>> {
         if self.buffer.contiguous().is_none()
             || matches!(self.mode, Mode::Synchronous | Mode::Draft)
@@ -56,7 +51,6 @@ impl<'a, C: Config> Sendable<'a, C> {
 impl<C: Config> Deref for Sendable<'_, C> {
     type Target = Message<C>;
 
-    #[inline(always)]
     fn deref(&self) -> &Message<C> {
         &self.0
     }
@@ -74,20 +68,17 @@ impl<'a, C: Config> Loan<'a, C> {
     ///
     /// The send that starts from this is finished before its buffer is released. With [`Mode::Polled`],
     /// it only has no turn afterwards.
-    #[inline(always)]
     pub unsafe fn new(message: &'a Sendable<'a, C>) -> Self {
         Self(message)
     }
 
     /// One for a message of which the engine keeps no bytes: it has none, or is copied as it starts.
     /// Where that is a constant, so is the check.
-    #[inline(always)]
     pub fn checked(message: &'a Sendable<'a, C>) -> Option<Self> {
         let is_empty = message.buffer.is_empty() && message.buffer.contiguous().is_some();
         if is_empty || message.mode.must_copy() { Some(Self(message)) } else { None }
     }
 
-    #[inline(always)]
     pub fn message(&self) -> &'a Sendable<'a, C> {
         self.0
     }
@@ -101,19 +92,16 @@ impl<C: Config> OwnTurn<'_, C> {
     /// # Safety
     ///
     /// The send's buffer is valid while this lives, and this goes only to the sends to that send's peer.
-    #[inline(always)]
     pub unsafe fn new(id: Id<C>) -> Self {
         Self(id, PhantomData)
     }
 
-    #[inline(always)]
     pub fn id(self) -> Id<C> {
         self.0
     }
 }
 
 impl<C: Config> Clone for OwnTurn<'_, C> {
-    #[inline(always)]
     fn clone(&self) -> Self {
         *self
     }

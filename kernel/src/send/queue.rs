@@ -22,14 +22,12 @@ pub(crate) struct Waiter<C: Config> {
 
 // SAFETY: the hook is private, and only chains use it.
 unsafe impl<C: Config> Node for Waiter<C> {
-    #[inline(always)]
     fn hook(&self) -> &Hook<Self> {
         &self.hook
     }
 }
 
 impl<C: Config> Waiter<C> {
-    #[inline(always)]
     pub fn new(message: &Message<C>, outcome: Result<Started<C>, End>) -> Self {
         // Copied whole, it would cost a call of `memcpy`.
         let Message { buffer, label, peer, mode, owner } = *message;
@@ -44,28 +42,23 @@ impl<C: Config> Waiter<C> {
         Self { hook: Hook::new(), message, outcome: Cell::new(outcome), is_waiting: false.into() }
     }
 
-    #[inline(always)]
     pub fn message(&self) -> &Message<C> {
         &self.message
     }
 
-    #[inline(always)]
     pub fn outcome(&self) -> Result<Started<C>, End> {
         self.outcome.get()
     }
 
-    #[inline(always)]
     pub fn set_outcome(&self, outcome: Result<Started<C>, End>) {
         self.outcome.set(outcome);
     }
 
-    #[inline(always)]
     pub fn is_waiting(&self) -> bool {
         self.is_waiting.get()
     }
 
     /// The table that its last try has found full.
-    #[inline(always)]
     pub fn full_table(&self) -> Option<Table> {
         self.outcome().err()?.full_table()
     }
@@ -81,7 +74,6 @@ pub(super) struct WaitQueue<C: Config> {
 }
 
 impl<C: Config> WaitQueue<C> {
-    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.waiters.is_empty()
     }
@@ -113,7 +105,6 @@ impl<C: Config> WaitQueue<C> {
     }
 
     /// One in this context, with no search of a long wait queue in the usual cases.
-    #[inline(always)]
     pub fn any_in(&self, context: Context) -> Option<&Waiter<C>> {
         if spills::<C>() {
             let last = self.waiters.last()?;

@@ -28,7 +28,6 @@ pub(super) struct Staging<C: Config> {
 impl<C: Config> Staging<C> {
     /// Among more than two ranks a peer's first block may have any size, but further ones must keep
     /// it within half of the bytes and half of the blocks, so that a stalled peer starves nobody.
-    #[inline(always)]
     fn is_within_share(&self, hal: &impl Hal, peer: Peer<C>, len: usize) -> bool {
         let Share { bytes, blocks } = self.shares[peer];
         C::Ranks::N <= 2
@@ -38,13 +37,11 @@ impl<C: Config> Staging<C> {
     }
 
     /// False only if the sends to `peer` hold no block.
-    #[inline(always)]
     pub fn may_have_block(&self, peer: Peer<C>) -> bool {
         C::Ranks::N <= 2 || self.shares[peer].blocks != 0
     }
 
     /// Looks for a place for `len` bytes, and says whether [`allocate`](Self::allocate) would succeed.
-    #[inline(never)]
     pub fn search(&mut self, hal: &impl Hal, peer: Peer<C>, len: usize) -> bool {
         self.window = hal.window(hal.rank()).base;
         self.arena.place(wire::arena_offset::<C>(hal.ranks()));
@@ -66,7 +63,6 @@ impl<C: Config> Staging<C> {
         Some(block)
     }
 
-    #[inline(always)]
     pub fn free(&mut self, peer: Peer<C>, block: BlockKey<C>) {
         if C::Ranks::N > 2 {
             let share = &mut self.shares[peer];
@@ -77,7 +73,6 @@ impl<C: Config> Staging<C> {
     }
 
     /// A block's offset in the window, and its address.
-    #[inline(always)]
     pub fn place(&self, block: BlockKey<C>) -> (usize, usize) {
         (self.arena.offset(block), self.window + self.arena.offset(block))
     }
@@ -101,7 +96,6 @@ impl<C: Config> Staging<C> {
         None
     }
 
-    #[inline(never)]
     pub fn free_chunk_buffer(&mut self, peer: Peer<C>, id: Id<C>) {
         for owner in &mut self.chunk_owners {
             if *owner == chunk_owner::<C>(peer, id) {

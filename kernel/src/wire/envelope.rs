@@ -107,56 +107,46 @@ bitflags::bitflags! {
 impl Header {
     pub const INLINE: Self = Self::empty();
 
-    #[inline(always)]
     pub fn of_context(context: Context) -> Self {
         Self::from_bits_retain(u32::from(context.0) << CONTEXT_SHIFT)
     }
 
-    #[inline(always)]
     pub fn context(self) -> Context {
         Context(((self.bits() & ((1 << NEXT_SHIFT) - 1)) >> CONTEXT_SHIFT) as u16)
     }
 
-    #[inline(always)]
     pub fn kind(self) -> Self {
         self & Self::KIND
     }
 
-    #[inline(always)]
     pub fn wish(self) -> Self {
         self & Self::WISH
     }
 
     /// Whether the sender's buffer plays no part.
-    #[inline(always)]
     pub fn is_copied(self) -> bool {
         !self.intersects(Self::LENT)
     }
 
     /// Whether its sender waits for the envelope's return.
-    #[inline(always)]
     pub fn is_waited_for(self) -> bool {
         self.intersects(Self::LENT.union(Self::WISH))
     }
 
     /// Whether it is cancelled or withdrawn.
-    #[inline(always)]
     pub fn is_wanted_back(self) -> bool {
         self.intersects(Self::CANCELLED)
     }
 
-    #[inline(always)]
     pub fn next(self) -> Ticket {
         Ticket(self.bits() >> NEXT_SHIFT)
     }
 
-    #[inline(always)]
     pub fn with_next(self, next: Ticket) -> Self {
         Self::from_bits_retain(self.bits() & ((1 << NEXT_SHIFT) - 1) | next.0 << NEXT_SHIFT)
     }
 
     /// Whether it is a copy in this context that the sender has nothing more to do with.
-    #[inline(always)]
     pub fn is_plain_in(self, context: Context) -> bool {
         let ignored = (Self::GENERATION | Self::STAGED).bits();
         ((self ^ Self::of_context(context)).bits() & !ignored) << (32 - NEXT_SHIFT) == 0
@@ -169,19 +159,16 @@ pub struct Ticket(u32);
 
 impl Ticket {
     /// For the envelope `id`, whose last `header` that was.
-    #[inline(always)]
     pub fn new<C: Config>(id: Id<C>, header: Header) -> Self {
         Self((id.index() as u32) << 1 | (header & Header::GENERATION).bits())
     }
 
     /// The ID, which is not checked.
-    #[inline(always)]
     pub fn index(self) -> usize {
         (self.0 >> 1) as usize
     }
 
     /// Whether `word`, which starts that envelope, is the header of its next use.
-    #[inline(always)]
     pub fn is_used(self, word: u32) -> bool {
         (word ^ self.0) & 1 != 0
     }

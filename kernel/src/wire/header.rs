@@ -44,7 +44,6 @@ pub const SUPERVISES: u32 = 1 << 30;
 pub const ANNEX_START: usize = 12;
 
 /// The bytes of an annex that are in use, by its owner's news.
-#[inline(always)]
 pub const fn annex_used(news: u32) -> usize {
     ANNEX_START + (news % SUPERVISES) as usize
 }
@@ -60,7 +59,6 @@ pub const DIFFERENCES: [Fault; (SPACING - SHARED) / 4] = [
 ];
 
 /// The words from [`MARK`] on in a new header, with 0 for those that the port gives.
-#[inline(always)]
 pub fn fixed<C: Config>() -> &'static [u32; (LANES - MARK) / 4] {
     &const {
         [
@@ -83,7 +81,6 @@ pub fn fixed<C: Config>() -> &'static [u32; (LANES - MARK) / 4] {
 
 /// The word with which a rank tells rank 0 of a `difference`. It names both boots, so that it needs no
 /// order with the hello, and neither noise nor the protest of two earlier boots can pass for it.
-#[inline(always)]
 pub fn protest(first_rank: u32, protester: u32, difference: Fault) -> u32 {
     first_rank.rotate_left(16)
         ^ protester
@@ -92,7 +89,6 @@ pub fn protest(first_rank: u32, protester: u32, difference: Fault) -> u32 {
 }
 
 /// The difference that such a `word` names, if it is one.
-#[inline(always)]
 pub fn read_protest(first_rank: u32, protester: u32, word: u32) -> Option<Fault> {
     use Fault::{AppVersion, BlockSize, Ids, InlineWords, Line, Ranks, ScratchBytes};
     let number = (word ^ protest(first_rank, protester, BlockSize)).rotate_left(3);
@@ -102,7 +98,6 @@ pub fn read_protest(first_rank: u32, protester: u32, word: u32) -> Option<Fault>
 }
 
 /// Whether this rank shares a version with one that speaks those from `oldest` to `newest`.
-#[inline(always)]
 pub fn compare_versions<C: Config>(oldest: u32, newest: u32) -> Result<(), Fault> {
     ensure(oldest <= C::APP_VERSION && newest >= oldest_version::<C>(), Fault::AppVersion)
 }

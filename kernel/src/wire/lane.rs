@@ -33,12 +33,10 @@ pub struct Cursor {
 impl Cursor {
     pub const START: Self = Self { place: 0, lap: 0 };
 
-    #[inline(always)]
     pub fn word<C: Config>(self) -> Word<C> {
         Word::at(Layout::<C>::REPLIES_AT + self.place as usize)
     }
 
-    #[inline(always)]
     pub fn advance<C: Config>(&mut self) {
         self.place += 4;
         if self.place as usize >= 4 * Layout::<C>::REPLIES {
@@ -47,39 +45,33 @@ impl Cursor {
     }
 
     /// The place `most` further on, or the last of this lap if that comes first.
-    #[inline(always)]
     pub fn ahead<C: Config>(self, most: usize) -> Self {
         let place = (self.place as usize + 4 * most).min(4 * (Layout::<C>::REPLIES - 1));
         Self { place: place as u32, ..self }
     }
 
     /// The next place, unless this is `end`, which is ahead in this lap.
-    #[inline(always)]
     pub fn next_before(self, end: Self) -> Option<Self> {
         if self.place < end.place { Some(Self { place: self.place + 4, ..self }) } else { None }
     }
 
     /// How many places it is after `start`, which is in this lap.
-    #[inline(always)]
     pub fn since(self, start: Self) -> usize {
         (self.place - start.place) as usize / 4
     }
 
     /// The word for this place. A cleared queue has none of the first lap.
-    #[inline(always)]
     pub fn encode(self, id: usize, reply: Reply) -> u32 {
         ((id as u32) << 4 | (reply as u32) << 1 | 1) ^ self.lap
     }
 
     /// The unchecked ID of which `word` says, in this lap, that it was delivered.
-    #[inline(always)]
     pub fn decode_delivery(self, word: u32) -> usize {
         // Any other word has a low bit left, which the rotation makes an ID that is out of range.
         (word ^ self.lap ^ 1).rotate_right(4) as usize
     }
 
     /// What `word` says of which ID, unless it is left from the last lap.
-    #[inline(always)]
     pub fn decode(self, word: u32) -> Option<(usize, Reply)> {
         let reply = match word >> 1 & 7 {
             0 => Reply::Delivered,
@@ -100,7 +92,6 @@ impl<C> Word<C> {
         Self(offset, PhantomData)
     }
 
-    #[inline(always)]
     pub const fn offset(&self) -> usize {
         self.0
     }
@@ -148,31 +139,26 @@ impl<C: Config> Layout<C> {
         _ => (Self::ENVELOPES_AT + Self::ENVELOPES * Self::ENVELOPE).next_multiple_of(C::LINE),
     };
 
-    #[inline(always)]
     pub fn receipt(number: usize) -> Word<C> {
         Word::at(Self::RECEIPTS_AT + 4 * (number % Self::RECEIPTS))
     }
 
     /// Every word of the queue of replies.
-    #[inline(always)]
     pub fn replies() -> impl Iterator<Item = Word<C>> {
         (0..Self::REPLIES).map(|place| Word::at(Self::REPLIES_AT + 4 * place))
     }
 
     /// Where the chunk that the writer asks for starts in the reader's message `id`.
-    #[inline(always)]
     pub fn chunk_offset(id: Id<C>) -> Word<C> {
         Word::at(Self::OFFSETS_AT + 4 * id.index())
     }
 
     /// The header word, which starts the envelope.
-    #[inline(always)]
     pub fn envelope(id: Id<C>) -> Word<C> {
         Word::at(Self::ENVELOPES_AT + id.index() * Self::ENVELOPE)
     }
 
     /// The word `AT` bytes into the envelope.
-    #[inline(always)]
     pub fn field<const AT: usize>(id: Id<C>) -> Word<C> {
         const { assert!(AT.is_multiple_of(4) && AT <= envelope::REGION) };
         Word::at(Self::envelope(id).0 + AT)
@@ -189,7 +175,6 @@ pub struct Watched<C> {
 
 impl<C: Config> Watched<C> {
     /// The envelope that a peer's `ticket` names, if there is such a one.
-    #[inline(always)]
     pub fn envelope(ticket: Ticket) -> Option<Self> {
         let offset =
             Layout::<C>::envelope(Id::<C>::checked(ticket.index())?).0 - Layout::<C>::FIRST.0;
@@ -200,19 +185,16 @@ impl<C: Config> Watched<C> {
         self.offset == 0
     }
 
-    #[inline(always)]
     pub fn ticket(&self) -> Ticket {
         self.ticket
     }
 
     /// The envelope's ID.
-    #[inline(always)]
     pub fn id(&self) -> Id<C> {
         Id::<C>::checked(self.ticket.index()).unwrap_or(Id::<C>::FIRST)
     }
 
     /// The word `AT` bytes on. Every lane that has envelopes has so many words after the first.
-    #[inline(always)]
     pub fn field<const AT: usize>(&self) -> Word<C> {
         const { assert!(AT.is_multiple_of(4) && AT <= envelope::REGION) };
         Word::at(Layout::<C>::FIRST.0 + self.offset + AT)

@@ -103,7 +103,8 @@ impl Scheme for Across {
         let start = how.scratch.cast::<u8>().wrapping_sub(self.spare());
         let (ours, theirs) = (Buffer::new(start, self.held), start.wrapping_add(self.held));
         let members = run.pick(self.local.clone().map(Rank::new))?;
-        let (group, output) = (run.among(&members), operands.output());
+        // SAFETY: this run has just picked them.
+        let (group, output) = (unsafe { run.among(&members) }, operands.output());
         let (to, into) = match self.delivery {
             Delivery::ToRoot(root) => (root.index(), None),
             Delivery::Everyone => (self.remote_leader, Some(output)),

@@ -26,14 +26,12 @@ pub trait ReadField<'de>: Sized {
 struct Part<T>(T);
 
 impl<T: WriteField> Serialize for Part<&T> {
-    #[inline(always)]
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         self.0.write_field(to)
     }
 }
 
 impl<'de, T: ReadField<'de>> Deserialize<'de> for Part<T> {
-    #[inline(always)]
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         T::read_field(from).map(Self)
     }
@@ -43,7 +41,6 @@ impl<'de, T: ReadField<'de>> Deserialize<'de> for Part<T> {
 macro_rules! by_serde {
     ($type:ty $(, $($parameters:tt)*)?) => {
         impl<$($($parameters)*)?> $crate::payload::WriteField for $type {
-            #[inline(always)]
             fn write_field<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 serde::Serialize::serialize(self, to)
             }
@@ -53,7 +50,6 @@ macro_rules! by_serde {
         where
             Self: serde::Deserialize<'de>,
         {
-            #[inline(always)]
             fn read_field<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 serde::Deserialize::deserialize(from)
             }
@@ -118,28 +114,24 @@ impl<'de, T: ReadField<'de>, const N: usize> Visitor<'de> for List<T, N> {
 }
 
 impl<T: WriteField> WriteField for Option<T> {
-    #[inline(always)]
     fn write_field<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         self.as_ref().map(Part).serialize(to)
     }
 }
 
 impl<'de, T: ReadField<'de>> ReadField<'de> for Option<T> {
-    #[inline(always)]
     fn read_field<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         Ok(Option::<Part<T>>::deserialize(from)?.map(|it| it.0))
     }
 }
 
 impl<T: WriteField, E: WriteField> WriteField for Result<T, E> {
-    #[inline(always)]
     fn write_field<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         self.as_ref().map(Part).map_err(Part).serialize(to)
     }
 }
 
 impl<'de, T: ReadField<'de>, E: ReadField<'de>> ReadField<'de> for Result<T, E> {
-    #[inline(always)]
     fn read_field<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         Ok(Result::<Part<T>, Part<E>>::deserialize(from)?.map(|it| it.0).map_err(|it| it.0))
     }
@@ -148,14 +140,12 @@ impl<'de, T: ReadField<'de>, E: ReadField<'de>> ReadField<'de> for Result<T, E> 
 macro_rules! tuples {
     ($(($($index:tt $type:ident),*))*) => {$(
         impl<$($type: WriteField),*> WriteField for ($($type,)*) {
-            #[inline(always)]
             fn write_field<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 ($(Part(&self.$index),)*).serialize(to)
             }
         }
 
         impl<'de, $($type: ReadField<'de>),*> ReadField<'de> for ($($type,)*) {
-            #[inline(always)]
             fn read_field<R: Deserializer<'de>>(from: R) -> Result<Self, R::Error> {
                 let parts = <($(Part<$type>,)*)>::deserialize(from)?;
                 Ok(($(parts.$index.0,)*))

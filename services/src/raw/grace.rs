@@ -9,7 +9,6 @@ const OVER: u32 = 1;
 
 /// The end of the grace in the word at `offset`, which lasts `whole` ticks from the first call. Once it
 /// has passed, or is not `wanted`, it is over.
-#[inline(always)]
 pub fn end_of<H: moc_hal::Interrupts>(
     own: Own<'_, H>,
     offset: usize,

@@ -49,7 +49,6 @@ const PIECE: usize = 128;
 const RETRIES: [usize; 6] = [NEWEST, LASTING, NEWEST, LASTING, NEWEST, LASTING];
 
 /// Where the slot of that value is, in the body. A peer's stamp may name a fourth, which is the third.
-#[inline(always)]
 fn slot_at(stamp: u32, longest: usize) -> usize {
     8 + (stamp as usize / 2 % 4).min(2) * (VALUE_FRAME + frame(longest))
 }
@@ -66,7 +65,6 @@ pub struct Publisher {
 }
 
 impl Publisher {
-    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
@@ -76,7 +74,6 @@ impl Publisher {
         Ok(Self { kernel: node.kernel, at: node.declare(named, (Role::Publisher, flags, 1), 0)? })
     }
 
-    #[inline(always)]
     pub fn publish(&self, bytes: Bytes<'_>) -> Outcome {
         self.kernel.put(self.at, bytes)
     }
@@ -100,13 +97,10 @@ pub(super) fn ring_readers<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, is_
     let hal = entry.hal();
     if is_fresh && (entry.is_bound() || entry.bind(None).is_ok()) {
         let epoch = entry.annex.epoch();
-        entry.in_turn(
-            #[inline(always)]
-            |binding| {
-                hal.ring(binding.rank());
-                None::<()>
-            },
-        );
+        entry.in_turn(|binding| {
+            hal.ring(binding.rank());
+            None::<()>
+        });
         // A handler that binds the end anew may have made that skip a rank.
         if epoch == entry.annex.epoch() {
             return;
@@ -116,60 +110,53 @@ pub(super) fn ring_readers<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, is_
 }
 
 /// Writes a value piece by piece. If a handler publishes in between, that replaces this one.
-#[inline(always)]
 fn store<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, bytes: Bytes<'_>) -> Outcome {
     let (hal, own, body, longest) =
         (entry.hal(), entry.own(), entry.body(), entry.lengths().message());
     if bytes.len() > longest {
         return Err(Code::TOO_LONG);
     }
-    let (stamp, slot) = hal.masked(
-        #[inline(always)]
-        || {
-            let (number, newest) = (own.get(BEGUN) & !(NUMBER - 1), body.get(NEWEST));
-            let mut stamp = number.wrapping_add(NUMBER + 1) | !newest & SECOND;
-            if number.is_multiple_of(NUMBER * VALUES_BETWEEN_CHECKS) && newest & THIRD == 0 {
-                let (now, is_whole) =
-                    (hal.now() as u32, body.get(LASTING) == body.get(slot_at(THIRD, longest)));
-                let age = now.wrapping_sub(own.get(LASTING_SINCE));
-                if newest == 0 || !is_whole || age > hal.ticks_per_second() / LASTINGS_PER_SECOND {
-                    own.keep(LASTING_SINCE, now);
-                    stamp = stamp & !SECOND | THIRD;
-                }
+    let (stamp, slot) = hal.masked(|| {
+        let (number, newest) = (own.get(BEGUN) & !(NUMBER - 1), body.get(NEWEST));
+        let mut stamp = number.wrapping_add(NUMBER + 1) | !newest & SECOND;
+        if number.is_multiple_of(NUMBER * VALUES_BETWEEN_CHECKS) && newest & THIRD == 0 {
+            let (now, is_whole) =
+                (hal.now() as u32, body.get(LASTING) == body.get(slot_at(THIRD, longest)));
+            let age = now.wrapping_sub(own.get(LASTING_SINCE));
+            if newest == 0 || !is_whole || age > hal.ticks_per_second() / LASTINGS_PER_SECOND {
+                own.keep(LASTING_SINCE, now);
+                stamp = stamp & !SECOND | THIRD;
             }
-            let slot = body.at(slot_at(stamp, longest));
-            own.keep(BEGUN, stamp);
-            slot.set(STAMP, stamp);
-            hal.fence(Fence::Release);
-            if hal.is_shared() {
-                let now = hal.now();
-                slot.set(TIME, now as u32);
-                slot.set(TIME + 4, (now >> 32) as u32);
-            }
-            slot.set(VALUE_FRAME, bytes.len() as u32);
-            (stamp, slot)
-        },
-    );
+        }
+        let slot = body.at(slot_at(stamp, longest));
+        own.keep(BEGUN, stamp);
+        slot.set(STAMP, stamp);
+        hal.fence(Fence::Release);
+        if hal.is_shared() {
+            let now = hal.now();
+            slot.set(TIME, now as u32);
+            slot.set(TIME + 4, (now >> 32) as u32);
+        }
+        slot.set(VALUE_FRAME, bytes.len() as u32);
+        (stamp, slot)
+    });
     let (mut rest, mut to) = (bytes, slot.at(VALUE_FRAME + 4));
-    while hal.masked(
-        #[inline(always)]
-        || {
-            if own.get(BEGUN) != stamp {
-                return false;
+    while hal.masked(|| {
+        if own.get(BEGUN) != stamp {
+            return false;
+        }
+        let piece;
+        (piece, rest) = rest.split(PIECE);
+        to.write(piece);
+        to = to.at(PIECE);
+        if rest.len() == 0 {
+            if stamp & THIRD != 0 {
+                body.publish(LASTING, stamp);
             }
-            let piece;
-            (piece, rest) = rest.split(PIECE);
-            to.write(0, piece);
-            to = to.at(PIECE);
-            if rest.len() == 0 {
-                if stamp & THIRD != 0 {
-                    body.publish(LASTING, stamp);
-                }
-                body.publish(NEWEST, stamp);
-            }
-            rest.len() != 0
-        },
-    ) {}
+            body.publish(NEWEST, stamp);
+        }
+        rest.len() != 0
+    }) {}
     Ok(())
 }
 
@@ -204,7 +191,6 @@ impl Seen {
     /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
     /// the rank that it keeps.
     #[allow(unsafe_code)]
-    #[inline]
     pub unsafe fn new() -> Self {
         Self {
             time: 0,
@@ -235,13 +221,11 @@ impl Seen {
     }
 
     /// Notes how a wait has ended.
-    #[inline(always)]
     pub fn note(&mut self, ended: Outcome) {
         self.is_told |= is_loss(ended);
     }
 }
 
-#[inline(always)]
 fn is_loss(taken: Outcome) -> bool {
     taken.is_err_and(Code::is_loss)
 }
@@ -261,7 +245,6 @@ pub struct Subscriber {
 }
 
 impl Subscriber {
-    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
@@ -270,7 +253,6 @@ impl Subscriber {
         Ok(Self { kernel: node.kernel, at, ticks_per_second: node.kernel.hal().ticks_per_second() })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
@@ -283,7 +265,6 @@ impl Subscriber {
             .or_else(|code| self.try_again(seen, room, code))
     }
 
-    #[inline(never)]
     fn try_again(&self, seen: &mut Seen, room: &mut Room<'_>, code: Code) -> Outcome {
         try_again(self.kernel, self.at, code, &mut || self.take(seen, room))
             .inspect_err(|_| self.review(seen))
@@ -295,7 +276,6 @@ impl Subscriber {
     }
 
     /// Reads a value newer than `seen`, and notes it there. A failure may spoil the room.
-    #[inline]
     fn take(&self, seen: &mut Seen, room: &mut Room<'_>) -> Outcome {
         match self.kernel.take(self.at, seen, Some(room), NEWEST) {
             Err(Code::AGAIN) => self.take_again(seen, room),
@@ -303,7 +283,6 @@ impl Subscriber {
         }
     }
 
-    #[cold]
     fn take_again(&self, seen: &mut Seen, room: &mut Room<'_>) -> Outcome {
         for from in RETRIES {
             let mut read = *seen;
@@ -327,7 +306,6 @@ impl Subscriber {
 
     /// One check of a wait, after a `select` has `promised` a value from that rank. A wait fails only
     /// once for the loss of its publisher, and the next one sleeps until that is back.
-    #[inline(never)]
     pub fn take_change(
         &self,
         seen: &mut Seen,
@@ -343,13 +321,11 @@ impl Subscriber {
     }
 
     /// Brings the age of `seen` and its `is_live` up to date, as a take that succeeds does.
-    #[inline(always)]
     pub fn review(&self, seen: &mut Seen) {
         self.kernel.review(seen);
     }
 
     /// Its age then. A program that does not use that links no division.
-    #[inline(always)]
     pub fn age(&self, seen: &Seen) -> Duration {
         let ticks = (seen.now.wrapping_sub(seen.time) as i64).max(0) as u64;
         if seen.is_dated { duration_at(self.ticks_per_second, ticks) } else { Duration::MAX }
@@ -375,8 +351,6 @@ impl<C: Config, H: Interrupts> Subscribing for Kernel<C, H> {
     }
 }
 
-#[cold]
-#[inline(never)]
 fn bind_and_read<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     seen: &mut Seen,
@@ -387,7 +361,6 @@ fn bind_and_read<C: Config, H: Interrupts>(
     read(entry, seen, room, from)
 }
 
-#[inline(never)]
 fn read<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     seen: &mut Seen,

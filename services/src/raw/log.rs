@@ -58,7 +58,6 @@ impl LogWriter {
     }
 
     /// Adds `part` to the record that is being written, and with `is_last` ends that.
-    #[inline(always)]
     pub fn write(&self, part: &[u8], is_last: bool) {
         self.kernel.write(self.at, part, is_last);
     }
@@ -176,7 +175,6 @@ impl LogReader {
         Ok(Self { kernel: node.kernel, at })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }

@@ -6,7 +6,6 @@ use crate::node::Ready;
 macro_rules! ready {
     ($($end:ident: $peek:ident),*) => {$(
         impl Ready for $end {
-            #[inline]
             fn is_ready(&self) -> bool {
                 self.kernel().promise(self.at, self.$peek())
             }

@@ -60,7 +60,6 @@ macro_rules! endpoint {
     };
 }
 
-#[inline(always)]
 fn named_endpoint<E: Endpoint>() -> Named<'static> {
     let fingerprint =
         const { crate::fingerprint::of_endpoint(E::Request::FINGERPRINT, E::Reply::FINGERPRINT) };
@@ -85,7 +84,6 @@ pub struct Responder<E>(Server<E>, Ticket);
 
 impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank a caller of `E`.
-    #[inline(always)]
     pub fn client<E: Endpoint>(self) -> Result<Client<E>, Error> {
         const { assert_endpoint_fits::<C, H, E>(Role::Client) };
         let client = raw::Client::declare(self, named_endpoint::<E>(), E::CALLS);
@@ -106,16 +104,9 @@ impl<E: Endpoint> Client<E> {
     /// ignored.
     pub fn call(&self, request: &E::Request, deadline: Deadline) -> Result<E::Reply, CallError> {
         let mut may_have_run = false;
-        let reply = taken(
-            #[inline(always)]
-            |room| {
-                encoded(
-                    request,
-                    #[inline(always)]
-                    |bytes| self.0.call(bytes, room, deadline, &mut may_have_run),
-                )
-            },
-        );
+        let reply = taken(|room| {
+            encoded(request, |bytes| self.0.call(bytes, room, deadline, &mut may_have_run))
+        });
         reply.map_err(|code| CallError { error: code.into(), may_have_run })
     }
 
@@ -163,7 +154,6 @@ type Taken<E> = (<E as Endpoint>::Request, Responder<E>);
 
 impl<E: Endpoint> Server<E> {
     /// The call that `wait` takes. One whose request cannot be decoded is refused, and counts as none.
-    #[inline(always)]
     fn take(
         &self,
         wait: impl FnOnce(&mut Room<'_>, &mut Ticket) -> Outcome,
@@ -171,10 +161,7 @@ impl<E: Endpoint> Server<E> {
         // SAFETY: it goes only to this server, which its responder keeps.
         #[allow(unsafe_code)]
         let (mut ticket, mut is_taken) = (unsafe { Ticket::new() }, false);
-        let request = taken(
-            #[inline(always)]
-            |room| wait(room, &mut ticket).inspect(|()| is_taken = true),
-        );
+        let request = taken(|room| wait(room, &mut ticket).inspect(|()| is_taken = true));
         match request {
             Ok(request) => Ok((request, Responder(*self, ticket))),
             Err(_) if is_taken => Err(self.0.refuse(&ticket)),
@@ -184,13 +171,9 @@ impl<E: Endpoint> Server<E> {
 
     /// Waits for a call, which may be answered later and in any order. One whose request cannot be
     /// decoded fails at its caller.
-    #[inline]
     pub fn next(&self, deadline: Deadline) -> Result<(E::Request, Responder<E>), Error> {
         loop {
-            match self.take(
-                #[inline(always)]
-                |room, ticket| self.0.next(room, ticket, &deadline),
-            ) {
+            match self.take(|room, ticket| self.0.next(room, ticket, &deadline)) {
                 Err(Code::EMPTY) if self.0.has_passed(deadline) => return Err(Error::TimedOut),
                 Err(Code::EMPTY) => {}
                 call => return Ok(call?),
@@ -258,19 +241,13 @@ impl<E: Endpoint> Responder<E> {
     }
 
     /// Answers. It never waits, since each call has its own room for a reply.
-    #[inline(always)]
     pub fn reply(self, reply: &E::Reply) {
-        #[inline(never)]
         fn send<T: Message>(server: &raw::Server, ticket: &Ticket, reply: &T) {
             let mut is_sent = false;
-            let _ = encoded(
-                reply,
-                #[inline(always)]
-                |bytes| {
-                    is_sent = true;
-                    server.reply(ticket, bytes)
-                },
-            );
+            let _ = encoded(reply, |bytes| {
+                is_sent = true;
+                server.reply(ticket, bytes)
+            });
             if !is_sent {
                 server.abandon(ticket);
             }

@@ -35,7 +35,6 @@ super::copyable!(Receiver);
 
 impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank a sender on the channel `name`, whichever rank receives it.
-    #[inline(always)]
     pub fn sender<T: Message>(
         self,
         name: &str,
@@ -48,7 +47,6 @@ impl<C: Config, H: Interrupts> Node<C, H> {
     }
 
     /// Declares this rank the receiver of the channel `name`.
-    #[inline(always)]
     pub fn receiver<T: Message>(self, name: &str) -> Result<Receiver<T>, Error> {
         const { Self::assert_fits(Role::Receiver, 1, T::LONGEST, 0) };
         Ok(Receiver(declared(raw::Receiver::declare(self, named::<T>(name)), name)?, PhantomData))
@@ -60,37 +58,23 @@ impl<T: Message> Sender<T> {
     /// [`WhenFull::Refuse`] waits an eighth of a second at most, for a rank that is just being linked.
     #[inline]
     pub fn send(&self, message: &T, deadline: Deadline) -> Result<(), Error> {
-        Ok(encoded(
-            message,
-            #[inline(always)]
-            |bytes| self.0.send(bytes, deadline),
-        )?)
+        Ok(encoded(message, |bytes| self.0.send(bytes, deadline))?)
     }
 
     /// [`send`](Self::send) as a future. If that is dropped, nothing was sent.
     pub fn send_async(&self, message: &T) -> impl Future<Output = Result<(), Error>> {
         let mut turn = Turn::new(self.0.kernel(), self.0.at);
-        poll_fn(move |task| {
-            match encoded(
-                message,
-                #[inline(always)]
-                |bytes| self.0.poll(&mut turn, task, bytes),
-            ) {
-                Ok(()) => Poll::Ready(Ok(())),
-                Err(Code::EMPTY) => Poll::Pending,
-                Err(code) => Poll::Ready(Err(code.into())),
-            }
+        poll_fn(move |task| match encoded(message, |bytes| self.0.poll(&mut turn, task, bytes)) {
+            Ok(()) => Poll::Ready(Ok(())),
+            Err(Code::EMPTY) => Poll::Pending,
+            Err(code) => Poll::Ready(Err(code.into())),
         })
     }
 
     /// Sends `message`, and fails where [`send`](Self::send) would wait.
     #[inline]
     pub fn try_send(&self, message: &T) -> Result<(), Error> {
-        Ok(encoded(
-            message,
-            #[inline(always)]
-            |bytes| self.0.try_send(bytes),
-        )?)
+        Ok(encoded(message, |bytes| self.0.try_send(bytes))?)
     }
 
     /// Waits until the receiver has taken all that was sent. It gives [`Error::Gone`], once, if a
@@ -124,21 +108,13 @@ impl<T: Message> Receiver<T> {
     /// Waits for a message. Each rank's come in order, and the ranks take turns.
     #[inline]
     pub fn receive(&self, deadline: Deadline) -> Result<T, Error> {
-        Ok(taken(
-            #[inline(always)]
-            |room| self.0.receive(room, &deadline),
-        )?)
+        Ok(taken(|room| self.0.receive(room, &deadline))?)
     }
 
     /// [`receive`](Self::receive) as a future. If that is dropped, no message is lost.
     pub fn receive_async(&self) -> impl Future<Output = Result<T, Error>> {
         let mut turn = Turn::new(self.0.kernel(), self.0.at);
-        poll_fn(move |task| {
-            polled(taken(
-                #[inline(always)]
-                |room| turn.poll(task, (&self.0, room)),
-            ))
-        })
+        poll_fn(move |task| polled(taken(|room| turn.poll(task, (&self.0, room)))))
     }
 
     /// Takes a message if there is one.

@@ -101,7 +101,6 @@ const fn assert_item<C: Config, H: Interrupts + 'static, T>(role: Role) {
 
 impl<T: Pod> FrameSender<T> {
     /// The frame of `len` items that `reserve` takes, for so many bytes.
-    #[inline(always)]
     fn reserved(
         &self,
         len: usize,
@@ -112,13 +111,8 @@ impl<T: Pod> FrameSender<T> {
     }
 
     /// Waits for a receiver, and for room for `len` items.
-    #[inline]
     pub fn reserve(&self, len: usize, deadline: Deadline) -> Result<FrameMut<T>, Error> {
-        Ok(self.reserved(
-            len,
-            #[inline(always)]
-            |bytes| self.raw.reserve(bytes, Some(&deadline)),
-        )?)
+        Ok(self.reserved(len, |bytes| self.raw.reserve(bytes, Some(&deadline)))?)
     }
 
     /// [`reserve`](Self::reserve) as a future.
@@ -174,14 +168,12 @@ impl<T: Pod> FrameMut<T> {
     }
 
     /// One check of a send, after whose success the frame is forgotten.
-    #[inline(always)]
     fn check(&self) -> Outcome {
         // SAFETY: this sender has reserved it, and each caller owns it.
         unsafe { self.sender.send(&self.frame, None) }
     }
 
     /// Sends it. It waits only if its receiver has been lost since it was reserved, for the next one.
-    #[inline]
     pub fn send(self, deadline: Deadline) -> Result<(), Error> {
         let this = ManuallyDrop::new(self);
         // SAFETY: this sender has reserved it, and it is either sent or discarded.
@@ -212,7 +204,6 @@ impl<T: Pod> FrameMut<T> {
 impl<T: Pod> Deref for FrameMut<T> {
     type Target = [T];
 
-    #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: the bytes are this frame's, start on a line, and are valid whatever they hold.
         unsafe { slice::from_raw_parts(self.frame.bytes.cast(), self.frame.len / size_of::<T>()) }
@@ -220,7 +211,6 @@ impl<T: Pod> Deref for FrameMut<T> {
 }
 
 impl<T: Pod> DerefMut for FrameMut<T> {
-    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: the bytes start on a line, are valid whatever they hold, and have no other holder.
         unsafe {
@@ -230,7 +220,6 @@ impl<T: Pod> DerefMut for FrameMut<T> {
 }
 
 impl<T> Drop for FrameMut<T> {
-    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: this sender has reserved it, and it has not been sent.
         unsafe { self.sender.discard(&self.frame) }
@@ -238,13 +227,11 @@ impl<T> Drop for FrameMut<T> {
 }
 
 impl<T: Pod> FrameReceiver<T> {
-    #[inline(always)]
     fn held(&self, frame: raw::Frame) -> Frame<T> {
         Frame { receiver: self.0, frame, items: PhantomData }
     }
 
     /// Waits for a frame. Each rank's come in order, and the ranks take turns.
-    #[inline]
     pub fn receive(&self, deadline: Deadline) -> Result<Frame<T>, Error> {
         match self.0.take(Some(&deadline)) {
             Ok(frame) => Ok(self.held(frame)),
@@ -290,7 +277,6 @@ impl<T> Frame<T> {
 impl<T: Pod> Deref for Frame<T> {
     type Target = [T];
 
-    #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: the bytes start on a line, are valid whatever they hold, and stay as they are.
         unsafe { slice::from_raw_parts(self.frame.bytes.cast(), self.frame.len / size_of::<T>()) }
@@ -298,7 +284,6 @@ impl<T: Pod> Deref for Frame<T> {
 }
 
 impl<T> Drop for Frame<T> {
-    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: this receiver has taken it, and nothing borrows it any more.
         unsafe { self.receiver.give_back(&self.frame) }

@@ -61,7 +61,6 @@ pub struct Reading<T> {
 
 impl<C: Config, H: Interrupts> Node<C, H> {
     /// Declares this rank the publisher of `name`.
-    #[inline(always)]
     pub fn publisher<T: Message>(self, name: &str) -> Result<Publisher<T>, Error> {
         const { Self::assert_fits(Role::Publisher, 1, T::LONGEST, 0) };
         Ok(Publisher(declared(raw::Publisher::declare(self, named::<T>(name)), name)?, PhantomData))
@@ -89,15 +88,11 @@ impl<T: Message> Publisher<T> {
 
 impl<T: Message + Clone> Subscriber<T> {
     /// Keeps the value that `wait` reads with its check, if any.
-    #[inline(always)]
     fn take(
         &mut self,
         wait: impl FnOnce(&raw::Subscriber, &mut Seen, &mut Room<'_>) -> Outcome,
     ) -> Outcome {
-        match taken(
-            #[inline(always)]
-            |room| wait(&self.raw, &mut self.seen, room),
-        ) {
+        match taken(|room| wait(&self.raw, &mut self.seen, room)) {
             Ok(value) => self.value = Some(value),
             // What it has seen is no longer the value that it has.
             Err(code)
@@ -112,14 +107,12 @@ impl<T: Message + Clone> Subscriber<T> {
         Ok(())
     }
 
-    #[inline(always)]
     fn reading(&self, otherwise: Outcome) -> Result<Reading<T>, Error> {
         let value = self.value.clone().ok_or(otherwise.err().unwrap_or(Code::EMPTY))?;
         let (age, is_live) = (self.raw.age(&self.seen), self.seen.is_live);
         Ok(Reading { value, age, source: self.seen.source(), missed: self.seen.missed, is_live })
     }
 
-    #[inline(always)]
     fn change(&mut self, ended: Outcome) -> Result<Reading<T>, Error> {
         self.seen.note(ended);
         ended?;
@@ -129,13 +122,9 @@ impl<T: Message + Clone> Subscriber<T> {
     /// The newest value, without waiting. Once the publisher is lost, that is the last one read.
     /// Before there is one it fails, with [`Error::Empty`] if that is all that is wrong. It also fails
     /// while the publisher has another type.
-    #[inline]
     pub fn latest(&mut self) -> Result<Reading<T>, Error> {
         self.promised.set(None);
-        let taken = self.take(
-            #[inline(always)]
-            |raw, seen, room| raw.latest(seen, room),
-        );
+        let taken = self.take(|raw, seen, room| raw.latest(seen, room));
         match taken.map_err(Error::from) {
             Err(mismatch @ Error::Mismatch { .. }) => Err(mismatch),
             _ => self.reading(taken),

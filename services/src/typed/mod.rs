@@ -27,16 +27,18 @@ use crate::error::{Error, Name};
 use crate::format::LONGEST_NAME;
 
 /// The end that was declared with `name`, or else why not.
-#[inline(always)]
 fn declared<T>(end: Result<T, Code>, name: &str) -> Result<T, Error> {
     match end {
         Ok(end) => Ok(end),
-        Err(code) => Err(code.explain(false, || Name::new(name.as_bytes()))),
+        Err(code) => Err(refusal(code, name)),
     }
 }
 
+fn refusal(code: Code, name: &str) -> Error {
+    code.explain(false, || Name::new(name.as_bytes()))
+}
+
 /// The result of a take that does not wait.
-#[inline(always)]
 fn if_any<T>(taken: Result<T, Error>) -> Result<Option<T>, Error> {
     match taken {
         Err(Error::Empty | Error::Gone { .. }) => Ok(None),

@@ -106,7 +106,6 @@ impl<T: Message> Stream<T> {
 
 impl<T: Message> Listener<T> {
     /// The event that `wait` takes with its check.
-    #[inline(always)]
     fn take(
         &self,
         wait: impl FnOnce(&mut dyn FnMut() -> Outcome) -> Outcome,

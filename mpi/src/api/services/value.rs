@@ -36,10 +36,8 @@ impl End for Subscriber {
 
 impl Subscriber {
     fn with_seen<R>(&self, work: impl FnOnce(&mut Seen) -> R) -> R {
-        let mut seen = self.seen.get();
-        let result = work(&mut seen);
-        self.seen.set(seen);
-        result
+        // SAFETY: `work` neither waits nor makes a C call, and no handler may use a subscriber.
+        work(unsafe { &mut *self.seen.as_ptr() })
     }
 }
 

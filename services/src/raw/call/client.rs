@@ -53,7 +53,6 @@ pub struct Client {
 }
 
 impl Client {
-    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
@@ -62,7 +61,6 @@ impl Client {
         Self::declare_as(Role::Client, node, named, depth)
     }
 
-    #[inline(always)]
     pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
         role: Role,
         node: Node<C, H>,
@@ -73,12 +71,10 @@ impl Client {
         Ok(Self { kernel: node.kernel, at })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
 
-    #[inline(always)]
     pub fn begin(&self) -> Call<'_> {
         Call(self, State::default())
     }
@@ -89,7 +85,6 @@ impl Client {
     }
 
     /// Makes a call, waits for its reply, and if that fails says whether it may have run.
-    #[inline(never)]
     pub fn call(
         &self,
         request: Bytes<'_>,
@@ -113,25 +108,21 @@ pub struct Call<'a>(&'a Client, pub(in crate::raw) State);
 
 impl Call<'_> {
     /// Leaves the request for the server, or fails with no effect.
-    #[inline(always)]
     pub fn post(&mut self, request: Bytes<'_>) -> Outcome {
         self.0.kernel.post(self.0.at, Some(&mut self.1), request)
     }
 
     /// Takes the reply if it has come.
-    #[inline(always)]
     pub fn take_reply(&mut self, room: &mut Room<'_>) -> Outcome {
         self.0.kernel.take_reply(self.0.at, &mut self.1, room)
     }
 
     /// Ends the call with an error.
-    #[inline(always)]
     pub fn fail(&mut self, error: Error) -> CallError {
         self.withdraw();
         CallError { error, may_have_run: self.1.may_have_run }
     }
 
-    #[inline(always)]
     pub(crate) fn withdraw(&mut self) {
         if self.1.posted.is_some() {
             self.0.kernel.withdraw(self.0.at, &mut self.1);
@@ -140,7 +131,6 @@ impl Call<'_> {
 }
 
 impl Drop for Call<'_> {
-    #[inline(always)]
     fn drop(&mut self) {
         self.withdraw();
     }
@@ -190,13 +180,10 @@ impl<C: Config, H: Interrupts> Calling for Kernel<C, H> {
     }
 }
 
-#[inline(always)]
 pub(in crate::raw) fn lost<C: Config, H: Interrupts>(peer: PeerAnnex<'_, C, H>) -> Code {
     Code::lost(peer.rank(), peer.fault().unwrap_or(moc_kernel::Fault::Restarted))
 }
 
-#[cold]
-#[inline(never)]
 fn bind_and_post<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     state: Option<&mut State>,
@@ -210,7 +197,6 @@ fn bind_and_post<C: Config, H: Interrupts>(
     post(entry, state, request)
 }
 
-#[inline(never)]
 pub(in crate::raw) fn post<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     state: Option<&mut State>,
@@ -233,7 +219,7 @@ pub(in crate::raw) fn post<C: Config, H: Interrupts>(
     own.keep(ISSUED, ticket);
     own.keep(IN_USE, in_use | 1 << slot);
     state.posted = Some(Posted { binding: binding.at, boot, ticket, slot });
-    entry.body().at(slot * frame(longest)).write_frame(request);
+    entry.body().at(slot * frame(longest)).begin_frame(request.len()).write(request);
     binding.own().publish(ticket_at(slot), ticket);
     binding.own().publish(NEWEST, newest(ticket, (in_use | 1 << slot) as u8));
     entry.trace(Some(peer.rank()), request.len(), true);
@@ -241,7 +227,6 @@ pub(in crate::raw) fn post<C: Config, H: Interrupts>(
     Ok(())
 }
 
-#[inline(never)]
 fn read_reply<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     state: &mut State,
@@ -270,7 +255,6 @@ fn read_reply<C: Config, H: Interrupts>(
     })
 }
 
-#[inline(always)]
 fn release<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, slot: usize) {
     let in_use = entry.own().get(IN_USE);
     entry.own().keep(IN_USE, in_use & !(1 << slot) & !WANTED);

@@ -16,20 +16,17 @@ use crate::format::{Lengths, Shape, binding, frame};
 pub(super) const NEWEST: usize = binding::ROLE;
 
 /// That word. It is even, and so never what a binding starts with.
-#[inline(always)]
 fn newest(ticket: u32, slots: u8) -> u32 {
     ticket << 8 | u32::from(slots) << 1
 }
 
 /// In a client's binding the ticket of a slot, and in a server's the last that it has taken there.
-#[inline(always)]
 pub(super) fn ticket_at(slot: usize) -> usize {
     NEWEST + 4 + 4 * slot
 }
 
 /// In the binding of a server with this shape and these lengths: the ticket that it last answered in a
 /// slot, and the frame of that reply.
-#[inline(always)]
 fn reply_at(shape: Shape, lengths: Lengths, slot: usize) -> (usize, usize) {
     (ticket_at(shape.depth() + slot), ticket_at(2 * shape.depth()) + slot * frame(lengths.reply()))
 }

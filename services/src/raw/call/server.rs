@@ -35,22 +35,18 @@ impl Ticket {
     /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
     /// the rank that it keeps.
     #[allow(unsafe_code)]
-    #[inline]
     pub unsafe fn new() -> Self {
         Self { boot: 0, number: 0, place: 0 }
     }
 
-    #[inline(always)]
     pub fn peer(&self) -> Rank {
         Rank::new(self.place as u8)
     }
 
-    #[inline(always)]
     fn slot(&self) -> usize {
         usize::from((self.place >> 8) as u8)
     }
 
-    #[inline(always)]
     fn was_promised(&self) -> bool {
         self.place >> 16 != 0
     }
@@ -71,7 +67,6 @@ pub struct Server {
 }
 
 impl Server {
-    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
@@ -81,7 +76,6 @@ impl Server {
         Self::declare_as(Role::Server, node, named, depth, longest_reply)
     }
 
-    #[inline(always)]
     pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
         role: Role,
         node: Node<C, H>,
@@ -93,7 +87,6 @@ impl Server {
         Ok(Self { kernel: node.kernel, at })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
@@ -111,7 +104,6 @@ impl Server {
     }
 
     /// Takes the next call, from the ranks in turn, into room for the longest request.
-    #[inline(always)]
     pub fn take(&self, room: &mut Room<'_>, ticket: &mut Ticket) -> Outcome {
         self.kernel.take(self.at, Some(room), ticket)
     }
@@ -119,23 +111,16 @@ impl Server {
     /// The same, but it waits for one.
     #[inline(always)]
     pub fn next(&self, room: &mut Room<'_>, ticket: &mut Ticket, deadline: &Deadline) -> Outcome {
-        block(
-            self.kernel,
-            deadline,
-            #[inline(always)]
-            move || self.take(room, ticket),
-        )
+        block(self.kernel, deadline, move || self.take(room, ticket))
     }
 
     /// Answers a call, unless its client has restarted or has had another one taken in that slot.
     /// A reply that is too long counts as none.
-    #[inline(always)]
     pub fn reply(&self, ticket: &Ticket, reply: Bytes<'_>) -> Outcome {
         self.kernel.answer(self.at, ticket, reply, 0)
     }
 
     /// Says that the request could not be decoded, so the call has not run. It gives the take's result.
-    #[cold]
     pub fn refuse(&self, ticket: &Ticket) -> Code {
         let _ = self.kernel.answer(self.at, ticket, Bytes::NONE, UNDECODED);
         // Other calls have had their ring.
@@ -155,7 +140,6 @@ impl Server {
 
 impl<C: Config, H: Interrupts> Serving for Kernel<C, H> {
     /// Most looks find nothing. This part calls nothing and returns, so it saves no register.
-    #[inline(never)]
     fn take(&self, at: At, room: Option<&mut Room<'_>>, ticket: &mut Ticket) -> Outcome {
         let entry = Entry::new(self, at);
         if !entry.is_bound() {
@@ -184,7 +168,7 @@ impl<C: Config, H: Interrupts> Serving for Kernel<C, H> {
         {
             let (answered, frame) = reply_at(shape, lengths, slot);
             binding.own().set(frame, reply.len() as u32 | if_empty);
-            binding.own().write(frame + 4, reply);
+            binding.own().at(frame + 4).write(reply);
             binding.own().publish(answered, ticket.number);
             entry.trace(Some(ticket.peer()), reply.len(), true);
             self.hal().ring(ticket.peer().index());
@@ -198,7 +182,6 @@ impl<C: Config, H: Interrupts> Serving for Kernel<C, H> {
 }
 
 #[cold]
-#[inline(never)]
 fn bind_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
@@ -223,7 +206,6 @@ pub(in crate::raw) fn take_from<C: Config, H: Interrupts>(
 }
 
 /// Takes the oldest call of a client whose [`NEWEST`] is `newest`, if one waits.
-#[inline(always)]
 fn take_oldest<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,

@@ -18,7 +18,6 @@ pub(super) const UNWANTED: usize = binding::ROLE + 4;
 
 /// Where the slot after `slot` is in the body of a sender with this shape and these lengths. They are
 /// used from the last to the first, which spares most messages a multiplication.
-#[inline(always)]
 pub(super) fn slot_after(slot: u32, shape: Shape, lengths: Lengths) -> u32 {
     let len = frame(lengths.message()) as u32;
     if slot == 0 { len * (shape.depth() as u32 - 1) } else { slot - len }

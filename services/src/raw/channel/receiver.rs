@@ -1,7 +1,7 @@
 //! A channel's receiving end.
 
 use moc_hal::{Deadline, Fence, Interrupts};
-use moc_kernel::annex::Unread;
+use moc_kernel::annex::{PeerAnnex, Unread};
 use moc_kernel::{Config, Kernel, Rank};
 
 use super::{COUNT, UNWANTED, slot_after};
@@ -14,7 +14,7 @@ use crate::node::Node;
 use crate::queue::Checks;
 use crate::room::Room;
 use crate::wait::{Wait, repeat};
-use crate::words::{At, Own, Theirs};
+use crate::words::{At, Own};
 
 /// A receiver's state: one more than the rank of the last message, and where in a sender's window it
 /// repeats its count. That tells the sender what was taken even if this rank then restarts.
@@ -35,7 +35,6 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
@@ -43,7 +42,6 @@ impl Receiver {
         Self::declare_as(Role::Receiver, node, named)
     }
 
-    #[inline(always)]
     pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
         role: Role,
         node: Node<C, H>,
@@ -54,7 +52,6 @@ impl Receiver {
         Ok(Self { kernel: node.kernel, at })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
@@ -64,25 +61,21 @@ impl Receiver {
     }
 
     /// Takes the next message, from the ranks in turn, into room for the longest.
-    #[inline(always)]
     pub fn take(&self, room: &mut Room<'_>) -> Outcome {
         self.kernel.take(self.at, Some(room), None)
     }
 
     /// The same, but it waits for one.
-    #[inline(always)]
     pub fn receive(&self, room: &mut Room<'_>, deadline: &Deadline) -> Outcome {
         self.kernel.take(self.at, Some(room), Some(deadline))
     }
 
     /// The same with fresh links, for a caller that does not wait.
-    #[inline(always)]
     pub fn try_receive(&self, room: &mut Room<'_>) -> Outcome {
         crate::wait::once(self.kernel(), self.at, move || self.take(room))
     }
 
     /// Fails as a take would.
-    #[inline(always)]
     pub fn has_message(&self) -> Outcome {
         self.kernel.take(self.at, None, None)
     }
@@ -92,7 +85,6 @@ impl Receiver {
 impl Checks for (&Receiver, &mut Room<'_>) {
     const COMPETES: bool = true;
 
-    #[inline(always)]
     fn act(&mut self) -> Outcome {
         self.0.take(self.1)
     }
@@ -101,7 +93,6 @@ impl Checks for (&Receiver, &mut Room<'_>) {
         self.0.has_message()
     }
 
-    #[inline(always)]
     fn start(&mut self, _: &dyn Wait, _: At) -> Outcome {
         self.0.kernel.start(self.0.at, self.1)
     }
@@ -122,7 +113,6 @@ impl<C: Config, H: Interrupts> Receiving for Kernel<C, H> {
     }
 
     /// It calls nothing but as its last step, and so saves no registers.
-    #[inline(never)]
     fn take(&self, at: At, room: Option<&mut Room<'_>>, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
         if !entry.is_bound() {
@@ -142,7 +132,6 @@ impl<C: Config, H: Interrupts> Receiving for Kernel<C, H> {
 }
 
 #[cold]
-#[inline(never)]
 fn bind_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
@@ -162,7 +151,6 @@ enum Trouble {
     Impossible,
 }
 
-#[inline(always)]
 fn pass_over<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
@@ -174,7 +162,6 @@ fn pass_over<C: Config, H: Interrupts>(
 }
 
 #[cold]
-#[inline(never)]
 fn give_up<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
@@ -194,25 +181,17 @@ fn give_up<C: Config, H: Interrupts>(
     until.map_or(passed, |deadline| wait(entry, room, deadline))
 }
 
-#[inline(never)]
 fn wait<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     mut room: Option<&mut Room<'_>>,
     deadline: &Deadline,
 ) -> Outcome {
     let (kernel, at) = (entry.annex.kernel(), entry.own().place());
-    // It is inlined, since a receiver waits for most of its messages.
-    repeat(
-        kernel,
-        deadline,
-        #[inline(always)]
-        || kernel.take(at, room.as_deref_mut(), None),
-    )
+    // A receiver waits for most of its messages, so it has a loop of its own, with no call through `dyn`.
+    repeat(kernel, deadline, || kernel.take(at, room.as_deref_mut(), None))
 }
 
 /// Checks the message after the count `taken`, unless a handler has used the binding since that was read.
-#[allow(unsafe_code)]
-#[inline(always)]
 pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
@@ -222,44 +201,33 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     sent: u32,
 ) -> Outcome {
     let binding = Binding::new(entry, at);
-    let (count, shape, body, slot, lengths) = entry.hal().masked(
-        #[inline(always)]
-        || {
-            let ((shape, peer), ours) = (binding.far_end(), binding.own());
-            (
-                ours.get(COUNT),
-                shape,
-                binding.their_body(peer),
-                ours.get(binding::SLOT),
-                binding.lengths(),
-            )
-        },
-    );
+    let (count, shape, body, slot, lengths) = entry.hal().masked(|| {
+        let ((shape, peer), ours) = (binding.far_end(), binding.own());
+        (
+            ours.get(COUNT),
+            shape,
+            binding.their_body(peer),
+            ours.get(binding::SLOT),
+            binding.lengths(),
+        )
+    });
     let Some(room) = room else { return sight(entry, at) };
     let frame = body.at(slot as usize);
     if count == taken && sent.wrapping_sub(taken) as usize <= shape.depth() {
-        match frame.glance(0) {
-            Ok(len) if frame.open_frame(len, lengths.message(), room) => {
-                // SAFETY: that frame has just been opened.
-                return unsafe {
-                    copy_and_commit(
-                        entry,
-                        room,
-                        until,
-                        at,
-                        (taken, slot_after(slot, shape, lengths)),
-                        frame,
-                    )
-                };
-            }
-            Ok(_) => {}
+        let next = slot_after(slot, shape, lengths);
+        let read = match frame.glance(0) {
+            Ok(len) => frame.read_frame(len, lengths.message(), room),
+            Err(unread) => Err(unread),
+        };
+        match read {
+            Ok(true) => return commit(entry, room, until, at, (taken, next), frame.peer),
+            Ok(false) => {}
             Err(unread) => return pass_over(entry, Some(room), until, at, unread),
         }
     }
     give_up(entry, Some(room), until, at, Trouble::Impossible, taken)
 }
 
-#[inline(never)]
 pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At) -> Outcome {
     let binding = Binding::new(entry, at);
     match binding.peer().confirm(binding.boot()) {
@@ -271,46 +239,37 @@ pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at
     }
 }
 
-/// # Safety
-///
-/// The frame has just been opened with this room.
+/// Takes the message that `room` has just got from `peer`, unless the binding has moved on meanwhile.
 #[allow(unsafe_code)]
-#[inline(always)]
-unsafe fn copy_and_commit<C: Config, H: Interrupts>(
+fn commit<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: &mut Room<'_>,
     until: Option<&Deadline>,
     at: At,
     (taken, next): (u32, u32),
-    frame: Theirs<'_, C, H>,
+    peer: PeerAnnex<'_, C, H>,
 ) -> Outcome {
     let (hal, own, binding) = (entry.hal(), entry.own(), Binding::new(entry, at));
-    // SAFETY: the frame has just been opened with this room.
-    let copied = unsafe { frame.copy_frame(room) };
-    let committed = hal.masked(
-        #[inline(always)]
-        || {
-            let (peer, ours) = (frame.peer, binding.own());
-            copied?;
-            if ours.get(COUNT) != taken {
-                return Err(Unread::Lost);
-            }
-            // A sender gives its slots to another receiver only after it has ended this binding.
-            let theirs = binding.their_binding(peer);
-            if theirs.glance(binding::BOOT)? != entry.annex.kernel().incarnation() {
-                return Err(Unread::Lost);
-            }
-            peer.confirm(binding.boot())?;
-            ours.publish(COUNT, taken.wrapping_add(1));
-            ours.keep(binding::SLOT, next);
-            own.keep(SOURCE, peer.rank().index() as u32 + 1);
-            entry.end_promise();
-            entry.pass_turn(binding);
-            // SAFETY: the declaration has put such a place there.
-            unsafe { peer.leave_receipt(own.get(RECEIPT), taken.wrapping_add(1)) };
-            Ok(theirs)
-        },
-    );
+    let committed = hal.masked(|| {
+        let ours = binding.own();
+        if ours.get(COUNT) != taken {
+            return Err(Unread::Lost);
+        }
+        // A sender gives its slots to another receiver only after it has ended this binding.
+        let theirs = binding.their_binding(peer);
+        if theirs.glance(binding::BOOT)? != entry.annex.kernel().incarnation() {
+            return Err(Unread::Lost);
+        }
+        peer.confirm(binding.boot())?;
+        ours.publish(COUNT, taken.wrapping_add(1));
+        ours.keep(binding::SLOT, next);
+        own.keep(SOURCE, peer.rank().index() as u32 + 1);
+        entry.end_promise();
+        entry.pass_turn(binding);
+        // SAFETY: the declaration has put such a place there.
+        unsafe { peer.leave_receipt(own.get(RECEIPT), taken.wrapping_add(1)) };
+        Ok(theirs)
+    });
     let theirs = match committed {
         Ok(theirs) => theirs,
         Err(why) => return pass_over(entry, Some(room), until, at, why),

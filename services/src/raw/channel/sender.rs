@@ -80,7 +80,6 @@ pub struct Sender {
 }
 
 impl Sender {
-    #[inline(always)]
     pub fn declare<C: Config, H: Interrupts>(
         node: Node<C, H>,
         named: Named<'_>,
@@ -90,7 +89,6 @@ impl Sender {
         Self::declare_as(Role::Sender, node, named, depth, when_full)
     }
 
-    #[inline(always)]
     pub(in crate::raw) fn declare_as<C: Config, H: Interrupts>(
         role: Role,
         node: Node<C, H>,
@@ -107,13 +105,11 @@ impl Sender {
         Ok(Self { kernel: node.kernel, at, when_full, refusing })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
 
     /// Sends, or fails with no effect.
-    #[inline(always)]
     pub fn put(&self, bytes: Bytes<'_>) -> Outcome {
         self.kernel.put(self.at, bytes, Wish::Send, None)
     }
@@ -159,7 +155,6 @@ impl Sender {
         if is_pending(sent) { Err(Code::EMPTY) } else { sent }
     }
 
-    #[inline(never)]
     fn poll_unless_full(
         &self,
         turn: &mut Turn<'_>,
@@ -235,7 +230,6 @@ impl Sender {
 impl Checks for (&Sender, Bytes<'_>) {
     const COMPETES: bool = true;
 
-    #[inline(always)]
     fn act(&mut self) -> Outcome {
         self.0.put(self.1)
     }
@@ -244,7 +238,6 @@ impl Checks for (&Sender, Bytes<'_>) {
         self.0.has_room()
     }
 
-    #[inline(always)]
     fn start(&mut self, _: &dyn Wait, _: At) -> Outcome {
         self.0.kernel.start(self.0.at, self.1)
     }
@@ -278,8 +271,6 @@ impl<C: Config, H: Interrupts> Refusing for Kernel<C, H> {
     }
 }
 
-#[cold]
-#[inline(never)]
 fn bind_and_put<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     bytes: Bytes<'_>,
@@ -311,7 +302,6 @@ fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Hold {
 }
 
 /// Counts what the lost receiver of `binding` did not take of those up to `sent`, unless that has been done.
-#[inline(always)]
 pub(in crate::raw) fn count_losses<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     binding: Binding<'_, C, H>,
@@ -330,17 +320,13 @@ pub(in crate::raw) fn count_losses<C: Config, H: Interrupts>(
 }
 
 /// It calls nothing but as its last step, and so saves no registers.
-#[inline(never)]
 pub(in crate::raw) fn put<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     bytes: Bytes<'_>,
     wish: Wish,
     until: Option<&Deadline>,
 ) -> Outcome {
-    let claimed = entry.hal().masked(
-        #[inline(always)]
-        || claim(entry, bytes.len(), wish),
-    );
+    let claimed = entry.hal().masked(|| claim(entry, bytes.len(), wish));
     match claimed {
         Ok(Some(claim)) => fill_and_send(entry, bytes, claim),
         Ok(None) => Ok(()),
@@ -352,7 +338,6 @@ pub(in crate::raw) fn put<C: Config, H: Interrupts>(
 type Claim<'a, C, H> = (Binding<'a, C, H>, PeerAnnex<'a, C, H>, u32);
 
 /// Takes the next slot if the wish is to send.
-#[inline(always)]
 fn claim<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     len: usize,
@@ -390,35 +375,29 @@ fn claim<C: Config, H: Interrupts>(
     Ok(Some((binding, peer, slot)))
 }
 
-#[inline(always)]
 fn fill_and_send<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     bytes: Bytes<'_>,
     (binding, peer, slot): Claim<'_, C, H>,
 ) -> Outcome {
     let (hal, own) = (entry.hal(), entry.own());
-    entry.body().at(slot as usize).write_frame(bytes);
-    let sent = hal.masked(
-        #[inline(always)]
-        || {
-            let (mut claims, mut sent) = (own.get(CLAIMS) - 1, binding.own().get(COUNT));
-            // The last to finish sends all that was claimed meanwhile.
-            if claims.is_multiple_of(CLAIM) {
-                (sent, claims) = (sent.wrapping_add(claims / CLAIM), 0);
-                binding.own().publish(COUNT, sent);
-            }
-            own.keep(CLAIMS, claims);
-            sent
-        },
-    );
+    entry.body().at(slot as usize).begin_frame(bytes.len()).write(bytes);
+    let sent = hal.masked(|| {
+        let (mut claims, mut sent) = (own.get(CLAIMS) - 1, binding.own().get(COUNT));
+        // The last to finish sends all that was claimed meanwhile.
+        if claims.is_multiple_of(CLAIM) {
+            (sent, claims) = (sent.wrapping_add(claims / CLAIM), 0);
+            binding.own().publish(COUNT, sent);
+        }
+        own.keep(CLAIMS, claims);
+        sent
+    });
     entry.trace(Some(peer.rank()), bytes.len(), true);
     hal.ring(peer.rank().index());
     entry.succeed(sent)
 }
 
 /// Goes on after a check that has failed with `code`.
-#[cold]
-#[inline(never)]
 fn go_on<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     bytes: Bytes<'_>,

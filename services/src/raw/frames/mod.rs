@@ -49,7 +49,6 @@ pub struct Frame {
 impl Frame {
     pub const NONE: Self = Self { bytes: core::ptr::null_mut(), len: 0, slots: 0, index: 0 };
 
-    #[inline(always)]
     pub fn source(&self) -> Rank {
         Rank::new(self.index as u8)
     }
@@ -63,7 +62,6 @@ type Out<'a> = Option<&'a mut MaybeUninit<Frame>>;
 /// # Safety
 ///
 /// If it succeeds it has written one.
-#[inline(always)]
 unsafe fn given(check: impl FnOnce(Out<'_>) -> Outcome) -> Result<Frame, Code> {
     let mut frame = MaybeUninit::uninit();
     check(Some(&mut frame))?;
@@ -72,13 +70,11 @@ unsafe fn given(check: impl FnOnce(Out<'_>) -> Outcome) -> Result<Frame, Code> {
 }
 
 /// The place after the one at `slot`, in the body of a sender with this shape.
-#[inline(always)]
 fn place_after(slot: u32, shape: Shape) -> u32 {
     slot_after(slot, shape, Lengths::new(0, 0))
 }
 
 /// A bit for each slot of `unit` bytes that a frame of `len` takes, if it starts in the first and fits `depth`.
-#[inline(always)]
 fn run_of(len: usize, unit: usize, depth: usize) -> Option<u32> {
     if len <= unit {
         return Some(1);

@@ -55,14 +55,12 @@ impl FrameReceiver {
         Ok(Self { kernel: node.kernel, at })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
 
     /// Takes the next frame, from the ranks in turn. It starts on a line, and nothing writes it until it is
     /// given back. With no deadline it is one check.
-    #[inline(always)]
     pub fn take(&self, until: Option<&Deadline>) -> Result<Frame, Code> {
         // SAFETY: a take that succeeds writes its frame.
         unsafe { given(|frame| self.kernel.take(self.at, frame, until)) }
@@ -76,7 +74,6 @@ impl FrameReceiver {
     /// # Safety
     ///
     /// It is one that this end has taken, and is not used again.
-    #[inline(always)]
     pub unsafe fn give_back(&self, frame: &Frame) {
         self.kernel.give_back(self.at, frame.slots, frame.index);
     }
@@ -95,7 +92,6 @@ impl FrameReceiver {
 
 impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
     /// It calls nothing but as its last step, and so saves no registers.
-    #[inline(never)]
     fn take(&self, at: At, frame: Out<'_>, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
         if !entry.is_bound() {
@@ -133,7 +129,6 @@ impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
 }
 
 #[cold]
-#[inline(never)]
 fn let_stranded_go<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At, slots: u32) {
     let (hal, binding) = (entry.hal(), Binding::new(entry, at));
     binding.own().set(OLDER, binding.own().get(OLDER) & !slots);
@@ -143,7 +138,6 @@ fn let_stranded_go<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at: At, slo
 }
 
 #[cold]
-#[inline(never)]
 fn bind_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     frame: Out<'_>,
@@ -157,24 +151,17 @@ fn bind_and_take<C: Config, H: Interrupts>(
     entry.annex.kernel().take(entry.own().place(), frame, until)
 }
 
-#[inline(never)]
 fn wait<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     mut frame: Out<'_>,
     deadline: &Deadline,
 ) -> Outcome {
     let (kernel, at) = (entry.annex.kernel(), entry.own().place());
-    // It is inlined, since a receiver waits for most of its frames.
-    repeat(
-        kernel,
-        deadline,
-        #[inline(always)]
-        || kernel.take(at, frame.as_deref_mut(), None),
-    )
+    // A receiver waits for most of its frames, so it has a loop of its own, with no call through `dyn`.
+    repeat(kernel, deadline, || kernel.take(at, frame.as_deref_mut(), None))
 }
 
 /// Goes on after a check that has failed with `code`.
-#[inline(always)]
 fn go_on<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     frame: Out<'_>,
@@ -185,7 +172,6 @@ fn go_on<C: Config, H: Interrupts>(
 }
 
 #[cold]
-#[inline(never)]
 fn pass_over<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     frame: Out<'_>,
@@ -197,8 +183,6 @@ fn pass_over<C: Config, H: Interrupts>(
 }
 
 /// Takes back the hold on `slots`, which has come to nothing.
-#[cold]
-#[inline(never)]
 fn let_go<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     frame: Out<'_>,
@@ -238,7 +222,6 @@ fn next_frame<C: Config, H: Interrupts>(
 }
 
 /// The usual take, from a sender whose slots are known.
-#[inline(always)]
 fn take_in_place<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     into: Out<'_>,
@@ -267,7 +250,6 @@ fn take_in_place<C: Config, H: Interrupts>(
     }
 }
 
-#[inline(always)]
 fn hold<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, C, H>, slots: u32) {
     binding.own().set(HELD, binding.own().get(HELD) | slots);
     // Either a sender that has lost this link sees the hold, or this sees the loss.
@@ -316,7 +298,6 @@ fn pool_of<C: Config, H: Interrupts>(
 }
 
 /// Any other take: the first since a binding, one of an impossible frame, or one of a copy.
-#[inline(never)]
 fn check_and_take<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     into: &mut MaybeUninit<Frame>,

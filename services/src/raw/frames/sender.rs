@@ -76,14 +76,12 @@ impl FrameSender {
         Ok(Self { kernel: node.kernel, at })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
 
     /// Takes room for `len` bytes. Nothing else uses it until the frame is sent or discarded. With no
     /// deadline it is one check.
-    #[inline(always)]
     pub fn reserve(&self, len: usize, until: Option<&Deadline>) -> Result<Frame, Code> {
         // SAFETY: a reserve that succeeds writes its frame.
         unsafe { given(|frame| self.kernel.reserve(self.at, len, frame, until)) }
@@ -100,7 +98,6 @@ impl FrameSender {
     /// # Safety
     ///
     /// It is one that this end has reserved, perhaps made shorter, and is not used once it has gone.
-    #[inline(always)]
     pub unsafe fn send(&self, frame: &Frame, until: Option<&Deadline>) -> Outcome {
         self.kernel.send(self.at, frame.len, frame.slots, frame.index, until)
     }
@@ -108,7 +105,6 @@ impl FrameSender {
     /// # Safety
     ///
     /// As for [`send`](Self::send).
-    #[inline(always)]
     pub unsafe fn discard(&self, frame: &Frame) {
         discard(self.kernel, self.at, frame.slots);
     }
@@ -131,8 +127,6 @@ impl FrameSender {
     }
 }
 
-#[cold]
-#[inline(never)]
 fn discard(kernel: &dyn Wait, at: At, slots: u32) {
     kernel.change(at, FILLING, !slots, 0);
     kernel.wake_tasks();
@@ -140,7 +134,6 @@ fn discard(kernel: &dyn Wait, at: At, slots: u32) {
 
 impl<C: Config, H: Interrupts> Filling for Kernel<C, H> {
     /// It calls nothing but as its last step, and so saves no registers.
-    #[inline(never)]
     fn reserve(&self, at: At, len: usize, frame: Out<'_>, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
         if entry.own().get(READY) == entry.annex.epoch()
@@ -151,7 +144,6 @@ impl<C: Config, H: Interrupts> Filling for Kernel<C, H> {
         prepare_and_reserve(entry, len, frame, until)
     }
 
-    #[inline(never)]
     fn send(
         &self,
         at: At,
@@ -209,7 +201,6 @@ fn bind<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Outcome {
 }
 
 /// A bit for each slot that the receiver has. If that has restarted they are noise, but then it holds none.
-#[inline(always)]
 fn lent<C: Config, H: Interrupts>(binding: Binding<'_, C, H>) -> Result<u32, Code> {
     let returned = binding.their_word(binding.their_binding_alone(), RETURNED)?;
     // That word stays what all of them start as.
@@ -244,18 +235,15 @@ fn avoid_stranded<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) {
 }
 
 /// The binding of a sender that is ready.
-#[inline(always)]
 fn current<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> Binding<'_, C, H> {
     entry.binding(entry.own().get(CURRENT) as usize)
 }
 
 /// The bytes of one slot.
-#[inline(always)]
 fn unit<C: Config, H: Interrupts>(entry: Entry<'_, C, H>) -> usize {
     entry.lengths().reply() * C::LINE
 }
 
-#[inline(always)]
 fn address_of<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, slot: u32, unit: usize) -> usize {
     entry.annex.own().widen(entry.own().get(SLOTS)) + slot as usize * unit
 }
@@ -279,7 +267,6 @@ fn find_slots<C: Config, H: Interrupts>(
     Ok((slots, first))
 }
 
-#[inline(always)]
 fn hand_out<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     len: usize,
@@ -297,7 +284,6 @@ fn hand_out<C: Config, H: Interrupts>(
 
 /// Any reserve but that of a sender which is ready and has room.
 #[cold]
-#[inline(never)]
 fn prepare_and_reserve<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     len: usize,

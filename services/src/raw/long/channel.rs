@@ -46,7 +46,6 @@ pub struct LongSender {
 }
 
 impl LongSender {
-    #[inline(always)]
     pub fn pieces(&self) -> &Sender {
         &self.pieces
     }
@@ -224,7 +223,6 @@ impl Inbox {
     /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
     /// the rank that it keeps.
     #[allow(unsafe_code)]
-    #[inline]
     pub unsafe fn new() -> Self {
         Self { assembly: Assembly::default(), source: (0, 0), is_whole: false }
     }
@@ -237,7 +235,6 @@ impl Inbox {
 }
 
 impl LongReceiver {
-    #[inline(always)]
     pub fn pieces(&self) -> &Receiver {
         &self.pieces
     }

@@ -29,7 +29,6 @@ pub struct LongClient {
 }
 
 impl LongClient {
-    #[inline(always)]
     pub fn pieces(&self) -> &Client {
         &self.pieces
     }

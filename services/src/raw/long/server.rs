@@ -47,7 +47,6 @@ impl Request {
     /// It, and all that is copied or taken from it, goes only to the ends of one kernel. They do not check
     /// the rank that it keeps.
     #[allow(unsafe_code)]
-    #[inline]
     pub unsafe fn new() -> Self {
         // SAFETY: the ticket goes only where this does.
         Self { assembly: Assembly::default(), ticket: unsafe { Ticket::new() }, is_whole: false }
@@ -61,7 +60,6 @@ impl Request {
 }
 
 impl LongServer {
-    #[inline(always)]
     pub fn pieces(&self) -> &Server {
         &self.pieces
     }

@@ -67,13 +67,11 @@ impl Listener {
         Ok(Self { kernel: node.kernel, at, index })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
 
     /// Takes the next event. A failure may spoil the room.
-    #[inline(always)]
     pub fn take(&self, room: &mut Room<'_>, heard: &mut Heard) -> Outcome {
         self.kernel.take(self.at, self.index, Some(room), heard)
     }
@@ -131,15 +129,12 @@ impl<C: Config, H: Interrupts> Listening for Kernel<C, H> {
 }
 
 /// Whether the listeners' numbers are about the boot that `binding`, the current one, is.
-#[inline(always)]
 fn is_placed<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, C, H>) -> bool {
     let own = entry.own();
     own.get(SOURCE_BOOT) == binding.boot() && own.get(SOURCE_BINDING) == own.get(CURRENT)
 }
 
 /// Has every listener start at the floor of a new publisher.
-#[cold]
-#[inline(never)]
 fn place<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, C, H>) -> Outcome {
     let (own, peer) = (entry.own(), binding.peer());
     let theirs = binding.their_binding(peer);
@@ -159,7 +154,6 @@ fn place<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, binding: Binding<'_, 
 
 /// Reads the listener's next event, but none before the last `kept` that were begun. It gives
 /// [`Code::AGAIN`] if that does not stay whole.
-#[inline(always)]
 fn read<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     binding: Binding<'_, C, H>,

@@ -29,7 +29,6 @@ const FIRST_COUNT: usize = binding::ROLE + 4;
 const LISTENERS: usize = STATE;
 
 /// Where the event of that number is in the body. The depth is a power of two, so the count may wrap.
-#[inline(always)]
 fn slot_at(number: u32, depth: u32, longest: usize) -> usize {
     NOTES + (number & depth.wrapping_sub(1)) as usize * frame(longest)
 }

@@ -61,13 +61,11 @@ impl Stream {
         Ok(Self { kernel: node.kernel, at: node.declare(named, (Role::Stream, flags, depth), 0)? })
     }
 
-    #[inline(always)]
     pub fn kernel(&self) -> &'static dyn Wait {
         self.kernel
     }
 
     /// Publishes, or fails with no effect. It gives [`Code::ABSENT`] while only the grace holds it up.
-    #[inline(always)]
     pub fn put(&self, event: Bytes<'_>) -> Outcome {
         self.kernel.put(self.at, Some(event))
     }
@@ -81,7 +79,6 @@ impl Stream {
         once(self.kernel, self.at, || self.put(event))
     }
 
-    #[inline]
     pub fn publish(&self, event: Bytes<'_>, deadline: Deadline) -> Outcome {
         self.put(event).or_else(|code| self.wait(event, deadline, code))
     }
@@ -141,7 +138,9 @@ impl<C: Config, H: Interrupts> Streaming for Kernel<C, H> {
             }
         };
         hal.fence(Fence::Release);
-        body.at(slot_at(number, shape.depth() as u32, longest)).write_frame(event);
+        body.at(slot_at(number, shape.depth() as u32, longest))
+            .begin_frame(event.len())
+            .write(event);
         hal.masked(|| {
             let filling = body.get(FILLING) - 1;
             body.keep(FILLING, filling);
@@ -178,15 +177,12 @@ fn refresh<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: u32) -> bool
     is_fresh
 }
 
-#[inline(always)]
 fn keep_floors<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: impl FnOnce() -> u32) {
     if entry.body().get(FLOORS_EPOCH) != entry.annex.epoch() {
         set_floors(entry, floor());
     }
 }
 
-#[cold]
-#[inline(never)]
 fn set_floors<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, floor: u32) {
     let epoch = entry.annex.epoch();
     for peer in entry.annex.peers() {
