@@ -1,5 +1,21 @@
 //! MPI for C, over the MOC kernel. Its interface is `include/mpi.h` and `include/moc.h`.
 //!
+//! `moc run ranks.c` builds and runs this program, which adds up the ranks' numbers:
+//!
+//! ```c
+//! #include <mpi.h>
+//! #include <stdio.h>
+//!
+//! int main(int argc, char **argv) {
+//!     int rank, sum;
+//!     MPI_Init(&argc, &argv);
+//!     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+//!     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+//!     printf("rank %d: the sum is %d\n", rank, sum);
+//!     return MPI_Finalize();
+//! }
+//! ```
+//!
 //! Matching, transfer and collectives are the kernel's. This crate checks arguments, keeps the
 //! tables behind MPI's handles, and describes datatypes to the kernel as lists.
 //!

@@ -84,6 +84,7 @@ impl<const PART: usize> Logger<PART> {
     #[doc(hidden)]
     #[allow(clippy::new_without_default, reason = "it is only ever a static")]
     pub const fn new() -> Self {
+        const { assert!(PART != 0, "a logger's parts need room for a byte") };
         let output = Output { writer: None, lost: 0, part: Vec::new() };
         let (encoder, restore) = (defmt::Encoder::new(), RestoreState::invalid());
         Self(Mutex::new(RefCell::new(State { encoder, output, restore, depth: 0 })))

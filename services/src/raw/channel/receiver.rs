@@ -192,6 +192,7 @@ fn wait<C: Config, H: Interrupts>(
 }
 
 /// Checks the message after the count `taken`, unless a handler has used the binding since that was read.
+#[allow(unsafe_code)]
 pub(in crate::raw) fn open<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: Option<&mut Room<'_>>,
@@ -220,7 +221,10 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
             Err(unread) => Err(unread),
         };
         match read {
-            Ok(true) => return commit(entry, room, until, at, (taken, next), frame.peer),
+            // SAFETY: the frame has just been read into the room.
+            Ok(true) => {
+                return unsafe { commit(entry, room, until, at, (taken, next), frame.peer) };
+            }
             Ok(false) => {}
             Err(unread) => return pass_over(entry, Some(room), until, at, unread),
         }
@@ -240,8 +244,12 @@ pub(in crate::raw) fn sight<C: Config, H: Interrupts>(entry: Entry<'_, C, H>, at
 }
 
 /// Takes the message that `room` has just got from `peer`, unless the binding has moved on meanwhile.
+///
+/// # Safety
+///
+/// The room has been filled, and so knows its message's length.
 #[allow(unsafe_code)]
-fn commit<C: Config, H: Interrupts>(
+unsafe fn commit<C: Config, H: Interrupts>(
     entry: Entry<'_, C, H>,
     room: &mut Room<'_>,
     until: Option<&Deadline>,

@@ -91,7 +91,7 @@ impl FrameReceiver {
 }
 
 impl<C: Config, H: Interrupts> Reading for Kernel<C, H> {
-    /// It calls nothing but as its last step, and so saves no registers.
+    /// It calls nothing but as its last step, and so saves hardly any registers.
     fn take(&self, at: At, frame: Out<'_>, until: Option<&Deadline>) -> Outcome {
         let entry = Entry::new(self, at);
         if !entry.is_bound() {
