@@ -221,8 +221,8 @@ pub(in crate::raw) fn open<C: Config, H: Interrupts>(
             Err(unread) => Err(unread),
         };
         match read {
-            // SAFETY: the frame has just been read into the room.
             Ok(true) => {
+                // SAFETY: the frame has just been read into the room.
                 return unsafe { commit(entry, room, until, at, (taken, next), frame.peer) };
             }
             Ok(false) => {}
