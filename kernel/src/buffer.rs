@@ -316,16 +316,13 @@ pub(crate) fn reload<T: Copy>(value: &T) -> T {
 ///
 /// `value` is valid for writes.
 pub(crate) unsafe fn zero<T>(value: *mut T) {
-    unsafe fn zero_words(mut word: *mut usize, end: *mut usize) {
-        while word != end {
-            // SAFETY: the word lies before `end`, in memory that may be written.
-            unsafe { word.write_volatile(0) };
-            word = word.wrapping_add(1);
-        }
-    }
     const { assert!(align_of::<T>() >= align_of::<usize>()) };
-    // SAFETY: the value may be written; its size is a multiple of its alignment.
-    unsafe { zero_words(value.cast(), value.wrapping_add(1).cast()) }
+    let (mut word, end) = (value.cast::<usize>(), value.wrapping_add(1).cast());
+    while word != end {
+        // SAFETY: the word lies in the value, whose size is a multiple of its alignment.
+        unsafe { word.write_volatile(0) };
+        word = word.wrapping_add(1);
+    }
 }
 
 pub(crate) mod sealed {

@@ -194,6 +194,7 @@ impl<C: Config, H: Hal> Communicator<C, H> {
         data: &'env D,
         parent: Parent<'a, 'env>,
     ) -> Result<Request<'a, &'env D, C, H>, Failed<&'env D>> {
+        // The closure of an `and_then` would not be inlined with this.
         let started = match self.group.message(to, tag, Readable::of(data), mode) {
             Ok(message) => {
                 let message = message.owned_by(parent.owner());

@@ -140,8 +140,7 @@ impl<C: Config, H: Hal> Kernel<C, H> {
 
     /// The deadline is loaded each time, so that it takes no registers for the whole of a wait.
     fn has_passed(&self, deadline: &Deadline) -> bool {
-        let deadline = reload(deadline);
-        deadline != Deadline::NEVER && deadline.has_passed(self.hal())
+        reload(deadline).has_passed(self.hal())
     }
 
     /// Lets other tasks use the kernel, between two steps of a call that is not waiting.

@@ -22,15 +22,12 @@ pub(crate) fn send<C: Config, H: Hal>(
     message: &Sendable<'_, C>,
     deadline: &Deadline,
 ) -> End {
-    fn run<C: Config, H: Hal>(sending: &Sending<'_, C, H>, deadline: &Deadline) -> End {
-        if sending.start() {
-            sending.kernel().wait(deadline, None, &mut |_| Check::new(sending.is_ready(), false));
-        }
-        sending.end()
-    }
     // SAFETY: the buffer is borrowed, and the send stays here until it has ended.
     let sending = unsafe { Sending::new(kernel, message, Ok(Started::Done)) };
-    let end = run(&sending, deadline);
+    if sending.start() {
+        kernel.wait(deadline, None, &mut |_| Check::new(sending.is_ready(), false));
+    }
+    let end = sending.end();
     core::mem::forget(sending);
     end
 }

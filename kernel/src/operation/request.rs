@@ -34,6 +34,7 @@ impl<C: Config> Handle<C> {
     #[cfg_attr(for_speed, inline(always))]
     pub fn send<H: Hal>(kernel: &Kernel<C, H>, loan: Loan<'_, C>) -> Result<Self, Error> {
         let message = loan.message();
+        // `Kernel::send` spelt out, since the early return has to be inlined here and that is not.
         if kernel.send_now(message, false) {
             return Ok(Self::Sent);
         }

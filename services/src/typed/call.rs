@@ -242,20 +242,17 @@ impl<E: Endpoint> Responder<E> {
 
     /// Answers. It never waits, since each call has its own room for a reply.
     pub fn reply(self, reply: &E::Reply) {
-        fn send<T: Message>(server: &raw::Server, ticket: &Ticket, reply: &T) {
-            let mut is_sent = false;
-            let _ = encoded(reply, |bytes| {
-                is_sent = true;
-                server.reply(ticket, bytes)
-            });
-            if !is_sent {
-                server.abandon(ticket);
-            }
-        }
         // Part by part it goes through registers. As a whole, each move would be a call of `memcpy`.
         let (server, ticket) = (self.0.0, self.1);
         core::mem::forget(self);
-        send(&server, &ticket, reply);
+        let mut is_sent = false;
+        let _ = encoded(reply, |bytes| {
+            is_sent = true;
+            server.reply(&ticket, bytes)
+        });
+        if !is_sent {
+            server.abandon(&ticket);
+        }
     }
 }
 
